@@ -1,0 +1,145 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"gleaner.dev/gleaner/test/node/internal/remote"
+	"gleaner.dev/gleaner/test/tools"
+)
+
+const (
+	guestCPUs   = 2
+	guestTap    = "tap0"
+	guestServer = guestAddress + ":7000"
+
+	guestConsole ServiceName = "qemu"
+)
+
+// guestFiles are the files of the node's folder that the guest gets a copy of.
+var guestFiles = []string{
+	"bin/noded", "bin/workload", "bin/busybox", "bin/kubelet", "bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr",
+	"cni/bin/bridge", "cni/bin/host-local", "cni/bin/loopback", "cni/conf/10-pods.conflist",
+	"ca.crt", "server.crt", "server.key", "admin.kubeconfig", "kubelet.kubeconfig", "kubelet.yaml", "containerd.toml",
+}
+
+// guestBoot runs as the guest's first process. It strips systemd of all that a kubelet doesn't
+// need, which shortens both the boot and a daemon-reload.
+const guestBoot = `export PATH=/usr/sbin:/usr/bin
+cd ` + remote.Dir + `
+mkdir logs manifests
+modprobe -a virtio_pci virtio_net overlay bridge veth
+ip -batch - <<END
+link set lo up
+address add ` + guestAddress + `/24 dev eth0
+link set eth0 up
+route add default via ` + bridgeAddress + `
+END
+rm -rf /lib/systemd/system-generators /lib/systemd/system/*.wants /etc/systemd/system/*.wants
+cp -r etc /
+cd /
+exec /lib/systemd/systemd --unit=testnode.target
+`
+
+const guestKernelArgs = "console=ttyS0 quiet panic=-1 root=/dev/nvme0n1 rw rootwait devtmpfs.mount=1 init=" + tools.GuestInit +
+	// Hardening and watchdogs only cost time under emulation.
+	" mitigations=off nokaslr init_on_alloc=0 randomize_kstack_offset=off apparmor=0 audit=0 nowatchdog" +
+	" cryptomgr.notests no_timer_check tsc=reliable" +
+	" systemd.log_target=console systemd.log_level=warning systemd.show_status=no systemd.default_standard_output=null"
+
+// bootGuest powers the guest on, and waits for its server.
+func (n *Node) bootGuest(ctx context.Context, installed map[string]tools.Installed) error {
+	if err := n.makeGuestDisk(ctx); err != nil {
+		return fmt.Errorf("make the guest's disk: %w", err)
+	}
+	command, err := n.qemuCommand(installed[tools.Qemu.Name], installed[tools.Guest.Name])
+	if err != nil {
+		return err
+	}
+	qemu := &Service{
+		name: guestConsole, host: n.control, supervisor: &plainProcess{host: n.control, command: command},
+		serves: func(ctx context.Context) error {
+			_, err := n.Glob(ctx, "/")
+			return err
+		},
+	}
+	if err := qemu.Start(ctx); err != nil {
+		return err
+	}
+	// The guest read its time from a clock that counts whole seconds.
+	_, err = n.Run(ctx, "date", fmt.Sprintf("--set=@%.3f", float64(time.Now().UnixMilli())/1000))
+	return err
+}
+
+func (n *Node) makeGuestDisk(ctx context.Context) error {
+	staging := n.sandbox.path("guest")
+	for _, name := range guestFiles {
+		if err := copyProgram(n.sandbox.path(name), filepath.Join(staging, name)); err != nil {
+			return err
+		}
+	}
+	const units = "etc/systemd/system/"
+	files := map[string]string{
+		"boot":                       guestBoot,
+		"etc/hostname":               n.Name + "\n",
+		"etc/hosts":                  "127.0.0.1 localhost " + n.Name + "\n",
+		"etc/resolv.conf":            "",
+		units + "testnode.target":    "[Unit]\nWants=dbus.service noded.service\n",
+		units + "noded.service":      unitFile("noded", []string{onNode("bin/noded"), "serve", "tcp", guestServer}),
+		units + "kubelet.service":    unitFile(Kubelet, n.commandLine(Kubelet)),
+		units + "containerd.service": unitFile(Containerd, n.commandLine(Containerd)),
+	}
+	for name, content := range files {
+		if err := writeFile(filepath.Join(staging, name), content); err != nil {
+			return err
+		}
+	}
+	return errors.Join(n.cache.MakeDisk(ctx, staging, n.sandbox.path("guest.ext4")), os.RemoveAll(staging))
+}
+
+func (n *Node) qemuCommand(qemu, guest tools.Installed) (remote.Command, error) {
+	modules, err := filepath.Glob(filepath.Join(qemu.Root(), "usr/lib/*/qemu"))
+	if err != nil || len(modules) == 0 {
+		return remote.Command{}, fmt.Errorf("qemu's modules are not under %s: remove that folder to install it again", qemu.Dir)
+	}
+	baseDisk := strings.ReplaceAll(filepath.Join(guest.Dir, tools.GuestDisk), ",", ",,")
+	argv := []string{
+		"qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
+		"-L", filepath.Join(qemu.Root(), "usr/share/qemu"), "-L", filepath.Join(qemu.Root(), "usr/share/seabios"),
+		"-smp", strconv.Itoa(guestCPUs), "-m", "4096",
+		"-kernel", filepath.Join(guest.Dir, tools.GuestKernel), "-append", guestKernelArgs,
+		// With snapshot=on, writes go to an unnamed file in TMPDIR, and the base disk stays as it is.
+		"-drive", "if=none,id=root,format=raw,cache=unsafe,snapshot=on,file=" + baseDisk,
+		"-drive", "if=none,id=node,format=raw,cache=unsafe,file=" + onNode("guest.ext4"),
+		"-device", "nvme,serial=node", "-device", "nvme-ns,drive=root,nsid=1", "-device", "nvme-ns,drive=node,nsid=2",
+		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + guestTap, "-device", "virtio-net-pci,netdev=net,romfile=",
+	}
+	if hasKVM() {
+		argv = append(argv, "-accel", "kvm", "-cpu", "host")
+	} else {
+		argv = append(argv, "-accel", "tcg,thread=multi", "-cpu", emulatedCPU)
+	}
+	return remote.Command{
+		Argv: argv, Env: []string{"QEMU_MODULE_DIR=" + modules[0], "TMPDIR=" + remote.Dir}, Log: logPath(guestConsole),
+	}, nil
+}
+
+const emulatedCPU = "max"
+
+// hasKVM says whether the processor has virtualization, and the caller may use it.
+// GLEANER_NO_KVM=1 turns it off.
+func hasKVM() bool {
+	cpus, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil || !regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpus) || os.Getenv("GLEANER_NO_KVM") != "" {
+		return false
+	}
+	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
+	return err == nil && device.Close() == nil
+}

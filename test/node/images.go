@@ -1,0 +1,103 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"gleaner.dev/gleaner/test/image"
+	"gleaner.dev/gleaner/test/node/internal/remote"
+	"gleaner.dev/gleaner/test/tools"
+)
+
+const (
+	// WorkloadImage has the program of test/workload as its entrypoint, with "sleep" as its default
+	// argument, and busybox's commands on PATH. Every node has it.
+	WorkloadImage = "workload:dev"
+	// AgentImage is there after [Node.LoadAgent].
+	AgentImage = "gleaner:dev"
+	// AgentPath is where [Node.LoadAgent] puts the agent's program.
+	AgentPath = remote.Dir + "/bin/gleaner"
+	// DockerSocket is where Docker listens after [Node.StartDocker].
+	DockerSocket = "/run/docker.sock"
+)
+
+const workloadArchive = "workload.tar"
+
+// LoadImage imports an image archive, at a path of the host, for pods to use.
+func (n *Node) LoadImage(ctx context.Context, archivePath string) error {
+	archive, err := os.ReadFile(archivePath)
+	if err != nil {
+		return fmt.Errorf("load an image: %w", err)
+	}
+	argv := []string{"ctr", "--namespace=k8s.io", "images", "import"}
+	if !n.options.OldContainerd {
+		argv = append(argv, "--local")
+	}
+	_, err = n.worker.Run(ctx, remote.Command{Argv: append(argv, "-"), Stdin: archive})
+	return err
+}
+
+// LoadAgent builds cmd/agent, and puts it on the node as [AgentImage] and at [AgentPath].
+func (n *Node) LoadAgent(ctx context.Context) error {
+	program := n.sandbox.path("agent")
+	if err := image.Build(ctx, "cmd/agent", runtime.GOARCH, "dev", program); err != nil {
+		return err
+	}
+	agent, err := image.Agent(program, runtime.GOARCH, AgentImage)
+	if err != nil {
+		return err
+	}
+	if err := n.load(ctx, agent, "agent.tar"); err != nil {
+		return err
+	}
+	content, err := os.ReadFile(program)
+	if err != nil {
+		return err
+	}
+	return n.worker.WriteFile(ctx, AgentPath, content, 0o755)
+}
+
+func (n *Node) loadWorkload(ctx context.Context) error {
+	files, err := image.Busybox(ctx, n.sandbox.path("bin", "busybox"))
+	if err != nil {
+		return err
+	}
+	return n.load(ctx, image.Image{
+		Tag: WorkloadImage, Arch: runtime.GOARCH,
+		Entrypoint: []string{"/bin/workload"}, Cmd: []string{"sleep"}, Env: []string{"PATH=/bin"},
+		Files: append(files, image.File{Path: "/bin/workload", From: n.sandbox.path("bin", "workload")}),
+	}, workloadArchive)
+}
+
+// load writes an image to the named archive in the node's folder, and imports that.
+func (n *Node) load(ctx context.Context, img image.Image, archive string) error {
+	if err := img.Write(n.sandbox.path(archive)); err != nil {
+		return err
+	}
+	return n.LoadImage(ctx, n.sandbox.path(archive))
+}
+
+// StartDocker starts Docker on a namespace node, unless it runs already, and gives it
+// [WorkloadImage]. It has no bridge: use --network none or host.
+func (n *Node) StartDocker(ctx context.Context) error {
+	if n.Kind != Namespace {
+		return errors.New("only the namespace node runs Docker")
+	}
+	n.dockerMu.Lock()
+	defer n.dockerMu.Unlock()
+	installed, err := n.cache.Install(ctx, tools.Docker)
+	if err != nil {
+		return err
+	}
+	if err := n.link("bin", tools.Docker, installed); err != nil {
+		return err
+	}
+	if err := n.Service(Docker).Start(ctx); err != nil {
+		return err
+	}
+	_, err = n.Run(ctx, "docker", "load", "--input", onNode(workloadArchive))
+	return err
+}

@@ -1,0 +1,2 @@
+// Package nodetest ties the test node to package testing.
+package nodetest

@@ -1,0 +1,11 @@
+//go:build linux
+
+// Command workload is what the pods of the tests, the demo and the benchmark run.
+//
+//	workload sleep
+//	workload spin [-threads N] [-for DURATION] [-shutdown-cpu DURATION]
+//	workload serve [-listen :9000] [-work DURATION]
+//	workload load -target HOST:PORT -rate R -for DURATION [-timeout DURATION]
+//
+// It sizes itself by the CPUs it may run on, never by its cgroup's quota.
+package main
