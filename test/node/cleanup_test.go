@@ -81,8 +81,11 @@ func TestNothingIsLeftWhenTheOwnerDies(t *testing.T) {
 			}
 			traces := tracesOf(t, layout)
 
-			check(t, syscall.Kill(-owner.Process.Pid, signal))
-			check(t, stdin.Close())
+			if signal == 0 {
+				check(t, stdin.Close())
+			} else {
+				check(t, syscall.Kill(-owner.Process.Pid, signal))
+			}
 			if owner.Wait() == nil {
 				t.Fatal("the owner ended normally")
 			}

@@ -49,7 +49,7 @@ var commandLines = map[ServiceName]string{
 		--endpoint-reconciler-type=none --profiling=false`,
 	controllerManager: `--kubeconfig=@/admin.kubeconfig --leader-elect=false --controllers=` + controllers + `
 		--root-ca-file=@/ca.crt --service-account-private-key-file=@/server.key --kube-api-qps=500 --kube-api-burst=1000
-		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key`,
+		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key --feature-gates=WatchListClient=false`,
 	scheduler: `--kubeconfig=@/admin.kubeconfig --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000
 		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key`,
 	InfluxDB:   `run -config @/influxdb.toml`,

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"sigs.k8s.io/yaml"
 
@@ -50,9 +51,7 @@ func (n *Node) kubeletConfig(extraYAML string) ([]byte, error) {
 		if err := yaml.Unmarshal([]byte(layer), &keys); err != nil {
 			return nil, fmt.Errorf("parse the kubelet configuration %q: %w", layer, err)
 		}
-		for key, value := range keys {
-			config[key] = value
-		}
+		maps.Copy(config, keys)
 	}
 	return yaml.Marshal(config)
 }
@@ -76,7 +75,6 @@ makeIPTablesUtilChains: false
 hairpinMode: none
 resolvConf: ""
 imageGCHighThresholdPercent: 100
-localStorageCapacityIsolation: false
 evictionHard: {memory.available: 50Mi}
 `
 

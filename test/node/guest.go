@@ -131,7 +131,8 @@ func (n *Node) qemuCommand(qemu, guest tools.Installed) (remote.Command, error) 
 	}, nil
 }
 
-const emulatedCPU = "max"
+// emulatedCPU has few extensions: emulating AVX and the like costs more than they save.
+const emulatedCPU = "qemu64"
 
 // hasKVM says whether the processor has virtualization, and the caller may use it.
 // GLEANER_NO_KVM=1 turns it off.

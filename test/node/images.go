@@ -57,7 +57,29 @@ func (n *Node) LoadAgent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A program that is running can be removed, but not overwritten.
+	if _, err := n.Run(ctx, "rm", "-f", AgentPath); err != nil {
+		return err
+	}
 	return n.worker.WriteFile(ctx, AgentPath, content, 0o755)
+}
+
+// LoadJava loads an image with a real JVM, and returns its name. Its default command prints
+// "cpus=N", the count of processors that the JVM saw, and then sleeps.
+func (n *Node) LoadJava(ctx context.Context) (string, error) {
+	jdk, err := n.cache.Install(ctx, tools.Java)
+	if err != nil {
+		return "", err
+	}
+	scratch, err := os.MkdirTemp(n.sandbox.Dir, "java-")
+	if err != nil {
+		return "", err
+	}
+	java, err := image.Java(ctx, jdk.Bin(), scratch, "java:dev")
+	if err != nil {
+		return "", fmt.Errorf("make the Java image: %w", err)
+	}
+	return java.Tag, n.load(ctx, java, "java.tar")
 }
 
 func (n *Node) loadWorkload(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"io/fs"
 	"path"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gleaner.dev/gleaner/test/node"
@@ -67,6 +69,7 @@ func TestNode(t *testing.T) {
 	t.Run("an unprivileged pod writes a cgroup file", r.podWritesCgroup)
 	t.Run("files and processes", r.filesAndProcesses)
 	t.Run("Docker runs a container in a pod's cgroup", r.docker)
+	t.Run("a JVM counts the CPUs of its quota", r.java)
 	t.Run("containers outlive restarts", r.restarts)
 	t.Run("nothing is left after Close", func(t *testing.T) {
 		traces := tracesOf(t, r.Layout())
@@ -189,6 +192,30 @@ func (r *rig) docker(t *testing.T) {
 	procs := path.Join(path.Dir(r.podCgroupFile(t)), strings.TrimSpace(id), "cgroup.procs")
 	if got, err := r.ReadFile(t.Context(), procs); len(got) == 0 {
 		t.Errorf("%s holds no process: %v", procs, err)
+	}
+}
+
+func (r *rig) java(t *testing.T) {
+	image, err := r.LoadJava(t.Context())
+	check(t, err)
+	for name, cpus := range map[string]int{"one": 1, "all": r.CPUs} {
+		container := corev1.Container{Name: "java", Image: image}
+		if name == "one" {
+			container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}
+			container.Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
+		}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}
+		pods := r.Client.CoreV1().Pods("default")
+		_, err := pods.Create(t.Context(), pod, metav1.CreateOptions{})
+		check(t, err)
+		var logs []byte
+		eventually(t, "the JVM prints", func() bool {
+			logs, err = pods.GetLogs(name, &corev1.PodLogOptions{}).DoRaw(t.Context())
+			return err == nil && len(logs) > 0
+		})
+		if want := fmt.Sprintf("cpus=%d\n", cpus); string(logs) != want {
+			t.Errorf("the pod %s printed %q, want %q", name, logs, want)
+		}
 	}
 }
 

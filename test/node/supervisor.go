@@ -123,7 +123,7 @@ StartLimitIntervalSec=0
 
 [Service]
 ExecStart=%s
-Environment=PATH=%s:/usr/sbin:/usr/bin HOME=/root
+Environment=PATH=%s:/usr/sbin:/usr/bin HOME=/root CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1
 StandardOutput=append:%s
 KillMode=process
 Delegate=yes

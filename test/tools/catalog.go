@@ -84,6 +84,11 @@ var (
 	}
 	// Guest is the virtual node's kernel and base disk. Raise its version when guestBuilder changes.
 	Guest = Tool{Name: "guest", Version: "1", Sources: []Source{guestBuilder{}}}
+	// Java is a JDK, 17 or later.
+	Java = Tool{
+		Name: "java", Version: "17", Programs: []string{"jlink", "javac"},
+		Sources: []Source{OnPath{versionFlag, `^(1[7-9]|[2-9]\d)\b`}, Conda{[]string{"openjdk=17"}}},
+	}
 	// Linter is golangci-lint.
 	Linter = Tool{
 		Name: "golangci-lint", Version: linterVersion, Programs: []string{"golangci-lint"},
@@ -106,4 +111,4 @@ func NamespaceNode() []Tool {
 func VirtualNode() []Tool { return append(NamespaceNode(), Qemu, E2fsprogs, Guest) }
 
 // All lists every tool.
-func All() []Tool { return append(VirtualNode(), OldContainerd, Docker, Mmdebstrap, Linter) }
+func All() []Tool { return append(VirtualNode(), OldContainerd, Docker, Mmdebstrap, Java, Linter) }

@@ -58,14 +58,12 @@ func burn(cpu time.Duration) {
 }
 
 // churn computes for some microseconds.
-//
-//go:noinline
-func churn() uint64 {
+func churn() {
 	x := uint64(1)
 	for range 5000 {
 		x = x*3 ^ x>>7
 	}
-	return x
+	runtime.KeepAlive(x) // or the compiler drops the work
 }
 
 func threadCPUTime() time.Duration {

@@ -44,6 +44,7 @@ func initNode(encoded string) error {
 	server, err := syscall.ForkExec(self, []string{"noded", "serve", "unix", filepath.Join(remote.Dir, remote.SocketName)},
 		&syscall.ProcAttr{Dir: "/", Files: []uintptr{0, 1, 2}, Env: []string{
 			"PATH=" + remote.Dir + "/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + remote.Dir,
+			"CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1", // keeps ctr's output parseable
 		}})
 	if err != nil {
 		return fmt.Errorf("start the server: %w", err)
