@@ -1,0 +1,103 @@
+package cgroups
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// Bandwidth reads the group's quota and period.
+func (g *Group) Bandwidth() (cpu.Bandwidth, error) {
+	if g.tree.Version == V2 {
+		return parsed(g, g.tree.cpu, "cpu.max", parseMax)
+	}
+	quota, err := parsed(g, g.tree.cpu, "cpu.cfs_quota_us", parseQuota)
+	if err != nil {
+		return cpu.Bandwidth{}, err
+	}
+	period, err := parsed(g, g.tree.cpu, "cpu.cfs_period_us", parseCount)
+	return cpu.Bandwidth{Quota: quota, Period: cpu.Microseconds(period)}, err
+}
+
+// SetBandwidth writes the group's quota and period. Every write refills the group's runtime, so
+// call it only for a change.
+func (g *Group) SetBandwidth(b cpu.Bandwidth) error {
+	if g.tree.Version == V2 {
+		return g.setMax(b)
+	}
+	old, err := g.Bandwidth()
+	if err != nil {
+		return err
+	}
+	// On v1 the ratio may not exceed the parent's, not even between the two writes. So a longer
+	// period goes in before the quota, and a shorter one after it.
+	period := strconv.FormatInt(int64(b.Period), 10)
+	if b.Period > old.Period {
+		if err := g.write("cpu.cfs_period_us", period); err != nil {
+			return err
+		}
+	}
+	if b.Quota != old.Quota {
+		if err := g.write("cpu.cfs_quota_us", strconv.FormatInt(int64(b.Quota), 10)); err != nil {
+			return err
+		}
+	}
+	if b.Period < old.Period {
+		return g.write("cpu.cfs_period_us", period)
+	}
+	return nil
+}
+
+func (g *Group) setMax(b cpu.Bandwidth) error {
+	value := fmt.Sprintf("%d %d", b.Quota, b.Period)
+	if b.Quota == cpu.NoQuota {
+		value = fmt.Sprintf("max %d", b.Period)
+	}
+	if err := g.write("cpu.max", value); err != nil || g.tree.Driver != Systemd {
+		return err
+	}
+	// crun runs the container in a child of its scope and limits both. The lower one would win.
+	err := g.tree.group(filepath.Join(g.path, "container")).write("cpu.max", value)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Burst reads how much unused quota the group may save up. The kernel refuses a quota below it.
+// It is 0 on a kernel without the feature.
+func (g *Group) Burst() (cpu.Microseconds, error) {
+	name := "cpu.cfs_burst_us"
+	if g.tree.Version == V2 {
+		name = "cpu.max.burst"
+	}
+	burst, err := parsed(g, g.tree.cpu, name, parseCount)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	return cpu.Microseconds(burst), err
+}
+
+// parseMax parses cpu.max, in microseconds: "50000 100000" or "max 100000".
+func parseMax(text []byte) (cpu.Bandwidth, error) {
+	first, second, _ := bytes.Cut(text, []byte(" "))
+	quota, err := parseQuota(first)
+	if err != nil {
+		return cpu.Bandwidth{}, err
+	}
+	period, err := parseCount(second)
+	return cpu.Bandwidth{Quota: quota, Period: cpu.Microseconds(period)}, err
+}
+
+func parseQuota(text []byte) (cpu.Microseconds, error) {
+	if string(text) == "max" || string(text) == "-1" {
+		return cpu.NoQuota, nil
+	}
+	quota, err := parseCount(text)
+	return cpu.Microseconds(quota), err
+}

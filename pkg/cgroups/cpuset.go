@@ -1,0 +1,21 @@
+package cgroups
+
+import "k8s.io/utils/cpuset"
+
+// CPUs reads the CPUs that the group may run on. It fails without the cpuset controller.
+func (g *Group) CPUs() (cpuset.CPUSet, error) {
+	name := "cpuset.effective_cpus"
+	if g.tree.Version == V2 {
+		name = "cpuset.cpus.effective"
+	}
+	return parsed(g, g.tree.cpuset, name, func(text []byte) (cpuset.CPUSet, error) {
+		if string(text) != g.cpusText {
+			cpus, err := cpuset.Parse(string(text))
+			if err != nil {
+				return cpus, err
+			}
+			g.cpusText, g.cpus = string(text), cpus
+		}
+		return g.cpus, nil
+	})
+}

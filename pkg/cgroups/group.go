@@ -1,0 +1,128 @@
+package cgroups
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/utils/cpuset"
+)
+
+// Group is one cgroup: a QoS class, a pod or a container. Once the cgroup is removed, its methods
+// return errors that match [fs.ErrNotExist].
+type Group struct {
+	tree *Tree
+	path string // relative to a mount
+	dir  string
+	open map[string]int
+	buf  []byte
+
+	// The last cpuset read, which rarely changes and is costly to parse.
+	cpusText string
+	cpus     cpuset.CPUSet
+}
+
+// Dir returns the group's directory in the CPU controller's hierarchy.
+func (g *Group) Dir() string { return g.dir }
+
+// containerDir matches <id>, crio-<id> and {cri-containerd,crio,docker}-<id>.scope, but not the
+// crio-conmon-<id> that sits beside a CRI-O container.
+var containerDir = regexp.MustCompile(`^(?:cri-containerd-|crio-|docker-)?([0-9a-f]{64})(?:\.scope)?$`)
+
+// Containers returns the container cgroups of a pod, its sandbox included, by runtime id.
+func (g *Group) Containers() (map[string]*Group, error) {
+	names, err := subdirectories(g.Dir())
+	if err != nil {
+		return nil, err
+	}
+	containers := make(map[string]*Group, len(names))
+	for _, name := range names {
+		if match := containerDir.FindStringSubmatch(name); match != nil {
+			containers[match[1]] = g.tree.group(filepath.Join(g.path, name))
+		}
+	}
+	return containers, nil
+}
+
+// Close closes the files that the group keeps open. The group stays usable.
+func (g *Group) Close() {
+	for _, fd := range g.open {
+		_ = unix.Close(fd) // Nothing was written through it.
+	}
+	g.open = nil
+}
+
+// read returns a file's trimmed content, which is valid until the next read.
+func (g *Group) read(mount, name string) ([]byte, error) {
+	fd, ok := g.open[name]
+	if !ok {
+		var err error
+		if fd, err = unix.Open(filepath.Join(mount, g.path, name), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+			return nil, g.fileError("open", mount, name, err)
+		}
+		if g.open == nil {
+			g.open, g.buf = map[string]int{}, make([]byte, 256)
+		}
+		g.open[name] = fd
+	}
+	for {
+		n, err := unix.Pread(fd, g.buf, 0)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			g.Close()
+			return nil, g.fileError("read", mount, name, err)
+		case n == len(g.buf):
+			g.buf = make([]byte, 2*n)
+		default:
+			return bytes.TrimSpace(g.buf[:n]), nil
+		}
+	}
+}
+
+// parsed reads a file and parses it, naming the file and quoting its content if that fails.
+func parsed[T any](g *Group, mount, name string, parse func([]byte) (T, error)) (T, error) {
+	var zero T
+	text, err := g.read(mount, name)
+	if err != nil {
+		return zero, err
+	}
+	value, err := parse(text)
+	if err != nil {
+		return zero, g.fileError("parse", mount, name, fmt.Errorf("%q: %w", text, err))
+	}
+	return value, nil
+}
+
+func (g *Group) write(name, value string) error {
+	fd, err := unix.Open(filepath.Join(g.Dir(), name), unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0)
+	if err == nil {
+		_, err = unix.Write(fd, []byte(value))
+		err = errors.Join(err, unix.Close(fd))
+	}
+	if err != nil {
+		return g.fileError("write "+strconv.Quote(value)+" to", g.tree.cpu, name, err)
+	}
+	return nil
+}
+
+func (g *Group) fileError(op, mount, name string, err error) error {
+	if errors.Is(err, unix.ENODEV) { // What an open file says once its cgroup is removed.
+		err = fs.ErrNotExist
+	}
+	return &fs.PathError{Op: op, Path: filepath.Join(mount, g.path, name), Err: err}
+}
+
+// parseCount parses a number that cannot be negative.
+func parseCount(text []byte) (int64, error) {
+	n, err := strconv.ParseUint(string(text), 10, 63)
+	if err != nil {
+		return 0, errors.New("not a count")
+	}
+	return int64(n), nil
+}

@@ -1,0 +1,191 @@
+package cgroups
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Version is the cgroup interface that holds the CPU controller. On a hybrid host that is V1.
+type Version string
+
+// The cgroup versions.
+const (
+	V1 Version = "v1"
+	V2 Version = "v2"
+)
+
+// Driver is the kubelet's cgroup driver, which decides how cgroups are named.
+type Driver string
+
+// The cgroup drivers.
+const (
+	Cgroupfs Driver = "cgroupfs"
+	Systemd  Driver = "systemd"
+)
+
+// maxNesting is how many levels below the mount point Open looks for kubepods.
+const maxNesting = 5
+
+// Tree is the kubelet's part of a node's cgroups.
+type Tree struct {
+	Version Version
+	Driver  Driver
+
+	// Where each controller is mounted. On v2 they are all the same.
+	cpu, cpuacct, cpuset string
+	// kubepods is the cgroup of all pods, relative to a mount.
+	kubepods string
+}
+
+// Open detects the layout below mount, which is usually /sys/fs/cgroup.
+func Open(mount string) (*Tree, error) {
+	t := &Tree{Version: V2, Driver: Cgroupfs, cpu: mount, cpuacct: mount, cpuset: mount}
+	if !exists(filepath.Join(mount, "cgroup.controllers")) {
+		t.Version = V1
+		t.cpu = firstExisting(mount, "cpu,cpuacct", "cpuacct,cpu", "cpu")
+		t.cpuacct = firstExisting(mount, "cpu,cpuacct", "cpuacct,cpu", "cpuacct")
+		t.cpuset = filepath.Join(mount, "cpuset")
+		if t.cpu == "" || t.cpuacct == "" {
+			return nil, fmt.Errorf("%q holds neither a cgroup v2 tree nor the v1 cpu and cpuacct controllers", mount)
+		}
+	}
+	found := t.findKubepods()
+	if found == nil {
+		return nil, fmt.Errorf("no kubepods cgroup below %q: no kubelet has run here, or this is a container's own view", t.cpu)
+	}
+	return found, nil
+}
+
+// findKubepods takes the shallowest kubepods cgroup. A change of driver leaves an empty one behind,
+// so of two at one depth it takes the one with more pods.
+func (t Tree) findKubepods() *Tree {
+	level := []string{""}
+	for range maxNesting {
+		var next []string
+		var best *Tree
+		most := -1
+		for _, parent := range level {
+			names, _ := subdirectories(filepath.Join(t.cpu, parent)) // What vanished holds no kubepods.
+			for _, name := range names {
+				candidate := t
+				candidate.kubepods = filepath.Join(parent, name)
+				if name == "kubepods.slice" || strings.HasSuffix(name, "-kubepods.slice") {
+					candidate.Driver = Systemd
+				} else if name != "kubepods" {
+					next = append(next, candidate.kubepods)
+					continue
+				}
+				if pods, _ := candidate.Pods(); len(pods) > most {
+					best, most = &candidate, len(pods)
+				}
+			}
+		}
+		if best != nil {
+			return best
+		}
+		level = next
+	}
+	return nil
+}
+
+// QoS returns the cgroup that holds the pods of a class. Guaranteed pods have no level of their
+// own: for them it is kubepods, whose usage covers every pod.
+func (t *Tree) QoS(class corev1.PodQOSClass) *Group {
+	if class == corev1.PodQOSGuaranteed {
+		return t.group(t.kubepods)
+	}
+	return t.group(t.child(t.kubepods, strings.ToLower(string(class))))
+}
+
+// PodRef names a pod's cgroup.
+type PodRef struct {
+	// ID is the pod's UID or, for a static pod, its kubernetes.io/config.hash.
+	ID  string
+	QoS corev1.PodQOSClass
+}
+
+// Pod returns a pod's cgroup, which need not exist yet.
+func (t *Tree) Pod(ref PodRef) *Group {
+	// The hash of a static pod comes from an annotation, and must not be able to name another path.
+	id := strings.ReplaceAll(ref.ID, "/", "%")
+	if t.Driver == Systemd {
+		id = strings.ReplaceAll(id, "-", "_")
+	}
+	return t.group(t.child(t.QoS(ref.QoS).path, "pod"+id))
+}
+
+// Pods lists the pod cgroups that exist.
+func (t *Tree) Pods() ([]PodRef, error) {
+	var refs []PodRef
+	for _, class := range []corev1.PodQOSClass{corev1.PodQOSGuaranteed, corev1.PodQOSBurstable, corev1.PodQOSBestEffort} {
+		parent := t.QoS(class)
+		names, err := subdirectories(parent.Dir())
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		prefix := strings.TrimSuffix(filepath.Base(t.child(parent.path, "pod")), ".slice")
+		for _, name := range names {
+			id, ok := strings.CutPrefix(name, prefix)
+			if !ok {
+				continue
+			}
+			if t.Driver == Systemd {
+				id = strings.ReplaceAll(strings.TrimSuffix(id, ".slice"), "_", "-")
+			}
+			refs = append(refs, PodRef{ID: id, QoS: class})
+		}
+	}
+	return refs, nil
+}
+
+// HasIdle reports whether the kernel has the idle class for cgroups, which came with Linux 5.15.
+func (t *Tree) HasIdle() bool { return exists(filepath.Join(t.cpu, t.kubepods, "cpu.idle")) }
+
+// Writable reports whether this process may write to the tree. It writes nothing to find out.
+func (t *Tree) Writable() bool {
+	return unix.Access(t.QoS(corev1.PodQOSGuaranteed).WeightFile(), unix.W_OK) == nil
+}
+
+// child names a cgroup below parent. A systemd slice repeats its parent's name as a prefix.
+func (t *Tree) child(parent, name string) string {
+	if t.Driver == Systemd {
+		name = strings.TrimSuffix(filepath.Base(parent), ".slice") + "-" + name + ".slice"
+	}
+	return filepath.Join(parent, name)
+}
+
+func (t *Tree) group(path string) *Group {
+	return &Group{tree: t, path: path, dir: filepath.Join(t.cpu, path)}
+}
+
+func subdirectories(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+func firstExisting(dir string, names ...string) string {
+	for _, name := range names {
+		if path := filepath.Join(dir, name); exists(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

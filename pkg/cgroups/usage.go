@@ -1,0 +1,69 @@
+package cgroups
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Usage reads the CPU time that the group and its descendants have used.
+func (g *Group) Usage() (time.Duration, error) {
+	if g.tree.Version == V1 {
+		nanoseconds, err := parsed(g, g.tree.cpuacct, "cpuacct.usage", parseCount)
+		return time.Duration(nanoseconds), err
+	}
+	microseconds, err := parsed(g, g.tree.cpu, "cpu.stat", func(text []byte) (int64, error) {
+		return statValue(text, "usage_usec ")
+	})
+	return time.Duration(microseconds) * time.Microsecond, err
+}
+
+// Throttling counts the periods in which a group with a quota ran, and those in which it ran out.
+type Throttling struct {
+	Periods, Throttled int64
+}
+
+// Throttling reads the group's counters.
+func (g *Group) Throttling() (Throttling, error) {
+	return parsed(g, g.tree.cpu, "cpu.stat", parseThrottling)
+}
+
+// Waited reads for how long at least one of the group's threads has waited for a CPU. Only a v2
+// tree with pressure stall information has the figure.
+func (g *Group) Waited() (time.Duration, error) {
+	if g.tree.Version == V1 {
+		return 0, errors.ErrUnsupported
+	}
+	return parsed(g, g.tree.cpu, "cpu.pressure", parsePressure)
+}
+
+func parseThrottling(text []byte) (Throttling, error) {
+	periods, err := statValue(text, "nr_periods ")
+	if err != nil {
+		return Throttling{}, err
+	}
+	throttled, err := statValue(text, "nr_throttled ")
+	return Throttling{Periods: periods, Throttled: throttled}, err
+}
+
+// statValue finds a line of cpu.stat, such as "nr_periods 42", by its key and the space after it.
+func statValue(text []byte, key string) (int64, error) {
+	for line := range bytes.Lines(text) {
+		if value, ok := bytes.CutPrefix(line, []byte(key)); ok {
+			return parseCount(bytes.TrimSpace(value))
+		}
+	}
+	return 0, fmt.Errorf("no line starts with %q", key)
+}
+
+// parsePressure parses "some avg10=0.00 avg60=0.00 avg300=0.00 total=1234", in microseconds.
+func parsePressure(text []byte) (time.Duration, error) {
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	_, total, found := bytes.Cut(line, []byte(" total="))
+	if !found || !bytes.HasPrefix(line, []byte("some ")) {
+		return 0, errors.New(`no total in a first line for "some"`)
+	}
+	microseconds, err := parseCount(total)
+	return time.Duration(microseconds) * time.Microsecond, err
+}
