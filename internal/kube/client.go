@@ -1,0 +1,62 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+)
+
+// NewClient returns a protobuf client for the core or the apps group.
+func NewClient(config *rest.Config, group schema.GroupVersion) (*rest.RESTClient, error) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.GroupVersion = &group
+	config.APIPath = "/apis"
+	if group.Group == "" {
+		config.APIPath = "/api"
+	}
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	client, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("make a client for the API server: %w", err)
+	}
+	return client, nil
+}
+
+// ReportOutages wraps source so that losing the watch, and getting it back, is logged once each.
+func ReportOutages(source *cache.ListWatch, resource string, log *slog.Logger) *cache.ListWatch {
+	var lost atomic.Bool
+	return &cache.ListWatch{
+		ListWithContextFunc: source.ListWithContext,
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			w, err := source.WatchWithContext(ctx, options)
+			switch {
+			case err == nil && lost.Swap(false):
+				log.Info("the API server is back", "watch", resource)
+			case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
+				// An older server turns down a streamed list, and the informer lists instead.
+			case err != nil && ctx.Err() == nil && !lost.Swap(true):
+				log.Warn("cannot watch the API server; going on from the last known state", "watch", resource, "error", err)
+			}
+			return w, err
+		},
+	}
+}

@@ -1,0 +1,113 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+)
+
+const requestTimeout = 10 * time.Second
+
+// ErrUnreachable marks a failure that may pass by itself.
+var ErrUnreachable = errors.New("the API server does not answer")
+
+// Node is the agent's own Node.
+type Node struct {
+	name   string
+	config *rest.Config
+	core   *rest.RESTClient
+	store  cache.Store
+}
+
+// NewNode makes no request.
+func NewNode(config *rest.Config, name string) (*Node, error) {
+	core, err := NewClient(config, corev1.SchemeGroupVersion)
+	return &Node{name: name, config: config, core: core}, err
+}
+
+// Check returns the Node, after trying each request that the agent needs. An informer would retry
+// a refusal in silence.
+func (n *Node) Check(ctx context.Context) (*corev1.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	node, err := n.get(ctx)
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("the cluster has no node %q: set --node-name to a name from `kubectl get nodes`", n.name)
+	} else if err != nil {
+		return nil, explain(err, "get", "nodes")
+	}
+	for _, need := range []struct{ resource, field string }{{"nodes", "metadata.name"}, {"pods", "spec.nodeName"}} {
+		source := cache.NewListWatchFromClient(n.core, need.resource, "", fields.OneTermEqualSelector(need.field, n.name))
+		// Version "0" is answered from the server's cache, and not by a scan of all pods in etcd.
+		list, err := source.ListWithContext(ctx, metav1.ListOptions{ResourceVersion: "0", Limit: 1})
+		if err != nil {
+			return nil, explain(err, "list", need.resource)
+		}
+		var version string
+		if meta, ok := list.(metav1.ListInterface); ok {
+			version = meta.GetResourceVersion()
+		}
+		watch, err := source.WatchWithContext(ctx, metav1.ListOptions{ResourceVersion: version})
+		if err != nil {
+			return nil, explain(err, "watch", need.resource)
+		}
+		watch.Stop()
+	}
+	return node, nil
+}
+
+func (n *Node) get(ctx context.Context) (*corev1.Node, error) {
+	var node corev1.Node
+	return &node, n.core.Get().Resource("nodes").Name(n.name).Do(ctx).Into(&node)
+}
+
+func explain(err error, verb, resource string) error {
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("no permission to %s %s: grant it as the ClusterRole in deploy/daemonset.yaml does (%w)", verb, resource, err)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the API server does not accept the credentials: check the service account or --kubeconfig (%w)", err)
+	}
+	return fmt.Errorf("%w: %w", ErrUnreachable, err)
+}
+
+// Watch follows the Node's labels until ctx ends. It returns once it has them.
+func (n *Node) Watch(ctx context.Context, log *slog.Logger) error {
+	source := cache.NewListWatchFromClient(n.core, "nodes", "", fields.OneTermEqualSelector("metadata.name", n.name))
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: ReportOutages(source, "nodes", log),
+		ObjectType:    &corev1.Node{},
+		Handler:       cache.ResourceEventHandlerFuncs{},
+		Transform: func(object any) (any, error) {
+			if node, ok := object.(*corev1.Node); ok {
+				node.ManagedFields, node.Annotations, node.Status = nil, nil, corev1.NodeStatus{}
+			}
+			return object, nil
+		},
+	})
+	n.store = store
+	go informer.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+// Label returns the value of a label, and whether the Node is known. Call Watch first.
+func (n *Node) Label(key string) (string, bool) {
+	object, _, _ := n.store.GetByKey(n.name) // A store in memory has no errors.
+	node, ok := object.(*corev1.Node)
+	if !ok {
+		return "", false
+	}
+	return node.Labels[key], true
+}

@@ -1,0 +1,112 @@
+package podtracker
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/resource"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+const configHashAnnotation = "kubernetes.io/config.hash"
+
+func convert(in *corev1.Pod, rules Rules) *Pod {
+	pod := &Pod{
+		Name: in.Name, Namespace: in.Namespace, UID: in.UID, CgroupID: string(in.UID),
+		Node: in.Spec.NodeName, IP: in.Status.PodIP, Owner: ownerOf(in), QoS: in.Status.QOSClass,
+		Terminating: in.DeletionTimestamp != nil,
+		Request:     cpuOf(resource.PodRequests(in, resource.PodResourcesOptions{})),
+		Resize:      resizeOf(in),
+		Devices:     len(in.Spec.ResourceClaims) > 0,
+	}
+	pod.Class, pod.Rule = rules.classify(in)
+	pod.Ready = !pod.Terminating && holds(in, corev1.PodReady)
+	// Any pod can carry the annotations. Only a mirror pod, which its Node owns, is believed.
+	if hash := in.Annotations[configHashAnnotation]; hash != "" && pod.Owner.Kind == "Node" &&
+		hash == in.Annotations[corev1.MirrorPodAnnotationKey] {
+		pod.CgroupID = hash
+	}
+	if in.Spec.RuntimeClassName != nil {
+		pod.RuntimeClass = *in.Spec.RuntimeClassName
+	}
+	for key := range in.Annotations {
+		pod.Devices = pod.Devices || strings.HasPrefix(key, "cdi.k8s.io/")
+	}
+
+	for _, c := range in.Spec.InitContainers {
+		kind := Init
+		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			kind = Sidecar
+		}
+		pod.add(c, kind, in.Status.InitContainerStatuses)
+	}
+	for _, c := range in.Spec.Containers {
+		pod.add(c, Regular, in.Status.ContainerStatuses)
+	}
+	allLimited := !slices.ContainsFunc(pod.Containers, func(c Container) bool { return c.Limit == 0 })
+	if allLimited || in.Spec.Resources != nil && cpuOf(in.Spec.Resources.Limits) > 0 {
+		pod.Limit = cpuOf(resource.PodLimits(in, resource.PodResourcesOptions{}))
+	}
+	for _, c := range in.Spec.EphemeralContainers {
+		pod.add(corev1.Container(c.EphemeralContainerCommon), Ephemeral, in.Status.EphemeralContainerStatuses)
+	}
+	return pod
+}
+
+func (p *Pod) add(spec corev1.Container, kind ContainerKind, statuses []corev1.ContainerStatus) {
+	c := Container{Name: spec.Name, Kind: kind, Request: cpuOf(spec.Resources.Requests), Limit: cpuOf(spec.Resources.Limits)}
+	for _, status := range statuses {
+		if status.Name == spec.Name && status.State.Running != nil {
+			c.Runtime, c.ID, _ = strings.Cut(status.ContainerID, "://")
+			c.Started = status.State.Running.StartedAt.Time
+		}
+	}
+	p.Containers = append(p.Containers, c)
+	p.Devices = p.Devices || asksForDevices(spec)
+	if security := spec.SecurityContext; security != nil && security.Privileged != nil && *security.Privileged {
+		p.Privileged = true
+	}
+}
+
+// asksForDevices takes every extended resource but Gleaner's own for a device.
+func asksForDevices(c corev1.Container) bool {
+	for name := range c.Resources.Limits {
+		if domain, _, extended := strings.Cut(string(name), "/"); extended && domain != "gleaner.dev" {
+			return true
+		}
+	}
+	return len(c.VolumeDevices) > 0 || slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool {
+		return strings.HasSuffix(env.Name, "_VISIBLE_DEVICES")
+	})
+}
+
+func resizeOf(pod *corev1.Pod) Resize {
+	// Before Kubernetes 1.33 the stage is in status.resize, and no condition.
+	legacy := pod.Status.Resize //nolint:staticcheck // Older kubelets set nothing else.
+	unseen := pod.Status.ObservedGeneration > 0 && pod.Status.ObservedGeneration < pod.Generation
+	switch {
+	case holds(pod, corev1.PodResizeInProgress), legacy == corev1.PodResizeStatusInProgress:
+		return ResizeInProgress
+	case holds(pod, corev1.PodResizePending), legacy != "", unseen:
+		return ResizePending
+	}
+	return ResizeNone
+}
+
+func holds(pod *corev1.Pod, condition corev1.PodConditionType) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == condition && c.Status == corev1.ConditionTrue
+	})
+}
+
+func ownerOf(pod *corev1.Pod) Owner {
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+		return Owner{Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
+	}
+	return Owner{}
+}
+
+func cpuOf(list corev1.ResourceList) cpu.Millicores { return cpu.Millicores(list.Cpu().MilliValue()) }

@@ -1,0 +1,6 @@
+// Package podtracker follows a set of pods, usually those of one node, and says of each whether it
+// is best-effort (BE) or high-priority (HP).
+//
+// A [Tracker] holds one watch and keeps only the fields of [Pod]. Read it with [Tracker.Snapshot],
+// or follow it with [Tracker.Subscribe]. Pods that have finished drop out.
+package podtracker

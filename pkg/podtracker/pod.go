@@ -1,0 +1,92 @@
+package podtracker
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// Pod is what the tracker keeps of a pod. Its slices are shared: do not change them.
+type Pod struct {
+	Name, Namespace string
+	UID             types.UID
+	// CgroupID is what the pod's cgroup is named after: the UID, or a static pod's config hash.
+	CgroupID string
+	Node, IP string
+	Owner    Owner
+
+	QoS   corev1.PodQOSClass
+	Class Class
+	// Rule says in a few words what decided Class.
+	Rule string
+
+	// Ready is false for a pod that is terminating.
+	Ready, Terminating bool
+
+	// Request and Limit are the CPU of the whole pod, as the kubelet adds it up. Limit is 0 if any
+	// container can run without one.
+	Request, Limit cpu.Millicores
+	Resize         Resize
+
+	RuntimeClass string
+	// Devices is set if the pod asks for a GPU or another device.
+	Devices bool
+	// Privileged is set if any container is.
+	Privileged bool
+
+	// Containers lists every container of the spec, running or not.
+	Containers []Container
+}
+
+// Owner is the controller of a pod. It is empty for a bare pod.
+type Owner struct {
+	Kind, Name string
+	UID        types.UID
+}
+
+// Resize is how far the kubelet is with the resources in a pod's spec.
+type Resize string
+
+// The stages of an in-place resize.
+const (
+	ResizeNone       Resize = ""           // the spec is in force
+	ResizePending    Resize = "pending"    // the kubelet has not seen it, deferred it or refused it
+	ResizeInProgress Resize = "inProgress" // the kubelet is applying it
+)
+
+// ContainerKind is a container's role in its pod.
+type ContainerKind string
+
+// The kinds of container.
+const (
+	Regular   ContainerKind = "regular"
+	Init      ContainerKind = "init"
+	Sidecar   ContainerKind = "sidecar"
+	Ephemeral ContainerKind = "ephemeral"
+)
+
+// Container is one container of a pod.
+type Container struct {
+	Name string
+	Kind ContainerKind
+	// Request and Limit are the spec's CPU, or 0 where it has none.
+	Request, Limit cpu.Millicores
+
+	// Runtime, such as "containerd", ID and Started are set only while the container runs.
+	Runtime, ID string
+	Started     time.Time
+}
+
+// Running returns the containers that run now.
+func (p Pod) Running() []Container {
+	var running []Container
+	for _, c := range p.Containers {
+		if c.ID != "" {
+			running = append(running, c)
+		}
+	}
+	return running
+}

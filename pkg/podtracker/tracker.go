@@ -1,0 +1,196 @@
+package podtracker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"regexp"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"gleaner.dev/gleaner/internal/kube"
+)
+
+// Options choose the pods to follow. The zero value follows every pod in the cluster.
+type Options struct {
+	// Node, Namespace and Selector are applied by the API server.
+	Node      string
+	Namespace string
+	Selector  labels.Selector
+	// NamePattern is applied by the tracker.
+	NamePattern *regexp.Regexp
+	Rules       Rules
+	// Logger gets warnings about pods and about the watch. Nil discards them.
+	Logger *slog.Logger
+}
+
+// Tracker follows pods. Its methods are safe for concurrent use.
+type Tracker struct {
+	options  Options
+	informer cache.Controller
+
+	mu          sync.Mutex
+	pods        map[types.UID]*Pod
+	warned      map[types.UID][]string
+	subscribers map[*subscriber]struct{}
+}
+
+// New returns a tracker, which needs to list and watch pods. It does nothing before [Tracker.Run].
+func New(config *rest.Config, options Options) (*Tracker, error) {
+	client, err := kube.NewClient(config, corev1.SchemeGroupVersion)
+	if err != nil {
+		return nil, err
+	}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	source := cache.NewFilteredListWatchFromClient(client, "pods", options.Namespace, func(list *metav1.ListOptions) {
+		if options.Node != "" {
+			list.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", options.Node).String()
+		}
+		if options.Selector != nil {
+			list.LabelSelector = options.Selector.String()
+		}
+	})
+	t := &Tracker{
+		options: options, pods: map[types.UID]*Pod{},
+		warned: map[types.UID][]string{}, subscribers: map[*subscriber]struct{}{},
+	}
+	_, t.informer = cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: kube.ReportOutages(source, "pods", options.Logger),
+		ObjectType:    &corev1.Pod{},
+		Transform:     t.strip,
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(now any) { t.replace(nil, podIn(now)) },
+			UpdateFunc: func(before, now any) { t.replace(podIn(before), podIn(now)) },
+			DeleteFunc: func(before any) { t.replace(podIn(before), nil) },
+		},
+	})
+	return t, nil
+}
+
+// Run follows the pods until ctx ends. While the API server is away, the last state stands.
+func (t *Tracker) Run(ctx context.Context) { t.informer.RunWithContext(ctx) }
+
+// WaitForSync returns once the first complete list is in, or with an error when ctx ends.
+func (t *Tracker) WaitForSync(ctx context.Context) error {
+	if !cache.WaitForCacheSync(ctx.Done(), t.informer.HasSynced) {
+		return fmt.Errorf("wait for the list of pods: %w", context.Cause(ctx))
+	}
+	return nil
+}
+
+// Snapshot is the tracked pods at one moment.
+type Snapshot struct {
+	// Pods is sorted by namespace and name.
+	Pods []Pod
+	// HP and BE count the pods of each class.
+	HP, BE int
+}
+
+// Snapshot returns the pods as they are now.
+func (t *Tracker) Snapshot() Snapshot {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	snapshot := Snapshot{Pods: make([]Pod, 0, len(t.pods))}
+	for _, pod := range t.sorted() {
+		snapshot.Pods = append(snapshot.Pods, *pod)
+		if pod.Class == BE {
+			snapshot.BE++
+		} else {
+			snapshot.HP++
+		}
+	}
+	return snapshot
+}
+
+func (t *Tracker) sorted() []*Pod {
+	pods := make([]*Pod, 0, len(t.pods))
+	for _, pod := range t.pods {
+		pods = append(pods, pod)
+	}
+	slices.SortFunc(pods, func(a, b *Pod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return pods
+}
+
+// cached is what the informer stores in place of a whole pod.
+type cached struct {
+	metav1.ObjectMeta
+	pod *Pod // nil if the pod has finished, or its name is filtered out
+}
+
+func (t *Tracker) strip(object any) (any, error) {
+	in, ok := object.(*corev1.Pod)
+	if !ok {
+		return object, nil
+	}
+	out := &cached{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, UID: in.UID, ResourceVersion: in.ResourceVersion}}
+	finished := in.Status.Phase == corev1.PodSucceeded || in.Status.Phase == corev1.PodFailed
+	if !finished && (t.options.NamePattern == nil || t.options.NamePattern.MatchString(in.Name)) {
+		out.pod = convert(in, t.options.Rules)
+	}
+	return out, nil
+}
+
+// podIn unwraps an informer's object. The pod's UID is kept even where the pod itself is nil.
+func podIn(object any) *cached {
+	if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = missed.Obj
+	}
+	entry, _ := object.(*cached)
+	return entry
+}
+
+// replace records that the pod of one name changed. Its UID changes if it was made again.
+func (t *Tracker) replace(before, now *cached) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if before != nil && (now == nil || now.UID != before.UID) {
+		t.set(before.UID, nil)
+	}
+	if now != nil {
+		t.set(now.UID, now.pod)
+	}
+}
+
+func (t *Tracker) set(uid types.UID, pod *Pod) {
+	if reflect.DeepEqual(t.pods[uid], pod) {
+		return
+	}
+	if pod == nil {
+		delete(t.pods, uid)
+		delete(t.warned, uid)
+	} else {
+		t.pods[uid] = pod
+		t.warn(pod)
+	}
+	for s := range t.subscribers {
+		s.note(uid, pod)
+	}
+}
+
+func (t *Tracker) warn(pod *Pod) {
+	var warning string
+	switch {
+	case pod.Rule == unknownLabel:
+		warning = "the value of " + ClassLabel + " is not BE, best-effort or HP; the pod counts as HP"
+	case pod.Class == BE && pod.Request > 0:
+		warning = "a best-effort pod requests CPU: the scheduler reserves it, but the request is not honoured"
+	}
+	if warning != "" && !slices.Contains(t.warned[pod.UID], warning) {
+		t.warned[pod.UID] = append(t.warned[pod.UID], warning)
+		t.options.Logger.Warn(warning, "pod", pod.Namespace+"/"+pod.Name, "request", pod.Request)
+	}
+}
