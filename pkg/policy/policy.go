@@ -1,0 +1,114 @@
+package policy
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// Settings are the operator's choices.
+type Settings struct {
+	// Target is how busy BE work may make the CPUs that it runs on.
+	Target cpu.Percent
+	// MinQuota and MaxQuota bound each container's quota.
+	MinQuota, MaxQuota cpu.Amount
+	Period             cpu.Microseconds
+	// Interval is the intended time between observations.
+	Interval time.Duration
+	// Suppress holds all BE work at the minimum.
+	Suppress bool
+}
+
+// Observation is what happened on the node since the last one.
+type Observation struct {
+	Elapsed time.Duration
+	// Node is the size of the whole node.
+	Node cpu.Millicores
+	// Measured is false if the node's load is unknown. Pool and Others then mean nothing.
+	Measured bool
+	// Pool is the size of the CPUs that BE work may run on.
+	Pool cpu.Millicores
+	// Others is what everything but BE work took of the pool, a hypervisor included.
+	Others cpu.Millicores
+	Pods   []Pod
+}
+
+// Pod is a BE pod.
+type Pod struct {
+	ID  string
+	Use cpu.Millicores
+	// Runnable is set if the pod seems to have work waiting for a CPU.
+	Runnable    bool
+	Terminating bool
+	Containers  []Container
+}
+
+// Container is a container of a BE pod that runs in the pool.
+type Container struct {
+	ID  string
+	Use cpu.Millicores
+	// Throttled is set if it ran out of quota.
+	Throttled bool
+	// Limit is the lower of its own limit and its pod's, or 0 for none.
+	Limit cpu.Millicores
+	// Quota is what it has now, or 0 before its admission.
+	Quota cpu.Millicores
+	// Fresh is set if it has not yet run a whole interval since its admission.
+	Fresh bool
+}
+
+// Action says what a decision did to the budget.
+type Action string
+
+// The actions.
+const (
+	None    Action = "none"
+	Grow    Action = "grow_be"
+	Shrink  Action = "shrink_be"
+	Reset   Action = "reset_be"
+	Disable Action = "disable_be"
+	Enable  Action = "enable_be"
+)
+
+// Plan is a decision.
+type Plan struct {
+	Action Action
+	Reason string
+	// Budget is what BE work may use in all. The minimums hold even if they come to more.
+	Budget cpu.Millicores
+	// Cutting is set while BE work is being cut hard, when no new container should run unchecked.
+	Cutting bool
+	// Pods answers Observation.Pods, in the same order.
+	Pods []PodPlan
+	// State goes into the next decision.
+	State State
+}
+
+// PodPlan is the decision for one pod.
+type PodPlan struct {
+	// Relief, if not 0, takes the pod out of the idle class with the weight of that request.
+	Relief cpu.Millicores
+	// Starved is set if the relief is for starvation.
+	Starved bool
+	// Quotas answers Pod.Containers, in the same order. It is 0 for those not yet admitted.
+	Quotas []cpu.Millicores
+}
+
+// State is what one decision hands to the next. The zero value starts afresh.
+type State struct {
+	started    bool
+	suppressed bool
+	budget     cpu.Millicores
+	blindTicks int
+	hunger     map[string]hunger // by pod
+	overdue    map[string]int    // by container: ticks for which a cut has been put off
+}
+
+// Decide returns the plan for an observation. It changes none of its arguments.
+func Decide(settings Settings, seen Observation, previous State) Plan {
+	plan := decideBudget(settings, seen, previous)
+	plan.Pods = make([]PodPlan, len(seen.Pods))
+	plan.State.hunger = decideRelief(seen, previous.hunger, plan.Pods)
+	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, plan.Budget, plan.Pods)
+	return plan
+}

@@ -1,0 +1,109 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+const (
+	// floorsShare is the most of the node that minimums may add up to, and so may reliefs.
+	floorsShare cpu.Percent = 25
+	// A quota stays as it is if the new one is within this share of it.
+	quotaDeadBand cpu.Percent = 3
+	// patience is how many ticks in a row must call for cutting a quiet container.
+	patience = 3
+)
+
+// Minimum returns the least quota of each of a node's BE containers, before their limits.
+func Minimum(settings Settings, node cpu.Millicores, containers int) cpu.Millicores {
+	least := min(settings.MinQuota.On(node), settings.MaxQuota.On(node), floorsShare.Of(node)/cpu.Millicores(max(containers, 1)))
+	return max(least, cpu.Bandwidth{Quota: cpu.MinQuota, Period: settings.Period}.Limit())
+}
+
+// claim is one container's part in the split.
+type claim struct {
+	Container
+	floor, ceiling, demand, share cpu.Millicores
+	result                        *cpu.Millicores
+}
+
+// decideQuotas splits the budget max-min fairly by demand, then spreads what nobody demands. A
+// sleeping container keeps the minimum but is charged only its demand: else fifty sleepers would
+// keep a quarter of the node from the one that has work.
+func decideQuotas(settings Settings, seen Observation, overdue map[string]int, budget cpu.Millicores, plans []PodPlan) map[string]int {
+	claims, unchecked := claimsOf(settings, seen, plans)
+	left := fill(claims, max(budget-unchecked, 0), func(c *claim) cpu.Millicores { return c.demand })
+	fill(claims, left, func(c *claim) cpu.Millicores { return c.ceiling })
+
+	stillOverdue := map[string]int{}
+	for _, c := range claims {
+		wanted := max(c.share, c.floor)
+		quiet := !c.Throttled && c.Use < min(wanted, c.Quota)/2
+		*c.result = c.Quota
+		switch {
+		case c.Quota < c.floor || c.Quota > c.ceiling:
+			*c.result = wanted
+		case !seen.Measured && budget > 0:
+			// Without a load, nothing is known that would justify a change.
+		case budget == 0 || wanted == c.ceiling:
+			*c.result = wanted
+		case !quiet:
+			if max(wanted-c.Quota, c.Quota-wanted) > quotaDeadBand.Of(c.Quota) {
+				*c.result = wanted
+			}
+		// Neither quota would bind a quiet container, so only a large and lasting change is worth a write.
+		case wanted > 2*c.Quota:
+			*c.result = wanted
+		case wanted < c.Quota/2 && overdue[c.ID]+1 >= patience:
+			*c.result = wanted
+		case wanted < c.Quota/2:
+			stillOverdue[c.ID] = overdue[c.ID] + 1
+		}
+	}
+	return stillOverdue
+}
+
+// claimsOf returns the claims of admitted containers, and the use of the others.
+func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*claim, unchecked cpu.Millicores) {
+	count := 0
+	for _, pod := range seen.Pods {
+		count += len(pod.Containers)
+	}
+	minimum := Minimum(settings, seen.Node, count)
+	maximum := max(settings.MaxQuota.On(seen.Node), minimum)
+
+	for i, pod := range seen.Pods {
+		plans[i].Quotas = make([]cpu.Millicores, len(pod.Containers))
+		for j, container := range pod.Containers {
+			if container.Quota == 0 {
+				unchecked += container.Use
+				continue
+			}
+			c := &claim{Container: container, result: &plans[i].Quotas[j], ceiling: cpu.Tightest(maximum, container.Limit)}
+			c.floor = min(max(minimum, plans[i].Relief), c.ceiling)
+			if c.Fresh {
+				c.ceiling = c.floor
+			}
+			// A quarter above its use leaves a container room to show that it wants more.
+			c.demand = min(c.Use+c.Use/4, c.ceiling)
+			if c.Throttled {
+				c.demand = c.ceiling
+			}
+			claims = append(claims, c)
+		}
+	}
+	return claims, unchecked
+}
+
+// fill adds equal parts of amount to the claims, none beyond its bound, and returns what is left.
+func fill(claims []*claim, amount cpu.Millicores, bound func(*claim) cpu.Millicores) cpu.Millicores {
+	slices.SortStableFunc(claims, func(a, b *claim) int { return cmp.Compare(bound(a)-a.share, bound(b)-b.share) })
+	for i, c := range claims {
+		part := min(bound(c)-c.share, amount/cpu.Millicores(len(claims)-i))
+		c.share += part
+		amount -= part
+	}
+	return amount
+}
