@@ -1,0 +1,103 @@
+package stats
+
+import (
+	"math"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/influxdata/influxdb-client-go/v2/api/write"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// point builds one line. Its methods take care of what the client gets wrong: it writes named types
+// as strings, passes NaN on, and does not escape a backslash in a tag.
+type point struct{ *write.Point }
+
+func newPoint(measurement, node string, at time.Time) point {
+	return point{write.NewPointWithMeasurement(measurement).SetTime(at)}.tag("hostname", node)
+}
+
+func (p point) tag(key, value string) point {
+	if value != "" {
+		p.AddTag(key, strings.ReplaceAll(printable(value), `\`, "/"))
+	}
+	return p
+}
+
+func (p point) text(key, value string) point {
+	p.AddField(key, printable(value))
+	return p
+}
+
+func (p point) integer(key string, value int64) point {
+	p.AddField(key, value)
+	return p
+}
+
+func (p point) percent(key string, value cpu.Percent) point {
+	if v := float64(value); !math.IsNaN(v) && !math.IsInf(v, 0) {
+		p.AddField(key, math.Round(v*100)/100)
+	}
+	return p
+}
+
+func (p point) line() string {
+	return strings.TrimSuffix(write.PointToLineProtocol(p.SortTags().SortFields(), time.Millisecond), "\n")
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// lines encodes a record as cpu_quota and container_cpu points. What was not measured is left out.
+func (r *Record) lines() []string {
+	tick := newPoint("cpu_quota", r.Node, r.Time).
+		integer("cycle", r.Cycle).
+		integer("hp_pods", int64(r.HPPods)).
+		integer("be_pods", int64(r.BEPods)).
+		integer("be_quota", int64(r.BEQuota)).
+		integer("budget_millicores", int64(r.Budget)).
+		percent("target_percent", r.Target).
+		text("mode", r.Mode).
+		text("action", string(r.Action)).
+		text("reason", r.Reason).
+		text("qos_app", "")
+	if r.Load != nil {
+		tick.percent("cpu_usage", r.Load.Total).
+			percent("hp_cpu_percent", r.Load.HP).
+			percent("be_cpu_percent", r.Load.BE).
+			percent("system_cpu_percent", r.Load.System).
+			percent("steal_percent", r.Load.Stolen)
+	}
+	lines := []string{tick.line()}
+	for _, u := range r.Usage {
+		lines = append(lines, newPoint("container_cpu", r.Node, r.Time).
+			tag("namespace", u.Namespace).
+			tag("pod", u.Pod).
+			tag("container", u.Container).
+			tag("wclass", string(u.Class)).
+			tag("qosclass", string(u.QoS)).
+			percent("cpu_percent", u.CPU).
+			percent("throttled_percent", u.Throttled).
+			integer("quota", int64(u.Bandwidth.Quota)).
+			integer("period", int64(u.Bandwidth.Period)).
+			text("container_id", u.ID).
+			line())
+	}
+	return lines
+}
+
+func settingsLine(node string, at time.Time, settings map[string]string) string {
+	p := newPoint("settings", node, at)
+	for key, value := range settings {
+		p.text(key, value)
+	}
+	return p.line()
+}

@@ -1,0 +1,115 @@
+package stats
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
+)
+
+// Record is one tick. It is not changed once it has been handed over.
+type Record struct {
+	Time  time.Time `json:"time"`
+	Node  string    `json:"node"`
+	Cycle int64     `json:"cycle"`
+	Mode  string    `json:"mode"`
+	// Took is how long the tick's work took.
+	Took time.Duration `json:"tookNanoseconds"`
+
+	// Load is nil if it could not be measured.
+	Load   *Load         `json:"load"`
+	Target cpu.Percent   `json:"targetPercent"`
+	Action policy.Action `json:"action"`
+	Reason string        `json:"reason"`
+	// Pool is the size of the CPUs that BE work may run on, and Budget what it may use of them.
+	Pool   cpu.Millicores `json:"poolMillicores"`
+	Budget cpu.Millicores `json:"budgetMillicores"`
+	// BEQuota is the sum of the planned quotas, for one configured period.
+	BEQuota cpu.Microseconds `json:"beQuotaMicroseconds"`
+	HPPods  int              `json:"hpPods"`
+	BEPods  int              `json:"bePods"`
+
+	Platform Platform `json:"platform"`
+	Counters Counters `json:"counters"`
+	// Pods holds the BE pods.
+	Pods []Pod `json:"pods"`
+	// Usage is set on the ticks that end an interval of container stats.
+	Usage []Usage `json:"-"`
+}
+
+// Load is the use of the node's CPUs, in shares of the whole node. HP, BE and System add up to Total.
+type Load struct {
+	Total cpu.Percent `json:"totalPercent"`
+	HP    cpu.Percent `json:"hpPercent"`
+	BE    cpu.Percent `json:"bePercent"`
+	// System is what ran outside all pods.
+	System cpu.Percent `json:"systemPercent"`
+	// Stolen went to a hypervisor's other guests. It is not part of Total.
+	Stolen cpu.Percent `json:"stolenPercent"`
+}
+
+// Platform says which levers work on the node.
+type Platform struct {
+	Cgroups   string `json:"cgroups"`
+	Driver    string `json:"driver"`
+	IdleClass bool   `json:"idleClass"`
+	Runtime   string `json:"runtime"`
+	// RuntimeUp is false while calls to the runtime fail, or if there is none.
+	RuntimeUp bool `json:"runtimeUp"`
+	// Fallbacks names what the node lacks, and what is done instead.
+	Fallbacks []string `json:"fallbacks"`
+}
+
+// Counters count from the start of the agent.
+type Counters struct {
+	CgroupWrites  int64 `json:"cgroupWrites"`
+	RuntimeCalls  int64 `json:"runtimeCalls"`
+	RuntimeErrors int64 `json:"runtimeErrors"`
+	Admissions    int64 `json:"admissions"`
+	Releases      int64 `json:"releases"`
+	// DriftRepairs counts values that another writer had changed.
+	DriftRepairs int64 `json:"driftRepairs"`
+	// WeightCorrections counts the cgroup writes that went to a QoS cgroup.
+	WeightCorrections int64 `json:"weightCorrections"`
+	Starvations       int64 `json:"starvations"`
+	LateTicks         int64 `json:"lateTicks"`
+}
+
+// Pod is the state of a BE pod.
+type Pod struct {
+	Namespace string             `json:"namespace"`
+	Name      string             `json:"name"`
+	QoS       corev1.PodQOSClass `json:"qosClass"`
+	Use       cpu.Millicores     `json:"useMillicores"`
+	Held      bool               `json:"held"`
+	// NotEnforced says why the pod, or a part of it, is not held back as it should be.
+	NotEnforced string `json:"notEnforced,omitempty"`
+	Idle        bool   `json:"idle"`
+	Starved     bool   `json:"starved,omitempty"`
+	// CanEscape marks a privileged pod, which can move its work out of its cgroup.
+	CanEscape  bool        `json:"canEscape,omitempty"`
+	Containers []Container `json:"containers"`
+}
+
+// Container is the state of a BE container.
+type Container struct {
+	Name string         `json:"name"`
+	Use  cpu.Millicores `json:"useMillicores"`
+	// Quota is the planned quota: 0 before admission, and on exclusive CPUs.
+	Quota     cpu.Millicores `json:"quotaMillicores"`
+	Throttled bool           `json:"throttled"`
+	Exclusive bool           `json:"exclusive,omitempty"`
+}
+
+// Usage is what a container did over an interval of container stats.
+type Usage struct {
+	Namespace, Pod, Container, ID string
+	Class                         podtracker.Class
+	QoS                           corev1.PodQOSClass
+	// CPU is a share of the node, and Throttled a share of the periods in which it ran.
+	CPU, Throttled cpu.Percent
+	Bandwidth      cpu.Bandwidth
+}

@@ -1,0 +1,78 @@
+package stats
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Server is the agent's read-only HTTP interface: /healthz, /readyz, /metrics and /status.
+type Server struct {
+	mux      *http.ServeMux
+	influx   *Influx
+	stallsAt time.Duration
+
+	ready  atomic.Bool
+	latest atomic.Pointer[Record]
+}
+
+// NewServer returns a server for a loop that ticks at the given interval. influx may be nil.
+func NewServer(interval time.Duration, influx *Influx) *Server {
+	s := &Server{mux: http.NewServeMux(), influx: influx, stallsAt: max(10*interval, 30*time.Second)}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// Compressing a few kilobytes would cost a megabyte of memory.
+	s.mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 8}))
+	s.mux.HandleFunc("GET /healthz", s.healthz)
+	s.mux.HandleFunc("GET /readyz", s.readyz)
+	s.mux.HandleFunc("GET /status", s.status)
+	return s
+}
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// SetReady makes /readyz succeed: the agent could act, though another may still hold the node.
+func (s *Server) SetReady() { s.ready.Store(true) }
+
+// Add makes record the latest.
+func (s *Server) Add(record *Record) { s.latest.Store(record) }
+
+// healthz fails only for a loop that has turned and then stopped. An agent that waits for the API
+// server or for its predecessor would gain nothing from a restart.
+func (s *Server) healthz(w http.ResponseWriter, _ *http.Request) {
+	if r := s.latest.Load(); r != nil && time.Since(r.Time) > s.stallsAt {
+		http.Error(w, fmt.Sprintf("the last tick was %v ago", time.Since(r.Time).Round(time.Second)), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+}
+
+func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
+	if !s.ready.Load() {
+		http.Error(w, "waiting for the API server", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok")
+}
+
+func (s *Server) status(w http.ResponseWriter, r *http.Request) {
+	if peer, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !peer.Addr().IsLoopback() {
+		http.Error(w, "/status names pods, so it answers on loopback only: use kubectl exec or port-forward", http.StatusForbidden)
+		return
+	}
+	record := s.latest.Load()
+	if record == nil {
+		http.Error(w, "no tick yet: the agent is starting, or waiting for another agent to leave the node", http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(record) // It fails only if the client has gone.
+}
