@@ -1,0 +1,48 @@
+package ledger
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// Pod is the record of one pod.
+type Pod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Direct is set if the runtime must not update the pod's containers.
+	Direct bool `json:"direct,omitempty"`
+	// Weight is the pod's own weight. It is 0 while the agent leaves the pod's priority alone.
+	Weight cgroups.Weight `json:"weight,omitempty"`
+	// Request and Limit are what the spec said when Weight was recorded.
+	Request cpu.Millicores `json:"request,omitempty"`
+	Limit   cpu.Millicores `json:"limit,omitempty"`
+	// Written is the last weight that the agent gave the pod.
+	Written cgroups.Weight `json:"written,omitempty"`
+	// Containers is keyed by runtime id.
+	Containers map[string]*Container `json:"containers,omitempty"`
+}
+
+// Container is the record of one container.
+type Container struct {
+	Name string `json:"name"`
+	// Own is what its cgroup held, and Limit what the spec said then.
+	Own   cpu.Bandwidth  `json:"own"`
+	Limit cpu.Millicores `json:"limit,omitempty"`
+	// Stored is what the runtime's record held. It is nil if the agent never asked to change that.
+	Stored *cpu.Bandwidth `json:"stored,omitempty"`
+	// Sent holds the last two values given to the runtime: the later one may not have arrived.
+	Sent []cpu.Bandwidth `json:"sent,omitempty"`
+	// Guessed is set if the record was lost and rebuilt, so that Sent is unknown.
+	Guessed bool `json:"guessed,omitempty"`
+}
+
+// Correction is a QoS cgroup's weight as the kubelet last set it, and as the agent did.
+type Correction struct {
+	Own     cgroups.Weight `json:"own"`
+	Written cgroups.Weight `json:"written"`
+}
+
+// Corrections holds the QoS cgroups whose weight is not the kubelet's.
+type Corrections map[corev1.PodQOSClass]Correction

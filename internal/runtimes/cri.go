@@ -1,0 +1,86 @@
+package runtimes
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// cri updates through CRI even on containerd, whose own task update leaves the stored spec stale.
+type cri struct {
+	kind    string
+	conn    *grpc.ClientConn
+	service criapi.RuntimeServiceClient
+}
+
+func newCRI(at socket) (Client, error) {
+	conn, err := grpc.NewClient("passthrough:///localhost",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", at.path)
+		}),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: reconnectDelay / 10, Multiplier: 2, MaxDelay: reconnectDelay},
+			MinConnectTimeout: 5 * time.Second,
+		}))
+	if err != nil {
+		return nil, fmt.Errorf("make a CRI client for %s: %w", at.path, err)
+	}
+	return &cri{kind: at.kind, conn: conn, service: criapi.NewRuntimeServiceClient(conn)}, nil
+}
+
+func (c *cri) Name() string { return c.kind }
+
+func (c *cri) Close() error { return c.conn.Close() }
+
+func (c *cri) Inspect(ctx context.Context, id string) (controller.ContainerState, error) {
+	answer, err := c.service.ContainerStatus(ctx, &criapi.ContainerStatusRequest{ContainerId: id})
+	if status.Code(err) == codes.NotFound {
+		return controller.ContainerState{}, controller.ErrNoContainer
+	} else if err != nil {
+		return controller.ContainerState{}, fmt.Errorf("ask %s for container %.12s: %w", c.kind, id, err)
+	}
+	s := answer.GetStatus()
+	resources := s.GetResources().GetLinux()
+	return controller.ContainerState{
+		Name:      s.GetMetadata().GetName(),
+		Running:   s.GetState() == criapi.ContainerState_CONTAINER_RUNNING,
+		Exited:    s.GetState() == criapi.ContainerState_CONTAINER_EXITED,
+		Started:   time.Unix(0, s.GetStartedAt()),
+		Bandwidth: bandwidth(resources.GetCpuQuota(), resources.GetCpuPeriod()),
+		// A runtime too old to show its record could not be given that record back.
+		Immutable: resources == nil,
+	}, nil
+}
+
+// Update sends quota and period and nothing else: containerd would append hugepage limits that were
+// echoed back to it.
+func (c *cri) Update(ctx context.Context, id string, b cpu.Bandwidth) error {
+	_, err := c.service.UpdateContainerResources(ctx, &criapi.UpdateContainerResourcesRequest{
+		ContainerId: id,
+		Linux:       &criapi.LinuxContainerResources{CpuQuota: int64(b.Quota), CpuPeriod: int64(b.Period)},
+	})
+	if err != nil {
+		return fmt.Errorf("have %s set container %.12s to %v: %w", c.kind, id, b, err)
+	}
+	return nil
+}
+
+// Watch follows containerd's task events. Other CRI runtimes report none: their containers are
+// found by their cgroups, within a tick.
+func (c *cri) Watch(ctx context.Context, report func(controller.Event)) {
+	if c.kind == "containerd" {
+		keepWatching(ctx, report, func() { c.streamTaskEvents(ctx, report) })
+	}
+}

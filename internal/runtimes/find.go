@@ -1,0 +1,117 @@
+package runtimes
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// None is the endpoint that switches the runtime off.
+const None = "none"
+
+// Client is a connection to a runtime. It connects when first used, and again whenever it must.
+type Client interface {
+	controller.Runtime
+	Close() error
+}
+
+type socket struct{ kind, path string }
+
+// usualSockets has the distributions' own first: beside them, /run/containerd may be Docker's.
+var usualSockets = []socket{
+	{"containerd", "/run/k3s/containerd/containerd.sock"},
+	{"containerd", "/run/k0s/containerd.sock"},
+	{"containerd", "/var/snap/microk8s/common/run/containerd.sock"},
+	{"containerd", "/run/containerd/containerd.sock"},
+	{"cri-o", "/run/crio/crio.sock"},
+	{"docker", "/run/docker.sock"},
+}
+
+// hostRoots are where the host's files are seen: in the agent's pod, and on the host itself.
+var hostRoots = []string{"/host", "/"}
+
+// Find connects to endpoint or, if that is empty, to the usual socket of the node's runtime.
+// nodeRuntime is as the Node reports it, such as "containerd://2.1.0", or empty if unknown. Without
+// a socket, Find returns nil and no error.
+func Find(endpoint, nodeRuntime string) (Client, error) {
+	found, err := locate(endpoint, nodeRuntime, hostRoots)
+	switch {
+	case err != nil || found.path == "":
+		return nil, err
+	case found.kind == "docker":
+		return newDocker(found.path)
+	}
+	return newCRI(found)
+}
+
+func locate(endpoint, nodeRuntime string, roots []string) (socket, error) {
+	kind, _, _ := strings.Cut(nodeRuntime, "://")
+	if endpoint == None {
+		return socket{}, nil
+	}
+	if endpoint != "" {
+		path := strings.TrimPrefix(endpoint, "unix://")
+		if !isSocket(path) {
+			return socket{}, fmt.Errorf("%q is not a Unix socket: name the runtime's socket, leave it empty to have it found, or say %s", endpoint, None)
+		}
+		for _, usual := range usualSockets {
+			if filepath.Base(usual.path) == filepath.Base(path) {
+				return socket{usual.kind, path}, nil
+			}
+		}
+		if kind == "" {
+			kind = "cri"
+		}
+		return socket{kind, path}, nil
+	}
+	for _, usual := range usualSockets {
+		for _, root := range roots {
+			if path := filepath.Join(root, usual.path); (kind == "" || kind == usual.kind) && isSocket(path) {
+				return socket{usual.kind, path}, nil
+			}
+		}
+	}
+	return socket{}, nil
+}
+
+func isSocket(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().Type() == fs.ModeSocket
+}
+
+// bandwidth reads a runtime's record, in which 0 means "not set".
+func bandwidth(quota, period int64) cpu.Bandwidth {
+	b := cpu.Bandwidth{Quota: cpu.Microseconds(quota), Period: cpu.Microseconds(period)}
+	if quota <= 0 {
+		b.Quota = cpu.NoQuota
+	}
+	if period <= 0 {
+		b.Period = cpu.DefaultPeriod
+	}
+	return b
+}
+
+// reconnectDelay is the wait between attempts at a local socket.
+const reconnectDelay = time.Second
+
+// keepWatching runs stream again whenever it ends.
+func keepWatching(ctx context.Context, report func(controller.Event), stream func()) {
+	for {
+		if stream(); ctx.Err() != nil {
+			return
+		}
+		report(controller.Event{Type: controller.Disconnected})
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(reconnectDelay):
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+// Mode is what the agent does about BE pods.
+type Mode string
+
+// The modes.
+const (
+	// Enforce lets BE pods have what HP pods leave over.
+	Enforce Mode = "enforce"
+	// Observe releases every pod, and then only decides and reports.
+	Observe Mode = "observe"
+	// Suppress holds all BE work at the minimum.
+	Suppress Mode = "suppress"
+)
+
+// ParseMode accepts a mode's name in any letter case.
+func ParseMode(text string) (Mode, error) {
+	switch mode := Mode(strings.ToLower(text)); mode {
+	case Enforce, Observe, Suppress:
+		return mode, nil
+	}
+	return "", fmt.Errorf("%q is not a mode: use enforce, observe or suppress", text)
+}
+
+// Settings are the operator's choices.
+type Settings struct {
+	Mode     Mode
+	Interval time.Duration
+	// Target is how busy BE work may make its CPUs. 0 means 95%, or 70% without the idle class.
+	Target             cpu.Percent
+	MinQuota, MaxQuota cpu.Amount
+	Period             cpu.Microseconds
+	// AdmissionDelay is how long a new container in the idle class runs without a quota, so that
+	// a JVM sizes its thread pools for the node and not for the minimum.
+	AdmissionDelay time.Duration
+	// IdlePriority switches on the idle class and the weight correction.
+	IdlePriority bool
+	// UsageInterval is the time between container stats. HPUsage adds HP containers to them.
+	UsageInterval time.Duration
+	HPUsage       bool
+}
+
+// DefaultSettings returns the settings of an agent without a config file.
+func DefaultSettings() Settings {
+	return Settings{
+		Mode: Enforce, Interval: time.Second,
+		MinQuota: cpu.Amount{Share: 5}, MaxQuota: cpu.Amount{Share: 95}, Period: cpu.DefaultPeriod,
+		AdmissionDelay: 5 * time.Second, IdlePriority: true, UsageInterval: 10 * time.Second,
+	}
+}
+
+// Config connects a controller to a node. A controller that only releases needs no Pods, Load or Report.
+type Config struct {
+	Node     string
+	Settings Settings
+	// StateDir holds the ledger. It must exist.
+	StateDir string
+	Cgroups  *cgroups.Tree
+	Pods     PodSource
+	Load     LoadSensor
+	// Runtime is nil on a node without a runtime socket.
+	Runtime Runtime
+	// Mode, if set, is asked at every tick and overrides Settings.Mode unless it answers "".
+	Mode func() Mode
+	// Report gets each tick's record, on the control goroutine. It must not block.
+	Report func(*stats.Record)
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// PodSource knows the node's pods. It must hold a complete list before the controller runs.
+type PodSource interface {
+	Snapshot() podtracker.Snapshot
+	Subscribe(context.Context) <-chan podtracker.Event
+}
+
+// LoadSensor measures the node.
+type LoadSensor interface {
+	// Sample returns each CPU's load since the last call, or an error if that is unknown.
+	Sample(now time.Time) ([]cpu.Load, error)
+	// CPUs returns how many CPUs are online.
+	CPUs() int
+}
+
+// Runtime is a container runtime. Its methods are called from several goroutines.
+type Runtime interface {
+	// Name is for people, such as "containerd".
+	Name() string
+	// Inspect returns [ErrNoContainer] for an id that is not a pod's container, such as a sandbox.
+	Inspect(ctx context.Context, id string) (ContainerState, error)
+	// Update sets quota and period, in the cgroup and in the runtime's own record.
+	Update(ctx context.Context, id string, bandwidth cpu.Bandwidth) error
+	// Watch reports events until ctx ends, and reconnects by itself.
+	Watch(ctx context.Context, report func(Event))
+}
+
+// ErrNoContainer means that the runtime knows no such container.
+var ErrNoContainer = errors.New("no such container")
+
+// ContainerState is the runtime's record of a container.
+type ContainerState struct {
+	// Name is the container's name in its pod.
+	Name string
+	// Neither is set while the container is being created.
+	Running, Exited bool
+	Started         time.Time
+	Bandwidth       cpu.Bandwidth
+	// Immutable is set if the runtime would refuse a quota, or lose devices over an update.
+	Immutable bool
+}
+
+// EventType says what a runtime reports.
+type EventType int
+
+// The events of a runtime.
+const (
+	// Connected has no container. Events may have been missed before it.
+	Connected EventType = iota
+	Disconnected
+	Started
+	Exited
+)
+
+// Event is a change in a runtime.
+type Event struct {
+	Type EventType
+	// ID is the container's.
+	ID string
+}

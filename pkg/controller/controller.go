@@ -1,0 +1,261 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/internal/ledger"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+const lockPoll = 100 * time.Millisecond
+
+// Controller holds one node's BE pods back. Its methods must not be called at the same time.
+type Controller struct {
+	config Config
+	log    *slog.Logger
+	tree   *cgroups.Tree
+	levers levers
+	mode   Mode
+
+	lock   ledger.Lock
+	ledger ledger.Ledger
+	// inherited is what the ledger held at the start, until the pods' cgroups have been looked for.
+	inherited ledger.Contents
+
+	snapshot podtracker.Snapshot
+	// present holds the pod cgroups that exist, and pods the BE ones and those yet to be released.
+	present map[string]cgroups.PodRef
+	pods    map[string]*pod
+	// unlisted holds the pod cgroups that the API server lists no pod for.
+	unlisted []cgroups.PodRef
+	// relist is set when present may be out of date.
+	relist  bool
+	watcher *watcher
+
+	kubepods *cgroups.Group
+	qos      qosWeights
+	calls    *callQueue
+	// adjustments bounds the quota changes that go through the runtime on a read-only tree.
+	adjustments *rate.Limiter
+
+	lastTick   time.Time
+	cycle      int64
+	podsUsage  counter
+	plan       policy.Plan
+	meter      usageMeter
+	counters   stats.Counters
+	blind      bool
+	runtimeErr error
+}
+
+// Open waits until no other agent acts on the node, or ctx ends, and then reads the ledger. It
+// changes nothing on the node.
+func Open(ctx context.Context, config Config) (*Controller, error) {
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	c := &Controller{
+		config: config, log: config.Logger, tree: config.Cgroups, mode: config.Settings.Mode,
+		levers: detectLevers(config), ledger: ledger.Ledger{Dir: config.StateDir},
+		pods: map[string]*pod{}, relist: true, kubepods: config.Cgroups.QoS(corev1.PodQOSGuaranteed),
+		adjustments: rate.NewLimiter(adjustmentsPerSecond, adjustmentsPerSecond),
+	}
+	if err := c.acquire(ctx); err != nil {
+		return nil, err
+	}
+	var err error
+	if c.inherited, err = c.ledger.Load(); err != nil {
+		c.lock.Unlock()
+		return nil, err
+	}
+	for _, err := range c.inherited.Damaged {
+		c.log.Warn("a file of the ledger is damaged; its values will be worked out from the pod", "error", err)
+	}
+	c.qos = newQoSWeights(c.tree, c.inherited.Corrections)
+	c.calls = newCallQueue(config.Runtime)
+	return c, nil
+}
+
+// acquire also locks kubepods, which stops an agent that was given another state directory.
+func (c *Controller) acquire(ctx context.Context) error {
+	for waiting := false; ; waiting = true {
+		var err error
+		if c.lock, err = ledger.TryLock(c.config.StateDir, c.kubepods.Dir()); !errors.Is(err, ledger.ErrLocked) {
+			return err
+		}
+		if !waiting {
+			c.log.Info("another agent is acting on this node; waiting for it to leave")
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(lockPoll):
+		}
+	}
+}
+
+// Close lets go of the node as it is. Pods that were not released stay held back.
+func (c *Controller) Close() {
+	c.calls.stop()
+	for _, p := range c.pods {
+		p.close()
+	}
+	c.qos.close()
+	c.kubepods.Close()
+	c.lock.Unlock()
+}
+
+// Run holds BE pods back until ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	c.watcher = newWatcher(c.log)
+	defer func() { c.watcher.close(); c.watcher = nil }()
+	for _, class := range []corev1.PodQOSClass{corev1.PodQOSGuaranteed, corev1.PodQOSBurstable, corev1.PodQOSBestEffort} {
+		c.watcher.add(c.tree.QoS(class).Dir())
+	}
+	podsChanged := coalesce(c.config.Pods.Subscribe(ctx))
+	runtimeEvents := c.watchRuntime(ctx)
+	ticker := time.NewTicker(c.config.Settings.Interval)
+	defer ticker.Stop()
+
+	c.start(time.Now())
+	for {
+		changed := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			c.tick(time.Now())
+		case <-podsChanged:
+			c.snapshot, changed = c.config.Pods.Snapshot(), true
+		case event := <-runtimeEvents:
+			changed = c.onRuntimeEvent(event)
+		case result := <-c.calls.results:
+			c.onResult(result, time.Now())
+		case event := <-c.watcher.events():
+			changed = c.onCgroupEvent(event)
+		case <-c.watcher.errors():
+			c.rescanAll() // The kernel's queue of events overflowed.
+		}
+		if changed {
+			c.reconcile(time.Now())
+		}
+	}
+}
+
+// start takes over what an earlier agent left, and the first readings.
+func (c *Controller) start(now time.Time) {
+	c.updateMode()
+	c.log.Info("acting on the node", "node", c.config.Node, "mode", c.mode, "cgroups", c.tree.Version,
+		"driver", c.tree.Driver, "runtime", c.levers.runtime, "target", c.policySettings().Target)
+	for _, fallback := range c.levers.fallbacks {
+		c.log.Warn(fallback)
+	}
+	c.snapshot = c.config.Pods.Snapshot()
+	c.reconcile(now)
+	c.lastTick = now
+	_, _ = c.config.Load.Sample(now) // The load while this agent waited is old news.
+	c.readPods(now, 0)
+	c.podsUsage.advance(c.kubepods.Usage())
+}
+
+func (c *Controller) tick(now time.Time) {
+	c.cycle++
+	c.qos.prompt = 0
+	c.updateMode()
+	if c.watcher.broken() {
+		c.rescanAll()
+	}
+	c.follow(now)
+
+	seen, load, order := c.observe(now)
+	c.plan = policy.Decide(c.policySettings(), seen, c.plan.State)
+	c.assign(order)
+	c.enforce(now)
+	c.report(now, seen, load)
+}
+
+// reconcile answers a change between ticks, with the last plan.
+func (c *Controller) reconcile(now time.Time) {
+	c.follow(now)
+	c.enforce(now)
+}
+
+func (c *Controller) enforce(now time.Time) {
+	for _, p := range c.pods {
+		c.enforcePod(p, now)
+	}
+	c.correctWeights()
+}
+
+func (c *Controller) updateMode() {
+	mode := c.config.Settings.Mode
+	if c.config.Mode != nil {
+		if override := c.config.Mode(); override != "" {
+			mode = override
+		}
+	}
+	if mode != c.mode {
+		c.log.Info("the mode changed", "from", c.mode, "to", mode)
+		c.mode = mode
+	}
+}
+
+// Release gives every pod in the ledger back what the kubelet had set, and returns how many there
+// were. What it cannot finish before ctx ends stays in the ledger.
+func (c *Controller) Release(ctx context.Context) (int, error) {
+	c.mode = Observe
+	before := c.counters.Releases
+	retry := time.NewTicker(200 * time.Millisecond)
+	defer retry.Stop()
+	for {
+		c.rescanAll()
+		c.follow(time.Now())
+		c.rebuildUnknown()
+		c.enforce(time.Now())
+		var unfinished []error
+		for _, p := range c.pods {
+			if p.entry != nil {
+				unfinished = append(unfinished, fmt.Errorf("%s: %w", p.name(), c.whyUnreleased(p)))
+			}
+		}
+		if c.qos.err != nil {
+			unfinished = append(unfinished, c.qos.err)
+		}
+		if len(unfinished) == 0 || ctx.Err() != nil || c.config.Runtime == nil {
+			return int(c.counters.Releases - before), errors.Join(unfinished...)
+		}
+		for waiting := true; waiting; {
+			select {
+			case result := <-c.calls.results:
+				c.onResult(result, time.Now())
+				waiting = !c.calls.empty()
+			case <-retry.C:
+				waiting = false
+			}
+		}
+	}
+}
+
+// coalesce turns any number of events into one pending signal.
+func coalesce(events <-chan podtracker.Event) <-chan struct{} {
+	signal := make(chan struct{}, 1)
+	go func() {
+		for range events {
+			select {
+			case signal <- struct{}{}:
+			default:
+			}
+		}
+	}()
+	return signal
+}

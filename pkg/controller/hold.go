@@ -1,0 +1,160 @@
+package controller
+
+import (
+	"errors"
+	"io/fs"
+	"regexp"
+	"time"
+
+	"gleaner.dev/gleaner/internal/ledger"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/podtracker"
+)
+
+// sandboxed matches the usual names of RuntimeClasses whose work does not run in the containers' cgroups.
+var sandboxed = regexp.MustCompile(`(?i)kata|gvisor|runsc|sandbox|firecracker`)
+
+// unenforceable says why a BE pod is left alone, or returns "".
+func (c *Controller) unenforceable(p *pod) string {
+	switch {
+	case p.spec.RuntimeClass != "" && sandboxed.MatchString(p.spec.RuntimeClass):
+		return "it runs in the sandboxed runtime " + p.spec.RuntimeClass
+	case !c.levers.writable && c.config.Runtime == nil:
+		return "the cgroup tree is read-only and there is no runtime socket"
+	case !c.levers.writable && p.directOnly():
+		return "the cgroup tree is read-only, and a runtime update could take its devices away"
+	}
+	return ""
+}
+
+// directOnly is true of a pod that a runtime update could harm. A RuntimeClass may add devices
+// that the spec does not show.
+func (p *pod) directOnly() bool { return p.spec.Devices || p.spec.RuntimeClass != "" }
+
+func (c *Controller) shouldHold(p *pod) bool {
+	return p.spec.Class == podtracker.BE && c.mode != Observe && c.unenforceable(p) == ""
+}
+
+// enforcePod moves a pod one step towards being held or released, and keeps the first failure.
+func (c *Controller) enforcePod(p *pod, now time.Time) {
+	if p.group == nil {
+		return
+	}
+	if p.lost && p.known {
+		c.rebuild(p)
+	}
+	var err error
+	switch {
+	case p.lost:
+	case c.shouldHold(p):
+		err = c.hold(p, now)
+	case p.entry != nil:
+		err = c.release(p, now)
+	default:
+		c.pretend(p)
+	}
+	if err != nil && p.err == nil {
+		c.log.Error("cannot change a pod; trying again at every tick", "pod", p.name(), "error", err)
+	}
+	p.err = err
+}
+
+func (c *Controller) hold(p *pod, now time.Time) error {
+	if !c.settled(p) {
+		return nil
+	}
+	if p.entry == nil {
+		if err := c.enrol(p); err != nil {
+			return unlessGone(err)
+		}
+	}
+	errs := []error{unlessGone(c.holdPriority(p, now))}
+	for _, k := range p.containers {
+		errs = append(errs, unlessGone(c.holdContainer(p, k, now)))
+	}
+	if p.unsaved {
+		errs = append(errs, c.save(p))
+	}
+	return firstOf(errs)
+}
+
+// settled reports whether the kubelet has written the pod's weight. Before that, the idle class
+// would make its write fail, and the ledger would record the default. Under systemd the weight is
+// written twice, so only the sandbox's cgroup is proof; nothing runs in the pod before that exists.
+func (c *Controller) settled(p *pod) bool {
+	if !p.settled {
+		weight, err := p.group.Weight()
+		written := err == nil && c.tree.Driver == cgroups.Cgroupfs && weight != c.tree.DefaultWeight() && weight != 0
+		p.settled = written || len(p.containers) > 0
+	}
+	return p.settled
+}
+
+// enrol puts a pod into the ledger, or leaves it untouched.
+func (c *Controller) enrol(p *pod) error {
+	found, err := c.readPriority(p)
+	if err != nil {
+		return err
+	}
+	lowest := c.qos.scale.Weight(0)
+	if found.idle || found.weight == lowest && c.qos.scale.Weight(p.spec.Request) > lowest {
+		c.log.Warn("a pod is held back but not in the ledger; its own values will be worked out from its spec", "pod", p.name())
+		c.rebuild(p)
+		return nil
+	}
+	p.entry = p.newEntry()
+	if c.levers.priority {
+		p.entry.Weight = found.weight
+	}
+	if err := c.save(p); err != nil {
+		p.entry, p.unsaved = nil, false
+		return err
+	}
+	for _, k := range p.containers {
+		k.quota = 0 // Whatever observe mode planned was never applied.
+	}
+	c.log.Info("holding a pod back", "pod", p.name(), "rule", p.spec.Rule)
+	return nil
+}
+
+func (p *pod) newEntry() *ledger.Pod {
+	return &ledger.Pod{
+		Namespace: p.spec.Namespace, Name: p.spec.Name, Direct: p.directOnly(),
+		Request: p.spec.Request, Limit: p.spec.Limit, Containers: map[string]*ledger.Container{},
+	}
+}
+
+// pretend admits containers on paper, so that observe mode reports what enforce mode would do.
+func (c *Controller) pretend(p *pod) {
+	for _, k := range p.containers {
+		if k.pooled() && k.quota == 0 && c.config.Load != nil {
+			k.quota = c.minimumFor(p, k)
+		}
+	}
+}
+
+func (c *Controller) save(p *pod) error {
+	err := c.ledger.SavePod(p.id, p.entry)
+	p.unsaved = err != nil
+	if errors.Is(err, fs.ErrNotExist) { // It must not pass for a cgroup that has gone.
+		return errors.New(err.Error())
+	}
+	return err
+}
+
+// unlessGone drops the error of a cgroup that was removed meanwhile, as cgroups are all the time.
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func firstOf(errs []error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package controller
+
+import (
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/policy"
+)
+
+// Without the idle class, headroom is all that protects a waking service.
+const (
+	targetWithIdle    cpu.Percent = 95
+	targetWithoutIdle cpu.Percent = 70
+)
+
+// levers is what works on this node.
+type levers struct {
+	writable bool
+	// priority is set if pods' weights are changed at all, and idle if by way of the idle class.
+	priority, idle bool
+	// kernelIdle is set if cgroups have a cpu.idle file, in use or not.
+	kernelIdle bool
+	runtime    string
+	fallbacks  []string
+}
+
+func detectLevers(config Config) levers {
+	l := levers{writable: config.Cgroups.Writable(), kernelIdle: config.Cgroups.HasIdle(), runtime: "none"}
+	l.priority = l.writable && config.Settings.IdlePriority
+	l.idle = l.priority && l.kernelIdle
+	if config.Runtime != nil {
+		l.runtime = config.Runtime.Name()
+	}
+	switch {
+	case !l.writable && config.Runtime == nil:
+		l.fallbacks = append(l.fallbacks, "the cgroup tree is read-only and there is no runtime socket: nothing can be enforced")
+	case !l.writable:
+		l.fallbacks = append(l.fallbacks, "the cgroup tree is read-only: no idle class, and quotas go through the runtime")
+	case config.Runtime == nil:
+		l.fallbacks = append(l.fallbacks, "no runtime socket: containers are admitted by direct writes")
+	}
+	if l.priority && !l.kernelIdle {
+		l.fallbacks = append(l.fallbacks, "the kernel has no cpu.idle: BE pods get the minimum weight instead")
+	}
+	return l
+}
+
+func (c *Controller) policySettings() policy.Settings {
+	s := c.config.Settings
+	target := s.Target
+	if target == 0 {
+		target = targetWithoutIdle
+		if c.levers.idle {
+			target = targetWithIdle
+		}
+	}
+	return policy.Settings{
+		Target: target, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
+		Period: s.Period, Interval: s.Interval, Suppress: c.mode == Suppress,
+	}
+}
+
+func (c *Controller) nodeSize() cpu.Millicores {
+	return cpu.Millicores(c.config.Load.CPUs()) * cpu.Core
+}

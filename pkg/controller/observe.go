@@ -1,0 +1,168 @@
+package controller
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/cpuset"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+// Without pressure information nothing says whether a pod is waiting for a CPU. It is taken to be
+// if others fill the CPUs, and it is starting or has run of late.
+const (
+	crowded     cpu.Percent = 85
+	ranRecently             = 30 * time.Second
+)
+
+// reading is what one pass over the BE pods' cgroups found.
+type reading struct {
+	pods  []policy.Pod
+	order []placed
+	// pool is the CPUs that BE containers share. It is empty if that is unknown.
+	pool cpuset.CPUSet
+	// use is of all BE pods, and exclusiveUse the part of it outside the pool.
+	use, exclusiveUse cpu.Millicores
+}
+
+// placed ties an element of an observation to the pod and containers that it came from.
+type placed struct {
+	*pod
+	containers []*container
+	// guessRunnable is set if the pod has no pressure information.
+	guessRunnable bool
+}
+
+func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []placed) {
+	elapsed := now.Sub(c.lastTick)
+	c.lastTick = now
+	if elapsed > c.config.Settings.Interval*3/2 {
+		c.counters.LateTicks++
+	}
+	loads, err := c.config.Load.Sample(now)
+	podsUsed, podsKnown := c.podsUsage.advance(c.kubepods.Usage())
+	be := c.readPods(now, elapsed)
+	seen := policy.Observation{Elapsed: elapsed, Node: c.nodeSize(), Pods: be.pods}
+	if err != nil && !c.blind {
+		c.log.Warn("the node's load is unknown; quotas will not grow", "error", err)
+	}
+	if c.blind = err != nil; c.blind {
+		return seen, nil, be.order
+	}
+
+	var busy, stolen, poolTaken cpu.Millicores
+	for _, load := range loads {
+		busy, stolen = busy+load.Busy, stolen+load.Stolen
+		if !load.Isolated && (be.pool.IsEmpty() || be.pool.Contains(load.ID)) {
+			seen.Pool += cpu.Core
+			poolTaken += load.Busy + load.Stolen
+		}
+	}
+	seen.Measured, seen.Others = true, max(poolTaken-(be.use-be.exclusiveUse), 0)
+	for i, p := range be.order {
+		if p.guessRunnable {
+			seen.Pods[i].Runnable = seen.Others >= crowded.Of(seen.Pool) && (!p.spec.Ready || now.Sub(p.lastRan) < ranRecently)
+		}
+	}
+
+	// The kernel counts for cgroups and for CPUs in different ways, so the parts are fitted into the whole.
+	beUse, inPods := min(be.use, busy), busy
+	if podsKnown {
+		inPods = min(max(cpu.Rate(podsUsed, elapsed), beUse), busy)
+	}
+	whole := cpu.Millicores(len(loads)) * cpu.Core
+	return seen, &stats.Load{
+		Total: busy.PercentOf(whole), BE: beUse.PercentOf(whole), HP: (inPods - beUse).PercentOf(whole),
+		System: (busy - inPods).PercentOf(whole), Stolen: stolen.PercentOf(whole),
+	}, be.order
+}
+
+// readPods reads the BE pods' counters. A use that cannot be read counts as none, which books it
+// to other work and so can only lower the budget.
+func (c *Controller) readPods(now time.Time, elapsed time.Duration) reading {
+	r := reading{pods: make([]policy.Pod, 0, len(c.pods)), order: make([]placed, 0, len(c.pods))}
+	for _, p := range c.pods {
+		if p.group == nil || p.spec.Class != podtracker.BE || c.unenforceable(p) != "" {
+			continue
+		}
+		used, known := p.usage.advance(p.group.Usage())
+		if p.use = cpu.Rate(used, elapsed); used > 0 {
+			p.lastRan = now
+		}
+		r.use += p.use
+		waited, pressureKnown := p.waited.advance(p.group.Waited())
+		seen := policy.Pod{ID: p.id, Use: p.use, Runnable: waited > elapsed/2, Terminating: p.spec.Terminating}
+		at := placed{pod: p, guessRunnable: !pressureKnown}
+		p.readCeiling()
+
+		for _, k := range p.containers {
+			if k.name == "" || k.exited {
+				continue
+			}
+			k.readUse(elapsed, known && used == 0)
+			cpus := c.readCPUs(p, k)
+			if k.exclusive {
+				r.exclusiveUse += k.use
+				continue
+			}
+			if !cpus.IsSubsetOf(r.pool) {
+				r.pool = r.pool.Union(cpus)
+			}
+			at.containers = append(at.containers, k)
+			seen.Containers = append(seen.Containers, policy.Container{
+				ID: k.id, Use: k.use, Throttled: k.throttled, Limit: p.limitOf(k), Quota: k.quota, Fresh: c.cycle < k.freshUntil,
+			})
+		}
+		r.pods, r.order = append(r.pods, seen), append(r.order, at)
+	}
+	return r
+}
+
+func (p *pod) readCeiling() {
+	if own, err := p.group.Bandwidth(); err == nil {
+		p.ceiling = own.Limit()
+	}
+}
+
+func (k *container) readUse(elapsed time.Duration, podSlept bool) {
+	k.use, k.throttled = 0, false
+	if podSlept && k.usage.valid {
+		return
+	}
+	used, _ := k.usage.advance(k.group.Usage())
+	throttling, err := k.group.Throttling()
+	throttles, _ := k.throttles.add(throttling.Throttled, err)
+	k.use, k.throttled = cpu.Rate(used, elapsed), throttles > 0
+}
+
+// readCPUs returns where a container may run, and notes whether those CPUs are its own. The CPU
+// manager gives them to containers of Guaranteed pods that request whole CPUs.
+func (c *Controller) readCPUs(p *pod, k *container) cpuset.CPUSet {
+	cpus, err := k.group.CPUs()
+	if err != nil || p.spec.QoS != corev1.PodQOSGuaranteed {
+		return cpus
+	}
+	spec, _ := p.specOf(k)
+	all, err := c.kubepods.CPUs()
+	k.exclusive = err == nil && spec.Request > 0 && spec.Request == cpu.Millicores(cpus.Size())*cpu.Core && cpus.Size() < all.Size()
+	return cpus
+}
+
+// assign hands the plan to the pods and containers that it was made for.
+func (c *Controller) assign(order []placed) {
+	for i, at := range order {
+		plan := c.plan.Pods[i]
+		if plan.Starved && !at.starved {
+			c.counters.Starvations++
+			c.log.Debug("a starved pod gets relief", "pod", at.name())
+		}
+		at.relief, at.starved = plan.Relief, plan.Starved
+		for j, k := range at.containers {
+			k.quota = plan.Quotas[j]
+		}
+	}
+}

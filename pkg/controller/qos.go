@@ -1,0 +1,173 @@
+package controller
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/internal/ledger"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// maxCorrections bounds the corrections between two ticks, in case another agent answers each one.
+const maxCorrections = 50
+
+// qosWeights corrects the weights of the burstable and besteffort cgroups.
+//
+// The idle class ranks a pod only among its siblings. The kubelet weighs burstable by the requests
+// of all pods in it, so BE pods would still compete with Guaranteed ones: their requests are taken
+// out. Relief is added to either cgroup, or it would count for nothing against the others.
+type qosWeights struct {
+	groups      map[corev1.PodQOSClass]*cgroups.Group
+	corrections ledger.Corrections
+	unsaved     bool
+	// scale is the one that the kubelet was last seen to use.
+	scale cgroups.Scale
+	// prompt counts the corrections since the last tick, and fighting is set once they ran out.
+	prompt   int
+	fighting bool
+	err      error
+}
+
+func newQoSWeights(tree *cgroups.Tree, corrections ledger.Corrections) qosWeights {
+	return qosWeights{corrections: corrections, scale: tree.Scales()[0], groups: map[corev1.PodQOSClass]*cgroups.Group{
+		corev1.PodQOSBurstable: tree.QoS(corev1.PodQOSBurstable), corev1.PodQOSBestEffort: tree.QoS(corev1.PodQOSBestEffort),
+	}}
+}
+
+func (q *qosWeights) close() {
+	for _, group := range q.groups {
+		group.Close()
+	}
+}
+
+// requests is the CPU requested in one QoS class.
+type requests struct {
+	all, held, relief cpu.Millicores
+}
+
+func (c *Controller) requestsIn(class corev1.PodQOSClass) requests {
+	var r requests
+	for i := range c.snapshot.Pods {
+		if spec := &c.snapshot.Pods[i]; spec.QoS == class {
+			r.all += spec.Request
+			// A pod counts from when it is known: the kubelet adds its request before making its cgroup.
+			if p := c.pods[spec.CgroupID]; p != nil && c.levers.priority && c.shouldHold(p) {
+				r.held += spec.Request
+			}
+		}
+	}
+	for _, p := range c.pods {
+		if p.spec.QoS == class && p.entry != nil && c.levers.priority && c.shouldHold(p) {
+			r.relief += p.relief
+			if !p.listed {
+				r.all, r.held = r.all+p.spec.Request, r.held+p.spec.Request
+			}
+		}
+	}
+	return r
+}
+
+// unlistedWeight adds up the pods that the API server does not list, so that an HP pod missing from
+// a partial list keeps its share.
+func (c *Controller) unlistedWeight(class corev1.PodQOSClass) cgroups.Weight {
+	var sum cgroups.Weight
+	for _, ref := range c.unlisted {
+		if ref.QoS == class && c.pods[ref.ID] == nil {
+			group := c.tree.Pod(ref)
+			if weight, err := group.Weight(); err == nil && weight > c.qos.scale.Weight(0) {
+				sum += weight
+			}
+			group.Close()
+		}
+	}
+	return sum
+}
+
+func (c *Controller) correctWeights() {
+	var errs []error
+	for class, group := range c.qos.groups {
+		errs = append(errs, unlessGone(c.correctWeight(class, group)))
+	}
+	if c.qos.unsaved {
+		c.saveCorrections()
+	}
+	err := firstOf(errs)
+	if err != nil && c.qos.err == nil {
+		c.log.Error("cannot correct the weight of a QoS cgroup", "error", err)
+	}
+	c.qos.err = err
+}
+
+// saveCorrections may fail without harm: the kubelet rewrites these weights every minute.
+func (c *Controller) saveCorrections() {
+	c.qos.unsaved = c.ledger.SaveCorrections(c.qos.corrections) != nil
+}
+
+func (c *Controller) correctWeight(class corev1.PodQOSClass, group *cgroups.Group) error {
+	found, err := group.Weight()
+	if err != nil {
+		return err
+	}
+	r := c.requestsIn(class)
+	before, corrected := c.qos.corrections[class]
+	own := before.Own
+	if !corrected || found != before.Written {
+		own = found
+		c.detectScale(r.all, own)
+	}
+
+	scale, want := c.qos.scale, own
+	switch {
+	case r.held > 0 || r.relief > 0:
+		want = min(scale.Weight(r.all-r.held)+c.unlistedWeight(class), own)
+		if r.relief > 0 {
+			want += scale.Weight(r.all-r.held+r.relief) - scale.Weight(r.all-r.held)
+		}
+	case c.config.Pods != nil && found == scale.Weight(r.all) && len(c.unlisted) == 0:
+		// The BE pods have left, and the kubelet has arrived at the same figure.
+		own, want = found, found
+	}
+
+	if after := (ledger.Correction{Own: own, Written: want}); want != own && after != before {
+		c.qos.corrections[class] = after
+		c.saveCorrections()
+	}
+	if want != found {
+		c.counters.CgroupWrites++
+		c.counters.WeightCorrections++
+		if err := group.SetWeight(want); err != nil {
+			return err
+		}
+	}
+	if want == own && corrected {
+		delete(c.qos.corrections, class)
+		c.qos.unsaved = true
+	}
+	return nil
+}
+
+func (c *Controller) detectScale(requested cpu.Millicores, kubelets cgroups.Weight) {
+	if c.qos.scale.Weight(requested) == kubelets {
+		return
+	}
+	for _, scale := range c.tree.Scales() {
+		if scale.Weight(requested) == kubelets {
+			c.qos.scale = scale
+		}
+	}
+}
+
+// onWeightWritten answers the kubelet, which rewrites these weights every minute and for every new pod.
+func (c *Controller) onWeightWritten(file string) {
+	for _, group := range c.qos.groups {
+		if group.WeightFile() != file {
+			continue
+		}
+		if c.qos.prompt++; c.qos.prompt <= maxCorrections {
+			c.correctWeights()
+		} else if !c.qos.fighting {
+			c.qos.fighting = true
+			c.log.Warn("another writer keeps changing a QoS cgroup's weight", "file", file)
+		}
+	}
+}

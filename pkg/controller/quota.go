@@ -1,0 +1,152 @@
+package controller
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/internal/ledger"
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// adjustmentsPerSecond bounds quota changes through the runtime, each of which runs runc.
+const adjustmentsPerSecond = 10
+
+func (c *Controller) holdContainer(p *pod, k *container, now time.Time) error {
+	record := p.recordOf(k)
+	switch {
+	case k.exited:
+		return nil
+	case k.name == "":
+		if now.Equal(c.lastTick) { // Its start went unreported, or the runtime reports none.
+			c.ask(p, k)
+		}
+		return nil
+	case k.exclusive:
+		return c.releaseContainer(p, k, now)
+	case record == nil:
+		if admitted, err := c.admit(p, k, now); !admitted {
+			return err
+		}
+		record = p.recordOf(k)
+	}
+
+	found, err := k.readBandwidth()
+	if err != nil {
+		return err
+	}
+	c.renewQuota(p, k, record, now)
+	if k.restored { // A release was under way.
+		k.restored, k.admission, k.quota = false, unchecked, 0
+		c.calls.cancel(k.id)
+	}
+	if k.quota == 0 {
+		c.adopt(p, k, found)
+	}
+	busy := c.calls.current(k.id) != nil
+	if k.expected != (cpu.Bandwidth{}) && found != k.expected && !busy {
+		k.expected = cpu.Bandwidth{}
+		if !p.resizing(now) {
+			c.noteDrift(p, "quota")
+		}
+		if near(found, record.Own) && !p.drift.fighting {
+			k.admission = unchecked // The kubelet may have reset the runtime's record as well.
+		}
+	}
+	if k.admission == unchecked && !busy {
+		c.check(p, k)
+	}
+	if k.admission != done && now.Before(k.patience) && c.levers.writable {
+		return nil
+	}
+	return c.writeQuota(p, k, found, now)
+}
+
+// readBandwidth keeps a value that another wrote: it may be the proof of a resize.
+func (k *container) readBandwidth() (cpu.Bandwidth, error) {
+	found, err := k.group.Bandwidth()
+	if err == nil && found != k.expected {
+		k.foreign = found
+	}
+	return found, err
+}
+
+// adopt carries on with the quota that an earlier agent left, so that a restart causes no dip.
+func (c *Controller) adopt(p *pod, k *container, found cpu.Bandwidth) {
+	p.readCeiling()
+	if k.quota = found.Limit(); k.quota == 0 {
+		k.quota = c.minimumFor(p, k)
+	}
+}
+
+func (c *Controller) writeQuota(p *pod, k *container, found cpu.Bandwidth, now time.Time) error {
+	limit := p.limitOf(k)
+	quota := cpu.Tightest(k.quota, limit)
+	if found == quota.Per(c.config.Settings.Period) && (limit == 0 || found.Limit() <= limit) {
+		k.expected = found
+		return nil
+	}
+	want, err := c.bandwidthFor(p, k, quota)
+	switch {
+	case err != nil:
+		return err
+	case found == want || !c.levers.writable && near(found, want):
+		k.expected = found
+		return nil
+	case !c.levers.writable:
+		return c.adjust(p, k, found, want, now)
+	}
+	c.counters.CgroupWrites++
+	k.expected = cpu.Bandwidth{}
+	if err := k.group.SetBandwidth(want); err != nil {
+		return err
+	}
+	k.expected = want
+	return nil
+}
+
+// bandwidthFor turns a quota into values that the kernel accepts. It takes none below 1 ms, or below
+// the cgroup's burst. Where that floor would break a limit, the period is stretched instead.
+func (c *Controller) bandwidthFor(p *pod, k *container, quota cpu.Millicores) (cpu.Bandwidth, error) {
+	burst, err := k.group.Burst()
+	if err != nil {
+		return cpu.Bandwidth{}, err
+	}
+	p.readCeiling()
+	floor, period, limit := max(burst, cpu.MinQuota), c.config.Settings.Period, p.limitOf(k)
+	if limit > 0 {
+		shortest := (floor*cpu.Microseconds(cpu.Core) + cpu.Microseconds(limit) - 1) / cpu.Microseconds(limit)
+		period = min(max(period, shortest), cpu.MaxPeriod)
+	}
+	b := cpu.Tightest(quota, limit).Per(period)
+	b.Quota = max(b.Quota, floor)
+	return b, nil
+}
+
+// adjust changes a quota through the runtime. Half of the allowance is kept for cuts.
+func (c *Controller) adjust(p *pod, k *container, found, want cpu.Bandwidth, now time.Time) error {
+	grows := found.Limit() > 0 && want.Limit() > found.Limit()
+	if k.admission != done || k.direct || c.calls.current(k.id) != nil ||
+		grows && c.adjustments.TokensAt(now) < adjustmentsPerSecond/2 || !c.adjustments.AllowN(now, 1) {
+		return nil
+	}
+	return c.send(p, k, toAdjust, want)
+}
+
+// send notes a value in the ledger, and then gives it to the runtime.
+func (c *Controller) send(p *pod, k *container, why purpose, b cpu.Bandwidth) error {
+	record := p.recordOf(k)
+	before := record.Sent
+	record.Sent = append(lastSent(record), b)
+	if err := c.save(p); err != nil {
+		record.Sent = before
+		return err
+	}
+	c.calls.submit(&call{id: k.id, purpose: why, update: b, onlyIf: always})
+	return nil
+}
+
+func lastSent(record *ledger.Container) []cpu.Bandwidth {
+	if len(record.Sent) == 0 {
+		return nil
+	}
+	return []cpu.Bandwidth{record.Sent[len(record.Sent)-1]}
+}

@@ -1,0 +1,89 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+// missingGrace covers the time for which a pod's status still shows a container that has gone.
+const missingGrace = 10 * time.Second
+
+func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.Load) {
+	c.counters.RuntimeCalls, c.counters.RuntimeErrors = c.calls.made.Load(), c.calls.failed.Load()
+	record := &stats.Record{
+		Time: now, Node: c.config.Node, Cycle: c.cycle, Mode: string(c.mode),
+		Load: load, Target: c.policySettings().Target, Action: c.plan.Action, Reason: c.plan.Reason,
+		Pool: seen.Pool, Budget: c.plan.Budget, HPPods: c.snapshot.HP, BEPods: c.snapshot.BE,
+		Counters: c.counters, Usage: c.measureUsage(now), Pods: make([]stats.Pod, 0, len(c.pods)),
+		Platform: stats.Platform{
+			Cgroups: string(c.tree.Version), Driver: string(c.tree.Driver), IdleClass: c.levers.idle,
+			Runtime: c.levers.runtime, RuntimeUp: c.config.Runtime != nil && c.runtimeErr == nil, Fallbacks: c.levers.fallbacks,
+		},
+	}
+	for _, plan := range c.plan.Pods {
+		for _, quota := range plan.Quotas {
+			if quota > 0 {
+				record.BEQuota += quota.Per(c.config.Settings.Period).Quota
+			}
+		}
+	}
+	for _, p := range c.pods {
+		if p.spec.Class == podtracker.BE {
+			record.Pods = append(record.Pods, c.describe(p, now))
+		}
+	}
+	slices.SortFunc(record.Pods, func(a, b stats.Pod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	if c.plan.Action != policy.None {
+		c.log.Debug("the budget changed", "action", c.plan.Action, "budget", c.plan.Budget, "reason", c.plan.Reason)
+	}
+	record.Took = time.Since(now)
+	c.config.Report(record)
+}
+
+func (c *Controller) describe(p *pod, now time.Time) stats.Pod {
+	out := stats.Pod{
+		Namespace: p.spec.Namespace, Name: p.spec.Name, QoS: p.spec.QoS, Use: p.use,
+		Held: p.entry != nil && c.shouldHold(p), NotEnforced: c.whyNotEnforced(p, now),
+		Idle: p.priority.idle, Starved: p.starved, CanEscape: p.spec.Privileged,
+	}
+	for _, k := range p.containers {
+		if k.name != "" && !k.exited {
+			out.Containers = append(out.Containers, stats.Container{Name: k.name, Use: k.use, Quota: k.quota, Throttled: k.throttled, Exclusive: k.exclusive})
+		}
+	}
+	slices.SortFunc(out.Containers, func(a, b stats.Container) int { return cmp.Compare(a.Name, b.Name) })
+	return out
+}
+
+// whyNotEnforced also logs each new reason once.
+func (c *Controller) whyNotEnforced(p *pod, now time.Time) string {
+	if p.err != nil {
+		return p.err.Error()
+	}
+	if !p.missesCgroup() {
+		p.missingSince = time.Time{}
+	} else if p.missingSince.IsZero() {
+		p.missingSince = now
+	}
+	reason := c.unenforceable(p)
+	if reason == "" && !p.missingSince.IsZero() && now.Sub(p.missingSince) >= missingGrace {
+		reason = "the cgroup of a running container cannot be found"
+	}
+	for _, k := range p.containers {
+		if reason == "" && k.direct && !c.levers.writable {
+			reason = "the cgroup tree is read-only, and the runtime cannot update container " + k.name
+		}
+	}
+	if reason != "" && reason != p.reported {
+		p.reported = reason
+		c.log.Warn("a best-effort pod is not held back", "pod", p.name(), "reason", reason)
+	}
+	return reason
+}
