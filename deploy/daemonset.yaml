@@ -1,0 +1,201 @@
+# Gleaner, all in one: kubectl apply -f daemonset.yaml
+# Deleting it releases every pod. docs/install.md explains the parts.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: gleaner
+  labels:
+    # The pod is not privileged, but only this level allows hostPath volumes.
+    pod-security.kubernetes.io/enforce: privileged
+    pod-security.kubernetes.io/warn: privileged
+    pod-security.kubernetes.io/audit: privileged
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gleaner
+  namespace: gleaner
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gleaner
+rules:
+  # Each agent asks only for its own node's pods. RBAC has no way to say so.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gleaner
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: gleaner
+subjects:
+  - kind: ServiceAccount
+    name: gleaner
+    namespace: gleaner
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gleaner
+  namespace: gleaner
+rules:
+  # On exit, the agent asks whether it is being replaced or removed.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [gleaner]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gleaner
+  namespace: gleaner
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: gleaner
+subjects:
+  - kind: ServiceAccount
+    name: gleaner
+    namespace: gleaner
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: gleaner
+  namespace: gleaner
+data:
+  # These are the defaults. After a change: kubectl -n gleaner rollout restart daemonset gleaner
+  config.yaml: |
+    mode: enforce
+    bestEffort:  # besides pods labelled hyperpilot.io/wclass=BE
+      selectors: []
+      namespaces: []
+      priorityClasses: []
+      qosBestEffort: false
+      excludeNamespaces: [kube-system]
+      excludeSelectors: [spark-role=driver]
+    cpu:
+      interval: 1s
+      targetUtilization: auto  # 95%, or 70% where there is no idle class
+      minQuota: 5%
+      maxQuota: 95%
+      period: 100ms
+      admissionDelay: 5s
+      idlePriority: true
+    stats:
+      containerInterval: 10s
+      hpContainers: false
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: gleaner
+  namespace: gleaner
+  labels:
+    app.kubernetes.io/name: gleaner
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: gleaner
+  # The new agent is ready, and waiting for the node's lock, before the old one is stopped.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 10%
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: gleaner
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9753"
+    spec:
+      serviceAccountName: gleaner
+      priorityClassName: system-node-critical
+      terminationGracePeriodSeconds: 30
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: gleaner
+          image: gleaner:dev
+          imagePullPolicy: IfNotPresent
+          args: [run]
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: GLEANER_CONFIG
+              value: /etc/gleaner/config/config.yaml
+            - name: GLEANER_CGROUPFS
+              value: /host/sys/fs/cgroup
+            # InfluxDB is set by an optional Secret, whose keys are all optional too:
+            #   kubectl -n gleaner create secret generic gleaner-influx \
+            #     --from-literal=url=http://influxdb.monitoring:8086 --from-file=token
+            - name: GLEANER_INFLUX_URL
+              valueFrom: {secretKeyRef: {name: gleaner-influx, key: url, optional: true}}
+            - name: GLEANER_INFLUX_ORG
+              valueFrom: {secretKeyRef: {name: gleaner-influx, key: org, optional: true}}
+            - name: GLEANER_INFLUX_BUCKET
+              valueFrom: {secretKeyRef: {name: gleaner-influx, key: bucket, optional: true}}
+            - name: GLEANER_INFLUX_TOKEN_FILE
+              value: /etc/gleaner/influx/token
+          ports:
+            - name: http
+              containerPort: 9753
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 10
+          # No CPU limit: a throttled agent would be late just when the node is full.
+          resources:
+            requests: {cpu: 25m, memory: 48Mi}
+            limits: {memory: 192Mi}
+          securityContext:
+            # Root owns the cgroup files and the runtime's socket, so no capability is needed.
+            runAsUser: 0
+            privileged: false
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+            # With SELinux, the default type may touch neither of the two.
+            seLinuxOptions: {type: spc_t}
+          volumeMounts:
+            - {name: cgroup, mountPath: /host/sys/fs/cgroup}
+            # The directory, not the socket: a runtime makes its socket anew when it restarts.
+            - {name: run, mountPath: /host/run, readOnly: true, mountPropagation: HostToContainer}
+            - {name: state, mountPath: /run/gleaner}
+            - {name: config, mountPath: /etc/gleaner/config, readOnly: true}
+            - {name: influx, mountPath: /etc/gleaner/influx, readOnly: true}
+      volumes:
+        - name: cgroup
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        - name: run
+          hostPath: {path: /run, type: Directory}
+        - name: state
+          hostPath: {path: /run/gleaner, type: DirectoryOrCreate}
+        - name: config
+          configMap: {name: gleaner}
+        - name: influx
+          secret: {secretName: gleaner-influx, optional: true}

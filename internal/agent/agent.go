@@ -1,0 +1,216 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"gleaner.dev/gleaner/internal/config"
+	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/internal/ledger"
+	"gleaner.dev/gleaner/internal/load"
+	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+// ModeLabel on a Node overrides the mode there.
+const ModeLabel = "gleaner.dev/mode"
+
+// The steps of an exit. With the last flush to InfluxDB they fit a grace period of 30 s.
+const (
+	successorWait = 4 * time.Second
+	exitLockWait  = 3 * time.Second
+	exitRelease   = 20 * time.Second
+)
+
+// Options are all that an agent is told.
+type Options struct {
+	Host
+	Version   string
+	Node      string
+	ProcMount string
+	Listen    string
+	// PodNamespace and PodName are the agent's own, if it runs in a pod.
+	PodNamespace, PodName string
+	Cluster               *rest.Config
+	Config                config.Config
+	// Influx has no URL if stats stay local.
+	Influx stats.InfluxOptions
+	Logger *slog.Logger
+}
+
+// Run is the agent. It returns when ctx ends, or at once if it cannot start.
+func Run(ctx context.Context, o Options) error {
+	control, err := o.open(o.Config.Settings, o.Logger)
+	if err != nil {
+		return err
+	}
+	if control.Load, err = load.New(o.ProcMount, load.IsolatedFile, time.Now()); err != nil {
+		return fmt.Errorf("read the node's load: %w; point --procfs at the host's /proc", err)
+	}
+	// The tracker and the stats outlive ctx: a release on exit needs them.
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	var flushed sync.WaitGroup
+	defer flushed.Wait()
+	defer stopBackground()
+
+	server, influx, err := o.serve(background)
+	if err != nil {
+		return err
+	}
+	node, err := kube.NewNode(o.Cluster, o.Node)
+	if err != nil {
+		return err
+	}
+	object, err := awaitNode(ctx, node, o.Logger)
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	disconnect, err := o.connect(&control, object.Status.NodeInfo.ContainerRuntimeVersion)
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+
+	tracker, err := podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: o.Config.Rules, Logger: o.Logger})
+	if err != nil {
+		return err
+	}
+	go tracker.Run(background)
+	if err := errors.Join(tracker.WaitForSync(ctx), node.Watch(ctx, o.Logger)); err != nil {
+		return unlessStopped(ctx, err)
+	}
+
+	control.Node, control.Pods, control.Mode = o.Node, tracker, modeOverride(node, o.Logger)
+	control.Report = server.Add
+	if influx != nil {
+		flushed.Go(func() { influx.Run(background) })
+		influx.AddSettings(o.Node, time.Now(), o.settings())
+		control.Report = func(record *stats.Record) {
+			server.Add(record)
+			influx.Add(record)
+		}
+	}
+	own := o.ownDaemonSet(tracker.Snapshot())
+	server.SetReady()
+	return act(ctx, control, func(ctx context.Context) (bool, string) { return node.ExpectsSuccessor(ctx, own) })
+}
+
+// act holds the node until ctx ends, and then releases it unless another agent is to take over.
+func act(ctx context.Context, control controller.Config, expectsSuccessor func(context.Context) (bool, string)) error {
+	c, err := controller.Open(ctx, control)
+	if err == nil {
+		defer c.Close()
+		c.Run(ctx)
+	} else if !errors.Is(err, ledger.ErrLocked) {
+		return err
+	}
+
+	ctx = context.WithoutCancel(ctx)
+	asking, cancel := context.WithTimeout(ctx, successorWait)
+	defer cancel()
+	expected, why := expectsSuccessor(asking)
+	if expected {
+		control.Logger.Info("stopping; BE pods stay held back", "reason", why)
+		return nil
+	}
+	control.Logger.Info("stopping and releasing the node", "reason", why)
+	if c != nil {
+		_, err = release(ctx, c, exitRelease)
+		return err
+	}
+	// This agent never acted, but its predecessor may just have left the node to it.
+	if _, err = releaseLedger(ctx, control, exitLockWait, exitRelease); errors.Is(err, ledger.ErrLocked) {
+		return nil
+	}
+	return err
+}
+
+// serve starts the HTTP interface, which lasts until ctx ends. The Influx is nil without a URL.
+func (o Options) serve(ctx context.Context) (*stats.Server, *stats.Influx, error) {
+	var influx *stats.Influx
+	if o.Influx.URL != "" {
+		var err error
+		o.Influx.Logger = o.Logger
+		if influx, err = stats.NewInflux(o.Influx); err != nil {
+			return nil, nil, fmt.Errorf("check the --influx flags: %w", err)
+		}
+	}
+	listener, err := net.Listen("tcp", o.Listen)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w; set --listen to a free address, such as :9753", err)
+	}
+	handler := stats.NewServer(o.Config.Settings.Interval, influx)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }() // If it fails, so does the liveness probe.
+	return handler, influx, nil
+}
+
+// awaitNode waits out an API server that is away, but not a refusal.
+func awaitNode(ctx context.Context, node *kube.Node, log *slog.Logger) (*corev1.Node, error) {
+	for attempt := 0; ; attempt++ {
+		object, err := node.Check(ctx)
+		if !errors.Is(err, kube.ErrUnreachable) || ctx.Err() != nil {
+			return object, err
+		}
+		if attempt == 0 {
+			log.Warn("waiting for the API server", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second + rand.N(time.Duration(min(attempt, 10)+1)*time.Second)):
+		}
+	}
+}
+
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// modeOverride reads the Node's label. A bad value, or a Node that has vanished, changes nothing.
+func modeOverride(node *kube.Node, log *slog.Logger) func() controller.Mode {
+	var mode controller.Mode
+	var last string
+	return func() controller.Mode {
+		label, known := node.Label(ModeLabel)
+		if !known || label == last {
+			return mode
+		}
+		last = label
+		if parsed, err := controller.ParseMode(label); err == nil || label == "" {
+			mode = parsed
+		} else {
+			log.Warn("ignoring the node's "+ModeLabel+" label", "error", err)
+		}
+		return mode
+	}
+}
+
+func (o Options) ownDaemonSet(snapshot podtracker.Snapshot) kube.DaemonSet {
+	for _, pod := range snapshot.Pods {
+		if pod.Namespace == o.PodNamespace && pod.Name == o.PodName && pod.Owner.Kind == "DaemonSet" {
+			return kube.DaemonSet{Namespace: pod.Namespace, Name: pod.Owner.Name, UID: pod.Owner.UID}
+		}
+	}
+	return kube.DaemonSet{}
+}
+
+func (o Options) settings() map[string]string {
+	settings := o.Config.Flat()
+	settings["version"] = o.Version
+	return settings
+}

@@ -1,0 +1,2 @@
+// Package cli is the gleaner command line.
+package cli

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+)
+
+// Main runs a command line and returns its exit code.
+func Main(ctx context.Context, version string, args []string, stdout, stderr io.Writer) int {
+	root := newRoot(version)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	if err := root.ExecuteContext(ctx); err != nil {
+		_, _ = fmt.Fprintln(stderr, "gleaner:", printable(err.Error()))
+		return 1
+	}
+	return 0
+}
+
+func newRoot(version string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "gleaner",
+		Short: "Let best-effort pods use the CPU that a node's services leave over",
+		Long: "Gleaner lets best-effort pods use the CPU that a node's services leave over.\n\n" +
+			"Every flag also reads GLEANER_<FLAG>, such as GLEANER_NODE_NAME.",
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(newRun(version), newRestore(), newPause(), newStatus(), newConfig(), &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "gleaner %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)
+		},
+	})
+	return root
+}
+
+// readEnvironment fills the flags that the command line left out.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "GLEANER_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !flag.Changed && err == nil {
+			if err = flags.Set(flag.Name, value); err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	})
+	return err
+}
+
+// newLogger keeps client-go's own messages for the debug level: the agent reports outages itself, once.
+func newLogger(out io.Writer, level string) (*slog.Logger, error) {
+	var least slog.Level
+	if err := least.UnmarshalText([]byte(level)); err != nil {
+		return nil, fmt.Errorf("--log-level: %q is not a level: use debug, info, warn or error", level)
+	}
+	log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: least}))
+	if least > slog.LevelDebug {
+		klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	}
+	return log, nil
+}
+
+// printable keeps text from a file or a server from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

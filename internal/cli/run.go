@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"gleaner.dev/gleaner/internal/agent"
+	"gleaner.dev/gleaner/internal/config"
+	"gleaner.dev/gleaner/pkg/controller"
+)
+
+type runFlags struct {
+	agent.Options
+	kubeconfig, configFile, mode, logLevel string
+	dryRun                                 bool
+}
+
+func newRun(version string) *cobra.Command {
+	f := runFlags{Options: agent.Options{Version: version}}
+	cmd := &cobra.Command{
+		Use: "run", Short: "Run the agent on this node", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if f.Logger, err = newLogger(cmd.ErrOrStderr(), f.logLevel); err != nil {
+				return err
+			}
+			if err := f.complete(); err != nil {
+				return err
+			}
+			return agent.Run(cmd.Context(), f.Options)
+		},
+	}
+	flags := cmd.Flags()
+	addHostFlags(flags, &f.Host)
+	flags.StringVar(&f.Node, "node-name", "", "this node's name (default $NODE_NAME, then $MY_NODE_NAME)")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default $KUBECONFIG, in-cluster, then ~/.kube/config)")
+	flags.StringVarP(&f.configFile, "config", "c", "", "config file, in YAML or JSON")
+	flags.StringVar(&f.ProcMount, "procfs", "/proc", "where procfs is mounted")
+	flags.StringVar(&f.Listen, "listen", ":9753", "address of /healthz, /readyz, /metrics and /status")
+	flags.StringVar(&f.Influx.URL, "influx-url", "", "InfluxDB's URL; without one, stats stay local")
+	flags.StringVar(&f.Influx.Org, "influx-org", "", "InfluxDB 2's organization")
+	flags.StringVar(&f.Influx.Bucket, "influx-bucket", "gleaner", "bucket, or InfluxDB 1.8's database[/retention-policy]")
+	flags.StringVar(&f.Influx.TokenFile, "influx-token-file", "", "file with the token, or user:password (default $INFLUX_TOKEN)")
+	flags.StringVar(&f.mode, "mode", "", "enforce, observe or suppress (default: the config's mode)")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "short for --mode observe")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	return cmd
+}
+
+func addHostFlags(flags *pflag.FlagSet, host *agent.Host) {
+	flags.StringVar(&host.CgroupMount, "cgroupfs", "/sys/fs/cgroup", "where the host's cgroups are mounted")
+	flags.StringVar(&host.RuntimeEndpoint, "runtime-endpoint", "", "the container runtime's socket, or none (default: found)")
+	flags.StringVar(&host.StateDir, "state-dir", "/run/gleaner", "directory of the ledger")
+}
+
+// complete checks the flags, and turns them into the agent's options.
+func (f *runFlags) complete() (err error) {
+	if f.Config, err = config.Load(f.configFile); err != nil {
+		return err
+	}
+	if f.mode != "" {
+		if f.Config.Settings.Mode, err = controller.ParseMode(f.mode); err != nil {
+			return fmt.Errorf("--mode: %w", err)
+		}
+	}
+	if f.dryRun {
+		if f.mode != "" && f.Config.Settings.Mode != controller.Observe {
+			return fmt.Errorf("--dry-run means --mode observe, not %s: drop one of the two", f.mode)
+		}
+		f.Config.Settings.Mode = controller.Observe
+	}
+	if f.Node = cmp.Or(f.Node, os.Getenv("NODE_NAME"), os.Getenv("MY_NODE_NAME")); f.Node == "" {
+		return errors.New("the node's name is unknown: set --node-name, or NODE_NAME from the pod's spec.nodeName")
+	}
+	if len(validation.IsDNS1123Subdomain(f.Node)) > 0 {
+		return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", f.Node)
+	}
+	f.PodNamespace, f.PodName = os.Getenv("POD_NAMESPACE"), os.Getenv("POD_NAME")
+	f.Influx.Token = os.Getenv("INFLUX_TOKEN")
+	if f.Cluster, err = clusterConfig(f.kubeconfig); err != nil {
+		return fmt.Errorf("find the cluster: %w; run in a pod with a service account, or set --kubeconfig", err)
+	}
+	f.Cluster.UserAgent = "gleaner/" + f.Version
+	return nil
+}
+
+func clusterConfig(kubeconfig string) (*rest.Config, error) {
+	if kubeconfig == "" && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
+		if inCluster, err := rest.InClusterConfig(); !errors.Is(err, rest.ErrNotInCluster) {
+			return inCluster, err
+		}
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	cluster, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("there is no kubeconfig")
+	}
+	return cluster, err
+}

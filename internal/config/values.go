@@ -1,0 +1,114 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+const auto = "auto"
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false", text)
+}
+
+func durationIn(least, most time.Duration) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		d, err := time.ParseDuration(strings.Join(strings.Fields(text), ""))
+		if err != nil {
+			return 0, fmt.Errorf("%q is not a duration with a unit, such as 1s or 100ms", text)
+		}
+		if d < least || d > most {
+			return 0, fmt.Errorf("%v is out of range: use %v to %v", d, least, most)
+		}
+		return d, nil
+	}
+}
+
+func parsePeriod(text string) (cpu.Microseconds, error) {
+	d, err := durationIn(cpu.MinPeriod.Duration(), cpu.MaxPeriod.Duration())(text)
+	return cpu.Microseconds(d.Microseconds()), err
+}
+
+// parsePercent wants the sign, since 1 could mean all of it or a hundredth.
+func parsePercent(text string) (cpu.Percent, error) {
+	number, signed := strings.CutSuffix(text, "%")
+	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	switch {
+	case !signed || err != nil:
+		return 0, fmt.Errorf("%q is not a percentage with its sign, such as 90%% or 2.5%%", text)
+	case value > 0 && value <= 100:
+		return cpu.Percent(value), nil
+	}
+	return 0, fmt.Errorf("%s is out of range: use more than 0%% and at most 100%%", text)
+}
+
+func parseTarget(text string) (cpu.Percent, error) {
+	if strings.EqualFold(text, auto) {
+		return 0, nil
+	}
+	return parsePercent(text)
+}
+
+func formatTarget(target cpu.Percent) string {
+	if target == 0 {
+		return auto
+	}
+	return target.String()
+}
+
+// plainQuantity keeps out the suffixes that make no sense for CPUs, such as M for m.
+var plainQuantity = regexp.MustCompile(`^[0-9]{0,7}(\.[0-9]{0,9})?m?$`)
+
+func parseAmount(text string) (cpu.Amount, error) {
+	if strings.HasSuffix(text, "%") {
+		share, err := parsePercent(text)
+		return cpu.Amount{Share: share}, err
+	}
+	if plainQuantity.MatchString(text) {
+		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() > 0 && quantity.Value() < 10_000 {
+			return cpu.Amount{Fixed: cpu.Millicores(quantity.MilliValue())}, nil
+		}
+	}
+	return cpu.Amount{}, fmt.Errorf("%q is neither a share of the node, such as 5%%, nor CPUs above 0, such as 100m or 1.5", text)
+}
+
+func parseSelector(text string) (labels.Selector, error) {
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a label selector, such as tier=batch: %w", text, err)
+	}
+	if selector.Empty() {
+		return nil, errors.New("an empty selector would match every pod: remove it")
+	}
+	return selector, nil
+}
+
+func parseNamespace(text string) (string, error) {
+	if len(validation.IsDNS1123Label(text)) > 0 {
+		return "", fmt.Errorf("%q cannot be the name of a namespace: use lower-case letters, digits and -", text)
+	}
+	return text, nil
+}
+
+func parsePriorityClass(text string) (string, error) {
+	if len(validation.IsDNS1123Subdomain(text)) > 0 {
+		return "", fmt.Errorf("%q cannot be the name of a priority class: use lower-case letters, digits, - and dots", text)
+	}
+	return text, nil
+}
