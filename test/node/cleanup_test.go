@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -60,9 +61,13 @@ func TestNothingIsLeftWhenTheOwnerDies(t *testing.T) {
 	if os.Getenv(ownerVariable) != "" {
 		ownNodeThenPanic(t)
 	}
+	// A background job ignores SIGINT, and its children would too unless it is caught here.
+	if signal.Ignored(os.Interrupt) {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	// A signal goes to the owner's whole process group, as a terminal's does.
 	deaths := map[string]syscall.Signal{"Ctrl-C": syscall.SIGINT, "SIGKILL": syscall.SIGKILL, "panic": 0}
-	for name, signal := range deaths {
+	for name, cause := range deaths {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			owner := exec.Command(os.Args[0], "-test.run=^TestNothingIsLeftWhenTheOwnerDies$")
@@ -81,10 +86,10 @@ func TestNothingIsLeftWhenTheOwnerDies(t *testing.T) {
 			}
 			traces := tracesOf(t, layout)
 
-			if signal == 0 {
+			if cause == 0 {
 				check(t, stdin.Close())
 			} else {
-				check(t, syscall.Kill(-owner.Process.Pid, signal))
+				check(t, syscall.Kill(-owner.Process.Pid, cause))
 			}
 			if owner.Wait() == nil {
 				t.Fatal("the owner ended normally")
