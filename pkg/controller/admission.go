@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
@@ -53,15 +54,7 @@ func (c *Controller) admit(p *pod, k *container, now time.Time) (bool, error) {
 }
 
 func (c *Controller) minimumFor(p *pod, k *container) cpu.Millicores {
-	containers := 0
-	for _, other := range c.pods {
-		for _, k := range other.containers {
-			if k.pooled() {
-				containers++
-			}
-		}
-	}
-	return cpu.Tightest(policy.Minimum(c.policySettings(), c.nodeSize(), containers), p.limitOf(k))
+	return cpu.Tightest(policy.Minimum(c.policySettings(), c.nodeSize(), c.pooled), p.limitOf(k))
 }
 
 // ask has the runtime say what an unknown cgroup is, well before the kubelet's status would.
@@ -126,10 +119,18 @@ func (c *Controller) onResult(r result, now time.Time) {
 
 func (c *Controller) onChecked(p *pod, k *container, record *ledger.Container, stored cpu.Bandwidth) {
 	if wasSent(record, stored) {
+		// The next send keeps only the last value, which must be the one that the runtime holds.
+		if !near(record.Sent[len(record.Sent)-1], stored) {
+			slices.Reverse(record.Sent)
+		}
 		k.admission = done
 		return
 	}
-	if record.Stored == nil {
+	switch {
+	case record.Stored != nil:
+	case tighter(stored, record.Own): // An admission that the ledger has lost.
+		record.Stored, record.Guessed = new(record.Own), true
+	default:
 		record.Stored = &stored
 	}
 	minimum, err := c.bandwidthFor(p, k, c.minimumFor(p, k))

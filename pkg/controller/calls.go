@@ -170,6 +170,7 @@ func (q *callQueue) run(ctx context.Context, c *call) result {
 	case r.err != nil:
 	case !r.state.Running:
 		return result{call: c, err: errNotStarted}
+	case q.current(c.id) != c: // It was cancelled meanwhile, and its pod may be HP by now.
 	case c.onlyIf != nil && !r.state.Immutable && c.onlyIf(r.state.Bandwidth):
 		q.made.Add(1)
 		r.err = q.runtime.Update(ctx, c.id, c.update)

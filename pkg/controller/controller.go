@@ -38,8 +38,11 @@ type Controller struct {
 	pods    map[string]*pod
 	// unlisted holds the pod cgroups that the API server lists no pod for.
 	unlisted []cgroups.PodRef
+	// pooled counts the containers in pods that compete for the shared CPUs.
+	pooled int
 	// relist is set when present may be out of date.
 	relist  bool
+	listErr error
 	watcher *watcher
 
 	kubepods *cgroups.Group
@@ -161,7 +164,9 @@ func (c *Controller) start(now time.Time) {
 		c.log.Warn(fallback)
 	}
 	c.snapshot = c.config.Pods.Snapshot()
-	c.reconcile(now)
+	c.follow(now)
+	c.learnScale()
+	c.enforce(now)
 	c.lastTick = now
 	_, _ = c.config.Load.Sample(now) // The load while this agent waited is old news.
 	c.readPods(now, 0)
@@ -224,9 +229,12 @@ func (c *Controller) Release(ctx context.Context) (int, error) {
 		c.enforce(time.Now())
 		var unfinished []error
 		for _, p := range c.pods {
-			if p.entry != nil {
+			if p.entry != nil || p.lost {
 				unfinished = append(unfinished, fmt.Errorf("%s: %w", p.name(), c.whyUnreleased(p)))
 			}
+		}
+		if c.listErr != nil {
+			unfinished = append(unfinished, fmt.Errorf("list the pods' cgroups: %w", c.listErr))
 		}
 		if c.qos.err != nil {
 			unfinished = append(unfinished, c.qos.err)

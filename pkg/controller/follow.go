@@ -43,7 +43,8 @@ func (c *Controller) follow(now time.Time) {
 		p.listed = listed[id]
 		ref, present := c.present[id]
 		switch {
-		case !present && (p.group != nil || !p.listed), p.spec.Class == podtracker.HP && p.entry == nil && !p.lost:
+		case !present && (p.group != nil || !p.listed || p.entry != nil || p.lost),
+			p.spec.Class == podtracker.HP && p.entry == nil && !p.lost:
 			c.forget(p)
 		case present && p.group == nil:
 			p.group, p.rescan, p.spec.QoS = c.tree.Pod(ref), true, ref.QoS
@@ -53,11 +54,23 @@ func (c *Controller) follow(now time.Time) {
 			c.followContainers(p, now)
 		}
 	}
+	c.countPooled()
+}
+
+func (c *Controller) countPooled() {
+	c.pooled = 0
+	for _, p := range c.pods {
+		for _, k := range p.containers {
+			if k.pooled() {
+				c.pooled++
+			}
+		}
+	}
 }
 
 func (c *Controller) listCgroups() bool {
 	refs, err := c.tree.Pods()
-	if err != nil {
+	if c.listErr = err; err != nil {
 		c.log.Debug("cannot list the pods' cgroups", "error", err)
 		return c.present != nil
 	}
@@ -169,6 +182,7 @@ func (c *Controller) identify(k *container, name string, started, now time.Time)
 	if k.name != "" {
 		return
 	}
+	c.pooled++
 	delay := c.config.Settings.AdmissionDelay
 	// The start is on the wall clock, which can jump. The deadline is not.
 	k.name, k.admitAt = name, now.Add(delay-min(max(now.Sub(started), 0), delay))
@@ -192,7 +206,7 @@ func (c *Controller) findContainer(id string) (*pod, *container) {
 
 // missesCgroup reports whether a container that the API server calls running has no cgroup.
 func (p *pod) missesCgroup() bool {
-	return !p.spec.Terminating && slices.ContainsFunc(p.spec.Containers, func(spec podtracker.Container) bool {
+	return p.listed && !p.spec.Terminating && slices.ContainsFunc(p.spec.Containers, func(spec podtracker.Container) bool {
 		return spec.ID != "" && p.containers[spec.ID] == nil
 	})
 }

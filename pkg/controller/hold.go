@@ -40,10 +40,10 @@ func (c *Controller) enforcePod(p *pod, now time.Time) {
 	if p.group == nil {
 		return
 	}
-	if p.lost && p.known {
-		c.rebuild(p)
-	}
 	var err error
+	if p.lost && p.known {
+		err = unlessGone(c.rebuild(p))
+	}
 	switch {
 	case p.lost:
 	case c.shouldHold(p):
@@ -64,7 +64,7 @@ func (c *Controller) hold(p *pod, now time.Time) error {
 		return nil
 	}
 	if p.entry == nil {
-		if err := c.enrol(p); err != nil {
+		if err := c.enrol(p, now); err != nil {
 			return unlessGone(err)
 		}
 	}
@@ -91,20 +91,21 @@ func (c *Controller) settled(p *pod) bool {
 }
 
 // enrol puts a pod into the ledger, or leaves it untouched.
-func (c *Controller) enrol(p *pod) error {
+func (c *Controller) enrol(p *pod, now time.Time) error {
 	found, err := c.readPriority(p)
 	if err != nil {
 		return err
 	}
-	lowest := c.qos.scale.Weight(0)
-	if found.idle || found.weight == lowest && c.qos.scale.Weight(p.spec.Request) > lowest {
+	if c.looksHeld(p, found, now) {
+		if err := c.rebuild(p); err != nil {
+			return err
+		}
 		c.log.Warn("a pod is held back but not in the ledger; its own values will be worked out from its spec", "pod", p.name())
-		c.rebuild(p)
 		return nil
 	}
 	p.entry = p.newEntry()
 	if c.levers.priority {
-		p.entry.Weight = found.weight
+		c.recordWeight(p, found.weight, now)
 	}
 	if err := c.save(p); err != nil {
 		p.entry, p.unsaved = nil, false
@@ -126,8 +127,11 @@ func (p *pod) newEntry() *ledger.Pod {
 
 // pretend admits containers on paper, so that observe mode reports what enforce mode would do.
 func (c *Controller) pretend(p *pod) {
+	if c.config.Load == nil || c.unenforceable(p) != "" {
+		return
+	}
 	for _, k := range p.containers {
-		if k.pooled() && k.quota == 0 && c.config.Load != nil {
+		if k.pooled() && k.quota == 0 {
 			k.quota = c.minimumFor(p, k)
 		}
 	}

@@ -87,6 +87,7 @@ func (c *Controller) readPods(now time.Time, elapsed time.Duration) reading {
 	r := reading{pods: make([]policy.Pod, 0, len(c.pods)), order: make([]placed, 0, len(c.pods))}
 	for _, p := range c.pods {
 		if p.group == nil || p.spec.Class != podtracker.BE || c.unenforceable(p) != "" {
+			p.usage, p.waited = counter{}, counter{} // What it uses meanwhile belongs to no later tick.
 			continue
 		}
 		used, known := p.usage.advance(p.group.Usage())
@@ -102,6 +103,9 @@ func (c *Controller) readPods(now time.Time, elapsed time.Duration) reading {
 		for _, k := range p.containers {
 			if k.name == "" || k.exited {
 				continue
+			}
+			if !known {
+				k.usage, k.throttles = counter{}, counter{}
 			}
 			k.readUse(elapsed, known && used == 0)
 			cpus := c.readCPUs(p, k)

@@ -31,11 +31,11 @@ func (c *Controller) holdPriority(p *pod, now time.Time) error {
 		return err
 	}
 	if p.entry.Weight == 0 { // Released and held again, or held so far without this lever.
-		p.entry.Weight, p.entry.Request, p.entry.Limit = found.weight, p.spec.Request, p.spec.Limit
+		own := found.weight
 		if found.idle {
-			p.entry.Weight = c.qos.scale.Weight(p.spec.Request)
+			own = c.qos.scale.Weight(p.spec.Request)
 		}
-		p.unsaved = true
+		c.recordWeight(p, own, now)
 	}
 	renewed := c.renewWeight(p, found, now)
 

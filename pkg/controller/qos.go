@@ -6,6 +6,7 @@ import (
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
 // maxCorrections bounds the corrections between two ticks, in case another agent answers each one.
@@ -75,7 +76,7 @@ func (c *Controller) unlistedWeight(class corev1.PodQOSClass) cgroups.Weight {
 		if ref.QoS == class && c.pods[ref.ID] == nil {
 			group := c.tree.Pod(ref)
 			if weight, err := group.Weight(); err == nil && weight > c.qos.scale.Weight(0) {
-				sum += weight
+				sum += weight - c.qos.scale.Weight(0)
 			}
 			group.Close()
 		}
@@ -144,6 +145,26 @@ func (c *Controller) correctWeight(class corev1.PodQOSClass, group *cgroups.Grou
 		c.qos.unsaved = true
 	}
 	return nil
+}
+
+// learnScale reads the scale from the pods' own weights at the start, when the QoS weights may be an
+// earlier agent's.
+func (c *Controller) learnScale() {
+	for _, p := range c.pods {
+		if p.entry != nil {
+			c.detectScale(p.entry.Request, p.entry.Weight)
+		}
+	}
+	for i := range c.snapshot.Pods {
+		spec := &c.snapshot.Pods[i]
+		if ref, present := c.present[spec.CgroupID]; present && c.pods[ref.ID] == nil && spec.Resize == podtracker.ResizeNone {
+			group := c.tree.Pod(ref)
+			if weight, err := group.Weight(); err == nil {
+				c.detectScale(spec.Request, weight)
+			}
+			group.Close()
+		}
+	}
 }
 
 func (c *Controller) detectScale(requested cpu.Millicores, kubelets cgroups.Weight) {

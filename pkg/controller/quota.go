@@ -5,6 +5,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
 // adjustmentsPerSecond bounds quota changes through the runtime, each of which runs runc.
@@ -29,7 +30,7 @@ func (c *Controller) holdContainer(p *pod, k *container, now time.Time) error {
 		record = p.recordOf(k)
 	}
 
-	found, err := k.readBandwidth()
+	found, err := p.readBandwidth(k)
 	if err != nil {
 		return err
 	}
@@ -60,10 +61,12 @@ func (c *Controller) holdContainer(p *pod, k *container, now time.Time) error {
 	return c.writeQuota(p, k, found, now)
 }
 
-// readBandwidth keeps a value that another wrote: it may be the proof of a resize.
-func (k *container) readBandwidth() (cpu.Bandwidth, error) {
+// readBandwidth keeps a value that another wrote: it may be the proof of a resize. A first
+// reading proves nothing of a pending one, since an earlier agent kept to the spec's limit too.
+func (p *pod) readBandwidth(k *container) (cpu.Bandwidth, error) {
 	found, err := k.group.Bandwidth()
-	if err == nil && found != k.expected {
+	unproven := k.expected == (cpu.Bandwidth{}) && p.spec.Resize == podtracker.ResizePending
+	if err == nil && found != k.expected && !unproven {
 		k.foreign = found
 	}
 	return found, err

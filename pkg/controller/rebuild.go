@@ -2,19 +2,41 @@ package controller
 
 import (
 	"cmp"
+	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/cpu"
 )
 
+// looksHeld reports whether a pod has less than the kubelet would have given it.
+func (c *Controller) looksHeld(p *pod, found priority, now time.Time) bool {
+	if found.idle {
+		return true
+	}
+	if !p.specInForce(now) {
+		return false
+	}
+	if lowest := c.qos.scale.Weight(0); found.weight == lowest && c.qos.scale.Weight(p.spec.Request) > lowest {
+		return true
+	}
+	for _, k := range p.containers {
+		limit, ok := p.specLimit(k)
+		has, err := k.group.Bandwidth()
+		if ok && err == nil && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
+			return true
+		}
+	}
+	return false
+}
+
 // rebuild works out a pod's own values when its entry is damaged or gone. From the spec they come
 // out as the kubelet's. Without one they come from the cgroup values that the agent never writes:
 // the containers' weights, and the pod's quota.
-func (c *Controller) rebuild(p *pod) {
+func (c *Controller) rebuild(p *pod) error {
 	podBandwidth, err := p.group.Bandwidth()
 	if err != nil {
-		return
+		return err
 	}
 	p.entry, p.lost, p.unsaved = p.newEntry(), false, true
 	var containerWeights cgroups.Weight
@@ -45,13 +67,14 @@ func (c *Controller) rebuild(p *pod) {
 			p.entry.Weight = min(cmp.Or(containerWeights, p.entry.Weight), c.qos.scale.Weight(1000*cpu.Core))
 		}
 	}
+	return nil
 }
 
 // rebuildUnknown stops waiting for the specs of pods whose entry is damaged.
 func (c *Controller) rebuildUnknown() {
 	for _, p := range c.pods {
 		if p.lost && p.group != nil {
-			c.rebuild(p)
+			_ = c.rebuild(p) // It stays lost, which Release reports.
 		}
 	}
 }

@@ -33,16 +33,20 @@ func (c *Controller) releaseContainer(p *pod, k *container, now time.Time) error
 		return nil
 	}
 	if !k.restored {
-		found, err := k.readBandwidth()
-		if err != nil {
-			return err
-		}
+		c.calls.cancel(k.id)
+		k.admission = unchecked
+	}
+	found, err := p.readBandwidth(k)
+	if err != nil {
+		return err
+	}
+	// An update that was already on its way may land after the cgroup has been put right.
+	if !k.restored || wasSent(record, found) {
 		c.renewQuota(p, k, record, now)
 		if err := c.restoreCgroup(p, k, found, record.Own); err != nil {
 			return err
 		}
 		k.restored, k.quota, k.expected = true, 0, cpu.Bandwidth{}
-		c.calls.cancel(k.id)
 	}
 	switch {
 	case record.Stored == nil || k.exited:
@@ -58,10 +62,7 @@ func (c *Controller) releaseContainer(p *pod, k *container, now time.Time) error
 func leftByAgent(record ledger.Container) func(cpu.Bandwidth) bool {
 	own := *record.Stored
 	return func(stored cpu.Bandwidth) bool {
-		if record.Guessed && stored.Limit() > 0 && (own.Limit() == 0 || stored.Limit() < own.Limit()) {
-			return !near(stored, own)
-		}
-		return wasSent(&record, stored) && stored != own
+		return record.Guessed && tighter(stored, own) || wasSent(&record, stored) && stored != own
 	}
 }
 
@@ -93,6 +94,9 @@ func (c *Controller) restoreCgroup(p *pod, k *container, found, own cpu.Bandwidt
 }
 
 func (c *Controller) whyUnreleased(p *pod) error {
+	if p.lost {
+		return errors.New("its entry in the ledger is damaged, and its cgroup cannot be read")
+	}
 	if p.err == nil && c.config.Runtime == nil {
 		return errors.New("its cgroups are restored, but the runtime's record of it needs the runtime's socket")
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
+	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
@@ -22,6 +23,17 @@ func (p *pod) resizing(now time.Time) bool {
 
 func (p *pod) specInForce(now time.Time) bool {
 	return p.spec.Resize == podtracker.ResizeNone && !p.resizing(now)
+}
+
+// recordWeight notes a pod's own weight. If it predates a resize that is still outstanding, the
+// request is left unknown, so that the resize renews it.
+func (c *Controller) recordWeight(p *pod, own cgroups.Weight, now time.Time) {
+	p.entry.Weight, p.entry.Request, p.entry.Limit, p.unsaved = own, p.spec.Request, p.spec.Limit, true
+	if p.specInForce(now) {
+		c.detectScale(p.spec.Request, own)
+	} else if own != c.qos.scale.Weight(p.spec.Request) {
+		p.entry.Request = 0
+	}
 }
 
 func (c *Controller) renewWeight(p *pod, found priority, now time.Time) bool {
@@ -76,6 +88,11 @@ func near(a, b cpu.Bandwidth) bool {
 		return a == b
 	}
 	return max(a.Quota-b.Quota, b.Quota-a.Quota) < a.Period/100
+}
+
+// tighter reports whether a allows less than b, by more than rounding.
+func tighter(a, b cpu.Bandwidth) bool {
+	return a.Limit() > 0 && (b.Limit() == 0 || a.Limit() < b.Limit()) && !near(a, b)
 }
 
 func wasSent(record *ledger.Container, b cpu.Bandwidth) bool {

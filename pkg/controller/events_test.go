@@ -1,0 +1,55 @@
+package controller
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+func (n *node) notify(op fsnotify.Op, path string) {
+	if n.c.onCgroupEvent(fsnotify.Event{Op: op, Name: path}) {
+		n.c.reconcile(time.Now())
+	}
+	n.settle()
+}
+
+func TestTheKubeletsWeightIsCorrectedBetweenTicks(t *testing.T) {
+	story(t, func(n *node) {
+		n.add("web", hp, burstable, 500, 0)
+		n.add("job", be, burstable, 1000, 0)
+		n.start()
+		rewrite := func() {
+			n.weighBurstable()
+			n.notify(fsnotify.Write, filepath.Join(n.kubepods, "burstable", "cpu.weight"))
+		}
+		rewrite()
+		n.expectBurstable(500)
+
+		for range 2 * maxCorrections {
+			rewrite()
+		}
+		n.expectBurstable(1500)
+		expect(n, "the number of warnings", n.logged("keeps changing a QoS cgroup's weight"), 1)
+		n.tick(1)
+		n.expectBurstable(500)
+	})
+}
+
+func TestAStaticPodThatComesBackStartsAfresh(t *testing.T) {
+	story(t, func(n *node) {
+		first := n.add("static", be, burstable, 500, 1000)
+		n.start()
+		n.must(os.RemoveAll(first.dir))
+		n.pods.all = nil
+		second := n.add("static", be, burstable, 500, 1000)
+		n.notify(fsnotify.Remove, first.dir)
+		expect(n, "cpu.idle", n.read(second.dir, "cpu.idle"), "1")
+		expect(n, "the quota", n.quota(second), minimum)
+		second.Class = hp
+		n.tick(1)
+		n.expectReleased(second)
+	})
+}
