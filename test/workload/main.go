@@ -27,7 +27,7 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return errors.New("name a command: sleep, spin, serve or load")
+		return errors.New("name a command: sleep, spin, serve, load or writes")
 	}
 	switch args[0] {
 	case "sleep":
@@ -38,8 +38,10 @@ func run(ctx context.Context, args []string) error {
 		return spinCommand(ctx, args[1:])
 	case "serve":
 		return serveCommand(ctx, args[1:])
+	case "writes":
+		return writesCommand(ctx, args[1:])
 	case "load":
 		return loadCommand(ctx, args[1:])
 	}
-	return fmt.Errorf("unknown command %q: use sleep, spin, serve or load", args[0])
+	return fmt.Errorf("unknown command %q: use sleep, spin, serve, load or writes", args[0])
 }

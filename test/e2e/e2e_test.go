@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"testing"
+
+	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/node/nodetest"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+// full is set by the build tag of that name, which adds the slow scenarios and containerd 1.6.
+var full bool
+
+// nodes is a set of the nodes below.
+type nodes int
+
+const (
+	namespace nodes = 1 << iota
+	virtual
+	oldContainerd
+	everywhere = namespace | virtual | oldContainerd
+)
+
+// scenario runs on some nodes always, and on others only in a full run. Those that use the DaemonSet
+// stand together, so that it is deployed few times.
+type scenario struct {
+	name         string
+	run          func(*rig.Rig)
+	always, slow nodes
+	// process is set if the scenario starts its own agents, and so needs the DaemonSet gone.
+	process bool
+}
+
+var scenarios = []scenario{
+	{name: "admission growth and cut", run: admissionGrowthAndCut, always: everywhere},
+	{name: "every QoS class", run: everyQoSClass, always: everywhere},
+	{name: "at rest", run: atRest, always: namespace | virtual},
+	{name: "interface", run: httpInterface, always: namespace | virtual},
+	{name: "modes", run: modes, always: namespace, slow: virtual},
+	{name: "static pod and all container kinds", run: staticPodAndContainerKinds, always: namespace, slow: virtual},
+	{name: "overwritten values", run: overwrittenValues, always: namespace | virtual},
+	{name: "daemon-reload", run: daemonReload, always: virtual},
+	{name: "kubelet restart", run: kubeletRestart, always: namespace, slow: virtual},
+	{name: "resize", run: resize, always: namespace, slow: virtual | oldContainerd},
+	{name: "crash", run: crash, always: namespace, slow: virtual | oldContainerd},
+	{name: "pods that need care", run: podsThatNeedCare, always: namespace},
+	{name: "JVM", run: jvm, slow: namespace},
+	{name: "saturation", run: saturation, slow: namespace | virtual},
+	{name: "upgrades", run: upgrades, always: namespace},
+	{name: "uninstall", run: uninstall, always: everywhere},
+	{name: "uninstall in other ways", run: uninstallInOtherWays, always: namespace},
+	{name: "restore", run: restore, always: namespace, slow: virtual},
+	{name: "docker", run: docker, always: namespace},
+	{name: "messages", run: messages, always: namespace, process: true},
+	{name: "burstable weight", run: burstableWeight, always: namespace, slow: virtual, process: true},
+	{name: "odd limits", run: oddLimits, always: namespace, slow: virtual, process: true},
+	{name: "kubelet with a custom period", run: customPeriod, slow: namespace | virtual, process: true},
+	{name: "kubelet without quotas", run: kubeletWithoutQuotas, always: namespace, process: true},
+	{name: "deferred resize", run: deferredResize, slow: namespace, process: true},
+	{name: "exclusive CPUs", run: exclusiveCPUs, slow: namespace, process: true},
+	{name: "isolated CPUs", run: isolatedCPUs, always: namespace, process: true},
+	{name: "missing cgroup", run: missingCgroup, slow: namespace, process: true},
+	{name: "fallbacks", run: fallbacks, always: namespace, slow: virtual, process: true},
+	{name: "runtime outage", run: runtimeOutage, always: namespace, slow: oldContainerd, process: true},
+	{name: "API server outage", run: apiServerOutage, slow: namespace, process: true},
+	{name: "InfluxDB faults", run: influxFaults, slow: namespace, process: true},
+	{name: "SIGKILL", run: sigkill, always: namespace, process: true},
+	{name: "damaged ledger", run: damagedLedger, always: namespace, process: true},
+	{name: "full disk", run: fullDisk, always: namespace, process: true},
+	{name: "two agents", run: twoAgents, always: namespace, process: true},
+	{name: "bad load figures", run: badLoadFigures, always: namespace, process: true},
+	{name: "CPU offline and clock jump", run: cpuOfflineAndClockJump, slow: virtual, process: true},
+	{name: "scale", run: scale, slow: namespace},
+}
+
+func TestNamespaceNode(t *testing.T) {
+	runOn(t, namespace, node.Options{Kind: node.Namespace})
+}
+
+func TestVirtualNode(t *testing.T) {
+	runOn(t, virtual, node.Options{Kind: node.Virtual})
+}
+
+func runOn(t *testing.T, where nodes, options node.Options) {
+	options.Progress = os.Stderr
+	// Clean-ups talk to the node, and a test's own context ends before they run.
+	base := rig.New(context.Background(), t, nodetest.Start(t, options))
+	for _, s := range scenarios {
+		if s.always&where == 0 && (!full || s.slow&where == 0) {
+			continue
+		}
+		t.Run(s.name, func(t *testing.T) {
+			r := base.For(t)
+			if s.process {
+				r.Undeploy()
+			}
+			s.run(r)
+		})
+	}
+}

@@ -1,0 +1,129 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+const gracePeriod = 30 * time.Second
+
+func patchDaemonSet(r *rig.Rig, podSpec string) {
+	r.Helper()
+	r.Kube("-n", rig.AgentNamespace, "patch", "daemonset", "gleaner", "-p", `{"spec":{"template":{"spec":`+podSpec+`}}}`)
+}
+
+// awaitSuccessor waits until another pod than old is the only agent.
+func awaitSuccessor(r *rig.Rig, old *rig.Agent) *rig.Agent {
+	r.Helper()
+	r.Eventually("the old agent is gone", old.Pod.Gone)
+	return r.Deployed()
+}
+
+// leftNoTrace checks, without waiting, a node from which the agent has gone.
+func leftNoTrace(r *rig.Rig, p *rig.Pod, own rig.State) {
+	r.Helper()
+	r.Must(p.Check(rig.Same(own)))
+	r.Must(r.LedgerIsEmpty())
+	// The kubelet counts the agent's own request until it next writes this weight.
+	r.Must(cgroupIs(r, r.QoSDir(corev1.PodQOSBurstable), func(g rig.Cgroup) bool { return g.Weight >= own.Weight })())
+}
+
+func upgrades(r *rig.Rig) {
+	agent := r.Deploy()
+	r.Cleanup(r.Undeploy)
+	p, own := heldPod(r, rig.NewPod("asleep").CPU(400, 0))
+	awaitGrowth(r, p)
+	updates := runtimeUpdates(r, own.Main().ID)
+	stop := r.Throughout("the pod is held back", func() error {
+		return cmp.Or(cgroupIs(r, p.Dir, isIdle)(), cgroupIs(r, own.Main().Dir, atMost(r.Size()))())
+	})
+
+	r.Kube("-n", rig.AgentNamespace, "rollout", "restart", "daemonset", "gleaner")
+	agent = awaitSuccessor(r, agent)
+	expect(r, agent.Said("waiting for it to leave") == 1, "the new agent did not start beside the old one:\n%s", agent.Log())
+
+	agent.Pod.Delete()
+	agent = awaitSuccessor(r, agent)
+
+	// Nothing listens on the node's own port 1.
+	patchDaemonSet(r, `{"containers":[{"name":"gleaner","image":"127.0.0.1:1/gleaner:next"}]}`)
+	awaitFailedPull := func() {
+		r.Eventually("the new image cannot be pulled", func() error {
+			pods := fmt.Sprint(r.AgentPods())
+			return rig.Want(strings.Contains(pods, "ErrImagePull") || strings.Contains(pods, "ImagePullBackOff"), "no pod says so")
+		})
+	}
+	awaitFailedPull()
+	agent.Ticks(2)
+	agent.Pod.Delete()
+	r.Eventually("the old agent is gone", agent.Pod.Gone)
+	awaitFailedPull()
+	stop()
+	expect(r, runtimeUpdates(r, own.Main().ID) == updates, "a new agent admitted the container again")
+
+	patchDaemonSet(r, `{"containers":[{"name":"gleaner","image":"`+node.AgentImage+`"}]}`)
+	agent = r.Deployed()
+	p.AwaitHeld()
+	patchDaemonSet(r, `{"containers":[{"name":"gleaner","args":["run","--mode=observe"]}]}`)
+	awaitSuccessor(r, agent)
+	p.AwaitSame(own)
+	r.Eventually("the ledger is empty", r.LedgerIsEmpty)
+}
+
+func uninstall(r *rig.Rig) {
+	r.Deploy()
+	p, own := heldPod(r, rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 0))
+	r.Kube("delete", "-f", r.Manifest("daemonset.yaml"))
+	r.AwaitNoAgent()
+	leftNoTrace(r, p, own)
+}
+
+func uninstallInOtherWays(r *rig.Rig) {
+	p := r.Start(rig.NewPod("asleep").CPU(400, 900))
+	own := p.State()
+	p.Label("BE")
+	for _, remove := range []func(){
+		r.Undeploy,
+		func() {
+			r.Kube("delete", "clusterrolebinding", "gleaner")
+			r.Kube("-n", rig.AgentNamespace, "delete", "rolebinding/gleaner", "serviceaccount/gleaner")
+			r.Undeploy()
+		},
+		func() { patchDaemonSet(r, `{"nodeSelector":{"pool":"another"}}`) },
+	} {
+		r.Deploy()
+		p.AwaitHeld()
+		began := time.Now()
+		remove()
+		r.AwaitNoAgent()
+		expect(r, time.Since(began) < gracePeriod, "the agent outstayed its grace period")
+		leftNoTrace(r, p, own)
+	}
+	r.Undeploy()
+}
+
+func restore(r *rig.Rig) {
+	agent := r.Deploy()
+	p, own := heldPod(r, rig.NewPod("asleep").CPU(400, 900))
+
+	out, err := r.Run(r.Ctx, node.AgentPath, "restore")
+	expect(r, err != nil && strings.Contains(out, "another Gleaner agent is acting"), "restore beside an agent: %v: %s", err, out)
+
+	// Stopped first, the agent cannot act on the SIGTERM that comes before the SIGKILL.
+	r.Sh(`kill -s STOP $(cat "$1/cgroup.procs")`, agent.Pod.State().Containers["gleaner"].Dir)
+	r.Kube("-n", rig.AgentNamespace, "delete", "daemonset", "gleaner", "--cascade=orphan")
+	r.Kube("-n", rig.AgentNamespace, "delete", "pod", agent.Pod.Name, "--grace-period=1")
+	r.Must(p.Check(func(s rig.State) bool { return s.Idle && r.Admitted(s) }))
+
+	r.Kube("apply", "-f", r.Manifest("restore.yaml"))
+	r.Kube("-n", "gleaner-restore", "rollout", "status", "daemonset", "gleaner-restore", "--timeout=3m")
+	leftNoTrace(r, p, own)
+	r.Kube("delete", "-f", r.Manifest("restore.yaml"))
+}

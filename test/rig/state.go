@@ -1,0 +1,224 @@
+package rig
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/test/node"
+)
+
+// Cgroup is the CPU controls of one cgroup.
+type Cgroup struct {
+	Dir    string
+	Idle   bool
+	Weight int
+	cpu.Bandwidth
+}
+
+// Container is a running container.
+type Container struct {
+	Cgroup
+	ID string
+	// Stored is the runtime's own record, in which "not set" reads as no quota and 100 ms.
+	Stored cpu.Bandwidth
+}
+
+// State is a pod's cgroup and its running containers, by name.
+type State struct {
+	Cgroup
+	Containers map[string]Container
+}
+
+// Main returns the first container.
+func (s State) Main() Container { return s.Containers[MainContainer] }
+
+// String holds every value and no id, so that equal strings mean equal settings.
+func (s State) String() string {
+	text := s.Cgroup.String()
+	for _, name := range slices.Sorted(maps.Keys(s.Containers)) {
+		text += fmt.Sprintf("; %s: %v stored=%v", name, s.Containers[name].Cgroup, s.Containers[name].Stored)
+	}
+	return text
+}
+
+func (c Cgroup) String() string {
+	return fmt.Sprintf("idle=%t weight=%d quota=%v", c.Idle, c.Weight, c.Bandwidth)
+}
+
+// QoSDir returns the cgroup that holds a class's pods.
+func (r *Rig) QoSDir(class corev1.PodQOSClass) string {
+	switch name := strings.ToLower(string(class)); {
+	case class == corev1.PodQOSGuaranteed:
+		return r.Kubepods
+	case r.Kind == node.Virtual:
+		return r.Kubepods + "/kubepods-" + name + ".slice"
+	default:
+		return r.Kubepods + "/" + name
+	}
+}
+
+// Pick returns the name of a cgroup file, or a value, for the node's cgroup version.
+func (r *Rig) Pick(v1, v2 string) string {
+	if r.V2 {
+		return v2
+	}
+	return v1
+}
+
+// WeightOf returns the weight that the kubelet gives a request.
+func (r *Rig) WeightOf(request cpu.Millicores) int {
+	shares := max(int(request)*1024/1000, 2)
+	if r.V2 {
+		return 1 + (shares-2)*9999/262142
+	}
+	return shares
+}
+
+// Cgroups reads the cgroups at and below dir, by directory.
+func (r *Rig) Cgroups(dir string) (map[string]Cgroup, error) {
+	files, err := r.ReadFiles(r.Ctx, dir, "cpu.idle", "cpu.shares", "cpu.weight", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+	groups := map[string]Cgroup{}
+	for path, text := range files {
+		dir, name := path[:strings.LastIndex(path, "/")], path[strings.LastIndex(path, "/")+1:]
+		first, second, _ := strings.Cut(strings.TrimSpace(text), " ")
+		number, _ := strconv.Atoi(strings.Replace(first, "max", "-1", 1))
+		g := groups[dir]
+		switch g.Dir = dir; name {
+		case "cpu.idle":
+			g.Idle = number == 1
+		case "cpu.shares", "cpu.weight":
+			g.Weight = number
+		case "cpu.cfs_period_us":
+			g.Period = cpu.Microseconds(number)
+		case "cpu.max":
+			period, _ := strconv.Atoi(second)
+			g.Period = cpu.Microseconds(period)
+			fallthrough
+		default:
+			g.Quota = cpu.Microseconds(number)
+		}
+		groups[dir] = g
+	}
+	return groups, err
+}
+
+// CgroupAt reads one cgroup.
+func (r *Rig) CgroupAt(dir string) (Cgroup, error) {
+	groups, err := r.Cgroups(dir)
+	group, ok := groups[dir]
+	return group, cmp.Or(err, Want(ok, "there is no cgroup %s", dir))
+}
+
+// SetQuota overwrites a cgroup's quota, as another agent would.
+func (r *Rig) SetQuota(dir string, quota cpu.Microseconds) error {
+	return r.WriteFile(r.Ctx, dir+"/"+r.Pick("cpu.cfs_quota_us", "cpu.max"), fmt.Append(nil, int64(quota)))
+}
+
+// Read returns the pod's state. It needs the API server and the runtime.
+func (p *Pod) Read() (State, error) {
+	pod, err := p.Get()
+	if err != nil {
+		return State{}, err
+	}
+	groups, err := p.r.Cgroups(p.Dir)
+	if err != nil || groups[p.Dir].Dir == "" {
+		return State{}, cmp.Or(err, fmt.Errorf("%s has no cgroup at %s", p.Name, p.Dir))
+	}
+	ctx, cancel := context.WithTimeout(p.r.Ctx, 10*time.Second)
+	defer cancel()
+	state := State{Cgroup: groups[p.Dir], Containers: map[string]Container{}}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+		if status.State.Running == nil {
+			continue
+		}
+		c := Container{ID: strings.TrimPrefix(status.ContainerID, "containerd://")}
+		for dir, group := range groups {
+			if strings.Contains(dir, c.ID) {
+				c.Cgroup = group
+			}
+		}
+		record, err := p.r.cri.ContainerStatus(ctx, &criapi.ContainerStatusRequest{ContainerId: c.ID})
+		if err != nil || c.Dir == "" {
+			return State{}, cmp.Or(err, fmt.Errorf("container %s has no cgroup", status.Name))
+		}
+		stored := record.GetStatus().GetResources().GetLinux()
+		c.Stored = cpu.Bandwidth{
+			Quota:  cmp.Or(cpu.Microseconds(stored.GetCpuQuota()), cpu.NoQuota),
+			Period: cmp.Or(cpu.Microseconds(stored.GetCpuPeriod()), cpu.DefaultPeriod),
+		}
+		state.Containers[status.Name] = c
+	}
+	return state, Want(len(state.Containers) > 0, "%s has no running container", p.Name)
+}
+
+// State is Read for a pod that must be running.
+func (p *Pod) State() (state State) {
+	p.r.Helper()
+	p.Await("can be read", func(s State) bool { state = s; return true })
+	return state
+}
+
+// Await polls the pod until its state is as described.
+func (p *Pod) Await(what string, ok func(State) bool) {
+	p.r.Helper()
+	p.r.Eventually(p.Name+" "+what, func() error { return p.Check(ok) })
+}
+
+// Check reads the pod once.
+func (p *Pod) Check(ok func(State) bool) error {
+	state, err := p.Read()
+	if err != nil {
+		return err
+	}
+	return Want(ok(state), "%s has %v", p.Name, state)
+}
+
+// AwaitSame waits until the pod has exactly the settings of own.
+func (p *Pod) AwaitSame(own State) {
+	p.r.Helper()
+	p.Await("is back at "+own.String(), Same(own))
+}
+
+// Same accepts a state with exactly the settings of own.
+func Same(own State) func(State) bool {
+	return func(s State) bool { return s.String() == own.String() }
+}
+
+// AwaitHeld waits until the pod is in the idle class, and each of its containers has been admitted
+// through the runtime.
+func (p *Pod) AwaitHeld() {
+	p.r.Helper()
+	p.Await("is held back", func(s State) bool { return s.Idle && p.r.Admitted(s) })
+}
+
+// Admitted accepts a state whose containers all have a quota, and at most the minimum on record.
+func (r *Rig) Admitted(s State) bool {
+	for _, c := range s.Containers {
+		if c.Limit() == 0 || c.Stored.Limit() == 0 || c.Stored.Limit() > r.Minimum() {
+			return false
+		}
+	}
+	return true
+}
+
+// WatchWrites has the kernel report every write to the CPU controls at and below some cgroups. The
+// function that it returns lists the files written so far.
+func (r *Rig) WatchWrites(dirs ...string) func() []string {
+	r.Helper()
+	process, err := r.Spawn(r.Ctx, append([]string{"workload", "writes"}, dirs...)...)
+	r.Must(err)
+	r.Cleanup(func() { _ = process.Signal(syscall.SIGKILL) })
+	r.Eventually("writes are watched", func() error { return Want(strings.HasPrefix(process.Output(), "watching\n"), "%s", process.Output()) })
+	return func() []string { return strings.Fields(process.Output())[1:] }
+}
