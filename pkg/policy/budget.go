@@ -51,7 +51,8 @@ func decideBudget(settings Settings, seen Observation, previous State) Plan {
 		budget, plan.Action, plan.Reason = min(room, budget+step), Grow, "room below the target"
 	}
 	plan.Budget, plan.State.budget = budget, budget
-	plan.Cutting = settings.Suppress || seen.Measured && (room == 0 || admittedUse > room+step)
+	// Starting a pod can fill a small node for one tick, which must not cut that pod's own delay short.
+	plan.Cutting = settings.Suppress || seen.Measured && (room == 0 && previous.budget == 0 || admittedUse > room+step)
 	return plan
 }
 

@@ -1,0 +1,155 @@
+package policy
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// node plays the kernel and the controller: each container uses what it wants, up to its quota.
+type node struct {
+	settings Settings
+	seen     Observation
+	state    State
+	wants    map[string]cpu.Millicores
+}
+
+const endless = 1000 * cpu.Core
+
+func newNode(cpus int) *node {
+	size := cpu.Millicores(cpus) * cpu.Core
+	return &node{
+		settings: Settings{Target: 95, MinQuota: cpu.Amount{Share: 5}, MaxQuota: cpu.Amount{Share: 95}, Period: cpu.DefaultPeriod, Interval: time.Second},
+		seen:     Observation{Elapsed: time.Second, Node: size, Pool: size, Measured: true},
+		wants:    map[string]cpu.Millicores{},
+	}
+}
+
+// add starts a pod of one container.
+func (n *node) add(want, quota cpu.Millicores) {
+	id := fmt.Sprint(len(n.seen.Pods))
+	n.wants[id] = want
+	n.seen.Pods = append(n.seen.Pods, Pod{ID: id, Runnable: want > 0, Containers: []Container{{ID: id, Quota: quota}}})
+}
+
+func (n *node) quota(pod int) cpu.Millicores { return n.seen.Pods[pod].Containers[0].Quota }
+
+func (n *node) observe() {
+	for i := range n.seen.Pods {
+		pod := &n.seen.Pods[i]
+		pod.Use = 0
+		for j := range pod.Containers {
+			c := &pod.Containers[j]
+			want := n.wants[c.ID]
+			c.Use, c.Throttled = min(want, cpu.Tightest(c.Quota, c.Limit, n.seen.Pool)), c.Quota > 0 && want > c.Quota
+			pod.Use += c.Use
+		}
+	}
+}
+
+// apply returns how many quotas the plan changed.
+func (n *node) apply(plan Plan) (changes int) {
+	n.state = plan.State
+	for i, pod := range n.seen.Pods {
+		for j := range pod.Containers {
+			c := &pod.Containers[j]
+			if c.Quota != plan.Pods[i].Quotas[j] {
+				changes++
+			}
+			c.Quota, c.Fresh = plan.Pods[i].Quotas[j], false
+		}
+	}
+	return changes
+}
+
+// run returns the last plan of some ticks, and the changes of all.
+func (n *node) run(ticks int) (plan Plan, changes int) {
+	for range ticks {
+		n.observe()
+		plan = Decide(n.settings, n.seen, n.state)
+		changes += n.apply(plan)
+	}
+	return plan, changes
+}
+
+func upTo(r *rand.Rand, most cpu.Millicores) cpu.Millicores {
+	return cpu.Millicores(r.Int64N(int64(most) + 1))
+}
+
+func pick[T cpu.Millicores | cpu.Microseconds | cpu.Amount | int](r *rand.Rand, of ...T) T {
+	return of[r.IntN(len(of))]
+}
+
+// onRandomNodes checks a property on seeded nodes of 1 to 256 CPUs, up to the first that fails.
+func onRandomNodes(t *testing.T, property func(*rand.Rand, *node)) {
+	for seed := range uint64(200) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		n := newNode(pick(r, 1, 2, 4, 256, 1+r.IntN(256)))
+		size := n.seen.Node
+		n.settings.Target = cpu.Percent(30 + r.IntN(71))
+		n.settings.MinQuota = pick(r, cpu.Amount{Share: 5}, cpu.Amount{Share: 0.1}, cpu.Amount{Fixed: 100})
+		n.settings.MaxQuota = pick(r, cpu.Amount{Share: 95}, cpu.Amount{Share: 30}, cpu.Amount{Fixed: 500})
+		n.settings.Period = pick(r, cpu.DefaultPeriod, 10_000, cpu.MaxPeriod)
+		n.seen.Pool = size - cpu.Core*upTo(r, size/cpu.Core/2)
+		n.seen.Others = upTo(r, n.seen.Pool)
+		for i := range pick(r, 1, 2, 3, 8, 1+r.IntN(60)) {
+			pod := Pod{ID: fmt.Sprint(i), Runnable: r.IntN(2) == 0, Terminating: r.IntN(20) == 0}
+			for j := range 1 + r.IntN(2) {
+				c := Container{
+					ID: fmt.Sprint(i, "/", j), Fresh: r.IntN(5) == 0,
+					Limit: pick(r, 0, 0, 5, 1+upTo(r, size)), Quota: 1 + upTo(r, size),
+				}
+				n.wants[c.ID] = pick(r, 0, endless, upTo(r, size/4))
+				if r.IntN(30) == 0 {
+					c.Quota = 0
+				}
+				pod.Containers = append(pod.Containers, c)
+			}
+			n.seen.Pods = append(n.seen.Pods, pod)
+		}
+		if property(r, n); t.Failed() {
+			t.Fatalf("seed %d, on a node of %v", seed, size)
+		}
+	}
+}
+
+// throughUpheaval checks every decision while loads change, readings fail and ticks stall.
+func throughUpheaval(t *testing.T, check func(n *node, plan Plan)) {
+	onRandomNodes(t, func(r *rand.Rand, n *node) {
+		for range 20 {
+			n.seen.Others = pick(r, n.seen.Others, 0, n.seen.Pool, upTo(r, n.seen.Pool))
+			n.seen.Measured = r.IntN(8) > 0
+			n.seen.Elapsed = time.Duration(pick(r, 1, 1, 1, 1, 1, 20)) * time.Second
+			n.settings.Suppress = r.IntN(15) == 0
+			n.wants[n.seen.Pods[r.IntN(len(n.seen.Pods))].Containers[0].ID] = pick(r, 0, endless, upTo(r, n.seen.Node))
+			n.observe()
+			plan := Decide(n.settings, n.seen, n.state)
+			if check(n, plan); t.Failed() {
+				return
+			}
+			n.apply(plan)
+		}
+	})
+}
+
+// outcome is what a plan gives an admitted container, beside the bounds that it must keep.
+type outcome struct {
+	Container
+	planned, floor, ceiling cpu.Millicores
+}
+
+func (n *node) outcomes(plan Plan) (all []outcome) {
+	minimum := Minimum(n.settings, n.seen.Node, len(n.wants))
+	for i, pod := range n.seen.Pods {
+		for j, c := range pod.Containers {
+			if c.Quota > 0 {
+				ceiling := cpu.Tightest(n.settings.MaxQuota.On(n.seen.Node), c.Limit)
+				all = append(all, outcome{c, plan.Pods[i].Quotas[j], min(max(minimum, plan.Pods[i].Relief), ceiling), ceiling})
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,115 @@
+package policy
+
+import (
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+func TestASleepersShareGoesToAThrottledContainer(t *testing.T) {
+	for cpus := 1; cpus <= 256; cpus++ {
+		n := newNode(cpus)
+		size := n.seen.Node
+		n.seen.Others = size * 35 / 100
+		n.add(endless, size/20)
+		n.add(endless, size/20)
+		if n.run(10); n.quota(0) != size*3/10 || n.quota(1) != size*3/10 {
+			t.Fatalf("%d CPUs, both busy: quotas are %v and %v", cpus, n.quota(0), n.quota(1))
+		}
+		n.wants["1"] = 0
+		if n.run(3); n.quota(0) != size*6/10 || n.quota(1) != size/20 {
+			t.Fatalf("%d CPUs, one asleep: quotas are %v and %v", cpus, n.quota(0), n.quota(1))
+		}
+	}
+}
+
+func TestANewAgentAdoptsQuotasWithoutADip(t *testing.T) {
+	for _, measured := range []bool{true, false} {
+		n := newNode(4)
+		n.seen.Others, n.seen.Measured = 800, measured
+		n.add(endless, 1500)
+		n.add(endless, 1500)
+		if _, changes := n.run(3); changes > 0 {
+			t.Errorf("load known %t: quotas went to %v and %v", measured, n.quota(0), n.quota(1))
+		}
+	}
+}
+
+func TestALoadThatStaysUnknownEndsAtTheMinimum(t *testing.T) {
+	n := newNode(4)
+	n.add(endless, 1000)
+	n.seen.Measured = false
+	if _, changes := n.run(5); changes > 0 {
+		t.Fatalf("the quota went to %v within five ticks", n.quota(0))
+	}
+	if plan, _ := n.run(1); plan.Action != Reset || n.quota(0) != 200 {
+		t.Fatalf("got %s and %v, want a reset to 200m", plan.Action, n.quota(0))
+	}
+}
+
+func TestSuppressAndBack(t *testing.T) {
+	n := newNode(4)
+	n.add(endless, 3000)
+	for i, step := range []struct {
+		suppress bool
+		action   Action
+		quota    cpu.Millicores
+	}{{true, Disable, 200}, {true, None, 200}, {false, Enable, 200}, {false, Grow, 800}} {
+		n.settings.Suppress = step.suppress
+		if plan, _ := n.run(1); plan.Action != step.action || n.quota(0) != step.quota || plan.Cutting != step.suppress {
+			t.Fatalf("tick %d: got %+v, want %+v", i, plan, step)
+		}
+	}
+}
+
+func TestAContainerBeforeAdmissionIsChargedButGetsNoQuota(t *testing.T) {
+	n := newNode(4)
+	n.add(endless, 3800)
+	n.add(1000, 0)
+	if n.run(1); n.quota(0) != 2800 || n.quota(1) != 0 {
+		t.Fatalf("quotas are %v and %v, want 2800m and none", n.quota(0), n.quota(1))
+	}
+}
+
+func TestAStarvedPodGetsTenSecondsOfReliefAfterTen(t *testing.T) {
+	n := newNode(1)
+	n.seen.Others = cpu.Core
+	n.add(1, 50) // It waits for a CPU, and gets next to nothing.
+	n.add(0, 50)
+	for second := 1; second <= 25; second++ {
+		var relief cpu.Millicores
+		if second >= 10 && second < 20 {
+			relief = 100
+		}
+		plan, _ := n.run(1)
+		if got := plan.Pods[0]; got.Relief != relief || got.Starved != (relief > 0) || got.Quotas[0] != max(relief, 50) {
+			t.Fatalf("second %d: got %+v, want relief of %v", second, got, relief)
+		}
+		if plan.Pods[1].Relief > 0 {
+			t.Fatalf("second %d: relief for a sleeping pod", second)
+		}
+	}
+}
+
+func TestNoReliefForAPodThatOnlyItsQuotaHoldsBack(t *testing.T) {
+	n := newNode(1)
+	n.settings.MinQuota, n.seen.Others, n.seen.Elapsed = cpu.Amount{Fixed: 20}, cpu.Core, 10*time.Second
+	n.add(endless, 20)
+	if plan, _ := n.run(1); plan.Pods[0].Relief > 0 {
+		t.Fatalf("got %+v", plan.Pods[0])
+	}
+}
+
+func TestTerminatingPodsShareAQuarterOfTheNodeAtMost(t *testing.T) {
+	for pods, want := range map[int]cpu.Millicores{1: 100, 10: 25, 500: 1} {
+		n := newNode(1)
+		for i := range pods {
+			n.add(0, 10)
+			n.seen.Pods[i].Terminating = true
+		}
+		if plan, _ := n.run(1); plan.Pods[0].Relief != want || plan.Pods[0].Starved {
+			t.Errorf("%d pods: got %+v, want relief of %v", pods, plan.Pods[0], want)
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package policy
+
+import (
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+func TestQuotasStayBetweenTheMinimumAndTheLimits(t *testing.T) {
+	throughUpheaval(t, func(n *node, plan Plan) {
+		for _, o := range n.outcomes(plan) {
+			if o.planned < o.floor || o.planned > o.ceiling {
+				t.Errorf("out of bounds: %+v", o)
+			}
+			if (n.settings.Suppress || o.Fresh) && o.planned != o.floor {
+				t.Errorf("suppressed or just admitted, and above the minimum: %+v", o)
+			}
+		}
+	})
+}
+
+func TestThrottledContainersFitTheBudget(t *testing.T) {
+	throughUpheaval(t, func(n *node, plan Plan) {
+		var sum cpu.Millicores
+		for _, o := range n.outcomes(plan) {
+			if o.Throttled && o.planned > o.floor {
+				sum += o.planned - cpu.Percent(3).Of(o.planned)
+			}
+		}
+		if n.seen.Measured && sum > plan.Budget {
+			t.Errorf("quotas add up to %v, with a budget of %v", sum, plan.Budget)
+		}
+	})
+}
+
+func TestNoThrottledContainerGetsLessThanAnother(t *testing.T) {
+	throughUpheaval(t, func(n *node, plan Plan) {
+		least, most := endless, cpu.Millicores(0)
+		for _, o := range n.outcomes(plan) {
+			band := cpu.Percent(3).Of(o.planned)
+			if o.Throttled && !o.Fresh && o.planned+band < o.ceiling {
+				least = min(least, o.planned+band)
+			}
+			if o.Throttled && o.planned > o.floor {
+				most = max(most, o.planned-band)
+			}
+		}
+		if n.seen.Measured && most > least+1 {
+			t.Errorf("one container gets %v, while another is throttled at %v", most, least)
+		}
+	})
+}
+
+func TestBudgetIsCutAtOnceAndGrowsInSteps(t *testing.T) {
+	throughUpheaval(t, func(n *node, plan Plan) {
+		if !n.state.started {
+			return
+		}
+		growth, room := plan.Budget-n.state.budget, max(n.settings.Target.Of(n.seen.Pool)-n.seen.Others, 0)
+		switch {
+		case n.seen.Measured && plan.Budget > room+n.seen.Pool/50:
+			t.Errorf("a budget of %v, with room for %v", plan.Budget, room)
+		case growth > n.seen.Pool/5:
+			t.Errorf("grew by %v in a pool of %v", growth, n.seen.Pool)
+		case growth > 0 && (!n.seen.Measured || n.seen.Elapsed > 3*time.Second):
+			t.Errorf("grew by %v: %s", growth, plan.Reason)
+		case (growth > 0) != (plan.Action == Grow):
+			t.Errorf("grew by %v, and called it %s", growth, plan.Action)
+		}
+	})
+}
+
+func TestSteadyInputSettles(t *testing.T) {
+	onRandomNodes(t, func(_ *rand.Rand, n *node) {
+		for i := range n.seen.Pods {
+			n.seen.Pods[i].Runnable = false // Relief comes and goes by design.
+		}
+		n.run(30)
+		if plan, changes := n.run(10); changes > 0 || plan.Action != None {
+			t.Errorf("%d changes in ten ticks, the last with action %s", changes, plan.Action)
+		}
+	})
+}
+
+func TestDecideChangesNoArgumentAndRepeatsItself(t *testing.T) {
+	onRandomNodes(t, func(_ *rand.Rand, n *node) {
+		for range 5 {
+			n.observe()
+			seen, state := n.seen, n.state
+			seen.Pods = slices.Clone(seen.Pods)
+			for i := range seen.Pods {
+				seen.Pods[i].Containers = slices.Clone(seen.Pods[i].Containers)
+			}
+			state.hunger, state.overdue = maps.Clone(state.hunger), maps.Clone(state.overdue)
+			plan := Decide(n.settings, n.seen, n.state)
+			if !reflect.DeepEqual(seen, n.seen) || !reflect.DeepEqual(state, n.state) {
+				t.Error("an argument changed")
+			}
+			if !reflect.DeepEqual(plan, Decide(n.settings, seen, state)) {
+				t.Error("the same arguments gave another plan")
+			}
+			n.apply(plan)
+		}
+	})
+}
+
+func TestMinimumsShrinkPastAQuarterOfTheNode(t *testing.T) {
+	for cpus := 1; cpus <= 256; cpus++ {
+		n := newNode(cpus)
+		for _, containers := range []int{1, 5, 6, 50, 250, 10_000} {
+			want := n.seen.Node / 20
+			if containers > 5 {
+				want = max(n.seen.Node/4/cpu.Millicores(containers), 10) // 10m is 1 ms in 100.
+			}
+			if got := Minimum(n.settings, n.seen.Node, containers); got != want {
+				t.Fatalf("%d containers on %d CPUs: got %v, want %v", containers, cpus, got, want)
+			}
+		}
+	}
+}
