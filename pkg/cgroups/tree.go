@@ -133,13 +133,13 @@ func (t *Tree) Pods() ([]PodRef, error) {
 		prefix := strings.TrimSuffix(filepath.Base(t.child(parent.path, "pod")), ".slice")
 		for _, name := range names {
 			id, ok := strings.CutPrefix(name, prefix)
-			if !ok {
-				continue
-			}
 			if t.Driver == Systemd {
 				id = strings.ReplaceAll(strings.TrimSuffix(id, ".slice"), "_", "-")
 			}
-			refs = append(refs, PodRef{ID: id, QoS: class})
+			// A name that does not lead back to its directory is not the kubelet's.
+			if ref := (PodRef{ID: id, QoS: class}); ok && id != "" && filepath.Base(t.Pod(ref).path) == name {
+				refs = append(refs, ref)
+			}
 		}
 	}
 	return refs, nil

@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 )
 
-// Usage reads the CPU time that the group and its descendants have used.
+// Usage reads the CPU time that the group and its descendants have used. It wraps around after 292
+// years of CPU time, which a large node can reach. The difference of two readings stays right.
 func (g *Group) Usage() (time.Duration, error) {
 	if g.tree.Version == V1 {
-		nanoseconds, err := parsed(g, g.tree.cpuacct, "cpuacct.usage", parseCount)
+		nanoseconds, err := parsed(g, g.tree.cpuacct, "cpuacct.usage", func(text []byte) (uint64, error) {
+			return strconv.ParseUint(string(text), 10, 64)
+		})
 		return time.Duration(nanoseconds), err
 	}
 	microseconds, err := parsed(g, g.tree.cpu, "cpu.stat", func(text []byte) (int64, error) {
