@@ -34,6 +34,13 @@ type Options struct {
 	Logger *slog.Logger
 }
 
+// choose applies the selector once more, because one that matches nothing cannot be sent to the
+// API server: its text is empty, like that of one that matches everything.
+func (o Options) choose(pod *corev1.Pod) bool {
+	return (o.NamePattern == nil || o.NamePattern.MatchString(pod.Name)) &&
+		(o.Selector == nil || o.Selector.Matches(labels.Set(pod.Labels)))
+}
+
 // Tracker follows pods. Its methods are safe for concurrent use.
 type Tracker struct {
 	options  Options
@@ -128,7 +135,7 @@ func (t *Tracker) sorted() []*Pod {
 // cached is what the informer stores in place of a whole pod.
 type cached struct {
 	metav1.ObjectMeta
-	pod *Pod // nil if the pod has finished, or its name is filtered out
+	pod *Pod // nil if the pod has finished, or is filtered out
 }
 
 func (t *Tracker) strip(object any) (any, error) {
@@ -138,7 +145,7 @@ func (t *Tracker) strip(object any) (any, error) {
 	}
 	out := &cached{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, UID: in.UID, ResourceVersion: in.ResourceVersion}}
 	finished := in.Status.Phase == corev1.PodSucceeded || in.Status.Phase == corev1.PodFailed
-	if !finished && (t.options.NamePattern == nil || t.options.NamePattern.MatchString(in.Name)) {
+	if !finished && t.options.choose(in) {
 		out.pod = convert(in, t.options.Rules)
 	}
 	return out, nil
