@@ -42,6 +42,7 @@ type InfluxOptions struct {
 // Influx writes records to InfluxDB from a bounded queue.
 type Influx struct {
 	options InfluxOptions
+	client  *http.Client
 	service influxhttp.Service
 	writer  api.WriteAPIBlocking
 	queue   queue
@@ -68,7 +69,7 @@ func NewInflux(options InfluxOptions) (*Influx, error) {
 	client := &http.Client{Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error {
 		return http.ErrUseLastResponse // Following one would turn the write into a GET that "succeeds".
 	}}
-	i := &Influx{options: options, queue: queue{bound: queueBytes}}
+	i := &Influx{options: options, client: client, queue: queue{bound: queueBytes}}
 	i.service = influxhttp.NewService(strings.TrimSuffix(options.URL, "/")+"/", "", influxhttp.DefaultOptions().SetHTTPClient(client))
 	i.writer = api.NewWriteAPIBlocking(options.Org, options.Bucket, i.service, write.DefaultOptions().SetPrecision(time.Millisecond))
 	return i, i.authorize()
@@ -79,7 +80,9 @@ func (i *Influx) Add(record *Record) { i.queue.push(record.lines()...) }
 
 // AddSettings queues a point of the settings measurement, with one string field for each setting.
 func (i *Influx) AddSettings(node string, at time.Time, settings map[string]string) {
-	i.queue.push(settingsLine(node, at, settings))
+	if len(settings) > 0 { // A point needs a field.
+		i.queue.push(settingsLine(node, at, settings))
+	}
 }
 
 // Points returns the counts so far.

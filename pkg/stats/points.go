@@ -21,13 +21,13 @@ func newPoint(measurement, node string, at time.Time) point {
 
 func (p point) tag(key, value string) point {
 	if value != "" {
-		p.AddTag(key, strings.ReplaceAll(printable(value), `\`, "/"))
+		p.AddTag(key, name(value))
 	}
 	return p
 }
 
 func (p point) text(key, value string) point {
-	p.AddField(key, printable(value))
+	p.AddField(name(key), printable(value))
 	return p
 }
 
@@ -37,15 +37,23 @@ func (p point) integer(key string, value int64) point {
 }
 
 func (p point) percent(key string, value cpu.Percent) point {
-	if v := float64(value); !math.IsNaN(v) && !math.IsInf(v, 0) {
-		p.AddField(key, math.Round(v*100)/100)
+	if v := math.Round(float64(value)*100) / 100; !math.IsNaN(v) && !math.IsInf(v, 0) {
+		p.AddField(key, v)
 	}
 	return p
 }
 
 func (p point) line() string {
-	return strings.TrimSuffix(write.PointToLineProtocol(p.SortTags().SortFields(), time.Millisecond), "\n")
+	line := strings.TrimSuffix(write.PointToLineProtocol(p.SortTags().SortFields(), time.Millisecond), "\n")
+	if len(p.TagList()) == 0 { // The client writes the comma before the tags even if there are none.
+		line = strings.Replace(line, ",", "", 1)
+	}
+	// The client's buffer has 1 KiB at the least. Kept in the queue, it would be three times what is counted.
+	return strings.Clone(line)
 }
+
+// name makes text fit for a tag or a key, where a backslash cannot be escaped.
+func name(text string) string { return strings.ReplaceAll(printable(text), `\`, "/") }
 
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {

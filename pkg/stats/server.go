@@ -73,6 +73,11 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no tick yet: the agent is starting, or waiting for another agent to leave the node", http.StatusServiceUnavailable)
 		return
 	}
+	text, err := json.Marshal(record)
+	if err != nil {
+		http.Error(w, "encode the last tick: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(record) // It fails only if the client has gone.
+	_, _ = w.Write(append(text, '\n')) // It fails only if the client has gone.
 }

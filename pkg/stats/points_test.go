@@ -1,0 +1,127 @@
+package stats
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+var update = flag.Bool("update", false, "write the golden files anew")
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantGolden(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", name)
+	if *update {
+		must(t, os.WriteFile(path, []byte(got), 0o600))
+	}
+	want, err := os.ReadFile(path)
+	must(t, err)
+	if got != string(want) {
+		t.Errorf("%s differs, and dashboards depend on it. If that is meant, run with -update. Got:\n%s", path, got)
+	}
+}
+
+func sampleRecord(containers int) *Record {
+	r := &Record{
+		Time: time.UnixMilli(1_700_000_000_123), Node: "node-1", Cycle: 42, Mode: "enforce", Took: 2 * time.Millisecond,
+		Load:   &Load{Total: 75, HP: 40, BE: 25, System: 10, Stolen: 2.5},
+		Target: 95, Action: "grow_be", Reason: "room below the target", Pool: 4000, Budget: 1500, BEQuota: 150000, HPPods: 7, BEPods: 2,
+		Platform: Platform{IdleClass: true, RuntimeUp: true}, Counters: Counters{1, 2, 3, 4, 5, 6, 7, 8, 9},
+		Pods: []Pod{{Name: "job", Held: true, Starved: true}, {Name: "vm", NotEnforced: "sandboxed"}},
+	}
+	for i := range containers {
+		r.Usage = append(r.Usage, Usage{
+			Namespace: "batch-processing", Pod: fmt.Sprintf("nightly-report-7d9c5b6f48-%05d", i), Container: "worker", ID: strings.Repeat("ab", 32),
+			Class: "BE", QoS: "Burstable", CPU: 12.3456, Throttled: 50, Bandwidth: cpu.Bandwidth{Quota: 50000, Period: 100000},
+		})
+	}
+	return r
+}
+
+func TestInfluxSchema(t *testing.T) {
+	r := sampleRecord(1)
+	lines := append(r.lines(), settingsLine(r.Node, r.Time, map[string]string{"cpu.period": "100ms", "bestEffort.selectors": `["a=b"]`}))
+	wantGolden(t, "schema.golden", strings.Join(lines, "\n")+"\n")
+}
+
+func TestWhatWasNotMeasuredIsLeftOut(t *testing.T) {
+	r := sampleRecord(0)
+	for _, load := range []*Load{nil, {Total: cpu.Percent(math.NaN()), HP: cpu.Percent(math.Inf(1))}} {
+		r.Load = load
+		if line := r.lines()[0]; strings.Contains(line, "cpu_usage") || strings.Contains(line, "hp_cpu_percent") || !strings.Contains(line, "cycle=42i") {
+			t.Errorf("with load %v: %s", load, line)
+		}
+	}
+}
+
+// The grammar of line protocol, without what InfluxDB's versions read differently.
+const (
+	nameSyntax  = `(?:[^\\ ,=\n]|\\[ ,=])+`
+	valueSyntax = `(?:"(?:[^"\\\n]|\\["\\])*"|-?\d+i|-?\d+(?:\.\d+)?(?:e[+-]\d+)?)`
+	fieldSyntax = nameSyntax + `=` + valueSyntax
+)
+
+var (
+	lineSyntax  = regexp.MustCompile(`^[a-z_]+((?:,` + nameSyntax + `=` + nameSyntax + `)*) (` + fieldSyntax + `(?:,` + fieldSyntax + `)*) \d+$`)
+	oneTag      = regexp.MustCompile(`,(` + nameSyntax + `)=(` + nameSyntax + `)`)
+	oneField    = regexp.MustCompile(`(` + nameSyntax + `)=(` + valueSyntax + `)`)
+	escapedRune = regexp.MustCompile(`\\(.)`)
+)
+
+func parseLine(t *testing.T, line string) (tags, fields map[string]string) {
+	t.Helper()
+	parts := lineSyntax.FindStringSubmatch(line)
+	if parts == nil {
+		t.Fatalf("not line protocol: %s", line)
+	}
+	pairs := func(one *regexp.Regexp, text string) map[string]string {
+		found := map[string]string{}
+		for _, pair := range one.FindAllStringSubmatch(text, -1) {
+			found[pair[1]] = escapedRune.ReplaceAllString(pair[2], "$1")
+		}
+		return found
+	}
+	return pairs(oneTag, parts[1]), pairs(oneField, parts[2])
+}
+
+// FuzzLines checks that text stays text: it ends no line, and adds no tag or field.
+func FuzzLines(f *testing.F) {
+	for _, text := range []string{"plain", "", `ends\`, `a b,c=d "e" \"`, "x\ncpu_quota cycle=1i", "42i", "true", "ünï\xff"} {
+		f.Add(text, 12.5)
+	}
+	f.Add("large", math.MaxFloat64)
+	f.Fuzz(func(t *testing.T, text string, percent float64) {
+		r := sampleRecord(1)
+		r.Node, r.Reason, r.Usage[0].Pod, r.Usage[0].CPU = text, text, text, cpu.Percent(percent)
+		lines := r.lines()
+		if _, fields := parseLine(t, lines[0]); fields["reason"] != `"`+printable(text)+`"` || len(fields) != 15 {
+			t.Errorf("fields: %q", fields)
+		}
+		tags, fields := parseLine(t, lines[1])
+		if tags["pod"] != strings.ReplaceAll(printable(text), `\`, "/") || len(tags) > 6 {
+			t.Errorf("tags: %q", tags)
+		}
+		if got, err := strconv.ParseFloat(fields["cpu_percent"], 64); math.Abs(percent) <= 100 && (err != nil || math.Abs(got-percent) > 0.0051) {
+			t.Errorf("%v was written as %q", percent, fields["cpu_percent"])
+		}
+		if _, fields := parseLine(t, settingsLine(text, r.Time, map[string]string{"key" + text: text})); len(fields) != 1 {
+			t.Errorf("settings: %q", fields)
+		}
+	})
+}
