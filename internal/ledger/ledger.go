@@ -139,12 +139,12 @@ func encode[T *Pod | Corrections](value T) ([]byte, error) {
 
 func decode[T *Pod | Corrections](text []byte) (T, error) {
 	var e envelope
-	if err := json.Unmarshal(text, &e); err != nil {
-		return nil, err
-	}
-	switch {
+	// The version comes first: a newer format may give the other fields other types.
+	switch err := json.Unmarshal(text, &e); {
 	case e.Version > formatVersion:
 		return nil, fmt.Errorf("format %d, %w", e.Version, ErrNewerFormat)
+	case err != nil:
+		return nil, err
 	case e.Version != formatVersion:
 		return nil, errors.New("no format version")
 	case e.CRC32 != crc32.ChecksumIEEE(e.Data):

@@ -3,6 +3,7 @@ package load
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -89,8 +90,10 @@ func between(a, b procfs.CPUStat, elapsed time.Duration) (cpu.Load, error) {
 	busy := (b.User + b.Nice + b.System + b.IRQ + b.SoftIRQ) - (a.User + a.Nice + a.System + a.IRQ + a.SoftIRQ)
 	// The kernel moves time between idle and iowait after the fact, so only their sum is steady.
 	idle := (b.Idle + b.Iowait) - (a.Idle + a.Iowait)
-	stolen := min(max(b.Steal-a.Steal, 0), elapsed.Seconds())
+	stolen := max(min(b.Steal-a.Steal, elapsed.Seconds()), 0)
 	switch {
+	case math.IsNaN(busy+idle+stolen) || math.IsInf(busy, 0):
+		return cpu.Load{}, errors.New("the counters are not numbers")
 	case busy < -jitter || idle < -jitter:
 		return cpu.Load{}, errors.New("the counters ran backwards")
 	case idle > 1.5*elapsed.Seconds()+jitter:
