@@ -66,7 +66,7 @@ func Parse(text []byte) (Config, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return config, config.validate()
 		} else if err != nil {
-			return Config{}, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return Config{}, fmt.Errorf("%s: this is neither YAML nor JSON; look for tabs, unusual spaces and stray text", strings.TrimPrefix(err.Error(), "yaml: "))
 		}
 		if len(document.Content) == 0 || isNull(document.Content[0]) {
 			continue
@@ -74,10 +74,32 @@ func Parse(text []byte) (Config, error) {
 		if documents++; documents > 1 {
 			return Config{}, fmt.Errorf("line %d: a second YAML document: keep all keys in one", document.Line)
 		}
+		if err := refuseTags(&document, bytes.Split(text, []byte("\n"))); err != nil {
+			return Config{}, err
+		}
 		if err := readSection(config.keys(), "", document.Content[0], seen); err != nil {
 			return Config{}, err
 		}
 	}
+}
+
+// refuseTags finds a value that starts with an unquoted "!". YAML takes that for a tag and drops it,
+// which would turn the selector "! critical" into its opposite. A lone "!" shows only in the source.
+func refuseTags(node *yaml.Node, lines [][]byte) error {
+	tagged := node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!")
+	if node.Kind == yaml.ScalarNode && node.Line >= 1 && node.Line <= len(lines) {
+		line := lines[node.Line-1]
+		tagged = tagged || node.Column >= 1 && node.Column <= len(line) && bytes.HasPrefix(line[node.Column-1:], []byte("! "))
+	}
+	if tagged {
+		return fmt.Errorf("line %d: YAML reads a value that starts with ! as a tag: put it in quotes", node.Line)
+	}
+	for _, child := range node.Content {
+		if err := refuseTags(child, lines); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func readSection(keys []key, prefix string, section *yaml.Node, seen map[string]int) error {

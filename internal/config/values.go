@@ -27,9 +27,12 @@ func parseBool(text string) (bool, error) {
 	return false, fmt.Errorf("%q is neither true nor false", text)
 }
 
+// spaceAtUnit matches the spaces in "1 m 30 s", but not one between two digits.
+var spaceAtUnit = regexp.MustCompile(`[\s\pZ]*(\pL+)[\s\pZ]*`)
+
 func durationIn(least, most time.Duration) func(string) (time.Duration, error) {
 	return func(text string) (time.Duration, error) {
-		d, err := time.ParseDuration(strings.Join(strings.Fields(text), ""))
+		d, err := time.ParseDuration(spaceAtUnit.ReplaceAllString(text, "$1"))
 		if err != nil {
 			return 0, fmt.Errorf("%q is not a duration with a unit, such as 1s or 100ms", text)
 		}
@@ -73,7 +76,7 @@ func formatTarget(target cpu.Percent) string {
 }
 
 // plainQuantity keeps out the suffixes that make no sense for CPUs, such as M for m.
-var plainQuantity = regexp.MustCompile(`^[0-9]{0,7}(\.[0-9]{0,9})?m?$`)
+var plainQuantity = regexp.MustCompile(`^[0-9]{0,7}(\.[0-9]{0,9})?(m|[eE][+-]?[0-9]{1,2})?$`)
 
 func parseAmount(text string) (cpu.Amount, error) {
 	if strings.HasSuffix(text, "%") {
@@ -81,7 +84,7 @@ func parseAmount(text string) (cpu.Amount, error) {
 		return cpu.Amount{Share: share}, err
 	}
 	if plainQuantity.MatchString(text) {
-		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() > 0 && quantity.Value() < 10_000 {
+		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() > 0 && quantity.CmpInt64(9_999) <= 0 {
 			return cpu.Amount{Fixed: cpu.Millicores(quantity.MilliValue())}, nil
 		}
 	}

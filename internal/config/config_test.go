@@ -1,0 +1,173 @@
+package config
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+const everyKey = `mode: Observe
+bestEffort:
+  selectors: ["tier in (batch, ci),!critical", team=data]
+  namespaces: &spaces [ci]
+  priorityClasses: *spaces
+  qosBestEffort: yes
+  excludeNamespaces: []
+  excludeSelectors: []
+cpu:
+  interval: 500 ms
+  targetUtilization: 82.5 %
+  minQuota: 100m
+  maxQuota: 1.5
+  period: 20ms
+  admissionDelay: 0
+  idlePriority: false
+stats: {containerInterval: 1m, hpContainers: true}
+`
+
+func parse(t *testing.T, text string) Config {
+	t.Helper()
+	c, err := Parse([]byte(text))
+	if err != nil {
+		t.Fatalf("%v, in:\n%s", err, text)
+	}
+	return c
+}
+
+func TestAFileThatSetsNothingGivesTheDefaults(t *testing.T) {
+	for _, text := range []string{"", "# nothing\n", "---\n", "{}", "cpu:\nmode:\n", "\ufeffmode: enforce\r\n---\r\n"} {
+		if got := parse(t, text); !reflect.DeepEqual(got, Default()) {
+			t.Errorf("%q: got\n%s", text, &got)
+		}
+	}
+}
+
+func TestTheManifestHoldsTheDefaults(t *testing.T) {
+	manifest, err := os.ReadFile("../../deploy/daemonset.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var object struct{ Data map[string]string }
+	for decoder := yaml.NewDecoder(bytes.NewReader(manifest)); object.Data["config.yaml"] == ""; {
+		if err := decoder.Decode(&object); err != nil {
+			t.Fatalf("no ConfigMap with a config.yaml: %v", err)
+		}
+	}
+	if got, want := parse(t, object.Data["config.yaml"]), Default(); got.String() != want.String() {
+		t.Errorf("got\n%s\nwant\n%s", &got, &want)
+	}
+}
+
+func TestEveryKeyIsRead(t *testing.T) {
+	got := parse(t, everyKey)
+	want := controller.Settings{
+		Mode: controller.Observe, Interval: 500 * time.Millisecond, Target: 82.5, MinQuota: cpu.Amount{Fixed: 100},
+		MaxQuota: cpu.Amount{Fixed: 1500}, Period: 20_000, UsageInterval: time.Minute, HPUsage: true,
+	}
+	if got.Settings != want {
+		t.Errorf("got %+v, want %+v", got.Settings, want)
+	}
+	if text := got.String(); !strings.Contains(text, `bestEffort:
+  selectors: ["!critical,tier in (batch,ci)", "team=data"]
+  namespaces: ["ci"]
+  priorityClasses: ["ci"]
+  qosBestEffort: true
+  excludeNamespaces: []
+  excludeSelectors: []
+`) {
+		t.Errorf("got\n%s", text)
+	}
+}
+
+func TestSpellingsOfOneAmount(t *testing.T) {
+	for _, text := range []string{"1.5", "1500m", `"1.50"`, "1.5E+00", "15e-1"} {
+		if got := parse(t, "cpu.maxQuota: "+text).Settings.MaxQuota; got != (cpu.Amount{Fixed: 1500}) {
+			t.Errorf("%s: got %v", text, got)
+		}
+	}
+}
+
+func TestErrorsNameTheLineTheValueAndTheFix(t *testing.T) {
+	for text, want := range map[string]string{
+		"mode: fast":                          `line 1: mode: "fast" is not a mode: use enforce`,
+		"mode: [enforce]":                     "expected one value, such as enforce",
+		"mode: enforce\nmode: observe":        "line 2: mode is already set on line 1",
+		"mode: enforce\n---\nmode: observe":   "line 2: a second YAML document",
+		"cpu:\n  intervall: 1s":               `line 2: unknown key "cpu.intervall": did you mean cpu.interval?`,
+		"minQuota: 5%":                        "did you mean cpu.minQuota?",
+		"cpu: 5":                              `expected keys with values, such as "interval: 1s"`,
+		"cpu:\n\tinterval: 1s":                "neither YAML nor JSON; look for tabs",
+		"cpu: {interval: 1}":                  `"1" is not a duration with a unit`,
+		"cpu: {interval: 1 0s}":               `"1 0s" is not a duration with a unit`,
+		"cpu: {interval: 10ms}":               "10ms is out of range: use 100ms to 1m0s",
+		"cpu: {period: 2s}":                   "2s is out of range: use 1ms to 1s",
+		"cpu: {targetUtilization: 0.9}":       `"0.9" is not a percentage with its sign`,
+		"cpu: {targetUtilization: 101%}":      "101% is out of range",
+		"cpu: {targetUtilization: NaN%}":      "NaN% is out of range",
+		"cpu: {minQuota: 100M}":               `"100M" is neither a share of the node`,
+		"cpu:\n  maxQuota: 1,5":               `"1,5" is neither a share of the node`,
+		"cpu: {maxQuota: 1e99}":               `"1e99" is neither a share of the node`,
+		"cpu: {maxQuota: 1e19}":               `"1e19" is neither a share of the node`,
+		"cpu: {minQuota: 0}":                  "CPUs above 0",
+		"cpu: {minQuota: 96%}":                "cpu.minQuota (96%) is above cpu.maxQuota (95%)",
+		"cpu: {minQuota: 2, maxQuota: 500m}":  "cpu.minQuota (2000m) is above",
+		"cpu: {idlePriority: maybe}":          `"maybe" is neither true nor false`,
+		"bestEffort: {namespaces: ci}":        "expected a list, such as",
+		"bestEffort: {namespaces: [CI]}":      `"CI" cannot be the name of a namespace`,
+		"bestEffort: {priorityClasses: ['']}": `"" cannot be the name of a priority class`,
+		"bestEffort: {selectors: [a: b]}":     "expected a list of plain values",
+		"bestEffort: {selectors: ['a b']}":    `"a b" is not a label selector`,
+		"bestEffort: {selectors: ['']}":       "would match every pod",
+		// YAML reads an unquoted !name as a tag, and drops it.
+		"bestEffort:\n  selectors:\n  - !critical, tier=batch": "put it in quotes",
+		"bestEffort:\n  selectors:\n  - ! critical":            "put it in quotes",
+		strings.Repeat("#", maxFileSize+1):                     "larger than 1 MiB",
+	} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%.60q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestLoadNamesTheFile(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "bad.yaml"), []byte("mode: fast"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"bad.yaml", "missing.yaml", "."} {
+		path := filepath.Join(dir, name)
+		if _, err := Load(path); err == nil || !strings.Contains(err.Error(), path) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+// FuzzParse checks that what is accepted is in range, and reads back the same from String.
+func FuzzParse(f *testing.F) {
+	for _, text := range []string{"", everyKey, `{"cpu": {"maxQuota": "50%"}}`, "cpu: &a {period: *a}", "bestEffort.selectors: ['a notin (,b)', 'c>1']"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		c, err := Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		s := c.Settings
+		if s.Interval <= 0 || s.Period < cpu.MinPeriod || s.Period > cpu.MaxPeriod || !(s.Target >= 0 && s.Target <= 100) ||
+			s.MinQuota == (cpu.Amount{}) || s.MaxQuota == (cpu.Amount{}) {
+			t.Fatalf("accepted %+v", s)
+		}
+		if again := parse(t, c.String()); again.Settings != s || !reflect.DeepEqual(again.Flat(), c.Flat()) {
+			t.Fatalf("wrote\n%s\nand read\n%s", &c, &again)
+		}
+	})
+}
