@@ -66,7 +66,8 @@ func locate(endpoint, nodeRuntime string, roots []string) (socket, error) {
 				return socket{usual.kind, path}, nil
 			}
 		}
-		if kind == "" {
+		// cri-dockerd serves CRI, though its node reports Docker.
+		if kind == "" || filepath.Base(path) == "cri-dockerd.sock" {
 			kind = "cri"
 		}
 		return socket{kind, path}, nil
