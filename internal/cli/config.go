@@ -14,6 +14,9 @@ func newConfig() *cobra.Command {
 		Use: "check [FILE]", Short: "Check a config file and print the effective configuration", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
+				if cmd.Flags().Changed("config") {
+					return fmt.Errorf("two files, %s and %s: check one at a time", file, args[0])
+				}
 				file = args[0]
 			}
 			effective, err := config.Load(file)
@@ -27,5 +30,5 @@ func newConfig() *cobra.Command {
 	check.Flags().StringVarP(&file, "config", "c", "", "config file, in YAML or JSON (default: print the defaults)")
 	cmd := &cobra.Command{Use: "config", Short: "Work with the config file"}
 	cmd.AddCommand(check)
-	return cmd
+	return group(cmd)
 }

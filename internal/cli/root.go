@@ -46,16 +46,34 @@ func newRoot(version string) *cobra.Command {
 			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "gleaner %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)
 		},
 	})
-	return root
+	return group(root)
 }
 
-// readEnvironment fills the flags that the command line left out.
+// group makes a command that only holds others print its help, and refuse an unknown one in a
+// single line. Left alone, cobra takes several lines at the root, and succeeds below it.
+func group(cmd *cobra.Command) *cobra.Command {
+	cmd.SuggestionsMinimumDistance = 2
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		hint := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
+		if alike := cmd.SuggestionsFor(args[0]); len(alike) > 0 {
+			hint = "did you mean " + strings.Join(alike, " or ") + "?"
+		}
+		return fmt.Errorf("unknown command %q for %q; %s", args[0], cmd.CommandPath(), hint)
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	return cmd
+}
+
+// readEnvironment fills the flags that the command line left out. They do not count as changed.
 func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "GLEANER_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		if value := os.Getenv(name); value != "" && !flag.Changed && err == nil {
-			if err = flags.Set(flag.Name, value); err != nil {
-				err = fmt.Errorf("%s: %w", name, err)
+			if err = flag.Value.Set(value); err != nil {
+				err = fmt.Errorf("%s: invalid argument %q: expected a %s", name, value, flag.Value.Type())
 			}
 		}
 	})
