@@ -146,6 +146,8 @@ func (c *Controller) Run(ctx context.Context) {
 			c.onResult(result, time.Now())
 		case event := <-c.watcher.events():
 			changed = c.onCgroupEvent(event)
+		case <-c.qos.due:
+			c.correctWeights(time.Now())
 		case <-c.watcher.errors():
 			c.rescanAll() // The kernel's queue of events overflowed.
 		}
@@ -175,7 +177,7 @@ func (c *Controller) start(now time.Time) {
 
 func (c *Controller) tick(now time.Time) {
 	c.cycle++
-	c.qos.prompt = 0
+	c.qos.rewrites = 0
 	c.updateMode()
 	if c.watcher.broken() {
 		c.rescanAll()
@@ -199,7 +201,7 @@ func (c *Controller) enforce(now time.Time) {
 	for _, p := range c.pods {
 		c.enforcePod(p, now)
 	}
-	c.correctWeights()
+	c.correctWeights(now)
 }
 
 func (c *Controller) updateMode() {

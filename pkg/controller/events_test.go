@@ -25,16 +25,17 @@ func TestTheKubeletsWeightIsCorrectedBetweenTicks(t *testing.T) {
 			n.weighBurstable()
 			n.notify(fsnotify.Write, filepath.Join(n.kubepods, "burstable", "cpu.weight"))
 		}
-		rewrite()
-		n.expectBurstable(500)
-
-		for range 2 * maxCorrections {
+		for round := range maxRewrites + 3 {
 			rewrite()
+			n.expectBurstable(1500) // The kubelet has yet to read it back.
+			n.c.correctWeights(<-n.c.qos.due)
+			n.c.qos.due = nil
+			n.expectBurstable(500)
+			if round == 0 {
+				expect(n, "the number of warnings", n.logged("keeps changing a QoS cgroup's weight"), 0)
+			}
 		}
-		n.expectBurstable(1500)
 		expect(n, "the number of warnings", n.logged("keeps changing a QoS cgroup's weight"), 1)
-		n.tick(1)
-		n.expectBurstable(500)
 	})
 }
 

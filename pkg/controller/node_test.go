@@ -243,6 +243,10 @@ func (n *node) tickAfter(d time.Duration) {
 	n.settle()
 	n.c.snapshot = n.pods.Snapshot()
 	n.c.tick(time.Now())
+	if n.c.qos.due != nil {
+		n.c.correctWeights(<-n.c.qos.due)
+		n.c.qos.due = nil
+	}
 	n.settle()
 }
 

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/ledger"
@@ -9,8 +11,19 @@ import (
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
-// maxCorrections bounds the corrections between two ticks, in case another agent answers each one.
-const maxCorrections = 50
+const (
+	// readBackTime is how long a new weight is left standing. On cgroup v1 the kubelet reads back
+	// what it wrote, and fails its update if it finds another value.
+	readBackTime = 50 * time.Millisecond
+	// More rewrites a second than maxRewrites, each undoing a correction, are not the kubelet's.
+	maxRewrites = 15
+)
+
+// sighting is a weight, and until when it must be left standing.
+type sighting struct {
+	weight cgroups.Weight
+	until  time.Time
+}
 
 // qosWeights corrects the weights of the burstable and besteffort cgroups.
 //
@@ -23,14 +36,17 @@ type qosWeights struct {
 	unsaved     bool
 	// scale is the one that the kubelet was last seen to use.
 	scale cgroups.Scale
-	// prompt counts the corrections since the last tick, and fighting is set once they ran out.
-	prompt   int
+	seen  map[corev1.PodQOSClass]sighting
+	// due fires when a weight that was left standing may be corrected.
+	due <-chan time.Time
+	// rewrites counts others' writes since the last tick, and fighting is set once they were too many.
+	rewrites int
 	fighting bool
 	err      error
 }
 
 func newQoSWeights(tree *cgroups.Tree, corrections ledger.Corrections) qosWeights {
-	return qosWeights{corrections: corrections, scale: tree.Scales()[0], groups: map[corev1.PodQOSClass]*cgroups.Group{
+	return qosWeights{corrections: corrections, scale: tree.Scales()[0], seen: map[corev1.PodQOSClass]sighting{}, groups: map[corev1.PodQOSClass]*cgroups.Group{
 		corev1.PodQOSBurstable: tree.QoS(corev1.PodQOSBurstable), corev1.PodQOSBestEffort: tree.QoS(corev1.PodQOSBestEffort),
 	}}
 }
@@ -84,10 +100,10 @@ func (c *Controller) unlistedWeight(class corev1.PodQOSClass) cgroups.Weight {
 	return sum
 }
 
-func (c *Controller) correctWeights() {
+func (c *Controller) correctWeights(now time.Time) {
 	var errs []error
 	for class, group := range c.qos.groups {
-		errs = append(errs, unlessGone(c.correctWeight(class, group)))
+		errs = append(errs, unlessGone(c.correctWeight(class, group, now)))
 	}
 	if c.qos.unsaved {
 		c.saveCorrections()
@@ -104,10 +120,18 @@ func (c *Controller) saveCorrections() {
 	c.qos.unsaved = c.ledger.SaveCorrections(c.qos.corrections) != nil
 }
 
-func (c *Controller) correctWeight(class corev1.PodQOSClass, group *cgroups.Group) error {
+func (c *Controller) correctWeight(class corev1.PodQOSClass, group *cgroups.Group, now time.Time) error {
 	found, err := group.Weight()
 	if err != nil {
 		return err
+	}
+	if last, ok := c.qos.seen[class]; !ok {
+		c.qos.seen[class] = sighting{weight: found}
+	} else if found != last.weight {
+		c.qos.seen[class] = sighting{found, now.Add(readBackTime)}
+		if _, corrected := c.qos.corrections[class]; corrected && last.until.IsZero() {
+			c.noteRewrite(group)
+		}
 	}
 	r := c.requestsIn(class)
 	before, corrected := c.qos.corrections[class]
@@ -129,6 +153,10 @@ func (c *Controller) correctWeight(class corev1.PodQOSClass, group *cgroups.Grou
 		own, want = found, found
 	}
 
+	if wait := c.qos.seen[class].until.Sub(now); want != found && wait > 0 {
+		c.qos.due = time.After(wait)
+		return nil
+	}
 	if after := (ledger.Correction{Own: own, Written: want}); want != own && after != before {
 		c.qos.corrections[class] = after
 		c.saveCorrections()
@@ -139,6 +167,7 @@ func (c *Controller) correctWeight(class corev1.PodQOSClass, group *cgroups.Grou
 		if err := group.SetWeight(want); err != nil {
 			return err
 		}
+		c.qos.seen[class] = sighting{weight: want}
 	}
 	if want == own && corrected {
 		delete(c.qos.corrections, class)
@@ -181,14 +210,16 @@ func (c *Controller) detectScale(requested cpu.Millicores, kubelets cgroups.Weig
 // onWeightWritten answers the kubelet, which rewrites these weights every minute and for every new pod.
 func (c *Controller) onWeightWritten(file string) {
 	for _, group := range c.qos.groups {
-		if group.WeightFile() != file {
-			continue
+		if group.WeightFile() == file {
+			c.correctWeights(time.Now())
 		}
-		if c.qos.prompt++; c.qos.prompt <= maxCorrections {
-			c.correctWeights()
-		} else if !c.qos.fighting {
-			c.qos.fighting = true
-			c.log.Warn("another writer keeps changing a QoS cgroup's weight", "file", file)
-		}
+	}
+}
+
+func (c *Controller) noteRewrite(group *cgroups.Group) {
+	c.qos.rewrites++
+	if float64(c.qos.rewrites) > maxRewrites*max(c.config.Settings.Interval.Seconds(), 1) && !c.qos.fighting {
+		c.qos.fighting = true
+		c.log.Warn("another writer keeps changing a QoS cgroup's weight", "file", group.WeightFile())
 	}
 }
