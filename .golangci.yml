@@ -1,0 +1,9 @@
+version: "2"
+run:
+  build-tags: [full]
+  timeout: 15m
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, durationcheck, misspell, nolintlint, unconvert]
+formatters:
+  enable: [gofmt]

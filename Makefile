@@ -1,0 +1,58 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+ARCH    ?= $(shell go env GOARCH)
+IMAGE   ?= gleaner:dev
+# For make soak and make fuzz.
+FOR      ?= 20m
+SEED     ?= 1
+KIND     ?= namespace
+FUZZTIME ?= 3m
+
+# Every build but the race detector's uses the image's flags, and so shares its cache.
+export CGO_ENABLED = 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+UNIT = ./cmd/... ./internal/... ./pkg/...
+
+.PHONY: build image demo test test-unit test-e2e test-full soak fuzz lint clean
+
+build:
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gleaner ./cmd/agent
+
+image:
+	@mkdir -p dist
+	go run ./test/cmd/image -o dist/gleaner-$(ARCH).tar -arch $(ARCH) -tag $(IMAGE) -version $(VERSION)
+
+demo:
+	go run ./test/cmd/demo
+
+test:
+	$(MAKE) test-unit
+	$(MAKE) test-e2e
+
+test-unit:
+	CGO_ENABLED=1 go test -race $(UNIT)
+
+# One package at a time: a node counts all else on the machine as load. -v shows what is skipped, and why.
+test-e2e:
+	go test -v -p 1 -count=1 -timeout 2h $(TAGS) ./test/...
+
+test-full:
+	$(MAKE) test TAGS='-tags full'
+
+soak:
+	go run ./test/cmd/soak -for $(FOR) -seed $(SEED) -kind $(KIND)
+
+fuzz:
+	@set -e; for package in $$(go list $(UNIT)); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$target"; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $$package; \
+		done; \
+	done
+
+lint:
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet -tags full ./...
+	linter=$$(go run ./test/cmd/tools golangci-lint) && "$$linter" run
+
+clean:
+	rm -rf bin dist

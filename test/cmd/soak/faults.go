@@ -1,0 +1,162 @@
+package main
+
+import (
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+var faults = map[string]func(*soak, *subject){
+	"relabel":             (*soak).relabel,
+	"replace a pod":       (*soak).replace,
+	"crash a container":   (*soak).crash,
+	"resize":              (*soak).resize,
+	"overwrite":           (*soak).overwrite,
+	"switch HP load":      (*soak).switchLoad,
+	"switch the mode":     (*soak).switchMode,
+	"kill the agent":      (*soak).killAgent,
+	"damage the ledger":   (*soak).damageLedger,
+	"stall the agent":     (*soak).stallAgent,
+	"roll the agent":      (*soak).rollAgent,
+	"hang containerd":     hang(node.Containerd),
+	"hang InfluxDB":       hang(node.InfluxDB),
+	"restart containerd":  restart(node.Containerd),
+	"restart InfluxDB":    restart(node.InfluxDB),
+	"restart the kubelet": restart(node.Kubelet),
+	"restart the API server": func(s *soak, _ *subject) {
+		s.Must(s.Service(node.APIServer).Restart(s.Ctx))
+	},
+}
+
+func (s *soak) pause() { time.Sleep(time.Duration(s.random.IntN(4000)) * time.Millisecond) }
+
+func (s *soak) relabel(u *subject) {
+	u.be = !u.be
+	u.pod.Label(map[bool]string{true: "BE"}[u.be])
+}
+
+func (s *soak) replace(u *subject) {
+	u.track(0)
+	s.Remove(u.pod, u.twin)
+	s.create(u)
+}
+
+// crash replaces a pod that has crashed before, whose restart the kubelet would put off.
+func (s *soak) crash(u *subject) {
+	if u.pod.Object().Status.ContainerStatuses[0].RestartCount > 0 {
+		s.replace(u)
+	}
+	old := u.pod.State().Main().ID
+	u.pod.Signal("KILL")
+	u.pod.Await("has a new container", func(state rig.State) bool { return state.Main().ID != "" && state.Main().ID != old })
+	u.track(u.limit)
+}
+
+func (s *soak) resize(*subject) {
+	for _, u := range s.subjects {
+		if !u.resizable {
+			continue
+		}
+		request, limit := cpu.Millicores(20+10*s.random.IntN(6)), cpu.Millicores(100*(1+s.random.IntN(5)))
+		u.track(max(limit, u.limit))
+		for _, p := range []*rig.Pod{u.pod, u.twin} {
+			p.Resize(request, limit)
+			s.Within(3*time.Minute, "the resize completes", func() error {
+				pod := p.Object()
+				inProgress, _ := p.Condition(corev1.PodResizeInProgress)
+				group, err := s.CgroupAt(p.Dir)
+				return rig.Want(err == nil && !inProgress && pod.Status.ObservedGeneration == pod.Generation && group.Limit() == limit+300, "%s has %v", p.Name, group)
+			})
+		}
+		u.pod.Await("is within its new limit", func(state rig.State) bool { return state.Main().Limit() <= limit })
+		u.track(limit)
+	}
+}
+
+func (s *soak) overwrite(u *subject) {
+	if s.Kind == node.Virtual {
+		s.Sh("systemctl daemon-reload")
+	}
+	if s.converge(); !s.shouldBeHeld(u) {
+		return
+	}
+	const foreign = 1_700
+	s.Must(s.SetQuota(u.dir, foreign))
+	s.Must(s.WriteFile(s.Ctx, u.pod.Dir+"/cpu.idle", []byte("0")))
+	u.pod.Await("is repaired", func(state rig.State) bool { return state.Idle && state.Main().Quota != foreign })
+}
+
+func (s *soak) switchLoad(*subject) {
+	s.loaded = !s.loaded
+	s.load.Signal(map[bool]string{true: "CONT", false: "STOP"}[s.loaded])
+}
+
+func (s *soak) switchMode(*subject) {
+	s.mode = []string{"enforce", "enforce", "enforce", "suppress", "observe"}[s.random.IntN(5)]
+	s.Kube("label", "node", s.Name, "--overwrite", "gleaner.dev/mode="+s.mode)
+}
+
+func (s *soak) agentProcesses() string {
+	return s.agent.Pod.State().Containers["gleaner"].Dir + "/cgroup.procs"
+}
+
+// killAgent strikes while the agent acts on a new label.
+func (s *soak) killAgent(u *subject) {
+	processes := s.agentProcesses()
+	s.relabel(u)
+	s.Sh(`kill -s KILL $(cat "$1")`, processes)
+	s.replaceAgent()
+}
+
+// damageLedger lets the node settle first: with a pod's record torn mid-resize, nothing says which
+// of the two sizes is in force.
+func (s *soak) damageLedger(*subject) {
+	s.converge()
+	s.Sh(`kill -s KILL $(cat "$1"); for f in /run/gleaner/*; do [ ! -f $f ] || truncate -s 30 $f; done`, s.agentProcesses())
+	s.replaceAgent()
+}
+
+// replaceAgent deletes the pod of a killed agent, whose restarts the kubelet would put off.
+func (s *soak) replaceAgent() {
+	s.Remove(s.agent.Pod)
+	s.agent = s.Deployed()
+}
+
+func (s *soak) stallAgent(u *subject) {
+	processes := s.agentProcesses()
+	s.Sh(`kill -s STOP $(cat "$1")`, processes)
+	s.relabel(u)
+	s.pause()
+	s.Sh(`kill -s CONT $(cat "$1")`, processes)
+}
+
+func (s *soak) rollAgent(u *subject) {
+	s.Kube("-n", rig.AgentNamespace, "rollout", "restart", "daemonset", "gleaner")
+	s.relabel(u)
+	s.Within(3*time.Minute, "the old agent is gone", s.agent.Pod.Gone)
+	s.agent = s.Deployed()
+}
+
+// hang and restart relabel a pod during the outage, so that there is work for the agent.
+func hang(name node.ServiceName) func(*soak, *subject) {
+	return func(s *soak, u *subject) {
+		s.Must(s.Service(name).Signal(s.Ctx, syscall.SIGSTOP))
+		s.relabel(u)
+		s.pause()
+		s.Must(s.Service(name).Signal(s.Ctx, syscall.SIGCONT))
+	}
+}
+
+func restart(name node.ServiceName) func(*soak, *subject) {
+	return func(s *soak, u *subject) {
+		s.Must(s.Service(name).Stop(s.Ctx))
+		s.relabel(u)
+		s.pause()
+		s.Must(s.Service(name).Start(s.Ctx))
+	}
+}

@@ -1,0 +1,158 @@
+// Command soak puts a real node through a seeded random mix of faults, and checks that the agent
+// does no harm meanwhile and leaves no trace afterwards.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+func main() {
+	duration := flag.Duration("for", 20*time.Minute, "how long to inject faults")
+	seed := flag.Uint64("seed", 1, "seed of the order of faults")
+	kind := flag.String("kind", string(node.Namespace), "namespace or virtual")
+	flag.Parse()
+	rig.Main(node.Options{Kind: node.Kind(*kind)}, func(r *rig.Rig) {
+		s := &soak{Rig: r, random: rand.New(rand.NewPCG(*seed, 0))}
+		s.run(*duration)
+	})
+}
+
+type soak struct {
+	*rig.Rig
+	random   *rand.Rand
+	agent    *rig.Agent
+	subjects []*subject
+	load     *rig.Pod
+	loaded   bool
+	mode     string
+	readings atomic.Int64
+}
+
+// subject is a pod that faults happen to. Its twin has the same spec and is never BE, and so shows
+// what the kubelet sets.
+type subject struct {
+	spec      func() rig.Spec
+	pod, twin *rig.Pod
+	be        bool
+	resizable bool
+
+	mu sync.Mutex
+	// dir is the cgroup of its first container, and limit the most that it may have, or 0.
+	dir   string
+	limit cpu.Millicores
+}
+
+func (u *subject) track(limit cpu.Millicores) {
+	dir := u.pod.State().Main().Dir
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.dir, u.limit = dir, limit
+}
+
+// withRoom adds a container, so that the pod's limit is above the first container's. Else the
+// kernel, on cgroup v1, would refuse what the soak is there to catch.
+func withRoom(s rig.Spec) {
+	second := *s.Main().DeepCopy()
+	second.Name, second.Args = "second", nil
+	s.Spec.Containers = append(s.Spec.Containers, second)
+}
+
+func (s *soak) setUp() []*rig.Pod {
+	s.agent = s.Deploy()
+	s.subjects = []*subject{
+		{spec: func() rig.Spec { return rig.NewPod("guaranteed", "spin").Guaranteed(120).With(withRoom) }},
+		{spec: func() rig.Spec { return rig.NewPod("limited", "spin").CPU(30, 300).With(withRoom) }, resizable: true},
+		{spec: func() rig.Spec { return rig.NewPod("unlimited", "spin", "-threads", "1").CPU(150, 0) }},
+		{spec: func() rig.Spec { return rig.NewPod("besteffort", "spin", "-threads", "1") }},
+	}
+	for _, u := range s.subjects {
+		s.create(u)
+	}
+	hp := s.StartAll(rig.NewPod("load", "spin").CPU(300, 0), rig.NewPod("hp").Guaranteed(100), rig.NewPod("hp"))
+	s.load = hp[0]
+	s.load.Signal("STOP")
+	return hp
+}
+
+func (s *soak) create(u *subject) {
+	spec := u.spec().BE()
+	pods := s.StartAll(spec, u.spec().With(func(twin rig.Spec) { twin.Main().Args = nil }))
+	u.pod, u.twin, u.be = pods[0], pods[1], true
+	u.track(cpu.Millicores(spec.Main().Resources.Limits.Cpu().MilliValue()))
+}
+
+func (s *soak) run(duration time.Duration) {
+	hp := s.setUp()
+	hpWrites := s.WatchWrites(hp[0].Dir, hp[1].Dir, hp[2].Dir)
+	hpOwn := []rig.State{hp[0].State(), hp[1].State(), hp[2].State()}
+	stop := s.Throughout("no BE container exceeds its own limit", s.withinLimits)
+
+	counts, names := map[string]int{}, slices.Sorted(maps.Keys(faults))
+	for began := time.Now(); time.Since(began) < duration && !s.Failed(); {
+		name, u := names[s.random.IntN(len(names))], s.subjects[s.random.IntN(len(s.subjects))]
+		s.Logf("%5.0fs  %s (%s)", time.Since(began).Seconds(), name, u.pod.Name)
+		faults[name](s, u)
+		counts[name]++
+		// Most faults follow each other closely. After some, the node must come right by itself.
+		if s.random.IntN(4) == 0 {
+			s.converge()
+		}
+		time.Sleep(time.Duration(s.random.IntN(1500)) * time.Millisecond)
+		// systemd writes every unit's values again on a reload, so on its node only values can be compared.
+		s.Must(rig.Want(len(hpWrites()) == 0 || s.Kind == node.Virtual, "an HP pod's cgroup was written: %v", hpWrites()))
+		for i, p := range hp {
+			p.AwaitSame(hpOwn[i])
+		}
+	}
+
+	s.converge()
+	s.Kube("delete", "-f", s.Manifest("daemonset.yaml"))
+	s.AwaitNoAgent()
+	stop()
+	for _, u := range s.subjects {
+		s.Must(u.pod.Check(rig.Same(u.twin.State())))
+	}
+	s.Must(s.LedgerIsEmpty())
+	s.Within(70*time.Second, "the burstable weight is the kubelet's", func() error { return s.BurstableWeighs(true) })
+	if !s.Failed() {
+		s.Logf("\nfaults: %v\n%d readings within limits, %d writes to HP pods; after uninstall every value is the kubelet's", counts, s.readings.Load(), len(hpWrites()))
+	}
+}
+
+func (s *soak) withinLimits() error {
+	var err error
+	for _, u := range s.subjects {
+		u.mu.Lock()
+		// A container that has crashed has no cgroup for a while.
+		if group, gone := s.CgroupAt(u.dir); gone == nil && u.limit > 0 && group.Period > 0 && group.Quota != 0 {
+			s.readings.Add(1)
+			err = cmp.Or(err, rig.Want(group.Limit() > 0 && group.Limit() <= u.limit, "%s has %v, with a limit of %v", u.dir, group, u.limit))
+		}
+		u.mu.Unlock()
+	}
+	return err
+}
+
+// converge waits until each pod is held back, or released, as its label and the mode say.
+func (s *soak) converge() {
+	for _, u := range s.subjects {
+		if s.shouldBeHeld(u) {
+			u.pod.AwaitHeld()
+		} else {
+			u.pod.AwaitSame(u.twin.State())
+		}
+	}
+}
+
+func (s *soak) shouldBeHeld(u *subject) bool { return u.be && s.mode != "observe" }
