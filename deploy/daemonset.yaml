@@ -141,6 +141,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # Go would else size its runtime, and its memory, for all of a large node's CPUs.
+            - name: GOMAXPROCS
+              value: "2"
             - name: GLEANER_CONFIG
               value: /etc/gleaner/config/config.yaml
             - name: GLEANER_CGROUPFS

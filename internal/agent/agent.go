@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,7 +104,10 @@ func Run(ctx context.Context, o Options) error {
 	}
 	own := o.ownDaemonSet(tracker.Snapshot())
 	server.SetReady()
-	return act(ctx, control, func(ctx context.Context) (bool, string) { return node.ExpectsSuccessor(ctx, own) })
+	return act(ctx, control, func(ctx context.Context) (bool, string) {
+		// The agent's pod can be missing from the first list, and after a forced deletion from the last.
+		return node.ExpectsSuccessor(ctx, cmp.Or(own, o.ownDaemonSet(tracker.Snapshot())))
+	})
 }
 
 // act holds the node until ctx ends, and then releases it unless another agent is to take over.

@@ -141,3 +141,16 @@ func stopService(r *rig.Rig, name node.ServiceName) *node.Service {
 	r.Must(service.Stop(r.Ctx))
 	return service
 }
+
+// withoutTicks starts an agent whose first tick is a minute away, so that only events can move it.
+func withoutTicks(r *rig.Rig, args ...string) *rig.Agent {
+	r.Helper()
+	agent := r.Spawned(rig.Launch{Config: "cpu: {interval: 1m, admissionDelay: 0s}", Args: args})
+	awaitLog(r, agent, "acting on the node")
+	return agent
+}
+
+func awaitLog(r *rig.Rig, agent *rig.Agent, text string) {
+	r.Helper()
+	r.Eventually("the agent says "+text, func() error { return rig.Want(agent.Said(text) == 1, "it said:\n%s", agent.Log()) })
+}

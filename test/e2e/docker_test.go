@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
@@ -41,20 +42,27 @@ func reportRunning(r *rig.Rig, p *rig.Pod, containerID string) {
 	r.Must(err)
 }
 
-// docker has the manifest's agent serve a Node whose containers the test starts as cri-dockerd would.
-func docker(r *rig.Rig) {
-	const nodeName = "docker-node"
-	r.Must(r.StartDocker(r.Ctx))
-	r.Cleanup(func() { r.Must(r.Service(node.Docker).Stop(r.Ctx)) })
-	bareNode(r, nodeName, "docker://20.10")
-	old := r.Deploy()
-	r.Cleanup(r.Undeploy)
-	patchDaemonSet(r, `{"containers":[{"name":"gleaner","args":["run","--node-name=`+nodeName+`"]}]}`)
-	agent := awaitSuccessor(r, old)
-	expect(r, agent.Status().Platform.Runtime == "docker", "the runtime is %s", agent.Status().Platform.Runtime)
+const dockerNode = "docker-node"
 
-	limit := 12 * r.Minimum()
-	p := barePod(r, nodeName, rig.NewPod("docker").BE().CPU(200, limit))
+func startDocker(r *rig.Rig) {
+	r.Must(r.StartDocker(r.Ctx))
+	r.Must(r.Service(node.Docker).Start(r.Ctx))
+	r.Cleanup(func() { r.Must(r.Service(node.Docker).Stop(r.Ctx)) })
+	bareNode(r, dockerNode, "docker://20.10")
+}
+
+// dockerPod is a BE pod whose cgroup and containers the test makes as the kubelet and cri-dockerd
+// would. Its status names no container.
+type dockerPod struct {
+	*rig.Pod
+	r           *rig.Rig
+	sandbox, id string
+	limit       cpu.Millicores
+}
+
+func startDockerPod(r *rig.Rig) dockerPod {
+	p := dockerPod{r: r, limit: 12 * r.Minimum()}
+	p.Pod = barePod(r, dockerNode, rig.NewPod("docker").BE().CPU(200, p.limit))
 	stopService(r, node.Kubelet) // It would remove the cgroup of a pod that is not its own.
 	r.Must(r.WriteFile(r.Ctx, p.Dir+"/"+r.Pick("cpu.shares", "cpu.weight"), []byte(strconv.Itoa(r.WeightOf(200)))))
 	run := func(name string, args ...string) string {
@@ -64,29 +72,49 @@ func docker(r *rig.Rig) {
 		r.Cleanup(func() { r.Sh(`docker rm --force "$1"`, id) })
 		return id
 	}
-	sandbox := run("POD", node.WorkloadImage)
-	id := run(rig.MainContainer, "--cpu-period=50000", fmt.Sprint("--cpu-quota=", int64(limit)*50), node.WorkloadImage, "spin")
-	dir := p.Dir + "/" + id
-	stored := func(want string) func() error {
-		return func() error {
-			record := strings.TrimSpace(r.Sh(`docker inspect --format '{{.HostConfig.CpuQuota}}/{{.HostConfig.CpuPeriod}}' "$1"`, id))
-			return rig.Want(record == want, "Docker has %s, not %s", record, want)
-		}
-	}
+	p.sandbox = run("POD", node.WorkloadImage)
+	p.id = run(rig.MainContainer, "--cpu-period=50000", fmt.Sprint("--cpu-quota=", int64(p.limit)*50), node.WorkloadImage, "spin")
+	return p
+}
 
-	// The pod's status names no container yet: the agent has only Docker to go by.
-	r.Eventually("Docker's record has the minimum", stored(fmt.Sprint(int64(r.Minimum())*100, "/100000")))
+func (p dockerPod) stored(want cpu.Bandwidth) func() error {
+	return func() error {
+		record := strings.TrimSpace(p.r.Sh(`docker inspect --format '{{.HostConfig.CpuQuota}}/{{.HostConfig.CpuPeriod}}' "$1"`, p.id))
+		return rig.Want(record == fmt.Sprintf("%d/%d", want.Quota, want.Period), "Docker has %s, not %v", record, want)
+	}
+}
+
+// docker has the manifest's agent serve a Node whose runtime is Docker.
+func docker(r *rig.Rig) {
+	startDocker(r)
+	old := r.Deploy()
+	r.Cleanup(r.Undeploy)
+	patchDaemonSet(r, `{"containers":[{"name":"gleaner","args":["run","--node-name=`+dockerNode+`"]}]}`)
+	agent := awaitSuccessor(r, old)
+	expect(r, agent.Status().Platform.Runtime == "docker", "the runtime is %s", agent.Status().Platform.Runtime)
+
+	p := startDockerPod(r)
+	dir := p.Dir + "/" + p.id
+	r.Eventually("Docker's record has the minimum", p.stored(r.Minimum().Per(100_000)))
 	r.Must(cgroupIs(r, p.Dir, isIdle)())
-	reportRunning(r, p, "docker://"+id)
+	reportRunning(r, p.Pod, "docker://"+p.id)
 	r.Eventually("the container grows", cgroupIs(r, dir, above(5*r.Minimum())))
-	r.Must(cgroupIs(r, dir, atMost(limit))())
-	r.Must(cgroupIs(r, p.Dir+"/"+sandbox, func(g rig.Cgroup) bool { return g.Limit() == 0 })())
+	r.Must(cgroupIs(r, dir, atMost(p.limit))())
+	r.Must(cgroupIs(r, p.Dir+"/"+p.sandbox, func(g rig.Cgroup) bool { return g.Limit() == 0 })())
 
 	p.Label("")
-	r.Eventually("Docker's record is restored", stored(fmt.Sprint(int64(limit)*50, "/50000")))
+	r.Eventually("Docker's record is restored", p.stored(p.limit.Per(50_000)))
 	r.Eventually("the ledger is empty", r.LedgerIsEmpty)
-	r.Must(cgroupIs(r, dir, func(g rig.Cgroup) bool { return g.Bandwidth == limit.Per(50_000) })())
+	r.Must(cgroupIs(r, dir, func(g rig.Cgroup) bool { return g.Bandwidth == p.limit.Per(50_000) })())
 	r.Must(cgroupIs(r, p.Dir, func(g rig.Cgroup) bool { return !g.Idle && g.Weight == r.WeightOf(200) })())
+}
+
+func dockerEvents(r *rig.Rig) {
+	startDocker(r)
+	agent := withoutTicks(r, "--node-name", dockerNode)
+	p := startDockerPod(r)
+	r.Eventually("Docker's record has the minimum", p.stored(r.Minimum().Per(100_000)))
+	expect(r, agent.Active() != nil, "the agent ticked, so this proves nothing")
 }
 
 func missingCgroup(r *rig.Rig) {

@@ -61,10 +61,9 @@ func daemonReload(r *rig.Rig) {
 	r.Must(p.Check(rig.Same(own)))
 }
 
-// burstableWeight runs an agent that does not tick during the test, so that only events can move it.
 func burstableWeight(r *rig.Rig) {
 	p := r.Start(rig.NewPod("be").BE().CPU(r.Size()/4, 0))
-	agent := r.Spawned(rig.Launch{Config: "cpu: {interval: 1m}"})
+	agent := withoutTicks(r)
 	corrected := func() error { return r.BurstableWeighs(false) }
 	r.Within(20*time.Second, "the weight is corrected", corrected)
 
@@ -109,4 +108,22 @@ func crash(r *rig.Rig) {
 	p.Label("")
 	p.AwaitSame(own)
 	noErrorsLogged(r, agent)
+}
+
+// containerdEvents restarts a container while no status can reach the agent.
+func containerdEvents(r *rig.Rig) {
+	agent := withoutTicks(r)
+	p, own := heldPod(r, rig.NewPod("crasher"))
+	stopService(r, node.APIServer)
+	r.Sh(`kill -s KILL $(cat "$1/cgroup.procs")`, own.Main().Dir)
+	r.Eventually("the new container is admitted", func() error {
+		groups, err := r.Cgroups(p.Dir)
+		for dir, group := range groups {
+			if dir != own.Main().Dir && group.Limit() == r.Minimum() {
+				return nil
+			}
+		}
+		return fmt.Errorf("the pod has %v, %v", groups, err)
+	})
+	expect(r, agent.Active() != nil, "the agent ticked, so this proves nothing")
 }

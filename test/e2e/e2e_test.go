@@ -53,6 +53,8 @@ var scenarios = []scenario{
 	{name: "uninstall in other ways", run: uninstallInOtherWays, always: namespace},
 	{name: "restore", run: restore, always: namespace, slow: virtual},
 	{name: "docker", run: docker, always: namespace},
+	{name: "Docker events", run: dockerEvents, always: namespace, process: true},
+	{name: "containerd events", run: containerdEvents, always: namespace, slow: oldContainerd, process: true},
 	{name: "messages", run: messages, always: namespace, process: true},
 	{name: "burstable weight", run: burstableWeight, always: namespace, slow: virtual, process: true},
 	{name: "odd limits", run: oddLimits, always: namespace, slow: virtual, process: true},

@@ -35,7 +35,7 @@ func sigkill(r *rig.Rig) {
 		time.Sleep(time.Duration(random.IntN(30)) * time.Millisecond)
 		agent.Stop(syscall.SIGKILL)
 		agent = r.Spawned(launch)
-		r.Eventually("the agent acts", func() error { return rig.Want(agent.Said("acting on the node") == 1, "%s", agent.Log()) })
+		awaitLog(r, agent, "acting on the node")
 		if round%2 == 1 {
 			flipper.AwaitSame(flipperOwn)
 		} else if round%4 == 0 {
@@ -118,7 +118,7 @@ func twoAgents(r *rig.Rig) {
 	second := r.Spawned(rig.Launch{Args: []string{"--dry-run"}})
 	stranger := r.Spawned(rig.Launch{Args: []string{"--dry-run", "--state-dir", "/run/another"}})
 	for _, agent := range []*rig.Agent{second, stranger} {
-		r.Eventually("the agent waits", func() error { return rig.Want(agent.Said("another agent is acting") == 1, "%s", agent.Log()) })
+		awaitLog(r, agent, "another agent is acting")
 	}
 	first.Ticks(2)
 	for _, agent := range []*rig.Agent{second, stranger} {

@@ -133,7 +133,7 @@ func influxFaults(r *rig.Rig) {
 		Config: "stats: {containerInterval: 1s, hpContainers: true}",
 	})
 	hp := r.Start(rig.NewPod("hp"))
-	r.Eventually("the missing database is named", func() error { return rig.Want(agent.Said(`create the bucket or database`) == 1, "%s", agent.Log()) })
+	awaitLog(r, agent, `create the bucket or database`)
 	query(r, `CREATE DATABASE later`)
 	awaitEveryTick(r, agent, "later", began, 1)
 
