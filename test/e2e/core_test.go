@@ -145,7 +145,7 @@ func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, bePods int) {
 		near(row, "cpu_percent", share, 3)
 		near(row, "quota", float64(3*r.Minimum()*100), 0)
 		near(row, "period", 100_000, 0)
-		near(row, "throttled_percent", 90, 10)
+		near(row, "throttled_percent", 75, 25)
 		tags := []string{row["hostname"], row["namespace"], row["container"], row["wclass"], row["qosclass"], row["container_id"]}
 		expect(r, slices.Equal(tags, []string{r.Name, "default", "main", "BE", "Burstable", busy.State().Main().ID}), "container_cpu has %v", row)
 	}

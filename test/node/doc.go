@@ -1,5 +1,5 @@
 // Package node runs one real Kubernetes node, with its control plane and InfluxDB, for the tests,
-// the demo and the benchmark.
+// the demo and the soak.
 //
 // Everything runs in namespaces and cgroups of the node's own, with no route out. All of it ends
 // with [Node.Close] or with the calling process, however that ends. Several nodes can run at once.

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command workload is what the pods of the tests, the demo and the benchmark run.
+// Command workload is what the pods of the tests, the demo and the soak run.
 //
 //	workload sleep
 //	workload spin [-threads N] [-for DURATION] [-shutdown-cpu DURATION]
