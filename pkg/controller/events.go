@@ -76,6 +76,10 @@ func (w *watcher) close() {
 
 // onCgroupEvent reports whether the pods need another look.
 func (c *Controller) onCgroupEvent(event fsnotify.Event) bool {
+	if event.Has(fsnotify.Write) {
+		c.onWeightWritten(event.Name)
+		return false
+	}
 	dir := filepath.Dir(event.Name)
 	var parent *pod
 	for _, p := range c.pods {
@@ -87,15 +91,9 @@ func (c *Controller) onCgroupEvent(event fsnotify.Event) bool {
 			c.forget(p) // A static pod comes back under the same name, and must start afresh.
 		}
 	}
-	switch {
-	case event.Has(fsnotify.Write):
-		if parent == nil {
-			c.onWeightWritten(event.Name)
-		}
-		return parent != nil && !parent.settled
-	case parent != nil:
+	if parent != nil {
 		parent.rescan = true
-	default:
+	} else {
 		c.relist = true
 	}
 	return true

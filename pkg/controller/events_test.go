@@ -54,3 +54,21 @@ func TestAStaticPodThatComesBackStartsAfresh(t *testing.T) {
 		n.expectReleased(second)
 	})
 }
+
+func TestANewPodIsLeftToTheKubeletUntilItsSandboxAppears(t *testing.T) {
+	story(t, func(n *node) {
+		n.start()
+		job := n.add("job", be, burstable, 500, 1000)
+		sandbox := filepath.Join(job.dir, "crio-f"+job.id[1:])
+		n.must(os.RemoveAll(job.appDir))
+		n.must(os.RemoveAll(sandbox))
+		n.c.snapshot = n.pods.Snapshot()
+		n.notify(fsnotify.Create, job.dir)
+		n.tick(1)
+		expect(n, "cpu.idle", n.read(job.dir, "cpu.idle"), "0")
+
+		n.makeCgroup(sandbox, 1, 0)
+		n.notify(fsnotify.Create, sandbox)
+		expect(n, "cpu.idle", n.read(job.dir, "cpu.idle"), "1")
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing/fstest"
 	"time"
 
@@ -50,12 +51,14 @@ func Example() {
 	dir, err := os.MkdirTemp("", "gleaner")
 	check(err)
 	defer func() { check(os.RemoveAll(dir)) }()
+	sandbox := "kubepods/besteffort/pod1234/" + strings.Repeat("f", 64)
 	check(os.CopyFS(dir, fstest.MapFS{
 		"cgroup.controllers":                     {},
 		"kubepods/cpu.idle":                      {Data: []byte("0")},
 		"kubepods/cpu.weight":                    {Data: []byte("39")},
 		"kubepods/besteffort/pod1234/cpu.idle":   {Data: []byte("0")},
 		"kubepods/besteffort/pod1234/cpu.weight": {Data: []byte("1")},
+		sandbox + "/cpu.weight":                  {Data: []byte("1")},
 	}))
 	tree, err := cgroups.Open(dir)
 	check(err)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
-	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
@@ -60,7 +59,10 @@ func (c *Controller) enforcePod(p *pod, now time.Time) {
 }
 
 func (c *Controller) hold(p *pod, now time.Time) error {
-	if !c.settled(p) {
+	// The kubelet writes a new pod's weight, reads it back, and only then sets the pod's limits. The
+	// idle class at any point before its last write would make it fail, and leave the pod without
+	// them. Only the sandbox's cgroup proves that it is done, and nothing runs in the pod before that.
+	if p.entry == nil && len(p.containers) == 0 {
 		return nil
 	}
 	if p.entry == nil {
@@ -76,18 +78,6 @@ func (c *Controller) hold(p *pod, now time.Time) error {
 		errs = append(errs, c.save(p))
 	}
 	return firstOf(errs)
-}
-
-// settled reports whether the kubelet has written the pod's weight. Before that, the idle class
-// would make its write fail, and the ledger would record the default. Under systemd the weight is
-// written twice, so only the sandbox's cgroup is proof; nothing runs in the pod before that exists.
-func (c *Controller) settled(p *pod) bool {
-	if !p.settled {
-		weight, err := p.group.Weight()
-		written := err == nil && c.tree.Driver == cgroups.Cgroupfs && weight != c.tree.DefaultWeight() && weight != 0
-		p.settled = written || len(p.containers) > 0
-	}
-	return p.settled
 }
 
 // enrol puts a pod into the ledger, or leaves it untouched.

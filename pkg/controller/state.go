@@ -24,8 +24,6 @@ type pod struct {
 	group      *cgroups.Group
 	containers map[string]*container
 	rescan     bool
-	// settled is set once the kubelet has finished setting the cgroup up.
-	settled bool
 	// missingSince is when a running container was first found without a cgroup.
 	missingSince time.Time
 

@@ -80,6 +80,23 @@ func everyQoSClass(r *rig.Rig) {
 	noErrorsLogged(r, agent)
 }
 
+// bornBestEffort makes several pods at once, to give the agent chances to get in the kubelet's way.
+func bornBestEffort(r *rig.Rig) {
+	r.Deploy()
+	specs := []rig.Spec{rig.NewPod("twin").Guaranteed(100)}
+	for range 8 {
+		specs = append(specs, rig.NewPod("born").BE().Guaranteed(100))
+	}
+	pods := r.StartAll(specs...)
+	own := make([]rig.State, 8)
+	for i, p := range pods[1:] {
+		p.AwaitHeld()
+		own[i] = pods[0].State()
+	}
+	unlabelAll(pods[1:], own)
+	noCgroupErrors(r)
+}
+
 func atRest(r *rig.Rig) {
 	agent := r.Deploy()
 	specs := []rig.Spec{limited(r, "busy").BE()}

@@ -79,7 +79,14 @@ func burstableWeight(r *rig.Rig) {
 	expect(r, agent.Active() != nil, "the agent ticked, so this proves nothing")
 }
 
-var cgroupError = regexp.MustCompile(`(?im)^[EF]\d{4} .*(cpu\.shares|cpu\.weight|cpu\.max|cfs_|invalid argument|QoS cgroup|ContainerManager).*$`)
+var cgroupError = regexp.MustCompile(`(?im)^[EF]\d{4} .*(cpu.shares|cpu\.weight|cpu\.max|cfs_|invalid argument|QoS cgroup|ContainerManager).*$`)
+
+// noCgroupErrors reads the kubelet's log from its first start on.
+func noCgroupErrors(r *rig.Rig) {
+	r.Helper()
+	failures := cgroupError.FindAllString(serviceLog(r, node.Kubelet), -1)
+	expect(r, len(failures) == 0, "the kubelet logged: %s", strings.Join(failures, "\n"))
+}
 
 func kubeletRestart(r *rig.Rig) {
 	agent := r.Deploy()
@@ -91,8 +98,7 @@ func kubeletRestart(r *rig.Rig) {
 	r.Must(r.Service(node.Kubelet).Restart(r.Ctx))
 	r.Start(rig.NewPod("after").CPU(100, 0))
 	agent.Ticks(3)
-	failures := cgroupError.FindAllString(serviceLog(r, node.Kubelet), -1)
-	expect(r, len(failures) == 0, "the kubelet logged: %s", strings.Join(failures, "\n"))
+	noCgroupErrors(r)
 	for i, p := range pods {
 		r.Must(p.Check(func(s rig.State) bool { return s.Idle && s.Main().ID == own[i].Main().ID }))
 	}

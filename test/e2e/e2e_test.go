@@ -38,6 +38,7 @@ var scenarios = []scenario{
 	{name: "every QoS class", run: everyQoSClass, always: everywhere},
 	{name: "at rest", run: atRest, always: namespace | virtual},
 	{name: "interface", run: httpInterface, always: namespace | virtual},
+	{name: "born best-effort", run: bornBestEffort, always: namespace},
 	{name: "modes", run: modes, always: namespace, slow: virtual},
 	{name: "static pod and all container kinds", run: staticPodAndContainerKinds, always: namespace, slow: virtual},
 	{name: "overwritten values", run: overwrittenValues, always: namespace | virtual},
