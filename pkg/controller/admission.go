@@ -23,6 +23,8 @@ const (
 	// runtimePatience is how long a slow runtime may delay a new container's quota.
 	runtimePatience = 2 * time.Second
 	maxReadBacks    = 3
+	// With the backoff, the sixth attempt comes after the runtime has noticed any exit.
+	loggedRefusal = 6
 )
 
 // admit puts a container into the ledger and plans the minimum for it, once that is due.
@@ -85,8 +87,11 @@ func (c *Controller) onResult(r result, now time.Time) {
 	}
 	p, k := c.findContainer(r.id)
 	if r.err != nil {
-		if k != nil && r.state.Running && !k.refused {
-			k.refused = true
+		if k == nil || !r.state.Running {
+			return
+		}
+		// A few failures are normal for a container that exits just then.
+		if k.refusals++; k.refusals == loggedRefusal {
 			c.log.Warn("the runtime refused an update; trying again", "pod", p.name(), "container", k.name, "error", r.err)
 		}
 		return

@@ -171,7 +171,7 @@ func (c *Controller) start(now time.Time) {
 	c.enforce(now)
 	c.lastTick = now
 	_, _ = c.config.Load.Sample(now) // The load while this agent waited is old news.
-	c.readPods(now, 0)
+	c.readPods(0)
 	c.podsUsage.advance(c.kubepods.Usage())
 }
 

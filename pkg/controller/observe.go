@@ -13,10 +13,12 @@ import (
 )
 
 // Without pressure information nothing says whether a pod is waiting for a CPU. It is taken to be
-// if others fill the CPUs, and it is starting or has run of late.
+// if others fill the CPUs, and it is starting or has lately run for a time slice. The odd timer of a
+// sleeping program takes far less than that.
 const (
-	crowded     cpu.Percent = 85
-	ranRecently             = 30 * time.Second
+	crowded   cpu.Percent = 85
+	timeSlice             = time.Millisecond
+	lately                = 30 * time.Second
 )
 
 // reading is what one pass over the BE pods' cgroups found.
@@ -45,7 +47,7 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	}
 	loads, err := c.config.Load.Sample(now)
 	podsUsed, podsKnown := c.podsUsage.advance(c.kubepods.Usage())
-	be := c.readPods(now, elapsed)
+	be := c.readPods(elapsed)
 	seen := policy.Observation{Elapsed: elapsed, Node: c.nodeSize(), Pods: be.pods}
 	if err != nil && !c.blind {
 		c.log.Warn("the node's load is unknown; quotas will not grow", "error", err)
@@ -65,7 +67,7 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	seen.Measured, seen.Others = true, max(poolTaken-(be.use-be.exclusiveUse), 0)
 	for i, p := range be.order {
 		if p.guessRunnable {
-			seen.Pods[i].Runnable = seen.Others >= crowded.Of(seen.Pool) && (!p.spec.Ready || now.Sub(p.lastRan) < ranRecently)
+			seen.Pods[i].Runnable = seen.Others >= crowded.Of(seen.Pool) && (!p.spec.Ready || p.ranLately >= timeSlice)
 		}
 	}
 
@@ -83,7 +85,7 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 
 // readPods reads the BE pods' counters. A use that cannot be read counts as none, which books it
 // to other work and so can only lower the budget.
-func (c *Controller) readPods(now time.Time, elapsed time.Duration) reading {
+func (c *Controller) readPods(elapsed time.Duration) reading {
 	r := reading{pods: make([]policy.Pod, 0, len(c.pods)), order: make([]placed, 0, len(c.pods))}
 	for _, p := range c.pods {
 		if p.group == nil || p.spec.Class != podtracker.BE || c.unenforceable(p) != "" {
@@ -91,9 +93,8 @@ func (c *Controller) readPods(now time.Time, elapsed time.Duration) reading {
 			continue
 		}
 		used, known := p.usage.advance(p.group.Usage())
-		if p.use = cpu.Rate(used, elapsed); used > 0 {
-			p.lastRan = now
-		}
+		p.use = cpu.Rate(used, elapsed)
+		p.ranLately = min(p.ranLately-p.ranLately*min(elapsed, lately)/lately+used, 3*timeSlice)
 		r.use += p.use
 		waited, pressureKnown := p.waited.advance(p.group.Waited())
 		seen := policy.Pod{ID: p.id, Use: p.use, Runnable: waited > elapsed/2, Terminating: p.spec.Terminating}

@@ -35,7 +35,8 @@ type pod struct {
 
 	usage, waited counter
 	use           cpu.Millicores
-	lastRan       time.Time
+	// ranLately is CPU time that fades, from its cap to a time slice, in about half a minute.
+	ranLately time.Duration
 	// ceiling is the limit on the pod's own cgroup, or 0.
 	ceiling cpu.Millicores
 
@@ -80,8 +81,8 @@ type container struct {
 	// patience is until when direct writes wait for the runtime to admit the container.
 	patience  time.Time
 	readBacks int
-	// refused is set once a failed update has been logged.
-	refused bool
+	// refusals counts the updates that failed.
+	refusals int
 	// restored is set once a release has put the cgroup right, and only the runtime is left.
 	restored bool
 }

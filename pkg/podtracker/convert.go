@@ -85,7 +85,7 @@ func asksForDevices(c corev1.Container) bool {
 
 func resizeOf(pod *corev1.Pod) Resize {
 	// Before Kubernetes 1.33 the stage is in status.resize, and no condition.
-	legacy := pod.Status.Resize //nolint:staticcheck // Older kubelets set nothing else.
+	legacy := pod.Status.Resize
 	unseen := pod.Status.ObservedGeneration > 0 && pod.Status.ObservedGeneration < pod.Generation
 	switch {
 	case holds(pod, corev1.PodResizeInProgress), legacy == corev1.PodResizeStatusInProgress:
