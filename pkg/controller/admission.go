@@ -23,8 +23,8 @@ const (
 	// runtimePatience is how long a slow runtime may delay a new container's quota.
 	runtimePatience = 2 * time.Second
 	maxReadBacks    = 3
-	// With the backoff, the sixth attempt comes after the runtime has noticed any exit.
-	loggedRefusal = 6
+	// With the backoff, the tenth attempt comes five seconds after the first.
+	loggedRefusal = 10
 )
 
 // admit puts a container into the ledger and plans the minimum for it, once that is due.

@@ -137,6 +137,7 @@ func (c *Controller) onRuntimeEvent(event Event) bool {
 		c.ask(p, k)
 		return false
 	}
+	c.calls.cancel(k.id)
 	k.exited, p.rescan = true, true
 	return true
 }

@@ -3,7 +3,6 @@ package controller
 import (
 	"errors"
 	"io/fs"
-	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
@@ -204,9 +203,13 @@ func (c *Controller) findContainer(id string) (*pod, *container) {
 	return nil, nil
 }
 
-// missesCgroup reports whether a container that the API server calls running has no cgroup.
-func (p *pod) missesCgroup() bool {
-	return p.listed && !p.spec.Terminating && slices.ContainsFunc(p.spec.Containers, func(spec podtracker.Container) bool {
-		return spec.ID != "" && p.containers[spec.ID] == nil
-	})
+// withoutCgroup returns the id of a container that the API server calls running and that has no
+// cgroup, or "".
+func (p *pod) withoutCgroup() string {
+	for _, spec := range p.spec.Containers {
+		if p.listed && !p.spec.Terminating && spec.ID != "" && p.containers[spec.ID] == nil {
+			return spec.ID
+		}
+	}
+	return ""
 }

@@ -67,13 +67,11 @@ func (c *Controller) whyNotEnforced(p *pod, now time.Time) string {
 	if p.err != nil {
 		return p.err.Error()
 	}
-	if !p.missesCgroup() {
-		p.missingSince = time.Time{}
-	} else if p.missingSince.IsZero() {
-		p.missingSince = now
+	if id := p.withoutCgroup(); id != p.missing {
+		p.missing, p.missingSince = id, now
 	}
 	reason := c.unenforceable(p)
-	if reason == "" && !p.missingSince.IsZero() && now.Sub(p.missingSince) >= missingGrace {
+	if reason == "" && p.missing != "" && now.Sub(p.missingSince) >= missingGrace {
 		reason = "the cgroup of a running container cannot be found"
 	}
 	for _, k := range p.containers {

@@ -24,7 +24,8 @@ type pod struct {
 	group      *cgroups.Group
 	containers map[string]*container
 	rescan     bool
-	// missingSince is when a running container was first found without a cgroup.
+	// missing is a running container without a cgroup, and missingSince when that was first seen.
+	missing      string
 	missingSince time.Time
 
 	// entry is nil while the pod is untouched. unsaved is set while the ledger is behind it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -84,7 +85,7 @@ func (r *Rig) Remove(pods ...*Pod) {
 		p.Delete()
 	}
 	for _, p := range pods {
-		r.Eventually(p.Name+" is gone", p.Gone)
+		r.Within(3*time.Minute, p.Name+" is gone", p.Gone)
 	}
 }
 
