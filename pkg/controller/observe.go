@@ -94,7 +94,8 @@ func (c *Controller) readPods(elapsed time.Duration) reading {
 		}
 		used, known := p.usage.advance(p.group.Usage())
 		p.use = cpu.Rate(used, elapsed)
-		p.ranLately = min(p.ranLately-p.ranLately*min(elapsed, lately)/lately+used, 3*timeSlice)
+		kept := max(1-elapsed.Seconds()/lately.Seconds(), 0)
+		p.ranLately = min(time.Duration(kept*float64(p.ranLately))+used, 3*timeSlice)
 		r.use += p.use
 		waited, pressureKnown := p.waited.advance(p.group.Waited())
 		seen := policy.Pod{ID: p.id, Use: p.use, Runnable: waited > elapsed/2, Terminating: p.spec.Terminating}
