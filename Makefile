@@ -13,7 +13,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 UNIT = ./cmd/... ./internal/... ./pkg/...
 
-.PHONY: build image demo test test-unit test-e2e test-full soak fuzz lint clean
+.PHONY: build image demo bench test test-unit test-e2e test-full soak fuzz lint clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gleaner ./cmd/agent
@@ -24,6 +24,9 @@ image:
 
 demo:
 	go run ./test/cmd/demo
+
+bench:
+	go run ./test/cmd/bench $(ARGS)
 
 test:
 	$(MAKE) test-unit

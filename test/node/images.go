@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 
 	"gleaner.dev/gleaner/test/image"
@@ -82,16 +83,39 @@ func (n *Node) LoadJava(ctx context.Context) (string, error) {
 	return java.Tag, n.load(ctx, java, "java.tar")
 }
 
-func (n *Node) loadWorkload(ctx context.Context) error {
-	files, err := image.Busybox(ctx, n.sandbox.path("bin", "busybox"))
+// LoadRedis loads an image that is [WorkloadImage] with redis-server added, and returns its name.
+func (n *Node) LoadRedis(ctx context.Context) (string, error) {
+	installed, err := n.cache.Install(ctx, tools.Redis)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return n.load(ctx, image.Image{
+	files, err := image.Linked(ctx, filepath.Join(installed.Root(), "usr/bin/redis-server"), installed.LibraryFolders())
+	if err != nil {
+		return "", fmt.Errorf("make the Redis image: %w", err)
+	}
+	redis, err := n.workloadImage(ctx)
+	if err != nil {
+		return "", err
+	}
+	redis.Tag, redis.Files = "redis:dev", append(redis.Files, files...)
+	return redis.Tag, n.load(ctx, redis, "redis.tar")
+}
+
+func (n *Node) workloadImage(ctx context.Context) (image.Image, error) {
+	files, err := image.Busybox(ctx, n.sandbox.path("bin", "busybox"))
+	return image.Image{
 		Tag: WorkloadImage, Arch: runtime.GOARCH,
 		Entrypoint: []string{"/bin/workload"}, Cmd: []string{"sleep"}, Env: []string{"PATH=/bin"},
 		Files: append(files, image.File{Path: "/bin/workload", From: n.sandbox.path("bin", "workload")}),
-	}, workloadArchive)
+	}, err
+}
+
+func (n *Node) loadWorkload(ctx context.Context) error {
+	workload, err := n.workloadImage(ctx)
+	if err != nil {
+		return err
+	}
+	return n.load(ctx, workload, workloadArchive)
 }
 
 // load writes an image to the named archive in the node's folder, and imports that.

@@ -89,6 +89,11 @@ var (
 		Name: "java", Version: "17", Programs: []string{"jlink", "javac"},
 		Sources: []Source{OnPath{versionFlag, `^(1[7-9]|[2-9]\d)\b`}, Conda{[]string{"openjdk=17"}}},
 	}
+	// Redis goes into an image, from [Installed.Root].
+	Redis = Tool{
+		Name: "redis", Version: distro, Programs: []string{"redis-server"},
+		Sources: []Source{Debian{[]string{"redis-server", "redis-tools"}}},
+	}
 	// Linter is golangci-lint.
 	Linter = Tool{
 		Name: "golangci-lint", Version: linterVersion, Programs: []string{"golangci-lint"},
@@ -111,4 +116,6 @@ func NamespaceNode() []Tool {
 func VirtualNode() []Tool { return append(NamespaceNode(), Qemu, E2fsprogs, Guest) }
 
 // All lists every tool.
-func All() []Tool { return append(VirtualNode(), OldContainerd, Docker, Mmdebstrap, Java, Linter) }
+func All() []Tool {
+	return append(VirtualNode(), OldContainerd, Docker, Mmdebstrap, Java, Redis, Linter)
+}

@@ -115,14 +115,16 @@ func expose(ctx context.Context, program string, into Installed) error {
 		if !strings.Contains(string(linked), "not found") {
 			return os.Symlink(path, into.Path(program))
 		}
-		libraries := libraryFolders(into.Root())
+		libraries := into.LibraryFolders()
 		script := fmt.Sprintf("#!/bin/sh\nLD_LIBRARY_PATH=%s exec %s \"$@\"\n", shellQuote(strings.Join(libraries, ":")), shellQuote(path))
 		return os.WriteFile(into.Path(program), []byte(script), 0o755)
 	}
 	return fmt.Errorf("the packages hold no program %s", program)
 }
 
-func libraryFolders(root string) []string {
+// LibraryFolders lists where the libraries that were unpacked with a tool are.
+func (i Installed) LibraryFolders() []string {
+	root := i.Root()
 	var folders []string
 	for _, parent := range []string{"lib", "usr/lib"} {
 		entries, _ := os.ReadDir(filepath.Join(root, parent)) // most packages have none

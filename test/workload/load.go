@@ -4,79 +4,167 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"flag"
-	"math"
+	"fmt"
 	"math/rand/v2"
-	"net"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
+// client speaks one service's protocol.
+type client interface {
+	// send does not wait for the reply. A request that cannot be sent is never answered.
+	send(sequence int)
+	// receive reports replies, from any goroutine, until the client is closed.
+	receive(answered func(sequence int))
+	close()
+}
+
+// phase is a stretch of load at one mean rate.
+type phase struct {
+	perSecond float64
+	length    time.Duration
+}
+
+func parsePhase(text string) (phase, error) {
+	rate, length, _ := strings.Cut(text, ":")
+	perSecond, rateErr := strconv.ParseFloat(rate, 64)
+	duration, lengthErr := time.ParseDuration(length)
+	if rateErr != nil || lengthErr != nil || perSecond <= 0 || duration <= 0 {
+		return phase{}, errors.New("write a rate and a duration above zero, such as 100:5s")
+	}
+	return phase{perSecond, duration}, nil
+}
+
 func loadCommand(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("load", flag.ExitOnError)
 	target := flags.String("target", "", "the server, as HOST or HOST:PORT")
+	redis := flags.Int("redis", 0, "ask that many Redis servers, on ports from the target's up, and not `workload serve`")
 	rate := flags.Float64("rate", 100, "mean requests per second")
 	duration := flags.Duration("for", 5*time.Second, "how long to send")
 	timeout := flags.Duration("timeout", 2*time.Second, "a reply later than this is lost")
+	traced := flags.Bool("trace", false, "print every request, and readings of the CPU counters")
+	var later []phase
+	flags.Func("then", "a further phase, as RATE:DURATION; may be repeated", func(text string) error {
+		next, err := parsePhase(text)
+		later = append(later, next)
+		return err
+	})
+	var usageFiles []string
+	flags.Func("usage", "a cpuacct.usage or v2 cpu.stat file to trace; may be repeated", func(path string) error {
+		usageFiles = append(usageFiles, path)
+		return nil
+	})
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	if *target == "" || *rate <= 0 || *duration <= 0 || *timeout <= 0 {
 		return errors.New("load needs -target, and -rate, -for and -timeout above zero")
 	}
-	if _, _, err := net.SplitHostPort(*target); err != nil {
-		*target = net.JoinHostPort(*target, strconv.Itoa(report.Port))
+	schedule := poissonSchedule(append([]phase{{*rate, *duration}}, later...)...)
+
+	var c client
+	var err error
+	if *redis > 0 {
+		c, err = dialRedis(*target, *redis)
+	} else {
+		c, err = dialUDP(*target)
 	}
-	result, err := load(ctx, *target, poissonSchedule(*rate, *duration), *timeout)
 	if err != nil {
 		return err
 	}
-	return json.NewEncoder(os.Stdout).Encode(result)
+	// Neither a collection nor a wait for a free P may pass for the service's latency.
+	debug.SetGCPercent(-1)
+	runtime.GOMAXPROCS(runtime.NumCPU() + 2)
+
+	start := time.Now()
+	readings := func() ([]report.Reading, error) { return nil, nil }
+	if *traced {
+		readings = readCounters(start, usageFiles)
+	}
+	trace, err := load(ctx, c, start, schedule, *timeout)
+	if err != nil {
+		return err
+	}
+	if trace.Readings, err = readings(); err != nil {
+		return fmt.Errorf("read the CPU counters: %w", err)
+	}
+	if *traced {
+		return json.NewEncoder(os.Stdout).Encode(trace)
+	}
+	return json.NewEncoder(os.Stdout).Encode(report.Summarize(trace.Took, *timeout))
 }
 
 // poissonSchedule returns the times at which requests are due, counted from the start.
-func poissonSchedule(perSecond float64, duration time.Duration) []time.Duration {
+func poissonSchedule(phases ...phase) []time.Duration {
 	var schedule []time.Duration
-	for due := time.Duration(0); due < duration; due += time.Duration(rand.ExpFloat64() / perSecond * float64(time.Second)) {
-		schedule = append(schedule, due)
+	var begin time.Duration
+	for _, p := range phases {
+		for due := begin; due < begin+p.length; due += time.Duration(rand.ExpFloat64() / p.perSecond * float64(time.Second)) {
+			schedule = append(schedule, due)
+		}
+		begin += p.length
 	}
 	return schedule
 }
 
-// load sends each request when it is due, whether or not earlier ones were answered.
-func load(ctx context.Context, target string, schedule []time.Duration, timeout time.Duration) (report.Latency, error) {
-	dialed, err := net.Dial("udp", target)
-	if err != nil {
-		return report.Latency{}, err
-	}
-	conn := dialed.(*net.UDPConn)
-	defer func() { _ = conn.Close() }()
-	start := time.Now()
-	end := start.Add(schedule[len(schedule)-1] + timeout)
-	if err := errors.Join(conn.SetReadBuffer(socketBuffer), conn.SetReadDeadline(end)); err != nil {
-		return report.Latency{}, err
-	}
-	collected := make(chan []time.Duration, 1)
-	go func() { collected <- collect(conn, start, schedule, timeout) }()
+// load sends each request when it is due, whether or not earlier ones were answered. It closes c.
+func load(ctx context.Context, c client, start time.Time, schedule []time.Duration, timeout time.Duration) (report.Trace, error) {
+	trace := report.Trace{Timeout: timeout, Due: schedule, Took: slices.Repeat([]time.Duration{timeout}, len(schedule))}
+	replies := newTally(len(schedule))
+	received := make(chan struct{})
+	go func() {
+		defer close(received)
+		c.receive(func(sequence int) {
+			if sequence >= 0 && sequence < len(schedule) {
+				trace.Took[sequence] = min(trace.Took[sequence], time.Since(start)-schedule[sequence])
+				replies.add()
+			}
+		})
+	}()
+	defer func() { c.close(); <-received }()
 
-	message := make([]byte, messageSize)
 	for sequence, due := range schedule {
 		sleepUntil(start.Add(due))
 		if ctx.Err() != nil {
-			return report.Latency{}, errors.New("stopped before the load was sent")
+			return report.Trace{}, errors.New("stopped before the load was sent")
 		}
-		binary.BigEndian.PutUint64(message, uint64(sequence))
-		_, _ = conn.Write(message) // a request that can't be sent is counted as lost
+		c.send(sequence)
 	}
-	return summarize(<-collected, timeout), nil
+	select {
+	case <-replies.full:
+	case <-time.After(time.Until(start.Add(schedule[len(schedule)-1] + timeout))):
+	}
+	return trace, nil
+}
+
+// tally closes full when it has counted to its end.
+type tally struct {
+	left atomic.Int64
+	full chan struct{}
+}
+
+func newTally(end int) *tally {
+	t := &tally{full: make(chan struct{})}
+	t.left.Store(int64(end))
+	return t
+}
+
+func (t *tally) add() {
+	if t.left.Add(-1) == 0 {
+		close(t.full)
+	}
 }
 
 // sleepUntil asks the kernel directly, because Go's timers are up to a millisecond late.
@@ -84,36 +172,5 @@ func sleepUntil(due time.Time) {
 	for wait := time.Until(due); wait > 0; wait = time.Until(due) {
 		span := syscall.NsecToTimespec(int64(wait))
 		_ = syscall.Nanosleep(&span, nil) // if interrupted, the loop sleeps the rest
-	}
-}
-
-// collect returns each request's latency, which is the timeout for one that is lost.
-func collect(conn *net.UDPConn, start time.Time, schedule []time.Duration, timeout time.Duration) []time.Duration {
-	latencies := slices.Repeat([]time.Duration{timeout}, len(schedule))
-	message := make([]byte, messageSize)
-	for replies := 0; replies < len(schedule); {
-		n, err := conn.Read(message)
-		if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
-			break
-		}
-		sequence := binary.BigEndian.Uint64(message)
-		if err != nil || n != messageSize || sequence >= uint64(len(schedule)) {
-			continue // a refused request, or a stray packet
-		}
-		latencies[sequence] = min(latencies[sequence], time.Since(start)-schedule[sequence])
-		replies++
-	}
-	return latencies
-}
-
-func summarize(latencies []time.Duration, timeout time.Duration) report.Latency {
-	slices.Sort(latencies)
-	quantile := func(q float64) time.Duration {
-		return latencies[int(math.Ceil(q*float64(len(latencies))))-1]
-	}
-	answered, _ := slices.BinarySearch(latencies, timeout)
-	return report.Latency{
-		P50: quantile(0.5), P99: quantile(0.99), P999: quantile(0.999),
-		Sent: len(latencies), Lost: len(latencies) - answered,
 	}
 }

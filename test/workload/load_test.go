@@ -21,23 +21,43 @@ func listen(t *testing.T) *net.UDPConn {
 	return conn
 }
 
+func ask(t *testing.T, server *net.UDPConn, schedule []time.Duration, timeout time.Duration) report.Latency {
+	t.Helper()
+	c, err := dialUDP(server.LocalAddr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	trace, err := load(t.Context(), c, time.Now(), schedule, timeout)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return trace.Between(0, time.Hour)
+}
+
+func TestPhasesFollowEachOther(t *testing.T) {
+	schedule := poissonSchedule(phase{1000, time.Second}, phase{10_000, time.Second})
+	first, _ := slices.BinarySearch(schedule, time.Second)
+	if second := len(schedule) - first; !slices.IsSorted(schedule) || first < 700 || first > 1300 || second < 9000 || second > 11_000 {
+		t.Fatalf("the phases have %d and %d requests, want about 1,000 and 10,000 in order", first, second)
+	}
+}
+
 func TestLatencyIncludesTheServersWork(t *testing.T) {
 	const work = 2 * time.Millisecond
 	conn := listen(t)
 	go func() { _ = serve(t.Context(), conn, work) }()
-	schedule := poissonSchedule(100, 200*time.Millisecond)
-	got, err := load(t.Context(), conn.LocalAddr().String(), schedule, 30*time.Second)
-	if err != nil || got.Sent != len(schedule) || got.Lost != 0 || got.P50 < work {
-		t.Fatalf("got %+v, %v; want %d sent, none lost, and a median of %s or more", got, err, len(schedule), work)
+	schedule := poissonSchedule(phase{100, 200 * time.Millisecond})
+	if got := ask(t, conn, schedule, 30*time.Second); got.Sent != len(schedule) || got.Lost != 0 || got.P50 < work {
+		t.Fatalf("got %+v; want %d sent, none lost, and a median of %s or more", got, len(schedule), work)
 	}
 }
 
 func TestUnansweredRequestsAreLostAndLate(t *testing.T) {
 	const timeout = 20 * time.Millisecond
-	got, err := load(t.Context(), listen(t).LocalAddr().String(), []time.Duration{0, time.Millisecond}, timeout)
+	got := ask(t, listen(t), []time.Duration{0, time.Millisecond}, timeout)
 	want := report.Latency{P50: timeout, P99: timeout, P999: timeout, Sent: 2, Lost: 2}
-	if err != nil || got != want {
-		t.Fatalf("got %+v, %v; want %+v", got, err, want)
+	if got != want {
+		t.Fatalf("got %+v, want %+v", got, want)
 	}
 }
 
@@ -48,7 +68,7 @@ func TestQuantiles(t *testing.T) {
 	}
 	slices.Reverse(latencies)
 	want := report.Latency{P50: 500, P99: 990, P999: 999, Sent: 1000, Lost: 1}
-	if got := summarize(latencies, 1000); got != want {
+	if got := report.Summarize(latencies, 1000); got != want {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -18,11 +19,13 @@ func spinCommand(terminated context.Context, args []string) error {
 	threads := flags.Int("threads", runtime.NumCPU(), "how many threads spin")
 	duration := flags.Duration("for", 0, "how long to spin; 0 is until SIGTERM")
 	shutdown := flags.Duration("shutdown-cpu", 0, "CPU time to burn after SIGTERM")
+	mebibytes := flags.Int("stream", 0, "MiB of memory that each thread copies over and over, and does not compute")
+	job := flags.Duration("cpu", 0, "CPU time after which each thread is done; 0 is never")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if *threads < 0 {
-		return fmt.Errorf("-threads is %d: it must be 0 or more", *threads)
+	if *threads < 0 || *mebibytes < 0 {
+		return fmt.Errorf("-threads is %d and -stream is %d: both must be 0 or more", *threads, *mebibytes)
 	}
 
 	ctx := terminated
@@ -35,17 +38,37 @@ func spinCommand(terminated context.Context, args []string) error {
 	var spinners sync.WaitGroup
 	for range *threads {
 		spinners.Go(func() {
-			for ctx.Err() == nil {
-				churn()
+			work := churn
+			if *mebibytes > 0 {
+				work = streamer(*mebibytes)
+			}
+			if *job > 0 {
+				runtime.LockOSThread()
+			}
+			for end := threadCPUTime() + *job; ctx.Err() == nil && (*job == 0 || threadCPUTime() < end); {
+				work()
 			}
 		})
 	}
-	<-ctx.Done()
+	if *job == 0 {
+		<-ctx.Done()
+	}
 	spinners.Wait()
 	if terminated.Err() != nil {
 		burn(*shutdown)
 	}
 	return nil
+}
+
+// streamer returns a function that copies the next piece of a buffer too large for the caches.
+func streamer(mebibytes int) func() {
+	const piece = 64 << 10
+	buffer := bytes.Repeat([]byte{1}, mebibytes<<20)
+	half, at := len(buffer)/2, 0
+	return func() {
+		copy(buffer[at:at+piece], buffer[half+at:])
+		at = (at + piece) % half
+	}
 }
 
 // burn uses that much CPU time, however long the scheduler makes it take.

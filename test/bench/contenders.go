@@ -1,0 +1,149 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+// The names of the built-in contenders.
+const (
+	Alone     = "alone"
+	Floor     = "floor"
+	Plain     = "plain"
+	QuotaOnly = "quota-65"
+	Gleaner   = "gleaner"
+)
+
+// A Contender is one way to run the node.
+type Contender struct {
+	Name string
+	// batch is set if batch work runs.
+	batch bool
+	// settle is how long the load runs before it is measured.
+	settle time.Duration
+	// command is an outside agent's.
+	command string
+	start   func(*rig.Rig) running
+}
+
+// running is a contender that has been started.
+type running struct {
+	stop func()
+	// pid is the process of an agent that is not in a pod, and pod that of one that is.
+	pid int
+	pod *rig.Pod
+}
+
+// agentSettle covers admission, and a budget that grows in steps.
+const agentSettle = 3 * time.Second
+
+// Builtin returns the contenders that need nothing but this repository.
+func Builtin() []Contender {
+	nothing := func(*rig.Rig) running { return running{stop: func() {}} }
+	return []Contender{
+		{Name: Alone, settle: time.Second / 2, start: nothing},
+		{Name: Floor, settle: time.Second / 2, start: keepAwake},
+		{Name: Plain, settle: time.Second / 2, start: nothing, batch: true},
+		Configured(QuotaOnly, "cpu: {idlePriority: false, targetUtilization: 65%}"),
+		{Name: Gleaner, settle: agentSettle, start: deploy, batch: true},
+	}
+}
+
+// keepAwake spins on every CPU, in an idle cgroup beside kubepods, so that no CPU halts.
+func keepAwake(r *rig.Rig) running {
+	dir := r.Pick("/sys/fs/cgroup/cpu/awake", "/sys/fs/cgroup/awake")
+	process, err := r.Spawn(r.Ctx, "sh", "-ec", `mkdir "$1"; echo 1 >"$1/cpu.idle"; echo $$ >"$1/cgroup.procs"; exec workload spin`, "sh", dir)
+	r.Must(err)
+	return running{stop: func() {
+		end(r, process)
+		r.Sh(`rmdir "$1"`, dir)
+	}}
+}
+
+// end stops a process, which must have lasted until now.
+func end(r *rig.Rig, process *node.Process) {
+	if err := process.Signal(syscall.SIGTERM); err != nil {
+		r.Fatalf("a contender ended too soon: %v\n%s", err, process.Output())
+	}
+	_, err := process.Wait(r.Ctx)
+	r.Must(err)
+}
+
+func deploy(r *rig.Rig) running {
+	return running{pod: r.Deploy().Pod, stop: func() {
+		r.Undeploy()
+		r.Must(r.LedgerIsEmpty())
+	}}
+}
+
+// Configured is Gleaner with a config file's text, as a process on the node.
+func Configured(name, config string) Contender {
+	return Contender{Name: name, settle: agentSettle, batch: true, start: func(r *rig.Rig) running {
+		agent := r.Spawned(rig.Launch{Config: config})
+		return running{pid: agent.Process.PID, stop: func() { end(r, agent.Process) }}
+	}}
+}
+
+// ParseOutside reads LABEL=COMMAND or LABEL@SETTLE=COMMAND. The command runs in a shell on the node,
+// as root, with KUBECONFIG and NODE_NAME set, until it gets SIGTERM.
+func ParseOutside(text string) (Contender, error) {
+	head, command, _ := strings.Cut(text, "=")
+	name, settle, timed := strings.Cut(head, "@")
+	c := Contender{Name: name, settle: agentSettle, batch: true, command: command}
+	if name == "" || command == "" {
+		return Contender{}, errors.New("write LABEL=COMMAND, or LABEL@SETTLE=COMMAND such as other@20s=/opt/other/start")
+	}
+	if timed {
+		var err error
+		if c.settle, err = time.ParseDuration(settle); err != nil || c.settle <= 0 {
+			return Contender{}, fmt.Errorf("%q is not a time to settle, such as 20s", settle)
+		}
+	}
+	c.start = func(r *rig.Rig) running {
+		before, err := r.Cgroups(r.Kubepods)
+		r.Must(err)
+		process, err := r.Spawn(r.Ctx, "env", "KUBECONFIG="+r.Kubeconfig, "NODE_NAME="+r.Name, "sh", "-c", "exec "+command)
+		r.Must(err)
+		return running{pid: process.PID, stop: func() {
+			end(r, process)
+			putBack(r, before)
+		}}
+	}
+	return c, nil
+}
+
+// putBack undoes what an outside agent has left in the cgroups, which would else help or harm the next contender.
+func putBack(r *rig.Rig, before map[string]rig.Cgroup) {
+	after, err := r.Cgroups(r.Kubepods)
+	r.Must(err)
+	for dir, own := range before {
+		found, exists := after[dir]
+		if !exists || found == own {
+			continue
+		}
+		write := func(name, value string) { r.Must(r.WriteFile(r.Ctx, dir+"/"+name, []byte(value))) }
+		if found.Idle {
+			write("cpu.idle", "0")
+		}
+		write(r.Pick("cpu.shares", "cpu.weight"), strconv.Itoa(own.Weight))
+		quota := fmt.Sprint(int64(own.Quota))
+		if r.V2 && own.Quota == cpu.NoQuota {
+			quota = "max"
+		}
+		if r.V2 {
+			write("cpu.max", fmt.Sprint(quota, " ", int64(own.Period)))
+		} else {
+			write("cpu.cfs_quota_us", "-1")
+			write("cpu.cfs_period_us", fmt.Sprint(int64(own.Period)))
+			write("cpu.cfs_quota_us", quota)
+		}
+	}
+}

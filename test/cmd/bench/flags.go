@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"gleaner.dev/gleaner/test/bench"
+	"gleaner.dev/gleaner/test/node"
+)
+
+type options struct {
+	plan bench.Plan
+	kind node.Kind
+	out  string
+}
+
+// dimension is a flag that picks values of one dimension of the matrix.
+type dimension[T ~string] struct{ all, picked []T }
+
+func newDimension[T ~string](flags *flag.FlagSet, name string, all []T) *dimension[T] {
+	d := &dimension[T]{all: all}
+	flags.Func(name, fmt.Sprint("a list, with commas, out of ", all), func(text string) (err error) {
+		d.picked, err = bench.ParseList(text, all)
+		return err
+	})
+	return d
+}
+
+// values returns what was picked, or else all in a full run, or else the usual ones.
+func (d *dimension[T]) values(full bool, usual ...T) []T {
+	switch {
+	case d.picked != nil:
+		return d.picked
+	case full:
+		return d.all
+	}
+	return usual
+}
+
+func pairs(flags *flag.FlagSet, name, usage string) map[string]string {
+	found := map[string]string{}
+	flags.Func(name, usage+", as KEY=VALUE; may be repeated", func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if found[key] = value; !ok || key == "" {
+			return errors.New("write KEY=VALUE")
+		}
+		return nil
+	})
+	return found
+}
+
+func parse(args []string, usage io.Writer) (options, error) {
+	var o options
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(usage)
+	full := flags.Bool("full", false, "run the whole matrix, less what other flags leave out")
+	services, batches := newDimension(flags, "services", bench.Services), newDimension(flags, "batches", bench.Batches)
+	placements, loads := newDimension(flags, "placements", bench.Placements), newDimension(flags, "loads", bench.Loads)
+	var builtin []string
+	for _, c := range bench.Builtin() {
+		builtin = append(builtin, c.Name)
+	}
+	contenders := newDimension(flags, "contenders", builtin)
+	var added []bench.Contender
+	flags.Func("agent", "an outside agent, as LABEL=COMMAND or LABEL@SETTLE=COMMAND; may be repeated", func(text string) error {
+		c, err := bench.ParseOutside(text)
+		added = append(added, c)
+		return err
+	})
+	flags.Func("config", "Gleaner with another config, as LABEL=YAML; may be repeated", func(text string) error {
+		name, config, ok := strings.Cut(text, "=")
+		if added = append(added, bench.Configured(name, config)); !ok || name == "" {
+			return errors.New("write LABEL=YAML")
+		}
+		return nil
+	})
+	o.plan.BE = bench.Marks{Labels: pairs(flags, "be-label", "a label for BE pods"), Annotations: pairs(flags, "be-annotation", "an annotation for BE pods")}
+	o.plan.HP = bench.Marks{Labels: pairs(flags, "hp-label", "a label for HP pods"), Annotations: pairs(flags, "hp-annotation", "an annotation for HP pods")}
+	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender runs each case")
+	flags.DurationVar(&o.plan.Length, "for", 3*time.Second, "how long each run is measured")
+	kind := flags.String("kind", string(node.Namespace), "the node: namespace or virtual")
+	flags.StringVar(&o.out, "out", "dist/bench", "the folder for the results")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 {
+		return o, fmt.Errorf("%q is not a flag: quote a value that has spaces", flags.Arg(0))
+	}
+	if o.plan.Rounds < 1 || o.plan.Length < time.Second {
+		return o, errors.New("-rounds must be 1 or more, and -for 1s or more")
+	}
+	o.kind, o.plan.Cases = node.Kind(*kind), bench.DefaultCases()
+	if *full || services.picked != nil || batches.picked != nil || placements.picked != nil || loads.picked != nil {
+		o.plan.Cases = bench.Matrix(services.values(*full, bench.RPC), batches.values(*full, bench.Spinner),
+			placements.values(*full, bench.Burstable), loads.values(*full, bench.Heavy))
+	}
+	o.plan.Contenders = slices.DeleteFunc(bench.Builtin(), func(c bench.Contender) bool { return !slices.Contains(contenders.values(true), c.Name) })
+	for _, c := range added {
+		if slices.Contains(builtin, c.Name) || slices.ContainsFunc(o.plan.Contenders, func(other bench.Contender) bool { return other.Name == c.Name }) {
+			return o, fmt.Errorf("two contenders are called %q", c.Name)
+		}
+		o.plan.Contenders = append(o.plan.Contenders, c)
+	}
+	return o, nil
+}
