@@ -60,7 +60,7 @@ func Builtin() []Contender {
 // keepAwake spins on every CPU, in an idle cgroup beside kubepods, so that no CPU halts.
 func keepAwake(r *rig.Rig) running {
 	dir := r.Pick("/sys/fs/cgroup/cpu/awake", "/sys/fs/cgroup/awake")
-	process, err := r.Spawn(r.Ctx, "sh", "-ec", `mkdir "$1"; echo 1 >"$1/cpu.idle"; echo $$ >"$1/cgroup.procs"; exec workload spin`, "sh", dir)
+	process, err := r.Spawn(r.Ctx, "sh", "-ec", `mkdir "$1"; echo 1 >"$1/cpu.idle"; echo $$ >"$1/cgroup.procs"; exec workload spin -pin`, "sh", dir)
 	r.Must(err)
 	return running{stop: func() {
 		end(r, process)

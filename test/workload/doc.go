@@ -3,7 +3,7 @@
 // Command workload is what the pods of the tests, the demo and the soak run.
 //
 //	workload sleep
-//	workload spin [-threads N] [-for DURATION] [-cpu DURATION] [-stream MIB] [-shutdown-cpu DURATION]
+//	workload spin [-threads N] [-pin] [-for DURATION] [-cpu DURATION] [-stream MIB] [-shutdown-cpu DURATION]
 //	workload serve [-listen :9000] [-work DURATION]
 //	workload load -target HOST:PORT -rate R -for DURATION [-then R:DURATION] [-timeout DURATION]
 //	              [-redis N] [-trace] [-usage FILE]

@@ -27,7 +27,7 @@ type client interface {
 	// send does not wait for the reply. A request that cannot be sent is never answered.
 	send(sequence int)
 	// receive reports replies, from any goroutine, until the client is closed.
-	receive(answered func(sequence int))
+	receive(answered func(sequence int, at time.Time))
 	close()
 }
 
@@ -126,9 +126,9 @@ func load(ctx context.Context, c client, start time.Time, schedule []time.Durati
 	received := make(chan struct{})
 	go func() {
 		defer close(received)
-		c.receive(func(sequence int) {
+		c.receive(func(sequence int, at time.Time) {
 			if sequence >= 0 && sequence < len(schedule) {
-				trace.Took[sequence] = min(trace.Took[sequence], time.Since(start)-schedule[sequence])
+				trace.Took[sequence] = min(trace.Took[sequence], at.Sub(start)-schedule[sequence])
 				replies.add()
 			}
 		})

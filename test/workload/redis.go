@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Each request counts the bits of one value. That is real work for Redis, with a short reply, over a
@@ -66,7 +67,7 @@ func (c *redisClient) send(sequence int) {
 	_, _ = c.conns[sequence%len(c.conns)].Write(c.requests[sequence/len(c.conns)%redisKeys])
 }
 
-func (c *redisClient) receive(answered func(sequence int)) {
+func (c *redisClient) receive(answered func(sequence int, at time.Time)) {
 	want := fmt.Sprintf(":%d\r\n", 4*redisValueSize) // A U has four bits set.
 	var readers sync.WaitGroup
 	for i, replies := range c.replies {
@@ -77,7 +78,7 @@ func (c *redisClient) receive(answered func(sequence int)) {
 					return
 				}
 				if string(reply) == want {
-					answered(sequence)
+					answered(sequence, time.Now())
 				}
 			}
 		})

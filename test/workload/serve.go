@@ -4,11 +4,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"net"
 	"runtime"
+	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"gleaner.dev/gleaner/test/workload/report"
 )
@@ -32,36 +36,58 @@ func serveCommand(ctx context.Context, args []string) error {
 		return err
 	}
 	fmt.Println("serving on", conn.LocalAddr())
-	runtime.GOMAXPROCS(runtime.NumCPU() + 1) // the spare one polls the network
+	runtime.GOMAXPROCS(runtime.NumCPU() + 2) // With spare ones, Go leaves a blocked worker its own.
 	return serve(ctx, conn.(*net.UDPConn), *work)
 }
 
 // serve answers requests with one worker per CPU until ctx ends, and closes conn.
 func serve(ctx context.Context, conn *net.UDPConn, work time.Duration) error {
-	defer func() { _ = conn.Close() }()
-	if err := conn.SetReadBuffer(socketBuffer); err != nil {
+	socket, err := detach(conn)
+	if err != nil {
 		return err
 	}
-	failed := make(chan error, runtime.NumCPU())
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var workers sync.WaitGroup
 	for range runtime.NumCPU() {
-		go func() { failed <- answer(conn, work) }()
+		workers.Go(func() { fail(answer(ctx, socket, work)) })
 	}
-	select {
-	case <-ctx.Done():
-		return nil
-	case err := <-failed:
-		return err
+	<-ctx.Done()
+	_ = unix.Shutdown(socket, unix.SHUT_RD) // It wakes the workers, though it fails on a socket with no peer.
+	workers.Wait()
+	if err := context.Cause(ctx); err != ctx.Err() {
+		return errors.Join(err, unix.Close(socket))
 	}
+	return unix.Close(socket)
 }
 
-func answer(conn *net.UDPConn, work time.Duration) error {
+// detach trades conn for a blocking socket. Threads then wait in the kernel, and the latency is the
+// kernel's scheduling and not that of Go's network poller.
+func detach(conn *net.UDPConn) (socket int, err error) {
+	defer func() { _ = conn.Close() }()
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var dupErr error
+	err = raw.Control(func(fd uintptr) { socket, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	if err := errors.Join(err, dupErr, conn.SetReadBuffer(socketBuffer)); err != nil {
+		return 0, err
+	}
+	return socket, unix.SetNonblock(socket, false)
+}
+
+func answer(ctx context.Context, socket int, work time.Duration) error {
 	message := make([]byte, messageSize)
-	for {
-		n, client, err := conn.ReadFromUDPAddrPort(message)
-		if err != nil {
+	for ctx.Err() == nil {
+		n, client, err := unix.Recvfrom(socket, message, 0)
+		if err != nil && !errors.Is(err, unix.EINTR) {
 			return err
 		}
-		burn(work)
-		_, _ = conn.WriteToUDPAddrPort(message[:n], client) // the client counts a missing reply
+		if n > 0 {
+			burn(work)
+			_ = unix.Sendto(socket, message[:n], 0, client) // The client counts a missing reply.
+		}
 	}
+	return nil
 }

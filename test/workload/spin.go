@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 func spinCommand(terminated context.Context, args []string) error {
@@ -20,6 +22,7 @@ func spinCommand(terminated context.Context, args []string) error {
 	duration := flags.Duration("for", 0, "how long to spin; 0 is until SIGTERM")
 	shutdown := flags.Duration("shutdown-cpu", 0, "CPU time to burn after SIGTERM")
 	mebibytes := flags.Int("stream", 0, "MiB of memory that each thread copies over and over, and does not compute")
+	pinned := flags.Bool("pin", false, "keep each thread on a CPU of its own")
 	job := flags.Duration("cpu", 0, "CPU time after which each thread is done; 0 is never")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -36,14 +39,17 @@ func spinCommand(terminated context.Context, args []string) error {
 	}
 	runtime.GOMAXPROCS(*threads + 1) // the spare one takes signals and timers
 	var spinners sync.WaitGroup
-	for range *threads {
+	for i := range *threads {
 		spinners.Go(func() {
 			work := churn
 			if *mebibytes > 0 {
 				work = streamer(*mebibytes)
 			}
-			if *job > 0 {
+			if *job > 0 || *pinned {
 				runtime.LockOSThread()
+			}
+			if *pinned {
+				pin(i)
 			}
 			for end := threadCPUTime() + *job; ctx.Err() == nil && (*job == 0 || threadCPUTime() < end); {
 				work()
@@ -58,6 +64,20 @@ func spinCommand(terminated context.Context, args []string) error {
 		burn(*shutdown)
 	}
 	return nil
+}
+
+// pin keeps the calling thread on the nth of the CPUs that it may use, if there are that many.
+func pin(n int) {
+	var allowed, one unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &allowed) // Without it the thread stays free, as it does past the last CPU.
+	for id, left := 0, allowed.Count(); left > 0; id++ {
+		if allowed.IsSet(id) {
+			if left--; allowed.Count()-left == n+1 {
+				one.Set(id)
+				_ = unix.SchedSetaffinity(0, &one)
+			}
+		}
+	}
 }
 
 // streamer returns a function that copies the next piece of a buffer too large for the caches.

@@ -4,17 +4,25 @@ package main
 
 import (
 	"encoding/binary"
-	"errors"
 	"net"
 	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
-// udpClient asks `workload serve`.
+// drainInterval is short enough for a socket's buffer of the default size to hold the replies.
+const drainInterval = 10 * time.Millisecond
+
+// udpClient asks `workload serve`. The kernel stamps each reply as it arrives, so that no thread has
+// to wake for it and compete with the server, as none would for a client on another machine.
 type udpClient struct {
-	conn    *net.UDPConn
+	socket  int
 	request [messageSize]byte
+	closed  atomic.Bool
 }
 
 func withPort(target string) string {
@@ -25,30 +33,35 @@ func withPort(target string) string {
 }
 
 func dialUDP(target string) (*udpClient, error) {
-	dialed, err := net.Dial("udp", withPort(target))
+	conn, err := net.Dial("udp", withPort(target))
 	if err != nil {
 		return nil, err
 	}
-	conn := dialed.(*net.UDPConn)
-	return &udpClient{conn: conn}, conn.SetReadBuffer(socketBuffer)
+	socket, err := detach(conn.(*net.UDPConn))
+	if err != nil {
+		return nil, err
+	}
+	return &udpClient{socket: socket}, unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS_NEW, 1)
 }
 
 func (c *udpClient) send(sequence int) {
 	binary.BigEndian.PutUint64(c.request[:], uint64(sequence))
-	_, _ = c.conn.Write(c.request[:])
+	_, _ = unix.Write(c.socket, c.request[:])
 }
 
-func (c *udpClient) receive(answered func(sequence int)) {
-	reply := make([]byte, messageSize)
-	for {
-		n, err := c.conn.Read(reply)
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err == nil && n == messageSize { // Else it is a refused request, or a stray packet.
-			answered(int(binary.BigEndian.Uint64(reply)))
+func (c *udpClient) receive(answered func(sequence int, at time.Time)) {
+	defer func() { _ = unix.Close(c.socket) }()
+	const stampSize = 16 // seconds and nanoseconds
+	reply, control := make([]byte, messageSize), make([]byte, unix.CmsgSpace(stampSize))
+	for !c.closed.Load() {
+		n, controlSize, _, _, err := unix.Recvmsg(c.socket, reply, control, unix.MSG_DONTWAIT)
+		if err != nil { // Nothing is left, or a request was refused.
+			time.Sleep(drainInterval)
+		} else if n == messageSize && controlSize == len(control) {
+			stamp := control[unix.CmsgLen(0):]
+			answered(int(binary.BigEndian.Uint64(reply)), time.Unix(int64(binary.NativeEndian.Uint64(stamp)), int64(binary.NativeEndian.Uint64(stamp[8:]))))
 		}
 	}
 }
 
-func (c *udpClient) close() { _ = c.conn.Close() }
+func (c *udpClient) close() { c.closed.Store(true) }
