@@ -12,7 +12,9 @@ import (
 )
 
 // Bandwidth reads the group's quota and period.
-func (g *Group) Bandwidth() (cpu.Bandwidth, error) {
+func (g *Group) Bandwidth() (cpu.Bandwidth, error) { return g.memory.bandwidth.or(g, g.readBandwidth) }
+
+func (g *Group) readBandwidth() (cpu.Bandwidth, error) {
 	if g.tree.Version == V2 {
 		return parsed(g, g.tree.cpu, "cpu.max", parseMax)
 	}
@@ -30,7 +32,8 @@ func (g *Group) SetBandwidth(b cpu.Bandwidth) error {
 	if g.tree.Version == V2 {
 		return g.setMax(b)
 	}
-	old, err := g.Bandwidth()
+	g.Refresh()
+	old, err := g.readBandwidth()
 	if err != nil {
 		return err
 	}
@@ -71,7 +74,9 @@ func (g *Group) setMax(b cpu.Bandwidth) error {
 
 // Burst reads how much unused quota the group may save up. The kernel refuses a quota below it.
 // It is 0 on a kernel without the feature.
-func (g *Group) Burst() (cpu.Microseconds, error) {
+func (g *Group) Burst() (cpu.Microseconds, error) { return g.memory.burst.or(g, g.readBurst) }
+
+func (g *Group) readBurst() (cpu.Microseconds, error) {
 	name := "cpu.cfs_burst_us"
 	if g.tree.Version == V2 {
 		name = "cpu.max.burst"

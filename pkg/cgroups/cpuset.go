@@ -16,6 +16,13 @@ func (g *Group) CPUs() (cpuset.CPUSet, error) {
 			}
 			g.cpusText, g.cpus = string(text), cpus
 		}
+		if g.journal != nil {
+			g.memory.cpuList = g.cpusText
+		}
 		return g.cpus, nil
 	})
 }
+
+// LastCPUs returns what [Group.CPUs] last read, such as "0-3,8", if a [Journal] follows the group
+// and has noted no write since. Otherwise it returns "". The CPUs can change without a write.
+func (g *Group) LastCPUs() string { return g.memory.cpuList }

@@ -5,4 +5,6 @@
 //
 // A [Group] keeps the files that it has read open, which makes the next read ten times cheaper.
 // Close it when done. A Group is not safe for concurrent use.
+//
+// A [Journal] saves most reads of a loop that checks the same controls again and again.
 package cgroups

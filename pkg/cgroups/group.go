@@ -19,12 +19,22 @@ type Group struct {
 	tree *Tree
 	path string // relative to a mount
 	dir  string
-	open map[string]int
+	open []openFile
 	buf  []byte
+
+	// journal is set while one follows the group. Only then does memory hold anything.
+	journal *Journal
+	watch   watchID
+	memory  memory
 
 	// The last cpuset read, which rarely changes and is costly to parse.
 	cpusText string
 	cpus     cpuset.CPUSet
+}
+
+type openFile struct {
+	name string
+	fd   int
 }
 
 // Dir returns the group's directory in the CPU controller's hierarchy.
@@ -49,31 +59,48 @@ func (g *Group) Containers() (map[string]*Group, error) {
 	return containers, nil
 }
 
-// Close closes the files that the group keeps open. The group stays usable.
+// Close closes the files that the group keeps open, and takes it out of its [Journal]. The group
+// stays usable.
 func (g *Group) Close() {
-	for _, fd := range g.open {
-		_ = unix.Close(fd) // Nothing was written through it.
+	for _, file := range g.open {
+		_ = unix.Close(file.fd) // Nothing was written through it.
 	}
 	g.open = nil
+	if g.journal != nil {
+		g.journal.queue.remove(g.watch)
+		g.journal.drop(g.watch)
+	}
+}
+
+func (g *Group) descriptor(mount, name string) (int, error) {
+	for _, file := range g.open {
+		if file.name == name {
+			return file.fd, nil
+		}
+	}
+	fd, err := unix.Open(filepath.Join(mount, g.path, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, g.fileError("open", mount, name, err)
+	}
+	if g.open == nil {
+		g.buf = make([]byte, 256)
+	}
+	g.open = append(g.open, openFile{name, fd})
+	return fd, nil
 }
 
 // read returns a file's trimmed content, which is valid until the next read.
 func (g *Group) read(mount, name string) ([]byte, error) {
-	fd, ok := g.open[name]
-	if !ok {
-		var err error
-		if fd, err = unix.Open(filepath.Join(mount, g.path, name), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
-			return nil, g.fileError("open", mount, name, err)
-		}
-		if g.open == nil {
-			g.open, g.buf = map[string]int{}, make([]byte, 256)
-		}
-		g.open[name] = fd
+	fd, err := g.descriptor(mount, name)
+	if err != nil {
+		return nil, err
 	}
 	for {
 		n, err := unix.Pread(fd, g.buf, 0)
 		switch {
 		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, errors.ErrUnsupported): // The other files are as good as before.
+			return nil, g.fileError("read", mount, name, err)
 		case err != nil:
 			g.Close()
 			return nil, g.fileError("read", mount, name, err)
@@ -100,6 +127,7 @@ func parsed[T any](g *Group, mount, name string, parse func([]byte) (T, error)) 
 }
 
 func (g *Group) write(name, value string) error {
+	g.Refresh()
 	fd, err := unix.Open(filepath.Join(g.Dir(), name), unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0)
 	if err == nil {
 		_, err = unix.Write(fd, []byte(value))

@@ -39,7 +39,14 @@ func (g *Group) Waited() (time.Duration, error) {
 	if g.tree.Version == V1 {
 		return 0, errors.ErrUnsupported
 	}
-	return parsed(g, g.tree.cpu, "cpu.pressure", parsePressure)
+	if g.memory.noPressure != nil {
+		return 0, g.memory.noPressure
+	}
+	waited, err := parsed(g, g.tree.cpu, "cpu.pressure", parsePressure)
+	if err != nil && g.journal != nil && lacking(err) {
+		g.memory.noPressure = err
+	}
+	return waited, err
 }
 
 func parseThrottling(text []byte) (Throttling, error) {

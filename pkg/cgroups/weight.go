@@ -66,7 +66,9 @@ func (t *Tree) weightName() string {
 func (g *Group) WeightFile() string { return filepath.Join(g.Dir(), g.tree.weightName()) }
 
 // Weight reads the group's weight. It means nothing while the group is idle.
-func (g *Group) Weight() (Weight, error) {
+func (g *Group) Weight() (Weight, error) { return g.memory.weight.or(g, g.readWeight) }
+
+func (g *Group) readWeight() (Weight, error) {
 	weight, err := parsed(g, g.tree.cpu, g.tree.weightName(), parseCount)
 	return Weight(weight), err
 }
@@ -77,7 +79,9 @@ func (g *Group) SetWeight(w Weight) error {
 }
 
 // Idle reads whether the group is in the idle class. See [Tree.HasIdle].
-func (g *Group) Idle() (bool, error) {
+func (g *Group) Idle() (bool, error) { return g.memory.idle.or(g, g.readIdle) }
+
+func (g *Group) readIdle() (bool, error) {
 	idle, err := parsed(g, g.tree.cpu, "cpu.idle", parseCount)
 	return idle != 0, err
 }
