@@ -74,14 +74,17 @@ func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*c
 	minimum := Minimum(settings, seen.Node, count)
 	maximum := max(settings.MaxQuota.On(seen.Node), minimum)
 
+	claims = make([]*claim, 0, count)
+	storage, quotas := make([]claim, count), make([]cpu.Millicores, count)
 	for i, pod := range seen.Pods {
-		plans[i].Quotas = make([]cpu.Millicores, len(pod.Containers))
+		plans[i].Quotas, quotas = slices.Clip(quotas[:len(pod.Containers)]), quotas[len(pod.Containers):]
 		for j, container := range pod.Containers {
 			if container.Quota == 0 {
 				unchecked += container.Use
 				continue
 			}
-			c := &claim{Container: container, result: &plans[i].Quotas[j], ceiling: cpu.Tightest(maximum, container.Limit)}
+			c := &storage[len(claims)]
+			*c = claim{Container: container, result: &plans[i].Quotas[j], ceiling: cpu.Tightest(maximum, container.Limit)}
 			c.floor = min(max(minimum, plans[i].Relief), c.ceiling)
 			if c.Fresh {
 				c.ceiling = c.floor
