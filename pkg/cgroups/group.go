@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -69,6 +70,13 @@ func (g *Group) Close() {
 	if g.journal != nil {
 		g.journal.queue.remove(g.watch)
 		g.journal.drop(g.watch)
+	}
+}
+
+func (g *Group) closeFile(name string) {
+	if i := slices.IndexFunc(g.open, func(file openFile) bool { return file.name == name }); i >= 0 {
+		_ = unix.Close(g.open[i].fd) // Nothing was written through it.
+		g.open = slices.Delete(g.open, i, i+1)
 	}
 }
 

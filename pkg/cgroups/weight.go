@@ -90,6 +90,7 @@ func (g *Group) readIdle() (bool, error) {
 // the earlier one.
 func (g *Group) SetIdle(idle bool) error {
 	if idle {
+		g.closeFile(g.tree.weightName()) // It will not be read for a long time.
 		return g.write("cpu.idle", "1")
 	}
 	return g.write("cpu.idle", "0")

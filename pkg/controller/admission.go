@@ -81,6 +81,7 @@ func (c *Controller) onResult(r result, now time.Time) {
 	if c.calls.current(r.id) != r.call {
 		return // It was replaced or cancelled meanwhile.
 	}
+	c.journal.Sync()
 	// A failed update is about one container, and says nothing of the runtime.
 	if r.err == nil || !r.state.Running {
 		c.noteRuntime(r.err)

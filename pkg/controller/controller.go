@@ -36,6 +36,8 @@ type Controller struct {
 	// present holds the pod cgroups that exist, and pods the BE ones and those yet to be released.
 	present map[string]cgroups.PodRef
 	pods    map[string]*pod
+	// sorted is the result of byName, or nil if the pods may have changed.
+	sorted []*pod
 	// unlisted holds the pod cgroups that the API server lists no pod for.
 	unlisted []cgroups.PodRef
 	// pooled counts the containers in pods that compete for the shared CPUs.
@@ -44,6 +46,7 @@ type Controller struct {
 	relist  bool
 	listErr error
 	watcher *watcher
+	journal *cgroups.Journal
 
 	kubepods *cgroups.Group
 	qos      qosWeights
@@ -110,6 +113,7 @@ func (c *Controller) acquire(ctx context.Context) error {
 // Close lets go of the node as it is. Pods that were not released stay held back.
 func (c *Controller) Close() {
 	c.calls.stop()
+	c.journal.Close()
 	for _, p := range c.pods {
 		p.close()
 	}
@@ -165,13 +169,14 @@ func (c *Controller) start(now time.Time) {
 	for _, fallback := range c.levers.fallbacks {
 		c.log.Warn(fallback)
 	}
+	c.openJournal()
 	c.snapshot = c.config.Pods.Snapshot()
 	c.follow(now)
 	c.learnScale()
 	c.enforce(now)
 	c.lastTick = now
 	_, _ = c.config.Load.Sample(now) // The load while this agent waited is old news.
-	c.readPods(0)
+	c.readPods(0, false)
 	c.podsUsage.advance(c.kubepods.Usage())
 }
 
@@ -182,7 +187,7 @@ func (c *Controller) tick(now time.Time) {
 	if c.watcher.broken() {
 		c.rescanAll()
 	}
-	c.follow(now)
+	c.catchUp(now)
 
 	seen, load, order := c.observe(now)
 	c.plan = policy.Decide(c.policySettings(), seen, c.plan.State)
@@ -198,6 +203,7 @@ func (c *Controller) reconcile(now time.Time) {
 }
 
 func (c *Controller) enforce(now time.Time) {
+	c.journal.Sync()
 	for _, p := range c.pods {
 		c.enforcePod(p, now)
 	}
@@ -221,6 +227,7 @@ func (c *Controller) updateMode() {
 // were. What it cannot finish before ctx ends stays in the ledger.
 func (c *Controller) Release(ctx context.Context) (int, error) {
 	c.mode = Observe
+	c.journal.Close()
 	before := c.counters.Releases
 	retry := time.NewTicker(200 * time.Millisecond)
 	defer retry.Stop()

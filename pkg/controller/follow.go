@@ -1,8 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
+	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
@@ -19,6 +22,7 @@ func (c *Controller) follow(now time.Time) {
 		return
 	}
 	c.inherit()
+	c.sorted = nil
 
 	listed := make(map[string]bool, len(c.snapshot.Pods))
 	for i := range c.snapshot.Pods {
@@ -54,6 +58,26 @@ func (c *Controller) follow(now time.Time) {
 		}
 	}
 	c.countPooled()
+}
+
+// catchUp is follow for a tick. Each change was followed when it came, so there is work only if a
+// listing is due or has failed, or a released pod is yet to be forgotten.
+func (c *Controller) catchUp(now time.Time) {
+	if c.relist || slices.ContainsFunc(c.byName(), func(p *pod) bool { return p.rescan || p.spec.Class != podtracker.BE }) {
+		c.follow(now)
+	} else {
+		c.countPooled()
+	}
+}
+
+// byName returns the pods, sorted by namespace and name.
+func (c *Controller) byName() []*pod {
+	if c.sorted == nil {
+		c.sorted = slices.SortedFunc(maps.Values(c.pods), func(a, b *pod) int {
+			return cmp.Or(cmp.Compare(a.spec.Namespace, b.spec.Namespace), cmp.Compare(a.spec.Name, b.spec.Name))
+		})
+	}
+	return c.sorted
 }
 
 func (c *Controller) countPooled() {
@@ -125,6 +149,7 @@ func (c *Controller) forget(p *pod) {
 	}
 	p.close()
 	delete(c.pods, p.id)
+	c.sorted = nil
 	if p.entry != nil || p.lost {
 		if err := c.ledger.SavePod(p.id, nil); err != nil {
 			c.log.Warn("cannot remove a pod from the ledger", "pod", p.name(), "error", err)

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"regexp"
@@ -70,14 +71,14 @@ func (c *Controller) hold(p *pod, now time.Time) error {
 			return unlessGone(err)
 		}
 	}
-	errs := []error{unlessGone(c.holdPriority(p, now))}
+	err := unlessGone(c.holdPriority(p, now))
 	for _, k := range p.containers {
-		errs = append(errs, unlessGone(c.holdContainer(p, k, now)))
+		err = cmp.Or(err, unlessGone(c.holdContainer(p, k, now)))
 	}
 	if p.unsaved {
-		errs = append(errs, c.save(p))
+		err = cmp.Or(err, c.save(p))
 	}
-	return firstOf(errs)
+	return err
 }
 
 // enrol puts a pod into the ledger, or leaves it untouched.

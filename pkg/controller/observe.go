@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,8 @@ type reading struct {
 	order []placed
 	// pool is the CPUs that BE containers share. It is empty if that is unknown.
 	pool cpuset.CPUSet
+	// shared is the list of CPUs that this pass last read and added to the pool, or "".
+	shared string
 	// use is of all BE pods, and exclusiveUse the part of it outside the pool.
 	use, exclusiveUse cpu.Millicores
 }
@@ -47,7 +50,7 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	}
 	loads, err := c.config.Load.Sample(now)
 	podsUsed, podsKnown := c.podsUsage.advance(c.kubepods.Usage())
-	be := c.readPods(elapsed)
+	be := c.readPods(elapsed, err == nil && !slices.ContainsFunc(loads, overHalfTaken))
 	seen := policy.Observation{Elapsed: elapsed, Node: c.nodeSize(), Pods: be.pods}
 	if err != nil && !c.blind {
 		c.log.Warn("the node's load is unknown; quotas will not grow", "error", err)
@@ -83,25 +86,33 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	}, be.order
 }
 
+func overHalfTaken(load cpu.Load) bool { return load.Busy+load.Stolen > cpu.Core/2 }
+
 // readPods reads the BE pods' counters. A use that cannot be read counts as none, which books it
-// to other work and so can only lower the budget.
-func (c *Controller) readPods(elapsed time.Duration) reading {
+// to other work and so can only lower the budget. roomy says that no CPU was more than half taken.
+func (c *Controller) readPods(elapsed time.Duration, roomy bool) reading {
 	r := reading{pods: make([]policy.Pod, 0, len(c.pods)), order: make([]placed, 0, len(c.pods))}
-	for _, p := range c.pods {
+	// The pods' lists of containers are cut from these two.
+	containers, observed := make([]*container, 0, c.pooled), make([]policy.Container, 0, c.pooled)
+	c.journal.Sync()
+	for turn, p := range c.byName() {
 		if p.group == nil || p.spec.Class != podtracker.BE || c.unenforceable(p) != "" {
 			p.usage, p.waited = counter{}, counter{} // What it uses meanwhile belongs to no later tick.
 			continue
 		}
+		c.followWrites(p.group, turn)
 		used, known := p.usage.advance(p.group.Usage())
 		p.use = cpu.Rate(used, elapsed)
 		kept := max(1-elapsed.Seconds()/lately.Seconds(), 0)
 		p.ranLately = min(time.Duration(kept*float64(p.ranLately))+used, 3*timeSlice)
 		r.use += p.use
-		waited, pressureKnown := p.waited.advance(p.group.Waited())
+		slept := known && used == 0
+		waited, pressureKnown := p.readWaited(slept && roomy)
 		seen := policy.Pod{ID: p.id, Use: p.use, Runnable: waited > elapsed/2, Terminating: p.spec.Terminating}
 		at := placed{pod: p, guessRunnable: !pressureKnown}
 		p.readCeiling()
 
+		first := len(containers)
 		for _, k := range p.containers {
 			if k.name == "" || k.exited {
 				continue
@@ -109,23 +120,46 @@ func (c *Controller) readPods(elapsed time.Duration) reading {
 			if !known {
 				k.usage, k.throttles = counter{}, counter{}
 			}
-			k.readUse(elapsed, known && used == 0)
-			cpus := c.readCPUs(p, k)
-			if k.exclusive {
+			c.followWrites(k.group, turn)
+			k.readUse(elapsed, slept)
+			if c.addToPool(&r, p, k, slept); k.exclusive {
 				r.exclusiveUse += k.use
 				continue
 			}
-			if !cpus.IsSubsetOf(r.pool) {
-				r.pool = r.pool.Union(cpus)
-			}
-			at.containers = append(at.containers, k)
-			seen.Containers = append(seen.Containers, policy.Container{
+			containers = append(containers, k)
+			observed = append(observed, policy.Container{
 				ID: k.id, Use: k.use, Throttled: k.throttled, Limit: p.limitOf(k), Quota: k.quota, Fresh: c.cycle < k.freshUntil,
 			})
 		}
+		at.containers, seen.Containers = slices.Clip(containers[first:]), slices.Clip(observed[first:])
 		r.pods, r.order = append(r.pods, seen), append(r.order, at)
 	}
 	return r
+}
+
+// addToPool adds a container's CPUs to the pool, unless they are its own. The shared CPUs change
+// for all containers together, so a sleeper that had the list just read from another is not read.
+func (c *Controller) addToPool(r *reading, p *pod, k *container, slept bool) {
+	inPool := func() bool { return r.shared != "" && k.group.LastCPUs() == r.shared }
+	if slept && p.spec.QoS != corev1.PodQOSGuaranteed && inPool() {
+		return
+	}
+	cpus := c.readCPUs(p, k)
+	if k.exclusive || cpus.IsEmpty() || inPool() {
+		return
+	}
+	if !cpus.IsSubsetOf(r.pool) {
+		r.pool = r.pool.Union(cpus)
+	}
+	r.shared = k.group.LastCPUs()
+}
+
+// readWaited spares the reading for a pod that did not run although every CPU had room: it had no work.
+func (p *pod) readWaited(noWork bool) (time.Duration, bool) {
+	if noWork && p.waited.valid {
+		return 0, true
+	}
+	return p.waited.advance(p.group.Waited())
 }
 
 func (p *pod) readCeiling() {

@@ -22,8 +22,11 @@ func (c *Controller) looksHeld(p *pod, found priority, now time.Time) bool {
 	}
 	for _, k := range p.containers {
 		limit, ok := p.specLimit(k)
+		if !ok { // Reading the sandbox would keep its files open for good.
+			continue
+		}
 		has, err := k.group.Bandwidth()
-		if ok && err == nil && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
+		if err == nil && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
 			return true
 		}
 	}

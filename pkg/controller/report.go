@@ -32,14 +32,11 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 			}
 		}
 	}
-	for _, p := range c.pods {
+	for _, p := range c.byName() {
 		if p.spec.Class == podtracker.BE {
 			record.Pods = append(record.Pods, c.describe(p, now))
 		}
 	}
-	slices.SortFunc(record.Pods, func(a, b stats.Pod) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
 	if c.plan.Action != policy.None {
 		c.log.Debug("the budget changed", "action", c.plan.Action, "budget", c.plan.Budget, "reason", c.plan.Reason)
 	}

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -30,7 +31,7 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 	before := c.meter.readings
 	c.meter = usageMeter{since: now, readings: make(map[string]usageReading, len(before))}
 
-	var usages []stats.Usage
+	usages := slices.Grow([]stats.Usage(nil), len(before))
 	measure := func(spec *podtracker.Pod, name, id string, group *cgroups.Group) {
 		used, usageErr := group.Usage()
 		throttling, throttlingErr := group.Throttling()
