@@ -40,6 +40,8 @@ func run(ctx context.Context, args []string) error {
 		return serveCommand(ctx, args[1:])
 	case "writes":
 		return writesCommand(ctx, args[1:])
+	case "idled":
+		return idledCommand(ctx, args[1:])
 	case "load":
 		return loadCommand(ctx, args[1:])
 	}
