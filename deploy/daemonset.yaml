@@ -92,6 +92,7 @@ data:
       period: 100ms
       admissionDelay: 5s
       idlePriority: true
+      mixedGuard: true
     stats:
       containerInterval: 10s
       hpContainers: false

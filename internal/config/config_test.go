@@ -31,6 +31,7 @@ cpu:
   period: 20ms
   admissionDelay: 0
   idlePriority: false
+  mixedGuard: off
 stats: {containerInterval: 1m, hpContainers: true}
 `
 

@@ -40,6 +40,7 @@ func (c *Config) keys() []key {
 		scalar("cpu.period", &s.Period, parsePeriod, func(p cpu.Microseconds) string { return p.Duration().String() }),
 		scalar("cpu.admissionDelay", &s.AdmissionDelay, durationIn(0, 10*time.Minute), time.Duration.String),
 		scalar("cpu.idlePriority", &s.IdlePriority, parseBool, strconv.FormatBool),
+		scalar("cpu.mixedGuard", &s.MixedGuard, parseBool, strconv.FormatBool),
 		scalar("stats.containerInterval", &s.UsageInterval, durationIn(time.Second, time.Hour), time.Duration.String),
 		scalar("stats.hpContainers", &s.HPUsage, parseBool, strconv.FormatBool),
 	}

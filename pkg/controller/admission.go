@@ -139,7 +139,7 @@ func (c *Controller) onChecked(p *pod, k *container, record *ledger.Container, s
 	default:
 		record.Stored = &stored
 	}
-	minimum, err := c.bandwidthFor(p, k, c.minimumFor(p, k))
+	minimum, err := p.bandwidthFor(k, c.minimumFor(p, k), c.config.Settings.Period)
 	if err == nil {
 		err = c.send(p, k, toAdmit, minimum)
 	}

@@ -49,6 +49,9 @@ type Settings struct {
 	AdmissionDelay time.Duration
 	// IdlePriority switches on the idle class and the weight correction.
 	IdlePriority bool
+	// MixedGuard protects Guaranteed HP pods from Burstable BE pods, which borrow the weight of
+	// Burstable HP pods. It needs IdlePriority.
+	MixedGuard bool
 	// UsageInterval is the time between container stats. HPUsage adds HP containers to them.
 	UsageInterval time.Duration
 	HPUsage       bool
@@ -59,7 +62,7 @@ func DefaultSettings() Settings {
 	return Settings{
 		Mode: Enforce, Interval: time.Second,
 		MinQuota: cpu.Amount{Share: 5}, MaxQuota: cpu.Amount{Share: 95}, Period: cpu.DefaultPeriod,
-		AdmissionDelay: 5 * time.Second, IdlePriority: true, UsageInterval: 10 * time.Second,
+		AdmissionDelay: 5 * time.Second, IdlePriority: true, MixedGuard: true, UsageInterval: 10 * time.Second,
 	}
 }
 

@@ -34,8 +34,9 @@ type Controller struct {
 
 	snapshot podtracker.Snapshot
 	// present holds the pod cgroups that exist, and pods the BE ones and those yet to be released.
-	present map[string]cgroups.PodRef
-	pods    map[string]*pod
+	present  map[string]cgroups.PodRef
+	pods     map[string]*pod
+	services map[string]*service
 	// sorted is the result of byName, or nil if the pods may have changed.
 	sorted []*pod
 	// unlisted holds the pod cgroups that the API server lists no pod for.
@@ -73,7 +74,7 @@ func Open(ctx context.Context, config Config) (*Controller, error) {
 	c := &Controller{
 		config: config, log: config.Logger, tree: config.Cgroups, mode: config.Settings.Mode,
 		levers: detectLevers(config), ledger: ledger.Ledger{Dir: config.StateDir},
-		pods: map[string]*pod{}, relist: true, kubepods: config.Cgroups.QoS(corev1.PodQOSGuaranteed),
+		pods: map[string]*pod{}, services: map[string]*service{}, relist: true, kubepods: config.Cgroups.QoS(corev1.PodQOSGuaranteed),
 		adjustments: rate.NewLimiter(adjustmentsPerSecond, adjustmentsPerSecond),
 	}
 	if err := c.acquire(ctx); err != nil {
@@ -117,6 +118,9 @@ func (c *Controller) Close() {
 	for _, p := range c.pods {
 		p.close()
 	}
+	for _, s := range c.services {
+		s.group.Close()
+	}
 	c.qos.close()
 	c.kubepods.Close()
 	c.lock.Unlock()
@@ -139,6 +143,7 @@ func (c *Controller) Run(ctx context.Context) {
 		changed := false
 		select {
 		case <-ctx.Done():
+			c.stopGuarding()
 			return
 		case <-ticker.C:
 			c.tick(time.Now())
@@ -177,6 +182,7 @@ func (c *Controller) start(now time.Time) {
 	c.lastTick = now
 	_, _ = c.config.Load.Sample(now) // The load while this agent waited is old news.
 	c.readPods(0, false)
+	c.readServices(0)
 	c.podsUsage.advance(c.kubepods.Usage())
 }
 

@@ -9,6 +9,7 @@ import (
 const (
 	targetWithIdle    cpu.Percent = 95
 	targetWithoutIdle cpu.Percent = 70
+	targetExposed     cpu.Percent = 87
 )
 
 // levers is what works on this node.
@@ -45,15 +46,15 @@ func detectLevers(config Config) levers {
 
 func (c *Controller) policySettings() policy.Settings {
 	s := c.config.Settings
-	target := s.Target
+	target, exposed := s.Target, s.Target
 	if target == 0 {
-		target = targetWithoutIdle
+		target, exposed = targetWithoutIdle, targetExposed
 		if c.levers.idle {
 			target = targetWithIdle
 		}
 	}
 	return policy.Settings{
-		Target: target, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
+		Target: target, ExposedTarget: exposed, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
 		Period: s.Period, Interval: s.Interval, Suppress: c.mode == Suppress,
 	}
 }

@@ -51,7 +51,7 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	loads, err := c.config.Load.Sample(now)
 	podsUsed, podsKnown := c.podsUsage.advance(c.kubepods.Usage())
 	be := c.readPods(elapsed, err == nil && !slices.ContainsFunc(loads, overHalfTaken))
-	seen := policy.Observation{Elapsed: elapsed, Node: c.nodeSize(), Pods: be.pods}
+	seen := policy.Observation{Elapsed: elapsed, Node: c.nodeSize(), Pods: be.pods, Services: c.readServices(elapsed)}
 	if err != nil && !c.blind {
 		c.log.Warn("the node's load is unknown; quotas will not grow", "error", err)
 	}
@@ -108,7 +108,9 @@ func (c *Controller) readPods(elapsed time.Duration, roomy bool) reading {
 		r.use += p.use
 		slept := known && used == 0
 		waited, pressureKnown := p.readWaited(slept && roomy)
-		seen := policy.Pod{ID: p.id, Use: p.use, Runnable: waited > elapsed/2, Terminating: p.spec.Terminating}
+		seen := policy.Pod{
+			ID: p.id, Use: p.use, Runnable: waited > elapsed/2, Terminating: p.spec.Terminating, Burstable: p.spec.QoS == corev1.PodQOSBurstable,
+		}
 		at := placed{pod: p, guessRunnable: !pressureKnown}
 		p.readCeiling()
 

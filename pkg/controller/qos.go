@@ -29,7 +29,8 @@ type sighting struct {
 //
 // The idle class ranks a pod only among its siblings. The kubelet weighs burstable by the requests
 // of all pods in it, so BE pods would still compete with Guaranteed ones: their requests are taken
-// out. Relief is added to either cgroup, or it would count for nothing against the others.
+// out, and on a mixed node so are those of sleeping HP pods. Relief is added to either cgroup, or it
+// would count for nothing against the others.
 type qosWeights struct {
 	groups      map[corev1.PodQOSClass]*cgroups.Group
 	corrections ledger.Corrections
@@ -60,6 +61,8 @@ func (q *qosWeights) close() {
 // requests is the CPU requested in one QoS class.
 type requests struct {
 	all, held, relief cpu.Millicores
+	// asleep is the part of HP pods' requests that the guard leaves out.
+	asleep cpu.Millicores
 }
 
 func (c *Controller) requestsIn(class corev1.PodQOSClass) requests {
@@ -70,6 +73,8 @@ func (c *Controller) requestsIn(class corev1.PodQOSClass) requests {
 			// A pod counts from when it is known: the kubelet adds its request before making its cgroup.
 			if p := c.pods[spec.CgroupID]; p != nil && c.levers.priority && c.shouldHold(p) {
 				r.held += spec.Request
+			} else if claim, cut := c.plan.Guard.Claims[spec.CgroupID]; cut && c.mode != Observe {
+				r.asleep += max(spec.Request-claim, 0)
 			}
 		}
 	}
@@ -143,10 +148,11 @@ func (c *Controller) correctWeight(class corev1.PodQOSClass, group *cgroups.Grou
 
 	scale, want := c.qos.scale, own
 	switch {
-	case r.held > 0 || r.relief > 0:
-		want = min(scale.Weight(r.all-r.held)+c.unlistedWeight(class), own)
+	case r.held > 0 || r.relief > 0 || r.asleep > 0:
+		counted := max(r.all-r.held-r.asleep, min(r.all-r.held, c.plan.Guard.Least))
+		want = min(scale.Weight(counted)+c.unlistedWeight(class), own)
 		if r.relief > 0 {
-			want += scale.Weight(r.all-r.held+r.relief) - scale.Weight(r.all-r.held)
+			want += scale.Weight(counted+r.relief) - scale.Weight(counted)
 		}
 	case c.config.Pods != nil && found == scale.Weight(r.all) && len(c.unlisted) == 0:
 		// The BE pods have left, and the kubelet has arrived at the same figure.

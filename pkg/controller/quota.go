@@ -83,11 +83,12 @@ func (c *Controller) adopt(p *pod, k *container, found cpu.Bandwidth) {
 func (c *Controller) writeQuota(p *pod, k *container, found cpu.Bandwidth, now time.Time) error {
 	limit := p.limitOf(k)
 	quota := cpu.Tightest(k.quota, limit)
-	if found == quota.Per(c.config.Settings.Period) && (limit == 0 || found.Limit() <= limit) {
+	period := c.periodFor(p, k, quota)
+	if found == quota.Per(period) && (limit == 0 || found.Limit() <= limit) {
 		k.expected = found
 		return nil
 	}
-	want, err := c.bandwidthFor(p, k, quota)
+	want, err := p.bandwidthFor(k, quota, period)
 	switch {
 	case err != nil:
 		return err
@@ -108,13 +109,13 @@ func (c *Controller) writeQuota(p *pod, k *container, found cpu.Bandwidth, now t
 
 // bandwidthFor turns a quota into values that the kernel accepts. It takes none below 1 ms, or below
 // the cgroup's burst. Where that floor would break a limit, the period is stretched instead.
-func (c *Controller) bandwidthFor(p *pod, k *container, quota cpu.Millicores) (cpu.Bandwidth, error) {
+func (p *pod) bandwidthFor(k *container, quota cpu.Millicores, period cpu.Microseconds) (cpu.Bandwidth, error) {
 	burst, err := k.group.Burst()
 	if err != nil {
 		return cpu.Bandwidth{}, err
 	}
 	p.readCeiling()
-	floor, period, limit := max(burst, cpu.MinQuota), c.config.Settings.Period, p.limitOf(k)
+	floor, limit := max(burst, cpu.MinQuota), p.limitOf(k)
 	if limit > 0 {
 		shortest := (floor*cpu.Microseconds(cpu.Core) + cpu.Microseconds(limit) - 1) / cpu.Microseconds(limit)
 		period = min(max(period, shortest), cpu.MaxPeriod)

@@ -17,7 +17,7 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 	c.counters.RuntimeCalls, c.counters.RuntimeErrors = c.calls.made.Load(), c.calls.failed.Load()
 	record := &stats.Record{
 		Time: now, Node: c.config.Node, Cycle: c.cycle, Mode: string(c.mode),
-		Load: load, Target: c.policySettings().Target, Action: c.plan.Action, Reason: c.plan.Reason,
+		Load: load, Target: c.plan.Target, Action: c.plan.Action, Reason: c.plan.Reason,
 		Pool: seen.Pool, Budget: c.plan.Budget, HPPods: c.snapshot.HP, BEPods: c.snapshot.BE,
 		Counters: c.counters, Usage: c.measureUsage(now), Pods: make([]stats.Pod, 0, len(c.pods)),
 		Platform: stats.Platform{

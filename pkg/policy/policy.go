@@ -10,6 +10,8 @@ import (
 type Settings struct {
 	// Target is how busy BE work may make the CPUs that it runs on.
 	Target cpu.Percent
+	// ExposedTarget, if not 0, takes the place of a higher Target while [Guard.Exposed] is set.
+	ExposedTarget cpu.Percent
 	// MinQuota and MaxQuota bound each container's quota.
 	MinQuota, MaxQuota cpu.Amount
 	Period             cpu.Microseconds
@@ -31,6 +33,8 @@ type Observation struct {
 	// Others is what everything but BE work took of the pool, a hypervisor included.
 	Others cpu.Millicores
 	Pods   []Pod
+	// Services is needed only where Burstable BE pods sit beside Guaranteed HP pods.
+	Services []Service
 }
 
 // Pod is a BE pod.
@@ -40,7 +44,9 @@ type Pod struct {
 	// Runnable is set if the pod seems to have work waiting for a CPU.
 	Runnable    bool
 	Terminating bool
-	Containers  []Container
+	// Burstable is set for a pod of that QoS class.
+	Burstable  bool
+	Containers []Container
 }
 
 // Container is a container of a BE pod that runs in the pool.
@@ -74,6 +80,9 @@ const (
 type Plan struct {
 	Action Action
 	Reason string
+	// Target is the one that the budget follows.
+	Target cpu.Percent
+	Guard  Guard
 	// Budget is what BE work may use in all. The minimums hold even if they come to more.
 	Budget cpu.Millicores
 	// Cutting is set while BE work is being cut hard, when no new container should run unchecked.
@@ -100,13 +109,19 @@ type State struct {
 	suppressed bool
 	budget     cpu.Millicores
 	blindTicks int
+	recent     recent
 	hunger     map[string]hunger // by pod
 	overdue    map[string]int    // by container: ticks for which a cut has been put off
 }
 
 // Decide returns the plan for an observation. It changes none of its arguments.
 func Decide(settings Settings, seen Observation, previous State) Plan {
+	guard, uses := decideGuard(seen, previous.recent)
+	if guard.Exposed && settings.ExposedTarget > 0 {
+		settings.Target = min(settings.Target, settings.ExposedTarget)
+	}
 	plan := decideBudget(settings, seen, previous)
+	plan.Target, plan.Guard, plan.State.recent = settings.Target, guard, uses
 	plan.Pods = make([]PodPlan, len(seen.Pods))
 	plan.State.hunger = decideRelief(seen, previous.hunger, plan.Pods)
 	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, plan.Budget, plan.Pods)

@@ -25,6 +25,8 @@ type Plan struct {
 	// Length is how long each run at a steady load is measured.
 	Length time.Duration
 	BE, HP Marks
+	// Cost adds the agents' footprints and Gleaner's reaction time, and Dense its footprint on a node of 250 pods.
+	Cost, Dense bool
 }
 
 type bench struct {
@@ -57,6 +59,10 @@ func Measure(r *rig.Rig, plan Plan, progress func(Results)) Results {
 		s.tearDown()
 		results.Cells = append(results.Cells, cell)
 		progress(results)
+	}
+	if plan.Cost {
+		r.Must(r.ReconfigureKubelet(r.Ctx, ""))
+		results.Cost = measureCost(r, plan)
 	}
 	return results
 }
@@ -108,31 +114,49 @@ func (b *bench) calibrate(service Service) {
 // measure is one run of one contender.
 func (s *stage) measure(c Contender) Run {
 	s.runBatch(c.batch)
-	contender := c.start(s.Rig)
-	phases := s.Load.phases(s.Length)
+	if s.Batch == Jobs {
+		defer s.runBatch(false)
+	}
 	settle := c.settle
 	if c.batch && s.Batch == Jobs {
 		settle = max(settle, agentSettle) // The first jobs all start at once.
 	}
-	if c.batch && settle >= agentSettle && s.Load != Heavy {
+	if settle >= agentSettle && s.Load != Heavy {
 		settle += 2 * time.Second // The budget has further to grow.
 	}
+	phases := s.Load.phases(s.Length)
+	if s.Load == Wake {
+		return s.measureWake(c, phases, settle)
+	}
+	contender := c.start(s.Rig)
+	defer contender.stop()
 	phases[0].length += settle
 	trace := s.load(phases, contender.pod)
-	contender.stop()
-	if s.Batch == Jobs {
-		s.runBatch(false)
-	}
 	if s.Load == Step {
 		return stepRun(trace, settle)
 	}
 	return steadyRun(trace, settle, settle+s.Length)
 }
 
+// measureWake starts the client before the contender, which would else see that start as the service's work.
+func (s *stage) measureWake(c Contender, phases []phase, settle time.Duration) Run {
+	phases[0].length = time.Second + settle*3/2 // The contender's start counts too.
+	traced := make(chan report.Trace, 1)
+	go func() {
+		defer close(traced)
+		traced <- s.load(phases, nil)
+	}()
+	time.Sleep(time.Second)
+	defer c.start(s.Rig).stop()
+	trace, ok := <-traced
+	s.Must(rig.Want(ok, "the load failed"))
+	return steadyRun(trace, phases[0].length, phases[0].length+phases[1].length)
+}
+
 // load runs the client in the service's pod. The trace has the use of all pods, of the service's, and
 // then of each other HP pod.
 func (s *stage) load(phases []phase, agent *rig.Pod) report.Trace {
-	rate := func(p phase) string { return fmt.Sprintf("%.0f", s.rate(s.Case.Service, p.share)) }
+	rate := func(p phase) string { return fmt.Sprintf("%.1f", max(s.rate(s.Case.Service, p.share), 0.1)) }
 	args := []string{
 		"exec", s.service.Name, "--", "workload", "load", "-target", "127.0.0.1", "-trace", "-timeout", timeout.String(),
 		"-rate", rate(phases[0]), "-for", phases[0].length.String(), "-usage", s.usageFile(s.Kubepods),

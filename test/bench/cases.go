@@ -57,6 +57,8 @@ const (
 	Heavy Load = "55%"
 	// Step goes from 10% to 70% and back.
 	Step Load = "step"
+	// Wake goes from nothing to 20%, and is measured over its first second.
+	Wake Load = "wake"
 )
 
 // All values of each dimension.
@@ -64,7 +66,7 @@ var (
 	Services   = []Service{RPC, Redis}
 	Batches    = []Batch{Spinner, Streamer, Jobs}
 	Placements = []Placement{BurstableFree, Burstable, GuaranteedFree, Guaranteed, Mixed, MixedAwake, MixedBurstable}
-	Loads      = []Load{Light, Heavy, Step}
+	Loads      = []Load{Light, Heavy, Step, Wake}
 )
 
 // Case is one cell of the matrix.
@@ -124,6 +126,8 @@ func (l Load) phases(length time.Duration) []phase {
 	switch l {
 	case Step:
 		return []phase{{10, beforeStep}, {70, duringStep}, {10, afterStep}}
+	case Wake:
+		return []phase{{0, 0}, {20, time.Second}}
 	case Light:
 		return []phase{{20, length}}
 	}

@@ -29,8 +29,8 @@ type Contender struct {
 	batch bool
 	// settle is how long the load runs before it is measured.
 	settle time.Duration
-	// command is an outside agent's.
-	command string
+	// outside is set for an agent that is not ours.
+	outside bool
 	start   func(*rig.Rig) running
 }
 
@@ -97,7 +97,7 @@ func Configured(name, config string) Contender {
 func ParseOutside(text string) (Contender, error) {
 	head, command, _ := strings.Cut(text, "=")
 	name, settle, timed := strings.Cut(head, "@")
-	c := Contender{Name: name, settle: agentSettle, batch: true, command: command}
+	c := Contender{Name: name, settle: agentSettle, batch: true, outside: true}
 	if name == "" || command == "" {
 		return Contender{}, errors.New("write LABEL=COMMAND, or LABEL@SETTLE=COMMAND such as other@20s=/opt/other/start")
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"gleaner.dev/gleaner/test/bench/cost"
 )
 
 // Results is all that a benchmark measured.
@@ -11,6 +13,7 @@ type Results struct {
 	Machine Machine       `json:"machine"`
 	Length  time.Duration `json:"run_ns"`
 	Cells   []Cell        `json:"cells"`
+	Cost    *cost.Result  `json:"cost,omitempty"`
 }
 
 // Machine is the node that was measured.

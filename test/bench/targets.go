@@ -41,5 +41,8 @@ func (r Results) Verdicts() []Verdict {
 			judge("BE gets 85% of what HP pods leave", share.String()+"%", share.median >= 85)
 		}
 	}
+	if r.Cost != nil {
+		verdicts = append(verdicts, costVerdicts(r.Cost)...)
+	}
 	return verdicts
 }

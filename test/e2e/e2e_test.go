@@ -43,6 +43,7 @@ var scenarios = []scenario{
 	{name: "static pod and all container kinds", run: staticPodAndContainerKinds, always: namespace, slow: virtual},
 	{name: "overwritten values", run: overwrittenValues, always: namespace | virtual},
 	{name: "daemon-reload", run: daemonReload, always: virtual},
+	{name: "mixed node", run: mixedNode, always: namespace, slow: virtual},
 	{name: "kubelet restart", run: kubeletRestart, always: namespace, slow: virtual},
 	{name: "resize", run: resize, always: namespace, slow: virtual | oldContainerd},
 	{name: "crash", run: crash, always: namespace, slow: virtual | oldContainerd},

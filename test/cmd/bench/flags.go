@@ -83,6 +83,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	o.plan.HP = bench.Marks{Labels: pairs(flags, "hp-label", "a label for HP pods"), Annotations: pairs(flags, "hp-annotation", "an annotation for HP pods")}
 	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender runs each case")
 	flags.DurationVar(&o.plan.Length, "for", 3*time.Second, "how long each run is measured")
+	only := flags.String("only", "", "measure only latency, or only cost")
+	flags.BoolVar(&o.plan.Dense, "dense", false, "measure the cost at 250 pods too")
 	kind := flags.String("kind", string(node.Namespace), "the node: namespace or virtual")
 	flags.StringVar(&o.out, "out", "dist/bench", "the folder for the results")
 	if err := flags.Parse(args); err != nil {
@@ -95,9 +97,22 @@ func parse(args []string, usage io.Writer) (options, error) {
 		return o, errors.New("-rounds must be 1 or more, and -for 1s or more")
 	}
 	o.kind, o.plan.Cases = node.Kind(*kind), bench.DefaultCases()
-	if *full || services.picked != nil || batches.picked != nil || placements.picked != nil || loads.picked != nil {
+	picked := services.picked != nil || batches.picked != nil || placements.picked != nil || loads.picked != nil
+	if *full || picked {
 		o.plan.Cases = bench.Matrix(services.values(*full, bench.RPC), batches.values(*full, bench.Spinner),
 			placements.values(*full, bench.Burstable), loads.values(*full, bench.Heavy))
+	}
+	switch *only {
+	case "":
+		o.plan.Cost = o.plan.Dense || !picked && o.kind == node.Namespace
+	case "cost":
+		o.plan.Cost, o.plan.Cases = true, nil
+	case "latency":
+	default:
+		return o, fmt.Errorf("-only is %q: use latency or cost", *only)
+	}
+	if o.plan.Cost && o.kind != node.Namespace {
+		return o, errors.New("cost is measured on the namespace node only: emulation distorts it")
 	}
 	o.plan.Contenders = slices.DeleteFunc(bench.Builtin(), func(c bench.Contender) bool { return !slices.Contains(contenders.values(true), c.Name) })
 	for _, c := range added {

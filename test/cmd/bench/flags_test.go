@@ -11,7 +11,7 @@ import (
 func TestFlagsPickCases(t *testing.T) {
 	for args, want := range map[string]int{
 		"":                                 len(bench.DefaultCases()),
-		"-full":                            2 * 3 * 7 * 3,
+		"-full":                            2 * 3 * 7 * 4,
 		"-full -services redis -loads 20%": 3 * 7,
 		"-placements mixed,guaranteed":     2,
 	} {
@@ -23,13 +23,14 @@ func TestFlagsPickCases(t *testing.T) {
 
 func TestBadFlagsNameTheCause(t *testing.T) {
 	for args, want := range map[string]string{
-		"-batches hog":            `"hog" is none of [spinner streamer jobs]`,
-		"-agent /bin/other":       "write LABEL=COMMAND",
-		"-agent other@soon=start": `"soon" is not a time`,
-		"-agent gleaner=start":    `two contenders are called "gleaner"`,
-		"-agent other=start now":  `"now" is not a flag`,
-		"-be-label key":           "write KEY=VALUE",
-		"-rounds 0":               "-rounds must be 1 or more",
+		"-batches hog":             `"hog" is none of [spinner streamer jobs]`,
+		"-agent /bin/other":        "write LABEL=COMMAND",
+		"-agent other@soon=start":  `"soon" is not a time`,
+		"-agent gleaner=start":     `two contenders are called "gleaner"`,
+		"-agent other=start now":   `"now" is not a flag`,
+		"-be-label key":            "write KEY=VALUE",
+		"-only cost -kind virtual": "on the namespace node only",
+		"-rounds 0":                "-rounds must be 1 or more",
 	} {
 		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", args, err, want)

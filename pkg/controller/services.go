@@ -1,0 +1,90 @@
+package controller
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
+)
+
+// exposedPeriod cuts a borrower's run short, and with it the queue that builds up in a service meanwhile.
+const exposedPeriod cpu.Microseconds = 10_000
+
+// service is an HP pod whose use is followed. Its cgroup is only ever read.
+type service struct {
+	group *cgroups.Group
+	usage counter
+	cycle int64
+}
+
+// readServices returns the use of the HP pods that have a weight, on a mixed node. Elsewhere it reads nothing.
+func (c *Controller) readServices(elapsed time.Duration) []policy.Service {
+	var seen []policy.Service
+	mixed := c.isMixed()
+	for i := 0; mixed && i < len(c.snapshot.Pods); i++ {
+		spec := &c.snapshot.Pods[i]
+		if spec.Class != podtracker.HP || spec.Request == 0 {
+			continue
+		}
+		s := c.services[spec.CgroupID]
+		if s == nil {
+			ref, present := c.present[spec.CgroupID]
+			if !present {
+				continue
+			}
+			s = &service{group: c.tree.Pod(ref)}
+			c.services[spec.CgroupID] = s
+		}
+		s.cycle = c.cycle
+		if used, known := s.usage.advance(s.group.Usage()); known {
+			seen = append(seen, policy.Service{
+				ID: spec.CgroupID, Guaranteed: spec.QoS == corev1.PodQOSGuaranteed, Request: spec.Request, Use: cpu.Rate(used, elapsed),
+			})
+		}
+	}
+	for id, s := range c.services {
+		if !mixed || s.cycle != c.cycle {
+			s.group.Close()
+			delete(c.services, id)
+		}
+	}
+	return seen
+}
+
+// isMixed is true where a Burstable BE pod could borrow weight against a Guaranteed HP pod.
+func (c *Controller) isMixed() bool {
+	if !c.levers.priority || !c.config.Settings.MixedGuard {
+		return false
+	}
+	var borrower, guarded bool
+	for i := range c.snapshot.Pods {
+		spec := &c.snapshot.Pods[i]
+		borrower = borrower || spec.Class == podtracker.BE && spec.QoS == corev1.PodQOSBurstable
+		guarded = guarded || spec.Class == podtracker.HP && spec.QoS == corev1.PodQOSGuaranteed
+	}
+	return borrower && guarded
+}
+
+// stopGuarding gives sleeping pods their weight back, since nobody will be there to see them wake.
+func (c *Controller) stopGuarding() {
+	if len(c.plan.Guard.Claims) > 0 {
+		c.plan.Guard = policy.Guard{}
+		c.correctWeights(time.Now())
+	}
+}
+
+// periodFor returns the period of a container's direct writes.
+func (c *Controller) periodFor(p *pod, k *container, quota cpu.Millicores) cpu.Microseconds {
+	period := c.config.Settings.Period
+	if !c.plan.Guard.Exposed || p.spec.QoS != corev1.PodQOSBurstable {
+		return period
+	}
+	if burst, err := k.group.Burst(); err != nil || quota.Per(exposedPeriod).Quota <= max(burst, cpu.MinQuota) {
+		return period // The kernel would take no quota that small.
+	}
+	return min(period, exposedPeriod)
+}

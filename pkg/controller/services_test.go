@@ -1,0 +1,102 @@
+package controller
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// mixed is a node with a busy Guaranteed service, a Burstable neighbour and a Burstable hog.
+type mixed struct {
+	*node
+	service, neighbour, hog *testPod
+	used                    map[*testPod]time.Duration
+}
+
+func mixedStory(t *testing.T, tell func(mixed)) {
+	story(t, func(n *node) {
+		n.load.setBusy(600)
+		tell(mixed{n, n.add("service", hp, guaranteed, 1600, 1600), n.add("neighbour", hp, burstable, 1600, 0), n.add("hog", be, burstable, 500, 0), map[*testPod]time.Duration{}})
+	})
+}
+
+func (m mixed) run(ticks int, neighbour cpu.Millicores) {
+	for range ticks {
+		for p, use := range map[*testPod]cpu.Millicores{m.service: 1400, m.neighbour: neighbour, m.hog: 1000} {
+			m.used[p] += time.Duration(use) * time.Millisecond
+			m.write(p.dir, "cpu.stat", fmt.Sprintf("usage_usec %d\n", m.used[p].Microseconds()))
+		}
+		m.tick(1)
+	}
+}
+
+func (m mixed) expectPeriod(want string) {
+	m.Helper()
+	expect(m.node, "the hog's period", strings.Fields(m.read(m.hog.appDir, "cpu.max"))[1], want)
+}
+
+func TestOnAMixedNodeBurstableWeighsWhatIsAwake(t *testing.T) {
+	mixedStory(t, func(m mixed) {
+		m.start()
+		m.expectBurstable(1600)
+		m.run(5, 0)
+		m.expectBurstable(100)
+		m.expectPeriod("100000")
+
+		m.weighBurstable()
+		m.run(1, 0)
+		m.expectBurstable(100)
+
+		m.run(1, 300)
+		m.expectBurstable(1600)
+		m.expectPeriod("10000")
+		expect(m.node, "the target", m.last.Target, targetExposed)
+		expect(m.node, "the period on the runtime's record", m.runtime.record(m.hog).Bandwidth.Period, cpu.DefaultPeriod)
+		expect(m.node, "the count of repairs", m.last.Counters.DriftRepairs, 0)
+
+		m.hog.Class = hp
+		m.run(2, 0)
+		m.expectBurstable(2100)
+		m.expectReleased(m.hog)
+		expect(m.node, "the number of HP pods followed", len(m.c.services), 0)
+	})
+}
+
+func TestANewServiceCountsInFull(t *testing.T) {
+	mixedStory(t, func(m mixed) {
+		m.start()
+		m.run(2, 0)
+		m.add("new", hp, burstable, 400, 0)
+		m.run(1, 0)
+		m.expectBurstable(400)
+	})
+}
+
+func TestAnAgentThatLeavesGivesSleepersTheirWeightBack(t *testing.T) {
+	mixedStory(t, func(m mixed) {
+		m.start()
+		m.run(2, 0)
+		m.c.stopGuarding()
+		m.expectBurstable(1600)
+		m.run(1, 0)
+		m.expectBurstable(100)
+		m.start() // after a kill
+		m.expectBurstable(1600)
+	})
+}
+
+func TestTheGuardIsOffInObserveModeOrOnRequest(t *testing.T) {
+	mixedStory(t, func(m mixed) {
+		m.mode = Observe
+		m.start()
+		m.run(3, 0)
+		m.expectBurstable(2100)
+		m.mode, m.config.Settings.MixedGuard = Enforce, false
+		m.start()
+		m.run(3, 0)
+		m.expectBurstable(1600)
+	})
+}

@@ -1,0 +1,107 @@
+package policy
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// The idle class ranks a pod only among its siblings. Against Guaranteed pods, a Burstable BE pod runs
+// with the weight of all Burstable HP pods, asleep or not. So while it runs beside a Guaranteed
+// service, each of those pods counts only for what it may soon need.
+
+const (
+	// headroom multiplies a pod's use into its claim. A squeezed pod's use understates its demand,
+	// so one that gets an eighth of its request counts in full.
+	headroom = 8
+	// memory is how fast a past use fades: by a tenth each second.
+	memory = 10 * time.Second
+	// Pods that together use less than awake neither borrow weight nor need guarding.
+	awake cpu.Millicores = 50
+	// Where other work takes more of the pool than contested, HP pods compete among themselves, and
+	// must do so by their requests.
+	contested cpu.Percent = 85
+	// Below this part of the Guaranteed pods' weight, borrowed weight does them no measurable harm.
+	harmless = 16
+)
+
+// Service is an HP pod of the Guaranteed or the Burstable class, whose use is known.
+type Service struct {
+	ID           string
+	Guaranteed   bool
+	Request, Use cpu.Millicores
+}
+
+// Guard is what protects Guaranteed services from Burstable BE pods. The zero value is nothing.
+type Guard struct {
+	// Claims holds, by id, the Burstable HP pods that count for less than their requests.
+	Claims map[string]cpu.Millicores
+	// Least is what Burstable HP pods count for together, however they sleep, unless they request less.
+	Least cpu.Millicores
+	// Exposed is set if BE pods still borrow enough weight to delay a Guaranteed service.
+	Exposed bool
+}
+
+// recent holds uses that rise at once and fade slowly.
+type recent struct {
+	services map[string]cpu.Millicores
+	// borrowers is of all Burstable BE pods.
+	borrowers cpu.Millicores
+	exposed   bool
+}
+
+func decideGuard(seen Observation, previous recent) (Guard, recent) {
+	if len(seen.Services) == 0 {
+		return Guard{}, recent{}
+	}
+	kept := max(1-seen.Elapsed.Seconds()/memory.Seconds(), 0)
+	fade := func(past, now cpu.Millicores) cpu.Millicores { return max(cpu.Millicores(kept*float64(past)), now) }
+	next := recent{services: make(map[string]cpu.Millicores, len(seen.Services))}
+	for _, pod := range seen.Pods {
+		if pod.Burstable {
+			next.borrowers += pod.Use
+		}
+	}
+	next.borrowers = fade(previous.borrowers, next.borrowers)
+
+	guard := Guard{Claims: map[string]cpu.Millicores{}}
+	var guardedUse, guarded, requested, lent cpu.Millicores
+	for _, s := range seen.Services {
+		use := fade(previous.services[s.ID], s.Use)
+		next.services[s.ID] = use
+		claim := claimOf(s.Request, use)
+		if s.Guaranteed {
+			guardedUse, guarded = guardedUse+use, guarded+claim
+			continue
+		}
+		if requested, lent = requested+s.Request, lent+claim; claim < s.Request {
+			guard.Claims[s.ID] = claim
+		}
+	}
+	if next.borrowers < awake || guardedUse < awake {
+		return Guard{}, next
+	}
+	guard.Least = guarded / harmless
+	if !seen.Measured || seen.Others > contested.Of(seen.Pool) {
+		guard, lent = Guard{}, requested
+	}
+
+	// Services are exposed if the lent weight is a fair part of theirs, and they use a fair part of the
+	// CPU that their weight assures them. It takes less to stay so than to become so.
+	part := cpu.Millicores(3)
+	if previous.exposed {
+		part = 5
+	}
+	guard.Exposed = lent*part > guarded && guardedUse*part > seen.Pool*guarded/max(guarded+lent, 1)
+	next.exposed = guard.Exposed
+	return guard, next
+}
+
+// claimOf halves a request for as long as the rest covers the use. Such coarse steps make few writes.
+func claimOf(request, use cpu.Millicores) cpu.Millicores {
+	claim := request
+	for claim > 0 && claim/2 >= headroom*use {
+		claim /= 2
+	}
+	return claim
+}

@@ -1,0 +1,73 @@
+package policy
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// mixedNode has a busy Guaranteed service, a sleeping Burstable one, and a Burstable hog.
+func mixedNode() (n *node, guaranteed, neighbour *Service) {
+	n = newNode(4)
+	n.settings.ExposedTarget = 85
+	n.add(endless, 200)
+	n.seen.Pods[0].Burstable = true
+	n.seen.Others = 2000
+	n.seen.Services = []Service{{ID: "guaranteed", Guaranteed: true, Request: 1600, Use: 2000}, {ID: "neighbour", Request: 1600}}
+	return n, &n.seen.Services[0], &n.seen.Services[1]
+}
+
+func claimIn(plan Plan, s *Service) cpu.Millicores {
+	if claim, cut := plan.Guard.Claims[s.ID]; cut {
+		return claim
+	}
+	return s.Request
+}
+
+func TestASleeperGetsItsClaimBackAtOnceAndLosesItSlowly(t *testing.T) {
+	n, _, neighbour := mixedNode()
+	check := func(when string, ticks int, claim cpu.Millicores, target cpu.Percent) {
+		t.Helper()
+		plan, _ := n.run(ticks)
+		if claimIn(plan, neighbour) != claim || plan.Target != target || plan.Guard.Exposed != (target == 85) || plan.Guard.Least != 100 {
+			t.Errorf("%s: got %+v and a target of %v, want a claim of %v and %v", when, plan.Guard, plan.Target, claim, target)
+		}
+	}
+	check("asleep", 1, 0, 95)
+	neighbour.Use = 10
+	check("barely awake", 1, 100, 95)
+	neighbour.Use = 200
+	check("awake", 1, 1600, 85)
+	neighbour.Use = 0
+	check("after a pause", 5, 1600, 85)
+	check("asleep again", 60, 0, 95)
+}
+
+func TestNothingIsGuardedWithoutNeed(t *testing.T) {
+	for name, change := range map[string]func(*node, *Service){
+		"the hog sleeps":                func(n *node, _ *Service) { n.wants["0"] = 0 },
+		"the hog is not Burstable":      func(n *node, _ *Service) { n.seen.Pods[0].Burstable = false },
+		"the Guaranteed service sleeps": func(_ *node, s *Service) { s.Use = 0 },
+		"HP pods fill the node":         func(n *node, _ *Service) { n.seen.Others = 3900 },
+		"the load is unknown":           func(n *node, _ *Service) { n.seen.Measured = false },
+	} {
+		n, guaranteed, _ := mixedNode()
+		change(n, guaranteed)
+		if plan, _ := n.run(3); len(plan.Guard.Claims) > 0 {
+			t.Errorf("%s: got %+v", name, plan.Guard)
+		}
+	}
+}
+
+func TestAClaimCoversEightTimesTheUseOrIsTheRequest(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	n, _, neighbour := mixedNode()
+	for range 5000 {
+		neighbour.Request, neighbour.Use = 1+upTo(r, 4000), pick(r, 0, 0, 0, upTo(r, 20), upTo(r, 2000))
+		plan, _ := n.run(1 + r.IntN(20))
+		if claim := claimIn(plan, neighbour); claim > neighbour.Request || claim < min(neighbour.Request, 8*neighbour.Use) {
+			t.Fatalf("%+v has a claim of %v", *neighbour, claim)
+		}
+	}
+}
