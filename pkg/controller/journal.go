@@ -3,7 +3,7 @@ package controller
 import "gleaner.dev/gleaner/pkg/cgroups"
 
 // recheckTicks is how often a pod's controls are read although no write to them was noted.
-const recheckTicks = 10
+const recheckTicks = 30
 
 // openJournal spares each tick the reading of controls that nobody has written. Whatever acts on a
 // pod's controls must call c.journal.Sync first.
