@@ -3,11 +3,13 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,7 +23,8 @@ import (
 // is "born", gets a "child", or has its cpu.idle set ("idle") or cleared ("normal").
 //
 // An event carries no time. So one thread of high priority waits in the kernel and reads the clock
-// at once: a watcher that had to queue for a CPU would see cause and effect at the same moment.
+// at once: a watcher that had to queue for a CPU would see cause and effect at the same moment. What
+// queueing remains is taken off the times of "born" and "child", so that it lengthens a reaction.
 func idledCommand(ctx context.Context, parents []string) error {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
 	if err != nil {
@@ -64,14 +67,18 @@ func (w idleWatch) add(dir string) error {
 
 func (w idleWatch) run() error {
 	runtime.LockOSThread()
-	priority := "real-time"
+	schedstat, err := os.Open("/proc/thread-self/schedstat")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = schedstat.Close() }()
 	if unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 1}, 0) != nil {
-		priority = "nice"
 		if err := unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), -20); err != nil {
 			return fmt.Errorf("raise the watcher's priority: %w", err)
 		}
 	}
-	fmt.Println("watching", priority)
+	fmt.Println("watching")
+	var queued time.Duration
 	for buf := make([]byte, 64<<10); ; {
 		n, err := unix.Read(w.fd, buf)
 		now := time.Now()
@@ -80,11 +87,15 @@ func (w idleWatch) run() error {
 		} else if err != nil {
 			return fmt.Errorf("read inotify events: %w", err)
 		}
+		before := queued
+		if _, err := fmt.Fscan(bufio.NewReader(io.NewSectionReader(schedstat, 0, 128)), new(int64), &queued); err != nil {
+			return fmt.Errorf("read how long the watcher has queued: %w", err)
+		}
 		for rest := buf[:n]; len(rest) > 0; {
 			id, mask := int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:])
 			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(rest[12:])
 			name := string(bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00"))
-			if err := w.note(now, mask, w.dirs[id], name); err != nil {
+			if err := w.note(now.Add(before-queued), now, mask, w.dirs[id], name); err != nil {
 				return err
 			}
 			rest = rest[end:]
@@ -92,16 +103,16 @@ func (w idleWatch) run() error {
 	}
 }
 
-func (w idleWatch) note(now time.Time, mask uint32, dir, name string) error {
+func (w idleWatch) note(earliest, now time.Time, mask uint32, dir, name string) error {
 	path := filepath.Join(dir, name)
 	switch created := mask&unix.IN_CREATE != 0; {
 	case mask&unix.IN_Q_OVERFLOW != 0:
 		return errors.New("the kernel's queue of events overflowed")
 	case created && strings.Contains(name, "pod"):
-		fmt.Println(now.UnixNano(), "born", path)
+		fmt.Println(earliest.UnixNano(), "born", path)
 		return w.add(path)
 	case created:
-		fmt.Println(now.UnixNano(), "child", dir)
+		fmt.Println(earliest.UnixNano(), "child", dir)
 	case name == "cpu.idle":
 		what := "normal"
 		if text, _ := os.ReadFile(path); bytes.HasPrefix(text, []byte("1")) { // A pod that has gone is not idle.

@@ -28,7 +28,7 @@ func TestParseMemory(t *testing.T) {
 }
 
 func TestFirstChangeSkipsOtherPodsEarlierChangesAndHalfLines(t *testing.T) {
-	const output = "watching nice\n10 idle /pod1\n20 idle /pod12\n30 normal /pod1\n40 idle /pod1\n50 idle /pod1"
+	const output = "watching\n10 idle /pod1\n20 idle /pod12\n30 normal /pod1\n40 idle /pod1\n50 idle /pod1"
 	for since, want := range map[int64]time.Time{0: time.Unix(0, 10), 10: time.Unix(0, 40), 40: {}} {
 		if got := firstChange(output, "/pod1", idle, time.Unix(0, since)); !got.Equal(want) {
 			t.Errorf("since %d: got %v, want %v", since, got, want)

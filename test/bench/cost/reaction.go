@@ -16,6 +16,7 @@ import (
 const relabelPause = 30 * time.Millisecond
 
 // Reaction is how long Gleaner takes to write a pod's cpu.idle, timed on the node with inotify.
+// Waking the watcher takes time too, so a millisecond or two is within the error.
 type Reaction struct {
 	// Label runs from just before the PATCH that makes a running pod BE, and Unlabel from the one that undoes it.
 	Label   Latency `json:"label"`
