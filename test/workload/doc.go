@@ -7,6 +7,8 @@
 //	workload serve [-listen :9000] [-work DURATION]
 //	workload load -target HOST:PORT -rate R -for DURATION [-then R:DURATION] [-timeout DURATION]
 //	              [-redis N] [-trace] [-usage FILE]
+//	workload writes DIR...
+//	workload idled DIR...
 //
 // It sizes itself by the CPUs it may run on, never by its cgroup's quota.
 package main

@@ -27,7 +27,7 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return errors.New("name a command: sleep, spin, serve, load or writes")
+		return errors.New("name a command: sleep, spin, serve, load, writes or idled")
 	}
 	switch args[0] {
 	case "sleep":
@@ -45,5 +45,5 @@ func run(ctx context.Context, args []string) error {
 	case "load":
 		return loadCommand(ctx, args[1:])
 	}
-	return fmt.Errorf("unknown command %q: use sleep, spin, serve, load or writes", args[0])
+	return fmt.Errorf("unknown command %q: use sleep, spin, serve, load, writes or idled", args[0])
 }

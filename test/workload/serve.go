@@ -46,19 +46,20 @@ func serve(ctx context.Context, conn *net.UDPConn, work time.Duration) error {
 	if err != nil {
 		return err
 	}
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	var workers sync.WaitGroup
-	for range runtime.NumCPU() {
-		workers.Go(func() { fail(answer(ctx, socket, work)) })
+	errs := make([]error, runtime.NumCPU())
+	for i := range errs {
+		workers.Go(func() {
+			errs[i] = answer(ctx, socket, work)
+			stop()
+		})
 	}
 	<-ctx.Done()
 	_ = unix.Shutdown(socket, unix.SHUT_RD) // It wakes the workers, though it fails on a socket with no peer.
 	workers.Wait()
-	if err := context.Cause(ctx); err != ctx.Err() {
-		return errors.Join(err, unix.Close(socket))
-	}
-	return unix.Close(socket)
+	return errors.Join(append(errs, unix.Close(socket))...)
 }
 
 // detach trades conn for a blocking socket. Threads then wait in the kernel, and the latency is the
