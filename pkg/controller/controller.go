@@ -37,6 +37,7 @@ type Controller struct {
 	present  map[string]cgroups.PodRef
 	pods     map[string]*pod
 	services map[string]*service
+	lookout  lookout
 	// sorted is the result of byName, or nil if the pods may have changed.
 	sorted []*pod
 	// unlisted holds the pod cgroups that the API server lists no pod for.
@@ -155,6 +156,8 @@ func (c *Controller) Run(ctx context.Context) {
 			c.onResult(result, time.Now())
 		case event := <-c.watcher.events():
 			changed = c.onCgroupEvent(event)
+		case <-c.lookout.due:
+			c.lookOut(time.Now())
 		case <-c.qos.due:
 			c.correctWeights(time.Now())
 		case <-c.watcher.errors():
@@ -198,6 +201,7 @@ func (c *Controller) tick(now time.Time) {
 	seen, load, order := c.observe(now)
 	c.plan = policy.Decide(c.policySettings(), seen, c.plan.State)
 	c.assign(order)
+	c.postLookout(now)
 	c.enforce(now)
 	c.report(now, seen, load)
 }

@@ -17,8 +17,9 @@ const exposedPeriod cpu.Microseconds = 10_000
 // service is an HP pod whose use is followed. Its cgroup is only ever read.
 type service struct {
 	group *cgroups.Group
-	usage counter
-	cycle int64
+	// usage is read at each tick, and glimpse by the lookout as well.
+	usage, glimpse counter
+	cycle          int64
 }
 
 // readServices returns the use of the HP pods that have a weight, on a mixed node. Elsewhere it reads nothing.
@@ -40,7 +41,8 @@ func (c *Controller) readServices(elapsed time.Duration) []policy.Service {
 			c.services[spec.CgroupID] = s
 		}
 		s.cycle = c.cycle
-		if used, known := s.usage.advance(s.group.Usage()); known {
+		used, known := s.usage.advance(s.group.Usage())
+		if s.glimpse = s.usage; known {
 			seen = append(seen, policy.Service{
 				ID: spec.CgroupID, Guaranteed: spec.QoS == corev1.PodQOSGuaranteed, Request: spec.Request, Use: cpu.Rate(used, elapsed),
 			})

@@ -65,6 +65,23 @@ func TestOnAMixedNodeBurstableWeighsWhatIsAwake(t *testing.T) {
 	})
 }
 
+func TestASleeperThatWakesIsSeenBetweenTicks(t *testing.T) {
+	mixedStory(t, func(m mixed) {
+		m.start()
+		m.run(2, 0)
+		after := func(used time.Duration) {
+			m.used[m.neighbour] += used
+			m.write(m.neighbour.dir, "cpu.stat", fmt.Sprintf("usage_usec %d\n", m.used[m.neighbour].Microseconds()))
+			m.c.lookOut(<-m.c.lookout.due)
+		}
+		after(3 * time.Millisecond) // a probe
+		m.expectBurstable(100)
+		after(20 * time.Millisecond)
+		m.expectBurstable(1600)
+		expect(m.node, "the lookout's timer, with nobody left to watch", m.c.lookout.due, nil)
+	})
+}
+
 func TestANewServiceCountsInFull(t *testing.T) {
 	mixedStory(t, func(m mixed) {
 		m.start()
