@@ -86,7 +86,7 @@ data:
       excludeSelectors: [spark-role=driver]
     cpu:
       interval: 1s
-      targetUtilization: auto  # 95%, or 70% where there is no idle class
+      targetUtilization: auto  # 97%; less on a mixed node, or where there is no idle class
       minQuota: 5%
       maxQuota: 95%
       period: 100ms

@@ -40,7 +40,8 @@ func ParseMode(text string) (Mode, error) {
 type Settings struct {
 	Mode     Mode
 	Interval time.Duration
-	// Target is how busy BE work may make its CPUs. 0 means 95%, or 70% without the idle class.
+	// Target is how busy BE work may make its CPUs. 0 means 97%, or 87% while a Guaranteed
+	// service is exposed, or 70% without the idle class.
 	Target             cpu.Percent
 	MinQuota, MaxQuota cpu.Amount
 	Period             cpu.Microseconds

@@ -150,7 +150,7 @@ func TestIsolatedAndExclusiveCPUsAreNoRoom(t *testing.T) {
 		n.start()
 		n.tick(8)
 		expect(n, "the pool", n.last.Pool, 2000)
-		expect(n, "the budget", n.last.Budget, 1900)
+		expect(n, "the budget", n.last.Budget, 1940)
 		expect(n, "the owner's quota", n.quota(owner), 0)
 		expect(n, "updates of the owner", n.runtime.record(owner).updates, 0)
 	})

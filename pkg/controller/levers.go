@@ -5,9 +5,11 @@ import (
 	"gleaner.dev/gleaner/pkg/policy"
 )
 
-// Without the idle class, headroom is all that protects a waking service.
+// With the idle class, a quota that bites only adds latency. The target is then the highest that stays
+// clear of the policy's dead band, so that a full node still cuts the budget for work that the idle
+// class does not protect. Without it, headroom is all that protects a waking service.
 const (
-	targetWithIdle    cpu.Percent = 95
+	targetWithIdle    cpu.Percent = 97
 	targetWithoutIdle cpu.Percent = 70
 	targetExposed     cpu.Percent = 87
 )

@@ -27,7 +27,7 @@ func (s *procStat) write() {
 func badLoadFigures(r *rig.Rig) {
 	stat := &procStat{r: r, user: 1e6, idle: 1e6}
 	stat.write()
-	agent := r.Acting(rig.Launch{Config: rig.NoDelay, Args: []string{"--procfs", "/run/fakeproc"}})
+	agent := r.Acting(rig.Launch{Config: "cpu: {admissionDelay: 0s, targetUtilization: 95%}", Args: []string{"--procfs", "/run/fakeproc"}})
 	p, own := heldPod(r, rig.NewPod("asleep"))
 	// step moves the counters just after a tick, and returns the budget of the next one.
 	step := func(user, idle, steal int) cpu.Millicores {

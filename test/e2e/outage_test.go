@@ -37,7 +37,7 @@ func fallbacks(r *rig.Rig) {
 		},
 	}, {
 		mounts: "mount -t tmpfs none /run/containerd",
-		named:  "no runtime socket", target: 95,
+		named:  "no runtime socket", target: 97,
 		held: func(s rig.State) bool { return s.Idle && s.Main().Stored == own.Main().Stored },
 	}} {
 		agent := r.Acting(rig.Launch{Mounts: c.mounts, Config: rig.NoDelay})
