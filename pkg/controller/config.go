@@ -41,7 +41,7 @@ type Settings struct {
 	Mode     Mode
 	Interval time.Duration
 	// Target is how busy BE work may make its CPUs. 0 means 97%, or 87% while a Guaranteed
-	// service is exposed, or 70% without the idle class.
+	// service is exposed, or 70% without the idle class. Only 0 gives quotas leeway.
 	Target             cpu.Percent
 	MinQuota, MaxQuota cpu.Amount
 	Period             cpu.Microseconds

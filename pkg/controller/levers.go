@@ -6,12 +6,13 @@ import (
 )
 
 // With the idle class, a quota that bites only adds latency. The target is then the highest that stays
-// clear of the policy's dead band, so that a full node still cuts the budget for work that the idle
-// class does not protect. Without it, headroom is all that protects a waking service.
+// clear of the policy's dead band, and the leeway covers a service's swings from period to period.
+// Without it, headroom is all that protects a waking service.
 const (
 	targetWithIdle    cpu.Percent = 97
 	targetWithoutIdle cpu.Percent = 70
 	targetExposed     cpu.Percent = 87
+	leewayWithIdle    cpu.Percent = 30
 )
 
 // levers is what works on this node.
@@ -49,14 +50,15 @@ func detectLevers(config Config) levers {
 func (c *Controller) policySettings() policy.Settings {
 	s := c.config.Settings
 	target, exposed := s.Target, s.Target
+	var leeway cpu.Percent
 	if target == 0 {
 		target, exposed = targetWithoutIdle, targetExposed
 		if c.levers.idle {
-			target = targetWithIdle
+			target, leeway = targetWithIdle, leewayWithIdle
 		}
 	}
 	return policy.Settings{
-		Target: target, ExposedTarget: exposed, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
+		Target: target, ExposedTarget: exposed, Leeway: leeway, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
 		Period: s.Period, Interval: s.Interval, Suppress: c.mode == Suppress,
 	}
 }

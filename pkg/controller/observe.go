@@ -22,6 +22,10 @@ const (
 	lately                = 30 * time.Second
 )
 
+// Against kubepods, the node's daemons are sure of half a CPU to one CPU, whatever its size. Those that
+// use more than busySystem may be near that, and want more.
+const busySystem cpu.Millicores = 300
+
 // reading is what one pass over the BE pods' cgroups found.
 type reading struct {
 	pods  []policy.Pod
@@ -79,6 +83,7 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	if podsKnown {
 		inPods = min(max(cpu.Rate(podsUsed, elapsed), beUse), busy)
 	}
+	seen.Unprotected = !podsKnown || busy-inPods > busySystem || c.outranksAnHPPod() || !c.config.Settings.MixedGuard && c.isMixed()
 	whole := cpu.Millicores(len(loads)) * cpu.Core
 	return seen, &stats.Load{
 		Total: busy.PercentOf(whole), BE: beUse.PercentOf(whole), HP: (inPods - beUse).PercentOf(whole),

@@ -25,7 +25,7 @@ type service struct {
 // readServices returns the use of the HP pods that have a weight, on a mixed node. Elsewhere it reads nothing.
 func (c *Controller) readServices(elapsed time.Duration) []policy.Service {
 	var seen []policy.Service
-	mixed := c.isMixed()
+	mixed := c.levers.priority && c.config.Settings.MixedGuard && c.isMixed()
 	for i := 0; mixed && i < len(c.snapshot.Pods); i++ {
 		spec := &c.snapshot.Pods[i]
 		if spec.Class != podtracker.HP || spec.Request == 0 {
@@ -59,9 +59,6 @@ func (c *Controller) readServices(elapsed time.Duration) []policy.Service {
 
 // isMixed is true where a Burstable BE pod could borrow weight against a Guaranteed HP pod.
 func (c *Controller) isMixed() bool {
-	if !c.levers.priority || !c.config.Settings.MixedGuard {
-		return false
-	}
 	var borrower, guarded bool
 	for i := range c.snapshot.Pods {
 		spec := &c.snapshot.Pods[i]
@@ -69,6 +66,17 @@ func (c *Controller) isMixed() bool {
 		guarded = guarded || spec.Class == podtracker.HP && spec.QoS == corev1.PodQOSGuaranteed
 	}
 	return borrower && guarded
+}
+
+// outranksAnHPPod is true if an HP pod is in the BestEffort QoS class, and a BE pod in a higher one.
+func (c *Controller) outranksAnHPPod() bool {
+	var lowHP, highBE bool
+	for i := range c.snapshot.Pods {
+		spec := &c.snapshot.Pods[i]
+		low := spec.QoS == corev1.PodQOSBestEffort
+		lowHP, highBE = lowHP || low && spec.Class == podtracker.HP, highBE || !low && spec.Class == podtracker.BE
+	}
+	return lowHP && highBE
 }
 
 // stopGuarding gives sleeping pods their weight back, since nobody will be there to see them wake.

@@ -82,6 +82,32 @@ func TestASleeperThatWakesIsSeenBetweenTicks(t *testing.T) {
 	})
 }
 
+func TestQuotasHaveLeewayOnlyWhilePriorityProtectsAllOtherWork(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(mixed)
+		// inPods is the part of the node's 2400m that pods use.
+		inPods, neighbour cpu.Millicores
+		leeway            bool
+	}{
+		"protected":            {func(mixed) {}, 2400, 0, true},
+		"busy daemons":         {func(mixed) {}, 2000, 0, false},
+		"an exposed service":   {func(mixed) {}, 2400, 300, false},
+		"a BestEffort HP pod":  {func(m mixed) { m.add("low", hp, bestEffort, 0, 0) }, 2400, 0, false},
+		"no guard":             {func(m mixed) { m.config.Settings.MixedGuard = false }, 2400, 0, false},
+		"an operator's target": {func(m mixed) { m.config.Settings.Target = 97 }, 2400, 0, false},
+	} {
+		mixedStory(t, func(m mixed) {
+			c.change(m)
+			m.start()
+			for second := range 10 {
+				m.write(m.kubepods, "cpu.stat", fmt.Sprintf("usage_usec %d\n", 1000*int(c.inPods)*(second+1)))
+				m.run(1, c.neighbour)
+			}
+			expect(m.node, name+": whether the quota is above the budget", m.quota(m.hog) > m.last.Budget, c.leeway)
+		})
+	}
+}
+
 func TestANewServiceCountsInFull(t *testing.T) {
 	mixedStory(t, func(m mixed) {
 		m.start()

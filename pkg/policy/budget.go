@@ -56,6 +56,15 @@ func decideBudget(settings Settings, seen Observation, previous State) Plan {
 	return plan
 }
 
+// allowance is what the quotas are cut from. Without leeway a full node lowers it tick by tick, which
+// is how work that is being squeezed, and so uses less than it needs, gets its CPU back.
+func allowance(settings Settings, seen Observation, plan Plan) cpu.Millicores {
+	if seen.Unprotected || plan.Guard.Exposed {
+		return plan.Budget
+	}
+	return max(plan.Budget, min(plan.Budget+settings.Leeway.Of(plan.Budget), settings.Target.Of(seen.Pool)))
+}
+
 // admitted adds up the containers that have a quota.
 func admitted(seen Observation) (quota, use cpu.Millicores) {
 	for _, pod := range seen.Pods {

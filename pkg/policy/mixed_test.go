@@ -60,6 +60,17 @@ func TestNothingIsGuardedWithoutNeed(t *testing.T) {
 	}
 }
 
+func TestLeewayEndsAtTheTargetAndOnAFullNode(t *testing.T) {
+	for others, want := range map[cpu.Millicores]cpu.Millicores{0: 3800, 1800: 2600, 3900: 200} {
+		n := newNode(4)
+		n.settings.Leeway, n.settings.MaxQuota, n.seen.Others = 30, cpu.Amount{Share: 100}, others
+		n.add(endless, 200)
+		if n.run(10); n.quota(0) != want {
+			t.Errorf("beside %v of other work the quota is %v, want %v", others, n.quota(0), want)
+		}
+	}
+}
+
 func TestAClaimCoversEightTimesTheUseOrIsTheRequest(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	n, _, neighbour := mixedNode()

@@ -12,6 +12,9 @@ type Settings struct {
 	Target cpu.Percent
 	// ExposedTarget, if not 0, takes the place of a higher Target while [Guard.Exposed] is set.
 	ExposedTarget cpu.Percent
+	// Leeway is how far the quotas may add up beyond the budget, as a share of it, while priority
+	// protects all other work. The kernel then holds BE work to what is left, and no quota bites.
+	Leeway cpu.Percent
 	// MinQuota and MaxQuota bound each container's quota.
 	MinQuota, MaxQuota cpu.Amount
 	Period             cpu.Microseconds
@@ -32,7 +35,9 @@ type Observation struct {
 	Pool cpu.Millicores
 	// Others is what everything but BE work took of the pool, a hypervisor included.
 	Others cpu.Millicores
-	Pods   []Pod
+	// Unprotected is set if some of that work may be held up by BE work, priority or not.
+	Unprotected bool
+	Pods        []Pod
 	// Services is needed only where Burstable BE pods sit beside Guaranteed HP pods.
 	Services []Service
 }
@@ -124,6 +129,6 @@ func Decide(settings Settings, seen Observation, previous State) Plan {
 	plan.Target, plan.Guard, plan.State.recent = settings.Target, guard, uses
 	plan.Pods = make([]PodPlan, len(seen.Pods))
 	plan.State.hunger = decideRelief(seen, previous.hunger, plan.Pods)
-	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, plan.Budget, plan.Pods)
+	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, allowance(settings, seen, plan), plan.Pods)
 	return plan
 }
