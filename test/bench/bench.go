@@ -47,13 +47,17 @@ func Measure(r *rig.Rig, plan Plan, progress func(Results)) Results {
 		b.calibrate(RPC)
 		b.calibrate(c.Service)
 		s := b.setUp(c)
-		cell := Cell{Case: c, Entries: make([]Entry, len(plan.Contenders))}
+		// A step times reactions, and these two have none.
+		contenders := slices.DeleteFunc(slices.Clone(plan.Contenders), func(each Contender) bool {
+			return c.Load == Step && (each.Name == Floor || each.Name == Plain)
+		})
+		cell := Cell{Case: c, Entries: make([]Entry, len(contenders))}
 		for round := range plan.Rounds {
-			for turn := range plan.Contenders {
-				i := (turn + 2*round) % len(plan.Contenders) // No contender is always first, or last.
-				run := s.measure(plan.Contenders[i])
-				cell.Entries[i] = Entry{plan.Contenders[i].Name, append(cell.Entries[i].Runs, run)}
-				r.Logf("%v; round %d; %s: %v", c, round+1, plan.Contenders[i].Name, run)
+			for turn := range contenders {
+				i := (turn + round) % len(contenders) // No contender is always first, or last.
+				run := s.measure(contenders[i])
+				cell.Entries[i] = Entry{contenders[i].Name, append(cell.Entries[i].Runs, run)}
+				r.Logf("%v; round %d; %s: %v", c, round+1, contenders[i].Name, run)
 			}
 		}
 		s.tearDown()

@@ -119,8 +119,8 @@ type phase struct {
 	length time.Duration
 }
 
-// The phases of a step. The last is longer than batch work may take to get its CPU back.
-const beforeStep, duringStep, afterStep = 2 * time.Second, 4 * time.Second, 6 * time.Second
+// The phases of a step. The last shows whether batch work has its CPU back in five seconds.
+const beforeStep, duringStep, afterStep = 1500 * time.Millisecond, 3 * time.Second, 5500 * time.Millisecond
 
 func (l Load) phases(length time.Duration) []phase {
 	switch l {

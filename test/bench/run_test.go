@@ -10,7 +10,7 @@ import (
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
-// traceOf plays twelve seconds on two CPUs, with a request each millisecond. The service uses one
+// traceOf plays a step's time on two CPUs, with a request each millisecond. The service uses one
 // core, a neighbour a tenth, and BE work what be says.
 func traceOf(took func(due time.Duration) time.Duration, be func(at time.Duration) Cores) report.Trace {
 	const length = beforeStep + duringStep + afterStep

@@ -14,7 +14,7 @@ func mixedNode(r *rig.Rig) {
 	request := r.Size() / 4
 	pods := r.StartAll(
 		rig.NewPod("service", "spin", "-threads", strconv.Itoa(r.CPUs)).Guaranteed(request),
-		rig.NewPod("neighbour", "spin", "-threads", strconv.Itoa(r.CPUs)).CPU(request, request/2),
+		rig.NewPod("neighbour", "spin", "-threads", strconv.Itoa(r.CPUs)).CPU(request, request),
 	)
 	service, neighbour := pods[0], pods[1]
 	neighbour.Signal("STOP")
