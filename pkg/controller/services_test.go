@@ -101,6 +101,7 @@ func TestQuotasHaveLeewayOnlyWhilePriorityProtectsAllOtherWork(t *testing.T) {
 			m.start()
 			for second := range 10 {
 				m.write(m.kubepods, "cpu.stat", fmt.Sprintf("usage_usec %d\n", 1000*int(c.inPods)*(second+1)))
+				m.write(m.hog.appDir, "cpu.stat", fmt.Sprintf("usage_usec 0\nnr_periods %d\nnr_throttled %[1]d\n", second))
 				m.run(1, c.neighbour)
 			}
 			expect(m.node, name+": whether the quota is above the budget", m.quota(m.hog) > m.last.Budget, c.leeway)

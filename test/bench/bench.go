@@ -160,7 +160,7 @@ func (s *stage) measureWake(c Contender, phases []phase, settle time.Duration) R
 // load runs the client in the service's pod. The trace has the use of all pods, of the service's, and
 // then of each other HP pod.
 func (s *stage) load(phases []phase, agent *rig.Pod) report.Trace {
-	rate := func(p phase) string { return fmt.Sprintf("%.1f", max(s.rate(s.Case.Service, p.share), 0.1)) }
+	rate := func(p phase) string { return fmt.Sprintf("%.1f", max(s.rate(s.Service, p.share), 0.1)) }
 	args := []string{
 		"exec", s.service.Name, "--", "workload", "load", "-target", "127.0.0.1", "-trace", "-timeout", timeout.String(),
 		"-rate", rate(phases[0]), "-for", phases[0].length.String(), "-usage", s.usageFile(s.Kubepods),
@@ -171,7 +171,7 @@ func (s *stage) load(phases []phase, agent *rig.Pod) report.Trace {
 	for _, p := range slices.DeleteFunc([]*rig.Pod{s.service, s.neighbour, agent}, func(p *rig.Pod) bool { return p == nil }) {
 		args = append(args, "-usage", s.usageFile(p.Dir))
 	}
-	if s.Case.Service == Redis {
+	if s.Service == Redis {
 		args = append(args, "-redis", strconv.Itoa(s.CPUs))
 	}
 	var trace report.Trace

@@ -42,7 +42,7 @@ func (r Results) SVG() string {
 			continue
 		}
 		y += rowHeight + 6
-		label(10, y, bold, cell.Case.String())
+		label(10, y, bold, cell.String())
 		for _, e := range cell.Entries {
 			y += rowHeight
 			colour := "#d9a066"

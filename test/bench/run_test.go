@@ -75,10 +75,10 @@ func TestAStepIsTimed(t *testing.T) {
 	}
 }
 
-func runsOf(name string, be Cores, p99s ...time.Duration) Entry {
+func runsOf(name string, be Cores, p99s ...int) Entry {
 	e := Entry{Name: name}
 	for _, each := range p99s {
-		e.Runs = append(e.Runs, Run{Latency: report.Latency{P99: each * time.Millisecond, Sent: 100}, HP: 1, BE: be, Busy: 95})
+		e.Runs = append(e.Runs, Run{Latency: report.Latency{P99: time.Duration(each) * time.Millisecond, Sent: 100}, HP: 1, BE: be, Busy: 95})
 	}
 	return e
 }

@@ -93,7 +93,7 @@ func (s *stage) request() cpu.Millicores { return requestShare.Of(s.Size()) }
 
 func (s *stage) serviceSpec() rig.Spec {
 	spec := rig.NewPod("service", "serve", "-work", work.String()).CPU(s.request(), 0)
-	if s.Case.Service == Redis {
+	if s.Service == Redis {
 		spec.Main().Image, spec.Main().Args = s.redisImage(), nil
 		spec.Main().Command = []string{"sh", "-c", fmt.Sprintf(
 			`trap exit TERM; for port in $(seq %d %d); do redis-server --bind 127.0.0.1 --port $port --save '' & done; wait`, report.Port, report.Port+s.CPUs-1)}

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -28,12 +27,12 @@ func (t *tables) header(cells ...string) {
 // Markdown returns the results as tables.
 func (r Results) Markdown() string {
 	t := &tables{}
-	fmt.Fprintf(t, "%v. Each figure is the median of the rounds, with their range.\n", r.Machine)
+	t.WriteString(r.Machine.String() + ". Each figure is the median of the rounds, with their range.\n")
 	if len(r.Cells) > 0 {
 		t.header("Case", "Contender", "p50, ms", "p99, ms", "p99.9, ms", "Lost, %", "BE cores", "Busy, %")
 	}
 	for _, cell := range r.Cells {
-		name := cell.Case.String()
+		name := cell.String()
 		for _, e := range cell.Entries {
 			t.row(name, e.Name, e.spread(p50).String(), e.spread(p99).String(), e.spread(p999).String(),
 				e.spread(lost).String(), e.spread(beCores).String(), e.spread(busy).String())
@@ -50,7 +49,7 @@ func (r Results) Markdown() string {
 			if e.Name != Alone && e.Name != Floor {
 				back = e.spread(beReturn).String()
 			}
-			t.row(cell.Case.String(), e.Name, e.spread(peak).String(), e.spread(recovery).String(), back)
+			t.row(cell.String(), e.Name, e.spread(peak).String(), e.spread(recovery).String(), back)
 		}
 	}
 	if r.Cost != nil {

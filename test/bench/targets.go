@@ -17,7 +17,7 @@ func (r Results) Verdicts() []Verdict {
 			continue
 		}
 		judge := func(target, measured string, met bool) {
-			verdicts = append(verdicts, Verdict{cell.Case.String(), target, measured, met})
+			verdicts = append(verdicts, Verdict{cell.String(), target, measured, met})
 		}
 		if cell.Load == Step {
 			judge("p99 back in under 1 s", e.spread(recovery).String(), e.spread(recovery).median < 1)
