@@ -8,6 +8,9 @@ import (
 	"gleaner.dev/gleaner/internal/config"
 )
 
+// classCommands are about what makes a pod best-effort.
+func classCommands() []*cobra.Command { return []*cobra.Command{newConfig()} }
+
 func newConfig() *cobra.Command {
 	var file string
 	check := &cobra.Command{

@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
 )
 
 const maxFileSize = 1 << 20
@@ -21,11 +25,13 @@ const maxFileSize = 1 << 20
 type Config struct {
 	Settings controller.Settings
 	Rules    podtracker.Rules
+	SLO      slo.Settings
+	Cluster  cluster.Settings
 }
 
 // Default returns the configuration of an agent without a file.
 func Default() Config {
-	return Config{Settings: controller.DefaultSettings(), Rules: podtracker.Rules{
+	return Config{Settings: controller.DefaultSettings(), SLO: slo.DefaultSettings(), Cluster: cluster.DefaultSettings(), Rules: podtracker.Rules{
 		ExcludeNamespaces: []string{"kube-system"},
 		// A starved Spark driver loses the whole job.
 		ExcludeSelectors: []labels.Selector{labels.SelectorFromSet(labels.Set{"spark-role": "driver"})},
@@ -146,6 +152,13 @@ func (c *Config) validate() error {
 	least, most := c.Settings.MinQuota, c.Settings.MaxQuota
 	if least.Fixed > most.Fixed && most.Fixed > 0 || least.Share > most.Share && most.Share > 0 {
 		return fmt.Errorf("cpu.minQuota (%v) is above cpu.maxQuota (%v): lower the one or raise the other", least, most)
+	}
+	if l := c.Settings.Ladder; !slices.IsSorted([]policy.Slack{l.DisableBelow, l.ResetBelow, l.ShrinkBelow, l.GrowAbove}) {
+		return fmt.Errorf("feedback.growAbove (%v), shrinkBelow (%v), resetBelow (%v) and disableBelow (%v) must fall in that order",
+			l.GrowAbove, l.ShrinkBelow, l.ResetBelow, l.DisableBelow)
+	}
+	if q := c.SLO.PromQL; (q.URL == "") != (q.Query == "") || (q.URL == "") != (q.Target == 0) {
+		return errors.New("promql.url, promql.query and promql.target go together: set all three, or none")
 	}
 	return nil
 }

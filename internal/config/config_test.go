@@ -32,6 +32,12 @@ cpu:
   admissionDelay: 0
   idlePriority: false
   mixedGuard: off
+  growBelow: 60%
+slo: {namespaces: ["*"], interval: 2s, timeout: 3s}
+promql: {url: "http://prometheus:9090", query: 'max(p99{app="shop"})', target: 50ms, interval: 1m, tokenFile: /token, clusterWide: true}
+feedback: {growAbove: 0.4, shrinkBelow: "0.1", resetBelow: 0, disableBelow: -1, hysteresis: 0, growthRatio: 1, shrinkRatio: 2, maxPressure: off}
+cluster: {nodeLabel: false, batchCPU: true, events: false}
+eviction: {namespaces: [ci], afterViolation: 5s, afterStarvation: 1h, cooldown: 10s}
 stats: {containerInterval: 1m, hpContainers: true}
 `
 

@@ -23,7 +23,7 @@ type key struct {
 }
 
 func (c *Config) keys() []key {
-	s, r := &c.Settings, &c.Rules
+	s, r, ladder, query, eviction := &c.Settings, &c.Rules, &c.Settings.Ladder, &c.SLO.PromQL, &c.Cluster.Eviction
 	same := func(text string) string { return text }
 	return []key{
 		scalar("mode", &s.Mode, controller.ParseMode, func(m controller.Mode) string { return string(m) }),
@@ -34,13 +34,38 @@ func (c *Config) keys() []key {
 		list("bestEffort.excludeNamespaces", &r.ExcludeNamespaces, parseNamespace, same),
 		list("bestEffort.excludeSelectors", &r.ExcludeSelectors, parseSelector, labels.Selector.String),
 		scalar("cpu.interval", &s.Interval, durationIn(100*time.Millisecond, time.Minute), time.Duration.String),
-		scalar("cpu.targetUtilization", &s.Target, parseTarget, formatTarget),
+		scalar("cpu.targetUtilization", &s.Target, percentOr(auto), formatPercentOr(auto)),
+		scalar("cpu.growBelow", &s.GrowBelow, percentOr(auto), formatPercentOr(auto)),
 		scalar("cpu.minQuota", &s.MinQuota, parseAmount, cpu.Amount.String),
 		scalar("cpu.maxQuota", &s.MaxQuota, parseAmount, cpu.Amount.String),
 		scalar("cpu.period", &s.Period, parsePeriod, func(p cpu.Microseconds) string { return p.Duration().String() }),
 		scalar("cpu.admissionDelay", &s.AdmissionDelay, durationIn(0, 10*time.Minute), time.Duration.String),
 		scalar("cpu.idlePriority", &s.IdlePriority, parseBool, strconv.FormatBool),
 		scalar("cpu.mixedGuard", &s.MixedGuard, parseBool, strconv.FormatBool),
+		list("slo.namespaces", &c.SLO.Namespaces, parseNamespaceOrAll, same),
+		scalar("slo.interval", &c.SLO.Interval, durationIn(100*time.Millisecond, 5*time.Minute), time.Duration.String),
+		scalar("slo.timeout", &c.SLO.Timeout, durationIn(100*time.Millisecond, time.Minute), time.Duration.String),
+		scalar("promql.url", &query.URL, parseURL, strconv.Quote),
+		scalar("promql.query", &query.Query, parseText, strconv.Quote),
+		scalar("promql.target", &query.Target, durationIn(0, time.Hour), time.Duration.String),
+		scalar("promql.interval", &query.Interval, durationIn(time.Second, 10*time.Minute), time.Duration.String),
+		scalar("promql.tokenFile", &query.TokenFile, parseText, strconv.Quote),
+		scalar("promql.clusterWide", &query.ClusterWide, parseBool, strconv.FormatBool),
+		number("feedback.growAbove", &ladder.GrowAbove, -10, 1),
+		number("feedback.shrinkBelow", &ladder.ShrinkBelow, -10, 1),
+		number("feedback.resetBelow", &ladder.ResetBelow, -10, 1),
+		number("feedback.disableBelow", &ladder.DisableBelow, -10, 1),
+		number("feedback.hysteresis", &ladder.Hysteresis, 0, 0.5),
+		number("feedback.growthRatio", &ladder.GrowthRatio, 0.01, 10),
+		number("feedback.shrinkRatio", &ladder.ShrinkRatio, 0.01, 10),
+		scalar("feedback.maxPressure", &s.MaxPressure, percentOr(off), formatPercentOr(off)),
+		scalar("cluster.nodeLabel", &c.Cluster.NodeLabel, parseBool, strconv.FormatBool),
+		scalar("cluster.batchCPU", &c.Cluster.BatchCPU, parseBool, strconv.FormatBool),
+		scalar("cluster.events", &c.Cluster.Events, parseBool, strconv.FormatBool),
+		list("eviction.namespaces", &eviction.Namespaces, parseNamespace, same),
+		scalar("eviction.afterViolation", &eviction.AfterViolation, durationIn(time.Second, 24*time.Hour), time.Duration.String),
+		scalar("eviction.afterStarvation", &eviction.AfterStarvation, durationIn(time.Second, 24*time.Hour), time.Duration.String),
+		scalar("eviction.cooldown", &eviction.Cooldown, durationIn(time.Second, 24*time.Hour), time.Duration.String),
 		scalar("stats.containerInterval", &s.UsageInterval, durationIn(time.Second, time.Hour), time.Duration.String),
 		scalar("stats.hpContainers", &s.HPUsage, parseBool, strconv.FormatBool),
 	}
@@ -54,6 +79,10 @@ func scalar[T any](name string, field *T, parse func(string) (T, error), format 
 		*field, err = parse(strings.TrimSpace(node.Value))
 		return err
 	}, func() string { return format(*field) }}
+}
+
+func number[T ~float64](name string, field *T, least, most float64) key {
+	return scalar(name, field, numberIn[T](least, most), func(value T) string { return strconv.FormatFloat(float64(value), 'f', -1, 64) })
 }
 
 func list[T any](name string, field *[]T, parse func(string) (T, error), format func(T) string) key {

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -12,10 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/cpu"
 )
 
-const auto = "auto"
+const auto, off = "auto", "off"
 
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
@@ -61,18 +63,51 @@ func parsePercent(text string) (cpu.Percent, error) {
 	return 0, fmt.Errorf("%s is out of range: use more than 0%% and at most 100%%", text)
 }
 
-func parseTarget(text string) (cpu.Percent, error) {
-	if strings.EqualFold(text, auto) {
-		return 0, nil
+// percentOr reads a percentage, or a word that stands for 0.
+func percentOr(word string) func(string) (cpu.Percent, error) {
+	return func(text string) (cpu.Percent, error) {
+		if strings.EqualFold(text, word) {
+			return 0, nil
+		}
+		return parsePercent(text)
 	}
-	return parsePercent(text)
 }
 
-func formatTarget(target cpu.Percent) string {
-	if target == 0 {
-		return auto
+func formatPercentOr(word string) func(cpu.Percent) string {
+	return func(p cpu.Percent) string {
+		if p == 0 {
+			return word
+		}
+		return p.String()
 	}
-	return target.String()
+}
+
+func numberIn[T ~float64](least, most float64) func(string) (T, error) {
+	return func(text string) (T, error) {
+		value, err := strconv.ParseFloat(text, 64)
+		switch {
+		case err != nil:
+			return 0, fmt.Errorf("%q is not a number, such as 0.25", text)
+		case value >= least && value <= most:
+			return T(value), nil
+		}
+		return 0, fmt.Errorf("%s is out of range: use %v to %v", text, least, most)
+	}
+}
+
+func parseText(text string) (string, error) { return text, nil }
+
+// parseURL quotes nothing in its errors, and takes no credentials: the settings are written to InfluxDB.
+func parseURL(text string) (string, error) {
+	u, err := url.Parse(text)
+	switch {
+	case text == "":
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
+		return "", errors.New("this is not a URL, such as http://prometheus.monitoring:9090")
+	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
+		return "", errors.New("the URL may hold no user, password or parameters: put credentials in promql.tokenFile")
+	}
+	return text, nil
 }
 
 // plainQuantity keeps out the suffixes that make no sense for CPUs, such as M for m.
@@ -107,6 +142,13 @@ func parseNamespace(text string) (string, error) {
 		return "", fmt.Errorf("%q cannot be the name of a namespace: use lower-case letters, digits and -", text)
 	}
 	return text, nil
+}
+
+func parseNamespaceOrAll(text string) (string, error) {
+	if text == slo.AllNamespaces {
+		return text, nil
+	}
+	return parseNamespace(text)
 }
 
 func parsePriorityClass(text string) (string, error) {

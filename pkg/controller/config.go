@@ -11,6 +11,7 @@ import (
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -53,6 +54,12 @@ type Settings struct {
 	// MixedGuard protects Guaranteed HP pods from Burstable BE pods, which borrow the weight of
 	// Burstable HP pods. It needs IdlePriority.
 	MixedGuard bool
+	// GrowBelow, if not 0, is the load above which the budget stands still, though below the target.
+	GrowBelow cpu.Percent
+	Ladder    policy.Ladder
+	// MaxPressure is the share of the time that an HP pod may wait for a CPU, on a node without a
+	// QoS application. 0 leaves pressure unread.
+	MaxPressure cpu.Percent
 	// UsageInterval is the time between container stats. HPUsage adds HP containers to them.
 	UsageInterval time.Duration
 	HPUsage       bool
@@ -64,6 +71,7 @@ func DefaultSettings() Settings {
 		Mode: Enforce, Interval: time.Second,
 		MinQuota: cpu.Amount{Share: 5}, MaxQuota: cpu.Amount{Share: 95}, Period: cpu.DefaultPeriod,
 		AdmissionDelay: 5 * time.Second, IdlePriority: true, MixedGuard: true, UsageInterval: 10 * time.Second,
+		Ladder: policy.DefaultLadder(), MaxPressure: 25,
 	}
 }
 

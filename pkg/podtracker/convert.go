@@ -14,11 +14,16 @@ import (
 const configHashAnnotation = "kubernetes.io/config.hash"
 
 func convert(in *corev1.Pod, rules Rules) *Pod {
+	requests := resource.PodRequests(in, resource.PodResourcesOptions{})
+	batch := requests[BatchCPU]
 	pod := &Pod{
 		Name: in.Name, Namespace: in.Namespace, UID: in.UID, CgroupID: string(in.UID),
 		Node: in.Spec.NodeName, IP: in.Status.PodIP, Owner: ownerOf(in), QoS: in.Status.QOSClass,
 		Terminating: in.DeletionTimestamp != nil,
-		Request:     cpuOf(resource.PodRequests(in, resource.PodResourcesOptions{})),
+		Request:     cpuOf(requests),
+		BatchCPU:    cpu.Millicores(batch.Value()),
+		Watched:     strings.EqualFold(in.Labels[QoSLabel], "true"),
+		Created:     in.CreationTimestamp.Time,
 		Resize:      resizeOf(in),
 		Devices:     len(in.Spec.ResourceClaims) > 0,
 	}
@@ -32,8 +37,17 @@ func convert(in *corev1.Pod, rules Rules) *Pod {
 	if in.Spec.RuntimeClassName != nil {
 		pod.RuntimeClass = *in.Spec.RuntimeClassName
 	}
-	for key := range in.Annotations {
+	if in.Spec.Priority != nil {
+		pod.Priority = *in.Spec.Priority
+	}
+	for key, value := range in.Annotations {
 		pod.Devices = pod.Devices || strings.HasPrefix(key, "cdi.k8s.io/")
+		if name, ok := strings.CutPrefix(key, SLOPrefix); ok && pod.Watched {
+			if pod.SLO == nil {
+				pod.SLO = map[string]string{}
+			}
+			pod.SLO[name] = value
+		}
 	}
 
 	for _, c := range in.Spec.InitContainers {

@@ -9,7 +9,16 @@ import (
 	"gleaner.dev/gleaner/pkg/cpu"
 )
 
-// Pod is what the tracker keeps of a pod. Its slices are shared: do not change them.
+const (
+	// QoSLabel, set to "true", marks an application whose SLO is watched.
+	QoSLabel = "hyperpilot.io/qos"
+	// SLOPrefix starts the annotations that describe that SLO.
+	SLOPrefix = "gleaner.dev/slo-"
+	// BatchCPU is the extended resource for reclaimable CPU, in millicores.
+	BatchCPU corev1.ResourceName = "gleaner.dev/batch-cpu"
+)
+
+// Pod is what the tracker keeps of a pod. Its slices and maps are shared: do not change them.
 type Pod struct {
 	Name, Namespace string
 	UID             types.UID
@@ -23,6 +32,14 @@ type Pod struct {
 	// Rule says in a few words what decided Class.
 	Rule string
 
+	// Watched is set by [QoSLabel]. SLO then holds the annotations that start with [SLOPrefix], without it.
+	Watched bool
+	SLO     map[string]string
+
+	// Priority is the scheduler's, and Created when the API server first knew the pod.
+	Priority int32
+	Created  time.Time
+
 	// Ready is false for a pod that is terminating.
 	Ready, Terminating bool
 
@@ -30,6 +47,8 @@ type Pod struct {
 	// container can run without one.
 	Request, Limit cpu.Millicores
 	Resize         Resize
+	// BatchCPU is the pod's request for [BatchCPU].
+	BatchCPU cpu.Millicores
 
 	RuntimeClass string
 	// Devices is set if the pod asks for a GPU or another device.

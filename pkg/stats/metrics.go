@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/policy"
 )
 
 // collector reads the latest record at each scrape. No metric names a pod, so the number of series
@@ -46,6 +47,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.labelled("be_pods", "BE pods in each condition. A pod can be in several.", "condition", map[string]float64{
 		"held": held, "not_enforced": notEnforced, "starved": starved, "can_escape": canEscape,
 	})
+	m.feedback(r)
 	m.gauge("idle_class", "1 if BE pods are put in the idle class.", truth(r.Platform.IdleClass))
 	m.gauge("runtime_up", "1 if the container runtime answers.", truth(r.Platform.RuntimeUp))
 	m.gauge("tick_duration_seconds", "How long the last tick's work took.", r.Took.Seconds())
@@ -62,6 +64,27 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 }
 
 type metrics chan<- prometheus.Metric
+
+func (m metrics) feedback(r *Record) {
+	f := r.Feedback
+	if f.Rung != "" {
+		m.labelled("slack_ratio", "The least slack of any service. Absent without a signal.", "source", map[string]float64{string(f.Source): float64(f.Slack)})
+	}
+	if f.Rung != "" && f.Source == policy.SLO {
+		m.gauge("latency_seconds", "The latency that the slack comes from.", f.Latency.Seconds())
+	}
+	m.gauge("be_not_the_cause", "1 while BE work is at its minimum and slack does not recover.", truth(f.NotTheCause))
+	m.labelled("slo_sources", "Sources of latency, by health.", "health", map[string]float64{
+		"ok": float64(r.Sources.OK), "waiting": float64(r.Sources.Waiting), "failing": float64(r.Sources.Failing),
+	})
+	m.gauge("node_open", "1 if the node takes more BE pods.", truth(r.Cluster.Open))
+	m.gauge("batch_cpu_cores", "Reclaimable CPU that the node offers the scheduler.", float64(r.Cluster.BatchCPU)/float64(cpu.Core))
+	m.counter("api_writes_total", "Requests to the API server to change something.", r.Cluster.Writes)
+	m.counter("api_write_errors_total", "Those of them that failed.", r.Cluster.Errors)
+	m.counter("evictions_total", "BE pods evicted.", r.Cluster.Evictions)
+	m.gauge("config_valid", "0 while the config file is refused, and the last good one stays.", truth(r.Config.Refused == ""))
+	m.counter("config_reloads_total", "Changes of the config file that were put in force.", r.Config.Reloads)
+}
 
 func (m metrics) gauge(name, help string, value float64) {
 	m <- prometheus.MustNewConstMetric(prometheus.NewDesc("gleaner_"+name, help, nil, nil), prometheus.GaugeValue, value)

@@ -9,6 +9,7 @@ import (
 	"github.com/influxdata/influxdb-client-go/v2/api/write"
 
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/policy"
 )
 
 // point builds one line. Its methods take care of what the client gets wrong: it writes named types
@@ -37,7 +38,12 @@ func (p point) integer(key string, value int64) point {
 }
 
 func (p point) percent(key string, value cpu.Percent) point {
-	if v := math.Round(float64(value)*100) / 100; !math.IsNaN(v) && !math.IsInf(v, 0) {
+	return p.number(key, float64(value), 100)
+}
+
+// number rounds to that many parts of one.
+func (p point) number(key string, value, parts float64) point {
+	if v := math.Round(value*parts) / parts; !math.IsNaN(v) && !math.IsInf(v, 0) {
 		p.AddField(key, v)
 	}
 	return p
@@ -76,7 +82,13 @@ func (r *Record) lines() []string {
 		text("mode", r.Mode).
 		text("action", string(r.Action)).
 		text("reason", r.Reason).
-		text("qos_app", "")
+		text("qos_app", r.Feedback.App)
+	if r.Feedback.Rung != "" {
+		tick.number("slack", float64(r.Feedback.Slack), 1e3).text("rung", string(r.Feedback.Rung))
+		if r.Feedback.Source == policy.SLO {
+			tick.number("latency", r.Feedback.Latency.Seconds()*1e3, 1e3)
+		}
+	}
 	if r.Load != nil {
 		tick.percent("cpu_usage", r.Load.Total).
 			percent("hp_cpu_percent", r.Load.HP).

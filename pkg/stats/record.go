@@ -32,6 +32,12 @@ type Record struct {
 	HPPods  int              `json:"hpPods"`
 	BEPods  int              `json:"bePods"`
 
+	Feedback Feedback `json:"feedback"`
+	// Sources, Cluster and Config are filled in by the agent, and not by the controller.
+	Sources Sources `json:"sources"`
+	Cluster Cluster `json:"cluster"`
+	Config  Config  `json:"config"`
+
 	Platform Platform `json:"platform"`
 	Counters Counters `json:"counters"`
 	// Pods holds the BE pods.

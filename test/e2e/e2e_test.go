@@ -80,14 +80,14 @@ var scenarios = []scenario{
 }
 
 func TestNamespaceNode(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace})
+	runOn(t, namespace, node.Options{Kind: node.Namespace}, scenarios)
 }
 
 func TestVirtualNode(t *testing.T) {
-	runOn(t, virtual, node.Options{Kind: node.Virtual})
+	runOn(t, virtual, node.Options{Kind: node.Virtual}, scenarios)
 }
 
-func runOn(t *testing.T, where nodes, options node.Options) {
+func runOn(t *testing.T, where nodes, options node.Options, scenarios []scenario) {
 	options.Progress = os.Stderr
 	// Clean-ups talk to the node, and a test's own context ends before they run.
 	base := rig.New(context.Background(), t, nodetest.Start(t, options))

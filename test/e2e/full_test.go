@@ -11,5 +11,5 @@ import (
 func init() { full = true }
 
 func TestOldContainerd(t *testing.T) {
-	runOn(t, oldContainerd, node.Options{Kind: node.Namespace, OldContainerd: true})
+	runOn(t, oldContainerd, node.Options{Kind: node.Namespace, OldContainerd: true}, scenarios)
 }
