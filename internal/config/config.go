@@ -27,6 +27,8 @@ type Config struct {
 	Rules    podtracker.Rules
 	SLO      slo.Settings
 	Cluster  cluster.Settings
+	// Warnings are about what the file sets in vain.
+	Warnings []string
 }
 
 // Default returns the configuration of an agent without a file.
@@ -43,15 +45,28 @@ func Load(path string) (Config, error) {
 	if path == "" {
 		return Default(), nil
 	}
+	text, err := readFile(path)
+	if err != nil {
+		return Config{}, err
+	}
+	return parseFile(path, text)
+}
+
+// readFile stops just beyond the size that Parse accepts.
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return Config{}, fmt.Errorf("read the config: %w", err)
+		return nil, fmt.Errorf("read the config: %w", err)
 	}
 	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
-		return Config{}, fmt.Errorf("read the config: %w", err)
+		return nil, fmt.Errorf("read the config: %w", err)
 	}
+	return text, nil
+}
+
+func parseFile(path string, text []byte) (Config, error) {
 	config, err := Parse(text)
 	if err != nil {
 		return Config{}, fmt.Errorf("config %s: %w", path, err)

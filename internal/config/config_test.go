@@ -13,6 +13,7 @@ import (
 
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/policy"
 )
 
 const everyKey = `mode: Observe
@@ -79,6 +80,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	want := controller.Settings{
 		Mode: controller.Observe, Interval: 500 * time.Millisecond, Target: 82.5, MinQuota: cpu.Amount{Fixed: 100},
 		MaxQuota: cpu.Amount{Fixed: 1500}, Period: 20_000, UsageInterval: time.Minute, HPUsage: true,
+		GrowBelow: 60, Ladder: policy.Ladder{GrowAbove: 0.4, ShrinkBelow: 0.1, DisableBelow: -1, GrowthRatio: 1, ShrinkRatio: 2},
 	}
 	if got.Settings != want {
 		t.Errorf("got %+v, want %+v", got.Settings, want)

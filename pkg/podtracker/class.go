@@ -36,9 +36,23 @@ type Rules struct {
 // unknownLabel is the rule of a pod whose class label has a value that means nothing.
 const unknownLabel = "unknown label value"
 
+// traits are what rules ask about a pod. They are kept so that new rules need no new list.
+type traits struct {
+	labels                   labelList
+	namespace, priorityClass string
+	qosBestEffort, daemon    bool
+}
+
+func traitsOf(pod *corev1.Pod) *traits {
+	return &traits{
+		labels: newLabelList(pod.Labels), namespace: pod.Namespace, priorityClass: pod.Spec.PriorityClassName,
+		qosBestEffort: pod.Status.QOSClass == corev1.PodQOSBestEffort, daemon: ownerOf(pod).Kind == "DaemonSet",
+	}
+}
+
 // classify returns the pod's class and the rule that decided it.
-func (r Rules) classify(pod *corev1.Pod) (Class, string) {
-	if value, ok := pod.Labels[ClassLabel]; ok {
+func (r Rules) classify(pod *traits) (Class, string) {
+	if value, ok := pod.labels.Lookup(ClassLabel); ok {
 		switch strings.ToLower(value) {
 		case "be", "best-effort":
 			return BE, "label"
@@ -51,9 +65,9 @@ func (r Rules) classify(pod *corev1.Pod) (Class, string) {
 	switch {
 	case rule == "":
 		return HP, "default"
-	case ownerOf(pod).Kind == "DaemonSet":
+	case pod.daemon:
 		return HP, "DaemonSet"
-	case slices.Contains(r.ExcludeNamespaces, pod.Namespace):
+	case slices.Contains(r.ExcludeNamespaces, pod.namespace):
 		return HP, "excluded namespace"
 	case firstMatch(r.ExcludeSelectors, pod) != nil:
 		return HP, "excluded selector"
@@ -61,25 +75,50 @@ func (r Rules) classify(pod *corev1.Pod) (Class, string) {
 	return BE, rule
 }
 
-func (r Rules) match(pod *corev1.Pod) string {
+func (r Rules) match(pod *traits) string {
 	switch selector := firstMatch(r.Selectors, pod); {
 	case selector != nil:
 		return "selector " + selector.String()
-	case slices.Contains(r.Namespaces, pod.Namespace):
+	case slices.Contains(r.Namespaces, pod.namespace):
 		return "namespace"
-	case slices.Contains(r.PriorityClasses, pod.Spec.PriorityClassName):
+	case slices.Contains(r.PriorityClasses, pod.priorityClass):
 		return "priority class"
-	case r.QoSBestEffort && pod.Status.QOSClass == corev1.PodQOSBestEffort:
+	case r.QoSBestEffort && pod.qosBestEffort:
 		return "QoS class"
 	}
 	return ""
 }
 
-func firstMatch(selectors []labels.Selector, pod *corev1.Pod) labels.Selector {
+func firstMatch(selectors []labels.Selector, pod *traits) labels.Selector {
 	for _, selector := range selectors {
-		if selector.Matches(labels.Set(pod.Labels)) {
+		if selector.Matches(pod.labels) {
 			return selector
 		}
 	}
 	return nil
+}
+
+// SetRules classes every pod anew, in one step and without asking the API server. Subscribers get
+// Updated for each pod whose class or rule changes.
+func (t *Tracker) SetRules(rules Rules) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.rules = rules
+	for _, pod := range t.sorted() {
+		t.set(pod.UID, t.classed(pod))
+	}
+}
+
+// classed returns the pod with the class that the rules give it. A pod that has a class may be
+// shared, and is copied.
+func (t *Tracker) classed(pod *Pod) *Pod {
+	class, rule := t.rules.classify(t.traits[pod.UID])
+	if class == pod.Class && rule == pod.Rule {
+		return pod
+	}
+	if pod.Class != "" {
+		pod = new(*pod)
+	}
+	pod.Class, pod.Rule = class, rule
+	return pod
 }

@@ -13,7 +13,8 @@ import (
 
 const configHashAnnotation = "kubernetes.io/config.hash"
 
-func convert(in *corev1.Pod, rules Rules) *Pod {
+// convert leaves the class to the tracker.
+func convert(in *corev1.Pod) *Pod {
 	requests := resource.PodRequests(in, resource.PodResourcesOptions{})
 	batch := requests[BatchCPU]
 	pod := &Pod{
@@ -27,7 +28,6 @@ func convert(in *corev1.Pod, rules Rules) *Pod {
 		Resize:      resizeOf(in),
 		Devices:     len(in.Spec.ResourceClaims) > 0,
 	}
-	pod.Class, pod.Rule = rules.classify(in)
 	pod.Ready = !pod.Terminating && holds(in, corev1.PodReady)
 	// Any pod can carry the annotations. Only a mirror pod, which its Node owns, is believed.
 	if hash := in.Annotations[configHashAnnotation]; hash != "" && pod.Owner.Kind == "Node" &&

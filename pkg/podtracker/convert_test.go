@@ -39,7 +39,7 @@ func TestEveryKindOfContainer(t *testing.T) {
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{running("main", "b")}
 	pod.Status.EphemeralContainerStatuses = []corev1.ContainerStatus{running("debug", "c")}
 
-	got, want := convert(pod, Rules{}), []Container{
+	got, want := convert(pod), []Container{
 		{Name: "setup", Kind: Init, Request: 1000, Limit: 1000},
 		{Name: "proxy", Kind: Sidecar, Request: 100, Limit: 200, Runtime: "containerd", ID: "a"},
 		{Name: "main", Kind: Regular, Request: 500, Limit: 2000, Runtime: "containerd", ID: "b"},
@@ -83,7 +83,7 @@ func TestWhatIsReadFromAPod(t *testing.T) {
 	} {
 		in := newPod("job", "")
 		c.edit(in)
-		p := convert(in, Rules{})
+		p := convert(in)
 		if c.want.CgroupID == "" {
 			c.want.CgroupID = "job-1"
 		}
@@ -122,7 +122,7 @@ func TestClassification(t *testing.T) {
 		pod := newPod("job", "")
 		pod.Labels, pod.Namespace, pod.OwnerReferences = c.labels, c.namespace, ownedBy(c.owner)
 		pod.Spec.PriorityClassName, pod.Status.QOSClass = c.priority, c.qos
-		if class, rule := rules.classify(pod); string(class)+" by "+rule != c.want {
+		if class, rule := rules.classify(traitsOf(pod)); string(class)+" by "+rule != c.want {
 			t.Errorf("%+v: got %s by %s", c, class, rule)
 		}
 	}

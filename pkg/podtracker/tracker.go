@@ -29,7 +29,8 @@ type Options struct {
 	Selector  labels.Selector
 	// NamePattern is applied by the tracker.
 	NamePattern *regexp.Regexp
-	Rules       Rules
+	// Rules are in force until [Tracker.SetRules].
+	Rules Rules
 	// Logger gets warnings about pods and about the watch. Nil discards them.
 	Logger *slog.Logger
 }
@@ -47,7 +48,9 @@ type Tracker struct {
 	informer cache.Controller
 
 	mu          sync.Mutex
+	rules       Rules
 	pods        map[types.UID]*Pod
+	traits      map[types.UID]*traits
 	warned      map[types.UID][]string
 	subscribers map[*subscriber]struct{}
 }
@@ -70,7 +73,7 @@ func New(config *rest.Config, options Options) (*Tracker, error) {
 		}
 	})
 	t := &Tracker{
-		options: options, pods: map[types.UID]*Pod{},
+		options: options, rules: options.Rules, pods: map[types.UID]*Pod{}, traits: map[types.UID]*traits{},
 		warned: map[types.UID][]string{}, subscribers: map[*subscriber]struct{}{},
 	}
 	_, t.informer = cache.NewInformerWithOptions(cache.InformerOptions{
@@ -135,7 +138,8 @@ func (t *Tracker) sorted() []*Pod {
 // cached is what the informer stores in place of a whole pod.
 type cached struct {
 	metav1.ObjectMeta
-	pod *Pod // nil if the pod has finished, or is filtered out
+	pod    *Pod // nil if the pod has finished, or is filtered out
+	traits *traits
 }
 
 func (t *Tracker) strip(object any) (any, error) {
@@ -146,7 +150,7 @@ func (t *Tracker) strip(object any) (any, error) {
 	out := &cached{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, UID: in.UID, ResourceVersion: in.ResourceVersion}}
 	finished := in.Status.Phase == corev1.PodSucceeded || in.Status.Phase == corev1.PodFailed
 	if !finished && t.options.choose(in) {
-		out.pod = convert(in, t.options.Rules)
+		out.pod, out.traits = convert(in), traitsOf(in)
 	}
 	return out, nil
 }
@@ -164,11 +168,12 @@ func podIn(object any) *cached {
 func (t *Tracker) replace(before, now *cached) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if before != nil && (now == nil || now.UID != before.UID) {
+	if before != nil && (now == nil || now.pod == nil || now.UID != before.UID) {
 		t.set(before.UID, nil)
 	}
-	if now != nil {
-		t.set(now.UID, now.pod)
+	if now != nil && now.pod != nil {
+		t.traits[now.UID] = now.traits
+		t.set(now.UID, t.classed(now.pod))
 	}
 }
 
@@ -178,6 +183,7 @@ func (t *Tracker) set(uid types.UID, pod *Pod) {
 	}
 	if pod == nil {
 		delete(t.pods, uid)
+		delete(t.traits, uid)
 		delete(t.warned, uid)
 	} else {
 		t.pods[uid] = pod

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -169,7 +168,11 @@ func TestASlowSubscriberGetsOnlyTheLatest(t *testing.T) {
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		set := func(uid types.UID, pod *Pod) { tracker.replace(nil, &cached{metav1.ObjectMeta{UID: uid}, pod}) }
+		set := func(uid types.UID, pod *Pod) {
+			tracker.mu.Lock()
+			defer tracker.mu.Unlock()
+			tracker.set(uid, pod)
+		}
 		slow, fast := tracker.Subscribe(ctx), tracker.Subscribe(ctx)
 		set("job", &Pod{UID: "job", Class: HP})
 		expect(t, fast, "added job HP")

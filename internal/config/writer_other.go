@@ -1,0 +1,5 @@
+//go:build !linux
+
+package config
+
+func beingWritten(string) bool { return false }
