@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"gleaner.dev/gleaner/internal/agent"
 	"gleaner.dev/gleaner/internal/config"
@@ -19,8 +17,9 @@ import (
 
 type runFlags struct {
 	agent.Options
-	kubeconfig, configFile, mode, logLevel string
-	dryRun                                 bool
+	cluster                    clusterFlags
+	configFile, mode, logLevel string
+	dryRun                     bool
 }
 
 func newRun(version string) *cobra.Command {
@@ -40,7 +39,7 @@ func newRun(version string) *cobra.Command {
 	flags := cmd.Flags()
 	addHostFlags(flags, &f.Host)
 	flags.StringVar(&f.Node, "node-name", "", "this node's name (default $NODE_NAME, then $MY_NODE_NAME)")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default $KUBECONFIG, in-cluster, then ~/.kube/config)")
+	f.cluster.addKubeconfig(flags)
 	flags.StringVarP(&f.configFile, "config", "c", "", "config file, in YAML or JSON")
 	flags.StringVar(&f.ProcMount, "procfs", "/proc", "where procfs is mounted")
 	flags.StringVar(&f.Listen, "listen", ":9753", "address of /healthz, /readyz, /metrics and /status")
@@ -84,24 +83,9 @@ func (f *runFlags) complete() (err error) {
 	}
 	f.PodNamespace, f.PodName = os.Getenv("POD_NAMESPACE"), os.Getenv("POD_NAME")
 	f.Influx.Token = os.Getenv("INFLUX_TOKEN")
-	if f.Cluster, err = clusterConfig(f.kubeconfig); err != nil {
-		return fmt.Errorf("find the cluster: %w; run in a pod with a service account, or set --kubeconfig", err)
+	if f.Cluster, err = f.cluster.config(); err != nil {
+		return err
 	}
 	f.Cluster.UserAgent = "gleaner/" + f.Version
 	return nil
-}
-
-func clusterConfig(kubeconfig string) (*rest.Config, error) {
-	if kubeconfig == "" && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
-		if inCluster, err := rest.InClusterConfig(); !errors.Is(err, rest.ErrNotInCluster) {
-			return inCluster, err
-		}
-	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = kubeconfig
-	cluster, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("there is no kubeconfig")
-	}
-	return cluster, err
 }

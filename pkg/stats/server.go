@@ -15,17 +15,20 @@ import (
 
 // Server is the agent's read-only HTTP interface: /healthz, /readyz, /metrics and /status.
 type Server struct {
-	mux      *http.ServeMux
-	influx   *Influx
-	stallsAt time.Duration
+	mux    *http.ServeMux
+	influx *Influx
 
-	ready  atomic.Bool
-	latest atomic.Pointer[Record]
+	interval atomic.Int64
+	ready    atomic.Bool
+	latest   atomic.Pointer[Record]
+	measure  atomic.Pointer[Measure]
+	history  history
 }
 
 // NewServer returns a server for a loop that ticks at the given interval. influx may be nil.
 func NewServer(interval time.Duration, influx *Influx) *Server {
-	s := &Server{mux: http.NewServeMux(), influx: influx, stallsAt: max(10*interval, 30*time.Second)}
+	s := &Server{mux: http.NewServeMux(), influx: influx}
+	s.SetInterval(interval)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// Compressing a few kilobytes would cost a megabyte of memory.
@@ -42,13 +45,26 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.Serve
 // SetReady makes /readyz succeed: the agent could act, though another may still hold the node.
 func (s *Server) SetReady() { s.ready.Store(true) }
 
+// SetInterval tells the server that the loop now ticks at another interval.
+func (s *Server) SetInterval(interval time.Duration) { s.interval.Store(int64(interval)) }
+
+// SetMeasure gives /status its source of [Status.AllPods].
+func (s *Server) SetMeasure(measure Measure) { s.measure.Store(&measure) }
+
 // Add makes record the latest.
-func (s *Server) Add(record *Record) { s.latest.Store(record) }
+func (s *Server) Add(record *Record) {
+	s.history.add(record)
+	s.latest.Store(record)
+}
+
+func (s *Server) stalled(last *Record) bool {
+	return time.Since(last.Time) > max(10*time.Duration(s.interval.Load()), 30*time.Second)
+}
 
 // healthz fails only for a loop that has turned and then stopped. An agent that waits for the API
 // server or for its predecessor would gain nothing from a restart.
 func (s *Server) healthz(w http.ResponseWriter, _ *http.Request) {
-	if r := s.latest.Load(); r != nil && time.Since(r.Time) > s.stallsAt {
+	if r := s.latest.Load(); r != nil && s.stalled(r) {
 		http.Error(w, fmt.Sprintf("the last tick was %v ago", time.Since(r.Time).Round(time.Second)), http.StatusServiceUnavailable)
 		return
 	}
@@ -68,12 +84,17 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "/status names pods, so it answers on loopback only: use kubectl exec or port-forward", http.StatusForbidden)
 		return
 	}
-	record := s.latest.Load()
-	if record == nil {
+	if s.latest.Load() == nil {
 		http.Error(w, "no tick yet: the agent is starting, or waiting for another agent to leave the node", http.StatusServiceUnavailable)
 		return
 	}
-	text, err := json.Marshal(record)
+	var status Status
+	if measure := s.measure.Load(); measure != nil && !r.URL.Query().Has("brief") {
+		status.AllPods = (*measure)(r.Context())
+	}
+	status.Record = *s.latest.Load() // Measuring takes a while, so the tick is read after it.
+	status.Stalled, status.Actions = s.stalled(&status.Record), s.history.recent(time.Now())
+	text, err := json.Marshal(status)
 	if err != nil {
 		http.Error(w, "encode the last tick: "+err.Error(), http.StatusInternalServerError)
 		return
