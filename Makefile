@@ -13,7 +13,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 UNIT = ./cmd/... ./internal/... ./pkg/...
 
-.PHONY: build image demo bench test test-unit test-e2e test-full soak fuzz lint clean
+.PHONY: build image manifest demo bench test test-unit test-e2e test-full soak fuzz lint clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gleaner ./cmd/agent
@@ -21,6 +21,9 @@ build:
 image:
 	@mkdir -p dist
 	go run ./test/cmd/image -o dist/gleaner-$(ARCH).tar -arch $(ARCH) -tag $(IMAGE) -version $(VERSION)
+
+manifest:
+	go run ./test/cmd/manifest
 
 demo:
 	go run ./test/cmd/demo

@@ -1,5 +1,6 @@
-# Gleaner, all in one: kubectl apply -f daemonset.yaml
+# Gleaner, all in one, for Kubernetes 1.30 or later: kubectl apply -f daemonset.yaml
 # Deleting it releases every pod. docs/install.md explains the parts.
+# Generated from deploy/chart by "make manifest".
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -28,6 +29,13 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # The admission policy confines this to the agent's own Node, label and resource.
+  - apiGroups: [""]
+    resources: [nodes, nodes/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -74,25 +82,39 @@ metadata:
   name: gleaner
   namespace: gleaner
 data:
-  # These are the defaults. After a change: kubectl -n gleaner rollout restart daemonset gleaner
+  # Agents reload this when the kubelet passes a change on, in about a minute.
   config.yaml: |
+    # docs/configuration.md has every key.
+    # bestEffort adds to the pods labelled hyperpilot.io/wclass=BE.
+    # cpu.targetUtilization: auto is 97%; less on a mixed node, or where there is no idle class.
+    # eviction.namespaces also needs a Role in each, which the Helm chart makes.
     mode: enforce
-    bestEffort:  # besides pods labelled hyperpilot.io/wclass=BE
-      selectors: []
+    bestEffort:
+      excludeNamespaces:
+      - kube-system
+      excludeSelectors:
+      - spark-role=driver
       namespaces: []
       priorityClasses: []
       qosBestEffort: false
-      excludeNamespaces: [kube-system]
-      excludeSelectors: [spark-role=driver]
+      selectors: []
+    cluster:
+      batchCPU: false
+      events: true
+      nodeLabel: true
     cpu:
-      interval: 1s
-      targetUtilization: auto  # 97%; less on a mixed node, or where there is no idle class
-      minQuota: 5%
-      maxQuota: 95%
-      period: 100ms
       admissionDelay: 5s
       idlePriority: true
+      interval: 1s
+      maxQuota: 95%
+      minQuota: 5%
       mixedGuard: true
+      period: 100ms
+      targetUtilization: auto
+    eviction:
+      namespaces: []
+    slo:
+      namespaces: []
     stats:
       containerInterval: 10s
       hpContainers: false
@@ -104,6 +126,8 @@ metadata:
   namespace: gleaner
   labels:
     app.kubernetes.io/name: gleaner
+  annotations:
+    gleaner.dev/profile: full
 spec:
   selector:
     matchLabels:
@@ -119,8 +143,8 @@ spec:
       labels:
         app.kubernetes.io/name: gleaner
       annotations:
-        prometheus.io/scrape: "true"
         prometheus.io/port: "9753"
+        prometheus.io/scrape: "true"
     spec:
       serviceAccountName: gleaner
       priorityClassName: system-node-critical
@@ -171,25 +195,29 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 10
             timeoutSeconds: 10
-          # No CPU limit: a throttled agent would be late just when the node is full.
+          # Set no CPU limit: a throttled agent would be late just when the node is full.
           resources:
-            requests: {cpu: 25m, memory: 48Mi}
-            limits: {memory: 192Mi}
+            limits:
+              memory: 192Mi
+            requests:
+              cpu: 25m
+              memory: 48Mi
           securityContext:
             # Root owns the cgroup files and the runtime's socket, so no capability is needed.
             runAsUser: 0
+            # With SELinux, the default type may touch neither of the two.
+            seLinuxOptions: {type: spc_t}
             privileged: false
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
-            # With SELinux, the default type may touch neither of the two.
-            seLinuxOptions: {type: spc_t}
           volumeMounts:
             - {name: cgroup, mountPath: /host/sys/fs/cgroup}
             # The directory, not the socket: a runtime makes its socket anew when it restarts.
             - {name: run, mountPath: /host/run, readOnly: true, mountPropagation: HostToContainer}
             - {name: state, mountPath: /run/gleaner}
+            # A directory too: the kubelet never updates a file that is mounted by itself.
             - {name: config, mountPath: /etc/gleaner/config, readOnly: true}
             - {name: influx, mountPath: /etc/gleaner/influx, readOnly: true}
       volumes:

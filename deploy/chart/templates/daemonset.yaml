@@ -1,0 +1,143 @@
+{{- $socket := eq .Values.profile "full" }}
+{{- $readOnly := eq .Values.profile "read-only" }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: gleaner
+  namespace: {{ .Release.Namespace }}
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    gleaner.dev/profile: {{ .Values.profile }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: gleaner
+  # The new agent is ready, and waiting for the node's lock, before the old one is stopped.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 10%
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        {{- merge (dict "app.kubernetes.io/name" "gleaner") .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: gleaner
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . }}
+      {{- end }}
+      terminationGracePeriodSeconds: 30
+      enableServiceLinks: false
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $key }}
+      {{ $key }}:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: gleaner
+          image: {{ include "gleaner.image" . }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [run{{ if not $socket }}, --runtime-endpoint=none{{ end }}{{ range .Values.extraArgs }}, {{ quote . }}{{ end }}]
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # Go would else size its runtime, and its memory, for all of a large node's CPUs.
+            - name: GOMAXPROCS
+              value: "2"
+            - name: GLEANER_CONFIG
+              value: /etc/gleaner/config/config.yaml
+            - name: GLEANER_CGROUPFS
+              value: /host/sys/fs/cgroup
+            {{- $influx := .Values.influx.secretName }}
+            # InfluxDB is set by an optional Secret, whose keys are all optional too:
+            #   kubectl -n {{ .Release.Namespace }} create secret generic {{ $influx }} \
+            #     --from-literal=url=http://influxdb.monitoring:8086 --from-file=token
+            - name: GLEANER_INFLUX_URL
+              valueFrom: {secretKeyRef: {name: {{ $influx }}, key: url, optional: true}}
+            - name: GLEANER_INFLUX_ORG
+              valueFrom: {secretKeyRef: {name: {{ $influx }}, key: org, optional: true}}
+            - name: GLEANER_INFLUX_BUCKET
+              valueFrom: {secretKeyRef: {name: {{ $influx }}, key: bucket, optional: true}}
+            - name: GLEANER_INFLUX_TOKEN_FILE
+              value: /etc/gleaner/influx/token
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: http
+              containerPort: 9753
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 10
+          # Set no CPU limit: a throttled agent would be late just when the node is full.
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- if $readOnly }}
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            {{- else }}
+            # Root owns the cgroup files and the runtime's socket, so no capability is needed.
+            runAsUser: 0
+            # With SELinux, the default type may touch neither of the two.
+            seLinuxOptions: {type: spc_t}
+            {{- end }}
+            privileged: false
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: cgroup, mountPath: /host/sys/fs/cgroup{{ if $readOnly }}, readOnly: true, recursiveReadOnly: IfPossible{{ end }}}
+            {{- if $socket }}
+            # The directory, not the socket: a runtime makes its socket anew when it restarts.
+            - {name: run, mountPath: /host{{ .Values.runtimeDir }}, readOnly: true, mountPropagation: HostToContainer}
+            {{- end }}
+            - {name: state, mountPath: /run/gleaner}
+            # A directory too: the kubelet never updates a file that is mounted by itself.
+            - {name: config, mountPath: /etc/gleaner/config, readOnly: true}
+            - {name: influx, mountPath: /etc/gleaner/influx, readOnly: true}
+            {{- if .Values.promql.tokenSecret.name }}
+            - {name: promql, mountPath: /etc/gleaner/promql, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: cgroup
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        {{- if $socket }}
+        - name: run
+          hostPath: {path: {{ .Values.runtimeDir }}, type: Directory}
+        {{- end }}
+        - name: state
+          {{- if $readOnly }}
+          emptyDir: {}
+          {{- else }}
+          hostPath: {path: /run/gleaner, type: DirectoryOrCreate}
+          {{- end }}
+        - name: config
+          configMap: {name: gleaner}
+        - name: influx
+          secret: {secretName: {{ $influx }}, optional: true}
+        {{- with .Values.promql.tokenSecret }}
+        {{- if .name }}
+        # Optional, so that a missing token costs the query and not the agent.
+        - name: promql
+          secret: {secretName: {{ quote .name }}, optional: true, items: [{key: {{ quote .key }}, path: token}]}
+        {{- end }}
+        {{- end }}

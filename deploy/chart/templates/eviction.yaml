@@ -1,0 +1,27 @@
+{{- range dig "eviction" "namespaces" list .Values.config | uniq }}
+---
+# Admission control cannot tell an eviction's node, so this is granted a namespace at a time.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gleaner-eviction
+  namespace: {{ quote . }}
+rules:
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gleaner-eviction
+  namespace: {{ quote . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: gleaner-eviction
+subjects:
+  - kind: ServiceAccount
+    name: gleaner
+    namespace: {{ $.Release.Namespace }}
+{{- end }}

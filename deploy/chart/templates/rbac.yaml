@@ -1,0 +1,68 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gleaner
+  namespace: {{ .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gleaner
+rules:
+  # Each agent asks only for its own node's pods. RBAC has no way to say so.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  {{- if include "gleaner.nodeWrites" . }}
+  # The admission policy confines this to the agent's own Node, label and resource.
+  - apiGroups: [""]
+    resources: [nodes, nodes/status]
+    verbs: [patch]
+  {{- end }}
+  {{- if include "gleaner.events" . }}
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gleaner
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: gleaner
+subjects:
+  - kind: ServiceAccount
+    name: gleaner
+    namespace: {{ .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gleaner
+  namespace: {{ .Release.Namespace }}
+rules:
+  # On exit, the agent asks whether it is being replaced or removed.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [gleaner]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gleaner
+  namespace: {{ .Release.Namespace }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: gleaner
+subjects:
+  - kind: ServiceAccount
+    name: gleaner
+    namespace: {{ .Release.Namespace }}

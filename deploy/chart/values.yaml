@@ -1,0 +1,92 @@
+image:
+  repository: gleaner
+  # Empty means the chart's appVersion. A digest wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# What the agent may touch on its node:
+#   full       cgroups, and the container runtime's socket
+#   no-socket  cgroups only
+#   read-only  nothing: it observes, as a user other than root, and writes nothing to the cluster
+profile: full
+
+# Lets each agent set its own Node's label and extended resource. It comes with the
+# ValidatingAdmissionPolicy that confines it to those, and so needs Kubernetes 1.30.
+nodeWrites: true
+# Lets the agent create Events.
+events: true
+
+# The agent's config file: any key of docs/configuration.md. A change restarts no pod.
+# Each of eviction.namespaces must exist, and gets a Role that allows evictions there.
+config:
+  mode: enforce
+  bestEffort:
+    selectors: []
+    namespaces: []
+    priorityClasses: []
+    qosBestEffort: false
+    excludeNamespaces: [kube-system]
+    excludeSelectors: [spark-role=driver]
+  cpu:
+    interval: 1s
+    targetUtilization: auto
+    minQuota: 5%
+    maxQuota: 95%
+    period: 100ms
+    admissionDelay: 5s
+    idlePriority: true
+    mixedGuard: true
+  slo:
+    namespaces: []
+  cluster:
+    nodeLabel: true
+    batchCPU: false
+    events: true
+  eviction:
+    namespaces: []
+  stats:
+    containerInterval: 10s
+    hpContainers: false
+
+influx:
+  # An optional Secret with the keys url, org, bucket and token.
+  secretName: gleaner-influx
+promql:
+  # A Secret with the bearer token for config.promql.url. It sets config.promql.tokenFile.
+  tokenSecret: {name: "", key: token}
+
+# The host's directory that holds the runtime's socket. MicroK8s: /var/snap/microk8s/common/run.
+runtimeDir: /run
+
+# Lets only these peers reach the agent's port. With none, nothing does but its node and port-forward.
+networkPolicy:
+  enabled: false
+  from: []
+  # Egress rules. With none, egress is not limited.
+  egress: []
+
+priorityClassName: system-node-critical
+# GKE admits pods of a critical priority class only to a namespace with a quota for them.
+resourceQuota:
+  enabled: false
+  pods: 20000
+
+# Renders the Namespace too, for `helm template`. `helm install` needs it to exist already.
+createNamespace: false
+
+resources:
+  requests: {cpu: 25m, memory: 48Mi}
+  limits: {memory: 192Mi}
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - operator: Exists
+affinity: {}
+podLabels: {}
+podAnnotations:
+  prometheus.io/scrape: "true"
+  prometheus.io/port: "9753"
+extraArgs: []
+extraEnv: []

@@ -1,0 +1,2 @@
+// Package release makes what is shipped: the manifest that the chart renders, and the files of `make dist`.
+package release
