@@ -1,0 +1,50 @@
+package kube
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+)
+
+func TestStop(t *testing.T) {
+	for name, c := range map[string]struct {
+		deleted, read int
+		gone          bool
+		failure       string
+	}{
+		"its pods go":     {deleted: http.StatusOK, read: http.StatusNotFound, gone: true},
+		"it is not there": {deleted: http.StatusNotFound, read: http.StatusNotFound, gone: true},
+		"a pod stays":     {deleted: http.StatusOK, read: http.StatusOK},
+		"no permission":   {deleted: http.StatusForbidden, failure: "delete the DaemonSet ops/gleaner"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, giveUp := context.WithCancel(t.Context())
+			defer giveUp()
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path != "/apis/apps/v1/namespaces/ops/daemonsets/gleaner" {
+					t.Errorf("asked for %s", r.URL.Path)
+				}
+				if r.Method == http.MethodDelete {
+					if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), "Foreground") {
+						t.Errorf("deleted with %q", body)
+					}
+					w.WriteHeader(c.deleted)
+					return
+				}
+				if w.WriteHeader(c.read); c.read == http.StatusOK {
+					giveUp()
+				}
+			}))
+			defer server.Close()
+			gone, err := DaemonSet{Namespace: "ops", Name: "gleaner"}.Stop(ctx, &rest.Config{Host: server.URL})
+			if gone != c.gone || (err != nil) != (c.failure != "") || err != nil && !strings.Contains(err.Error(), c.failure) {
+				t.Errorf("got %v, %v", gone, err)
+			}
+		})
+	}
+}
