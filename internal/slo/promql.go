@@ -1,0 +1,178 @@
+package slo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// The limits of a query's answer and of its token, in bytes.
+const (
+	maxAnswer = 256 << 10
+	maxToken  = 16 << 10
+)
+
+var errNotPrometheus = errors.New("the answer is not that of a Prometheus query: check promql.url")
+
+type queryPlan struct{ url, text, tokenFile, node string }
+
+// querier asks Prometheus for a latency.
+type querier struct {
+	plan
+	// A transport, unlike a client, follows no redirect. This one knows no proxy.
+	transport *http.Transport
+}
+
+func newQuerier(p plan, dial dialer) *querier {
+	return &querier{p, &http.Transport{DialContext: dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaders}}
+}
+
+func (q *querier) measure(ctx context.Context) (measurement, error) {
+	at := time.Now()
+	request, err := q.request(ctx)
+	if err != nil {
+		return measurement{}, err
+	}
+	response, err := q.transport.RoundTrip(request)
+	if err != nil {
+		return measurement{}, explain(ctx, err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	switch response.StatusCode {
+	case http.StatusOK:
+	case http.StatusBadRequest, http.StatusUnprocessableEntity:
+		return measurement{}, fmt.Errorf("%w: try promql.query in Prometheus itself", statusError(response.StatusCode))
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return measurement{}, fmt.Errorf("%w: check promql.tokenFile", statusError(response.StatusCode))
+	default:
+		return measurement{}, statusError(response.StatusCode)
+	}
+	body, err := io.ReadAll(&limited{from: response.Body, limit: maxAnswer})
+	if err != nil {
+		return measurement{}, explain(ctx, err)
+	}
+	latency, err := worstOf(body)
+	return measurement{latency: latency, window: q.interval, at: at}, err
+}
+
+func (q *querier) request(ctx context.Context) (*http.Request, error) {
+	text, err := nameNode(q.query.text, q.query.node)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, q.query.url, nil)
+	if err != nil {
+		return nil, errors.New("promql.url is not a URL")
+	}
+	address := request.URL
+	address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/api/v1/query") + "/api/v1/query"
+	values := address.Query()
+	values.Set("query", text)
+	values.Set("timeout", strconv.FormatFloat(q.timeout.Seconds(), 'f', -1, 64))
+	address.RawQuery = values.Encode()
+	request.Header.Set("User-Agent", userAgent)
+	return request, q.authorize(request, address.User)
+}
+
+// authorize reads the token each time, because the kubelet rotates it.
+func (q *querier) authorize(request *http.Request, user *url.Userinfo) error {
+	if q.query.tokenFile == "" {
+		if password, ok := user.Password(); ok {
+			request.SetBasicAuth(user.Username(), password)
+		}
+		return nil
+	}
+	if info, err := os.Stat(q.query.tokenFile); err == nil && (!info.Mode().IsRegular() || info.Size() > maxToken) {
+		return fmt.Errorf("promql.tokenFile is not a file of up to %d KiB", maxToken>>10)
+	}
+	content, err := os.ReadFile(q.query.tokenFile)
+	if err != nil {
+		return fmt.Errorf("read promql.tokenFile: %w", err)
+	}
+	token := strings.TrimSpace(string(content))
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return errors.New("promql.tokenFile must hold one token, and nothing else")
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	return nil
+}
+
+// nameNode replaces $node. A node's name has only letters, digits, dots and dashes, so it cannot
+// leave the string that it stands in.
+func nameNode(query, node string) (string, error) {
+	variable := regexp.MustCompile(`\$node\b|\$\{node\}`)
+	if variable.MatchString(query) && len(validation.IsDNS1123Subdomain(node)) > 0 {
+		return "", fmt.Errorf("%q is not a node's name, and cannot stand for $node", node)
+	}
+	return variable.ReplaceAllLiteralString(query, node), nil
+}
+
+// point is the value in a pair such as [1700000000.5, "0.042"].
+type point string
+
+func (p *point) UnmarshalJSON(text []byte) error {
+	var raw [2]json.RawMessage
+	if err := json.Unmarshal(text, &raw); err != nil {
+		return err
+	}
+	return json.Unmarshal(raw[1], (*string)(p))
+}
+
+// worstOf returns the highest latency in an answer. NaN is what histogram_quantile makes of no
+// requests, so a series with that value is only left out.
+func worstOf(body []byte) (time.Duration, error) {
+	var answer struct {
+		Status string
+		Data   struct {
+			ResultType string
+			Result     json.RawMessage
+		}
+	}
+	if err := json.Unmarshal(body, &answer); err != nil || answer.Status != "success" {
+		return 0, errNotPrometheus
+	}
+	series := make([]struct{ Value point }, 1)
+	var err error
+	switch answer.Data.ResultType {
+	case "vector":
+		err = json.Unmarshal(answer.Data.Result, &series)
+	case "scalar":
+		err = json.Unmarshal(answer.Data.Result, &series[0].Value)
+	default:
+		return 0, errors.New("promql.query must give an instant vector or a scalar")
+	}
+	if err != nil {
+		return 0, errNotPrometheus
+	}
+	worst := time.Duration(-1)
+	for _, s := range series {
+		seconds, err := strconv.ParseFloat(string(s.Value), 64)
+		if err != nil {
+			return 0, errors.New("promql.query must give numbers")
+		}
+		if math.IsNaN(seconds) {
+			continue
+		}
+		latency, err := believe(seconds)
+		if err != nil {
+			return 0, err
+		}
+		worst = max(worst, latency)
+	}
+	if worst < 0 {
+		return 0, errWaiting
+	}
+	return worst, nil
+}

@@ -1,0 +1,119 @@
+package slo
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// maxPattern bounds a regular expression, which is run on every series of every scrape.
+const maxPattern = 256
+
+// selector chooses series of a histogram, as in PromQL: request_seconds{route=~"/api/.*",code!="500"}.
+type selector struct {
+	// name has no _bucket at its end.
+	name     string
+	matchers []matcher
+}
+
+type matcher struct {
+	label, value string
+	pattern      *regexp.Regexp // nil for = and !=
+	negated      bool
+}
+
+func (m matcher) matches(value []byte) bool {
+	if m.pattern != nil {
+		return m.pattern.Match(value) != m.negated
+	}
+	return (string(value) == m.value) != m.negated
+}
+
+var errSelector = errors.New(`write a histogram's name and any label matchers, such as request_seconds{route="/buy"}`)
+
+func parseSelector(text string) (selector, error) {
+	name, rest := cutName(text)
+	s := selector{name: strings.TrimSuffix(name, "_bucket")}
+	if s.name == "" {
+		return s, errSelector
+	}
+	if rest == "" {
+		return s, nil
+	}
+	rest, opened := strings.CutPrefix(rest, "{")
+	rest, closed := strings.CutSuffix(rest, "}")
+	if !opened || !closed {
+		return s, errSelector
+	}
+	for strings.TrimSpace(rest) != "" {
+		m, after, err := cutMatcher(rest)
+		if err != nil {
+			return s, err
+		}
+		s.matchers = append(s.matchers, m)
+		var more bool
+		if rest, more = strings.CutPrefix(after, ","); !more && rest != "" {
+			return s, errSelector
+		}
+	}
+	return s, nil
+}
+
+// cutName splits off the name of a metric or label, without the space around it.
+func cutName(text string) (name, rest string) {
+	text = strings.TrimSpace(text)
+	rest = strings.TrimLeftFunc(text, func(r rune) bool {
+		return r == '_' || r == ':' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	})
+	return text[:len(text)-len(rest)], strings.TrimSpace(rest)
+}
+
+func cutMatcher(text string) (m matcher, rest string, err error) {
+	m.label, text = cutName(text)
+	rest = strings.TrimLeft(text, "=!~")
+	operator := text[:len(text)-len(rest)]
+	rest = strings.TrimSpace(rest)
+	quoted, err := strconv.QuotedPrefix(rest)
+	if err != nil || m.label == "" {
+		return m, "", errSelector
+	}
+	if m.label == "le" {
+		return m, "", errors.New("do not match on le: a quantile needs all the buckets")
+	}
+	m.value, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it.
+	m.negated = strings.HasPrefix(operator, "!")
+	switch operator {
+	case "=", "!=":
+	case "=~", "!~":
+		if m.pattern, err = compileAnchored(m.value); err != nil {
+			return m, "", fmt.Errorf("the matcher for %s needs a regular expression of up to %d bytes, with no {n,m}", m.label, maxPattern)
+		}
+	default:
+		return m, "", errSelector
+	}
+	return m, strings.TrimSpace(rest[len(quoted):]), nil
+}
+
+// compileAnchored refuses counted repeats, with which a short pattern compiles to megabytes.
+func compileAnchored(pattern string) (*regexp.Regexp, error) {
+	if len(pattern) > maxPattern || regexp.MustCompile(`\{\d+(,\d*)?\}`).MatchString(pattern) {
+		return nil, errSelector
+	}
+	if _, err := regexp.Compile(pattern); err != nil { // Alone, so that it cannot close the group below.
+		return nil, err
+	}
+	return regexp.Compile("^(?s:" + pattern + ")$")
+}
+
+// unit is the seconds in one of the histogram's units, which by custom ends its name.
+func (s selector) unit() float64 {
+	switch s.name[strings.LastIndex(s.name, "_")+1:] {
+	case "milliseconds", "ms":
+		return 1e-3
+	case "microseconds", "us":
+		return 1e-6
+	}
+	return 1
+}
