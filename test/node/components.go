@@ -19,7 +19,8 @@ const (
 	Containerd ServiceName = "containerd"
 	APIServer  ServiceName = "kube-apiserver"
 	InfluxDB   ServiceName = "influxd"
-	Docker     ServiceName = "dockerd" // after [Node.StartDocker]
+	Docker     ServiceName = "dockerd"    // after [Node.StartDocker]
+	Prometheus ServiceName = "prometheus" // after [Node.StartPrometheus]
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 // controllers leaves out the node lifecycle controller, so that pods stay as they are while the
 // kubelet is stopped, and on a Node that has no kubelet.
 const controllers = "serviceaccount,serviceaccount-token,root-ca-cert-publisher,clusterrole-aggregation,namespace," +
-	"garbagecollector,podgc,daemonset,deployment,replicaset,statefulset,job,ttl-after-finished,disruption"
+	"garbagecollector,podgc,daemonset,deployment,replicaset,statefulset,job,ttl-after-finished,disruption,resourcequota"
 
 // commandLines holds each daemon's flags. "@" stands for the node's folder.
 var commandLines = map[ServiceName]string{
@@ -53,6 +54,7 @@ var commandLines = map[ServiceName]string{
 	scheduler: `--kubeconfig=@/admin.kubeconfig --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000
 		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key`,
 	InfluxDB:   `run -config @/influxdb.toml`,
+	Prometheus: `--config.file=@/prometheus.yaml --storage.tsdb.path=/run/prometheus --web.listen-address=` + prometheusAddress,
 	Containerd: `--config=@/containerd.toml`,
 	Kubelet:    `--config=@/kubelet.yaml --kubeconfig=@/kubelet.kubeconfig --housekeeping-interval=30s`,
 	Docker: `--bridge=none --iptables=false --ip-forward=false --oom-score-adjust=0 --storage-driver=overlay2
@@ -88,6 +90,7 @@ func (n *Node) defineServices() map[ServiceName]*Service {
 		InfluxDB:          answers(n.InfluxURL + "/ping"),
 		Containerd:        inOrder(n.accepts("unix", ContainerdSocket), succeeds("ctr", "version")),
 		Kubelet:           n.accepts("tcp", "127.0.0.1:10248"),
+		Prometheus:        answers(PrometheusURL + "/-/ready"),
 		Docker:            succeeds("docker", "version"),
 	}
 	services := map[ServiceName]*Service{}

@@ -7,6 +7,8 @@
 //	workload serve [-listen :9000] [-work DURATION]
 //	workload load -target HOST:PORT -rate R -for DURATION [-then R:DURATION] [-timeout DURATION]
 //	              [-redis N] [-trace] [-usage FILE]
+//	workload slo [-listen :8080] [-rate R] [-base DURATION] [-penalty DURATION -usage FILE]
+//	             [-cause=false] [-fault NAME]
 //	workload writes DIR...
 //	workload idled DIR...
 //
