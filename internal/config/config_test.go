@@ -11,6 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/policy"
@@ -85,6 +87,15 @@ func TestEveryKeyIsRead(t *testing.T) {
 	if got.Settings != want {
 		t.Errorf("got %+v, want %+v", got.Settings, want)
 	}
+	wantSLO := slo.Settings{Namespaces: []string{"*"}, Interval: 2 * time.Second, Timeout: 3 * time.Second, PromQL: slo.PromQL{
+		URL: "http://prometheus:9090", Query: `max(p99{app="shop"})`, TokenFile: "/token", Target: 50 * time.Millisecond, Interval: time.Minute, ClusterWide: true,
+	}}
+	wantCluster := cluster.Settings{BatchCPU: true, Eviction: cluster.Eviction{
+		Namespaces: []string{"ci"}, AfterViolation: 5 * time.Second, AfterStarvation: time.Hour, Cooldown: 10 * time.Second,
+	}}
+	if !reflect.DeepEqual(got.SLO, wantSLO) || !reflect.DeepEqual(got.Cluster, wantCluster) {
+		t.Errorf("got %+v and %+v", got.SLO, got.Cluster)
+	}
 	if text := got.String(); !strings.Contains(text, `bestEffort:
   selectors: ["!critical,tier in (batch,ci)", "team=data"]
   namespaces: ["ci"]
@@ -127,8 +138,18 @@ func TestErrorsNameTheLineTheValueAndTheFix(t *testing.T) {
 		"cpu: {maxQuota: 1e99}":               `"1e99" is neither a share of the node`,
 		"cpu: {maxQuota: 1e19}":               `"1e19" is neither a share of the node`,
 		"cpu: {minQuota: 0}":                  "CPUs above 0",
-		"cpu: {minQuota: 96%}":                "cpu.minQuota (96%) is above cpu.maxQuota (95%)",
-		"cpu: {minQuota: 2, maxQuota: 500m}":  "cpu.minQuota (2000m) is above",
+		"cpu: {minQuota: 96%}":                "cpu.minQuota (line 1) is 96%, above cpu.maxQuota at 95%",
+		"cpu: {minQuota: 2, maxQuota: 500m}":  "is 2000m, above cpu.maxQuota (line 1) at 500m",
+		"feedback: {shrinkBelow: 0.5}":        "feedback.shrinkBelow (line 1) is 0.5, above feedback.growAbove at 0.3",
+		"feedback: {hysteresis: NaN}":         "NaN is out of range",
+		"feedback: {growthRatio: '0,5'}":      `"0,5" is not a number`,
+		"promql: {query: up}":                 "promql.url, promql.query (line 1) and promql.target go together",
+		"promql: {url: 'prometheus:9090'}":    "this is not a URL",
+		"promql: {url: 'http://a:b@c'}":       "may hold no user",
+		"promql: {query: caf\xe9}":            "save the file as UTF-8",
+		"eviction: {namespaces: ['*']}":       `"*" cannot be the name of a namespace`,
+		"cpu: &a {period: *a}":                "line 1: the aliases expand to more than 1 MiB",
+		"mode: enforce\n\x00":                 "line 2: the character U+0000",
 		"cpu: {idlePriority: maybe}":          `"maybe" is neither true nor false`,
 		"bestEffort: {namespaces: ci}":        "expected a list, such as",
 		"bestEffort: {namespaces: [CI]}":      `"CI" cannot be the name of a namespace`,
@@ -162,7 +183,7 @@ func TestLoadNamesTheFile(t *testing.T) {
 
 // FuzzParse checks that what is accepted is in range, and reads back the same from String.
 func FuzzParse(f *testing.F) {
-	for _, text := range []string{"", everyKey, `{"cpu": {"maxQuota": "50%"}}`, "cpu: &a {period: *a}", "bestEffort.selectors: ['a notin (,b)', 'c>1']"} {
+	for _, text := range []string{"", everyKey, hyperpilotFile, `{"cpu": {"maxQuota": "50%"}}`, "cpu: &a {period: *a}", "bestEffort.selectors: ['a notin (,b)', 'c>1']"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

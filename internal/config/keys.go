@@ -15,11 +15,15 @@ import (
 	"gleaner.dev/gleaner/pkg/cpu"
 )
 
+const minInterval, maxInterval = 100 * time.Millisecond, time.Minute
+
 // key is one setting: its dotted name, and how it is read from the file and written back.
 type key struct {
 	name  string
 	read  func(*yaml.Node) error
 	write func() string
+	// sets is, for a key of Hyperpilot's, the key that it stands for.
+	sets string
 }
 
 func (c *Config) keys() []key {
@@ -33,7 +37,7 @@ func (c *Config) keys() []key {
 		scalar("bestEffort.qosBestEffort", &r.QoSBestEffort, parseBool, strconv.FormatBool),
 		list("bestEffort.excludeNamespaces", &r.ExcludeNamespaces, parseNamespace, same),
 		list("bestEffort.excludeSelectors", &r.ExcludeSelectors, parseSelector, labels.Selector.String),
-		scalar("cpu.interval", &s.Interval, durationIn(100*time.Millisecond, time.Minute), time.Duration.String),
+		scalar("cpu.interval", &s.Interval, durationIn(minInterval, maxInterval), time.Duration.String),
 		scalar("cpu.targetUtilization", &s.Target, percentOr(auto), formatPercentOr(auto)),
 		scalar("cpu.growBelow", &s.GrowBelow, percentOr(auto), formatPercentOr(auto)),
 		scalar("cpu.minQuota", &s.MinQuota, parseAmount, cpu.Amount.String),
@@ -72,13 +76,13 @@ func (c *Config) keys() []key {
 }
 
 func scalar[T any](name string, field *T, parse func(string) (T, error), format func(T) string) key {
-	return key{name, func(node *yaml.Node) (err error) {
+	return key{name: name, read: func(node *yaml.Node) (err error) {
 		if node.Kind != yaml.ScalarNode {
 			return fmt.Errorf("expected one value, such as %s", format(*field))
 		}
 		*field, err = parse(strings.TrimSpace(node.Value))
 		return err
-	}, func() string { return format(*field) }}
+	}, write: func() string { return format(*field) }}
 }
 
 func number[T ~float64](name string, field *T, least, most float64) key {
@@ -86,18 +90,14 @@ func number[T ~float64](name string, field *T, least, most float64) key {
 }
 
 func list[T any](name string, field *[]T, parse func(string) (T, error), format func(T) string) key {
-	return key{name, func(node *yaml.Node) error {
+	return key{name: name, read: func(node *yaml.Node) error {
 		if node.Kind != yaml.SequenceNode {
 			return errors.New("expected a list, such as [one, two]")
 		}
 		*field = nil
-		size := 0
 		for _, item := range node.Content {
 			if item = resolve(item); item.Kind != yaml.ScalarNode || isNull(item) {
 				return errors.New("expected a list of plain values, such as [one, two]")
-			}
-			if size += len(item.Value); size > maxFileSize {
-				return errors.New("its aliases expand to more than 1 MiB")
 			}
 			value, err := parse(strings.TrimSpace(item.Value))
 			if err != nil {
@@ -106,7 +106,7 @@ func list[T any](name string, field *[]T, parse func(string) (T, error), format 
 			*field = append(*field, value)
 		}
 		return nil
-	}, func() string {
+	}, write: func() string {
 		items := make([]string, len(*field))
 		for i, value := range *field {
 			items[i] = strconv.Quote(format(value))
@@ -128,41 +128,4 @@ func lookUp(keys []key, name string) (found *key, isSection bool) {
 func exampleIn(keys []key, prefix string) string {
 	k := keys[slices.IndexFunc(keys, func(k key) bool { return strings.HasPrefix(k.name, prefix) })]
 	return fmt.Sprintf("%q", strings.TrimPrefix(k.name, prefix)+": "+k.write())
-}
-
-// nearest returns the key or section that name is most like. A key under the wrong section counts
-// as alike.
-func nearest(keys []key, name string) string {
-	name = strings.ToLower(name[:min(len(name), 100)])
-	best, least := "", 0
-	for _, k := range keys {
-		section, leaf, _ := strings.Cut(k.name, ".")
-		for _, candidate := range [][2]string{{k.name, k.name}, {section, section}, {leaf, k.name}} {
-			like := strings.ToLower(candidate[0])
-			d := min(distance(name, like), 1+distance(name[strings.LastIndex(name, ".")+1:], like))
-			if like != "" && (best == "" || d < least) {
-				best, least = candidate[1], d
-			}
-		}
-	}
-	return best
-}
-
-// distance counts the edits that turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

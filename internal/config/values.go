@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
@@ -95,7 +96,12 @@ func numberIn[T ~float64](least, most float64) func(string) (T, error) {
 	}
 }
 
-func parseText(text string) (string, error) { return text, nil }
+func parseText(text string) (string, error) {
+	if strings.ContainsRune(text, utf8.RuneError) {
+		return "", errors.New("this is not valid text: save the file as UTF-8")
+	}
+	return text, nil
+}
 
 // parseURL quotes nothing in its errors, and takes no credentials: the settings are written to InfluxDB.
 func parseURL(text string) (string, error) {
