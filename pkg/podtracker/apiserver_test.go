@@ -36,8 +36,13 @@ func newAPIServer(streams bool, pods ...*corev1.Pod) *apiServer {
 	return s
 }
 
-// NewExampleServer serves one best-effort pod.
-func NewExampleServer() *httptest.Server { return newAPIServer(true, newPod("report", "BE")).Server }
+// NewExampleServer serves a best-effort pod, and two web pods of which the first is ready.
+func NewExampleServer() *httptest.Server {
+	ready, starting := newPod("web-0", ""), newPod("web-1", "")
+	ready.Status.PodIP, starting.Status.PodIP = "192.0.2.10", "192.0.2.11"
+	ready.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	return newAPIServer(true, newPod("report", "BE"), ready, starting).Server
+}
 
 func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()

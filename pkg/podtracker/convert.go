@@ -28,7 +28,19 @@ func convert(in *corev1.Pod) *Pod {
 		Resize:      resizeOf(in),
 		Devices:     len(in.Spec.ResourceClaims) > 0,
 	}
-	pod.Ready = !pod.Terminating && holds(in, corev1.PodReady)
+	for _, c := range in.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && !pod.Terminating {
+			pod.Ready, pod.ReadySince = true, c.LastTransitionTime.Time
+		}
+	}
+	if pod.IP != "" {
+		pod.IPs = []string{pod.IP}
+	}
+	for _, address := range in.Status.PodIPs {
+		if address.IP != pod.IP {
+			pod.IPs = append(pod.IPs, address.IP)
+		}
+	}
 	// Any pod can carry the annotations. Only a mirror pod, which its Node owns, is believed.
 	if hash := in.Annotations[configHashAnnotation]; hash != "" && pod.Owner.Kind == "Node" &&
 		hash == in.Annotations[corev1.MirrorPodAnnotationKey] {

@@ -25,7 +25,9 @@ type Pod struct {
 	// CgroupID is what the pod's cgroup is named after: the UID, or a static pod's config hash.
 	CgroupID string
 	Node, IP string
-	Owner    Owner
+	// IPs holds IP and, on a dual-stack cluster, the address of the other family.
+	IPs   []string
+	Owner Owner
 
 	QoS   corev1.PodQOSClass
 	Class Class
@@ -42,6 +44,8 @@ type Pod struct {
 
 	// Ready is false for a pod that is terminating.
 	Ready, Terminating bool
+	// ReadySince is when a ready pod became so, in whole seconds by its node's clock.
+	ReadySince time.Time
 
 	// Request and Limit are the CPU of the whole pod, as the kubelet adds it up. Limit is 0 if any
 	// container can run without one.

@@ -27,17 +27,10 @@ type Event struct {
 // channel is closed. A slow subscriber holds up nobody: the changes to a pod that it has yet to
 // receive are merged into the latest.
 func (t *Tracker) Subscribe(ctx context.Context) <-chan Event {
-	s := &subscriber{sent: map[types.UID]*Pod{}, pending: map[types.UID]*Pod{}, wake: make(chan struct{}, 1)}
-	t.mu.Lock()
-	for _, pod := range t.sorted() {
-		s.note(pod.UID, pod)
-	}
-	t.subscribers[s] = struct{}{}
-	t.mu.Unlock()
-
-	events := make(chan Event)
+	s, events := t.subscribe(), make(chan Event)
 	go func() {
 		defer close(events)
+		defer t.unsubscribe(s)
 		for ctx.Err() == nil {
 			t.mu.Lock()
 			event, ok := s.next()
@@ -54,11 +47,25 @@ func (t *Tracker) Subscribe(ctx context.Context) <-chan Event {
 			case <-ctx.Done():
 			}
 		}
-		t.mu.Lock()
-		delete(t.subscribers, s)
-		t.mu.Unlock()
 	}()
 	return events
+}
+
+func (t *Tracker) subscribe() *subscriber {
+	s := &subscriber{sent: map[types.UID]*Pod{}, pending: map[types.UID]*Pod{}, wake: make(chan struct{}, 1)}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, pod := range t.sorted() {
+		s.note(pod.UID, pod)
+	}
+	t.subscribers[s] = struct{}{}
+	return s
+}
+
+func (t *Tracker) unsubscribe(s *subscriber) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.subscribers, s)
 }
 
 // subscriber is guarded by the tracker's lock.

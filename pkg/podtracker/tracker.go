@@ -1,7 +1,6 @@
 package podtracker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -45,6 +44,7 @@ func (o Options) choose(pod *corev1.Pod) bool {
 // Tracker follows pods. Its methods are safe for concurrent use.
 type Tracker struct {
 	options  Options
+	source   *cache.ListWatch
 	informer cache.Controller
 
 	mu          sync.Mutex
@@ -55,7 +55,8 @@ type Tracker struct {
 	subscribers map[*subscriber]struct{}
 }
 
-// New returns a tracker, which needs to list and watch pods. It does nothing before [Tracker.Run].
+// New returns a tracker, which needs to list and watch pods. It does nothing before [Tracker.Start],
+// [Tracker.Run] or [Tracker.Load]: call one of them, once.
 func New(config *rest.Config, options Options) (*Tracker, error) {
 	client, err := kube.NewClient(config, corev1.SchemeGroupVersion)
 	if err != nil {
@@ -73,7 +74,7 @@ func New(config *rest.Config, options Options) (*Tracker, error) {
 		}
 	})
 	t := &Tracker{
-		options: options, rules: options.Rules, pods: map[types.UID]*Pod{}, traits: map[types.UID]*traits{},
+		options: options, source: source, rules: options.Rules, pods: map[types.UID]*Pod{}, traits: map[types.UID]*traits{},
 		warned: map[types.UID][]string{}, subscribers: map[*subscriber]struct{}{},
 	}
 	_, t.informer = cache.NewInformerWithOptions(cache.InformerOptions{
@@ -100,41 +101,6 @@ func (t *Tracker) WaitForSync(ctx context.Context) error {
 	return nil
 }
 
-// Snapshot is the tracked pods at one moment.
-type Snapshot struct {
-	// Pods is sorted by namespace and name.
-	Pods []Pod
-	// HP and BE count the pods of each class.
-	HP, BE int
-}
-
-// Snapshot returns the pods as they are now.
-func (t *Tracker) Snapshot() Snapshot {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	snapshot := Snapshot{Pods: make([]Pod, 0, len(t.pods))}
-	for _, pod := range t.sorted() {
-		snapshot.Pods = append(snapshot.Pods, *pod)
-		if pod.Class == BE {
-			snapshot.BE++
-		} else {
-			snapshot.HP++
-		}
-	}
-	return snapshot
-}
-
-func (t *Tracker) sorted() []*Pod {
-	pods := make([]*Pod, 0, len(t.pods))
-	for _, pod := range t.pods {
-		pods = append(pods, pod)
-	}
-	slices.SortFunc(pods, func(a, b *Pod) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	return pods
-}
-
 // cached is what the informer stores in place of a whole pod.
 type cached struct {
 	metav1.ObjectMeta
@@ -147,12 +113,16 @@ func (t *Tracker) strip(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
+	return t.cachedOf(in), nil
+}
+
+func (t *Tracker) cachedOf(in *corev1.Pod) *cached {
 	out := &cached{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, UID: in.UID, ResourceVersion: in.ResourceVersion}}
 	finished := in.Status.Phase == corev1.PodSucceeded || in.Status.Phase == corev1.PodFailed
 	if !finished && t.options.choose(in) {
 		out.pod, out.traits = convert(in), traitsOf(in)
 	}
-	return out, nil
+	return out
 }
 
 // podIn unwraps an informer's object. The pod's UID is kept even where the pod itself is nil.
