@@ -1,37 +1,117 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"gleaner.dev/gleaner/internal/config"
+	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
 // classCommands are about what makes a pod best-effort.
-func classCommands() []*cobra.Command { return []*cobra.Command{newConfig()} }
+func classCommands() []*cobra.Command { return []*cobra.Command{newConfig(), newPods()} }
+
+type checkFlags struct {
+	file           string
+	againstCluster bool
+	cluster        clusterFlags
+	current        rulesSource
+	timeout        time.Duration
+}
 
 func newConfig() *cobra.Command {
-	var file string
+	var f checkFlags
 	check := &cobra.Command{
 		Use: "check [FILE]", Short: "Check a config file and print the effective configuration", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				if cmd.Flags().Changed("config") {
-					return fmt.Errorf("two files, %s and %s: check one at a time", file, args[0])
+					return fmt.Errorf("two files, %s and %s: check one at a time", f.file, args[0])
 				}
-				file = args[0]
+				f.file = args[0]
 			}
-			effective, err := config.Load(file)
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), effective.String())
-			return err
+			return f.run(cmd)
 		},
 	}
-	check.Flags().StringVarP(&file, "config", "c", "", "config file, in YAML or JSON (default: print the defaults)")
+	flags := check.Flags()
+	flags.StringVarP(&f.file, "config", "c", "", "config file, in YAML or JSON (default: print the defaults)")
+	flags.BoolVar(&f.againstCluster, "against-cluster", false, "also list the pods whose class the file would change")
+	flags.StringVar(&f.current.file, "current", "", "config file to compare with (default: the one in --configmap)")
+	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long to wait for the API server; 0 is for ever")
+	f.current.addConfigMap(flags)
+	f.cluster.add(flags)
 	cmd := &cobra.Command{Use: "config", Short: "Work with the config file"}
 	cmd.AddCommand(check)
 	return group(cmd)
+}
+
+func (f *checkFlags) run(cmd *cobra.Command) error {
+	if !f.againstCluster && (cmd.Flags().Changed("current") || cmd.Flags().Changed("configmap")) {
+		return errors.New("--current and --configmap say what --against-cluster compares with: add that flag")
+	}
+	effective, err := config.Load(f.file)
+	if err != nil {
+		return err
+	}
+	for _, warning := range effective.Warnings {
+		printWarning(cmd, warning)
+	}
+	text := effective.String()
+	if f.againstCluster {
+		changes, err := f.classChanges(cmd, effective.Rules)
+		if err != nil {
+			return err
+		}
+		text += "\n" + changes
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), text)
+	return err
+}
+
+// classChanges writes YAML comments, so that the whole output is still a config file.
+func (f *checkFlags) classChanges(cmd *cobra.Command, rules podtracker.Rules) (string, error) {
+	ctx, patience, err := withPatience(cmd.Context(), f.timeout)
+	if err != nil {
+		return "", err
+	}
+	defer patience.end()
+	cluster, err := f.cluster.config()
+	if err != nil {
+		return "", err
+	}
+	current, err := f.current.load(ctx, cluster)
+	if err != nil {
+		return "", err
+	}
+	tracker, err := podtracker.New(cluster, podtracker.Options{Rules: current.Rules})
+	if err != nil {
+		return "", err
+	}
+	if err := tracker.Load(ctx); err != nil {
+		return "", explainPodsError(ctx, err, "the check needs to list pods in all namespaces")
+	}
+	if current.doubt != nil {
+		printWarning(cmd, fmt.Sprintf("%v; comparing with the defaults, unless you set --current or --configmap", current.doubt))
+	}
+	before := tracker.Snapshot().Pods
+	tracker.SetRules(rules)
+	rows := [][]string{{"# NAMESPACE", "NAME", "NOW", "THEN", "BY RULE"}}
+	for i, pod := range tracker.Snapshot().Pods {
+		if pod.Class != before[i].Class {
+			rows = append(rows, []string{"# " + pod.Namespace, pod.Name, string(before[i].Class), string(pod.Class), pod.Rule})
+		}
+	}
+	text := fmt.Sprintf("# Against %s, the class of %d of %d pods would change.\n", current.origin, len(rows)-1, len(before))
+	if len(rows) > 1 {
+		text += new(podColumns).format(rows...)
+	}
+	return printable(text), nil
+}
+
+func printWarning(cmd *cobra.Command, text string) {
+	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "gleaner: warning:", printable(text))
 }

@@ -32,6 +32,8 @@ type Options struct {
 	Rules Rules
 	// Logger gets warnings about pods and about the watch. Nil discards them.
 	Logger *slog.Logger
+	// NoPodWarnings leaves the logger only those about the watch.
+	NoPodWarnings bool
 }
 
 // choose applies the selector once more, because one that matches nothing cannot be sent to the
@@ -167,6 +169,7 @@ func (t *Tracker) set(uid types.UID, pod *Pod) {
 func (t *Tracker) warn(pod *Pod) {
 	var warning string
 	switch {
+	case t.options.NoPodWarnings:
 	case pod.Rule == unknownLabel:
 		warning = "the value of " + ClassLabel + " is not BE, best-effort or HP; the pod counts as HP"
 	case pod.Class == BE && pod.Request > 0:
