@@ -25,6 +25,7 @@ func convert(in *corev1.Pod) *Pod {
 		BatchCPU:    cpu.Millicores(batch.Value()),
 		Watched:     strings.EqualFold(in.Labels[QoSLabel], "true"),
 		Created:     in.CreationTimestamp.Time,
+		HostNetwork: in.Spec.HostNetwork,
 		Resize:      resizeOf(in),
 		Devices:     len(in.Spec.ResourceClaims) > 0,
 	}
@@ -91,6 +92,11 @@ func (p *Pod) add(spec corev1.Container, kind ContainerKind, statuses []corev1.C
 		}
 	}
 	p.Containers = append(p.Containers, c)
+	for _, port := range spec.Ports {
+		if p.Watched && kind != Init && (port.Protocol == "" || port.Protocol == corev1.ProtocolTCP) {
+			p.Ports = append(p.Ports, Port{Name: port.Name, Number: port.ContainerPort})
+		}
+	}
 	p.Devices = p.Devices || asksForDevices(spec)
 	if security := spec.SecurityContext; security != nil && security.Privileged != nil && *security.Privileged {
 		p.Privileged = true

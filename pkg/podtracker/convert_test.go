@@ -50,6 +50,20 @@ func TestEveryKindOfContainer(t *testing.T) {
 	}
 }
 
+func TestAWatchedPodKeepsItsPortsAndSLO(t *testing.T) {
+	pod := newPod("web", "")
+	pod.Annotations = map[string]string{SLOPrefix + "port": "http", "other": "x"}
+	pod.Spec.InitContainers = []corev1.Container{{Ports: []corev1.ContainerPort{{ContainerPort: 1}}}}
+	pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "http", ContainerPort: 80}, {ContainerPort: 53, Protocol: corev1.ProtocolUDP}}
+	if got := convert(pod); got.Ports != nil || got.SLO != nil {
+		t.Errorf("unwatched: %+v", got)
+	}
+	pod.Labels[QoSLabel], pod.Spec.HostNetwork = "true", true
+	if got := convert(pod); !reflect.DeepEqual(got.Ports, []Port{{"http", 80}}) || !reflect.DeepEqual(got.SLO, map[string]string{"port": "http"}) || !got.HostNetwork {
+		t.Errorf("watched: %+v", got)
+	}
+}
+
 func TestWhatIsReadFromAPod(t *testing.T) {
 	hash := map[string]string{configHashAnnotation: "9f86", corev1.MirrorPodAnnotationKey: "9f86"}
 	holding := func(c corev1.PodConditionType) []corev1.PodCondition {

@@ -37,6 +37,10 @@ type Pod struct {
 	// Watched is set by [QoSLabel]. SLO then holds the annotations that start with [SLOPrefix], without it.
 	Watched bool
 	SLO     map[string]string
+	// Ports holds the TCP ports that a watched pod's containers and sidecars declare.
+	Ports []Port
+	// HostNetwork is set if IP is the node's own.
+	HostNetwork bool
 
 	// Priority is the scheduler's, and Created when the API server first knew the pod.
 	Priority int32
@@ -62,6 +66,12 @@ type Pod struct {
 
 	// Containers lists every container of the spec, running or not.
 	Containers []Container
+}
+
+// Port is a port of a container. Its name may be empty.
+type Port struct {
+	Name   string
+	Number int32
 }
 
 // Owner is the controller of a pod. It is empty for a bare pod.
