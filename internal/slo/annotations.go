@@ -71,12 +71,22 @@ func (p scrapePlan) at(pod podtracker.Pod) (scrapePlan, error) {
 	return p, nil
 }
 
-func parsePort(text string, _ podtracker.Pod) (uint16, error) {
-	port, err := strconv.ParseUint(text, 10, 16)
-	if err != nil || port == 0 {
-		return 0, errors.New("write a number from 1 to 65535")
+// parsePort takes a number or a name. On the node's network the pod's IP is that of the kubelet and
+// of every daemon too, so there the port must be one that the pod declares.
+func parsePort(text string, pod podtracker.Pod) (uint16, error) {
+	number, err := strconv.ParseUint(text, 10, 16)
+	for _, port := range pod.Ports {
+		if port.Name == text || err == nil && uint64(port.Number) == number {
+			return uint16(port.Number), nil
+		}
 	}
-	return uint16(port), nil
+	if pod.HostNetwork {
+		return 0, errors.New("a pod on the node's network is scraped only on a port that it declares")
+	}
+	if err != nil || number == 0 {
+		return 0, errors.New("write a number from 1 to 65535, or the name of one of the pod's ports")
+	}
+	return uint16(number), nil
 }
 
 func parsePath(text string) (string, error) {

@@ -6,10 +6,11 @@ import (
 	"time"
 )
 
-// The window for a quantile widens until it has enough samples, but no further than either of these.
+// The window for a quantile widens until it has enough samples, but over no more scrapes than
+// maxScrapes, and no more than maxWidening beyond one interval.
 const (
-	maxScrapes = 30
-	maxWindow  = time.Minute
+	maxScrapes  = 30
+	maxWidening = time.Minute
 )
 
 // histogram holds the count of samples up to each bound, in seconds. The last bound is +Inf.
@@ -56,7 +57,7 @@ type scraped struct {
 }
 
 // add returns the samples of the shortest window that ends now and holds enough of them.
-func (h *history) add(now scraped, enough float64) (samples histogram, window time.Duration, ok bool) {
+func (h *history) add(now scraped, enough float64, widest time.Duration) (samples histogram, window time.Duration, ok bool) {
 	earlier := *h
 	if len(earlier) > 0 {
 		last := earlier[len(earlier)-1]
@@ -72,8 +73,8 @@ func (h *history) add(now scraped, enough float64) (samples histogram, window ti
 	if !ok || samples.total() == 0 {
 		return histogram{}, 0, false
 	}
-	for i, then := range slices.Backward(earlier) {
-		if window = now.at.Sub(then.at); window > maxWindow && i < len(earlier)-1 {
+	for _, then := range slices.Backward(earlier) {
+		if window = now.at.Sub(then.at); window > widest {
 			break
 		}
 		if now.total()-then.total() >= enough {

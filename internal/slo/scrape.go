@@ -37,7 +37,7 @@ func (s *scraper) measure(ctx context.Context) (measurement, error) {
 	if err != nil {
 		return measurement{}, err
 	}
-	samples, window, ok := s.history.add(scraped{now, at}, enoughFor(s.scrape.quantile))
+	samples, window, ok := s.history.add(scraped{now, at}, enoughFor(s.scrape.quantile), s.interval+maxWidening)
 	if !ok {
 		return measurement{}, errWaiting
 	}
