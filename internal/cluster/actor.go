@@ -2,13 +2,25 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"sync/atomic"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
 	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+)
+
+const (
+	// backlog holds the records of the time that a request may hang.
+	backlog = 32
+	// A record stands for no more time than this: one late tick is not lasting evidence.
+	maxElapsed = 15 * time.Second
 )
 
 // Pods knows the node's pods.
@@ -26,23 +38,162 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Actor turns records into requests to the API server.
-type Actor struct{}
+// Actor turns records into requests to the API server. It has no timer: records drive it.
+type Actor struct {
+	node *kube.Node
+	core *rest.RESTClient
+	pods Pods
+	log  *slog.Logger
+	now  func() time.Time
+
+	records   chan *stats.Record
+	settings  atomic.Pointer[Settings]
+	published atomic.Pointer[stats.Cluster]
+
+	// The rest belongs to Run.
+	last    tick
+	gate    gate
+	offer   offer
+	evictor evictor
+	events  notices
+
+	label, batch      mark
+	eventPace         pace
+	offered           cpu.Millicores
+	outdated, written *corev1.Node
+	// failing holds the kinds of write that fail, and whether for lack of permission.
+	failing map[string]bool
+	state   stats.Cluster
+}
 
 // New makes no request.
-func New(Options) (*Actor, error) { return &Actor{}, nil }
+func New(o Options) (*Actor, error) {
+	core, err := kube.NewClient(o.Cluster, corev1.SchemeGroupVersion)
+	if err != nil {
+		return nil, err
+	}
+	a := &Actor{
+		node: o.Node, core: core, pods: o.Pods, log: o.Logger, now: time.Now,
+		records: make(chan *stats.Record, backlog), failing: map[string]bool{},
+	}
+	a.Configure(o.Settings)
+	label, _ := o.Node.Label(EnabledLabel)
+	a.published.Store(&stats.Cluster{Open: label != "false"})
+	return a, nil
+}
 
-// Run acts on records until ctx ends.
-func (a *Actor) Run(ctx context.Context) { <-ctx.Done() }
+// Add hands over a tick's record. It never blocks. Nothing is written before the first.
+func (a *Actor) Add(record *stats.Record) {
+	for {
+		select {
+		case a.records <- record:
+			return
+		default:
+		}
+		select {
+		case <-a.records: // The oldest gives way.
+		default:
+		}
+	}
+}
 
-// Add hands over a tick's record. It never blocks.
-func (a *Actor) Add(*stats.Record) {}
+// Configure replaces the settings, from the next record on.
+func (a *Actor) Configure(settings Settings) { a.settings.Store(&settings) }
 
 // State returns what the agent tells the cluster.
-func (a *Actor) State() stats.Cluster { return stats.Cluster{} }
+func (a *Actor) State() stats.Cluster { return *a.published.Load() }
 
-// Configure replaces the settings.
-func (a *Actor) Configure(Settings) {}
+// Run acts on records, and on changes to the Node, until ctx ends.
+func (a *Actor) Run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case record := <-a.records:
+			a.step(ctx, record)
+		case <-a.node.Changed():
+			a.step(ctx, nil)
+		}
+	}
+}
 
-// Remove takes the label and the resource off the node. Call it once Run has returned.
-func (a *Actor) Remove(context.Context) error { return nil }
+// step decides on a record, if there is one, and makes the cluster agree.
+func (a *Actor) step(ctx context.Context, record *stats.Record) {
+	node, s := a.view(), *a.settings.Load()
+	if node == nil || record == nil && a.last.Record == nil {
+		return
+	}
+	if record != nil {
+		a.advance(record, node)
+	}
+	if a.last.observing() {
+		s = Settings{}
+	}
+	var pods []podtracker.Pod
+	if s.BatchCPU || len(s.Eviction.Namespaces) > 0 {
+		pods = a.pods.Snapshot().Pods
+	}
+	if record != nil {
+		a.decide(s, node, pods)
+	}
+	// Only the latest record is acted on.
+	if len(a.records) == 0 {
+		a.keepResource(ctx, node, s.BatchCPU, requestedBy(pods))
+		a.keepLabel(ctx, node, s.NodeLabel)
+		if record != nil {
+			a.evict(ctx, s.Eviction, pods)
+		}
+		if !s.Events {
+			a.events.queue = nil
+		}
+		a.tell(ctx, node)
+	}
+	a.state.Open, a.state.BatchCPU, a.state.Denied = !a.gate.closed, a.offer.amount, a.denials()
+	a.published.Store(new(a.state))
+}
+
+func (a *Actor) advance(record *stats.Record, node *corev1.Node) {
+	t := tick{Record: record, size: max(cpu.Millicores(node.Status.Capacity.Cpu().MilliValue()), record.Pool)}
+	if a.last.Record == nil {
+		// Carry on from an earlier agent. To the scheduler, a node without the label is open.
+		a.gate.closed = node.Labels[EnabledLabel] == "false"
+	} else {
+		t.elapsed = min(max(record.Time.Sub(a.last.Time), 0), maxElapsed)
+	}
+	a.last = t
+}
+
+func (a *Actor) decide(s Settings, node *corev1.Node, pods []podtracker.Pod) {
+	t, wasClosed := a.last, a.gate.closed
+	if a.gate = a.gate.next(t); a.gate.closed != wasClosed && !t.observing() {
+		n := notice{reason: "BEEnabled", message: "The node takes best-effort pods: " + a.gate.why, normal: true}
+		if a.gate.closed {
+			// A node that is merely full is doing its job.
+			n = notice{reason: "BEDisabled", message: "The node takes no more best-effort pods: " + a.gate.why, normal: !t.braked()}
+		}
+		a.log.Info("changed whether the node takes more best-effort pods", "open", !a.gate.closed, "reason", a.gate.why)
+		a.events.act(t.Time, n)
+	}
+
+	if s.BatchCPU {
+		if capacity, _, _ := batchCPUOf(node); a.offer.due.IsZero() && max(capacity, requestedBy(pods)) > 0 {
+			a.offer = inherit(capacity, t.Time)
+		}
+		a.offer = a.offer.next(t, requestedBy(pods))
+	} else {
+		a.offer = offer{}
+	}
+
+	if len(s.Eviction.Namespaces) > 0 {
+		a.evictor = a.evictor.next(s.Eviction, t, pods)
+	} else {
+		a.evictor = evictor{leaving: a.evictor.leaving, notBefore: a.evictor.notBefore}
+	}
+	if a.evictor.gaveUp(t) || a.evictor.comebacks >= maxFruitless {
+		n := notice{reason: "EvictionStopped", message: fmt.Sprintf("%d evictions have not helped: no more until the trouble has passed", maxFruitless)}
+		if a.events.hold(t.Time, n, 0) {
+			a.log.Warn("evictions have not helped; no more until the trouble has passed")
+		}
+	}
+	a.events.read(t)
+}

@@ -22,16 +22,17 @@ var ErrUnreachable = errors.New("the API server does not answer")
 
 // Node is the agent's own Node.
 type Node struct {
-	name   string
-	config *rest.Config
-	core   *rest.RESTClient
-	store  cache.Store
+	name    string
+	config  *rest.Config
+	core    *rest.RESTClient
+	store   cache.Store
+	changed chan struct{}
 }
 
 // NewNode makes no request.
 func NewNode(config *rest.Config, name string) (*Node, error) {
 	core, err := NewClient(config, corev1.SchemeGroupVersion)
-	return &Node{name: name, config: config, core: core}, err
+	return &Node{name: name, config: config, core: core, changed: make(chan struct{}, 1)}, err
 }
 
 // Check returns the Node, after trying each request that the agent needs. An informer would retry
@@ -39,7 +40,7 @@ func NewNode(config *rest.Config, name string) (*Node, error) {
 func (n *Node) Check(ctx context.Context) (*corev1.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	node, err := n.get(ctx)
+	node, err := n.Get(ctx)
 	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("the cluster has no node %q: set --node-name to a name from `kubectl get nodes`", n.name)
 	} else if err != nil {
@@ -65,7 +66,8 @@ func (n *Node) Check(ctx context.Context) (*corev1.Node, error) {
 	return node, nil
 }
 
-func (n *Node) get(ctx context.Context) (*corev1.Node, error) {
+// Get asks the API server for the Node.
+func (n *Node) Get(ctx context.Context) (*corev1.Node, error) {
 	var node corev1.Node
 	return &node, n.core.Get().Resource("nodes").Name(n.name).Do(ctx).Into(&node)
 }
@@ -80,16 +82,21 @@ func explain(err error, verb, resource string) error {
 	return fmt.Errorf("%w: %w", ErrUnreachable, err)
 }
 
-// Watch follows the Node's labels until ctx ends. It returns once it has them.
+// Watch follows the Node until ctx ends. It returns once it has it.
 func (n *Node) Watch(ctx context.Context, log *slog.Logger) error {
 	source := cache.NewListWatchFromClient(n.core, "nodes", "", fields.OneTermEqualSelector("metadata.name", n.name))
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: ReportOutages(source, "nodes", log),
 		ObjectType:    &corev1.Node{},
-		Handler:       cache.ResourceEventHandlerFuncs{},
+		Handler: cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, _ any) {
+			select {
+			case n.changed <- struct{}{}:
+			default:
+			}
+		}},
 		Transform: func(object any) (any, error) {
 			if node, ok := object.(*corev1.Node); ok {
-				node.ManagedFields, node.Annotations, node.Status = nil, nil, corev1.NodeStatus{}
+				strip(node)
 			}
 			return object, nil
 		},
@@ -102,11 +109,26 @@ func (n *Node) Watch(ctx context.Context, log *slog.Logger) error {
 	return nil
 }
 
+func strip(node *corev1.Node) {
+	node.ManagedFields, node.Annotations = nil, nil
+	node.Status = corev1.NodeStatus{Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable}
+}
+
+// Object returns the Node as last seen, or nil if it is gone. Of its status it has only the
+// resources. Call Watch first, and do not change the result.
+func (n *Node) Object() *corev1.Node {
+	object, _, _ := n.store.GetByKey(n.name) // A store in memory has no errors.
+	node, _ := object.(*corev1.Node)
+	return node
+}
+
+// Changed tells one reader that Object has changed.
+func (n *Node) Changed() <-chan struct{} { return n.changed }
+
 // Label returns the value of a label, and whether the Node is known. Call Watch first.
 func (n *Node) Label(key string) (string, bool) {
-	object, _, _ := n.store.GetByKey(n.name) // A store in memory has no errors.
-	node, ok := object.(*corev1.Node)
-	if !ok {
+	node := n.Object()
+	if node == nil {
 		return "", false
 	}
 	return node.Labels[key], true

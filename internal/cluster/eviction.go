@@ -1,0 +1,169 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
+)
+
+const (
+	// criticalPriority is that of system-cluster-critical. No user's class reaches it.
+	criticalPriority = 2_000_000_000
+	// A starved pod is reported as such only during relief, which comes with gaps.
+	reliefGap = 30 * time.Second
+	// useMemory is how far back a pod's use counts. It has to reach before the cut to the minimum.
+	useMemory = 5 * time.Minute
+	// After maxFruitless evictions that did not help, there are no more until the trouble has passed.
+	maxFruitless              = 3
+	improvement  policy.Slack = 0.1
+	famineEnds                = 10 * time.Minute
+	// nextTry spaces the requests while pods are refused.
+	nextTry = 5 * time.Second
+)
+
+// evictor picks the pods to evict. The zero value has seen nothing.
+type evictor struct {
+	pods map[types.UID]history
+	// leaving is the last pod evicted, and notBefore when the next may be.
+	leaving   types.UID
+	notBefore time.Time
+
+	violated, met evidence
+	// forSLO counts the evictions since slack last rose above best, the most at any eviction before.
+	forSLO int
+	best   policy.Slack
+
+	// comebacks counts the starved pods evicted that had come since the first was.
+	comebacks                 int
+	firstStarved, lastStarved time.Time
+}
+
+// history is what is kept of a pod that may be evicted.
+type history struct {
+	came time.Time
+	// use is a moving average, in millicores.
+	use                       float64
+	starvedSince, lastStarved time.Time
+	// refusedUntil keeps a pod that could not be evicted from standing in the way of the others.
+	refusedUntil time.Time
+}
+
+// verdict is a pod to evict.
+type verdict struct {
+	pod    podtracker.Pod
+	why    string
+	forSLO bool
+}
+
+func (s Eviction) permits(pod podtracker.Pod) bool {
+	static := pod.Owner.Kind == "Node"
+	return pod.Class == podtracker.BE && slices.Contains(s.Namespaces, pod.Namespace) && !pod.Terminating && !pod.Watched &&
+		!static && pod.Owner.Kind != "DaemonSet" && pod.Priority < criticalPriority
+}
+
+// next takes note of a tick.
+func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
+	// The cap lets a long violation be forgotten as soon as a short one.
+	if t.Feedback.Violated() {
+		e.violated, e.met = min(e.violated.add(t.elapsed), evidence(s.AfterViolation)), e.met.add(-t.elapsed)
+	} else {
+		e.violated = e.violated.add(-setback * t.elapsed)
+		if t.Feedback.Rung != "" {
+			e.met = e.met.add(t.elapsed)
+		}
+	}
+	if e.met.reaches(s.AfterViolation) {
+		e.forSLO, e.met = 0, 0
+	}
+	if t.Time.Sub(e.lastStarved) > famineEnds {
+		e.comebacks, e.firstStarved = 0, time.Time{}
+	}
+
+	reported := make(map[types.NamespacedName]int, len(t.Pods))
+	for i, pod := range t.Pods {
+		reported[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = i
+	}
+	before := e.pods
+	e.pods = make(map[types.UID]history, len(before))
+	for _, pod := range pods {
+		i, ok := reported[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]
+		if !ok || !s.permits(pod) {
+			continue
+		}
+		h, known := before[pod.UID]
+		if !known {
+			h.came = t.Time
+		}
+		h.use += (float64(t.Pods[i].Use) - h.use) * min(t.elapsed.Seconds()/useMemory.Seconds(), 1)
+		if t.Pods[i].Starved {
+			if t.Time.Sub(h.lastStarved) > reliefGap+2*t.elapsed {
+				h.starvedSince = t.Time
+			}
+			h.lastStarved, e.lastStarved = t.Time, t.Time
+		}
+		e.pods[pod.UID] = h
+	}
+	return e
+}
+
+// gaveUp reports whether the SLO is missed although evictions were tried.
+func (e evictor) gaveUp(t tick) bool {
+	return t.Feedback.Violated() && e.forSLO >= maxFruitless && t.Feedback.Slack < e.best+improvement && !t.Time.Before(e.notBefore)
+}
+
+// pick returns the pod to evict now, if there is one. t is the last tick that next saw.
+func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool) {
+	if t.Time.Before(e.notBefore) || slices.ContainsFunc(pods, func(pod podtracker.Pod) bool { return pod.UID == e.leaving }) {
+		return verdict{}, false
+	}
+	forSLO := t.Feedback.Violated() && e.violated.reaches(s.AfterViolation) && !e.gaveUp(t)
+	var candidates []podtracker.Pod
+	for _, pod := range pods {
+		h, known := e.pods[pod.UID]
+		starved := h.lastStarved.Equal(t.Time) && t.Time.Sub(h.starvedSince) >= s.AfterStarvation && e.comebacks < maxFruitless
+		if known && (forSLO || starved) && s.permits(pod) && !t.Time.Before(h.refusedUntil) && len(pod.Running()) > 0 {
+			candidates = append(candidates, pod)
+		}
+	}
+	if len(candidates) == 0 {
+		return verdict{}, false
+	}
+	v := verdict{pod: slices.MinFunc(candidates, e.order), forSLO: forSLO, why: fmt.Sprintf("it has been starved of CPU for %v", s.AfterStarvation)}
+	if forSLO {
+		v.why = fmt.Sprintf("%s has missed its SLO for %v", t.Feedback.App, s.AfterViolation)
+	}
+	return v, true
+}
+
+// order puts the lowest priority first, then the pod that uses most, then the one with least work to lose.
+func (e evictor) order(a, b podtracker.Pod) int {
+	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(int(e.pods[b.UID].use), int(e.pods[a.UID].use)), b.Created.Compare(a.Created))
+}
+
+// evicted starts the cooldown.
+func (e *evictor) evicted(s Eviction, t tick, v verdict) {
+	e.leaving, e.notBefore = v.pod.UID, t.Time.Add(s.Cooldown)
+	switch {
+	case v.forSLO && (e.forSLO == 0 || t.Feedback.Slack >= e.best+improvement):
+		e.forSLO, e.best = 1, t.Feedback.Slack
+	case v.forSLO:
+		e.forSLO++
+	case e.firstStarved.IsZero():
+		e.firstStarved = t.Time
+	case e.pods[v.pod.UID].came.After(e.firstStarved):
+		e.comebacks++
+	}
+}
+
+// refused passes over a pod for a cooldown, and tries no other before pause is over.
+func (e *evictor) refused(s Eviction, t tick, v verdict, pause time.Duration) {
+	h := e.pods[v.pod.UID]
+	h.refusedUntil = t.Time.Add(max(s.Cooldown, 2*nextTry))
+	e.pods[v.pod.UID], e.notBefore = h, t.Time.Add(pause)
+}

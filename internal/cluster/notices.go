@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"gleaner.dev/gleaner/pkg/podtracker"
+)
+
+const (
+	// Actions and conditions each get a burst of Events, and then one for each refill.
+	eventBurst  = 10
+	eventRefill = time.Minute
+	// A condition is news again once it has been away for forgetAfter.
+	forgetAfter = 10 * time.Minute
+	// A pod that starts or ends can be out of reach for a moment.
+	unenforcedFor = 5 * time.Second
+)
+
+// notice is an Event to be written.
+type notice struct {
+	// pod is empty for the node. uid is filled in later if it is empty.
+	pod             types.NamespacedName
+	uid             types.UID
+	reason, message string
+	normal          bool
+	at              time.Time
+}
+
+func nameOf(pod podtracker.Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+}
+
+// notices decides what is worth an Event. The zero value has told nothing.
+type notices struct {
+	queue               []notice
+	actions, conditions allowance
+	standing            map[subject]condition
+}
+
+type subject struct {
+	pod    types.NamespacedName
+	reason string
+}
+
+type condition struct {
+	since, last time.Time
+	told        bool
+}
+
+// act tells of something that the agent did.
+func (n *notices) act(now time.Time, what notice) { n.add(now, what, &n.actions) }
+
+// hold tells of a condition once, when it has lasted. It reports whether it did so now.
+func (n *notices) hold(now time.Time, what notice, lasted time.Duration) bool {
+	key := subject{what.pod, what.reason}
+	c, known := n.standing[key]
+	if !known {
+		c.since = now
+	}
+	news := !c.told && now.Sub(c.since) >= lasted && n.add(now, what, &n.conditions)
+	c.last, c.told = now, c.told || news
+	if n.standing == nil {
+		n.standing = map[subject]condition{}
+	}
+	n.standing[key] = c
+	return news
+}
+
+func (n *notices) add(now time.Time, what notice, from *allowance) bool {
+	if !from.take(now) {
+		return false
+	}
+	what.at = now
+	n.queue = append(n.queue[max(len(n.queue)+1-2*eventBurst, 0):], what)
+	return true
+}
+
+// read tells of the conditions in a record.
+func (n *notices) read(t tick) {
+	if t.Feedback.NotTheCause {
+		n.hold(t.Time, notice{reason: "BENotTheCause", message: fmt.Sprintf(
+			"Best-effort pods are at their minimum of CPU, and %s has not recovered: its slack is %.2f", t.Feedback.App, t.Feedback.Slack)}, 0)
+	}
+	if t.Config.Refused != "" {
+		n.hold(t.Time, notice{reason: "ConfigRefused", message: "The earlier config stays in force: " + t.Config.Refused}, 0)
+	}
+	for _, pod := range t.Pods {
+		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+		if pod.NotEnforced != "" {
+			n.hold(t.Time, notice{pod: name, reason: "NotEnforced", message: "The pod is not held back: " + pod.NotEnforced}, unenforcedFor)
+		}
+		if pod.Starved {
+			n.hold(t.Time, notice{pod: name, reason: "Starved", message: "The node is full, and the pod gets only enough CPU for its probes"}, 0)
+		}
+	}
+	maps.DeleteFunc(n.standing, func(_ subject, c condition) bool {
+		away := t.Time.Sub(c.last)
+		return away > forgetAfter || away > 0 && !c.told
+	})
+}
+
+// allowance is a token bucket, kept as the time at which it is full again.
+type allowance struct{ full time.Time }
+
+func (a *allowance) take(now time.Time) bool {
+	owed := max(a.full.Sub(now), 0) + eventRefill
+	if owed > eventBurst*eventRefill {
+		return false
+	}
+	a.full = now.Add(owed)
+	return true
+}
