@@ -1,6 +1,10 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 ARCH    ?= $(shell go env GOARCH)
 IMAGE   ?= gleaner:dev
+# For make dist. REPOSITORY is the image's name in its archive, the chart and the manifests.
+PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+REPOSITORY ?= gleaner
+DIST       ?= dist/$(VERSION)
 # For make soak and make fuzz.
 FOR      ?= 20m
 SEED     ?= 1
@@ -13,7 +17,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 UNIT = ./cmd/... ./internal/... ./pkg/...
 
-.PHONY: build image manifest demo bench test test-unit test-e2e test-full soak fuzz lint clean
+.PHONY: build image manifest dist demo bench test test-unit test-e2e test-full soak fuzz lint clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gleaner ./cmd/agent
@@ -24,6 +28,9 @@ image:
 
 manifest:
 	go run ./test/cmd/manifest
+
+dist:
+	go run ./test/cmd/dist -o '$(DIST)' -version '$(VERSION)' -repository '$(REPOSITORY)' $(PLATFORMS)
 
 demo:
 	go run ./test/cmd/demo

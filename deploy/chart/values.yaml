@@ -15,6 +15,8 @@ profile: full
 # Lets each agent set its own Node's label and extended resource. It comes with the
 # ValidatingAdmissionPolicy that confines it to those, and so needs Kubernetes 1.30.
 nodeWrites: true
+# With nodeWrites, `helm uninstall` first runs a Job that stops the agents, so that they can clean their Nodes.
+uninstallHook: true
 # Lets the agent create Events.
 events: true
 

@@ -22,11 +22,16 @@ var caBundles = []string{
 // Build compiles one of this module's commands, such as "cmd/agent", into a static Linux program.
 // The working directory must be inside the module.
 func Build(ctx context.Context, command, arch, version, output string) error {
+	return BuildFor(ctx, command, "linux", arch, version, output)
+}
+
+// BuildFor is [Build] for any operating system, as GOOS names it.
+func BuildFor(ctx context.Context, command, system, arch, version, output string) error {
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags", "-s -w -X main.version="+version,
 		"-o", output, module+"/"+command)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("build %s for linux/%s: %w\n%s", command, arch, err, out)
+		return fmt.Errorf("build %s for %s/%s: %w\n%s", command, system, arch, err, out)
 	}
 	return nil
 }

@@ -21,5 +21,16 @@
 {{- if not (include "gleaner.events" .) }}{{ $_ := mergeOverwrite $config (dict "cluster" (dict "events" false)) }}{{ end -}}
 {{- if .Values.promql.tokenSecret.name }}{{ $_ := mergeOverwrite $config (dict "promql" (dict "tokenFile" "/etc/gleaner/promql/token")) }}{{ end -}}
 mode: {{ $config.mode | default "enforce" }}
-{{ toYaml (omit $config "mode") }}
+{{- /* Helm reads an unquoted off as false. */}}
+{{ toYaml (omit $config "mode") | replace "maxPressure: false" "maxPressure: off" }}
+{{- end -}}
+
+{{/* Where a pod may run, and how it gets its image there. */}}
+{{- define "gleaner.placement" -}}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $.Values $key }}
+{{ $key }}:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
 {{- end -}}

@@ -34,12 +34,7 @@ spec:
       {{- end }}
       terminationGracePeriodSeconds: 30
       enableServiceLinks: false
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- with get $.Values $key }}
-      {{ $key }}:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- end }}
+      {{- include "gleaner.placement" . | trim | nindent 6 }}
       containers:
         - name: gleaner
           image: {{ include "gleaner.image" . }}

@@ -1,0 +1,36 @@
+package release
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"os"
+)
+
+// writeArchive packs the program, the link that makes it a kubectl plugin, and the licence. The same
+// files give the same bytes.
+func writeArchive(path, program, license string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	zipped := gzip.NewWriter(file)
+	archive := tar.NewWriter(zipped)
+	add := func(name, from string, mode int64) error {
+		content, err := os.ReadFile(from)
+		if err != nil {
+			return err
+		}
+		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: int64(len(content))}); err != nil {
+			return err
+		}
+		_, err = archive.Write(content)
+		return err
+	}
+	return errors.Join(
+		add("gleaner", program, 0o755),
+		archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: "kubectl-gleaner", Linkname: "gleaner", Mode: 0o777}),
+		add("LICENSE", license, 0o644),
+		archive.Close(), zipped.Close(), file.Close(),
+	)
+}

@@ -1,0 +1,160 @@
+package release
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"gleaner.dev/gleaner/internal/config"
+)
+
+func TestTheChartPassesHelmsLint(t *testing.T) {
+	if out, err := Helm(t.Context(), "lint", "--strict", chart); err != nil {
+		t.Fatal(err, out)
+	}
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	for values, cause := range map[string]string{
+		"nodeWrite: false":                                            "nodeWrite",
+		"nodeWrites: 'false'":                                         "/nodeWrites",
+		"image: {name: other}":                                        "'name'",
+		"image: {repository: 'gleaner:v1'}":                           "/image/repository",
+		"profile: observe":                                            "read-only",
+		"config: {mode: watch}":                                       "observe",
+		"config: {cpu: {minQouta: 5%}}":                               "minQouta",
+		"config: {cpu: {interval: soon}}":                             "/config/cpu/interval",
+		"config: {eviction: {namespaces: ['*']}}":                     "/config/eviction/namespaces",
+		"{nodeWrites: false, config: {cluster: {batchCPU: true}}}":    "batchCPU needs nodeWrites",
+		"{profile: read-only, config: {eviction: {namespaces: [a]}}}": "evicts nothing",
+	} {
+		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v, want an error with %q", values, err, cause)
+		}
+	}
+}
+
+func TestAnOldClusterGetsNoPermissionToWriteNodes(t *testing.T) {
+	if _, err := template(t, "", "--kube-version=1.29.9"); err == nil || !strings.Contains(err.Error(), "set nodeWrites=false") {
+		t.Errorf("got %v", err)
+	}
+	render(t, "nodeWrites: false", "--kube-version=1.29.9")
+	render(t, "", "--kube-version=v1.30.0-eks-036c24b")
+}
+
+func TestPermissionsFollowTheValues(t *testing.T) {
+	const nodes, events = "patch nodes,nodes/status", "create events"
+	for values, want := range map[string][]string{
+		"":                   {nodes, events},
+		"nodeWrites: false":  {events},
+		"events: false":      {nodes},
+		"profile: read-only": nil,
+		"config: {eviction: {namespaces: [batch, ci, batch]}}": {nodes, events, "create pods/eviction in batch", "create pods/eviction in ci"},
+	} {
+		manifest := render(t, values)
+		if got := writes(t, manifest); !slices.Equal(got, want) {
+			t.Errorf("%q grants %q, want %q", values, got, want)
+		}
+		for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
+			if slices.Contains(want, nodes) && !strings.Contains(manifest, "\nkind: "+kind+"\n") {
+				t.Errorf("%q lets agents write nodes without a %s", values, kind)
+			}
+		}
+		if c := configOf(t, manifest).Cluster; c.NodeLabel != slices.Contains(want, nodes) || c.Events != slices.Contains(want, events) {
+			t.Errorf("%q grants %q, but configures %+v", values, want, c)
+		}
+	}
+}
+
+func TestTheSchemaHasTheAgentsKeys(t *testing.T) {
+	type schema struct{ Properties map[string]schema }
+	text, err := os.ReadFile(chart + "/values.schema.json")
+	must(t, err)
+	var root schema
+	must(t, json.Unmarshal(text, &root))
+	var keys []string
+	for name, section := range root.Properties["config"].Properties {
+		if section.Properties == nil {
+			keys = append(keys, name)
+		}
+		for key := range section.Properties {
+			keys = append(keys, name+"."+key)
+		}
+	}
+	defaults := config.Default()
+	slices.Sort(keys)
+	if want := slices.Sorted(maps.Keys(defaults.Flat())); !slices.Equal(keys, want) {
+		t.Errorf("values.schema.json has\n%v, and the agent\n%v", keys, want)
+	}
+}
+
+func TestWhatConfigCheckPrintsDoesAsValues(t *testing.T) {
+	want, err := config.Parse([]byte(`{mode: suppress, bestEffort: {selectors: ["!critical,tier in (a,b)"], excludeNamespaces: []},
+cpu: {minQuota: 100m, idlePriority: false}, feedback: {maxPressure: off, resetBelow: -0.25}, slo: {namespaces: ["*"]},
+promql: {url: "http://prometheus:9090", query: 'max(up{job="{{ a }}"})', target: 20ms}}`))
+	must(t, err)
+	got := configOf(t, render(t, "config:\n  "+strings.ReplaceAll(want.String(), "\n", "\n  ")))
+	if got.String() != want.String() {
+		t.Errorf("got\n%s\nwant\n%s", got, &want)
+	}
+}
+
+func TestAConfigChangeLeavesThePodsAlone(t *testing.T) {
+	if !reflect.DeepEqual(podOf(t, render(t, "")), podOf(t, render(t, "config: {mode: observe, eviction: {namespaces: [batch]}}"))) {
+		t.Error("the pod template changed")
+	}
+}
+
+func TestProfilesMountOnlyWhatTheyNeed(t *testing.T) {
+	for values, want := range map[string][]string{
+		"":                   {"/sys/fs/cgroup", "/run ro", "/run/gleaner"},
+		"runtimeDir: /a/run": {"/sys/fs/cgroup", "/a/run ro", "/run/gleaner"},
+		"profile: no-socket": {"/sys/fs/cgroup", "/run/gleaner"},
+		"profile: read-only": {"/sys/fs/cgroup ro"},
+	} {
+		pod := podOf(t, render(t, values)).Spec
+		var got []string
+		for _, mount := range pod.Containers[0].VolumeMounts {
+			volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+			if volume.HostPath != nil {
+				got = append(got, volume.HostPath.Path+map[bool]string{true: " ro"}[mount.ReadOnly])
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%q mounts %q, want %q", values, got, want)
+		}
+	}
+}
+
+func TestValuesReachThePod(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("ab", 32)
+	pod := podOf(t, render(t, `{image: {repository: "localhost:5000/a/gleaner", tag: v1, digest: "`+digest+`"}, imagePullSecrets: [{name: pull}],
+podLabels: {team: ops, app.kubernetes.io/name: other}, nodeSelector: {pool: mixed}, tolerations: [],
+extraArgs: ["--log-level=debug, or: not"], extraEnv: [{name: LAST, value: "1"}]}`))
+	c := pod.Spec.Containers[0]
+	if c.Image != "localhost:5000/a/gleaner@"+digest || pod.Spec.ImagePullSecrets[0].Name != "pull" ||
+		!maps.Equal(pod.Labels, map[string]string{"team": "ops", "app.kubernetes.io/name": "gleaner"}) ||
+		pod.Spec.NodeSelector["pool"] != "mixed" || pod.Spec.Tolerations != nil ||
+		!slices.Equal(c.Args, []string{"run", "--log-level=debug, or: not"}) || c.Env[len(c.Env)-1].Name != "LAST" {
+		t.Errorf("got %v", &pod)
+	}
+}
+
+func TestTheNetworkPolicyAdmitsOnlyNamedPeers(t *testing.T) {
+	closed := one[networkingv1.NetworkPolicy](t, render(t, "networkPolicy: {enabled: true}"), "NetworkPolicy").Spec
+	if closed.Ingress != nil || !slices.Equal(closed.PolicyTypes, []networkingv1.PolicyType{"Ingress"}) {
+		t.Errorf("without peers: %v", &closed)
+	}
+	open := one[networkingv1.NetworkPolicy](t, render(t,
+		"networkPolicy: {enabled: true, from: [{podSelector: {matchLabels: {app: scraper}}}], egress: [{ports: [{port: 443}]}]}"), "NetworkPolicy").Spec
+	if open.Ingress[0].From[0].PodSelector.MatchLabels["app"] != "scraper" || open.Egress[0].Ports[0].Port.IntVal != 443 || len(open.PolicyTypes) != 2 {
+		t.Errorf("with peers: %v", &open)
+	}
+}
