@@ -65,10 +65,12 @@ func doesTheMainJob(r *rig.Rig, program, version string) {
 	said := r.Sh(`"$1" version`, node.AgentPath)
 	expect(r, said == "gleaner "+version+" linux/"+runtime.GOARCH+"\n", "its version is %q, want %s", said, version)
 
-	agent := r.Acting(rig.Launch{Config: rig.NoDelay, Args: []string{"--influx-url", r.InfluxURL}})
+	agent := r.Acting(rig.Launch{
+		Config: "{cpu: {admissionDelay: 0s}, stats: {containerInterval: 1s}}", Args: []string{"--influx-url", r.InfluxURL},
+	})
 	p, own := heldPod(r, rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 0))
-	r.Eventually("InfluxDB has the hog's quota", func() error {
-		return rig.Want(len(query(r, `SELECT * FROM "QUOTA" WHERE pod = '`+p.Name+`'`)) > 0, "it has no point")
+	r.Eventually("InfluxDB has the hog's use", func() error {
+		return rig.Want(len(query(r, `SELECT * FROM container_cpu WHERE pod = '`+p.Name+`'`)) > 0, "it has no point")
 	})
 	expect(r, agent.Stop(syscall.SIGTERM) == 0, "the agent failed")
 	leftNoTrace(r, p, own)

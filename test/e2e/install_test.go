@@ -11,7 +11,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/release"
@@ -134,7 +133,7 @@ func helmProfiles(r *rig.Rig) {
 	helmInstall(r, chart, "--set=profile=read-only")
 	agent := r.Deployed()
 	agent.Ticks(2)
-	agent.AwaitPod(p, "is seen at work", func(pod stats.Pod) bool { return pod.Class == podtracker.BE && pod.Usage > 0 })
+	agent.AwaitPod(p, "is seen at work", func(pod stats.Pod) bool { return pod.Use > 0 && !pod.Held })
 	expect(r, len(written()) == 0, "the read-only agent wrote %v", written())
 	r.Must(cmp.Or(p.Check(rig.Same(own)), nodeIsLabelled(r, false)()))
 	process := r.Sh(`cd "/proc/$(head -1 "$1/cgroup.procs")"; grep ^Uid: status`, agent.Pod.State().Containers["gleaner"].Dir)
