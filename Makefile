@@ -16,8 +16,10 @@ export CGO_ENABLED = 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 UNIT = ./cmd/... ./internal/... ./pkg/...
+# The modules beside the main one, which ./... leaves out.
+MODULES = $(dir $(wildcard */go.mod))
 
-.PHONY: build image manifest dist demo bench test test-unit test-e2e test-full soak fuzz lint clean
+.PHONY: build image manifest dashboards dist demo bench test test-unit test-e2e test-full soak fuzz lint clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gleaner ./cmd/agent
@@ -28,6 +30,9 @@ image:
 
 manifest:
 	go run ./test/cmd/manifest
+
+dashboards:
+	go -C dashboards run .
 
 dist:
 	go run ./test/cmd/dist -o '$(DIST)' -version '$(VERSION)' -repository '$(REPOSITORY)' $(PLATFORMS)
@@ -44,6 +49,7 @@ test:
 
 test-unit:
 	CGO_ENABLED=1 go test -race $(UNIT)
+	set -e; for module in $(MODULES); do go -C $$module test ./...; done
 
 # One package at a time: a node counts all else on the machine as load. -v shows what is skipped, and why.
 test-e2e:
@@ -64,8 +70,8 @@ fuzz:
 
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
-	go vet -tags full ./...
-	linter=$$(go run ./test/cmd/tools golangci-lint) && "$$linter" run
+	set -e; linter=$$(go run ./test/cmd/tools golangci-lint); \
+	for module in . $(MODULES); do (cd $$module && go vet -tags full ./... && "$$linter" run); done
 
 clean:
 	rm -rf bin dist

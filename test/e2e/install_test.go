@@ -133,7 +133,9 @@ func helmProfiles(r *rig.Rig) {
 	helmInstall(r, chart, "--set=profile=read-only")
 	agent := r.Deployed()
 	agent.Ticks(2)
-	agent.AwaitPod(p, "is seen at work", func(pod stats.Pod) bool { return pod.Use > 0 && !pod.Held })
+	agent.AwaitPod(p, "is measured and has a quota planned", func(pod stats.Pod) bool {
+		return pod.Use > 0 && pod.Containers[0].Quota > 0 && !pod.Held
+	})
 	expect(r, len(written()) == 0, "the read-only agent wrote %v", written())
 	r.Must(cmp.Or(p.Check(rig.Same(own)), nodeIsLabelled(r, false)()))
 	process := r.Sh(`cd "/proc/$(head -1 "$1/cgroup.procs")"; grep ^Uid: status`, agent.Pod.State().Containers["gleaner"].Dir)

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	"sigs.k8s.io/yaml"
 
 	"gleaner.dev/gleaner/internal/config"
 )
@@ -156,5 +157,21 @@ func TestTheNetworkPolicyAdmitsOnlyNamedPeers(t *testing.T) {
 		"networkPolicy: {enabled: true, from: [{podSelector: {matchLabels: {app: scraper}}}], egress: [{ports: [{port: 443}]}]}"), "NetworkPolicy").Spec
 	if open.Ingress[0].From[0].PodSelector.MatchLabels["app"] != "scraper" || open.Egress[0].Ports[0].Port.IntVal != 443 || len(open.PolicyTypes) != 2 {
 		t.Errorf("with peers: %v", &open)
+	}
+}
+
+func TestTheDocsNameEveryValue(t *testing.T) {
+	page, err := os.ReadFile("../../docs/install.md")
+	must(t, err)
+	text, err := os.ReadFile(chart + "/values.yaml")
+	must(t, err)
+	_, table, _ := strings.Cut(string(page), "| Value | Default | Meaning |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	var values map[string]json.RawMessage
+	must(t, yaml.Unmarshal(text, &values))
+	for name := range values {
+		if !strings.Contains(table, "`"+name+"`") {
+			t.Errorf("the table of values in docs/install.md lacks %s", name)
+		}
 	}
 }
