@@ -44,7 +44,10 @@ type Options struct {
 	// PodNamespace and PodName are the agent's own, if it runs in a pod.
 	PodNamespace, PodName string
 	Cluster               *rest.Config
-	Config                config.Config
+	// Config is what ConfigFile held at the start. Mode, if set, overrides the file's.
+	Config     config.Config
+	ConfigFile string
+	Mode       controller.Mode
 	// Influx has no URL if stats stay local.
 	Influx stats.InfluxOptions
 	Logger *slog.Logger

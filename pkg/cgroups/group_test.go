@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -163,10 +164,11 @@ func FuzzFiles(f *testing.F) {
 				}
 			}
 		}
-		if waited, err := parsePressure([]byte(text)); err == nil {
-			line, _, _ := strings.Cut(text, "\n")
-			total := line[strings.LastIndex(line, "=")+1:]
-			if !strings.HasPrefix(line, "some ") || len(total) < 16 && !spells(total, waited.Microseconds()) {
+		if waited, err := parsePressure([]byte(text), "full "); err == nil {
+			if !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool {
+				total := strings.TrimSpace(line[strings.LastIndex(line, "=")+1:])
+				return strings.HasPrefix(line, "full ") && (len(total) >= 16 || spells(total, waited.Microseconds()))
+			}) {
 				t.Errorf("waited %v", waited)
 			}
 		}

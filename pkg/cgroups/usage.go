@@ -35,14 +35,20 @@ func (g *Group) Throttling() (Throttling, error) {
 
 // Waited reads for how long at least one of the group's threads has waited for a CPU. Only a v2
 // tree with pressure stall information has the figure.
-func (g *Group) Waited() (time.Duration, error) {
+func (g *Group) Waited() (time.Duration, error) { return g.pressure("some ") }
+
+// Stalled is like [Group.Waited], but leaves out the time for which the group's threads waited for
+// each other. It needs Linux 5.13.
+func (g *Group) Stalled() (time.Duration, error) { return g.pressure("full ") }
+
+func (g *Group) pressure(kind string) (time.Duration, error) {
 	if g.tree.Version == V1 {
 		return 0, errors.ErrUnsupported
 	}
 	if g.memory.noPressure != nil {
 		return 0, g.memory.noPressure
 	}
-	waited, err := parsed(g, g.tree.cpu, "cpu.pressure", parsePressure)
+	waited, err := parsed(g, g.tree.cpu, "cpu.pressure", func(text []byte) (time.Duration, error) { return parsePressure(text, kind) })
 	if err != nil && g.journal != nil && lacking(err) {
 		g.memory.noPressure = err
 	}
@@ -68,13 +74,13 @@ func statValue(text []byte, key string) (int64, error) {
 	return 0, fmt.Errorf("no line starts with %q", key)
 }
 
-// parsePressure parses "some avg10=0.00 avg60=0.00 avg300=0.00 total=1234", in microseconds.
-func parsePressure(text []byte) (time.Duration, error) {
-	line, _, _ := bytes.Cut(text, []byte("\n"))
-	_, total, found := bytes.Cut(line, []byte(" total="))
-	if !found || !bytes.HasPrefix(line, []byte("some ")) {
-		return 0, errors.New(`no total in a first line for "some"`)
+// parsePressure parses a line such as "some avg10=0.00 avg60=0.00 avg300=0.00 total=1234", in microseconds.
+func parsePressure(text []byte, kind string) (time.Duration, error) {
+	for line := range bytes.Lines(text) {
+		if _, total, found := bytes.Cut(line, []byte(" total=")); found && bytes.HasPrefix(line, []byte(kind)) {
+			microseconds, err := parseCount(bytes.TrimSpace(total))
+			return time.Duration(microseconds) * time.Microsecond, err
+		}
 	}
-	microseconds, err := parseCount(total)
-	return time.Duration(microseconds) * time.Microsecond, err
+	return 0, fmt.Errorf("no line starts with %q and has a total", kind)
 }

@@ -88,6 +88,10 @@ type Config struct {
 	Runtime Runtime
 	// Mode, if set, is asked at every tick and overrides Settings.Mode unless it answers "".
 	Mode func() Mode
+	// Signal, if set, is asked at every tick how the QoS applications do. It must not block.
+	Signal func(now time.Time) policy.Signal
+	// Reload, if set, brings settings that take the place of Settings.
+	Reload <-chan Settings
 	// Report gets each tick's record, on the control goroutine. It must not block.
 	Report func(*stats.Record)
 	// Logger may be nil.

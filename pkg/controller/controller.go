@@ -33,11 +33,13 @@ type Controller struct {
 	inherited ledger.Contents
 
 	snapshot podtracker.Snapshot
+	mix      mix
 	// present holds the pod cgroups that exist, and pods the BE ones and those yet to be released.
 	present  map[string]cgroups.PodRef
 	pods     map[string]*pod
 	services map[string]*service
 	lookout  lookout
+	pressure pressureGauge
 	// sorted is the result of byName, or nil if the pods may have changed.
 	sorted []*pod
 	// unlisted holds the pod cgroups that the API server lists no pod for.
@@ -60,6 +62,7 @@ type Controller struct {
 	cycle      int64
 	podsUsage  counter
 	plan       policy.Plan
+	reported   policy.Feedback
 	meter      usageMeter
 	counters   stats.Counters
 	blind      bool
@@ -122,6 +125,7 @@ func (c *Controller) Close() {
 	for _, s := range c.services {
 		s.group.Close()
 	}
+	c.pressure.close()
 	c.qos.close()
 	c.kubepods.Close()
 	c.lock.Unlock()
@@ -148,8 +152,14 @@ func (c *Controller) Run(ctx context.Context) {
 			return
 		case <-ticker.C:
 			c.tick(time.Now())
+		case settings := <-c.config.Reload:
+			if settings.Interval != c.config.Settings.Interval {
+				ticker.Reset(settings.Interval)
+			}
+			c.configure(settings)
 		case <-podsChanged:
-			c.snapshot, changed = c.config.Pods.Snapshot(), true
+			c.takeSnapshot()
+			changed = true
 		case event := <-runtimeEvents:
 			changed = c.onRuntimeEvent(event)
 		case result := <-c.calls.results:
@@ -178,7 +188,7 @@ func (c *Controller) start(now time.Time) {
 		c.log.Warn(fallback)
 	}
 	c.openJournal()
-	c.snapshot = c.config.Pods.Snapshot()
+	c.takeSnapshot()
 	c.follow(now)
 	c.learnScale()
 	c.enforce(now)
@@ -199,11 +209,23 @@ func (c *Controller) tick(now time.Time) {
 	c.catchUp(now)
 
 	seen, load, order := c.observe(now)
+	seen.Signal = c.signal(now, seen)
 	c.plan = policy.Decide(c.policySettings(), seen, c.plan.State)
 	c.assign(order)
 	c.postLookout(now)
 	c.enforce(now)
 	c.report(now, seen, load)
+}
+
+// configure changes the settings, from the next tick on.
+func (c *Controller) configure(settings Settings) {
+	c.config.Settings = settings
+	c.levers = detectLevers(c.config)
+}
+
+func (c *Controller) takeSnapshot() {
+	c.snapshot = c.config.Pods.Snapshot()
+	c.mix = mixOf(c.snapshot.Pods)
 }
 
 // reconcile answers a change between ticks, with the last plan.

@@ -62,7 +62,7 @@ func TestANewPodIsLeftToTheKubeletUntilItsSandboxAppears(t *testing.T) {
 		sandbox := filepath.Join(job.dir, "crio-f"+job.id[1:])
 		n.must(os.RemoveAll(job.appDir))
 		n.must(os.RemoveAll(sandbox))
-		n.c.snapshot = n.pods.Snapshot()
+		n.c.takeSnapshot()
 		n.notify(fsnotify.Create, job.dir)
 		n.tick(1)
 		expect(n, "cpu.idle", n.read(job.dir, "cpu.idle"), "0")

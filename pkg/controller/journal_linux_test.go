@@ -85,7 +85,7 @@ func TestATickForgetsAReleasedPodWithoutAnyEvent(t *testing.T) {
 	n.c.watcher = newWatcher(n.c.log)
 	defer n.c.watcher.close()
 	job.Class = hp
-	n.c.snapshot = n.pods.Snapshot()
+	n.c.takeSnapshot()
 	n.c.reconcile(time.Now())
 	n.c.tick(time.Now())
 	n.expectReleased(job)

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
 	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/policy"
 )
@@ -22,14 +24,22 @@ type levers struct {
 	priority, idle bool
 	// kernelIdle is set if cgroups have a cpu.idle file, in use or not.
 	kernelIdle bool
-	runtime    string
-	fallbacks  []string
+	// pressure is set if HP pods' pressure can be read, and is wanted.
+	pressure  bool
+	runtime   string
+	fallbacks []string
 }
 
 func detectLevers(config Config) levers {
 	l := levers{writable: config.Cgroups.Writable(), kernelIdle: config.Cgroups.HasIdle(), runtime: "none"}
 	l.priority = l.writable && config.Settings.IdlePriority
 	l.idle = l.priority && l.kernelIdle
+	if config.Settings.MaxPressure > 0 {
+		kubepods := config.Cgroups.QoS(corev1.PodQOSGuaranteed)
+		defer kubepods.Close()
+		_, err := kubepods.Stalled()
+		l.pressure = err == nil
+	}
 	if config.Runtime != nil {
 		l.runtime = config.Runtime.Name()
 	}
@@ -59,7 +69,7 @@ func (c *Controller) policySettings() policy.Settings {
 	}
 	return policy.Settings{
 		Target: target, ExposedTarget: exposed, Leeway: leeway, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
-		Period: s.Period, Interval: s.Interval, Suppress: c.mode == Suppress,
+		Period: s.Period, Interval: s.Interval, Suppress: c.mode == Suppress, GrowBelow: s.GrowBelow, Ladder: s.Ladder,
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
@@ -38,7 +36,7 @@ func (c *Controller) postLookout(now time.Time) {
 	var cut []*podtracker.Pod
 	for i := range c.snapshot.Pods {
 		spec := &c.snapshot.Pods[i]
-		if _, ok := claims[spec.CgroupID]; ok && spec.QoS == corev1.PodQOSBurstable && taken(spec) > c.plan.Guard.Least {
+		if _, ok := claims[spec.CgroupID]; ok && taken(spec) > c.plan.Guard.Least {
 			cut = append(cut, spec)
 		}
 	}

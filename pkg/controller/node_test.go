@@ -241,7 +241,7 @@ func (n *node) settle() {
 func (n *node) tickAfter(d time.Duration) {
 	<-time.After(d)
 	n.settle()
-	n.c.snapshot = n.pods.Snapshot()
+	n.c.takeSnapshot()
 	n.c.tick(time.Now())
 	if n.c.qos.due != nil {
 		n.c.correctWeights(<-n.c.qos.due)

@@ -83,7 +83,7 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	if podsKnown {
 		inPods = min(max(cpu.Rate(podsUsed, elapsed), beUse), busy)
 	}
-	seen.Unprotected = !podsKnown || busy-inPods > busySystem || c.outranksAnHPPod() || !c.config.Settings.MixedGuard && c.isMixed()
+	seen.Unprotected = !podsKnown || busy-inPods > busySystem || c.mix.outranking || !c.config.Settings.MixedGuard && c.mix.borrowing
 	whole := cpu.Millicores(len(loads)) * cpu.Core
 	return seen, &stats.Load{
 		Total: busy.PercentOf(whole), BE: beUse.PercentOf(whole), HP: (inPods - beUse).PercentOf(whole),

@@ -19,7 +19,7 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 		Time: now, Node: c.config.Node, Cycle: c.cycle, Mode: string(c.mode),
 		Load: load, Target: c.plan.Target, Action: c.plan.Action, Reason: c.plan.Reason,
 		Pool: seen.Pool, Budget: c.plan.Budget, HPPods: c.snapshot.HP, BEPods: c.snapshot.BE,
-		Counters: c.counters, Usage: c.measureUsage(now), Pods: make([]stats.Pod, 0, len(c.pods)),
+		Feedback: c.describeFeedback(seen.Signal), Counters: c.counters, Usage: c.measureUsage(now), Pods: make([]stats.Pod, 0, len(c.pods)),
 		Platform: stats.Platform{
 			Cgroups: string(c.tree.Version), Driver: string(c.tree.Driver), IdleClass: c.levers.idle,
 			Runtime: c.levers.runtime, RuntimeUp: c.config.Runtime != nil && c.runtimeErr == nil, Fallbacks: c.levers.fallbacks,
@@ -42,6 +42,25 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 	}
 	record.Took = time.Since(now)
 	c.config.Report(record)
+}
+
+// describeFeedback also logs the turns that an operator would ask about.
+func (c *Controller) describeFeedback(signal policy.Signal) stats.Feedback {
+	f := c.plan.Feedback
+	out := stats.Feedback{Source: signal.Source, Rung: f.Rung, Capped: f.Capped, Ceiling: f.Ceiling, NotTheCause: f.NotTheCause}
+	if f.Rung != "" {
+		out.App, out.Slack, out.Latency = signal.App, signal.Slack, signal.Latency
+	}
+	switch before := c.reported; {
+	case f.Rung == policy.Disabled && before.Rung != policy.Disabled:
+		c.log.Warn("an SLO is missed by far; BE work is disabled", "app", out.App, "latency", out.Latency)
+	case f.Rung != policy.Disabled && before.Rung == policy.Disabled:
+		c.log.Info("BE work is enabled again")
+	case f.NotTheCause && !before.NotTheCause:
+		c.log.Warn("BE work is at its minimum and slack does not recover: its CPU is not the cause", "source", out.Source, "app", out.App)
+	}
+	c.reported = f
+	return out
 }
 
 func (c *Controller) describe(p *pod, now time.Time) stats.Pod {

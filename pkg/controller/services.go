@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +26,7 @@ type service struct {
 // readServices returns the use of the HP pods that have a weight, on a mixed node. Elsewhere it reads nothing.
 func (c *Controller) readServices(elapsed time.Duration) []policy.Service {
 	var seen []policy.Service
-	mixed := c.levers.priority && c.config.Settings.MixedGuard && c.isMixed()
+	mixed := c.levers.priority && c.config.Settings.MixedGuard && c.mix.borrowing
 	for i := 0; mixed && i < len(c.snapshot.Pods); i++ {
 		spec := &c.snapshot.Pods[i]
 		if spec.Class != podtracker.HP || spec.Request == 0 {
@@ -57,26 +58,23 @@ func (c *Controller) readServices(elapsed time.Duration) []policy.Service {
 	return seen
 }
 
-// isMixed is true where a Burstable BE pod could borrow weight against a Guaranteed HP pod.
-func (c *Controller) isMixed() bool {
-	var borrower, guarded bool
-	for i := range c.snapshot.Pods {
-		spec := &c.snapshot.Pods[i]
-		borrower = borrower || spec.Class == podtracker.BE && spec.QoS == corev1.PodQOSBurstable
-		guarded = guarded || spec.Class == podtracker.HP && spec.QoS == corev1.PodQOSGuaranteed
-	}
-	return borrower && guarded
+// mix says where the QoS classes of a node's pods can defeat the idle class.
+type mix struct {
+	// borrowing is set if a Burstable BE pod could borrow weight against a Guaranteed HP pod.
+	borrowing bool
+	// outranking is set if an HP pod is in the BestEffort QoS class, and a BE pod in a higher one.
+	outranking bool
 }
 
-// outranksAnHPPod is true if an HP pod is in the BestEffort QoS class, and a BE pod in a higher one.
-func (c *Controller) outranksAnHPPod() bool {
-	var lowHP, highBE bool
-	for i := range c.snapshot.Pods {
-		spec := &c.snapshot.Pods[i]
-		low := spec.QoS == corev1.PodQOSBestEffort
-		lowHP, highBE = lowHP || low && spec.Class == podtracker.HP, highBE || !low && spec.Class == podtracker.BE
+func mixOf(pods []podtracker.Pod) mix {
+	has := func(class podtracker.Class, qos corev1.PodQOSClass) bool {
+		return slices.ContainsFunc(pods, func(p podtracker.Pod) bool { return p.Class == class && p.QoS == qos })
 	}
-	return lowHP && highBE
+	borrower := has(podtracker.BE, corev1.PodQOSBurstable)
+	return mix{
+		borrowing:  borrower && has(podtracker.HP, corev1.PodQOSGuaranteed),
+		outranking: has(podtracker.HP, corev1.PodQOSBestEffort) && (borrower || has(podtracker.BE, corev1.PodQOSGuaranteed)),
+	}
 }
 
 // stopGuarding gives sleeping pods their weight back, since nobody will be there to see them wake.

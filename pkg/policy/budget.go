@@ -12,17 +12,19 @@ const (
 	stallFactor = 3
 )
 
+var shortOfSlack = map[Source]string{SLO: "the SLO has little slack", Pressure: "an HP pod waits for a CPU"}
+
 // decideBudget cuts at once, grows in steps, and ignores what is inside the dead band.
-func decideBudget(settings Settings, seen Observation, previous State) Plan {
-	admittedQuota, admittedUse := admitted(seen)
-	budget := previous.budget
-	if !previous.started {
-		budget = min(admittedQuota, seen.Node) // Carry on from what an earlier agent left.
+func decideBudget(settings Settings, seen Observation, previous State, feedback Feedback) Plan {
+	_, admittedUse := admitted(seen)
+	budget, ceiling := previous.budget, seen.Node
+	if feedback.Capped {
+		ceiling = feedback.Ceiling
 	}
 	room := max(settings.Target.Of(seen.Pool)-seen.Others, 0)
 	step, band := growthStep.Of(seen.Pool), deadBand.Of(seen.Pool)
 
-	plan := Plan{Action: None, State: State{started: true, suppressed: settings.Suppress}}
+	plan := Plan{Action: None, Feedback: feedback, State: State{started: true, suppressed: settings.Suppress}}
 	if !seen.Measured {
 		plan.State.blindTicks = previous.blindTicks + 1
 	}
@@ -34,6 +36,20 @@ func decideBudget(settings Settings, seen Observation, previous State) Plan {
 		}
 	case previous.suppressed:
 		plan.Action, plan.Reason = Enable, "suppress mode ended"
+	case feedback.Rung == Disabled:
+		budget, plan.Reason = 0, "the SLO was missed by far"
+		if previous.climb.Rung != Disabled {
+			plan.Action = Disable
+		}
+	case previous.climb.Rung == Disabled:
+		plan.Action, plan.Reason = Enable, "the SLO is no longer known to be missed by far"
+	case feedback.Rung == AtMinimum:
+		budget, plan.Reason = 0, "the SLO is missed"
+		if previous.climb.Rung != AtMinimum {
+			plan.Action = Reset
+		}
+	case feedback.Capped && ceiling < budget && (ceiling <= room || !seen.Measured):
+		budget, plan.Action, plan.Reason = ceiling, Shrink, shortOfSlack[seen.Signal.Source]
 	case plan.State.blindTicks > maxBlindTicks:
 		plan.Reason = "node load unknown for too long"
 		if budget > 0 {
@@ -41,18 +57,29 @@ func decideBudget(settings Settings, seen Observation, previous State) Plan {
 		}
 	case !seen.Measured:
 		plan.Reason = "node load unknown"
-	case room < budget-band:
+	case room < budget-band, feedback.Capped && ceiling < budget:
 		budget, plan.Action, plan.Reason = room, Shrink, "other work needs the CPU"
-	case room <= budget+band:
+	case feedback.Capped && ceiling == budget:
+		plan.Reason = "feedback holds the budget"
+	case room <= budget+band && room <= ceiling:
 		plan.Reason = "budget matches the room"
+	case settings.GrowBelow > 0 && seen.Others+admittedUse >= settings.GrowBelow.Of(seen.Pool):
+		plan.Reason = "the load is too high to grow"
 	case seen.Elapsed > stallFactor*settings.Interval:
 		plan.Reason = "the tick was late"
 	default:
-		budget, plan.Action, plan.Reason = min(room, budget+step), Grow, "room below the target"
+		budget, plan.Action, plan.Reason = min(room, budget+step, ceiling), Grow, "room below the target"
+	}
+	switch {
+	case feedback.NotTheCause:
+		plan.Reason += "; BE work's CPU is not the cause"
+	case seen.Signal.Source == SLO && !seen.Signal.Known:
+		plan.Reason += "; no SLO signal, so by load alone"
 	}
 	plan.Budget, plan.State.budget = budget, budget
 	// Starting a pod can fill a small node for one tick, which must not cut that pod's own delay short.
-	plan.Cutting = settings.Suppress || seen.Measured && (room == 0 && previous.budget == 0 || admittedUse > room+step)
+	plan.Cutting = settings.Suppress || feedback.Rung.below(Holding) ||
+		seen.Measured && (room == 0 && (previous.budget == 0 || !previous.started) || admittedUse > room+step)
 	return plan
 }
 
@@ -62,7 +89,11 @@ func allowance(settings Settings, seen Observation, plan Plan) cpu.Millicores {
 	if seen.Unprotected || plan.Guard.Exposed {
 		return plan.Budget
 	}
-	return max(plan.Budget, min(plan.Budget+settings.Leeway.Of(plan.Budget), settings.Target.Of(seen.Pool)))
+	most := settings.Target.Of(seen.Pool)
+	if plan.Feedback.Capped {
+		most = min(most, plan.Feedback.Ceiling)
+	}
+	return max(plan.Budget, min(plan.Budget+settings.Leeway.Of(plan.Budget), most))
 }
 
 // admitted adds up the containers that have a quota.

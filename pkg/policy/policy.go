@@ -15,6 +15,10 @@ type Settings struct {
 	// Leeway is how far the quotas may add up beyond the budget, as a share of it, while priority
 	// protects all other work. The kernel then holds BE work to what is left, and no quota bites.
 	Leeway cpu.Percent
+	// GrowBelow, if not 0, is the load of the pool above which the budget does not grow.
+	GrowBelow cpu.Percent
+	// Ladder is needed only with a signal.
+	Ladder Ladder
 	// MinQuota and MaxQuota bound each container's quota.
 	MinQuota, MaxQuota cpu.Amount
 	Period             cpu.Microseconds
@@ -40,6 +44,7 @@ type Observation struct {
 	Pods        []Pod
 	// Services is needed only where Burstable BE pods sit beside Guaranteed HP pods.
 	Services []Service
+	Signal   Signal
 }
 
 // Pod is a BE pod.
@@ -86,8 +91,9 @@ type Plan struct {
 	Action Action
 	Reason string
 	// Target is the one that the budget follows.
-	Target cpu.Percent
-	Guard  Guard
+	Target   cpu.Percent
+	Guard    Guard
+	Feedback Feedback
 	// Budget is what BE work may use in all. The minimums hold even if they come to more.
 	Budget cpu.Millicores
 	// Cutting is set while BE work is being cut hard, when no new container should run unchecked.
@@ -113,6 +119,8 @@ type State struct {
 	started    bool
 	suppressed bool
 	budget     cpu.Millicores
+	allowed    cpu.Millicores
+	climb      climb
 	blindTicks int
 	recent     recent
 	hunger     map[string]hunger // by pod
@@ -125,10 +133,19 @@ func Decide(settings Settings, seen Observation, previous State) Plan {
 	if guard.Exposed && settings.ExposedTarget > 0 {
 		settings.Target = min(settings.Target, settings.ExposedTarget)
 	}
-	plan := decideBudget(settings, seen, previous)
-	plan.Target, plan.Guard, plan.State.recent = settings.Target, guard, uses
+	if !previous.started { // Carry on from what an earlier agent left.
+		quota, _ := admitted(seen)
+		previous.budget, previous.allowed = min(quota, seen.Node), min(quota, seen.Node)
+	}
+	climb := decideFeedback(settings, seen, previous.climb, previous.allowed)
+	if climb.Rung == Disabled {
+		settings.MinQuota = cpu.Amount{Fixed: disabledQuota}
+	}
+	plan := decideBudget(settings, seen, previous, climb.Feedback)
+	plan.Target, plan.Guard, plan.State.recent, plan.State.climb = settings.Target, guard, uses, climb
 	plan.Pods = make([]PodPlan, len(seen.Pods))
 	plan.State.hunger = decideRelief(seen, previous.hunger, plan.Pods)
-	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, allowance(settings, seen, plan), plan.Pods)
+	plan.State.allowed = allowance(settings, seen, plan)
+	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, plan.State.allowed, plan.Pods)
 	return plan
 }

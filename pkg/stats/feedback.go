@@ -25,6 +25,13 @@ type Feedback struct {
 // Violated reports whether a QoS application misses its target.
 func (f Feedback) Violated() bool { return f.Source == policy.SLO && f.Rung != "" && f.Slack < 0 }
 
+func (f Feedback) qosApp() string {
+	if f.Source != policy.SLO {
+		return ""
+	}
+	return f.App
+}
+
 // Sources counts the sources of latency by their health.
 type Sources struct {
 	// Waiting ones answer, but have too few samples.

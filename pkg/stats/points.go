@@ -82,7 +82,7 @@ func (r *Record) lines() []string {
 		text("mode", r.Mode).
 		text("action", string(r.Action)).
 		text("reason", r.Reason).
-		text("qos_app", r.Feedback.App)
+		text("qos_app", r.Feedback.qosApp())
 	if r.Feedback.Rung != "" {
 		tick.number("slack", float64(r.Feedback.Slack), 1e3).text("rung", string(r.Feedback.Rung))
 		if r.Feedback.Source == policy.SLO {

@@ -43,6 +43,8 @@ func sampleRecord(containers int) *Record {
 		Load:   &Load{Total: 75, HP: 40, BE: 25, System: 10, Stolen: 2.5},
 		Target: 95, Action: "grow_be", Reason: "room below the target", Pool: 4000, Budget: 1500, BEQuota: 150000, HPPods: 7, BEPods: 2,
 		Platform: Platform{IdleClass: true, RuntimeUp: true}, Counters: Counters{1, 2, 3, 4, 5, 6, 7, 8, 9},
+		Feedback: Feedback{Source: "slo", Rung: "grow", App: "shop/front", Slack: 0.37512, Latency: 12_497_600},
+		Sources:  Sources{OK: 1, Failing: 2}, Cluster: Cluster{Open: true, BatchCPU: 1200, Writes: 3}, Config: Config{Reloads: 1},
 		Pods: []Pod{{Name: "job", Held: true, Starved: true}, {Name: "vm", NotEnforced: "sandboxed"}},
 	}
 	for i := range containers {
