@@ -31,6 +31,7 @@ const ModeLabel = "gleaner.dev/mode"
 const (
 	successorWait = 4 * time.Second
 	exitLockWait  = 3 * time.Second
+	exitWithdraw  = 3 * time.Second
 	exitRelease   = 20 * time.Second
 )
 
@@ -55,7 +56,7 @@ type Options struct {
 
 // Run is the agent. It returns when ctx ends, or at once if it cannot start.
 func Run(ctx context.Context, o Options) error {
-	control, err := o.open(o.Config.Settings, o.Logger)
+	control, err := o.open(o.withFlags(o.Config).Settings, o.Logger)
 	if err != nil {
 		return err
 	}
@@ -95,26 +96,25 @@ func Run(ctx context.Context, o Options) error {
 		return unlessStopped(ctx, err)
 	}
 
-	control.Node, control.Pods, control.Mode = o.Node, tracker, modeOverride(node, o.Logger)
-	control.Report = server.Add
 	if influx != nil {
 		flushed.Go(func() { influx.Run(background) })
-		influx.AddSettings(o.Node, time.Now(), o.settings())
-		control.Report = func(record *stats.Record) {
-			server.Add(record)
-			influx.Add(record)
-		}
+	}
+	p := &parts{options: o, tracker: tracker, server: server, influx: influx}
+	if err := p.join(ctx, node, &control); err != nil {
+		return err
 	}
 	own := o.ownDaemonSet(tracker.Snapshot())
 	server.SetReady()
-	return act(ctx, control, func(ctx context.Context) (bool, string) {
+	return act(ctx, control, p.withdraw, func(ctx context.Context) (bool, string) {
 		// The agent's pod can be missing from the first list, and after a forced deletion from the last.
 		return node.ExpectsSuccessor(ctx, cmp.Or(own, o.ownDaemonSet(tracker.Snapshot())))
 	})
 }
 
 // act holds the node until ctx ends, and then releases it unless another agent is to take over.
-func act(ctx context.Context, control controller.Config, expectsSuccessor func(context.Context) (bool, string)) error {
+func act(ctx context.Context, control controller.Config, withdraw func(context.Context, *slog.Logger),
+	expectsSuccessor func(context.Context) (bool, string),
+) error {
 	c, err := controller.Open(ctx, control)
 	if err == nil {
 		defer c.Close()
@@ -133,6 +133,9 @@ func act(ctx context.Context, control controller.Config, expectsSuccessor func(c
 	}
 	control.Logger.Info("stopping and releasing the node", "reason", why)
 	if c != nil {
+		var withdrawn sync.WaitGroup
+		defer withdrawn.Wait()
+		withdrawn.Go(func() { withdraw(ctx, control.Logger) }) // At once: the permission may be about to go.
 		_, err = release(ctx, c, exitRelease)
 		return err
 	}
@@ -140,6 +143,7 @@ func act(ctx context.Context, control controller.Config, expectsSuccessor func(c
 	if _, err = releaseLedger(ctx, control, exitLockWait, exitRelease); errors.Is(err, ledger.ErrLocked) {
 		return nil
 	}
+	withdraw(ctx, control.Logger)
 	return err
 }
 
@@ -214,10 +218,4 @@ func (o Options) ownDaemonSet(snapshot podtracker.Snapshot) kube.DaemonSet {
 		}
 	}
 	return kube.DaemonSet{}
-}
-
-func (o Options) settings() map[string]string {
-	settings := o.Config.Flat()
-	settings["version"] = o.Version
-	return settings
 }

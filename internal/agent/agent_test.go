@@ -31,14 +31,15 @@ func TestAnAgentThatNeverActedReleasesOnlyWithoutASuccessor(t *testing.T) {
 
 		stopped, stop := context.WithCancel(t.Context())
 		stop()
-		must(t, act(stopped, config, func(context.Context) (bool, string) {
+		withdrawn := false
+		must(t, act(stopped, config, func(context.Context, *slog.Logger) { withdrawn = true }, func(context.Context) (bool, string) {
 			predecessor.Unlock()
 			return successor, "the test says so"
 		}))
 		idle, err := os.ReadFile(filepath.Join(host.CgroupMount, "kubepods/pod1/cpu.idle"))
 		must(t, err)
-		if string(idle) != wantIdle {
-			t.Errorf("successor expected: %v; cpu.idle is %s, want %s", successor, idle, wantIdle)
+		if string(idle) != wantIdle || withdrawn == successor {
+			t.Errorf("successor expected: %v; withdrawn: %v; cpu.idle is %s, want %s", successor, withdrawn, idle, wantIdle)
 		}
 	}
 }

@@ -112,7 +112,7 @@ func FuzzLines(f *testing.F) {
 		r := sampleRecord(1)
 		r.Node, r.Reason, r.Usage[0].Pod, r.Usage[0].CPU = text, text, text, cpu.Percent(percent)
 		lines := r.lines()
-		if _, fields := parseLine(t, lines[0]); fields["reason"] != `"`+printable(text)+`"` || len(fields) != 15 {
+		if _, fields := parseLine(t, lines[0]); fields["reason"] != `"`+printable(text)+`"` || len(fields) != 18 {
 			t.Errorf("fields: %q", fields)
 		}
 		tags, fields := parseLine(t, lines[1])
