@@ -1,0 +1,30 @@
+package main
+
+var fleet = view{
+	name: "Fleet", about: "What Gleaner reclaims across the cluster, and where it is in trouble.",
+	rows: []row{
+		{"Overview", [][]panel{
+			allNodes.headline(panel{
+				title: "Nodes", about: "Nodes on which an agent acts.", kind: figure, unit: "none",
+				influx: []query{{"Nodes", allNodes.latest("count", "cycle")}},
+				prom:   []query{{"Nodes", "sum(" + allNodes.perNode("active", "") + ")"}},
+			}),
+			{allNodes.use(), allNodes.budget()},
+			{allNodes.slack(), allNodes.actions()},
+		}},
+		{"Nodes", [][]panel{{
+			busiest("HP", "hp", "These nodes have the least room for BE work."),
+			busiest("BE", "be", "These nodes give the most to BE work."),
+		}}},
+		{"BE pods", [][]panel{allNodes.pods()}},
+		{"Agents", [][]panel{allNodes.health()}},
+	},
+}
+
+func busiest(class, by, about string) panel {
+	return panel{
+		title: "Nodes with the most " + class + " use", about: about + " The figure is the mean over the time range.", kind: list, unit: "percent", column: "use",
+		influx: []query{{"", `SELECT top("value", "hostname", 10) AS "use" FROM (SELECT mean("` + by + `_cpu_percent") AS "value" FROM "cpu_quota" WHERE $timeFilter GROUP BY "hostname")`}},
+		prom:   []query{{"", "topk(10, 100 * avg by (node) (avg_over_time(" + allNodes.metric("cpu_use_ratio", `by="`+by+`"`) + "[$__range])))"}},
+	}
+}
