@@ -60,6 +60,9 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 	for _, warning := range effective.Warnings {
 		printWarning(cmd, warning)
 	}
+	if effective.Blank {
+		printWarning(cmd, f.file+" is empty: an agent would start with the defaults, and a running one would refuse it")
+	}
 	text := effective.String()
 	if f.againstCluster {
 		changes, err := f.classChanges(cmd, effective.Rules)

@@ -39,6 +39,12 @@ func TestPodsAndCheckRefuseBadFlags(t *testing.T) {
 	}
 }
 
+func TestCheckWarnsOfAnEmptyFile(t *testing.T) {
+	if code, stdout, stderr := gleaner(t, "config check empty"); code != 0 || !strings.HasPrefix(stdout, "mode: enforce") || !strings.Contains(stderr, "empty is empty") {
+		t.Errorf("got %d, %q and %q", code, stdout, stderr)
+	}
+}
+
 func TestAnAPIServerThatFailsIsNoHang(t *testing.T) {
 	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer silent.Close()

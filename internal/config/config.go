@@ -25,6 +25,8 @@ type Config struct {
 	Cluster  cluster.Settings
 	// Warnings are about what the file sets in vain.
 	Warnings []string
+	// Blank is set for a file with no keys, and not even {}, such as a failed write leaves.
+	Blank bool
 }
 
 // Default returns the configuration of an agent without a file.
@@ -77,7 +79,7 @@ func Parse(text []byte) (Config, error) {
 		return Config{}, err
 	}
 	config := Default()
-	if root == nil {
+	if config.Blank = root == nil; config.Blank {
 		return config, nil
 	}
 	r := reader{keys: append(config.keys(), config.hyperpilotKeys()...), lines: map[string]int{}, setBy: map[string]string{}}

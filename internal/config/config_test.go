@@ -55,7 +55,9 @@ func parse(t *testing.T, text string) Config {
 
 func TestAFileThatSetsNothingGivesTheDefaults(t *testing.T) {
 	for _, text := range []string{"", "# nothing\n", "---\n", "{}", "cpu:\nmode:\n", "\ufeffmode: enforce\r\n---\r\n"} {
-		if got := parse(t, text); !reflect.DeepEqual(got, Default()) {
+		want := Default()
+		want.Blank = !strings.ContainsAny(text, "{:")
+		if got := parse(t, text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got\n%s", text, &got)
 		}
 	}
@@ -118,7 +120,11 @@ func TestSpellingsOfOneAmount(t *testing.T) {
 
 func TestErrorsNameTheLineTheValueAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
-		"mode: fast":                          `line 1: mode: "fast" is not a mode: use enforce`,
+		"mode: fast":                 `line 1: mode: "fast" is not a mode: use enforce`,
+		"```yaml\nmode: enforce":     "line 1: found character that cannot start",
+		"slo:\n  namespaces: [*all]": "line 2: YAML reads a value that starts with * as an alias",
+		"slo:\n  namespaces: [*]":    "an unquoted *",
+		"net_controller: {" + strings.Repeat("a,", maxSeparators): "too many values",
 		"mode: [enforce]":                     "expected one value, such as enforce",
 		"mode: enforce\nmode: observe":        "line 2: mode is already set on line 1",
 		"mode: enforce\n---\nmode: observe":   "line 2: a second YAML document",

@@ -12,6 +12,16 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// maxSeparators bounds the parser's memory. A megabyte of one-letter values would take 200 MiB.
+const maxSeparators = 50_000
+
+func separators(text string) (count int) {
+	for _, separator := range []string{",", ":", "-", "?", "[", "{"} {
+		count += strings.Count(text, separator)
+	}
+	return count
+}
+
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // decode returns the root of the file's one document, or nil if it has none. Decoding into nodes
@@ -27,13 +37,16 @@ func decode(file []byte) (root *yaml.Node, err error) {
 	if err := refuseControls(text); err != nil {
 		return nil, err
 	}
+	if separators(text) > maxSeparators {
+		return nil, errors.New("the file holds too many values: a config has a few thousand at the most")
+	}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s: this is neither YAML nor JSON; look for tabs, unusual spaces and stray text", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, syntaxError(err, text)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 			continue
 		case root != nil:
@@ -47,6 +60,20 @@ func decode(file []byte) (root *yaml.Node, err error) {
 			return nil, err
 		}
 	}
+}
+
+// syntaxError adds the line, which the parser leaves out for the first one and for an alias.
+func syntaxError(err error, text string) error {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	if rest, isAlias := strings.CutPrefix(cause, "unknown anchor '"); isAlias {
+		anchor, _, _ := strings.Cut(rest, "'")
+		before, _, _ := strings.Cut(text, "*"+anchor)
+		return fmt.Errorf("line %d: YAML reads a value that starts with * as an alias: put it in quotes", 1+strings.Count(before, "\n"))
+	}
+	if !strings.HasPrefix(cause, "line ") {
+		cause = "line 1: " + cause
+	}
+	return fmt.Errorf("%s: this is neither YAML nor JSON; look for tabs, unusual spaces, // comments, an unquoted * and stray text", cause)
 }
 
 // refuseControls names the line, which the YAML parser does not do for these.

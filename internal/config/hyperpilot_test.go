@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,5 +66,21 @@ func TestErrorsUseHyperpilotsNames(t *testing.T) {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestTheDocsMapEveryKeyOfHyperpilots(t *testing.T) {
+	page, err := os.ReadFile("../../docs/be-controller.md")
+	must(t, err)
+	var documented, real []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `([\\w.]+)` \\|").FindAllStringSubmatch(string(page), -1) {
+		documented = append(documented, quotaController+row[1]+" "+row[2])
+	}
+	for _, k := range new(Config).hyperpilotKeys() {
+		real = append(real, k.name+" "+k.sets)
+	}
+	slices.Sort(documented)
+	if slices.Sort(real); !slices.Equal(documented, real) {
+		t.Errorf("the page has\n%q\nand the code\n%q", documented, real)
 	}
 }

@@ -87,7 +87,7 @@ func (w *Watcher) reload(apply func(Config)) time.Duration {
 	switch {
 	case err != nil:
 		w.refuse(err)
-	case len(bytes.TrimSpace(text)) == 0 && len(next.changesFrom(&w.current)) > 0:
+	case next.Blank && len(next.changesFrom(&w.current)) > 0:
 		w.refuse(fmt.Errorf("config %s: the file is empty: write {} to return to the defaults", w.path))
 	default:
 		w.accept(next, apply)

@@ -102,6 +102,7 @@ func TestOnlyAGoodChangeIsApplied(t *testing.T) {
 		{text: "# The same in other words.\nmode: Suppress"},
 		{text: "mode: fast", refused: `line 1: mode: "fast"`, logged: "refusing"},
 		{text: "\n", refused: "the file is empty", logged: "refusing"},
+		{text: "\ufeff# Our config\n", refused: "the file is empty"},
 		{text: missing, refused: "no such file", logged: "refusing"},
 		{text: "mode: suppress", logged: "good again"},
 		{text: "mode: suppress\nctlloc: in", logged: "no effect: ctlloc"},
