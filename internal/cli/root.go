@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"unicode"
@@ -37,10 +38,13 @@ func newRoot(version string) *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
+	if isPlugin() {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl gleaner"}
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(version), newRestore(), newPause(), newStop(), newStatus(), &cobra.Command{
+	root.AddCommand(newRun(version), newRestore(), newPause(), newStop(), newStatus(), newDoctor(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "gleaner %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)
@@ -49,6 +53,9 @@ func newRoot(version string) *cobra.Command {
 	root.AddCommand(classCommands()...)
 	return group(root)
 }
+
+// isPlugin reports whether the program is installed under the name that kubectl looks for.
+func isPlugin() bool { return filepath.Base(os.Args[0]) == "kubectl-gleaner" }
 
 // group makes a command that only holds others print its help, and refuse an unknown one in a
 // single line. Left alone, cobra takes several lines at the root, and succeeds below it.
@@ -89,10 +96,12 @@ func newLogger(out io.Writer, level string) (*slog.Logger, error) {
 	}
 	log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: least}))
 	if least > slog.LevelDebug {
-		klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+		quietClient()
 	}
 	return log, nil
 }
+
+func quietClient() { klog.SetSlogLogger(slog.New(slog.DiscardHandler)) }
 
 // printable keeps text from a file or a server from steering the terminal.
 func printable(text string) string {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"gleaner.dev/gleaner/internal/agent"
 	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 type runFlags struct {
@@ -42,11 +42,8 @@ func newRun(version string) *cobra.Command {
 	f.cluster.addKubeconfig(flags)
 	flags.StringVarP(&f.configFile, "config", "c", "", "config file, in YAML or JSON")
 	flags.StringVar(&f.ProcMount, "procfs", "/proc", "where procfs is mounted")
-	flags.StringVar(&f.Listen, "listen", ":9753", "address of /healthz, /readyz, /metrics and /status")
-	flags.StringVar(&f.Influx.URL, "influx-url", "", "InfluxDB's URL; without one, stats stay local")
-	flags.StringVar(&f.Influx.Org, "influx-org", "", "InfluxDB 2's organization")
-	flags.StringVar(&f.Influx.Bucket, "influx-bucket", "gleaner", "bucket, or InfluxDB 1.8's database[/retention-policy]")
-	flags.StringVar(&f.Influx.TokenFile, "influx-token-file", "", "file with the token, or user:password (default $INFLUX_TOKEN)")
+	flags.StringVar(&f.Listen, "listen", defaultListen, "address of /healthz, /readyz, /metrics and /status")
+	addInfluxFlags(flags, &f.Influx)
 	flags.StringVar(&f.mode, "mode", "", "enforce, observe or suppress (default: the config's mode)")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "short for --mode observe")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
@@ -54,9 +51,20 @@ func newRun(version string) *cobra.Command {
 }
 
 func addHostFlags(flags *pflag.FlagSet, host *agent.Host) {
-	flags.StringVar(&host.CgroupMount, "cgroupfs", "/sys/fs/cgroup", "where the host's cgroups are mounted")
-	flags.StringVar(&host.RuntimeEndpoint, "runtime-endpoint", "", "the container runtime's socket, or none (default: found)")
+	addLeverFlags(flags, &host.CgroupMount, &host.RuntimeEndpoint)
 	flags.StringVar(&host.StateDir, "state-dir", "/run/gleaner", "directory of the ledger")
+}
+
+func addLeverFlags(flags *pflag.FlagSet, cgroupMount, runtimeEndpoint *string) {
+	flags.StringVar(cgroupMount, "cgroupfs", "/sys/fs/cgroup", "where the host's cgroups are mounted")
+	flags.StringVar(runtimeEndpoint, "runtime-endpoint", "", "the container runtime's socket, or none (default: found)")
+}
+
+func addInfluxFlags(flags *pflag.FlagSet, influx *stats.InfluxOptions) {
+	flags.StringVar(&influx.URL, "influx-url", "", "InfluxDB's URL; without one, stats stay local")
+	flags.StringVar(&influx.Org, "influx-org", "", "InfluxDB 2's organization")
+	flags.StringVar(&influx.Bucket, "influx-bucket", "gleaner", "bucket, or InfluxDB 1.8's database[/retention-policy]")
+	flags.StringVar(&influx.TokenFile, "influx-token-file", "", "file with the token, or user:password (default $INFLUX_TOKEN)")
 }
 
 // complete checks the flags, and turns them into the agent's options.
@@ -75,10 +83,10 @@ func (f *runFlags) complete() (err error) {
 		}
 		f.Config.Settings.Mode = controller.Observe
 	}
-	if f.Node = cmp.Or(f.Node, os.Getenv("NODE_NAME"), os.Getenv("MY_NODE_NAME")); f.Node == "" {
+	if f.Node = cmp.Or(f.Node, nodeFromEnvironment()); f.Node == "" {
 		return errors.New("the node's name is unknown: set --node-name, or NODE_NAME from the pod's spec.nodeName")
 	}
-	if len(validation.IsDNS1123Subdomain(f.Node)) > 0 {
+	if !isNodeName(f.Node) {
 		return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", f.Node)
 	}
 	f.PodNamespace, f.PodName = os.Getenv("POD_NAMESPACE"), os.Getenv("POD_NAME")

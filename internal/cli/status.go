@@ -1,120 +1,179 @@
 package cli
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
+	"os"
 	"strings"
-	"text/tabwriter"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"gleaner.dev/gleaner/internal/fleet"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
+const (
+	leastWatchInterval = 500 * time.Millisecond
+	clearScreen        = "\x1b[H\x1b[2J"
+)
+
+type statusFlags struct {
+	agentFlags
+	node, selector  string
+	allNodes, watch bool
+	interval        time.Duration
+}
+
+// view prints the status once.
+type view func(context.Context, io.Writer) error
+
 func newStatus() *cobra.Command {
-	var listen, output string
+	var f statusFlags
 	cmd := &cobra.Command{
-		Use: "status", Short: "Show the last tick of the agent on this machine or in this pod", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if output != "table" && output != "json" {
-				return fmt.Errorf("--output: %q is not a format: use table or json", output)
+		Use: "status [NODE]", Short: "Show what the agents see and do, and why", Args: cobra.MaximumNArgs(1),
+		Long: "Show what the agents see and do, and why.\n\n" +
+			"With a node, ask its agent by port-forward. Without one, ask the agent in this pod or on this\n" +
+			"machine, and if there is none, print a row for each node of the cluster.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				if f.node = strings.TrimPrefix(args[0], "node/"); !isNodeName(f.node) {
+					return fmt.Errorf("%q cannot be a node's name: use one from `kubectl get nodes`", args[0])
+				}
 			}
-			record, err := fetchStatus(cmd.Context(), listen)
+			if err := f.check(); err != nil {
+				return err
+			}
+			quietClient()
+			show, err := f.choose(cmd.Flags().Changed("listen"))
 			if err != nil {
 				return err
 			}
-			if output == "json" {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(record)
+			if err := f.frame(cmd.Context(), cmd.OutOrStdout(), show); err != nil || !f.watch {
+				return err
 			}
-			return printStatus(cmd.OutOrStdout(), record)
+			return f.repeat(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), show)
 		},
 	}
-	cmd.Flags().StringVar(&listen, "listen", ":9753", "the agent's --listen address, whose port is asked on loopback")
-	cmd.Flags().StringVarP(&output, "output", "o", "table", "table or json")
+	flags := cmd.Flags()
+	f.add(flags)
+	flags.BoolVarP(&f.allNodes, "all-nodes", "A", false, "print a row for each node, even beside an agent")
+	flags.StringVarP(&f.selector, "selector", "l", "", "print a row for each node with these labels")
+	flags.BoolVarP(&f.watch, "watch", "w", false, "print again and again, until Ctrl-C")
+	flags.DurationVar(&f.interval, "interval", 2*time.Second, "the pause between two prints of --watch")
 	return cmd
 }
 
-func fetchStatus(ctx context.Context, listen string) (*stats.Record, error) {
-	_, port, err := net.SplitHostPort(listen)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w; it must look like :9753", err)
+func (f *statusFlags) check() error {
+	if f.node != "" && (f.allNodes || f.selector != "") {
+		return errors.New("name one node, or choose several with --all-nodes or --selector, but not both")
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort("127.0.0.1", port)+"/status", nil)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
+	if _, err := labels.Parse(f.selector); err != nil {
+		return fmt.Errorf("--selector: %w", err)
 	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("%w; run this in the agent's pod: kubectl -n gleaner exec POD -- gleaner status", err)
+	if f.interval < leastWatchInterval {
+		return fmt.Errorf("--interval: %v is too short: use %v or more", f.interval, leastWatchInterval)
 	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(io.LimitReader(response.Body, 500))
-		return nil, fmt.Errorf("the agent answered %s: %s", response.Status, strings.TrimSpace(string(text)))
-	}
-	var record stats.Record
-	if err := json.NewDecoder(response.Body).Decode(&record); err != nil {
-		return nil, fmt.Errorf("read the agent's status: %w", err)
-	}
-	return &record, nil
+	return f.agentFlags.check()
 }
 
-func printStatus(out io.Writer, r *stats.Record) error {
-	var text strings.Builder
-	fmt.Fprintf(&text, "Node:\t%s, in %s mode\n", r.Node, r.Mode)
-	fmt.Fprintf(&text, "Platform:\tcgroup %s, %s driver, runtime %s, idle class %t\n", r.Platform.Cgroups, r.Platform.Driver, r.Platform.Runtime, r.Platform.IdleClass)
-	for _, fallback := range r.Platform.Fallbacks {
-		fmt.Fprintf(&text, "Fallback:\t%s\n", fallback)
-	}
-	if l := r.Load; l != nil {
-		fmt.Fprintf(&text, "Load:\t%.0f%% (HP %.0f%%, BE %.0f%%, outside pods %.0f%%), target %v\n", l.Total, l.HP, l.BE, l.System, r.Target)
-	}
-	fmt.Fprintf(&text, "Budget:\t%v of %v (%s: %s)\n", r.Budget, r.Pool, r.Action, r.Reason)
-	fmt.Fprintf(&text, "Pods:\t%d HP, %d BE\n", r.HPPods, r.BEPods)
-	if len(r.Pods) > 0 {
-		text.WriteString("\nBE POD\tCONTAINER\tUSE\tQUOTA\tSTATE\n")
-	}
-	for _, pod := range r.Pods {
-		containers := pod.Containers
-		if len(containers) == 0 {
-			containers = []stats.Container{{Name: "-"}}
+// choose takes any flag that names a cluster, or a part of one, as a wish to ask through its API server.
+func (f *statusFlags) choose(listenGiven bool) (view, error) {
+	local := func(ctx context.Context, out io.Writer) error {
+		status, err := f.askLocal(ctx, fleet.Full)
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			return fmt.Errorf("no agent listens here (%w): check --listen, or ask a cluster's agents with --all-nodes", err)
+		} else if err != nil {
+			return err
 		}
-		for _, c := range containers {
-			quota := "-"
-			if c.Quota > 0 {
-				quota = c.Quota.String()
+		return f.print(out, status)
+	}
+	switch {
+	case f.node != "" || f.allNodes || f.selector != "":
+	case listenGiven || inAgentPod():
+		return local, nil
+	case isPlugin() || f.cluster != (clusterFlags{}) || f.namespace != "":
+	case f.listen != defaultListen || fleet.ListensHere(f.port):
+		return local, nil
+	}
+
+	cluster, err := f.cluster.config()
+	if err != nil {
+		return nil, err
+	}
+	agents, err := fleet.New(cluster, f.agentNamespace(), f.timeout)
+	return func(ctx context.Context, out io.Writer) error {
+		if f.node != "" {
+			status, err := agents.Ask(ctx, f.node)
+			if err != nil {
+				return err
 			}
-			fmt.Fprintf(&text, "%s/%s\t%s\t%v\t%s\t%s\n", pod.Namespace, pod.Name, c.Name, c.Use, quota, stateOf(pod, c))
+			return f.print(out, status)
 		}
+		answers, err := agents.AskAll(ctx, f.selector)
+		if err != nil {
+			return err
+		} else if f.output == "json" {
+			return writeJSON(out, answers, f.watch)
+		}
+		return printFleet(out, answers)
+	}, err
+}
+
+func (f *statusFlags) print(out io.Writer, status *stats.Status) error {
+	if f.output == "json" {
+		return writeJSON(out, status, f.watch)
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, printable(text.String())); err != nil {
+	return printStatus(out, status)
+}
+
+// frame prints only once it has the answer, so that a watched screen is never blank.
+func (f *statusFlags) frame(ctx context.Context, out io.Writer, show view) error {
+	var frame bytes.Buffer
+	if err := show(ctx, &frame); err != nil {
 		return err
 	}
-	return table.Flush()
-}
-
-func stateOf(pod stats.Pod, c stats.Container) string {
-	var states []string
-	for _, state := range []struct {
-		holds bool
-		name  string
-	}{
-		{pod.Held, "held"}, {pod.Idle, "idle class"}, {c.Throttled, "throttled"}, {pod.Starved, "starved"},
-		{c.Exclusive, "exclusive CPUs"}, {pod.CanEscape, "can escape"}, {pod.NotEnforced != "", "not enforced: " + pod.NotEnforced},
-	} {
-		if state.holds {
-			states = append(states, state.name)
+	text := frame.String()
+	if f.watch && f.output == "table" {
+		if text += "\n"; isTerminal(out) {
+			text = clearScreen + text
 		}
 	}
-	return strings.Join(states, ", ")
+	if _, err := io.WriteString(out, text); err != nil {
+		return fmt.Errorf("%w: %w", errOutput, err)
+	}
+	return nil
+}
+
+var errOutput = errors.New("write the output")
+
+// repeat outlasts an agent's restart and an API server's outage, and says each new failure once.
+func (f *statusFlags) repeat(ctx context.Context, out, errs io.Writer, show view) error {
+	for last := ""; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(f.interval):
+		}
+		switch err := f.frame(ctx, out, show); {
+		case err == nil || ctx.Err() != nil:
+			last = ""
+		case errors.Is(err, errOutput):
+			return err
+		case err.Error() != last:
+			last = err.Error()
+			_, _ = fmt.Fprintf(errs, "gleaner: %s; trying again\n", printable(last))
+		}
+	}
+}
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

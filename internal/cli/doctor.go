@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"gleaner.dev/gleaner/internal/doctor"
+)
+
+func newDoctor() *cobra.Command {
+	var f agentFlags
+	var options doctor.Options
+	var host doctor.Host
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Check that Gleaner can work, and say how to fix what cannot", Args: cobra.NoArgs,
+		Long: "Check that Gleaner can work, and say how to fix what cannot. Nothing is changed.\n\n" +
+			"In the agent's pod, or on a node with --node-name, it checks what `gleaner run` finds there.\n" +
+			"Anywhere else it checks the whole cluster. The exit code is 1 if a check fails.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.check(); err != nil {
+				return err
+			}
+			if host.Node = cmp.Or(host.Node, when(!isPlugin(), nodeFromEnvironment())); host.Node != "" {
+				if !isNodeName(host.Node) {
+					return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", host.Node)
+				}
+				host.Port, host.InPod, options.Host = f.port, inAgentPod(), &host
+			}
+			quietClient()
+			options.Namespace, options.Timeout, options.Influx.Token = f.agentNamespace(), f.timeout, os.Getenv("INFLUX_TOKEN")
+			options.Cluster, options.NoCluster = f.cluster.load()
+			findings := doctor.Run(cmd.Context(), options)
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			return printFindings(cmd.OutOrStdout(), findings, f.output)
+		},
+	}
+	flags := cmd.Flags()
+	f.add(flags)
+	flags.StringVar(&host.Node, "node-name", "", "check this machine as that node (default $NODE_NAME, then $MY_NODE_NAME)")
+	flags.StringVarP(&options.ConfigFile, "config", "c", "", "the agents' config file (default: on a node none, elsewhere their ConfigMap)")
+	addLeverFlags(flags, &host.CgroupMount, &host.RuntimeEndpoint)
+	flags.StringVar(&host.ProcMount, "procfs", "/proc", "where procfs is mounted")
+	addInfluxFlags(flags, &options.Influx)
+	return cmd
+}
+
+// printFindings returns an error if a check has failed.
+func printFindings(out io.Writer, findings []doctor.Finding, output string) (err error) {
+	var g grid
+	var failed []string
+	g.row("CHECK", "VERDICT", "DETAIL")
+	for _, finding := range findings {
+		g.row(finding.Check, string(finding.Verdict), finding.Detail)
+		if finding.Fix != "" {
+			g.row("", "", cmp.Or(when(finding.Verdict == doctor.Skipped, "To run it: "), "Fix: ")+finding.Fix)
+		}
+		if finding.Verdict == doctor.Failure {
+			failed = append(failed, finding.Check)
+		}
+	}
+	if output == "json" {
+		err = writeJSON(out, findings, false)
+	} else {
+		err = g.writeTo(out)
+	}
+	if err == nil && len(failed) > 0 {
+		err = fmt.Errorf("failed checks: %s", list(slices.Compact(failed)...))
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gleaner.dev/gleaner/internal/fleet"
+	"gleaner.dev/gleaner/pkg/podtracker"
+)
+
+// allPodsWait is for a list that may hold all of a large cluster's pods.
+const allPodsWait = 2 * time.Minute
+
+// workload is what an autoscaler aims at, within its namespace.
+type workload struct{ Kind, Name string }
+
+type hpa struct {
+	Metadata metav1.ObjectMeta
+	Spec     struct {
+		ScaleTargetRef workload
+		Metrics        []struct{ Resource, ContainerResource struct{ Name string } }
+	}
+}
+
+// onCPU needs no case for an HPA without metrics: the API server fills in CPU.
+func (h hpa) onCPU() bool {
+	for _, metric := range h.Spec.Metrics {
+		if metric.Resource.Name == "cpu" || metric.ContainerResource.Name == "cpu" {
+			return true
+		}
+	}
+	return false
+}
+
+type vpa struct {
+	Metadata metav1.ObjectMeta
+	Spec     struct {
+		TargetRef      workload
+		UpdatePolicy   struct{ UpdateMode string }
+		ResourcePolicy struct{ ContainerPolicies []containerPolicy }
+	}
+}
+
+type containerPolicy struct {
+	ContainerName, Mode string
+	// ControlledResources is nil for the default, which is CPU and memory.
+	ControlledResources []string
+}
+
+// onCPU follows a container's own policy, or else the one for "*", or else the default.
+func (v vpa) onCPU(c podtracker.Container) bool {
+	var policy containerPolicy
+	for _, p := range v.Spec.ResourcePolicy.ContainerPolicies {
+		if p.ContainerName == c.Name || p.ContainerName == "*" && policy.ContainerName == "" {
+			policy = p
+		}
+	}
+	return c.Kind == podtracker.Regular && policy.Mode != "Off" && (policy.ControlledResources == nil || slices.Contains(policy.ControlledResources, "cpu"))
+}
+
+func (e *exam) checkHPAs(ctx context.Context, f *findings) {
+	hpas, err := listAll[hpa](ctx, e, "/apis/autoscaling/v2/horizontalpodautoscalers")
+	if err != nil {
+		f.unread("list HorizontalPodAutoscalers", err)
+		return
+	}
+	for _, h := range slices.DeleteFunc(hpas, func(h hpa) bool { return !h.onCPU() }) {
+		pods, err := e.bePods()
+		if err != nil {
+			f.unread("list pods", err)
+			return
+		}
+		if names := targets(pods[h.Metadata.Namespace], h.Spec.ScaleTargetRef, func(podtracker.Container) bool { return true }); len(names) > 0 {
+			f.add(Warning, fmt.Sprintf("%s/%s scales BE pods on their CPU use, which follows the node's spare CPU and not their demand: %s",
+				h.Metadata.Namespace, h.Metadata.Name, some(names)), "scale on the backlog, such as a queue's length, or make the pods HP")
+		}
+	}
+	f.otherwise("no HPA scales BE pods on CPU")
+}
+
+func (e *exam) checkVPAs(ctx context.Context, f *findings) {
+	vpas, err := listAll[vpa](ctx, e, "/apis/autoscaling.k8s.io/v1/verticalpodautoscalers")
+	if apierrors.IsNotFound(err) {
+		f.add(OK, "the cluster has no VPA", "")
+		return
+	} else if err != nil {
+		f.unread("list VerticalPodAutoscalers", err)
+		return
+	}
+	for _, v := range slices.DeleteFunc(vpas, func(v vpa) bool { return v.Spec.UpdatePolicy.UpdateMode == "Off" }) {
+		pods, err := e.bePods()
+		if err != nil {
+			f.unread("list pods", err)
+			return
+		}
+		if names := targets(pods[v.Metadata.Namespace], v.Spec.TargetRef, v.onCPU); len(names) > 0 {
+			f.add(Warning, fmt.Sprintf("%s/%s turns the spare CPU that BE pods use into requests, which the scheduler then reserves: %s",
+				v.Metadata.Namespace, v.Metadata.Name, some(names)), "set controlledResources: [memory], or make the pods HP")
+		}
+	}
+	f.otherwise("no VPA sizes the CPU of BE pods")
+}
+
+// targets names the pods of a workload that have a container which is scaled.
+func targets(pods []podtracker.Pod, target workload, scaled func(podtracker.Container) bool) []string {
+	var names []string
+	for _, pod := range pods {
+		if target.owns(pod.Owner) && slices.ContainsFunc(pod.Containers, scaled) {
+			names = append(names, pod.Name)
+		}
+	}
+	return names
+}
+
+// between holds the kind of owner that a workload puts between itself and its pods. It names that
+// owner after itself, with one more part.
+var between = map[string]string{"Deployment": "ReplicaSet", "Rollout": "ReplicaSet", "CronJob": "Job"}
+
+func (w workload) owns(owner podtracker.Owner) bool {
+	if kind, ok := between[w.Kind]; ok {
+		suffix, named := strings.CutPrefix(owner.Name, w.Name+"-")
+		return owner.Kind == kind && named && !strings.Contains(suffix, "-")
+	}
+	return w.Name != "" && owner.Kind == w.Kind && owner.Name == w.Name
+}
+
+// listBEPods returns the BE pods in view, by namespace, as the agents class them.
+func (e *exam) listBEPods(ctx context.Context) (map[string][]podtracker.Pod, error) {
+	// A tracker would retry a refusal in silence.
+	if _, err := e.pods(); err != nil {
+		return nil, err
+	}
+	options := podtracker.Options{Rules: e.config.Rules}
+	if e.Host != nil {
+		options.Node = e.Host.Node
+	}
+	tracker, err := podtracker.New(e.Cluster, options)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := fleet.WithTimeout(ctx, max(e.Timeout, allPodsWait))
+	defer cancel()
+	go tracker.Run(ctx)
+	if err := tracker.WaitForSync(ctx); err != nil {
+		return nil, err
+	}
+	pods := map[string][]podtracker.Pod{}
+	for _, pod := range tracker.Snapshot().Pods {
+		if pod.Class == podtracker.BE {
+			pods[pod.Namespace] = append(pods[pod.Namespace], pod)
+		}
+	}
+	return pods, nil
+}

@@ -1,0 +1,184 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// policyName is that of the ValidatingAdmissionPolicy, and of its binding.
+const policyName = "gleaner"
+
+// access is a request that the agent makes, as an access review spells it.
+type access struct {
+	Verb        string `json:"verb"`
+	Group       string `json:"group"`
+	Resource    string `json:"resource"`
+	Subresource string `json:"subresource,omitempty"`
+	Namespace   string `json:"namespace,omitempty"`
+	Name        string `json:"name,omitempty"`
+}
+
+func (a access) String() string {
+	text := strings.TrimSuffix(a.Verb+" "+a.Resource+"/"+a.Subresource, "/")
+	if a.Namespace != "" {
+		text += " in namespace " + a.Namespace
+	}
+	return text
+}
+
+var (
+	patchNodes  = access{Verb: "patch", Resource: "nodes"}
+	patchStatus = access{Verb: "patch", Resource: "nodes", Subresource: "status"}
+)
+
+// need is an access, and what comes of its lack.
+type need struct {
+	access
+	verdict Verdict
+	without string
+	// setting switches the need off. It is empty if nothing does.
+	setting string
+}
+
+// needs follows the config: a feature that is off needs nothing.
+func (e *exam) needs() []need {
+	var needs []need
+	for _, a := range []access{
+		{Verb: "list", Resource: "pods"}, {Verb: "watch", Resource: "pods"},
+		{Verb: "get", Resource: "nodes"}, {Verb: "list", Resource: "nodes"}, {Verb: "watch", Resource: "nodes"},
+	} {
+		needs = append(needs, need{a, Failure, "it cannot start", ""})
+	}
+	needs = append(needs, need{
+		access{Verb: "get", Group: "apps", Resource: "daemonsets", Namespace: e.Namespace, Name: objectName},
+		Warning, "it releases every BE pod during an upgrade", "",
+	})
+	settings := e.config.Cluster
+	if settings.NodeLabel {
+		needs = append(needs, need{patchNodes, Warning, "nodes get no be-enabled label", "cluster.nodeLabel"})
+	}
+	if settings.BatchCPU {
+		needs = append(needs, need{patchStatus, Failure, "nodes offer no batch CPU", "cluster.batchCPU"})
+	}
+	if settings.Events {
+		needs = append(needs, need{access{Verb: "create", Resource: "events"}, Warning, "it posts no Events", "cluster.events"})
+	}
+	for _, namespace := range settings.Eviction.Namespaces {
+		needs = append(needs, need{
+			access{Verb: "create", Resource: "pods", Subresource: "eviction", Namespace: namespace},
+			Failure, "it evicts no pod there", "eviction.namespaces",
+		})
+	}
+	return needs
+}
+
+// subject is whom a review is about. The zero value is the caller.
+type subject struct {
+	User   string   `json:"user,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+}
+
+func (e *exam) checkRBAC(ctx context.Context, f *findings) {
+	var agent subject
+	if e.Host == nil {
+		var set appsv1.DaemonSet
+		if err := e.get(ctx, "/apis/apps/v1/namespaces/"+e.Namespace+"/daemonsets/"+objectName, &set); apierrors.IsNotFound(err) {
+			f.add(Skipped, "there is no DaemonSet "+e.Namespace+"/"+objectName+" to name the agents' account", "install Gleaner, or name its namespace with -n")
+			return
+		} else if err != nil {
+			f.unread("read the DaemonSet", err)
+			return
+		}
+		agent = subject{
+			User:   "system:serviceaccount:" + e.Namespace + ":" + cmp.Or(set.Spec.Template.Spec.ServiceAccountName, "default"),
+			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + e.Namespace, "system:authenticated"},
+		}
+	}
+
+	// The policy check wants to know of node writes, needed or not.
+	needs, allowed := e.needs(), map[access]bool{}
+	for _, n := range append([]need{{access: patchNodes}, {access: patchStatus}}, needs...) {
+		if _, asked := allowed[n.access]; asked {
+			continue
+		}
+		var err error
+		if allowed[n.access], err = e.review(ctx, agent, n.access); err != nil {
+			f.unread("review the agent's access", err)
+			return
+		}
+	}
+	e.mayWriteNodes = new(allowed[patchNodes] || allowed[patchStatus])
+	for _, n := range needs {
+		if !allowed[n.access] {
+			fix := "grant it as the chart does"
+			if n.setting != "" {
+				fix += ", or change " + n.setting + " in the config"
+			}
+			f.add(n.verdict, fmt.Sprintf("the agent may not %v, so %s", n.access, n.without), fix)
+		}
+	}
+	f.otherwise(fmt.Sprintf("the agent has all %d permissions that its config needs", len(needs)))
+}
+
+// review is a question: the API server stores nothing of it.
+func (e *exam) review(ctx context.Context, who subject, what access) (bool, error) {
+	type spec struct {
+		subject
+		Access access `json:"resourceAttributes"`
+	}
+	body, err := json.Marshal(map[string]spec{"spec": {who, what}})
+	if err != nil {
+		return false, err
+	}
+	resource := "subjectaccessreviews"
+	if who.User == "" {
+		resource = "self" + resource
+	}
+	var answer struct{ Status struct{ Allowed bool } }
+	err = e.decode(ctx, e.api.Post().AbsPath("/apis/authorization.k8s.io/v1", resource).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body), &answer)
+	return answer.Status.Allowed, err
+}
+
+func (e *exam) checkPolicy(ctx context.Context, f *findings) {
+	const (
+		group      = "/apis/admissionregistration.k8s.io/v1/"
+		unconfined = ", so an agent's token can change any Node"
+		fix        = "apply the manifest or the chart again, on Kubernetes 1.30 or later; or take the patch verb from the ClusterRole"
+	)
+	if e.mayWriteNodes == nil {
+		f.add(Skipped, "it is not known whether the agent may write nodes", "see the rbac check")
+		return
+	} else if !*e.mayWriteNodes {
+		f.add(OK, "the agent may not write nodes, so it needs no admission policy", "")
+		return
+	}
+	var policy struct{}
+	var binding struct {
+		Spec struct {
+			PolicyName        string
+			ValidationActions []string
+		}
+	}
+	what, err := "ValidatingAdmissionPolicy", e.get(ctx, group+"validatingadmissionpolicies/"+policyName, &policy)
+	if err == nil {
+		what, err = what+"Binding", e.get(ctx, group+"validatingadmissionpolicybindings/"+policyName, &binding)
+	}
+	switch {
+	case apierrors.IsNotFound(err):
+		f.add(Failure, "there is no "+what+" "+policyName+unconfined, fix)
+	case err != nil:
+		f.unread("read the "+what, err)
+	case binding.Spec.PolicyName != policyName || !slices.Contains(binding.Spec.ValidationActions, "Deny"):
+		f.add(Failure, "the binding "+policyName+" does not have its policy deny anything"+unconfined, fix)
+	default:
+		f.add(OK, "the admission policy that confines node writes is there, and bound", "")
+	}
+}

@@ -1,0 +1,170 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+const (
+	agentLabel  = "app.kubernetes.io/name=gleaner"
+	portName    = "http"
+	defaultPort = 9753
+	// atOnce bounds the port-forwards that are open at one time.
+	atOnce = 16
+)
+
+// ErrNoAgents says that a namespace holds no agent's pod.
+var ErrNoAgents = errors.New("no agent")
+
+// Fleet is the agents in one namespace of a cluster.
+type Fleet struct {
+	config    *rest.Config
+	core      *rest.RESTClient
+	namespace string
+	timeout   time.Duration
+}
+
+// New makes no request. Each agent gets timeout to answer.
+func New(config *rest.Config, namespace string, timeout time.Duration) (*Fleet, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // Pages are asked for one after another, which is limit enough.
+	core, err := kube.NewClient(config, corev1.SchemeGroupVersion)
+	return &Fleet{config: config, core: core, namespace: namespace, timeout: timeout}, err
+}
+
+// Answer is one node's status, or why there is none.
+type Answer struct {
+	Node string `json:"node"`
+	// Pod is empty if the node has no agent.
+	Pod    string        `json:"pod,omitempty"`
+	Status *stats.Status `json:"status,omitempty"`
+	Error  string        `json:"error,omitempty"`
+	// Cause is the error behind Error, if the node has an agent.
+	Cause error `json:"-"`
+}
+
+// Ask returns the full status of one node.
+func (f *Fleet) Ask(ctx context.Context, node string) (*stats.Status, error) {
+	agents, err := f.agents(ctx, node)
+	if errors.Is(err, ErrNoAgents) {
+		return nil, fmt.Errorf("node %q has no agent in namespace %q: check the name with `kubectl get nodes`, and -n", node, f.namespace)
+	} else if err != nil {
+		return nil, err
+	}
+	answer := f.askNode(ctx, node, agents[node], Full)
+	if answer.Status == nil {
+		return nil, fmt.Errorf("pod %s/%s: %w", f.namespace, answer.Pod, answer.Cause)
+	}
+	return answer.Status, nil
+}
+
+// AskAll returns a brief answer for each node that a label selector chooses, sorted by name. Without
+// a selector it does not need permission to list nodes, but then misses those that have no agent.
+func (f *Fleet) AskAll(ctx context.Context, selector string) ([]Answer, error) {
+	agents, err := f.agents(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	chosen := map[string][]*corev1.Pod{}
+	if selector == "" {
+		maps.Copy(chosen, agents)
+	}
+	err = f.EachNode(ctx, metav1.ListOptions{LabelSelector: selector}, func(node *corev1.Node) { chosen[node.Name] = agents[node.Name] })
+	if err != nil && (selector != "" || !apierrors.IsForbidden(err)) {
+		return nil, err
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("no node matches %q", selector)
+	}
+
+	answers, slots := make([]Answer, len(chosen)), make(chan struct{}, atOnce)
+	var asking sync.WaitGroup
+	for i, node := range slices.Sorted(maps.Keys(chosen)) {
+		slots <- struct{}{}
+		asking.Go(func() {
+			answers[i] = f.askNode(ctx, node, chosen[node], Brief)
+			<-slots
+		})
+	}
+	asking.Wait()
+	return answers, ctx.Err()
+}
+
+// agents returns the agents' pods by node. An empty node means all.
+func (f *Fleet) agents(ctx context.Context, node string) (map[string][]*corev1.Pod, error) {
+	options := metav1.ListOptions{LabelSelector: agentLabel}
+	if node != "" {
+		options.FieldSelector = "spec.nodeName=" + node
+	}
+	agents := map[string][]*corev1.Pod{}
+	err := f.EachPod(ctx, f.namespace, options, func(pod *corev1.Pod) {
+		if pod.Spec.NodeName != "" {
+			agents[pod.Spec.NodeName] = append(agents[pod.Spec.NodeName], pod)
+		}
+	})
+	if err == nil && len(agents) == 0 {
+		err = fmt.Errorf("%w in namespace %q: install Gleaner, or name its namespace with -n", ErrNoAgents, f.namespace)
+	}
+	return agents, err
+}
+
+// askNode tries the oldest pod first: during an upgrade a node has two, and the new one waits.
+func (f *Fleet) askNode(ctx context.Context, node string, pods []*corev1.Pod, detail Detail) Answer {
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	answer := Answer{Node: node, Error: "no agent runs on this node"}
+	for _, pod := range pods {
+		status, err := f.askPod(ctx, pod, detail)
+		if err == nil {
+			return Answer{Node: node, Pod: pod.Name, Status: status}
+		}
+		answer.Pod, answer.Error, answer.Cause = pod.Name, err.Error(), err
+	}
+	return answer
+}
+
+func (f *Fleet) askPod(ctx context.Context, pod *corev1.Pod, detail Detail) (*stats.Status, error) {
+	for _, container := range pod.Status.ContainerStatuses {
+		if waiting := container.State.Waiting; waiting != nil {
+			return nil, fmt.Errorf("the agent does not run: %s", waiting.Reason)
+		}
+	}
+	if pod.Status.Phase != corev1.PodRunning {
+		return nil, fmt.Errorf("the agent does not run: its pod is %s", pod.Status.Phase)
+	}
+	ctx, cancel := WithTimeout(ctx, f.timeout)
+	defer cancel()
+	conn, err := f.forward(ctx, pod, portOf(pod))
+	if err != nil {
+		return nil, err
+	}
+	return ask(ctx, conn, detail)
+}
+
+// WithTimeout ends a request with an error that reads well.
+func WithTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+}
+
+func portOf(pod *corev1.Pod) int32 {
+	for _, container := range pod.Spec.Containers {
+		for _, port := range container.Ports {
+			if port.Name == portName {
+				return port.ContainerPort
+			}
+		}
+	}
+	return defaultPort
+}
