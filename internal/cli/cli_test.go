@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/stats"
 )
 
 const kubeconfig = `
@@ -27,7 +24,7 @@ func isolate(t *testing.T) {
 	}
 	t.Chdir(t.TempDir())
 	for name, value := range map[string]string{
-		"NODE_NAME": "", "MY_NODE_NAME": "", "INFLUX_TOKEN": "", "KUBECONFIG": "kubeconfig", "GLEANER_CGROUPFS": "no-cgroups",
+		"NODE_NAME": "", "MY_NODE_NAME": "", "POD_NAME": "", "POD_NAMESPACE": "", "INFLUX_TOKEN": "", "KUBECONFIG": "kubeconfig", "GLEANER_CGROUPFS": "no-cgroups",
 		"GLEANER_PROCFS": "no-proc", "GLEANER_STATE_DIR": "state", "GLEANER_RUNTIME_ENDPOINT": "none", "GLEANER_LISTEN": "127.0.0.1:0",
 	} {
 		t.Setenv(name, value)
@@ -67,6 +64,14 @@ func TestAMistakeGivesOneClearLine(t *testing.T) {
 		"run --node-name a":                      `"no-cgroups" holds neither`,
 		"restore":                                "point --cgroupfs at",
 		"status -o xml":                          `"xml" is not a format`,
+		"status a --all-nodes":                   "but not both",
+		"status a,b=c":                           "cannot be a node's name",
+		"status -l a=(":                          "--selector",
+		"status -w --interval 1ms":               "--interval: 1ms is too short",
+		"status a --context missing":             `context "missing" does not exist`,
+		"doctor -n ../x":                         "cannot be a namespace's name",
+		"doctor --timeout 0":                     "leaves no time",
+		"doctor --node-name A":                   "cannot be a node's name",
 		"status --listen 9753":                   "it must look like :9753",
 		"config check missing\x1b.yaml":          "missing\ufffd.yaml",
 		"config check -c bad.yaml suppress.yaml": "two files",
@@ -116,28 +121,6 @@ func TestFlagsOverrideTheConfigsMode(t *testing.T) {
 		}
 		if f.Config.Settings.Mode != want || f.Cluster.Host != "https://cluster.invalid" || f.Influx.Token != "token" {
 			t.Errorf("got %+v, want mode %s", f.Options, want)
-		}
-	}
-}
-
-func TestStatusShowsTheLastTick(t *testing.T) {
-	agent := stats.NewServer(time.Second, nil)
-	server := httptest.NewServer(agent)
-	defer server.Close()
-	status := "status --listen " + server.Listener.Addr().String()
-	if code, _, stderr := gleaner(t, status); code != 1 || !strings.Contains(stderr, "no tick yet") {
-		t.Errorf("before the first tick: %d, %q", code, stderr)
-	}
-	agent.Add(&stats.Record{Node: "node-1", Mode: "enforce", Pods: []stats.Pod{
-		{Namespace: "ci", Name: "job", Held: true, Containers: []stats.Container{{Name: "main", Use: 190, Quota: 200, Throttled: true}}},
-		{Namespace: "ci", Name: "vm", NotEnforced: "sandboxed"},
-	}})
-	for flags, want := range map[string]string{
-		"":         "ci/job main 190m 200m held, throttled ci/vm - 0m - not enforced: sandboxed",
-		" -o json": `"quotaMillicores": 200`,
-	} {
-		if code, stdout, _ := gleaner(t, status+flags); code != 0 || !strings.Contains(strings.Join(strings.Fields(stdout), " "), want) {
-			t.Errorf("got %d and\n%s", code, stdout)
 		}
 	}
 }

@@ -164,14 +164,14 @@ func (e *exam) checkInflux(ctx context.Context, f *findings) {
 	}
 	ctx, cancel := fleet.WithTimeout(ctx, e.Timeout)
 	defer cancel()
-	switch probe, err := influx.Probe(ctx); {
+	switch writable, err := influx.Probe(ctx); {
 	case err != nil:
 		f.add(Failure, err.Error(), "start InfluxDB and let the agents reach it, or "+flags)
-	case probe.Writable:
+	case writable:
 		f.add(OK, fmt.Sprintf("%s takes writes to %q", e.Influx.URL, e.Influx.Bucket), "")
 	default:
 		f.add(Skipped, e.Influx.URL+" answers, but not as InfluxDB 1 or 2, and on 3 a trial write could make a database",
-			"see whether the agent's metrics count written points")
+			"see whether gleaner_influx_written_points_total rises")
 	}
 }
 

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
+	agent := stats.NewServer(time.Second, nil)
+	server := httptest.NewServer(agent)
+	defer server.Close()
+	status := "status --listen " + server.Listener.Addr().String()
+	if code, _, stderr := gleaner(t, status); code != 1 || !strings.Contains(stderr, "no tick yet") {
+		t.Errorf("before the first tick: %d, %q", code, stderr)
+	}
+
+	now := time.Now()
+	agent.SetMeasure(func(context.Context) []stats.MeasuredPod {
+		return []stats.MeasuredPod{
+			{Namespace: "a", Name: "web", Class: podtracker.HP, QoS: "Guaranteed", Containers: []stats.MeasuredContainer{{Name: "nginx", Use: 700}}},
+			{Namespace: "ci", Name: "job", Class: podtracker.BE, QoS: "Burstable", Containers: []stats.MeasuredContainer{{Name: "main", Use: 195, Quota: 200, Throttled: 80}}},
+		}
+	})
+	agent.Add(&stats.Record{Time: now.Add(-9 * time.Second), Action: policy.Shrink, Reason: "slack is short", Budget: 900})
+	agent.Add(&stats.Record{
+		Time: now, Node: "node-1", Mode: "enforce", Action: policy.Shrink, Reason: "slack is short", Budget: 200, Pool: 4000, Target: 97, HPPods: 1, BEPods: 2,
+		Load:     &stats.Load{Total: 30, HP: 20, BE: 6, System: 4},
+		Feedback: stats.Feedback{Source: policy.SLO, Rung: policy.Shrinking, App: "a/web", Slack: -0.05, Latency: 21 * time.Millisecond, Capped: true, Ceiling: 200},
+		Sources:  stats.Sources{OK: 1, Failing: 1, Problems: []stats.Problem{{Namespace: "a", Pod: "api", Cause: "it said\nBudget:\t\x1b[2Jfine"}}},
+		Cluster:  stats.Cluster{BatchCPU: 1500, Writes: 4, Errors: 1, Denied: []string{"create events"}},
+		Config:   stats.Config{Reloads: 2, Refused: "line 3: no such key"},
+		Platform: stats.Platform{Cgroups: "v2", Driver: "systemd", Runtime: "containerd", Fallbacks: []string{"the kernel has no cpu.idle"}},
+		Pods: []stats.Pod{
+			{Namespace: "ci", Name: "job", Held: true, Containers: []stats.Container{{Name: "main", Quota: 200}, {Name: "new", Use: 90, Quota: 100, Throttled: true}}},
+			{Namespace: "ci", Name: "vm", QoS: "BestEffort", NotEnforced: "sandboxed"},
+		},
+	})
+	want := `Node:      node-1, in enforce mode, at ` + now.UTC().Format(time.TimeOnly) + ` UTC
+Load:      30% (HP 20%, BE 6%, outside pods 4%), target 97%
+Budget:    200m of 4000m (shrink_be: slack is short)
+Feedback:  slo of a/web: slack -0.05, latency 21ms, target missed, rung shrink, budget capped at 200m
+Sources:   1 ok, 0 waiting for samples, 1 failing
+Cluster:   closed to more BE pods, offers 1500m of batch CPU, 1 of 4 writes failed
+Config:    reloads: 2
+Levers:    idle class off, admission through containerd, cgroup v2 with the systemd driver
+Fallback:  the kernel has no cpu.idle
+Pods:      1 HP, 2 BE
+Problem:   the config is refused, and the last good one stays: line 3: no such key
+Problem:   calls to containerd fail
+Problem:   the latency of a/api cannot be read: it said Budget: ` + "\ufffd" + `[2Jfine
+Problem:   no permission: create events
+Problem:   ci/vm is not held back: sandboxed
+
+AGO       ACTION     TIMES  BUDGET        REASON
+9s to 0s  shrink_be  2      200m to 900m  slack is short
+
+POD     CONTAINER  CLASS  QOS         USE   QUOTA  THROTTLED  STATE
+ci/job  main       BE     Burstable   195m  200m   80%        held
+ci/job  new        BE     Burstable   90m   100m   yes        held
+ci/vm   -          BE     BestEffort  -     -      -          not enforced
+a/web   nginx      HP     Guaranteed  700m  -      0%
+`
+	if code, stdout, stderr := gleaner(t, status); code != 0 || stdout != want {
+		t.Errorf("got %d, %q and\n%s\nwant\n%s", code, stderr, stdout, want)
+	}
+
+	agent.Add(&stats.Record{Time: now, Node: "node-1", Mode: "observe", Pods: []stats.Pod{{Namespace: "ci", Name: "job", Containers: []stats.Container{{Name: "main", Quota: 300}}}}})
+	for flags, want := range map[string]string{"": "would get 300m", " -o json": `"quotaMillicores": 300`} {
+		if code, stdout, _ := gleaner(t, status+flags); code != 0 || !strings.Contains(stdout, want) {
+			t.Errorf("got %d and\n%s", code, stdout)
+		}
+	}
+	server.Close()
+	if code, _, stderr := gleaner(t, status); code != 1 || !strings.Contains(stderr, "no agent listens here") {
+		t.Errorf("without an agent: %d, %q", code, stderr)
+	}
+}
