@@ -114,12 +114,12 @@ func TestCommandsThatOnlyPrint(t *testing.T) {
 func TestFlagsOverrideTheConfigsMode(t *testing.T) {
 	isolate(t)
 	t.Setenv("INFLUX_TOKEN", "token")
-	for want, f := range map[controller.Mode]runFlags{controller.Suppress: {}, controller.Enforce: {mode: "ENFORCE"}, controller.Observe: {dryRun: true}} {
-		f.Node, f.configFile = "node-1", "suppress.yaml"
+	for want, f := range map[controller.Mode]runFlags{"": {}, controller.Enforce: {mode: "ENFORCE"}, controller.Observe: {dryRun: true}} {
+		f.Node, f.ConfigFile = "node-1", "suppress.yaml"
 		if err := f.complete(); err != nil {
 			t.Fatal(err)
 		}
-		if f.Config.Settings.Mode != want || f.Cluster.Host != "https://cluster.invalid" || f.Influx.Token != "token" {
+		if f.Mode != want || f.Config.Settings.Mode != controller.Suppress || f.Cluster.Host != "https://cluster.invalid" || f.Influx.Token != "token" {
 			t.Errorf("got %+v, want mode %s", f.Options, want)
 		}
 	}

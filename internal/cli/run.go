@@ -17,9 +17,9 @@ import (
 
 type runFlags struct {
 	agent.Options
-	cluster                    clusterFlags
-	configFile, mode, logLevel string
-	dryRun                     bool
+	cluster        clusterFlags
+	mode, logLevel string
+	dryRun         bool
 }
 
 func newRun(version string) *cobra.Command {
@@ -40,7 +40,7 @@ func newRun(version string) *cobra.Command {
 	addHostFlags(flags, &f.Host)
 	flags.StringVar(&f.Node, "node-name", "", "this node's name (default $NODE_NAME, then $MY_NODE_NAME)")
 	f.cluster.addKubeconfig(flags)
-	flags.StringVarP(&f.configFile, "config", "c", "", "config file, in YAML or JSON")
+	flags.StringVarP(&f.ConfigFile, "config", "c", "", "config file, in YAML or JSON")
 	flags.StringVar(&f.ProcMount, "procfs", "/proc", "where procfs is mounted")
 	flags.StringVar(&f.Listen, "listen", defaultListen, "address of /healthz, /readyz, /metrics and /status")
 	addInfluxFlags(flags, &f.Influx)
@@ -69,19 +69,19 @@ func addInfluxFlags(flags *pflag.FlagSet, influx *stats.InfluxOptions) {
 
 // complete checks the flags, and turns them into the agent's options.
 func (f *runFlags) complete() (err error) {
-	if f.Config, err = config.Load(f.configFile); err != nil {
+	if f.Config, err = config.Load(f.ConfigFile); err != nil {
 		return err
 	}
 	if f.mode != "" {
-		if f.Config.Settings.Mode, err = controller.ParseMode(f.mode); err != nil {
+		if f.Mode, err = controller.ParseMode(f.mode); err != nil {
 			return fmt.Errorf("--mode: %w", err)
 		}
 	}
 	if f.dryRun {
-		if f.mode != "" && f.Config.Settings.Mode != controller.Observe {
+		if f.mode != "" && f.Mode != controller.Observe {
 			return fmt.Errorf("--dry-run means --mode observe, not %s: drop one of the two", f.mode)
 		}
-		f.Config.Settings.Mode = controller.Observe
+		f.Mode = controller.Observe
 	}
 	if f.Node = cmp.Or(f.Node, nodeFromEnvironment()); f.Node == "" {
 		return errors.New("the node's name is unknown: set --node-name, or NODE_NAME from the pod's spec.nodeName")

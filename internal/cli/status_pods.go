@@ -22,7 +22,8 @@ func addContainers(g *grid, s *stats.Status) {
 	for _, decided := range s.Pods {
 		measured := stats.MeasuredPod{Namespace: decided.Namespace, Name: decided.Name, Class: podtracker.BE, QoS: decided.QoS}
 		if i := slices.IndexFunc(unlisted, func(p stats.MeasuredPod) bool { return p.Namespace == decided.Namespace && p.Name == decided.Name }); i >= 0 {
-			measured, unlisted = unlisted[i], slices.Delete(unlisted, i, i+1)
+			measured = unlisted[i]
+			unlisted = slices.Delete(unlisted, i, i+1)
 		}
 		addPod(g, measured, decided, s.Mode == string(controller.Observe))
 	}
@@ -44,7 +45,8 @@ func addPod(g *grid, pod stats.MeasuredPod, decided stats.Pod, observing bool) {
 	for _, measured := range pod.Containers {
 		c := stats.Container{Name: measured.Name}
 		if i := slices.IndexFunc(unmeasured, func(c stats.Container) bool { return c.Name == measured.Name }); i >= 0 {
-			c, unmeasured = unmeasured[i], slices.Delete(unmeasured, i, i+1)
+			c = unmeasured[i]
+			unmeasured = slices.Delete(unmeasured, i, i+1)
 		}
 		row(c, measured.Use.String(), quotaCell(measured.Quota), fmt.Sprintf("%.0f%%", measured.Throttled))
 	}
