@@ -130,7 +130,8 @@ func (s scope) actions() panel {
 func (s scope) top(condition, about, aggregate string) panel {
 	const by = "node, be_namespace, be_pod"
 	return panel{
-		title: "Most " + condition + " BE pods", about: about, kind: list, unit: "percent", column: condition, empty: "None",
+		title: "Most " + condition + " BE pods", about: about + " From Prometheus this needs stats.podMetrics in the agent's config.",
+		kind: list, unit: "percent", column: condition, empty: "None",
 		influx: []query{{"", fmt.Sprintf(`SELECT top("value", "hostname", "namespace", "pod", 10) AS %q FROM `+
 			`(SELECT %s AS "value" FROM "container_cpu" WHERE "wclass" = 'BE' AND %s GROUP BY "hostname", "namespace", "pod") WHERE "value" > 0`,
 			condition, aggregate, s.where)}},

@@ -179,6 +179,7 @@ data:
     stats:
       containerInterval: 10s
       hpContainers: false
+      podMetrics: false
 ---
 apiVersion: apps/v1
 kind: DaemonSet

@@ -51,6 +51,7 @@ config:
   stats:
     containerInterval: 10s
     hpContainers: false
+    podMetrics: false
 
 influx:
   # An optional Secret with the keys url, org, bucket and token.

@@ -72,6 +72,7 @@ func (c *Config) keys() []key {
 		scalar("eviction.cooldown", &eviction.Cooldown, durationIn(time.Second, 24*time.Hour), time.Duration.String),
 		scalar("stats.containerInterval", &s.UsageInterval, durationIn(time.Second, time.Hour), time.Duration.String),
 		scalar("stats.hpContainers", &s.HPUsage, parseBool, strconv.FormatBool),
+		scalar("stats.podMetrics", &s.PodMetrics, parseBool, strconv.FormatBool),
 	}
 }
 

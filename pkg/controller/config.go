@@ -63,6 +63,8 @@ type Settings struct {
 	// UsageInterval is the time between container stats. HPUsage adds HP containers to them.
 	UsageInterval time.Duration
 	HPUsage       bool
+	// PodMetrics lets /metrics name the BE pods that are held back the most.
+	PodMetrics bool
 }
 
 // DefaultSettings returns the settings of an agent without a config file.

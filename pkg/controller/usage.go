@@ -32,7 +32,7 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 	c.meter = usageMeter{since: now, readings: make(map[string]usageReading, len(before))}
 
 	usages := slices.Grow([]stats.Usage(nil), len(before))
-	measure := func(spec *podtracker.Pod, name, id string, group *cgroups.Group) {
+	measure := func(spec *podtracker.Pod, name, id string, group *cgroups.Group, starved bool) {
 		used, usageErr := group.Usage()
 		throttling, throttlingErr := group.Throttling()
 		bandwidth, bandwidthErr := group.Bandwidth()
@@ -46,7 +46,7 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 		}
 		usage := stats.Usage{
 			Namespace: spec.Namespace, Pod: spec.Name, Container: name, ID: id, Class: spec.Class, QoS: spec.QoS,
-			CPU: cpu.Rate(used-first.used, elapsed).PercentOf(c.nodeSize()), Bandwidth: bandwidth,
+			CPU: cpu.Rate(used-first.used, elapsed).PercentOf(c.nodeSize()), Bandwidth: bandwidth, Starved: starved,
 		}
 		if periods := throttling.Periods - first.Periods; periods > 0 {
 			usage.Throttled = min(100*cpu.Percent(throttling.Throttled-first.Throttled)/cpu.Percent(periods), 100)
@@ -57,7 +57,7 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 	for _, p := range c.pods {
 		for _, k := range p.containers {
 			if p.spec.Class == podtracker.BE && k.name != "" && !k.exited {
-				measure(&p.spec, k.name, k.id, k.group)
+				measure(&p.spec, k.name, k.id, k.group, p.starved)
 			}
 		}
 	}
@@ -70,7 +70,7 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 		groups, _ := c.tree.Pod(ref).Containers() // A pod that has just gone has no stats.
 		for _, running := range spec.Running() {
 			if group := groups[running.ID]; group != nil {
-				measure(spec, running.Name, running.ID, group)
+				measure(spec, running.Name, running.ID, group, false)
 				group.Close()
 			}
 		}

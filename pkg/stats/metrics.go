@@ -7,8 +7,8 @@ import (
 	"gleaner.dev/gleaner/pkg/policy"
 )
 
-// collector reads the latest record at each scrape. No metric names a pod, so the number of series
-// is the same on every node at all times.
+// collector reads the latest record at each scrape. No metric names a pod unless the record allows
+// it, and the number of series does not grow with the pods.
 type collector struct{ server *Server }
 
 // Describe sends nothing, which makes the collector unchecked: what it has depends on the record.
@@ -34,19 +34,18 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		})
 	}
 	m.gauge("target_ratio", "How busy BE work may make its CPUs.", ratio(r.Target))
+	m.gauge("node_cores", "CPU of the whole node.", float64(r.Size)/float64(cpu.Core))
 	m.gauge("budget_cores", "CPU that BE work may use.", float64(r.Budget)/float64(cpu.Core))
 	m.labelled("pods", "Pods on the node, by workload class.", "wclass", map[string]float64{"HP": float64(r.HPPods), "BE": float64(r.BEPods)})
 
-	var held, notEnforced, starved, canEscape float64
-	for _, pod := range r.Pods {
-		held += truth(pod.Held)
-		notEnforced += truth(pod.NotEnforced != "")
-		starved += truth(pod.Starved)
-		canEscape += truth(pod.CanEscape)
-	}
+	pods := r.conditions()
 	m.labelled("be_pods", "BE pods in each condition. A pod can be in several.", "condition", map[string]float64{
-		"held": held, "not_enforced": notEnforced, "starved": starved, "can_escape": canEscape,
+		"held": pods.held, "not_enforced": pods.notEnforced, "starved": pods.starved, "can_escape": pods.canEscape,
 	})
+	if r.PodMetrics {
+		m.topPods(r.Pods)
+	}
+	m.actions(r.Counters.Actions)
 	m.feedback(r)
 	m.gauge("idle_class", "1 if BE pods are put in the idle class.", truth(r.Platform.IdleClass))
 	m.gauge("runtime_up", "1 if the container runtime answers.", truth(r.Platform.RuntimeUp))
@@ -84,6 +83,13 @@ func (m metrics) feedback(r *Record) {
 	m.counter("evictions_total", "BE pods evicted.", r.Cluster.Evictions)
 	m.gauge("config_valid", "0 while the config file is refused, and the last good one stays.", truth(r.Config.Refused == ""))
 	m.counter("config_reloads_total", "Changes of the config file that were put in force.", r.Config.Reloads)
+}
+
+func (m metrics) actions(counts ActionCounts) {
+	desc := prometheus.NewDesc("gleaner_actions_total", "Ticks that changed the budget, by action.", []string{"action"}, nil)
+	for action, count := range counts.byAction() {
+		m <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(*count), string(action))
+	}
 }
 
 func (m metrics) gauge(name, help string, value float64) {

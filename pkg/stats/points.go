@@ -72,10 +72,15 @@ func printable(text string) string {
 
 // lines encodes a record as cpu_quota and container_cpu points. What was not measured is left out.
 func (r *Record) lines() []string {
+	pods := r.conditions()
 	tick := newPoint("cpu_quota", r.Node, r.Time).
 		integer("cycle", r.Cycle).
 		integer("hp_pods", int64(r.HPPods)).
 		integer("be_pods", int64(r.BEPods)).
+		integer("starved_pods", int64(pods.starved)).
+		integer("not_enforced_pods", int64(pods.notEnforced)).
+		integer("failing_sources", int64(r.Sources.Failing)).
+		number("tick_ms", r.Took.Seconds()*1e3, 100).
 		integer("be_quota", int64(r.BEQuota)).
 		integer("budget_millicores", int64(r.Budget)).
 		percent("target_percent", r.Target).
@@ -93,6 +98,7 @@ func (r *Record) lines() []string {
 		tick.percent("cpu_usage", r.Load.Total).
 			percent("hp_cpu_percent", r.Load.HP).
 			percent("be_cpu_percent", r.Load.BE).
+			integer("be_millicores", int64(r.Load.BE.Of(r.Size))).
 			percent("system_cpu_percent", r.Load.System).
 			percent("steal_percent", r.Load.Stolen)
 	}
@@ -106,6 +112,7 @@ func (r *Record) lines() []string {
 			tag("qosclass", string(u.QoS)).
 			percent("cpu_percent", u.CPU).
 			percent("throttled_percent", u.Throttled).
+			integer("starved", int64(truth(u.Starved))).
 			integer("quota", int64(u.Bandwidth.Quota)).
 			integer("period", int64(u.Bandwidth.Period)).
 			text("container_id", u.ID).

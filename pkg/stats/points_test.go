@@ -41,8 +41,8 @@ func sampleRecord(containers int) *Record {
 	r := &Record{
 		Time: time.UnixMilli(1_700_000_000_123), Node: "node-1", Cycle: 42, Mode: "enforce", Took: 2 * time.Millisecond,
 		Load:   &Load{Total: 75, HP: 40, BE: 25, System: 10, Stolen: 2.5},
-		Target: 95, Action: "grow_be", Reason: "room below the target", Pool: 4000, Budget: 1500, BEQuota: 150000, HPPods: 7, BEPods: 2,
-		Platform: Platform{IdleClass: true, RuntimeUp: true}, Counters: Counters{1, 2, 3, 4, 5, 6, 7, 8, 9},
+		Target: 95, Action: "grow_be", Reason: "room below the target", Size: 4000, Pool: 4000, Budget: 1500, BEQuota: 150000, HPPods: 7, BEPods: 2,
+		Platform: Platform{IdleClass: true, RuntimeUp: true}, Counters: Counters{1, 2, 3, 4, 5, 6, 7, 8, 9, ActionCounts{Grow: 3, Disable: 1}},
 		Feedback: Feedback{Source: "slo", Rung: "grow", App: "shop/front", Slack: 0.37512, Latency: 12_497_600},
 		Sources:  Sources{OK: 1, Failing: 2}, Cluster: Cluster{Open: true, BatchCPU: 1200, Writes: 3}, Config: Config{Reloads: 1},
 		Pods: []Pod{{Name: "job", Held: true, Starved: true}, {Name: "vm", NotEnforced: "sandboxed"}},
@@ -112,7 +112,7 @@ func FuzzLines(f *testing.F) {
 		r := sampleRecord(1)
 		r.Node, r.Reason, r.Usage[0].Pod, r.Usage[0].CPU = text, text, text, cpu.Percent(percent)
 		lines := r.lines()
-		if _, fields := parseLine(t, lines[0]); fields["reason"] != `"`+printable(text)+`"` || len(fields) != 18 {
+		if _, fields := parseLine(t, lines[0]); fields["reason"] != `"`+printable(text)+`"` || len(fields) != 23 {
 			t.Errorf("fields: %q", fields)
 		}
 		tags, fields := parseLine(t, lines[1])

@@ -24,6 +24,8 @@ type Record struct {
 	Target cpu.Percent   `json:"targetPercent"`
 	Action policy.Action `json:"action"`
 	Reason string        `json:"reason"`
+	// Size is the CPU of the whole node.
+	Size cpu.Millicores `json:"sizeMillicores"`
 	// Pool is the size of the CPUs that BE work may run on, and Budget what it may use of them.
 	Pool   cpu.Millicores `json:"poolMillicores"`
 	Budget cpu.Millicores `json:"budgetMillicores"`
@@ -42,6 +44,8 @@ type Record struct {
 	Counters Counters `json:"counters"`
 	// Pods holds the BE pods.
 	Pods []Pod `json:"pods"`
+	// PodMetrics lets /metrics name a few of them.
+	PodMetrics bool `json:"-"`
 	// Usage is set on the ticks that end an interval of container stats.
 	Usage []Usage `json:"-"`
 }
@@ -82,6 +86,8 @@ type Counters struct {
 	WeightCorrections int64 `json:"weightCorrections"`
 	Starvations       int64 `json:"starvations"`
 	LateTicks         int64 `json:"lateTicks"`
+
+	Actions ActionCounts `json:"actions"`
 }
 
 // Pod is the state of a BE pod.
@@ -118,4 +124,6 @@ type Usage struct {
 	// CPU is a share of the node, and Throttled a share of the periods in which it ran.
 	CPU, Throttled cpu.Percent
 	Bandwidth      cpu.Bandwidth
+	// Starved is whether its pod is, at the end of the interval.
+	Starved bool
 }
