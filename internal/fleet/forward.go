@@ -8,10 +8,12 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/gorilla/websocket"
 	corev1 "k8s.io/api/core/v1"
 	transport "k8s.io/client-go/transport/websocket"
+	"k8s.io/streaming/pkg/httpstream"
 )
 
 // In this protocol each message starts with its channel, and each channel with two bytes of port.
@@ -56,11 +58,23 @@ func (f *Fleet) forward(ctx context.Context, pod *corev1.Pod, port int32) (io.Re
 		return nil, context.Cause(ctx)
 	case h := <-done:
 		if h.err != nil {
-			return nil, fmt.Errorf("port-forward: %w", h.err)
+			return nil, explain(ctx, h.err)
 		}
 		h.socket.SetReadLimit(maxStatus)
 		return &tunnel{socket: h.socket}, nil
 	}
+}
+
+// explain digs out the API server's own refusal, and words a deadline as ctx does.
+func explain(ctx context.Context, err error) error {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done()
+		return context.Cause(ctx)
+	}
+	if refusal, ok := errors.AsType[*httpstream.UpgradeFailureError](err); ok {
+		err = refusal.Cause
+	}
+	return fmt.Errorf("port-forward: %w", err)
 }
 
 // tunnel is the data channel of a forwarded port. A message on the error channel fails the read.

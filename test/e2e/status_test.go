@@ -54,7 +54,6 @@ func prints(r *rig.Rig, argv []string, succeeds bool, patterns ...string) error 
 			return fmt.Errorf("nothing matches %s in:\n%s", pattern, out)
 		}
 	}
-	r.Logf("%s", out)
 	return nil
 }
 
@@ -80,7 +79,7 @@ func statusOfANode(r *rig.Rig) {
 	record := agent.Status()
 	expect(r, len(record.Pods) == 1 && record.Pods[0].Name == batch.Name, "read as a record, the status has the pods %+v", record.Pods)
 
-	watch, err := r.Spawn(r.Ctx, plugin(r, "status", "node/"+r.Name, "--watch", "--interval", "500ms", "--timeout", "2s", "-o", "json")...)
+	watch, err := r.Spawn(r.Ctx, plugin(r, "status", "node/"+r.Name, "--watch", "--interval", "500ms", "--timeout", "5s", "-o", "json")...)
 	r.Must(err)
 	r.Cleanup(func() { _ = watch.Signal(syscall.SIGKILL) }) // It has ended, unless the test fails.
 	awaitFrame := func(what string, ok func(stats.Status) bool) {
@@ -94,7 +93,7 @@ func statusOfANode(r *rig.Rig) {
 	awaitFrame("all pods", func(s stats.Status) bool { return len(s.AllPods) == 3 })
 	resume := freeze(r, agent)
 	r.Eventually("the watch reports the silence", func() error {
-		return rig.Want(strings.Contains(watch.Output(), "no answer within 2s; trying again"), "it has not")
+		return rig.Want(strings.Contains(watch.Output(), "no answer within 5s; trying again"), "it has not")
 	})
 	resume()
 	r.Kube("label", "node", r.Name, "gleaner.dev/mode=enforce", "--overwrite")
@@ -128,6 +127,8 @@ func statusOfAFleet(r *rig.Rig) {
 	}
 	r.Cleanup(func() {
 		r.Kube("delete", "node", "down", "left-out")
+		// Until its controller has seen that, it would make the pod again.
+		r.Kube("-n", rig.AgentNamespace, "wait", "daemonset/gleaner", "--for", "jsonpath={.status.desiredNumberScheduled}=1", "--timeout=1m")
 		r.Kube("-n", rig.AgentNamespace, "delete", "pod", "--field-selector", "spec.nodeName=down", "--force")
 	})
 	rows := []string{`^down( +-){8} +the agent does not run: its pod is Pending$`, `^left-out( +-){8} +no agent runs on this node$`, `^` + r.Name + ` +enforce +\d+% +\d+% +\d+% +\d+m +0 `}
