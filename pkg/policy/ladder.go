@@ -12,9 +12,9 @@ const (
 	disabledQuota cpu.Millicores = 10
 	// A step up from nothing is reckoned from this share of the pool.
 	leastBase cpu.Percent = 2
-	// After a step up that ended in a miss, the ceiling waits below this share of the use that caused it.
+	// After a miss, the ceiling waits below this share of the use that caused it.
 	belowWall cpu.Percent = 80
-	// That wait doubles with each such miss, and is forgotten once the target has been met for calm.
+	// That wait doubles with each miss that follows a step up, and is forgotten after a time of calm.
 	leastWait, mostWait = 5 * time.Second, 10 * time.Minute
 	calm                = 2 * mostWait
 	// blameless is how long BE work must be at its minimum to be cleared.
@@ -39,12 +39,13 @@ type climb struct {
 	// settled is the time since the last step, and rose is set if that was upwards.
 	settled time.Duration
 	rose    bool
-	// met is the time since the target was last missed, and missing is set while it is.
+	// met is the time since a miss last took something from BE work. missing is set during a miss.
 	met     time.Duration
 	missing bool
-	// wall is where the ceiling stops, or BE work stays disabled, until met reaches wait.
-	wall cpu.Millicores
-	wait time.Duration
+	// Until met reaches wait, the ceiling and other work together stay below wall. Until it reaches
+	// ban, disabled work stays so.
+	wall      cpu.Millicores
+	wait, ban time.Duration
 	// atMinimum is how long BE work has had nothing more to give. deaf is what is left of unheeded.
 	atMinimum, deaf time.Duration
 }
@@ -81,8 +82,8 @@ func decideFeedback(settings Settings, seen Observation, previous climb, allowed
 	}
 	use, minimums := beUse(settings, seen)
 	c.Rung = ladder.rungOf(signal.Slack, previous.Rung)
-	c.noteMiss(signal, use)
-	if previous.Rung == Disabled && c.met < c.wait {
+	c.noteMiss(signal, seen.Others+belowWall.Of(use))
+	if previous.Rung == Disabled && c.met < c.ban {
 		c.Rung = Disabled
 	}
 
@@ -109,7 +110,7 @@ func decideFeedback(settings Settings, seen Observation, previous climb, allowed
 		from := max(c.Ceiling, min(use, minimums))
 		to := from + max(cpu.Millicores(ladder.GrowthRatio*distance*float64(max(from, leastBase.Of(seen.Node)))), 1)
 		if c.met < c.wait {
-			to = max(min(to, c.wall), c.Ceiling)
+			to = max(min(to, c.wall-seen.Others), c.Ceiling)
 		}
 		if c.step(to); to >= seen.Node {
 			c.Capped, c.Ceiling = false, 0
@@ -130,21 +131,23 @@ func (c *climb) step(to cpu.Millicores) {
 
 // noteMiss backs off further each time that a step up is followed by a miss. Without that, a service
 // whose latency is flat up to some point would be run into that point again and again.
-func (c *climb) noteMiss(signal Signal, use cpu.Millicores) {
-	missing := signal.Slack < 0 || c.Rung.below(Shrinking)
+func (c *climb) noteMiss(signal Signal, wall cpu.Millicores) {
+	missing, atMinimum := signal.Slack < 0 || c.Rung.below(Shrinking), c.Capped && c.Ceiling == 0
 	if c.met > calm {
 		c.wait = 0
 	}
 	if missing && !c.missing {
-		if ours := c.rose && c.settled <= 3*(signal.Age+signal.Window)+time.Second; ours {
-			c.wait = min(max(2*c.wait, leastWait), mostWait)
-		} else {
-			c.wait = leastWait
+		c.ban = leastWait
+		if c.rose && c.settled <= 3*(signal.Age+signal.Window)+time.Second {
+			c.wall, c.wait = wall, min(max(2*c.wait, leastWait), mostWait)
+			if atMinimum {
+				c.ban = c.wait
+			}
+		} else if c.met >= c.wait {
+			c.wall, c.wait = wall, leastWait
 		}
-		c.wall = belowWall.Of(use)
 	}
-	// Disabled work waits to be out of that rung, though the target may still be missed.
-	if c.missing = missing; c.Rung == Disabled || missing && c.Feedback.Ceiling > 0 || missing && !c.Capped {
+	if c.missing = missing; c.Rung == Disabled || missing && !atMinimum {
 		c.met = 0
 	}
 }

@@ -25,6 +25,8 @@ type Plan struct {
 	// Length is how long each run at a steady load is measured.
 	Length time.Duration
 	BE, HP Marks
+	// Feedback adds the scenario in which only the SLO can tell that BE work does harm.
+	Feedback bool
 	// Cost adds the agents' footprints and Gleaner's reaction time, and Dense its footprint on a node of 250 pods.
 	Cost, Dense bool
 }
@@ -62,6 +64,10 @@ func Measure(r *rig.Rig, plan Plan, progress func(Results)) Results {
 		}
 		s.tearDown()
 		results.Cells = append(results.Cells, cell)
+		progress(results)
+	}
+	if plan.Feedback {
+		results.Feedback = measureFeedback(r)
 		progress(results)
 	}
 	if plan.Cost {

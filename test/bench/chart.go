@@ -19,12 +19,24 @@ const (
 // The latency axis is logarithmic, over four decades of milliseconds.
 const leastLatency, decades = 0.1, 4
 
+const bold, green = ` font-weight="bold"`, "#1a7f4b"
+
+// canvas holds the elements of an SVG document.
+type canvas struct{ strings.Builder }
+
+func (c *canvas) label(x, y float64, attributes, text string) {
+	fmt.Fprintf(c, "<text x=\"%.0f\" y=\"%.0f\"%s>%s</text>\n", x, y, attributes, html.EscapeString(text))
+}
+
+func document(height float64, elements string) string {
+	return fmt.Sprintf("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%.0f\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n"+
+		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%s</svg>\n", chartWidth, height, elements)
+}
+
 // SVG draws p99 and the CPU that BE work got, for each case at a steady load.
 func (r Results) SVG() string {
-	var body strings.Builder
-	label := func(x, y float64, attributes, text string) {
-		fmt.Fprintf(&body, "<text x=\"%.0f\" y=\"%.0f\"%s>%s</text>\n", x, y, attributes, html.EscapeString(text))
-	}
+	var body canvas
+	label := body.label
 	bar := func(left, y float64, position func(float64) float64, s spread, colour string) {
 		fmt.Fprintf(&body, "<rect x=\"%.0f\" y=\"%.0f\" width=\"%.1f\" height=\"11\" fill=\"%s\"/>", left, y-10, position(s.median), colour)
 		fmt.Fprintf(&body, "<path d=\"M%.1f %.1fH%.1f\" stroke=\"#222\"/>", left+position(s.low), y-4.5, left+position(s.high))
@@ -32,7 +44,6 @@ func (r Results) SVG() string {
 	}
 	onLatency := func(ms float64) float64 { return latency * min(max(math.Log10(ms/leastLatency)/decades, 0), 1) }
 	onCores := func(cores float64) float64 { return coresWidth * cores / float64(r.Machine.CPUs) }
-	const bold = ` font-weight="bold"`
 
 	label(latencyLeft, 20, bold, "Service's p99, ms (log scale; less is better)")
 	label(coresLeft, 20, bold, "Cores for batch work")
@@ -48,7 +59,7 @@ func (r Results) SVG() string {
 			colour := "#d9a066"
 			switch e.Name {
 			case Gleaner:
-				colour = "#1a7f4b"
+				colour = green
 			case Alone, Floor:
 				colour = "#b4b9bf"
 			}
@@ -66,6 +77,5 @@ func (r Results) SVG() string {
 		label(latencyLeft+onLatency(ms), 39, ` text-anchor="middle" fill="#666"`, fmt.Sprintf("%.4g", ms))
 	}
 	label(10, y+26, ` fill="#666"`, "Medians and ranges. "+r.Machine.String())
-	return fmt.Sprintf("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%.0f\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n"+
-		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%s%s</svg>\n", chartWidth, y+38, grid.String(), body.String())
+	return document(y+38, grid.String()+body.String())
 }

@@ -10,10 +10,11 @@ import (
 
 // Results is all that a benchmark measured.
 type Results struct {
-	Machine Machine       `json:"machine"`
-	Length  time.Duration `json:"run_ns"`
-	Cells   []Cell        `json:"cells"`
-	Cost    *cost.Result  `json:"cost,omitempty"`
+	Machine  Machine       `json:"machine"`
+	Length   time.Duration `json:"run_ns"`
+	Cells    []Cell        `json:"cells"`
+	Feedback *Feedback     `json:"feedback,omitempty"`
+	Cost     *cost.Result  `json:"cost,omitempty"`
 }
 
 // Machine is the node that was measured.

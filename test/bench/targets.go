@@ -41,6 +41,9 @@ func (r Results) Verdicts() []Verdict {
 			judge("BE gets 85% of what HP pods leave", share.String()+"%", share.median >= 85)
 		}
 	}
+	if r.Feedback != nil {
+		verdicts = append(verdicts, r.Feedback.verdicts()...)
+	}
 	if r.Cost != nil {
 		verdicts = append(verdicts, costVerdicts(r.Cost)...)
 	}

@@ -36,7 +36,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{name: "admission growth and cut", run: admissionGrowthAndCut, always: everywhere},
 	{name: "every QoS class", run: everyQoSClass, always: everywhere},
-	{name: "at rest", run: atRest, always: namespace | virtual},
+	{name: "at rest", run: atRest, always: namespace, slow: virtual},
 	{name: "interface", run: httpInterface, always: namespace | virtual},
 	{name: "born best-effort", run: bornBestEffort, always: namespace},
 	{name: "modes", run: modes, always: namespace, slow: virtual},
@@ -57,6 +57,8 @@ var scenarios = []scenario{
 	{name: "docker", run: docker, always: namespace},
 	{name: "Docker events", run: dockerEvents, always: namespace, process: true},
 	{name: "containerd events", run: containerdEvents, always: namespace, slow: oldContainerd, process: true},
+	{name: "feedback", run: feedback, always: namespace, process: true},
+	{name: "pressure", run: pressure, slow: virtual, process: true},
 	{name: "messages", run: messages, always: namespace, process: true},
 	{name: "burstable weight", run: burstableWeight, always: namespace, slow: virtual, process: true},
 	{name: "odd limits", run: oddLimits, always: namespace, slow: virtual, process: true},

@@ -82,8 +82,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	o.plan.BE = bench.Marks{Labels: pairs(flags, "be-label", "a label for BE pods"), Annotations: pairs(flags, "be-annotation", "an annotation for BE pods")}
 	o.plan.HP = bench.Marks{Labels: pairs(flags, "hp-label", "a label for HP pods"), Annotations: pairs(flags, "hp-annotation", "an annotation for HP pods")}
 	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender runs each case")
-	flags.DurationVar(&o.plan.Length, "for", 3*time.Second, "how long each run is measured")
-	only := flags.String("only", "", "measure only latency, or only cost")
+	flags.DurationVar(&o.plan.Length, "for", 2*time.Second, "how long each run is measured")
+	only := flags.String("only", "", "measure only latency, feedback or cost")
 	flags.BoolVar(&o.plan.Dense, "dense", false, "measure the cost at 250 pods too")
 	kind := flags.String("kind", string(node.Namespace), "the node: namespace or virtual")
 	flags.StringVar(&o.out, "out", "dist/bench", "the folder for the results")
@@ -105,11 +105,14 @@ func parse(args []string, usage io.Writer) (options, error) {
 	switch *only {
 	case "":
 		o.plan.Cost = o.plan.Dense || !picked && o.kind == node.Namespace
+		o.plan.Feedback = !picked
+	case "feedback":
+		o.plan.Feedback, o.plan.Cases = true, nil
 	case "cost":
 		o.plan.Cost, o.plan.Cases = true, nil
 	case "latency":
 	default:
-		return o, fmt.Errorf("-only is %q: use latency or cost", *only)
+		return o, fmt.Errorf("-only is %q: use latency, feedback or cost", *only)
 	}
 	if o.plan.Cost && o.kind != node.Namespace {
 		return o, errors.New("cost is measured on the namespace node only: emulation distorts it")

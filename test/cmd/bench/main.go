@@ -29,12 +29,15 @@ func main() {
 	rig.Main(node.Options{Kind: o.kind}, func(r *rig.Rig) {
 		results := bench.Measure(r, o.plan, func(sofar bench.Results) { r.Must(save(sofar, o.out)) })
 		r.Must(save(results, o.out))
-		r.Logf("\n%s\nWritten to %s: results.md, results.json and results.svg", results.Markdown(), o.out)
+		r.Logf("\n%s\nWritten to %s", results.Markdown(), o.out)
 	})
 }
 
 func save(results bench.Results, dir string) error {
 	encoded, err := json.MarshalIndent(results, "", " ")
 	write := func(name, text string) error { return os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644) }
+	if results.Feedback != nil {
+		err = errors.Join(err, write("feedback.svg", results.Feedback.SVG()))
+	}
 	return errors.Join(err, write("results.json", string(encoded)+"\n"), write("results.md", results.Markdown()), write("results.svg", results.SVG()))
 }

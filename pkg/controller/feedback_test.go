@@ -1,0 +1,94 @@
+package controller
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/policy"
+)
+
+// stall lets a hog run for some ticks, while a service goes without a CPU for 40% of the time.
+func (n *node) stall(service, hog *testPod, ticks int, throttled bool) {
+	for range ticks {
+		seconds := n.c.cycle + 1
+		n.write(hog.dir, "cpu.stat", fmt.Sprintf("usage_usec %d\n", seconds*1_000_000))
+		n.write(service.dir, "cpu.pressure", fmt.Sprintf("some total=%d\nfull total=%d\n", seconds*900_000, seconds*400_000))
+		if throttled {
+			n.write(service.appDir, "cpu.stat", fmt.Sprintf("usage_usec 0\nnr_periods %d\nnr_throttled %[1]d\n", seconds))
+		}
+		n.tick(1)
+	}
+}
+
+func pressureStory(t *testing.T, tell func(n *node, service, hog *testPod)) {
+	story(t, func(n *node) {
+		n.write(n.kubepods, "cpu.pressure", "some total=0\nfull total=0\n")
+		n.load.setBusy(500)
+		tell(n, n.add("service", hp, burstable, 500, 1000), n.add("hog", be, bestEffort, 0, 0))
+	})
+}
+
+func TestPressureCutsBEWorkUnlessThePodThrottlesItself(t *testing.T) {
+	pressureStory(t, func(n *node, service, hog *testPod) {
+		n.start()
+		n.stall(service, hog, 15, true)
+		expect(n, "the source", n.last.Feedback.Source, policy.Pressure)
+		expect(n, "the slack of a throttled pod", n.last.Feedback.Slack, 1)
+
+		n.stall(service, hog, 9, false)
+		expect(n, "the rung", n.last.Feedback.Rung, policy.Shrinking)
+		expect(n, "the pod that waits", n.last.Feedback.App, "test/service")
+		expect(n, "whether the hog was cut", n.quota(hog) < 1000, true)
+	})
+}
+
+func TestPressureIsLeftUnreadBesideAQoSApplication(t *testing.T) {
+	pressureStory(t, func(n *node, service, hog *testPod) {
+		n.config.Signal = func(time.Time) policy.Signal { return policy.Signal{Source: policy.SLO} }
+		n.start()
+		n.stall(service, hog, 15, false)
+		expect(n, "the source", n.last.Feedback.Source, policy.SLO)
+		expect(n, "the cap", n.last.Feedback.Capped, false)
+	})
+}
+
+func TestAMissedSLODisablesBEWorkAndIsLoggedOnce(t *testing.T) {
+	story(t, func(n *node) {
+		hog, slack := n.add("hog", be, bestEffort, 0, 0), policy.Slack(-1)
+		n.config.Signal = func(time.Time) policy.Signal {
+			return policy.Signal{Source: policy.SLO, Known: true, App: "test/shop", Slack: slack, Window: time.Second}
+		}
+		n.start()
+		n.tick(30)
+		expect(n, "the quota", n.quota(hog), 10)
+		slack = 0.25
+		n.tick(10)
+		expect(n, "the quota", n.quota(hog), minimum)
+		for _, line := range []string{"is disabled", "not the cause", "enabled again"} {
+			expect(n, "lines with "+line, n.logged(line), 1)
+		}
+	})
+}
+
+func TestNewSettingsTakeEffectOnHeldPods(t *testing.T) {
+	story(t, func(n *node) {
+		hog := n.add("hog", be, burstable, 500, 0)
+		n.start()
+		n.tick(10)
+		settings := DefaultSettings()
+		settings.IdlePriority, settings.Period, settings.MaxQuota.Fixed = false, 50_000, 300
+		n.c.configure(settings)
+		n.tick(1)
+		expect(n, "cpu.max", n.read(hog.appDir, "cpu.max"), "15000 50000")
+		expect(n, "cpu.idle", n.read(hog.dir, "cpu.idle"), "0")
+		n.expectBurstable(500)
+
+		n.c.configure(DefaultSettings())
+		n.tick(1)
+		expect(n, "cpu.idle", n.read(hog.dir, "cpu.idle"), "1")
+		_, err := n.release()
+		n.must(err)
+		n.expectReleased(hog)
+	})
+}

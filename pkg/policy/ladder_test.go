@@ -1,0 +1,125 @@
+package policy
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// watched is a node of ten CPUs whose hog has grown to 8500m.
+type watched struct {
+	*node
+	*testing.T
+}
+
+func newWatched(t *testing.T) watched {
+	n := newNode(10)
+	n.settings.Ladder, n.seen.Others = DefaultLadder(), 1000
+	n.add(endless, 500)
+	n.run(10)
+	return watched{n, t}
+}
+
+func (w watched) hear(slack Slack, ticks int) Plan {
+	w.seen.Signal = Signal{Source: SLO, Known: true, Slack: slack, Window: time.Second}
+	plan, _ := w.run(ticks)
+	return plan
+}
+
+func (w watched) expect(plan Plan, action Action, quota cpu.Millicores) {
+	w.Helper()
+	if plan.Action != action || w.quota(0) != quota {
+		w.Errorf("%s (%s) to %v, want %s to %v", plan.Action, plan.Reason, w.quota(0), action, quota)
+	}
+}
+
+func TestEachRungHasItsAction(t *testing.T) {
+	for slack, want := range map[Slack]struct {
+		Action
+		quota cpu.Millicores
+	}{0.5: {None, 8500}, 0.25: {None, 8500}, 0.12: {Shrink, 7650}, -0.03: {Shrink, 6375}, -0.2: {Reset, 500}, -0.6: {Disable, 10}} {
+		w := newWatched(t)
+		w.expect(w.hear(slack, 1), want.Action, want.quota)
+	}
+}
+
+func TestTheHoldingRungTakesNoNewRoom(t *testing.T) {
+	w := newWatched(t)
+	w.hear(0.25, 1)
+	w.seen.Others = 0
+	w.expect(w.hear(0.25, 5), None, 8500)
+	w.expect(w.hear(0.31, 5), None, 8500)
+	w.expect(w.hear(0.9, 5), None, 9500)
+}
+
+func TestDisabledWorkWaitsLongerEachTimeThatItsReturnHurts(t *testing.T) {
+	w := newWatched(t)
+	for _, wait := range []int{5, 10, 20} {
+		w.expect(w.hear(-1, 1), Disable, 10)
+		w.expect(w.hear(0.8, wait-1), None, 10)
+		w.expect(w.hear(0.8, 1), Enable, 500)
+	}
+	if plan := w.hear(0.8, 60); plan.Feedback.Capped || w.quota(0) != 8500 {
+		t.Errorf("with the cause gone the hog has %v, and feedback is %+v", w.quota(0), plan.Feedback)
+	}
+}
+
+func TestOneReadingMakesOneStep(t *testing.T) {
+	w := newWatched(t)
+	for age := range 14 {
+		w.seen.Signal = Signal{Source: SLO, Known: true, Slack: 0.12, Age: time.Duration(age) * time.Second, Window: 15 * time.Second}
+		w.run(1)
+	}
+	if w.quota(0) != 7650 {
+		t.Errorf("the hog has %v, want 7650m", w.quota(0))
+	}
+}
+
+func TestWithoutASignalTheLoadDecidesAndSaysSo(t *testing.T) {
+	w := newWatched(t)
+	w.hear(-0.2, 1)
+	w.seen.Signal, w.seen.Others = Signal{Source: SLO, Slack: 1}, 6000
+	plan, _ := w.run(5)
+	if w.expect(plan, None, 3500); plan.Feedback != (Feedback{}) || !strings.Contains(plan.Reason, "by load alone") {
+		t.Errorf("feedback is %+v, and the reason %q", plan.Feedback, plan.Reason)
+	}
+}
+
+func TestBEWorkIsClearedWhenItHasNothingLeftToGive(t *testing.T) {
+	for _, slack := range []Slack{0.1, -0.2, -0.6} {
+		w := newWatched(t)
+		if w.hear(slack, 15).Feedback.NotTheCause {
+			t.Errorf("slack %v: cleared too soon", slack)
+		}
+		if plan := w.hear(slack, 45); !plan.Feedback.NotTheCause || !strings.Contains(plan.Reason, "not the cause") || w.quota(0) > 500 {
+			t.Errorf("slack %v: feedback is %+v, the reason %q, and the quota %v", slack, plan.Feedback, plan.Reason, w.quota(0))
+		}
+		if w.hear(0.5, 1).Feedback.NotTheCause {
+			t.Errorf("slack %v: still cleared after the recovery", slack)
+		}
+	}
+}
+
+func TestPressureOnlyShrinksAndIsDroppedIfThatDoesNotHelp(t *testing.T) {
+	w := newWatched(t)
+	w.seen.Signal = Signal{Source: Pressure, Known: true, Slack: -3, Window: time.Second}
+	plan, _ := w.run(1)
+	w.expect(plan, Shrink, 5950)
+	plan, _ = w.run(15)
+	w.expect(plan, None, 500)
+	plan, _ = w.run(60)
+	if w.expect(plan, None, 8500); !plan.Feedback.NotTheCause {
+		t.Errorf("feedback is %+v", plan.Feedback)
+	}
+}
+
+func TestTheBudgetStandsStillAboveGrowBelow(t *testing.T) {
+	n := newNode(10)
+	n.settings.GrowBelow, n.seen.Others = 50, 1000
+	n.add(endless, 500)
+	if plan, _ := n.run(10); plan.Budget != 4500 {
+		t.Errorf("the budget is %v (%s), want the first step past 50%% load", plan.Budget, plan.Reason)
+	}
+}
