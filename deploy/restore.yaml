@@ -1,4 +1,5 @@
-# Gives back what an agent that was killed left held, once, on every node. Remove the agent first.
+# Gives back what an agent that was killed left held, and takes its label and resource off the Node,
+# once, on every node. Remove the agent first.
 #
 #   kubectl apply -f restore.yaml
 #   kubectl -n gleaner-restore rollout status daemonset gleaner-restore
@@ -10,6 +11,99 @@ metadata:
   labels:
     # The pod is not privileged, but only this level allows hostPath volumes.
     pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gleaner-restore
+  namespace: gleaner-restore
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gleaner-restore
+rules:
+  # The policy below, which is the agent's own, confines this.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gleaner-restore
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: gleaner-restore
+subjects:
+  - kind: ServiceAccount
+    name: gleaner-restore
+    namespace: gleaner-restore
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gleaner-restore
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes, nodes/status]
+  matchConditions:
+    - name: is-the-agent
+      expression: request.userInfo.username == 'system:serviceaccount:gleaner-restore:gleaner-restore'
+  variables:
+    - name: label
+      expression: "'hyperpilot.io/be-enabled'"
+    - name: resource
+      expression: "'gleaner.dev/batch-cpu'"
+    # Each of these is a pair: the part as it is to be, and as it was.
+    - name: metadata
+      expression: "[dyn(object.metadata), dyn(oldObject.metadata)]"
+    - name: status
+      expression: "[dyn(object.status), dyn(oldObject.status)]"
+    - name: labels
+      expression: "variables.metadata.map(m, m.?labels.orValue({}))"
+    - name: capacity
+      expression: "variables.status.map(s, s.?capacity.orValue({}))"
+    - name: allocatable
+      expression: "variables.status.map(s, s.?allocatable.orValue({}))"
+  # Fields are compared by walking both sides, so those of a later Kubernetes are covered too.
+  validations:
+    - expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) == [oldObject.metadata.name]
+      message: a Gleaner pod may change only the Node that it runs on
+      reason: Forbidden
+    - expression: >-
+        variables.labels.all(a, variables.labels.all(b, a.all(k, k == variables.label || k in b && a[k] == b[k])))
+      message: Gleaner may change no label but hyperpilot.io/be-enabled
+      reason: Forbidden
+    - expression: >-
+        [variables.capacity, variables.allocatable].all(pair,
+        pair.all(a, pair.all(b, a.all(k, k == variables.resource || k in b && a[k] == b[k]))))
+      message: Gleaner may change no resource but gleaner.dev/batch-cpu
+      reason: Forbidden
+    - expression: >-
+        object.spec == oldObject.spec &&
+        variables.metadata.all(a, variables.metadata.all(b, a.all(k, k in ['labels', 'managedFields'] || k in b && a[k] == b[k]))) &&
+        variables.status.all(a, variables.status.all(b, a.all(k, k in ['capacity', 'allocatable'] || k in b && a[k] == b[k])))
+      message: Gleaner may change nothing of a Node but its own label and resource
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gleaner-restore
+spec:
+  policyName: gleaner-restore
+  validationActions: [Deny]
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -25,7 +119,7 @@ spec:
       labels:
         app.kubernetes.io/name: gleaner-restore
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: gleaner-restore
       enableServiceLinks: false
       priorityClassName: system-node-critical
       nodeSelector:
@@ -38,6 +132,9 @@ spec:
           image: gleaner:dev
           imagePullPolicy: IfNotPresent
           args: [restore, --cgroupfs=/host/sys/fs/cgroup]
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           securityContext:
             runAsUser: 0
             allowPrivilegeEscalation: false

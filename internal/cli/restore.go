@@ -1,18 +1,28 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"gleaner.dev/gleaner/internal/agent"
+	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/kube"
 )
 
 func newRestore() *cobra.Command {
 	var host agent.Host
+	var flags clusterFlags
+	var node string
 	cmd := &cobra.Command{
 		Use: "restore", Short: "Give back what an agent that is gone left held on this node", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if node = cmp.Or(node, nodeFromEnvironment()); node != "" && !isNodeName(node) {
+				return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", node)
+			}
 			log, err := newLogger(cmd.ErrOrStderr(), "info")
 			if err != nil {
 				return err
@@ -21,12 +31,39 @@ func newRestore() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "the node is restored; pods released: %d\n", released)
+			if _, err = fmt.Fprintf(cmd.OutOrStdout(), "the node is restored; pods released: %d\n", released); err != nil {
+				return err
+			}
+			outcome, err := restoreNode(cmd.Context(), flags, node)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), printable(outcome))
 			return err
 		},
 	}
 	addHostFlags(cmd.Flags(), &host)
+	cmd.Flags().StringVar(&node, "node-name", "", "also take the label and the resource off this Node (default $NODE_NAME, then $MY_NODE_NAME)")
+	flags.addKubeconfig(cmd.Flags())
 	return cmd
+}
+
+// restoreNode says what became of the label and the resource. A cluster that is away is no error.
+func restoreNode(ctx context.Context, flags clusterFlags, name string) (string, error) {
+	const left = "the Node keeps the agent's label and resource, if it has them: "
+	if name == "" {
+		return left + "set --node-name to remove them", nil
+	}
+	config, err := flags.config()
+	if err != nil && flags.kubeconfig == "" {
+		return left + err.Error(), nil
+	} else if err != nil {
+		return "", err
+	}
+	if err = cluster.Restore(ctx, config, name); errors.Is(err, kube.ErrUnreachable) {
+		return left + err.Error(), nil
+	}
+	return "the Node has neither the agent's label nor its resource", err
 }
 
 // newPause keeps the pod of deploy/restore.yaml running: a DaemonSet would start it again and again.

@@ -2,15 +2,11 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"gleaner.dev/gleaner/internal/kube"
 	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
@@ -91,46 +87,4 @@ func batchCPUOf(node *corev1.Node) (capacity, allocatable cpu.Millicores, has bo
 	c, inCapacity := node.Status.Capacity[podtracker.BatchCPU]
 	a, inAllocatable := node.Status.Allocatable[podtracker.BatchCPU]
 	return cpu.Millicores(c.Value()), cpu.Millicores(a.Value()), inCapacity || inAllocatable
-}
-
-// Remove takes the label and the resource off the node. Call it once Run has returned.
-func (a *Actor) Remove(ctx context.Context) error {
-	// The watch has ended, and a write may have been cut off. Only if asking fails is the old view used.
-	node, err := a.node.Get(ctx)
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		node = a.view()
-	}
-	if node == nil {
-		return nil
-	}
-	if err := strip(ctx, a.node, node); err != nil {
-		return fmt.Errorf("%w; deploy/restore.yaml does that without an agent", err)
-	}
-	return nil
-}
-
-// Restore takes the label and the resource off a node that has no agent.
-func Restore(ctx context.Context, node *kube.Node) error {
-	found, err := node.Get(ctx)
-	if err != nil {
-		return fmt.Errorf("read the Node: %w", err)
-	}
-	return strip(ctx, node, found)
-}
-
-func strip(ctx context.Context, node *kube.Node, found *corev1.Node) error {
-	var failed []error
-	if _, has := found.Labels[EnabledLabel]; has {
-		if _, err := node.SetLabel(ctx, EnabledLabel, nil); err != nil {
-			failed = append(failed, fmt.Errorf("remove the label %s: %w", EnabledLabel, err))
-		}
-	}
-	if _, _, has := batchCPUOf(found); has {
-		if _, err := node.SetResource(ctx, podtracker.BatchCPU, nil); err != nil {
-			failed = append(failed, fmt.Errorf("remove the resource %s: %w", podtracker.BatchCPU, err))
-		}
-	}
-	return errors.Join(failed...)
 }

@@ -40,11 +40,9 @@ func NewNode(config *rest.Config, name string) (*Node, error) {
 func (n *Node) Check(ctx context.Context) (*corev1.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	node, err := n.Get(ctx)
-	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the cluster has no node %q: set --node-name to a name from `kubectl get nodes`", n.name)
-	} else if err != nil {
-		return nil, explain(err, "get", "nodes")
+	node, err := n.Find(ctx)
+	if err != nil {
+		return nil, err
 	}
 	for _, need := range []struct{ resource, field string }{{"nodes", "metadata.name"}, {"pods", "spec.nodeName"}} {
 		source := cache.NewListWatchFromClient(n.core, need.resource, "", fields.OneTermEqualSelector(need.field, n.name))
@@ -66,8 +64,18 @@ func (n *Node) Check(ctx context.Context) (*corev1.Node, error) {
 	return node, nil
 }
 
-// Get asks the API server for the Node.
-func (n *Node) Get(ctx context.Context) (*corev1.Node, error) {
+// Find asks the API server for the Node. Its error says what to do.
+func (n *Node) Find(ctx context.Context) (*corev1.Node, error) {
+	node, err := n.get(ctx)
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("the cluster has no node %q: set --node-name to a name from `kubectl get nodes`", n.name)
+	} else if err != nil {
+		return nil, explain(err, "get", "nodes")
+	}
+	return node, nil
+}
+
+func (n *Node) get(ctx context.Context) (*corev1.Node, error) {
 	var node corev1.Node
 	return &node, n.core.Get().Resource("nodes").Name(n.name).Do(ctx).Into(&node)
 }

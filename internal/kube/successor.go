@@ -39,7 +39,7 @@ func (n *Node) ExpectsSuccessor(ctx context.Context, own DaemonSet) (bool, strin
 	case err != nil:
 		return true, fmt.Sprintf("the DaemonSet cannot be read: %v", err)
 	}
-	node, err := n.Get(ctx)
+	node, err := n.get(ctx)
 	switch {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
 		return false, "the node is gone, or the agent may no longer read it"

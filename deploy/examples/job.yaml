@@ -1,0 +1,38 @@
+# A best-effort Job that goes to a node with CPU to spare, if there is one: kubectl create -f job.yaml
+apiVersion: batch/v1
+kind: Job
+metadata:
+  generateName: batch-
+spec:
+  # An eviction is not the Job's fault, and does not count against backoffLimit.
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget}]
+  template:
+    metadata:
+      labels:
+        hyperpilot.io/wclass: BE
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      affinity:
+        nodeAffinity:
+          # Never make this required: a kubelet that restarts fails the running pods that no longer match.
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  # NotIn, so that a node without the label is not avoided.
+                  - {key: hyperpilot.io/be-enabled, operator: NotIn, values: ["false"]}
+      containers:
+        - name: main
+          image: busybox:1.37
+          command: [sh, -c, "head -c 4000000000 /dev/zero | sha256sum"]
+          resources:
+            # No CPU request: the pod takes nothing from what services can be given.
+            requests: {memory: 32Mi}
+            limits:
+              memory: 64Mi
+              # With cluster.batchCPU on, this makes the pod wait for a node with half a core to spare:
+              # gleaner.dev/batch-cpu: 500
