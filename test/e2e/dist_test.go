@@ -78,6 +78,7 @@ func doesTheMainJob(r *rig.Rig, program, version string) {
 
 func distributed(r *rig.Rig) {
 	const version = "v9.8.7-test"
+	uninstallOnFailure(r)
 	dist := scratchDir(r)
 	onHost(r, checkoutOf(r), "make", "dist", "DIST="+dist, "VERSION="+version, "PLATFORMS=linux/"+runtime.GOARCH)
 	files, err := os.ReadDir(dist)

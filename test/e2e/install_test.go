@@ -35,14 +35,18 @@ func tryHelm(r *rig.Rig, args ...string) (string, error) {
 	return r.Run(r.Ctx, append([]string{program, "--kubeconfig", r.Kubeconfig, "--namespace", rig.AgentNamespace}, args...)...)
 }
 
-// helmInstall installs or upgrades. Whatever a failed test leaves is uninstalled.
-func helmInstall(r *rig.Rig, chart string, args ...string) {
-	r.Helper()
+// uninstallOnFailure keeps a release out of the next scenario's way. Called first, it runs after the agents' logs are printed.
+func uninstallOnFailure(r *rig.Rig) {
 	r.Cleanup(func() {
 		if r.Failed() {
 			_, _ = tryHelm(r, "uninstall", "gleaner", "--no-hooks", "--ignore-not-found")
 		}
 	})
+}
+
+// helmInstall installs or upgrades.
+func helmInstall(r *rig.Rig, chart string, args ...string) {
+	r.Helper()
 	_, err := tryHelm(r, append([]string{"upgrade", "--install", "--create-namespace", "gleaner", chart}, args...)...)
 	r.Must(err)
 }
@@ -76,6 +80,7 @@ func agentMayEvict(r *rig.Rig, in, want string) func() error {
 }
 
 func helmLifecycle(r *rig.Rig) {
+	uninstallOnFailure(r)
 	chart := r.Manifest("chart")
 	helmInstall(r, chart, "--set=networkPolicy.enabled=true,resourceQuota.enabled=true")
 	agent := r.Deployed()
@@ -124,6 +129,7 @@ func helmLifecycle(r *rig.Rig) {
 }
 
 func helmProfiles(r *rig.Rig) {
+	uninstallOnFailure(r)
 	chart := r.Manifest("chart")
 	p := r.Start(rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 900))
 	own := p.State()

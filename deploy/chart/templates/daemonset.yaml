@@ -39,7 +39,7 @@ spec:
         - name: gleaner
           image: {{ include "gleaner.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [run{{ if not $socket }}, --runtime-endpoint=none{{ end }}{{ range .Values.extraArgs }}, {{ quote . }}{{ end }}]
+          args: [run{{ range .Values.extraArgs }}, {{ quote . }}{{ end }}]
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
@@ -54,6 +54,10 @@ spec:
               value: /etc/gleaner/config/config.yaml
             - name: GLEANER_CGROUPFS
               value: /host/sys/fs/cgroup
+            {{- if not $socket }}
+            - name: GLEANER_RUNTIME_ENDPOINT
+              value: none
+            {{- end }}
             {{- $influx := .Values.influx.secretName }}
             # InfluxDB is set by an optional Secret, whose keys are all optional too:
             #   kubectl -n {{ .Release.Namespace }} create secret generic {{ $influx }} \
