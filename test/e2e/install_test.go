@@ -95,7 +95,7 @@ func helmLifecycle(r *rig.Rig) {
 	// A change of the config reaches the same pod. Touching the pod has the kubelet pass it on at once.
 	reconfigure := func(values string) {
 		helmInstall(r, chart, "--reuse-values", "--set", values)
-		r.Eventually("the new config is in force", func() error {
+		r.Within(3*time.Minute, "the new config is in force", func() error {
 			r.Kube("-n", rig.AgentNamespace, "annotate", "pod", agent.Pod.Name, "--overwrite", "touched="+strconv.FormatInt(time.Now().Unix(), 10))
 			return p.Check(func(s rig.State) bool { return s.Idle == strings.Contains(values, "enforce") })
 		})
