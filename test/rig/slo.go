@@ -106,3 +106,15 @@ func (s *Service) post(path string) error {
 	body, err := io.ReadAll(response.Body)
 	return cmp.Or(err, Want(response.StatusCode == http.StatusOK, "%s answers %s: %s", s.Name, response.Status, body))
 }
+
+// Target changes the pod's target for its latency.
+func (s *Service) Target(target time.Duration) {
+	s.r.Helper()
+	s.patch(fmt.Sprintf(`{"metadata":{"annotations":{%q:"%v"}}}`, SLOPrefix+"target", target))
+}
+
+// Watch sets the pod's QoS label.
+func (s *Service) Watch(on bool) {
+	s.r.Helper()
+	s.patch(fmt.Sprintf(`{"metadata":{"labels":{%q:"%t"}}}`, QoSLabel, on))
+}

@@ -1,3 +1,3 @@
-// Package report holds what callers of the workload program share with it: the result that
-// `workload load` prints, and the server's port.
+// Package report holds what callers of the workload program share with it: what
+// `workload load` and `workload slo` print, and the servers' ports.
 package report

@@ -1,0 +1,153 @@
+# For promtool. Each alert is quiet just before it is due, and then fires for the bad nodes alone.
+rule_files: [../../../deploy/monitoring/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: GleanerDown
+    interval: 1m
+    input_series:
+      - {series: 'up{job="gleaner",node="bad"}', values: 0x90}
+      - {series: 'up{job="gleaner",node="replaced",pod="old"}', values: 0x90}
+      - {series: 'up{job="gleaner",node="replaced",pod="new"}', values: 1x90}
+      - {series: 'up{job="other",node="fine"}', values: 0x90}
+    alert_rule_test:
+      - {alertname: GleanerDown, eval_time: 4m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerDown",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]
+  - name: GleanerMissing
+    interval: 1m
+    input_series:
+      - {series: 'up{job="other"}', values: 1x90}
+    alert_rule_test:
+      - {alertname: GleanerMissing, eval_time: 14m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerMissing",alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{}', value: 1}]
+  - name: GleanerNotActing
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_active{node="waiting"}', values: 0x90}
+      - {series: 'gleaner_active{node="stuck"}', values: 1x90}
+      - {series: 'gleaner_ticks_total{node="stuck"}', values: 7x90}
+      - {series: 'gleaner_active{node="fine"}', values: 1x90}
+      - {series: 'gleaner_ticks_total{node="fine"}', values: 0+60x90}
+    alert_rule_test:
+      - {alertname: GleanerNotActing, eval_time: 9m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerNotActing",alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{node="waiting"}', value: 1}, {labels: '{node="stuck"}', value: 1}]
+  - name: GleanerPodsNotEnforced
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_be_pods{node="bad",condition="not_enforced"}', values: 1x90}
+      - {series: 'gleaner_be_pods{node="fine",condition="not_enforced"}', values: 0x90}
+      - {series: 'gleaner_be_pods{node="fine",condition="held"}', values: 3x90}
+    alert_rule_test:
+      - {alertname: GleanerPodsNotEnforced, eval_time: 9m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerPodsNotEnforced",alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]
+  - name: GleanerRuntimeDown
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_runtime_up{node="bad"}', values: 0x90}
+      - {series: 'gleaner_runtime_errors_total{node="bad"}', values: 1+1x90}
+      - {series: 'gleaner_runtime_up{node="no-socket"}', values: 0x90}
+      - {series: 'gleaner_runtime_errors_total{node="no-socket"}', values: 0x90}
+      - {series: 'gleaner_runtime_up{node="recovered"}', values: 1x90}
+      - {series: 'gleaner_runtime_errors_total{node="recovered"}', values: 4x90}
+    alert_rule_test:
+      - {alertname: GleanerRuntimeDown, eval_time: 9m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerRuntimeDown",alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]
+  - name: GleanerSLOMissed
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_slack_ratio{node="be",source="slo"}', values: -0.2x90}
+      - {series: 'gleaner_be_not_the_cause{node="be"}', values: 0x90}
+      - {series: 'gleaner_slack_ratio{node="app",source="slo"}', values: -0.2x90}
+      - {series: 'gleaner_be_not_the_cause{node="app"}', values: 1x90}
+      - {series: 'gleaner_slack_ratio{node="fine",source="slo"}', values: 0.1x90}
+      - {series: 'gleaner_slack_ratio{node="hint",source="pressure"}', values: -1x90}
+    alert_rule_test:
+      - {alertname: GleanerSLOMissed, eval_time: 4m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerSLOMissed",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{node="be"}', value: 1}]
+  - name: GleanerSLOMissedWithoutBE
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_slack_ratio{node="be",source="slo"}', values: -0.2x90}
+      - {series: 'gleaner_be_not_the_cause{node="be"}', values: 0x90}
+      - {series: 'gleaner_slack_ratio{node="app",source="slo"}', values: -0.2x90}
+      - {series: 'gleaner_be_not_the_cause{node="app"}', values: 1x90}
+      - {series: 'gleaner_slack_ratio{node="fine",source="slo"}', values: 0.1x90}
+      - {series: 'gleaner_slack_ratio{node="hint",source="pressure"}', values: -1x90}
+    alert_rule_test:
+      - {alertname: GleanerSLOMissedWithoutBE, eval_time: 4m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerSLOMissedWithoutBE",alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{node="app"}', value: 1}]
+  - name: GleanerSLOSourceFailing
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_slo_sources{node="bad",health="failing"}', values: 1x90}
+      - {series: 'gleaner_slo_sources{node="quiet",health="failing"}', values: 0x90}
+      - {series: 'gleaner_slo_sources{node="quiet",health="waiting"}', values: 1x90}
+    alert_rule_test:
+      - {alertname: GleanerSLOSourceFailing, eval_time: 9m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerSLOSourceFailing",alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]
+  - name: GleanerPodsStarved
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_be_pods{node="bad",condition="starved"}', values: 1x20 0 0 1x70}
+      - {series: 'gleaner_be_pods{node="briefly",condition="starved"}', values: 1x20 0x70}
+    alert_rule_test:
+      - {alertname: GleanerPodsStarved, eval_time: 59m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerPodsStarved",alertstate="firing"})
+        eval_time: 60m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]
+  - name: GleanerConfigRefused
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_config_valid{node="a"}', values: 1x10 0x80}
+      - {series: 'gleaner_config_valid{node="b"}', values: 1x10 0x80}
+    alert_rule_test:
+      - {alertname: GleanerConfigRefused, eval_time: 15m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerConfigRefused",alertstate="firing"})
+        eval_time: 16m
+        exp_samples: [{labels: '{}', value: 1}]
+  - name: GleanerAPIWritesFailing
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_api_write_errors_total{node="bad"}', values: 0+1x90}
+      - {series: 'gleaner_api_write_errors_total{node="once"}', values: 0 1x90}
+    alert_rule_test:
+      - {alertname: GleanerAPIWritesFailing, eval_time: 30m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerAPIWritesFailing",alertstate="firing"})
+        eval_time: 31m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]
+  - name: GleanerStatsDropped
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_influx_dropped_points_total{node="a"}', values: 0x10 100+100x80}
+    alert_rule_test:
+      - {alertname: GleanerStatsDropped, eval_time: 25m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerStatsDropped",alertstate="firing"})
+        eval_time: 26m
+        exp_samples: [{labels: '{}', value: 1}]
