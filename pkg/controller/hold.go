@@ -19,6 +19,7 @@ func (c *Controller) unenforceable(p *pod) string {
 	switch {
 	case p.spec.RuntimeClass != "" && sandboxed.MatchString(p.spec.RuntimeClass):
 		return "it runs in the sandboxed runtime " + p.spec.RuntimeClass
+	case c.mode == Observe: // Nothing is to be written, so a read-only tree is no obstacle.
 	case !c.levers.writable && c.config.Runtime == nil:
 		return "the cgroup tree is read-only and there is no runtime socket"
 	case !c.levers.writable && p.directOnly():

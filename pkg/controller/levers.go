@@ -63,7 +63,8 @@ func (c *Controller) policySettings() policy.Settings {
 	var leeway cpu.Percent
 	if target == 0 {
 		target, exposed = targetWithoutIdle, targetExposed
-		if c.levers.idle {
+		// An observer on a read-only tree reports what an agent that may write would do.
+		if c.levers.idle || c.mode == Observe && c.levers.kernelIdle && s.IdlePriority {
 			target, leeway = targetWithIdle, leewayWithIdle
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // hog's use nears the whole node. No priority can help with that.
 const (
 	sloTarget, sloBase, sloPenalty       = 60 * time.Millisecond, 10 * time.Millisecond, 80 * time.Millisecond
-	beforeCause, duringCause, afterCause = 4 * time.Second, 45 * time.Second, 12 * time.Second
+	beforeCause, duringCause, afterCause = 4 * time.Second, 40 * time.Second, 16 * time.Second
 )
 
 // Feedback is the service's own account of a time in which BE work came to slow it, and ceased to.

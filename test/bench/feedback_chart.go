@@ -24,7 +24,7 @@ func (f *Feedback) SVG() string {
 		}
 		var steps strings.Builder
 		for i, s := range f.Seconds {
-			fmt.Fprintf(&steps, "%.1f,%.1f %.1f,%[2].1f ", x(i), y(of(s)), x(i+1))
+			fmt.Fprintf(&steps, "%.1f,%.1f %.1f,%.1f ", x(i), y(of(s)), x(i+1), y(of(s)))
 		}
 		fmt.Fprintf(&c, "<polyline points=\"%s\" fill=\"none\" stroke=\"%s\" stroke-width=\"2\"/>\n", steps.String(), colour)
 		return y

@@ -43,10 +43,12 @@ func TestFeedbackIsJudgedFromTheServicesOwnSeconds(t *testing.T) {
 			t.Errorf("%s: %v, want %v", letters, got, want)
 		}
 		var plot struct {
-			Lines []struct{} `xml:"polyline"`
+			Lines []struct {
+				Points string `xml:"points,attr"`
+			} `xml:"polyline"`
 		}
-		if err := xml.Unmarshal([]byte(account(letters).SVG()), &plot); err != nil || len(plot.Lines) != 2 {
-			t.Errorf("%s: the plot has %d lines: %v", letters, len(plot.Lines), err)
+		if err := xml.Unmarshal([]byte(account(letters).SVG()), &plot); err != nil || len(plot.Lines) != 2 || strings.Trim(plot.Lines[0].Points, "0123456789., ") != "" {
+			t.Errorf("%s: the plot has the lines %v: %v", letters, plot.Lines, err)
 		}
 	}
 }
