@@ -28,6 +28,7 @@ func TestStatusAndDoctor(t *testing.T) {
 		{name: "doctor on neighbours", run: doctorOnNeighbours, always: namespace},
 		{name: "doctor on a read-only agent", run: doctorOnAReadOnlyAgent, slow: namespace},
 		{name: "doctor on a bare node", run: doctorOnABareNode, always: namespace, process: true},
+		{name: "status of feedback and problems", run: statusOfFeedbackAndProblems, always: namespace, process: true},
 	})
 }
 
