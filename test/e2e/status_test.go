@@ -127,10 +127,11 @@ func statusOfAFleet(r *rig.Rig) {
 		r.Must(err)
 	}
 	r.Cleanup(func() {
-		r.Kube("delete", "node", "down", "left-out")
-		// Until its controller has seen that, it would make the pod again.
+		r.Kube("label", "node", "down", "kubernetes.io/os-")
+		// Until the DaemonSet's controller has seen that, it would make the pod again.
 		r.Kube("-n", rig.AgentNamespace, "wait", "daemonset/gleaner", "--for", "jsonpath={.status.desiredNumberScheduled}=1", "--timeout=1m")
 		r.Kube("-n", rig.AgentNamespace, "delete", "pod", "--field-selector", "spec.nodeName=down", "--force")
+		r.Kube("delete", "node", "down", "left-out")
 	})
 	rows := []string{`^down( +-){8} +the agent does not run: its pod is Pending$`, `^left-out( +-){8} +no agent runs on this node$`, `^` + r.Name + ` +enforce +\d+% +\d+% +\d+% +\d+m +0 `}
 	r.Eventually("each node has its row", func() error { return prints(r, plugin(r, "status"), true, rows...) })
