@@ -3,12 +3,9 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -21,6 +18,7 @@ func TestPodsAndConfig(t *testing.T) {
 	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
 		{name: "list", run: podsListed, always: namespace},
 		{name: "watch and wait", run: podsWatched, always: namespace},
+		{name: "watch through an outage", run: podsWatchedThroughAnOutage, slow: namespace},
 		{name: "refusals", run: podsRefused, always: namespace},
 		{name: "Hyperpilot's config", run: hyperpilotConfig, always: namespace},
 		{name: "reload", run: configMapReload, always: namespace},
@@ -110,58 +108,6 @@ func podsListed(r *rig.Rig) {
 	lists("", "--ready")
 	table = squeezed(outputOf(r, podsCommand(r, space)...))
 	expect(r, strings.Contains(table, "web-0 terminating"), "the table is: %s", table)
-}
-
-func podsWatched(r *rig.Rig) {
-	space := newPodSpace(r, "watched")
-	first := r.Start(gatedPod(space, "first"))
-	spawn := func(args ...string) *node.Process {
-		process, err := r.Spawn(r.Ctx, podsCommand(r, space, args...)...)
-		r.Must(err)
-		r.Cleanup(func() { _ = process.Signal(syscall.SIGKILL) }) // It may have ended already.
-		return process
-	}
-	prints := func(process *node.Process, pattern string) {
-		r.Helper()
-		r.Eventually("the watch prints "+pattern, func() error {
-			return rig.Want(regexp.MustCompile(pattern).MatchString(process.Output()), "it printed:\n%s", process.Output())
-		})
-	}
-	const settle = 2 * time.Second
-	all, hosts := spawn("--watch"), spawn("--watch", "--fallback", "-o", "hosts")
-	settled, never := spawn("--watch", "--settle", settle.String(), "-o", "json"), spawn("--watch", "--settle", "1h")
-	waiting := spawn("--wait", "first,watched/second", "--timeout", "0", "-o", "hosts")
-	prints(all, `^EVENT .*\nadded +watched +first +false`)
-	prints(hosts, `^\S+\tfirst.watched first\n\n$`)
-
-	r.Eventually("a wait in vain says who is missing", func() error { // On a busy machine the first list can take longer.
-		out, err := r.Run(r.Ctx, podsCommand(r, space, "--wait", "first,second", "--timeout", "1s")...)
-		return rig.Want(err != nil && out == "gleaner: gave up after 1s: first is not ready; second does not exist, or has finished\n", "%v: %s", err, out)
-	})
-
-	second := r.Start(gatedPod(space, "second"))
-	prints(all, `added +watched +second`)
-	opened := time.Now()
-	setGate(r, second, true)
-	prints(hosts, `first\n\n\S+\tsecond.watched second\n\n$`)
-	prints(settled, `^{"event":"added","pod":{"namespace":"watched","name":"second".*\n$`)
-	expect(r, time.Since(opened) >= settle, "the pod joined after %v", time.Since(opened))
-	expect(r, waiting.Output() == "", "the wait ended early: %s", waiting.Output())
-
-	setGate(r, first, true)
-	code, err := waiting.Wait(r.Ctx)
-	expect(r, err == nil && code == 0 && strings.Count(waiting.Output(), ".watched ") == 2, "the wait ended with %d, %v: %s", code, err, waiting.Output())
-	second.Label("BE")
-	prints(all, `updated +watched +second +true .* BE +label`)
-	setGate(r, second, false)
-	prints(settled, `"deleted","pod":{"namespace":"watched","name":"second"`)
-	r.Remove(first)
-	prints(all, `(?s)updated +watched +first +terminating.*deleted +watched +first`)
-	expect(r, never.Output() == "", "a pod joined within the hour: %s", never.Output())
-
-	r.Must(all.Signal(syscall.SIGINT))
-	code, err = all.Wait(r.Ctx)
-	expect(r, err == nil && code == 0, "Ctrl-C ends a watch with %d, %v", code, err)
 }
 
 func podsRefused(r *rig.Rig) {

@@ -31,7 +31,7 @@ func publishConfig(r *rig.Rig, agent *rig.Agent, text string, reloads, valid flo
 
 func configMapReload(r *rig.Rig) {
 	agent := r.Deploy()
-	p := r.Start(rig.NewPod("batch", "spin").With(func(s rig.Spec) { s.Labels = map[string]string{"tier": "batch"} }))
+	p := r.Start(rig.NewPod("batch", "sleep").With(func(s rig.Spec) { s.Labels = map[string]string{"tier": "batch"} }))
 	own := p.State()
 	const rule = "bestEffort: {selectors: [tier=batch]}\n"
 	check := func(text string) string {
@@ -59,7 +59,7 @@ func configMapReload(r *rig.Rig) {
 	refused := agent.Status().Config.Refused
 	expect(r, strings.Contains(refused, `line 2: unknown key "cpu.minQouta"`), "the status gives the refusal %q", refused)
 	expect(r, agent.Said("refusing the config file") == 1, "the agent said:\n%s", agent.Log())
-	expect(r, pinned(p.State()), "the last good config is not in force: %v", p.State())
+	p.Await("still follows the last good config", pinned)
 
 	publishConfig(r, agent, "{}", 3, 1)
 	p.AwaitSame(own)
@@ -83,11 +83,11 @@ func hyperpilotConfig(r *rig.Rig) {
 	expect(r, strings.Count(stderr, "\n") == 1 && strings.Contains(stderr, warning), "the check warns: %s", stderr)
 
 	agent := r.Acting(rig.Launch{Args: []string{"--config", path}})
-	p, own := heldPod(r, rig.NewPod("job", "spin"))
+	p := r.Start(rig.NewPod("job", "sleep"))
+	own := p.State()
+	p.Label("BE")
 	p.Await("has the file's share of the node", func(s rig.State) bool { return s.Main().Limit() == r.Size()*8/100 })
-	target := agent.Status().Target
-	expect(r, target == 72, "the target is %v", target)
-	expect(r, agent.Said(warning) == 1, "the agent said:\n%s", agent.Log())
+	expect(r, agent.Said("target=72%") == 1 && agent.Said(warning) == 1, "the agent said:\n%s", agent.Log())
 
 	r.Must(r.WriteFile(r.Ctx, path, fmt.Appendf(nil, file, true)))
 	p.AwaitSame(own)
