@@ -131,7 +131,7 @@ func helmLifecycle(r *rig.Rig) {
 func helmProfiles(r *rig.Rig) {
 	uninstallOnFailure(r)
 	chart := r.Manifest("chart")
-	p := r.Start(rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 900))
+	p := r.Start(rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 0))
 	own := p.State()
 	p.Label("BE")
 
@@ -150,7 +150,7 @@ func helmProfiles(r *rig.Rig) {
 
 	helmInstall(r, chart, "--set=profile=no-socket")
 	agent = awaitSuccessor(r, agent)
-	p.Await("is held back by direct writes", func(s rig.State) bool { return s.Idle && s.Main().Limit() < own.Main().Limit() })
+	p.Await("is held back by direct writes", func(s rig.State) bool { return s.Idle && s.Main().Limit() > 0 })
 	expect(r, runtimeUpdates(r, own.Main().ID) == 0, "the agent without a socket reached the runtime")
 	noErrorsLogged(r, agent)
 
