@@ -148,7 +148,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 		}
 		a.tell(ctx, node)
 	}
-	a.state.Open, a.state.BatchCPU, a.state.Denied = !a.gate.closed, a.offer.amount, a.denials()
+	a.state.Open, a.state.BatchCPU, a.state.Denied = !a.gate.closed, a.offer.amount, a.denials(s)
 	a.published.Store(new(a.state))
 }
 
@@ -195,5 +195,8 @@ func (a *Actor) decide(s Settings, node *corev1.Node, pods []podtracker.Pod) {
 			a.log.Warn("evictions have not helped; no more until the trouble has passed")
 		}
 	}
-	a.events.read(t)
+	if s.Events {
+		a.events.read(t)
+	}
+	a.events.forget(t.Time)
 }

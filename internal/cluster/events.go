@@ -20,7 +20,7 @@ func (a *Actor) tell(ctx context.Context, node *corev1.Node) {
 	for len(a.events.queue) > 0 {
 		var err error
 		if event := a.eventFor(a.events.queue[0], node); event != nil {
-			err = a.request(ctx, "create events", func(ctx context.Context) error {
+			err = a.request(ctx, telling, func(ctx context.Context) error {
 				return a.core.Post().Namespace(event.Namespace).Resource("events").MaxRetries(0).Body(event).Do(ctx).Error()
 			})
 		}

@@ -20,7 +20,7 @@ func (a *Actor) evict(ctx context.Context, s Eviction, pods []podtracker.Pod) {
 		return
 	}
 	name := v.pod.Namespace + "/" + v.pod.Name
-	err := a.request(ctx, "evict pods in "+v.pod.Namespace, func(ctx context.Context) error { return a.postEviction(ctx, v.pod) })
+	err := a.request(ctx, evictingIn+v.pod.Namespace, func(ctx context.Context) error { return a.postEviction(ctx, v.pod) })
 	var answer apierrors.APIStatus
 	switch {
 	case err == nil:

@@ -19,6 +19,8 @@ const (
 	reliefGap = 30 * time.Second
 	// useMemory is how far back a pod's use counts. It has to reach before the cut to the minimum.
 	useMemory = 5 * time.Minute
+	// Differences in use of less than useStep millicores are noise.
+	useStep = 5
 	// After maxFruitless evictions that did not help, there are no more until the trouble has passed.
 	maxFruitless              = 3
 	improvement  policy.Slack = 0.1
@@ -100,7 +102,10 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 		if !known {
 			h.came = t.Time
 		}
-		h.use += (float64(t.Pods[i].Use) - h.use) * min(t.elapsed.Seconds()/useMemory.Seconds(), 1)
+		if t.elapsed > 0 {
+			span := min(t.Time.Sub(h.came)+t.elapsed, useMemory)
+			h.use += (float64(t.Pods[i].Use) - h.use) * t.elapsed.Seconds() / span.Seconds()
+		}
 		if t.Pods[i].Starved {
 			if t.Time.Sub(h.lastStarved) > reliefGap+2*t.elapsed {
 				h.starvedSince = t.Time
@@ -143,7 +148,8 @@ func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool)
 
 // order puts the lowest priority first, then the pod that uses most, then the one with least work to lose.
 func (e evictor) order(a, b podtracker.Pod) int {
-	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(int(e.pods[b.UID].use), int(e.pods[a.UID].use)), b.Created.Compare(a.Created))
+	use := func(pod podtracker.Pod) int { return int(e.pods[pod.UID].use / useStep) }
+	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(use(b), use(a)), b.Created.Compare(a.Created))
 }
 
 // evicted starts the cooldown.

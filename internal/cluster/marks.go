@@ -54,7 +54,7 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 	}
 	if a.label.ready(a.now(), needed, on && a.last.braked()) {
 		// The pace has taken note of an error, and the request has logged it.
-		_ = a.write(ctx, &a.label, "label the node", func(ctx context.Context) (*corev1.Node, error) {
+		_ = a.write(ctx, &a.label, labelling, func(ctx context.Context) (*corev1.Node, error) {
 			return a.node.SetLabel(ctx, EnabledLabel, want)
 		})
 	}
@@ -74,7 +74,7 @@ func (a *Actor) keepResource(ctx context.Context, node *corev1.Node, on bool, re
 	if !a.batch.ready(a.now(), needed, urgent) {
 		return
 	}
-	err := a.write(ctx, &a.batch, "set the node's batch CPU", func(ctx context.Context) (*corev1.Node, error) {
+	err := a.write(ctx, &a.batch, offering, func(ctx context.Context) (*corev1.Node, error) {
 		return a.node.SetResource(ctx, podtracker.BatchCPU, want)
 	})
 	// Jitter and retries must not bring the next change closer than a minute.

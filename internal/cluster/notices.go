@@ -97,8 +97,12 @@ func (n *notices) read(t tick) {
 			n.hold(t.Time, notice{pod: name, reason: "Starved", message: "The node is full, and the pod gets only enough CPU for its probes"}, 0)
 		}
 	}
+}
+
+// forget drops the conditions that have ended.
+func (n *notices) forget(now time.Time) {
 	maps.DeleteFunc(n.standing, func(_ subject, c condition) bool {
-		away := t.Time.Sub(c.last)
+		away := now.Sub(c.last)
 		return away > forgetAfter || away > 0 && !c.told
 	})
 }

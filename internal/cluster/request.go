@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,14 @@ const (
 	// The pause after a write doubles, until no write has been needed for calm.
 	minPause, maxPause, maxDeniedPause = 100 * time.Millisecond, time.Minute, 10 * time.Minute
 	calm                               = 30 * time.Second
+)
+
+// The kinds of write, as the log and the status name them.
+const (
+	labelling  = "label the node"
+	offering   = "set the node's batch CPU"
+	telling    = "create events"
+	evictingIn = "evict pods in "
 )
 
 // pace spaces the writes of one thing. It backs off from a server that fails, and also from
@@ -93,6 +102,11 @@ func (a *Actor) request(ctx context.Context, what string, write func(context.Con
 	return err
 }
 
-func (a *Actor) denials() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(a.failing)), func(what string) bool { return !a.failing[what] })
+// denials names the writes that were refused, but for those that are no longer wanted.
+func (a *Actor) denials(s Settings) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(a.failing)), func(what string) bool {
+		namespace, evicting := strings.CutPrefix(what, evictingIn)
+		return !a.failing[what] || evicting && !slices.Contains(s.Eviction.Namespaces, namespace) ||
+			what == labelling && a.label.cleared || what == offering && a.batch.cleared || what == telling && !s.Events
+	})
 }

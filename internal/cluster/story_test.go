@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+const size = 10 * cpu.Core
+
+// story makes the ticks of a node of ten cores, one a second, with a target of 95%.
+type story struct {
+	now    time.Time
+	record stats.Record
+	pods   []podtracker.Pod
+}
+
+func newStory() *story {
+	return &story{
+		now:    time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		record: stats.Record{Mode: "enforce", Target: 95, Pool: size, Load: &stats.Load{HP: 20}},
+	}
+}
+
+func (s *story) Snapshot() podtracker.Snapshot { return podtracker.Snapshot{Pods: s.pods} }
+
+func (s *story) load(hp, be cpu.Percent) { s.record.Load = &stats.Load{HP: hp, BE: be} }
+
+func (s *story) slack(slack policy.Slack, rung policy.Rung) {
+	s.record.Feedback = stats.Feedback{Source: policy.SLO, App: "shop/web", Slack: slack, Rung: rung}
+}
+
+// add starts a BE pod in the namespace "batch".
+func (s *story) add(name string, use cpu.Millicores, edits ...func(*podtracker.Pod)) {
+	pod := podtracker.Pod{
+		Namespace: "batch", Name: name, UID: types.UID("uid-" + name), Class: podtracker.BE, Created: s.now,
+		Containers: []podtracker.Container{{ID: "running"}},
+	}
+	for _, edit := range edits {
+		edit(&pod)
+	}
+	s.pods = append(s.pods, pod)
+	s.record.Pods = append(s.record.Pods, stats.Pod{Namespace: pod.Namespace, Name: name, Use: use})
+}
+
+func (s *story) remove(name string) {
+	for i, pod := range s.pods {
+		if pod.Name == name {
+			s.pods, s.record.Pods = append(s.pods[:i:i], s.pods[i+1:]...), append(s.record.Pods[:i:i], s.record.Pods[i+1:]...)
+			return
+		}
+	}
+}
+
+func (s *story) tick() tick {
+	s.now = s.now.Add(time.Second)
+	record := s.record
+	record.Time = s.now
+	return tick{Record: &record, elapsed: time.Second, size: record.Pool}
+}
+
+// play hands each tick of a span to step.
+func (s *story) play(span time.Duration, step func(tick)) {
+	for range span / time.Second {
+		step(s.tick())
+	}
+}
