@@ -95,8 +95,8 @@ func TestAGateThatClosesAgainWaitsLonger(t *testing.T) {
 		s.slack(0.5, policy.Growing)
 		flipsAfter(t, s, g, wait)
 	}
-	for _, seconds := range []time.Duration{30, 60, 120, 240, 480, 960, 960} {
-		cycle(seconds * time.Second)
+	for _, seconds := range []int{30, 60, 120, 240, 480, 960, 960} {
+		cycle(time.Duration(seconds) * time.Second)
 	}
 	flipsAfter(t, s, g, never)
 	cycle(30 * time.Second)

@@ -75,6 +75,8 @@ func batchJobs(r *rig.Rig) {
 	r.Must(r.Service(node.Kubelet).Restart(r.Ctx))
 	// The kubelet admits pods in the order of their age, so it has judged the Job's by the time this one runs.
 	r.Start(rig.NewPod("later"))
+	// A pod that is turned down is logged at once, but shows in its status only once it has been stopped.
+	expect(r, !strings.Contains(serviceLog(r, node.Kubelet), "Pod admission denied"), "the kubelet turned a pod down: %v", &first.Object().Status)
 	r.Must(cmp.Or(first.Running(), first.Check(func(s rig.State) bool { return s.Main().ID == container })))
 	r.Must(cmp.Or(batchCPUIs(r, request, request)(), waitsForBatchCPU(second)()))
 
