@@ -30,10 +30,10 @@ func TestCluster(t *testing.T) {
 			{name: "confinement", run: confinement, always: namespace},
 			{name: "eviction", run: evictionForAnSLO, always: namespace},
 			{name: "full node", run: labelOfAFullNode, slow: namespace, process: true},
+			{name: "starvation", run: evictionForStarvation, slow: namespace, process: true},
 		},
 		"second": {
 			{name: "batch CPU", run: batchJobs, always: namespace, process: true},
-			{name: "starvation", run: evictionForStarvation, slow: namespace, process: true},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

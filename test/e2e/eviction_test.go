@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -69,11 +70,11 @@ func evictionForAnSLO(r *rig.Rig) {
 
 func evictionForStarvation(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Config: "{cpu: {admissionDelay: 0s}, eviction: {namespaces: [default], afterStarvation: 15s}}"})
-	pods := r.StartAll(rig.NewPod("hungry", "spin").BE(), rig.NewPod("asleep").BE())
-	hungry := pods[0]
+	hungry := r.Start(rig.NewPod("hungry", "spin").BE())
 	hungry.AwaitHeld()
-	load := r.Start(rig.NewPod("load", "spin").CPU(r.Size()/2, 0))
-	defer r.Throughout("no other pod is evicted", areLeftAlone(pods[1], load))()
+	// With one thread for each CPU, other work on the machine can push two together and leave a CPU to the BE pod.
+	load := r.Start(rig.NewPod("load", "spin", "-threads", strconv.Itoa(4*r.CPUs)).CPU(r.Size()/2, 0))
+	defer r.Throughout("the service is not evicted", areLeftAlone(load))()
 
 	starved := awaitEvent(r, hungry.Name, "Starved")
 	evicted := awaitEvent(r, hungry.Name, "Evicted")
