@@ -72,7 +72,7 @@ func (m *Monitor) start(ctx context.Context, p plan, before *source) *source {
 
 // poll measures until ctx ends, and less often while that fails.
 func (m *Monitor) poll(ctx context.Context, s *source, measure measurer) {
-	for backoff := time.Duration(1); ; {
+	for backoff := 1; ; {
 		began := time.Now()
 		attempt, cancel := context.WithTimeout(ctx, s.timeout)
 		measured, err := measure(attempt)
@@ -92,7 +92,7 @@ func (m *Monitor) poll(ctx context.Context, s *source, measure measurer) {
 				m.log.Warn("a source of latency fails, and gives no signal", "source", s.name(), "cause", err.Error())
 			}
 			next.problem, next.failed = err.Error(), began
-			wait, backoff = backoff*s.interval, min(2*backoff, maxBackoff)
+			wait, backoff = time.Duration(backoff)*s.interval, min(2*backoff, maxBackoff)
 		}
 		s.state.Store(&next)
 
