@@ -12,9 +12,6 @@ import (
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
-// classCommands are about what makes a pod best-effort.
-func classCommands() []*cobra.Command { return []*cobra.Command{newConfig(), newPods()} }
-
 type checkFlags struct {
 	file           string
 	againstCluster bool
