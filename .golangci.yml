@@ -5,5 +5,7 @@ run:
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, misspell, nolintlint, unconvert]
+issues:
+  max-same-issues: 0
 formatters:
   enable: [gofmt]

@@ -24,8 +24,10 @@ const bold, green = ` font-weight="bold"`, "#1a7f4b"
 // canvas holds the elements of an SVG document.
 type canvas struct{ strings.Builder }
 
+func (c *canvas) draw(format string, values ...any) { fmt.Fprintf(&c.Builder, format, values...) }
+
 func (c *canvas) label(x, y float64, attributes, text string) {
-	fmt.Fprintf(c, "<text x=\"%.0f\" y=\"%.0f\"%s>%s</text>\n", x, y, attributes, html.EscapeString(text))
+	c.draw("<text x=\"%.0f\" y=\"%.0f\"%s>%s</text>\n", x, y, attributes, html.EscapeString(text))
 }
 
 func document(height float64, elements string) string {
@@ -38,8 +40,8 @@ func (r Results) SVG() string {
 	var body canvas
 	label := body.label
 	bar := func(left, y float64, position func(float64) float64, s spread, colour string) {
-		fmt.Fprintf(&body, "<rect x=\"%.0f\" y=\"%.0f\" width=\"%.1f\" height=\"11\" fill=\"%s\"/>", left, y-10, position(s.median), colour)
-		fmt.Fprintf(&body, "<path d=\"M%.1f %.1fH%.1f\" stroke=\"#222\"/>", left+position(s.low), y-4.5, left+position(s.high))
+		body.draw("<rect x=\"%.0f\" y=\"%.0f\" width=\"%.1f\" height=\"11\" fill=\"%s\"/>", left, y-10, position(s.median), colour)
+		body.draw("<path d=\"M%.1f %.1fH%.1f\" stroke=\"#222\"/>", left+position(s.low), y-4.5, left+position(s.high))
 		label(left+position(s.high)+5, y, "", short(s.median))
 	}
 	onLatency := func(ms float64) float64 { return latency * min(max(math.Log10(ms/leastLatency)/decades, 0), 1) }

@@ -15,9 +15,10 @@ func account(letters string) *Feedback {
 	f := &Feedback{Target: 10 * time.Millisecond, CPUs: 2}
 	for _, letter := range letters {
 		s := report.Second{Cause: letter < 'a', P99: time.Millisecond, Cores: 1}
-		if letter == 'X' {
+		switch letter {
+		case 'X':
 			s.P99 = time.Second
-		} else if letter == 'f' {
+		case 'f':
 			s.Cores = 2
 		}
 		f.Seconds = append(f.Seconds, s)
