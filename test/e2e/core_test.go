@@ -110,6 +110,10 @@ func atRest(r *rig.Rig) {
 		p.AwaitHeld()
 	}
 	pods[0].Await("is at its limit", func(s rig.State) bool { return s.Main().Limit() == limit })
+	// An earlier scenario's load may have closed the node. Opening it is a change, and is written.
+	r.Within(5*time.Minute, "the node is open", func() error {
+		return rig.Want(agent.Metrics().Of("node_open") == 1, "it is closed")
+	})
 	agent.Ticks(8)
 
 	writes := r.WatchWrites(r.Kubepods)
@@ -125,8 +129,7 @@ func atRest(r *rig.Rig) {
 	toPods := slices.DeleteFunc(writes(), func(file string) bool { return !strings.Contains(strings.ReplaceAll(file, "kubepods", ""), "pod") })
 	expect(r, len(toPods) == 0, "pods' cgroups were written: %v", toPods)
 	expect(r, agent.Log() == log, "the agent logged: %s", strings.TrimPrefix(agent.Log(), log))
-	// The one write that is allowed opens a node that an earlier scenario's load has closed.
-	expect(r, increase("api_writes_total") <= max(increase("node_open"), 0) || r.Kind == node.Virtual, "%v writes to the API server", increase("api_writes_total"))
+	expect(r, increase("api_writes_total") == 0, "%v writes to the API server", increase("api_writes_total"))
 	influxHasTheFigures(r, pods[0], limit, len(specs))
 }
 

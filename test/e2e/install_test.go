@@ -20,6 +20,7 @@ import (
 
 func TestInstall(t *testing.T) {
 	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
+		{name: "README", run: firstRun, slow: namespace},
 		{name: "examples", run: exampleWorkloads, always: namespace},
 		{name: "Helm", run: helmLifecycle, always: namespace},
 		{name: "profiles", run: helmProfiles, always: namespace},
