@@ -1,3 +1,5 @@
+//go:build full
+
 package e2e
 
 import (
@@ -15,9 +17,6 @@ import (
 )
 
 func TestDist(t *testing.T) {
-	if !full {
-		t.Skip("it is slow: use the build tag full")
-	}
 	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
 		{name: "make dist", run: distributed, slow: namespace},
 		{name: "a clone", run: cloned, slow: namespace},
