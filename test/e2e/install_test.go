@@ -23,7 +23,7 @@ func TestInstall(t *testing.T) {
 		{name: "README", run: firstRun, slow: namespace},
 		{name: "examples", run: exampleWorkloads, always: namespace},
 		{name: "Helm", run: helmLifecycle, always: namespace},
-		{name: "profiles", run: helmProfiles, always: namespace},
+		{name: "profiles", run: helmProfiles, slow: namespace},
 		{name: "kustomize", run: kustomization, always: namespace},
 	})
 }

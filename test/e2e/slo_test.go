@@ -26,7 +26,7 @@ func TestSourcesAndDashboards(t *testing.T) {
 		{name: "dashboards", run: dashboards, always: namespace},
 		{name: "InfluxDB and Grafana example", run: monitoringExample, always: namespace},
 		{name: "bad sources", run: badSources, always: namespace},
-		{name: "PromQL", run: promQL, always: namespace},
+		{name: "PromQL", run: promQL, slow: namespace},
 		{name: "histogram", run: histogramSource, always: namespace},
 	})
 }
