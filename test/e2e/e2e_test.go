@@ -91,6 +91,7 @@ func TestVirtualNode(t *testing.T) {
 
 func runOn(t *testing.T, where nodes, options node.Options, scenarios []scenario) {
 	options.Progress = os.Stderr
+	failures := newRecap(t)
 	// Clean-ups talk to the node, and a test's own context ends before they run.
 	base := rig.New(context.Background(), t, nodetest.Start(t, options))
 	for _, s := range scenarios {
@@ -98,7 +99,7 @@ func runOn(t *testing.T, where nodes, options node.Options, scenarios []scenario
 			continue
 		}
 		t.Run(s.name, func(t *testing.T) {
-			r := base.For(t)
+			r := base.For(failures.of(t))
 			if s.process {
 				r.Undeploy()
 			}

@@ -26,6 +26,16 @@ func awaitSuccessor(r *rig.Rig, old *rig.Agent) *rig.Agent {
 	return r.Deployed()
 }
 
+// awaitReady must come before a rollout that the old agent has to outlast: Kubernetes stops an old pod
+// at once unless it is ready. An agent that misses its first probe acts for ten seconds before it is.
+func awaitReady(r *rig.Rig, agent *rig.Agent) {
+	r.Helper()
+	r.Eventually("the agent's pod is ready", func() error {
+		ready, reason := agent.Pod.Condition(corev1.PodReady)
+		return rig.Want(ready, "%s", reason)
+	})
+}
+
 // leftNoTrace checks, without waiting, a node from which the agent has gone.
 func leftNoTrace(r *rig.Rig, p *rig.Pod, own rig.State) {
 	r.Helper()
@@ -45,6 +55,7 @@ func upgrades(r *rig.Rig) {
 		return cmp.Or(cgroupIs(r, p.Dir, isIdle)(), cgroupIs(r, own.Main().Dir, atMost(r.Size()))())
 	})
 
+	awaitReady(r, agent)
 	r.Kube("-n", rig.AgentNamespace, "rollout", "restart", "daemonset", "gleaner")
 	agent = awaitSuccessor(r, agent)
 	expect(r, agent.Said("waiting for it to leave") == 1, "the new agent did not start beside the old one:\n%s", agent.Log())
@@ -52,6 +63,7 @@ func upgrades(r *rig.Rig) {
 	agent.Pod.Delete()
 	agent = awaitSuccessor(r, agent)
 
+	awaitReady(r, agent)
 	// Nothing listens on the node's own port 1.
 	patchDaemonSet(r, `{"containers":[{"name":"gleaner","image":"127.0.0.1:1/gleaner:next"}]}`)
 	awaitFailedPull := func() {
