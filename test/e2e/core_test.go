@@ -179,10 +179,7 @@ func httpInterface(r *rig.Rig) {
 		code, body, err := agent.Get(path)
 		expect(r, err == nil && code == want, "%s from outside the pod: %d %s %v", path, code, body, err)
 	}
-	r.Eventually("the kubelet finds the agent ready", func() error {
-		ready, reason := agent.Pod.Condition(corev1.PodReady)
-		return rig.Want(ready, "%s", reason)
-	})
+	awaitReady(r, agent)
 	platform := agent.Status().Platform
 	driver := map[node.Kind]string{node.Namespace: "cgroupfs", node.Virtual: "systemd"}[r.Kind]
 	expect(r, platform.Cgroups == r.Pick("v1", "v2") && platform.Driver == driver && platform.Runtime == "containerd" &&

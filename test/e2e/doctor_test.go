@@ -104,7 +104,10 @@ func scaled(name, class, resource string) string {
 func doctorOnNeighbours(r *rig.Rig) {
 	r.Deploy()
 	applyYAML(r, vpaDefinition)
-	r.Kube("wait", "--for", "condition=Established", "crd", "--all")
+	r.Eventually("VPAs are served", func() error {
+		_, err := r.Kubectl(r.Ctx, "", "get", "verticalpodautoscalers")
+		return err
+	})
 	applyYAML(r, "# Only the first is wrong."+scaled("web-batch", "BE", "cpu")+scaled("web", "HP", "cpu")+scaled("cache", "BE", "memory"))
 	rival := func(image string) {
 		r.Create(rig.NewPod("rival").With(func(s rig.Spec) { s.Spec.NodeName, s.Main().Image, s.Main().ImagePullPolicy = r.Name, image, "Never" }))

@@ -52,12 +52,13 @@ func badLoadFigures(r *rig.Rig) {
 	expect(r, budget == r.Size()/20, "at 10%% load and 80%% steal the budget is %v", budget)
 
 	// The node was idle during a stall, but that is old news by its end.
+	late := agent.Metrics().Of("late_ticks_total")
 	r.Must(agent.Process.Signal(syscall.SIGSTOP))
 	time.Sleep(4 * time.Second)
 	stat.idle += 400
 	stat.write()
 	r.Must(agent.Process.Signal(syscall.SIGCONT))
-	r.Eventually("the late tick is counted", func() error { return rig.Want(agent.Metrics().Of("late_ticks_total") == 1, "it is not") })
+	r.Eventually("the late tick is counted", func() error { return rig.Want(agent.Metrics().Of("late_ticks_total") == late+1, "it is not") })
 	expect(r, agent.Status().Budget == budget, "after a stall the budget went from %v to %v", budget, agent.Status().Budget)
 	stop()
 	p.Label("")
