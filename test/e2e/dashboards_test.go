@@ -34,6 +34,7 @@ func dashboards(r *rig.Rig) {
 	service := r.Serve(r.QoSPod("shop", rig.SLO{Target: roomy, Base: serviceTime}))
 	hog := r.Start(rig.NewPod("hog", "spin").BE())
 	awaitGrowth(r, hog)
+	agent.Ticks(10) // CPU-hours come from a sample every two seconds, which can miss a short burst.
 	full := r.StartAll(rig.NewPod("guaranteed", "spin").Guaranteed(r.Size()*5/10), rig.NewPod("burstable", "spin").CPU(r.Size()*3/10, 0))
 	scraped("the hog starves", `gleaner_top_be_pod_cores{condition="starved"}`)
 	r.Remove(full...)
@@ -74,10 +75,9 @@ func dashboards(r *rig.Rig) {
 			hours = append(hours, figure(rows))
 		}
 	}
-	// The bounds catch a wrong unit, whatever the timing.
 	used := hogHours(r, hog)
 	r.Logf("the hog used %.5f CPU-hours, and the dashboards say %.5f", used, hours)
-	expect(r, len(hours) == 2 && slices.Min(hours) > used/5 && slices.Max(hours) < used*5, "the CPU-hours are off")
+	expect(r, len(hours) == 2 && slices.Min(hours) > used/2 && slices.Max(hours) < used*2, "the CPU-hours are off")
 }
 
 func hogHours(r *rig.Rig, hog *rig.Pod) float64 {
