@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,10 +30,13 @@ func mixedNode(r *rig.Rig) {
 
 	neighbour.Signal("CONT")
 	r.Eventually("the woken pod counts in full", cgroupIs(r, burstable, func(g rig.Cgroup) bool { return g.Weight >= r.WeightOf(request) }))
-	hog.Await("has a short period, but not on record", func(s rig.State) bool {
-		return s.Main().Period == cpu.DefaultPeriod/10 && s.Main().Stored.Period == cpu.DefaultPeriod
+	// Metrics trail the tick's writes, and on a crowded node the guard can lapse for a tick.
+	r.Eventually("the target is lower and the period short, but not on record", func() error {
+		target := agent.Metrics().Of("target_ratio")
+		return cmp.Or(rig.Want(target < 0.9, "the target is %v", target), hog.Check(func(s rig.State) bool {
+			return s.Main().Period == cpu.DefaultPeriod/10 && s.Main().Stored.Period == cpu.DefaultPeriod
+		}))
 	})
-	expect(r, agent.Metrics().Of("target_ratio") < 0.9, "the target was not lowered")
 
 	hog.Label("")
 	hog.AwaitSame(own)
