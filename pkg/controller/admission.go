@@ -6,7 +6,6 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
 )
 
 // admission is how far the runtime's record of a container is from holding the minimum quota. With
@@ -29,7 +28,7 @@ const (
 
 // admit puts a container into the ledger and plans the minimum for it, once that is due.
 func (c *Controller) admit(p *pod, k *container, now time.Time) (bool, error) {
-	if c.levers.idle && !c.plan.Cutting && c.mode != Suppress && now.Before(k.admitAt) {
+	if !c.admissionDue(k, now) {
 		return false, nil
 	}
 	if c.readCPUs(p, k); k.exclusive {
@@ -53,10 +52,6 @@ func (c *Controller) admit(p *pod, k *container, now time.Time) (bool, error) {
 	k.quota, k.freshUntil = c.minimumFor(p, k), c.cycle+2
 	k.admission, k.patience, k.restored, k.expected = unchecked, now.Add(runtimePatience), false, cpu.Bandwidth{}
 	return true, nil
-}
-
-func (c *Controller) minimumFor(p *pod, k *container) cpu.Millicores {
-	return cpu.Tightest(policy.Minimum(c.policySettings(), c.nodeSize(), c.pooled), p.limitOf(k))
 }
 
 // ask has the runtime say what an unknown cgroup is, well before the kubelet's status would.

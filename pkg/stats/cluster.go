@@ -1,0 +1,24 @@
+package stats
+
+import "gleaner.dev/gleaner/pkg/cpu"
+
+// Cluster is what the agent tells the cluster.
+type Cluster struct {
+	// Open is whether the node takes more BE pods.
+	Open bool `json:"open"`
+	// BatchCPU is what the node offers of that resource.
+	BatchCPU cpu.Millicores `json:"batchCPUMillicores"`
+	// Writes counts the requests to change something, and Errors those that failed.
+	Writes    int64 `json:"writes"`
+	Errors    int64 `json:"errors"`
+	Evictions int64 `json:"evictions"`
+	// Denied names what the agent would do, but has no permission for.
+	Denied []string `json:"denied,omitempty"`
+}
+
+// Config is the state of the config file.
+type Config struct {
+	Reloads int64 `json:"reloads"`
+	// Refused says why the file, as it is now, is not in force.
+	Refused string `json:"refused,omitempty"`
+}
