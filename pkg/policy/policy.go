@@ -98,6 +98,9 @@ type Plan struct {
 	Budget cpu.Millicores
 	// Cutting is set while BE work is being cut hard, when no new container should run unchecked.
 	Cutting bool
+	// Short is set while quotas must bind: in suppress mode, under a ceiling from feedback, without
+	// leeway, or with the load unknown. Otherwise priority alone holds BE work back.
+	Short bool
 	// Pods answers Observation.Pods, in the same order.
 	Pods []PodPlan
 	// State goes into the next decision.
@@ -143,6 +146,8 @@ func Decide(settings Settings, seen Observation, previous State) Plan {
 	}
 	plan := decideBudget(settings, seen, previous, climb.Feedback)
 	plan.Target, plan.Guard, plan.State.recent, plan.State.climb = settings.Target, guard, uses, climb
+	plan.Short = settings.Suppress || climb.Capped || !seen.Measured ||
+		settings.Leeway == 0 || settings.GrowBelow > 0 || seen.Unprotected || guard.Exposed
 	plan.Pods = make([]PodPlan, len(seen.Pods))
 	plan.State.hunger = decideRelief(seen, previous.hunger, plan.Pods)
 	plan.State.allowed = allowance(settings, seen, plan)

@@ -113,3 +113,28 @@ func TestTerminatingPodsShareAQuarterOfTheNodeAtMost(t *testing.T) {
 		}
 	}
 }
+
+func TestCPUIsShortUnlessPriorityAloneHoldsBEWorkBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*node)
+		short  bool
+	}{
+		"a quiet node":         {func(*node) {}, false},
+		"a full node":          {func(n *node) { n.seen.Others = n.seen.Pool }, false},
+		"a service with slack": {func(n *node) { n.seen.Signal = Signal{Source: SLO, Known: true, Slack: 0.9} }, false},
+		"one with little":      {func(n *node) { n.seen.Signal = Signal{Source: SLO, Known: true, Slack: 0.25} }, true},
+		"suppress mode":        {func(n *node) { n.settings.Suppress = true }, true},
+		"no leeway":            {func(n *node) { n.settings.Leeway = 0 }, true},
+		"a bound on growth":    {func(n *node) { n.settings.GrowBelow = 60 }, true},
+		"unprotected work":     {func(n *node) { n.seen.Unprotected = true }, true},
+		"unknown load":         {func(n *node) { n.seen.Measured = false }, true},
+	} {
+		n := newNode(4)
+		n.settings.Leeway, n.settings.Ladder = 30, DefaultLadder()
+		n.add(endless, 200)
+		c.change(n)
+		if plan, _ := n.run(2); plan.Short != c.short {
+			t.Errorf("%s: Short is %t", name, plan.Short)
+		}
+	}
+}
