@@ -70,6 +70,9 @@ func printable(text string) string {
 	}, text)
 }
 
+// points encodes a record as line protocol.
+func (r *Record) points(*nameAges) []string { return r.lines() }
+
 // lines encodes a record as cpu_quota and container_cpu points. What was not measured is left out.
 func (r *Record) lines() []string {
 	pods := r.conditions()
@@ -116,6 +119,9 @@ func (r *Record) lines() []string {
 			integer("quota", int64(u.Bandwidth.Quota)).
 			integer("period", int64(u.Bandwidth.Period)).
 			text("container_id", u.ID).
+			text("namespace_name", u.Namespace).
+			text("pod_name", u.Pod).
+			text("container_name", u.Container).
 			line())
 	}
 	return lines
