@@ -73,10 +73,10 @@ func TestABurstyDay(t *testing.T) {
 		t.Logf("%d cores: the room crossed the threshold %d times, and the label changed %d times, at most %d in an hour; "+
 			"open for %d%% of the day; batch CPU changed %d times, and was more than the idle CPU for %.1f%% of the day",
 			cores, crossings, flips, worstHour, 100*open/day, changes, 100*float64(overdrawn)/day)
-		if flips < 2 || flips > crossings/20 || worstHour > 10 || open < day/5 || wrong > day/50 {
+		if flips < 90 || flips > 98 || worstHour > 8 || open < day/5 || wrong > day/50 {
 			t.Errorf("%d cores: the label flaps or sticks; it was closed on an empty node for %d s", cores, wrong)
 		}
-		if changes < 5 || overdrawn > day/15 {
+		if changes < 5 || overdrawn >= day/25 {
 			t.Errorf("%d cores: batch CPU does not follow the load", cores)
 		}
 		for i := 1; i < len(changed); i++ {

@@ -37,6 +37,8 @@ type evictor struct {
 	notBefore time.Time
 
 	violated, met evidence
+	// violatedSince is when violated was last nothing.
+	violatedSince time.Time
 	// forSLO counts the evictions since slack last rose above best, the most at any eviction before.
 	forSLO int
 	best   policy.Slack
@@ -71,12 +73,15 @@ func (s Eviction) permits(pod podtracker.Pod) bool {
 
 // next takes note of a tick.
 func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
+	if e.violated == 0 {
+		e.violatedSince = t.Time.Add(-t.elapsed)
+	}
 	// The cap lets a long violation be forgotten as soon as a short one.
-	if t.Feedback.Violated() {
+	if t.blamed() {
 		e.violated, e.met = min(e.violated.add(t.elapsed), evidence(s.AfterViolation)), e.met.add(-t.elapsed)
 	} else {
 		e.violated = e.violated.add(-setback * t.elapsed)
-		if t.Feedback.Rung != "" {
+		if t.Feedback.Rung != "" && !t.Feedback.Violated() {
 			e.met = e.met.add(t.elapsed)
 		}
 	}
@@ -117,9 +122,12 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 	return e
 }
 
+// blamed is true while an SLO is missed, and BE work may be the cause.
+func (t tick) blamed() bool { return t.Feedback.Violated() && !t.Feedback.NotTheCause }
+
 // gaveUp reports whether the SLO is missed although evictions were tried.
 func (e evictor) gaveUp(t tick) bool {
-	return t.Feedback.Violated() && e.forSLO >= maxFruitless && t.Feedback.Slack < e.best+improvement && !t.Time.Before(e.notBefore)
+	return t.blamed() && e.forSLO >= maxFruitless && t.Feedback.Slack < e.best+improvement && !t.Time.Before(e.notBefore)
 }
 
 // pick returns the pod to evict now, if there is one. t is the last tick that next saw.
@@ -127,7 +135,7 @@ func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool)
 	if t.Time.Before(e.notBefore) || slices.ContainsFunc(pods, func(pod podtracker.Pod) bool { return pod.UID == e.leaving }) {
 		return verdict{}, false
 	}
-	forSLO := t.Feedback.Violated() && e.violated.reaches(s.AfterViolation) && !e.gaveUp(t)
+	forSLO := t.blamed() && e.violated.reaches(s.AfterViolation) && !e.gaveUp(t)
 	var candidates []podtracker.Pod
 	for _, pod := range pods {
 		h, known := e.pods[pod.UID]
@@ -139,9 +147,10 @@ func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool)
 	if len(candidates) == 0 {
 		return verdict{}, false
 	}
-	v := verdict{pod: slices.MinFunc(candidates, e.order), forSLO: forSLO, why: fmt.Sprintf("it has been starved of CPU for %v", s.AfterStarvation)}
+	v := verdict{pod: slices.MinFunc(candidates, e.order), forSLO: forSLO}
+	v.why = fmt.Sprintf("it has been starved of CPU for %v", t.Time.Sub(e.pods[v.pod.UID].starvedSince).Round(time.Second))
 	if forSLO {
-		v.why = fmt.Sprintf("%s has missed its SLO for %v", t.Feedback.App, s.AfterViolation)
+		v.why = fmt.Sprintf("%s has missed its SLO for %v", t.Feedback.App, t.Time.Sub(e.violatedSince).Round(time.Second))
 	}
 	return v, true
 }

@@ -16,6 +16,7 @@ type evictions struct {
 	t        *testing.T
 	settings Eviction
 	evictor  evictor
+	reasons  []string
 	// lingers keeps evicted pods on the node, and starves gives all pods relief every other 10 s.
 	lingers, starves bool
 }
@@ -36,6 +37,7 @@ func (e *evictions) expect(span time.Duration, want ...string) {
 		e.evictor = e.evictor.next(e.settings, now, e.pods)
 		if v, ok := e.evictor.pick(e.settings, now, e.pods); ok {
 			e.evictor.evicted(e.settings, now, v)
+			e.reasons = append(e.reasons, v.why)
 			if got = append(got, v.pod.Name); !e.lingers {
 				e.remove(v.pod.Name)
 			}
@@ -111,8 +113,37 @@ func TestOnlyALastingViolationEvicts(t *testing.T) {
 	e.slack(0.1, policy.Shrinking)
 	e.expect(time.Second)
 	e.slack(-1, policy.Disabled)
-	e.record.Feedback.NotTheCause = true
 	e.expect(15*time.Second, "hog")
+}
+
+func TestNoPodIsEvictedForATargetThatBEWorkIsClearedOf(t *testing.T) {
+	e := newEvictions(t)
+	e.add("hog", 1000)
+	e.slack(-1, policy.Disabled)
+	e.expect(25 * time.Second)
+	e.record.Feedback.NotTheCause = true
+	e.expect(time.Hour)
+}
+
+func TestAnEvictionGivesTheRealTime(t *testing.T) {
+	e := newEvictions(t)
+	e.add("first", 2000)
+	e.add("second", 1000)
+	e.expect(time.Hour)
+	e.slack(-1, policy.Disabled)
+	e.expect(3*time.Minute, "first", "second")
+	e.slack(0.5, policy.Growing)
+	e.add("third", 2000)
+	e.add("fourth", 1000)
+	e.starves = true
+	e.expect(13*time.Minute, "third", "fourth")
+	want := []string{
+		"shop/web has missed its SLO for 1m0s", "shop/web has missed its SLO for 3m0s",
+		"it has been starved of CPU for 10m0s", "it has been starved of CPU for 12m0s",
+	}
+	if !slices.Equal(e.reasons, want) {
+		t.Errorf("the reasons are %q", e.reasons)
+	}
 }
 
 func TestTheNextPodWaitsUntilTheLastHasGone(t *testing.T) {

@@ -38,11 +38,13 @@ type gate struct {
 
 // next closes at once on the brake, and else changes only on lasting evidence.
 func (g gate) next(t tick) gate {
-	cut := t.Feedback.Rung == policy.Shrinking || t.Feedback.Rung == policy.AtMinimum
+	cut := t.Feedback.Verdict() == policy.Shrinking || t.Feedback.Verdict() == policy.AtMinimum
 	switch {
 	case t.suppressed():
 		// An operator's choice says nothing of how steady the load is.
 		return gate{closed: true, why: "the mode is suppress"}
+	case t.Feedback.Held == policy.Disabled:
+		return g.close(t, "a QoS application missed its SLO by far, and has been silent since")
 	case t.braked():
 		return g.close(t, fmt.Sprintf("%s has a slack of %.2f", t.Feedback.App, t.Feedback.Slack))
 	case t.Load == nil:

@@ -39,6 +39,7 @@ func TestWhatClosesTheGate(t *testing.T) {
 		"a low ceiling":          {func(s *story) { s.load(20, 9); s.record.Feedback = stats.Feedback{Capped: true, Ceiling: size / 10} }, time.Minute},
 		"the ladder cuts":        {func(s *story) { s.slack(0.1, policy.Shrinking) }, time.Minute},
 		"the ladder disables":    {func(s *story) { s.slack(-1, policy.Disabled) }, time.Second},
+		"and then hears nothing": {func(s *story) { s.record.Feedback.Held = policy.Disabled }, time.Second},
 		"suppress mode":          {func(s *story) { s.record.Mode, s.record.Load = "suppress", nil }, time.Second},
 		"unknown load":           {func(s *story) { s.record.Load = nil }, never},
 	} {

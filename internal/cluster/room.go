@@ -41,7 +41,7 @@ func (t tick) observing() bool  { return t.Mode == string(controller.Observe) }
 func (t tick) suppressed() bool { return t.Mode == string(controller.Suppress) }
 
 // braked is true while all BE work is stopped, whatever the load.
-func (t tick) braked() bool { return t.suppressed() || t.Feedback.Rung == policy.Disabled }
+func (t tick) braked() bool { return t.suppressed() || t.Feedback.Verdict() == policy.Disabled }
 
 // evidence is the time for which something has been so, less the time for which it has not.
 type evidence time.Duration

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/policy"
 )
 
@@ -55,16 +56,15 @@ func TestPressureIsLeftUnreadBesideAQoSApplication(t *testing.T) {
 
 func TestAMissedSLODisablesBEWorkAndIsLoggedOnce(t *testing.T) {
 	story(t, func(n *node) {
-		hog, slack := n.add("hog", be, bestEffort, 0, 0), policy.Slack(-1)
+		hog := n.add("hog", be, bestEffort, 0, 0)
 		n.config.Signal = func(time.Time) policy.Signal {
-			return policy.Signal{Source: policy.SLO, Known: true, App: "test/shop", Slack: slack, Window: time.Second}
+			return policy.Signal{Source: policy.SLO, Known: true, App: "test/shop", Slack: -1, Window: time.Second}
 		}
 		n.start()
-		n.tick(30)
+		n.tick(20)
 		expect(n, "the quota", n.quota(hog), 10)
-		slack = 0.25
-		n.tick(10)
-		expect(n, "the quota", n.quota(hog), minimum)
+		n.tick(80)
+		expect(n, "the quota once BE work is cleared", n.quota(hog), 3800)
 		for _, line := range []string{"is disabled", "not the cause", "enabled again"} {
 			expect(n, "lines with "+line, n.logged(line), 1)
 		}
@@ -91,4 +91,21 @@ func TestNewSettingsTakeEffectOnHeldPods(t *testing.T) {
 		n.must(err)
 		n.expectReleased(hog)
 	})
+}
+
+func TestANewContainerHasNoDelayWhileFeedbackCapsTheBudget(t *testing.T) {
+	for slack, want := range map[policy.Slack]cpu.Millicores{0.9: 0, 0.25: minimum, -1: 10} {
+		story(t, func(n *node) {
+			n.config.Signal = func(time.Time) policy.Signal { return policy.Signal{Source: policy.SLO, Known: true, Slack: slack} }
+			n.start()
+			n.tick(10)
+			job := n.add("job", be, bestEffort, 0, 0)
+			job.app.Started = time.Now()
+			n.c.rescanAll()
+			n.c.takeSnapshot()
+			n.c.reconcile(time.Now())
+			n.settle()
+			expect(n, fmt.Sprint("the first quota at a slack of ", slack), n.quota(job), want)
+		})
+	}
 }

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/pkg/cpu"
@@ -59,21 +61,37 @@ func detectLevers(config Config) levers {
 
 func (c *Controller) policySettings() policy.Settings {
 	s := c.config.Settings
+	s.Mode = c.mode
+	// An observer on a read-only tree reports what an agent that may write would do.
+	return s.Policy(c.levers.idle || c.mode == Observe && c.levers.kernelIdle && s.IdlePriority)
+}
+
+// Policy returns the policy's part of the settings, for a node with or without the idle class.
+func (s Settings) Policy(idleClass bool) policy.Settings {
 	target, exposed := s.Target, s.Target
 	var leeway cpu.Percent
 	if target == 0 {
 		target, exposed = targetWithoutIdle, targetExposed
-		// An observer on a read-only tree reports what an agent that may write would do.
-		if c.levers.idle || c.mode == Observe && c.levers.kernelIdle && s.IdlePriority {
+		if idleClass {
 			target, leeway = targetWithIdle, leewayWithIdle
 		}
 	}
 	return policy.Settings{
 		Target: target, ExposedTarget: exposed, Leeway: leeway, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
-		Period: s.Period, Interval: s.Interval, Suppress: c.mode == Suppress, GrowBelow: s.GrowBelow, Ladder: s.Ladder,
+		Period: s.Period, Interval: s.Interval, Suppress: s.Mode == Suppress, GrowBelow: s.GrowBelow, Ladder: s.Ladder,
 	}
 }
 
 func (c *Controller) nodeSize() cpu.Millicores {
 	return cpu.Millicores(c.config.Load.CPUs()) * cpu.Core
+}
+
+// longestStep is how long admission, relief and a missed SLO may have to wait. A longer interval
+// holds only while none of them calls for a tick.
+const longestStep = time.Second
+
+// step divides the interval evenly.
+func (c *Controller) step() time.Duration {
+	interval := c.config.Settings.Interval
+	return interval / ((interval + longestStep - 1) / longestStep)
 }

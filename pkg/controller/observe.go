@@ -42,8 +42,6 @@ type reading struct {
 type placed struct {
 	*pod
 	containers []*container
-	// guessRunnable is set if the pod has no pressure information.
-	guessRunnable bool
 }
 
 func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []placed) {
@@ -73,7 +71,7 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	}
 	seen.Measured, seen.Others = true, max(poolTaken-(be.use-be.exclusiveUse), 0)
 	for i, p := range be.order {
-		if p.guessRunnable {
+		if seen.Pods[i].Guessed {
 			seen.Pods[i].Runnable = seen.Others >= crowded.Of(seen.Pool) && (!p.spec.Ready || p.ranLately >= timeSlice)
 		}
 	}
@@ -114,9 +112,10 @@ func (c *Controller) readPods(elapsed time.Duration, roomy bool) reading {
 		slept := known && used == 0
 		waited, pressureKnown := p.readWaited(slept && roomy)
 		seen := policy.Pod{
-			ID: p.id, Use: p.use, Runnable: waited > elapsed/2, Terminating: p.spec.Terminating, Burstable: p.spec.QoS == corev1.PodQOSBurstable,
+			ID: p.id, Use: p.use, Runnable: waited > elapsed/2, Guessed: !pressureKnown,
+			Terminating: p.spec.Terminating, Burstable: p.spec.QoS == corev1.PodQOSBurstable,
 		}
-		at := placed{pod: p, guessRunnable: !pressureKnown}
+		at := placed{pod: p}
 		p.readCeiling()
 
 		first := len(containers)

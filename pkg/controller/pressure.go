@@ -44,7 +44,7 @@ func (c *Controller) signal(now time.Time, seen policy.Observation) policy.Signa
 		c.pressure.close()
 		return signal
 	}
-	if now.Sub(c.pressure.since) >= pressureWindow-c.config.Settings.Interval/2 {
+	if now.Sub(c.pressure.since) >= pressureWindow-c.step()/2 {
 		c.readPressure(now)
 	}
 	signal = c.pressure.latest

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -17,7 +18,7 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 	c.counters.RuntimeCalls, c.counters.RuntimeErrors = c.calls.made.Load(), c.calls.failed.Load()
 	c.counters.Actions.Add(c.plan.Action)
 	record := &stats.Record{
-		Time: now, Node: c.config.Node, Cycle: c.cycle, Mode: string(c.mode),
+		Time: now, Node: c.config.Node, Cycle: c.cycle, Mode: string(c.mode), Interval: c.config.Settings.Interval,
 		Load: load, Target: c.plan.Target, Action: c.plan.Action, Reason: c.plan.Reason,
 		Size: c.nodeSize(), PodMetrics: c.config.Settings.PodMetrics,
 		Pool: seen.Pool, Budget: c.plan.Budget, HPPods: c.snapshot.HP, BEPods: c.snapshot.BE,
@@ -29,9 +30,7 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 	}
 	for _, plan := range c.plan.Pods {
 		for _, quota := range plan.Quotas {
-			if quota > 0 {
-				record.BEQuota += quota.Per(c.config.Settings.Period).Quota
-			}
+			record.BEQuota += cpu.Microseconds(quota) * c.config.Settings.Period / cpu.Microseconds(cpu.Core)
 		}
 	}
 	for _, p := range c.byName() {
@@ -49,17 +48,17 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 // describeFeedback also logs the turns that an operator would ask about.
 func (c *Controller) describeFeedback(signal policy.Signal) stats.Feedback {
 	f := c.plan.Feedback
-	out := stats.Feedback{Source: signal.Source, Rung: f.Rung, Capped: f.Capped, Ceiling: f.Ceiling, NotTheCause: f.NotTheCause}
+	out := stats.Feedback{Source: signal.Source, Rung: f.Rung, Held: f.Held, Capped: f.Capped, Ceiling: f.Ceiling, NotTheCause: f.NotTheCause}
 	if f.Rung != "" {
 		out.App, out.Slack, out.Latency = signal.App, signal.Slack, signal.Latency
 	}
 	switch before := c.reported; {
-	case f.Rung == policy.Disabled && before.Rung != policy.Disabled:
+	case f.Verdict() == policy.Disabled && before.Verdict() != policy.Disabled:
 		c.log.Warn("an SLO is missed by far; BE work is disabled", "app", out.App, "latency", out.Latency)
-	case f.Rung != policy.Disabled && before.Rung == policy.Disabled:
+	case f.Verdict() != policy.Disabled && before.Verdict() == policy.Disabled:
 		c.log.Info("BE work is enabled again")
 	case f.NotTheCause && !before.NotTheCause:
-		c.log.Warn("BE work is at its minimum and slack does not recover: its CPU is not the cause", "source", out.Source, "app", out.App)
+		c.log.Warn("slack does not recover with BE work at its minimum: its CPU is not the cause, and is given back", "source", out.Source, "app", out.App)
 	}
 	c.reported = f
 	return out

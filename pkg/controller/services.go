@@ -87,7 +87,7 @@ func (c *Controller) stopGuarding() {
 
 // periodFor returns the period of a container's direct writes.
 func (c *Controller) periodFor(p *pod, k *container, quota cpu.Millicores) cpu.Microseconds {
-	period := c.config.Settings.Period
+	period := policy.PeriodOf(quota, c.config.Settings.Period)
 	if !c.plan.Guard.Exposed || p.spec.QoS != corev1.PodQOSBurstable {
 		return period
 	}

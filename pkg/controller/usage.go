@@ -25,7 +25,7 @@ type usageReading struct {
 // container first appears after its first whole interval.
 func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 	elapsed := now.Sub(c.meter.since)
-	if elapsed < c.config.Settings.UsageInterval-c.config.Settings.Interval/2 {
+	if elapsed < c.config.Settings.UsageInterval-c.step()/2 {
 		return nil
 	}
 	before := c.meter.readings

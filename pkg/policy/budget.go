@@ -23,6 +23,7 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 	}
 	room := max(settings.Target.Of(seen.Pool)-seen.Others, 0)
 	step, band := growthStep.Of(seen.Pool), deadBand.Of(seen.Pool)
+	verdict, before := feedback.Verdict(), previous.climb.Verdict()
 
 	plan := Plan{Action: None, Feedback: feedback, State: State{started: true, suppressed: settings.Suppress}}
 	if !seen.Measured {
@@ -36,16 +37,16 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 		}
 	case previous.suppressed:
 		plan.Action, plan.Reason = Enable, "suppress mode ended"
-	case feedback.Rung == Disabled:
+	case verdict == Disabled:
 		budget, plan.Reason = 0, "the SLO was missed by far"
-		if previous.climb.Rung != Disabled {
+		if before != Disabled {
 			plan.Action = Disable
 		}
-	case previous.climb.Rung == Disabled:
+	case before == Disabled:
 		plan.Action, plan.Reason = Enable, "the SLO is no longer known to be missed by far"
-	case feedback.Rung == AtMinimum:
+	case verdict == AtMinimum:
 		budget, plan.Reason = 0, "the SLO is missed"
-		if previous.climb.Rung != AtMinimum {
+		if before != AtMinimum {
 			plan.Action = Reset
 		}
 	case feedback.Capped && ceiling < budget && (ceiling <= room || !seen.Measured):
@@ -71,6 +72,8 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 		budget, plan.Action, plan.Reason = min(room, budget+step, ceiling), Grow, "room below the target"
 	}
 	switch {
+	case feedback.Held != "":
+		plan.Reason += "; a QoS application is silent, so its last verdict counts"
 	case feedback.NotTheCause:
 		plan.Reason += "; BE work's CPU is not the cause"
 	case seen.Signal.Source == SLO && !seen.Signal.Known:
@@ -78,7 +81,7 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 	}
 	plan.Budget, plan.State.budget = budget, budget
 	// Starting a pod can fill a small node for one tick, which must not cut that pod's own delay short.
-	plan.Cutting = settings.Suppress || feedback.Rung.below(Holding) ||
+	plan.Cutting = settings.Suppress || feedback.Capped ||
 		seen.Measured && (room == 0 && (previous.budget == 0 || !previous.started) || admittedUse > room+step)
 	return plan
 }

@@ -23,6 +23,8 @@ type simulated struct {
 	mostMissed float64
 	// probes is how often in an hour BE work may be grown into a miss, and cut again.
 	probes int
+	// leastReclaimed is the share of the ideal that BE work must get, as docs/benchmarks.md has it.
+	leastReclaimed float64
 }
 
 func sloped(hp, be float64) float64 { return 0.25 + 0.3*hp + be }
@@ -31,11 +33,11 @@ func sloped(hp, be float64) float64 { return 0.25 + 0.3*hp + be }
 func cliff(hp, be float64) float64 { return 0.4 + 20*max(hp+be-0.8, 0) }
 
 var services = []simulated{
-	{name: "no SLO"},
-	{"sloped", sloped, 1, 0.001, 0},
-	{"sloped, read every 15 s", sloped, 15, 0.001, 0},
+	{name: "no SLO", leastReclaimed: 0.995},
+	{"sloped", sloped, 1, 0.00025, 0, 0.875},
+	{"sloped, read every 15 s", sloped, 15, 0.00025, 0, 0.875},
 	// A cliff can only be found by going over it, once after each wait.
-	{"cliff", cliff, 1, 0.01, int(time.Hour/mostWait) + 1},
+	{"cliff", cliff, 1, 0.00275, int(time.Hour/mostWait) + 1, 0.865},
 }
 
 // day runs a node, and keeps count.
@@ -112,7 +114,7 @@ func TestADay(t *testing.T) {
 				if most := 2 * (1 + bursts + 24*service.probes); d.swings > most {
 					t.Errorf("%d swings, want at most %d", d.swings, most)
 				}
-				if missed > service.mostMissed || reclaimed < 0.75 {
+				if missed > service.mostMissed || reclaimed < service.leastReclaimed {
 					t.Error("the target is missed too often, or too little is reclaimed")
 				}
 

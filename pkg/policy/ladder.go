@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,16 +22,28 @@ const (
 	blameless = 20 * time.Second
 	// Pressure that BE work was cleared of is not heeded again for a while: HP pods cause it themselves.
 	unheeded = 10 * time.Minute
+	// Slack that stays beyond a threshold for this long is no noise, and needs no hysteresis.
+	steady = 30 * time.Second
 )
 
 // Feedback is where the ladder stands. The zero value leaves the budget to the load.
 type Feedback struct {
 	Rung Rung
+	// Held is the rung that stands for an application that has fallen silent.
+	Held Rung
 	// Capped is set while Ceiling bounds the budget.
 	Capped  bool
 	Ceiling cpu.Millicores
-	// NotTheCause is set while BE work is at its minimum, and slack has not recovered.
+	// NotTheCause is set from when BE work at its minimum has not brought slack back, until it is back.
 	NotTheCause bool
+}
+
+// Verdict returns the rung in force: the lower of Rung and Held.
+func (f Feedback) Verdict() Rung {
+	if f.Held.below(f.Rung) {
+		return f.Held
+	}
+	return cmp.Or(f.Rung, f.Held)
 }
 
 // climb is what the ladder remembers.
@@ -48,6 +61,12 @@ type climb struct {
 	wait, ban time.Duration
 	// atMinimum is how long BE work has had nothing more to give. deaf is what is left of unheeded.
 	atMinimum, deaf time.Duration
+	// beyond is for how long only the hysteresis has kept the rung down.
+	beyond time.Duration
+	// heard is the signal that Rung came from.
+	heard   Signal
+	apps    map[string]application
+	silence silence
 }
 
 var upwards = []Rung{Disabled, AtMinimum, Shrinking, Holding, Growing}
@@ -71,29 +90,56 @@ func (l Ladder) rungOf(slack Slack, from Rung) Rung {
 
 // decideFeedback moves the ceiling by the signal. allowed is what the last quotas were cut from.
 func decideFeedback(settings Settings, seen Observation, previous climb, allowed cpu.Millicores) climb {
-	c, signal, ladder := previous, seen.Signal, settings.Ladder
+	c := previous
 	c.settled, c.met, c.deaf = c.settled+seen.Elapsed, c.met+seen.Elapsed, max(c.deaf-seen.Elapsed, 0)
-	if deaf := signal.Source == Pressure && c.deaf > 0; deaf || !signal.Known {
-		c.Feedback, c.atMinimum, c.missing = Feedback{NotTheCause: deaf}, 0, false
-		return c
+	c.silence = previous.silence.next(seen, previous)
+	c.heard, c.apps = listen(settings.Ladder, seen, previous.apps)
+	if deaf := c.heard.Source == Pressure && c.deaf > 0; deaf || !c.heard.Known {
+		c.Feedback, c.missing = Feedback{NotTheCause: deaf}, false
+		if c.silence.verdict == "" {
+			c.atMinimum = 0
+		}
+	} else {
+		c.follow(settings, seen, previous.Verdict(), allowed)
+		c.judge(settings.Ladder, seen)
+	}
+	if c.Held = ""; c.silence.verdict != "" {
+		held, ceiling := c.silence.bound(seen.Node)
+		if c.Held = held; !c.Capped || ceiling < c.Ceiling {
+			c.Capped, c.Ceiling = true, ceiling
+		}
+	}
+	return c
+}
+
+// follow takes the step that the signal calls for, from the rung before.
+func (c *climb) follow(settings Settings, seen Observation, before Rung, allowed cpu.Millicores) {
+	signal, ladder := c.heard, settings.Ladder
+	c.Rung = ladder.rungOf(signal.Slack, before)
+	if plain := ladder.rungOf(signal.Slack, ""); c.Rung == plain {
+		c.beyond = 0
+	} else if c.beyond += seen.Elapsed; c.beyond >= steady+2*signal.Window {
+		c.Rung = plain
 	}
 	if signal.Source == Pressure { // It is only a hint, and so cuts in proportion at the worst.
-		signal.Slack = max(signal.Slack, ladder.ResetBelow+ladder.Hysteresis)
+		signal.Slack = max(signal.Slack, min(ladder.ResetBelow+ladder.Hysteresis, ladder.ShrinkBelow))
+		if c.Rung.below(Shrinking) {
+			c.Rung = Shrinking
+		}
 	}
 	use, minimums := beUse(settings, seen)
-	c.Rung = ladder.rungOf(signal.Slack, previous.Rung)
 	c.noteMiss(signal, seen.Others+belowWall.Of(use))
-	if previous.Rung == Disabled && c.met < c.ban {
+	if before == Disabled && c.met < c.ban {
 		c.Rung = Disabled
 	}
 
 	// A measurement that began before the last step says nothing of that step.
-	current := signal.Age+signal.Window <= c.settled+settings.Interval/2
+	current := signal.Age+signal.Window <= c.settled+min(settings.Interval, seen.Elapsed)/2
 	distance := float64(signal.Slack - ladder.ShrinkBelow)
 	switch {
 	case c.Rung.below(Shrinking):
 		c.step(0)
-	case previous.Rung == Disabled:
+	case before == Disabled:
 		c.settled, c.rose = 0, true // The minimums come back, which is a step of its own.
 	case !c.Capped && c.Rung == Growing, c.Capped && !current:
 	case c.Rung == Shrinking:
@@ -101,7 +147,7 @@ func decideFeedback(settings Settings, seen Observation, previous climb, allowed
 		if c.Capped {
 			from = min(use, c.Ceiling)
 		}
-		to := cpu.Millicores(float64(from) * (1 + ladder.ShrinkRatio*(distance-float64(ladder.Hysteresis))))
+		to := min(cpu.Millicores(float64(from)*(1+ladder.ShrinkRatio*(distance-float64(ladder.Hysteresis)))), from-1)
 		if to <= minimums {
 			to = 0
 		}
@@ -118,8 +164,6 @@ func decideFeedback(settings Settings, seen Observation, previous climb, allowed
 	case !c.Capped:
 		c.Capped, c.Ceiling = true, allowed
 	}
-	c.judge(seen)
-	return c
 }
 
 func (c *climb) step(to cpu.Millicores) {
@@ -153,14 +197,20 @@ func (c *climb) noteMiss(signal Signal, wall cpu.Millicores) {
 }
 
 // judge clears BE work once it has had nothing to give for long enough to show in the signal.
-func (c *climb) judge(seen Observation) {
-	if c.atMinimum += seen.Elapsed; c.Ceiling > 0 || !c.Rung.below(Holding) || seen.Signal.Slack >= 0 && c.Rung == Disabled {
+func (c *climb) judge(ladder Ladder, seen Observation) {
+	if c.atMinimum += seen.Elapsed; c.Ceiling > 0 || !c.Capped || c.heard.Slack >= ladder.ShrinkBelow {
 		c.atMinimum = 0
 	}
-	c.NotTheCause = c.atMinimum >= blameless+2*seen.Signal.Window
-	if c.NotTheCause && seen.Signal.Source == Pressure {
-		c.deaf = unheeded
+	if seen.Signal.Source == Pressure {
+		if c.NotTheCause = c.atMinimum >= blameless+2*seen.Signal.Window; c.NotTheCause {
+			c.deaf = unheeded
+		}
+		return
 	}
+	if c.atMinimum > 0 && rebase(ladder, seen.Signal, c.atMinimum, c.apps) {
+		c.atMinimum = 0
+	}
+	c.NotTheCause = c.apps[seen.Signal.App].cleared
 }
 
 // beUse returns what BE work uses, and what its minimums come to.

@@ -77,28 +77,13 @@ func TestOneReadingMakesOneStep(t *testing.T) {
 	}
 }
 
-func TestWithoutASignalTheLoadDecidesAndSaysSo(t *testing.T) {
+func TestWithoutAVerdictTheLoadDecidesAndSaysSo(t *testing.T) {
 	w := newWatched(t)
-	w.hear(-0.2, 1)
-	w.seen.Signal, w.seen.Others = Signal{Source: SLO, Slack: 1}, 6000
+	w.hear(0.9, 1)
+	w.seen.Signal, w.seen.Others = Signal{Source: SLO, Slack: -1}, 6000
 	plan, _ := w.run(5)
 	if w.expect(plan, None, 3500); plan.Feedback != (Feedback{}) || !strings.Contains(plan.Reason, "by load alone") {
 		t.Errorf("feedback is %+v, and the reason %q", plan.Feedback, plan.Reason)
-	}
-}
-
-func TestBEWorkIsClearedWhenItHasNothingLeftToGive(t *testing.T) {
-	for _, slack := range []Slack{0.1, -0.2, -0.6} {
-		w := newWatched(t)
-		if w.hear(slack, 15).Feedback.NotTheCause {
-			t.Errorf("slack %v: cleared too soon", slack)
-		}
-		if plan := w.hear(slack, 45); !plan.Feedback.NotTheCause || !strings.Contains(plan.Reason, "not the cause") || w.quota(0) > 500 {
-			t.Errorf("slack %v: feedback is %+v, the reason %q, and the quota %v", slack, plan.Feedback, plan.Reason, w.quota(0))
-		}
-		if w.hear(0.5, 1).Feedback.NotTheCause {
-			t.Errorf("slack %v: still cleared after the recovery", slack)
-		}
 	}
 }
 

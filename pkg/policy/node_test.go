@@ -79,20 +79,22 @@ func upTo(r *rand.Rand, most cpu.Millicores) cpu.Millicores {
 	return cpu.Millicores(r.Int64N(int64(most) + 1))
 }
 
-func pick[T cpu.Millicores | cpu.Microseconds | cpu.Amount | int](r *rand.Rand, of ...T) T {
+func pick[T cpu.Millicores | int](r *rand.Rand, of ...T) T {
 	return of[r.IntN(len(of))]
 }
 
-// onRandomNodes checks a property on seeded nodes of 1 to 256 CPUs, up to the first that fails.
+// DrawSettings returns settings that the config parser accepts, and the file that they are from.
+var DrawSettings func(*rand.Rand) (Settings, string)
+
+// onRandomNodes checks a property on seeded nodes of 1 to 256 CPUs with drawn settings, up to the first that fails.
 func onRandomNodes(t *testing.T, property func(*rand.Rand, *node)) {
 	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		n := newNode(pick(r, 1, 2, 4, 256, 1+r.IntN(256)))
 		size := n.seen.Node
-		n.settings.Target = cpu.Percent(30 + r.IntN(71))
-		n.settings.MinQuota = pick(r, cpu.Amount{Share: 5}, cpu.Amount{Share: 0.1}, cpu.Amount{Fixed: 100})
-		n.settings.MaxQuota = pick(r, cpu.Amount{Share: 95}, cpu.Amount{Share: 30}, cpu.Amount{Fixed: 500})
-		n.settings.Period = pick(r, cpu.DefaultPeriod, 10_000, cpu.MaxPeriod)
+		var file string
+		n.settings, file = DrawSettings(r)
+		n.seen.Elapsed = n.settings.Interval
 		n.seen.Pool = size - cpu.Core*upTo(r, size/cpu.Core/2)
 		n.seen.Others = upTo(r, n.seen.Pool)
 		for i := range pick(r, 1, 2, 3, 8, 1+r.IntN(60)) {
@@ -111,7 +113,7 @@ func onRandomNodes(t *testing.T, property func(*rand.Rand, *node)) {
 			n.seen.Pods = append(n.seen.Pods, pod)
 		}
 		if property(r, n); t.Failed() {
-			t.Fatalf("seed %d, on a node of %v", seed, size)
+			t.Fatalf("seed %d, on a node of %v, with:\n%s", seed, size, file)
 		}
 	}
 }
@@ -122,8 +124,11 @@ func throughUpheaval(t *testing.T, check func(n *node, plan Plan)) {
 		for range 20 {
 			n.seen.Others = pick(r, n.seen.Others, 0, n.seen.Pool, upTo(r, n.seen.Pool))
 			n.seen.Measured = r.IntN(8) > 0
-			n.seen.Elapsed = time.Duration(pick(r, 1, 1, 1, 1, 1, 20)) * time.Second
-			n.settings.Suppress = r.IntN(15) == 0
+			n.seen.Elapsed = time.Duration(pick(r, 1, 1, 1, 1, 1, 20)) * n.settings.Interval
+			n.settings.Suppress, n.seen.Unprotected = r.IntN(15) == 0, r.IntN(6) == 0
+			if r.IntN(10) == 0 {
+				n.seen.Signal = Signal{Source: SLO, Known: r.IntN(4) > 0, Slack: Slack(1 - 2*r.Float64())}
+			}
 			n.wants[n.seen.Pods[r.IntN(len(n.seen.Pods))].Containers[0].ID] = pick(r, 0, endless, upTo(r, n.seen.Node))
 			n.observe()
 			plan := Decide(n.settings, n.seen, n.state)
@@ -142,7 +147,7 @@ type outcome struct {
 }
 
 func (n *node) outcomes(plan Plan) (all []outcome) {
-	minimum := Minimum(n.settings, n.seen.Node, len(n.wants))
+	minimum := Minimum(n.settings.Under(plan.Feedback), n.seen.Node, len(n.wants))
 	for i, pod := range n.seen.Pods {
 		for j, c := range pod.Containers {
 			if c.Quota > 0 {

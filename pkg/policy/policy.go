@@ -28,6 +28,14 @@ type Settings struct {
 	Suppress bool
 }
 
+// Under returns the settings that apply beside some feedback: disabled work has a lower minimum.
+func (s Settings) Under(feedback Feedback) Settings {
+	if feedback.Verdict() == Disabled {
+		s.MinQuota = cpu.Amount{Fixed: disabledQuota}
+	}
+	return s
+}
+
 // Observation is what happened on the node since the last one.
 type Observation struct {
 	Elapsed time.Duration
@@ -51,9 +59,9 @@ type Observation struct {
 type Pod struct {
 	ID  string
 	Use cpu.Millicores
-	// Runnable is set if the pod seems to have work waiting for a CPU.
-	Runnable    bool
-	Terminating bool
+	// Runnable is set if the pod seems to have work waiting for a CPU, and Guessed if nothing measures that.
+	Runnable, Guessed bool
+	Terminating       bool
 	// Burstable is set for a pod of that QoS class.
 	Burstable  bool
 	Containers []Container
@@ -96,13 +104,17 @@ type Plan struct {
 	Feedback Feedback
 	// Budget is what BE work may use in all. The minimums hold even if they come to more.
 	Budget cpu.Millicores
-	// Cutting is set while BE work is being cut hard, when no new container should run unchecked.
+	// Cutting is set while BE work is capped or being cut hard, when no new container should run unchecked.
 	Cutting bool
 	// Short is set while quotas must bind: in suppress mode, under a ceiling from feedback, without
 	// leeway, or with the load unknown. Otherwise priority alone holds BE work back.
 	Short bool
+	// Waking is the quota that a sleeping container is left with, up to its limits, or 0 for its share.
+	Waking cpu.Millicores
 	// Pods answers Observation.Pods, in the same order.
 	Pods []PodPlan
+	// Starving is set while a pod starves or has relief, so that the next decision should come within a second.
+	Starving bool
 	// State goes into the next decision.
 	State State
 }
@@ -111,7 +123,7 @@ type Plan struct {
 type PodPlan struct {
 	// Relief, if not 0, takes the pod out of the idle class with the weight of that request.
 	Relief cpu.Millicores
-	// Starved is set if the relief is for starvation.
+	// Starved is set if the relief is for starvation, and that is more than a guess.
 	Starved bool
 	// Quotas answers Pod.Containers, in the same order. It is 0 for those not yet admitted.
 	Quotas []cpu.Millicores
@@ -141,16 +153,18 @@ func Decide(settings Settings, seen Observation, previous State) Plan {
 		previous.budget, previous.allowed = min(quota, seen.Node), min(quota, seen.Node)
 	}
 	climb := decideFeedback(settings, seen, previous.climb, previous.allowed)
-	if climb.Rung == Disabled {
-		settings.MinQuota = cpu.Amount{Fixed: disabledQuota}
-	}
+	settings = settings.Under(climb.Feedback)
 	plan := decideBudget(settings, seen, previous, climb.Feedback)
 	plan.Target, plan.Guard, plan.State.recent, plan.State.climb = settings.Target, guard, uses, climb
 	plan.Short = settings.Suppress || climb.Capped || !seen.Measured ||
 		settings.Leeway == 0 || settings.GrowBelow > 0 || seen.Unprotected || guard.Exposed
 	plan.Pods = make([]PodPlan, len(seen.Pods))
 	plan.State.hunger = decideRelief(seen, previous.hunger, plan.Pods)
+	plan.Starving = len(plan.State.hunger) > 0
 	plan.State.allowed = allowance(settings, seen, plan)
-	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, plan.State.allowed, plan.Pods)
+	if !plan.Short {
+		plan.Waking = min(plan.State.allowed, settings.MaxQuota.On(seen.Node))
+	}
+	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, plan)
 	return plan
 }

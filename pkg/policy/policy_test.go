@@ -72,14 +72,14 @@ func TestAContainerBeforeAdmissionIsChargedButGetsNoQuota(t *testing.T) {
 	}
 }
 
-func TestAStarvedPodGetsTenSecondsOfReliefAfterTen(t *testing.T) {
+func TestAStarvedPodGetsThirteenSecondsOfReliefAfterSeven(t *testing.T) {
 	n := newNode(1)
 	n.seen.Others = cpu.Core
 	n.add(1, 50) // It waits for a CPU, and gets next to nothing.
 	n.add(0, 50)
 	for second := 1; second <= 25; second++ {
 		var relief cpu.Millicores
-		if second >= 10 && second < 20 {
+		if second >= 7 && second < 20 {
 			relief = 100
 		}
 		plan, _ := n.run(1)
@@ -88,6 +88,44 @@ func TestAStarvedPodGetsTenSecondsOfReliefAfterTen(t *testing.T) {
 		}
 		if plan.Pods[1].Relief > 0 {
 			t.Fatalf("second %d: relief for a sleeping pod", second)
+		}
+	}
+}
+
+// A probe with the default settings comes every 10 s, and fails unless the pod has CPU for all of its second.
+func TestNoTwoProbesInARowFindAPodStarved(t *testing.T) {
+	n := newNode(1)
+	n.seen.Others, n.seen.Elapsed = cpu.Core, 1010*time.Millisecond
+	n.add(1, 50)
+	starved := []bool{true} // The first tick is yet to come.
+	for range 100 {
+		plan, _ := n.run(1)
+		starved = append(starved, plan.Pods[0].Relief == 0)
+	}
+	fails := func(second int) bool { return starved[second] || starved[second+1] }
+	for second := range 80 {
+		if fails(second) && fails(second+10) {
+			t.Fatalf("the probes of second %d and the next fail", second)
+		}
+	}
+}
+
+func TestASleeperKeepsAllTheRoomUntilSomethingIsShort(t *testing.T) {
+	for others, want := range map[cpu.Millicores]int{0: 8, 4000: 5, 7000: 1} {
+		for _, neighbour := range []cpu.Millicores{0, 1000, endless} {
+			n := newNode(8)
+			n.settings.Target, n.settings.Leeway, n.settings.Ladder, n.seen.Others = 97, 30, DefaultLadder(), others
+			n.add(neighbour, 100)
+			for range 10 {
+				n.add(5, 100)
+			}
+			if n.run(10); wholeCPUs(n.quota(1)) != want {
+				t.Errorf("beside %v of other work and a BE pod that wants %v, a sleeper has %v, want %d CPUs", others, neighbour, n.quota(1), want)
+			}
+			n.seen.Signal = Signal{Source: SLO, Known: true, Slack: 0.1}
+			if plan, _ := n.run(1); n.quota(1) > max(plan.Budget, 181) {
+				t.Errorf("a sleeper keeps %v under a budget of %v from feedback", n.quota(1), plan.Budget)
+			}
 		}
 	}
 }

@@ -28,11 +28,18 @@ func TestThrottledContainersFitTheBudget(t *testing.T) {
 	throughUpheaval(t, func(n *node, plan Plan) {
 		var sum cpu.Millicores
 		for _, o := range n.outcomes(plan) {
-			if o.Throttled && o.planned > o.floor {
-				sum += o.planned - cpu.Percent(3).Of(o.planned)
+			if least := o.planned - cpu.Percent(3).Of(o.planned); o.Throttled && least > o.floor {
+				sum += least
 			}
 		}
-		if n.seen.Measured && sum > plan.Budget {
+		most := plan.Budget
+		if !n.seen.Unprotected {
+			most += n.settings.Leeway.Of(most)
+		}
+		if plan.Feedback.Capped {
+			most = min(most, plan.Feedback.Ceiling)
+		}
+		if n.seen.Measured && sum > most {
 			t.Errorf("quotas add up to %v, with a budget of %v", sum, plan.Budget)
 		}
 	})
@@ -67,11 +74,67 @@ func TestBudgetIsCutAtOnceAndGrowsInSteps(t *testing.T) {
 			t.Errorf("a budget of %v, with room for %v", plan.Budget, room)
 		case growth > n.seen.Pool/5:
 			t.Errorf("grew by %v in a pool of %v", growth, n.seen.Pool)
-		case growth > 0 && (!n.seen.Measured || n.seen.Elapsed > 3*time.Second):
+		case growth > 0 && (!n.seen.Measured || n.seen.Elapsed > 3*n.settings.Interval):
 			t.Errorf("grew by %v: %s", growth, plan.Reason)
 		case (growth > 0) != (plan.Action == Grow):
 			t.Errorf("grew by %v, and called it %s", growth, plan.Action)
 		}
+	})
+}
+
+func TestSuppressedWorkHasAQuarterOfTheNodeAtMostInTheKernelsTerms(t *testing.T) {
+	onRandomNodes(t, func(_ *rand.Rand, n *node) {
+		n.settings.Suppress = true
+		plan, _ := n.run(1)
+		most := max(n.seen.Node/4/cpu.Millicores(len(n.wants)), 10)
+		for i, pod := range plan.Pods {
+			for _, quota := range pod.Quotas {
+				b := quota.Per(PeriodOf(quota, n.settings.Period))
+				if quota > 0 && (b.Limit() > max(most, plan.Pods[i].Relief) || b.Limit() > quota || b.Period > cpu.MaxPeriod) {
+					t.Errorf("a quota of %v is written as %v", quota, b)
+				}
+			}
+		}
+	})
+}
+
+// underDrawnLadders checks a property of a hog that has had all the room, for each drawn config.
+func underDrawnLadders(t *testing.T, property func(w watched, reaches func(what string, ok func(Plan) bool))) {
+	onRandomNodes(t, func(_ *rand.Rand, drawn *node) {
+		w := watched{newNode(10), t}
+		w.settings, w.seen.Elapsed = drawn.settings, min(drawn.settings.Interval, time.Second)
+		w.add(endless, 500)
+		w.run(10)
+		property(w, func(what string, ok func(Plan) bool) {
+			var plan Plan
+			for passed := time.Duration(0); passed < time.Hour; passed += w.seen.Elapsed {
+				if plan, _ = w.run(1); ok(plan) {
+					return
+				}
+			}
+			t.Errorf("no %s within an hour of %+v: feedback is %+v", what, w.seen.Signal, plan.Feedback)
+		})
+	})
+}
+
+func TestEveryLadderCutsAndRecovers(t *testing.T) {
+	underDrawnLadders(t, func(w watched, reaches func(string, func(Plan) bool)) {
+		w.seen.Signal = Signal{Source: SLO, Known: true, Slack: -20, Window: time.Second}
+		if plan, _ := w.run(1); w.quota(0) > 10 {
+			t.Errorf("a miss by far leaves %v, with %+v", w.quota(0), plan.Feedback)
+		}
+		w.seen.Signal.Slack = w.settings.Ladder.GrowAbove + 0.2
+		reaches("recovery", func(plan Plan) bool { return !plan.Feedback.Capped })
+
+		w.seen.Signal = Signal{Source: Pressure, Known: true, Slack: -20, Window: time.Second}
+		reaches("cut for pressure", func(plan Plan) bool { return plan.Action == Shrink })
+	})
+}
+
+func TestNoLadderHoldsBEWorkForAnUnreachableTarget(t *testing.T) {
+	underDrawnLadders(t, func(w watched, reaches func(string, func(Plan) bool)) {
+		w.seen.Signal = Signal{Source: SLO, Known: true, Slack: -3, Window: time.Second}
+		reaches("CPU back", func(plan Plan) bool { return plan.Feedback.NotTheCause && !plan.Feedback.Capped })
 	})
 }
 

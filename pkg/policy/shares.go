@@ -18,8 +18,17 @@ const (
 
 // Minimum returns the least quota of each of a node's BE containers, before their limits.
 func Minimum(settings Settings, node cpu.Millicores, containers int) cpu.Millicores {
-	least := min(settings.MinQuota.On(node), settings.MaxQuota.On(node), floorsShare.Of(node)/cpu.Millicores(max(containers, 1)))
-	return max(least, cpu.Bandwidth{Quota: cpu.MinQuota, Period: settings.Period}.Limit())
+	least := min(settings.MinQuota.On(node), floorsShare.Of(node)/cpu.Millicores(max(containers, 1)))
+	// A shorter period does not raise the minimum: PeriodOf stretches it.
+	least = max(least, cpu.Bandwidth{Quota: cpu.MinQuota, Period: max(settings.Period, cpu.DefaultPeriod)}.Limit())
+	return max(min(least, settings.MaxQuota.On(node)), 1)
+}
+
+// PeriodOf returns the shortest period, from the wanted one up, in which the kernel accepts a quota.
+// It takes none below 1 ms, which in a period of 1 ms is a whole CPU.
+func PeriodOf(quota cpu.Millicores, wanted cpu.Microseconds) cpu.Microseconds {
+	rate := cpu.Microseconds(max(quota, 1))
+	return max(wanted, (cpu.MinQuota*cpu.Microseconds(cpu.Core)+rate-1)/rate)
 }
 
 // claim is one container's part in the split.
@@ -32,18 +41,31 @@ type claim struct {
 // decideQuotas splits the budget max-min fairly by demand, then spreads what nobody demands. A
 // sleeping container keeps the minimum but is charged only its demand: else fifty sleepers would
 // keep a quarter of the node from the one that has work.
-func decideQuotas(settings Settings, seen Observation, overdue map[string]int, budget cpu.Millicores, plans []PodPlan) map[string]int {
-	claims, unchecked := claimsOf(settings, seen, plans)
+//
+// While nothing is short, a sleeper keeps plan.Waking instead. A program that starts in it sizes
+// itself by the quota that it finds, and priority protects all others until the next tick.
+func decideQuotas(settings Settings, seen Observation, overdue map[string]int, plan Plan) map[string]int {
+	budget := plan.State.allowed
+	claims, unchecked := claimsOf(settings, seen, plan.Pods)
 	left := fill(claims, max(budget-unchecked, 0), func(c *claim) cpu.Millicores { return c.demand })
+	// A container is asleep if it uses less than half of what it could have for the asking.
+	available := left
+	for _, c := range claims {
+		available = max(available, c.share)
+	}
 	fill(claims, left, func(c *claim) cpu.Millicores { return c.ceiling })
 
 	stillOverdue := map[string]int{}
 	for _, c := range claims {
 		wanted := max(c.share, c.floor)
+		asleep := plan.Waking > 0 && !c.Throttled && c.Use < available/2
+		if asleep {
+			wanted = max(wanted, min(plan.Waking, c.ceiling))
+		}
 		quiet := !c.Throttled && c.Use < min(wanted, c.Quota)/2
 		*c.result = c.Quota
 		switch {
-		case c.Quota < c.floor || c.Quota > c.ceiling:
+		case c.Quota < c.floor || c.Quota > c.ceiling || plan.Feedback.Capped && c.Quota > max(budget, c.floor):
 			*c.result = wanted
 		case !seen.Measured && budget > 0:
 			// Without a load, nothing is known that would justify a change.
@@ -54,7 +76,7 @@ func decideQuotas(settings Settings, seen Observation, overdue map[string]int, b
 				*c.result = wanted
 			}
 		// Neither quota would bind a quiet container, so only a large and lasting change is worth a write.
-		case wanted > 2*c.Quota:
+		case wanted > 2*c.Quota, asleep && wholeCPUs(wanted) > wholeCPUs(c.Quota):
 			*c.result = wanted
 		case wanted < c.Quota/2 && overdue[c.ID]+1 >= patience:
 			*c.result = wanted
@@ -64,6 +86,9 @@ func decideQuotas(settings Settings, seen Observation, overdue map[string]int, b
 	}
 	return stillOverdue
 }
+
+// wholeCPUs is the count of processors that a JVM or a Go program derives from a quota.
+func wholeCPUs(quota cpu.Millicores) int { return int((quota + cpu.Core - 1) / cpu.Core) }
 
 // claimsOf returns the claims of admitted containers, and the use of the others.
 func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*claim, unchecked cpu.Millicores) {

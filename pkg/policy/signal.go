@@ -32,6 +32,25 @@ type Signal struct {
 	Latency time.Duration
 	// Age is the time since the measurement ended, and Window how long it took.
 	Age, Window time.Duration
+	// Next leads through the other QoS applications, the silent ones included, which have only an App.
+	// One that can never reach its target would otherwise hide them all.
+	Next *Signal
+}
+
+// all yields s and those that follow it.
+func (s Signal) all(yield func(Signal) bool) {
+	for next := &s; next != nil && yield(*next); next = next.Next {
+	}
+}
+
+// lacks reports whether a QoS application is still there, and has nothing to say.
+func (s Signal) lacks(app string) bool {
+	for signal := range s.all {
+		if signal.Source == SLO && !signal.Known && (signal.App == app || !s.Known) {
+			return true
+		}
+	}
+	return false
 }
 
 // Rung is a step of the ladder.
@@ -50,7 +69,7 @@ const (
 type Ladder struct {
 	// The thresholds, in falling order.
 	GrowAbove, ShrinkBelow, ResetBelow, DisableBelow Slack
-	// Hysteresis is how far slack must rise beyond a threshold to leave the rung below it.
+	// Hysteresis is how far slack must rise beyond a threshold to leave the rung below it at once.
 	Hysteresis Slack
 	// A step changes the ceiling by a ratio times the slack's distance from ShrinkBelow.
 	GrowthRatio, ShrinkRatio float64

@@ -16,6 +16,8 @@ type Record struct {
 	Node  string    `json:"node"`
 	Cycle int64     `json:"cycle"`
 	Mode  string    `json:"mode"`
+	// Interval is the configured time between ticks.
+	Interval time.Duration `json:"-"`
 	// Took is how long the tick's work took.
 	Took time.Duration `json:"tookNanoseconds"`
 

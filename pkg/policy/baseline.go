@@ -1,0 +1,96 @@
+package policy
+
+import "time"
+
+// A service that lacks slack even with BE work at its minimum cannot be helped by holding it there.
+// From then on it is measured against that latency, its baseline, and not against its target.
+const (
+	// tolerance is the share of the baseline by which latency may exceed it before BE work is cut.
+	tolerance Slack = 0.1
+	// A mean covers meanOver at the most, and counts once it covers half of blameless.
+	meanOver = time.Minute
+)
+
+// application is what the ladder remembers of a QoS application.
+type application struct {
+	// mean is of its slack over the last span.
+	mean Slack
+	span time.Duration
+	// cleared is set once BE work has been found not to be the cause of a slack of baseline.
+	cleared  bool
+	baseline Slack
+}
+
+// note takes in a measurement.
+func (a application) note(ladder Ladder, slack Slack, elapsed time.Duration) application {
+	if a.span = min(a.span+elapsed, meanOver); a.span > 0 {
+		a.mean += (slack - a.mean) * Slack(min(elapsed, a.span)) / Slack(a.span)
+	}
+	if a.span >= blameless/2 {
+		a.baseline = max(a.baseline, a.mean) // What the service gains by itself is not BE work's to use up.
+	}
+	a.cleared = a.cleared && slack < ladder.GrowAbove
+	return a
+}
+
+// slackFor returns the slack that the ladder goes by: room to grow while latency is near the baseline,
+// and a cut in proportion beyond that. A target that is met at the baseline is not given up.
+func (a application) slackFor(ladder Ladder, slack Slack) Slack {
+	if !a.cleared || a.baseline >= 0 && slack < a.baseline/2 {
+		return slack
+	}
+	margin := tolerance - slowdown(a.baseline, slack)
+	if margin < 0 {
+		return ladder.ShrinkBelow + margin
+	}
+	return ladder.GrowAbove + ladder.Hysteresis + min(margin, tolerance)
+}
+
+// slowdown returns the share by which latency has risen between two slacks.
+func slowdown(from, to Slack) Slack {
+	if from >= 1 {
+		return from - to
+	}
+	return (from - to) / (1 - from)
+}
+
+// listen notes each application's measurement, and returns the one with the least slack by slackFor.
+func listen(ladder Ladder, seen Observation, previous map[string]application) (least Signal, apps map[string]application) {
+	switch {
+	case seen.Signal.Source != SLO:
+		return seen.Signal, nil
+	case !seen.Signal.Known:
+		return seen.Signal, previous
+	}
+	apps = make(map[string]application, len(previous))
+	for signal := range seen.Signal.all {
+		app := previous[signal.App]
+		if signal.Known {
+			app = app.note(ladder, signal.Slack, seen.Elapsed)
+			if signal.Slack = app.slackFor(ladder, signal.Slack); !least.Known || signal.Slack < least.Slack {
+				least = signal
+			}
+		}
+		apps[signal.App] = app
+	}
+	least.Next = nil
+	return least, apps
+}
+
+// rebase gives a baseline to each application that lacks slack, once BE work has been at its minimum
+// for long enough. It reports whether there was one.
+func rebase(ladder Ladder, signals Signal, atMinimum time.Duration, apps map[string]application) (found bool) {
+	for signal := range signals.all {
+		app := apps[signal.App]
+		switch {
+		case !signal.Known || app.slackFor(ladder, signal.Slack) >= ladder.ShrinkBelow:
+		case atMinimum <= blameless/2+signal.Window:
+			app.span = 0 // The cut is still taking effect.
+		case atMinimum < blameless+2*signal.Window:
+		case slowdown(app.mean, signal.Slack) > -tolerance: // Else it is recovering, as from a backlog.
+			app.cleared, app.baseline, found = true, app.mean, true
+		}
+		apps[signal.App] = app
+	}
+	return found
+}

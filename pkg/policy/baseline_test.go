@@ -1,0 +1,79 @@
+package policy
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// serve plays applications whose latency, as a share of the target, depends on the hog's quota. The
+// first must have the least slack. It returns the hog's mean quota over the second half.
+func (w watched) serve(seconds int, latencies ...func(hog cpu.Millicores) float64) (plan Plan, mean cpu.Millicores) {
+	for second := range seconds {
+		var next *Signal
+		for i := len(latencies) - 1; i >= 0; i-- {
+			next = &Signal{Source: SLO, Known: true, App: string(rune('a' + i)), Slack: Slack(1 - latencies[i](w.quota(0))), Window: time.Second, Next: next}
+		}
+		w.seen.Signal = *next
+		if plan, _ = w.run(1); second >= seconds/2 {
+			mean += w.quota(0)
+		}
+	}
+	return plan, mean / cpu.Millicores(seconds-seconds/2)
+}
+
+func flat(latency float64) func(cpu.Millicores) float64 {
+	return func(cpu.Millicores) float64 { return latency }
+}
+
+func TestAnUnreachableTargetGivesTheCPUBack(t *testing.T) {
+	for _, latency := range []float64{0.9, 1.2, 1.6, 40} {
+		w := newWatched(t)
+		if plan, _ := w.serve(20, flat(latency)); plan.Feedback.NotTheCause {
+			t.Errorf("latency %v: cleared too soon", latency)
+		}
+		plan, _ := w.serve(100, flat(latency))
+		if f := plan.Feedback; !f.NotTheCause || f.Capped || !strings.Contains(plan.Reason, "not the cause") || w.quota(0) < 8300 {
+			t.Errorf("latency %v: feedback is %+v, the reason %q, and the quota %v", latency, f, plan.Reason, w.quota(0))
+		}
+		if plan, _ := w.serve(1, flat(0.5)); plan.Feedback.NotTheCause {
+			t.Errorf("latency %v: still cleared after the recovery", latency)
+		}
+	}
+}
+
+func TestNoiseDoesNotTakeThatCPUAwayAgain(t *testing.T) {
+	w, r := newWatched(t), rand.New(rand.NewPCG(1, 0))
+	if _, mean := w.serve(7200, func(cpu.Millicores) float64 { return 4 * (1 + 0.04*r.NormFloat64()) }); mean < 7500 {
+		t.Errorf("the hog has %v of 8500m on average", mean)
+	}
+}
+
+func TestTheCPUComesBackOnlyAsFarAsItDoesNoHarm(t *testing.T) {
+	// Each is unharmed up to 3 cores.
+	harmed := func(latency float64) func(cpu.Millicores) float64 {
+		return func(hog cpu.Millicores) float64 { return latency * (1 + float64(max(hog-3000, 0))/2000) }
+	}
+	for name, c := range map[string]struct {
+		latencies []func(cpu.Millicores) float64
+		most      cpu.Millicores
+	}{
+		"it gets slower still":            {[]func(cpu.Millicores) float64{harmed(4)}, 3300},
+		"it would miss a target it meets": {[]func(cpu.Millicores) float64{harmed(0.95)}, 3100},
+		"another one suffers":             {[]func(cpu.Millicores) float64{flat(40), harmed(0.5)}, 4200},
+	} {
+		if _, mean := newWatched(t).serve(1200, c.latencies...); mean < 2500 || mean > c.most {
+			t.Errorf("%s: the hog has %v on average, want 2500m to %v", name, mean, c.most)
+		}
+	}
+}
+
+func TestAServiceThatWorksOffABacklogIsWaitedFor(t *testing.T) {
+	w, latency := newWatched(t), 60.0
+	if plan, _ := w.serve(55, func(cpu.Millicores) float64 { latency--; return latency }); plan.Feedback.NotTheCause || w.quota(0) != 10 {
+		t.Errorf("feedback is %+v, and the quota %v", plan.Feedback, w.quota(0))
+	}
+}
