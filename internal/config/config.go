@@ -11,11 +11,16 @@ import (
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/policy"
 )
 
 const maxFileSize = 1 << 20
+
+// usualNode is where a minimum in CPUs is compared with a maximum that is a share. On a node so small
+// that the two cross, the maximum wins.
+const usualNode = 8 * cpu.Core
 
 // Config is the effective configuration.
 type Config struct {
@@ -87,7 +92,7 @@ func Parse(text []byte) (Config, error) {
 		return Config{}, err
 	}
 	if len(r.ignored) > 0 {
-		config.Warnings = []string{"these keys of Hyperpilot's be-controller have no effect: " + strings.Join(r.ignored, ", ")}
+		config.Warnings = append(config.Warnings, "these keys of Hyperpilot's be-controller have no effect: "+strings.Join(r.ignored, ", "))
 	}
 	if err := config.validate(r.name); err != nil {
 		return Config{}, err
@@ -101,7 +106,18 @@ func (c *Config) validate(name func(key string) string) error {
 	if least.Fixed > most.Fixed && most.Fixed > 0 || least.Share > most.Share && most.Share > 0 {
 		return fmt.Errorf("%s is %v, above %s at %v: lower the one or raise the other", name("cpu.minQuota"), least, name("cpu.maxQuota"), most)
 	}
+	node := usualNode
+	if most.Fixed > 0 { // A share is least on the smallest node. The default one gives way to any maximum.
+		node = cpu.Core
+	}
+	if least != controller.DefaultSettings().MinQuota && least.On(node) > most.On(node) {
+		return fmt.Errorf("%s is %v, above %s at %v on a node of %v: lower the one, raise the other, or give both in one unit",
+			name("cpu.minQuota"), least, name("cpu.maxQuota"), most, node)
+	}
 	l := c.Settings.Ladder
+	if l.GrowAbove >= 1 {
+		return fmt.Errorf("%s is 1, which takes a latency of 0, so BE work would never recover from a cut: lower it", name("feedback.growAbove"))
+	}
 	rungs := []struct {
 		key   string
 		slack policy.Slack

@@ -132,6 +132,30 @@ func parseAmount(text string) (cpu.Amount, error) {
 	return cpu.Amount{}, fmt.Errorf("%q is neither a share of the node, such as 5%%, nor CPUs above 0, such as 100m or 1.5", text)
 }
 
+// bareCPUs returns an amount that is written without a unit, and could be a percentage that lacks its sign.
+func bareCPUs(text string) float64 {
+	if number, err := strconv.ParseFloat(text, 64); err == nil && number <= 100 {
+		return number
+	}
+	return 0
+}
+
+// parseMinimum refuses a bare number that is far likelier a percentage than CPUs for every container.
+func parseMinimum(text string) (cpu.Amount, error) {
+	if number := bareCPUs(text); number > 2 {
+		return cpu.Amount{}, fmt.Errorf("%v could be a share of the node or CPUs: write %[1]v%% or %vm", number, number*float64(cpu.Core))
+	}
+	return parseAmount(text)
+}
+
+// parseMaximum only warns of the same: many CPUs are a sound maximum on a large node.
+func (c *Config) parseMaximum(text string) (cpu.Amount, error) {
+	if number := bareCPUs(text); number >= 10 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("cpu.maxQuota is %v CPUs: write %[1]v%% for a share of the node, or %vm to confirm", number, number*float64(cpu.Core)))
+	}
+	return parseAmount(text)
+}
+
 func parseSelector(text string) (labels.Selector, error) {
 	selector, err := labels.Parse(text)
 	if err != nil {
