@@ -22,9 +22,6 @@ import (
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-// ModeLabel on a Node overrides the mode there.
-const ModeLabel = "gleaner.dev/mode"
-
 // The steps of an exit. With the last flush to InfluxDB they fit a grace period of 30 s.
 const (
 	successorWait = 4 * time.Second
@@ -43,7 +40,7 @@ type Options struct {
 	// PodNamespace and PodName are the agent's own, if it runs in a pod.
 	PodNamespace, PodName string
 	Cluster               *rest.Config
-	// Config is what ConfigFile held at the start. Mode, if set, overrides the file's.
+	// Config is filled in by Run, from ConfigFile. Mode, if set, overrides the file's.
 	Config     config.Config
 	ConfigFile string
 	Mode       controller.Mode
@@ -54,6 +51,8 @@ type Options struct {
 
 // Run is the agent. It returns when ctx ends, or at once if it cannot start.
 func Run(ctx context.Context, o Options) error {
+	p := &parts{influxRefused: o.dropBadInflux()}
+	p.watcher, o.Config = config.Open(o.ConfigFile, o.StateDir, o.Logger)
 	control, err := o.open(o.withFlags(o.Config).Settings, o.Logger)
 	if err != nil {
 		return err
@@ -97,20 +96,26 @@ func Run(ctx context.Context, o Options) error {
 	if influx != nil {
 		flushed.Go(func() { influx.Run(background) })
 	}
-	p := &parts{options: o, tracker: tracker, server: server, influx: influx}
+	p.options, p.tracker, p.server, p.influx = o, tracker, server, influx
+	p.uninstalled = node.NamespaceDeleted(background, o.PodNamespace)
 	if err := p.join(ctx, node, &control); err != nil {
 		return err
 	}
 	own := o.ownDaemonSet(tracker.Snapshot())
 	server.SetReady()
 	return act(ctx, control, p.withdraw, func(ctx context.Context) (bool, string) {
+		select {
+		case <-p.uninstalled: // A namespace loses its pods before its DaemonSets.
+			return false, "the agent's namespace was deleted"
+		default:
+		}
 		// The agent's pod can be missing from the first list, and after a forced deletion from the last.
 		return node.ExpectsSuccessor(ctx, cmp.Or(own, o.ownDaemonSet(tracker.Snapshot())))
 	})
 }
 
 // act holds the node until ctx ends, and then releases it unless another agent is to take over.
-func act(ctx context.Context, control controller.Config, withdraw func(context.Context, *slog.Logger),
+func act(ctx context.Context, control controller.Config, withdraw func(context.Context),
 	expectsSuccessor func(context.Context) (bool, string),
 ) error {
 	c, err := controller.Open(ctx, control)
@@ -133,17 +138,20 @@ func act(ctx context.Context, control controller.Config, withdraw func(context.C
 	if c != nil {
 		var withdrawn sync.WaitGroup
 		defer withdrawn.Wait()
-		withdrawn.Go(func() { withdraw(ctx, control.Logger) }) // At once: the permission may be about to go.
+		withdrawn.Go(func() { withdraw(ctx) }) // At once: the permission may be about to go.
 		_, err = release(ctx, c, exitRelease)
-		return err
+		return errors.Join(err, forgetConfig(control.StateDir))
 	}
 	// This agent never acted, but its predecessor may just have left the node to it.
 	if _, err = releaseLedger(ctx, control, exitLockWait, exitRelease); errors.Is(err, ledger.ErrLocked) {
 		return nil
 	}
-	withdraw(ctx, control.Logger)
-	return err
+	withdraw(ctx)
+	return errors.Join(err, forgetConfig(control.StateDir))
 }
+
+// forgetConfig removes the last good config from a node that no agent is to hold any more.
+func forgetConfig(stateDir string) error { return config.RemoveLastGood(stateDir) }
 
 // awaitNode waits out an API server that is away, but not a refusal.
 func awaitNode(ctx context.Context, node *kube.Node, log *slog.Logger) (*corev1.Node, error) {
@@ -169,23 +177,19 @@ func unlessStopped(ctx context.Context, err error) error {
 	return err
 }
 
-// modeOverride reads the Node's label. A bad value, or a Node that has vanished, changes nothing.
-func modeOverride(node *kube.Node, log *slog.Logger) func() controller.Mode {
-	var mode controller.Mode
-	var last string
-	return func() controller.Mode {
-		label, known := node.Label(ModeLabel)
-		if !known || label == last {
-			return mode
-		}
-		last = label
-		if parsed, err := controller.ParseMode(label); err == nil || label == "" {
-			mode = parsed
-		} else {
-			log.Warn("ignoring the node's "+ModeLabel+" label", "error", err)
-		}
-		return mode
+// dropBadInflux switches InfluxDB off if its settings are of no use, and says why. They come from a
+// Secret, which no rollout tries first, and stats are not worth an agent.
+func (o *Options) dropBadInflux() (refused string) {
+	if o.Influx.URL == "" {
+		return ""
 	}
+	_, err := stats.NewInflux(o.Influx)
+	if err == nil {
+		return ""
+	}
+	o.Logger.Error("refusing InfluxDB's settings; stats stay local", "error", err)
+	o.Influx.URL = ""
+	return err.Error()
 }
 
 func (o Options) ownDaemonSet(snapshot podtracker.Snapshot) kube.DaemonSet {

@@ -32,7 +32,7 @@ func TestAnAgentThatNeverActedReleasesOnlyWithoutASuccessor(t *testing.T) {
 		stopped, stop := context.WithCancel(t.Context())
 		stop()
 		withdrawn := false
-		must(t, act(stopped, config, func(context.Context, *slog.Logger) { withdrawn = true }, func(context.Context) (bool, string) {
+		must(t, act(stopped, config, func(context.Context) { withdrawn = true }, func(context.Context) (bool, string) {
 			predecessor.Unlock()
 			return successor, "the test says so"
 		}))

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -23,16 +22,22 @@ type parts struct {
 	tracker *podtracker.Tracker
 	server  *stats.Server
 	// influx is nil if stats stay local.
-	influx *stats.Influx
+	influx        *stats.Influx
+	influxRefused string
+	watcher       *config.Watcher
+	// uninstalled is closed once the agent's namespace is being deleted.
+	uninstalled <-chan struct{}
 
 	monitor *slo.Monitor
 	actor   *cluster.Actor
-	watcher *config.Watcher
+	label   modeLabel
 	// reload holds the latest settings that the controller has yet to take.
 	reload chan controller.Settings
 	// sources is handed from signal to report, both on the control goroutine.
 	sources stats.Sources
 	acting  sync.WaitGroup
+	// withdrawn is set once the Node is known to have neither the label nor the resource.
+	withdrawn bool
 }
 
 // join connects the parts to a controller, and runs them until ctx ends.
@@ -43,17 +48,33 @@ func (p *parts) join(ctx context.Context, node *kube.Node, control *controller.C
 		return err
 	}
 	p.monitor = slo.New(slo.Options{Settings: o.Config.SLO, Node: o.Node, Pods: p.tracker, Cluster: o.Cluster, Logger: o.Logger})
-	p.watcher = config.NewWatcher(o.ConfigFile, o.Config, o.Logger)
+	p.label = modeLabel{node: node, log: o.Logger}
 	p.reload = make(chan controller.Settings, 1)
-	control.Node, control.Pods, control.Mode = o.Node, p.tracker, modeOverride(node, o.Logger)
+	control.Node, control.Pods, control.Mode = o.Node, p.tracker, p.label.override
 	control.Signal, control.Reload, control.Report = p.signal, p.reload, p.report
 	inspect(p.server, control.Cgroups, p.tracker)
 
 	p.writeSettings(o.withFlags(o.Config))
-	p.acting.Go(func() { p.actor.Run(ctx) })
+	p.acting.Go(func() { p.runActor(ctx) })
 	go p.monitor.Run(ctx)
 	go p.watcher.Run(ctx, p.configure)
 	return nil
+}
+
+// runActor withdraws as soon as the namespace is deleted. That is the first thing that
+// `kubectl delete -f` does, and by the time the pod is told to stop, the permission has gone.
+func (p *parts) runActor(ctx context.Context) {
+	acting, stop := context.WithCancel(ctx)
+	go func() {
+		defer stop()
+		select {
+		case <-p.uninstalled:
+		case <-ctx.Done():
+		}
+	}()
+	if p.actor.Run(acting); ctx.Err() == nil {
+		p.withdrawn = p.unmark(context.WithoutCancel(ctx)) == nil
+	}
 }
 
 func (p *parts) signal(now time.Time) (signal policy.Signal) {
@@ -63,6 +84,8 @@ func (p *parts) signal(now time.Time) (signal policy.Signal) {
 
 func (p *parts) report(record *stats.Record) {
 	record.Sources, record.Cluster, record.Config = p.sources, p.actor.State(), p.watcher.State()
+	record.Config.LabelRefused, record.Config.InfluxRefused = p.label.refused, p.influxRefused
+	p.watcher.Keep()
 	p.actor.Add(record)
 	p.server.Add(record)
 	if p.influx != nil {
@@ -93,13 +116,19 @@ func (p *parts) writeSettings(effective config.Config) {
 }
 
 // withdraw takes the label and the resource off the Node, once the parts have been told to stop.
-func (p *parts) withdraw(ctx context.Context, log *slog.Logger) {
-	p.acting.Wait()
+func (p *parts) withdraw(ctx context.Context) {
+	if p.acting.Wait(); p.withdrawn {
+		return
+	}
+	if err := p.unmark(ctx); err != nil {
+		p.options.Logger.Warn("the Node keeps the agent's label or resource; `gleaner restore` removes them", "error", err)
+	}
+}
+
+func (p *parts) unmark(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, exitWithdraw)
 	defer cancel()
-	if err := p.actor.Remove(ctx); err != nil {
-		log.Warn("the Node keeps the agent's label or resource; `gleaner restore` removes them", "error", err)
-	}
+	return p.actor.Remove(ctx)
 }
 
 func (o Options) withFlags(file config.Config) config.Config {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 const kubeconfig = `
@@ -58,7 +59,7 @@ func TestAMistakeGivesOneClearLine(t *testing.T) {
 		"run --mode fast":                        `--mode: "fast" is not a mode`,
 		"run --mode enforce --dry-run":           "drop one of the two",
 		"run --log-level loud":                   `--log-level: "loud" is not a level`,
-		"run -c bad.yaml":                        "config bad.yaml: line 1: mode",
+		"config check bad.yaml":                  "config bad.yaml: line 1: mode",
 		"run --node-name a --kubeconfig missing": "set --kubeconfig",
 		"run --node-name a --kubeconfig empty":   "there is no kubeconfig",
 		"run --node-name a":                      `"no-cgroups" holds neither`,
@@ -111,15 +112,22 @@ func TestCommandsThatOnlyPrint(t *testing.T) {
 	}
 }
 
+func TestASecretsLineEndsAreDropped(t *testing.T) {
+	got := stats.InfluxOptions{URL: "http://influxdb:8086\n", Org: " ops\r\n", Bucket: "gleaner\n"}
+	if completeInflux(&got); got.URL != "http://influxdb:8086" || got.Org != "ops" || got.Bucket != "gleaner" {
+		t.Errorf("got %q, %q and %q", got.URL, got.Org, got.Bucket)
+	}
+}
+
 func TestFlagsOverrideTheConfigsMode(t *testing.T) {
 	isolate(t)
 	t.Setenv("INFLUX_TOKEN", "token")
 	for want, f := range map[controller.Mode]runFlags{"": {}, controller.Enforce: {mode: "ENFORCE"}, controller.Observe: {dryRun: true}} {
-		f.Node, f.ConfigFile = "node-1", "suppress.yaml"
+		f.Node = "node-1"
 		if err := f.complete(); err != nil {
 			t.Fatal(err)
 		}
-		if f.Mode != want || f.Config.Settings.Mode != controller.Suppress || f.Cluster.Host != "https://cluster.invalid" || f.Influx.Token != "token" {
+		if f.Mode != want || f.Cluster.Host != "https://cluster.invalid" || f.Influx.Token != "token" {
 			t.Errorf("got %+v, want mode %s", f.Options, want)
 		}
 	}

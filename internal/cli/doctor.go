@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -32,7 +31,8 @@ func newDoctor() *cobra.Command {
 				host.Port, host.InPod, options.Host = f.port, inAgentPod(), &host
 			}
 			quietClient()
-			options.Namespace, options.Timeout, options.Influx.Token = f.agentNamespace(), f.timeout, os.Getenv("INFLUX_TOKEN")
+			options.Namespace, options.Timeout = f.agentNamespace(), f.timeout
+			completeInflux(&options.Influx)
 			options.Cluster, options.NoCluster = f.cluster.load()
 			findings := doctor.Run(cmd.Context(), options)
 			if err := cmd.Context().Err(); err != nil {

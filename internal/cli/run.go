@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"gleaner.dev/gleaner/internal/agent"
-	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -67,11 +67,14 @@ func addInfluxFlags(flags *pflag.FlagSet, influx *stats.InfluxOptions) {
 	flags.StringVar(&influx.TokenFile, "influx-token-file", "", "file with the token, or user:password (default $INFLUX_TOKEN)")
 }
 
+// completeInflux adds the token, and drops the line ends that a Secret's values get from a file or from echo.
+func completeInflux(influx *stats.InfluxOptions) {
+	influx.Token = os.Getenv("INFLUX_TOKEN")
+	influx.URL, influx.Org, influx.Bucket = strings.TrimSpace(influx.URL), strings.TrimSpace(influx.Org), strings.TrimSpace(influx.Bucket)
+}
+
 // complete checks the flags, and turns them into the agent's options.
 func (f *runFlags) complete() (err error) {
-	if f.Config, err = config.Load(f.ConfigFile); err != nil {
-		return err
-	}
 	if f.mode != "" {
 		if f.Mode, err = controller.ParseMode(f.mode); err != nil {
 			return fmt.Errorf("--mode: %w", err)
@@ -90,7 +93,7 @@ func (f *runFlags) complete() (err error) {
 		return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", f.Node)
 	}
 	f.PodNamespace, f.PodName = os.Getenv("POD_NAMESPACE"), os.Getenv("POD_NAME")
-	f.Influx.Token = os.Getenv("INFLUX_TOKEN")
+	completeInflux(&f.Influx)
 	if f.Cluster, err = f.cluster.config(); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -27,11 +28,13 @@ func newStop() *cobra.Command {
 			ctx, cancel := context.WithTimeout(cmd.Context(), stopWait)
 			defer cancel()
 			gone, err := kube.DaemonSet{Namespace: args[0], Name: args[1]}.Stop(ctx, cluster)
-			if err != nil {
-				return err
-			}
 			result := "every agent has stopped"
-			if !gone {
+			switch {
+			case errors.Is(err, kube.ErrNotHelms): // The hook was rendered, and then applied by something else.
+				result = err.Error() + "; leaving it alone"
+			case err != nil:
+				return err
+			case !gone:
 				result = "not every agent has stopped; going on without them"
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), result)

@@ -127,7 +127,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 		a.advance(record, node)
 	}
 	if a.last.observing() {
-		s = Settings{}
+		s = Settings{Events: s.Events}
 	}
 	var pods []podtracker.Pod
 	if s.BatchCPU || len(s.Eviction.Namespaces) > 0 {

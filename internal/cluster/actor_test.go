@@ -189,19 +189,31 @@ func TestAnEventOutlastsAnOutage(t *testing.T) {
 	s.expect(time.Hour, "event ConfigRefused uid-node")
 }
 
+func TestObserveModeTellsOnlyOfTheOperatorsMistakes(t *testing.T) {
+	s := newStage(t, DefaultSettings(), "", "")
+	s.add("hog", 0)
+	s.record.Mode, s.record.Pods[0].NotEnforced = "observe", "it is sandboxed"
+	s.record.Config = stats.Config{Refused: "bad", LabelRefused: "mistyped"}
+	s.expect(time.Hour, "event ConfigRefused uid-node", "event ModeLabelRefused uid-node")
+}
+
 func TestRemove(t *testing.T) {
 	s := newStage(t, everything(), "false", "500")
 	s.refuse = map[string]metav1.Status{"label": forbidden}
 	if err := s.actor.Remove(t.Context()); err == nil || !strings.Contains(err.Error(), "remove the label") {
 		t.Errorf("got %v", err)
 	}
-	s.expect(0, "label", "resource")
-	s.refuse = nil
-	for _, want := range [][]string{{"label"}, nil} {
-		if err := s.actor.Remove(t.Context()); err != nil {
+	s.expect(0, "label", "resource", "label")
+
+	// The watch has not shown the second stage its marks.
+	unseen := newStage(t, everything(), "", "")
+	unseen.setLabel("true")
+	unseen.setResource("500")
+	for _, want := range [][]string{{"label", "resource"}, nil} {
+		if err := unseen.actor.Remove(t.Context()); err != nil {
 			t.Error(err)
 		}
-		s.expect(0, want...)
+		unseen.expect(0, want...)
 	}
 }
 

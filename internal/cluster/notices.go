@@ -79,14 +79,23 @@ func (n *notices) add(now time.Time, what notice, from *allowance) bool {
 	return true
 }
 
-// read tells of the conditions in a record.
+// read tells of the conditions in a record. In observe mode it tells only of what the operator has
+// set in vain, which may be why the node is in that mode.
 func (n *notices) read(t tick) {
+	if t.Config.LabelRefused != "" {
+		n.hold(t.Time, notice{reason: "ModeLabelRefused", message: fmt.Sprintf(
+			"The node's label is ignored, and the mode is %s: %s", t.Mode, t.Config.LabelRefused)}, 0)
+	}
+	if t.Config.Refused != "" {
+		n.hold(t.Time, notice{reason: "ConfigRefused", message: fmt.Sprintf(
+			"The config is refused, and %s: %s", t.Config.Fallback(), t.Config.Refused)}, 0)
+	}
+	if t.observing() {
+		return
+	}
 	if t.Feedback.NotTheCause {
 		n.hold(t.Time, notice{reason: "BENotTheCause", message: fmt.Sprintf(
 			"Best-effort pods are at their minimum of CPU, and %s has not recovered: its slack is %.2f", t.Feedback.App, t.Feedback.Slack)}, 0)
-	}
-	if t.Config.Refused != "" {
-		n.hold(t.Time, notice{reason: "ConfigRefused", message: "The earlier config stays in force: " + t.Config.Refused}, 0)
 	}
 	for _, pod := range t.Pods {
 		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}

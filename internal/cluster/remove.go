@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -14,18 +15,19 @@ import (
 
 // Remove takes the label and the resource off the node. Call it once Run has returned.
 func (a *Actor) Remove(ctx context.Context) error {
-	// The watch has ended, and a write may have been cut off. Only if asking fails is the old view used.
-	node, err := a.node.Find(ctx)
-	if err != nil {
-		node = a.view()
+	// The permission may be about to go, so the first attempt does not wait for a fresh view. The
+	// second is for a write that the view has missed.
+	var err error
+	if node := a.view(); node != nil {
+		err = strip(ctx, a.node, node)
 	}
-	if node == nil {
+	if node, unread := a.node.Find(ctx); unread == nil {
+		err = strip(ctx, a.node, node)
+	}
+	if moot(err) {
 		return nil
 	}
-	if err := strip(ctx, a.node, node); !moot(err) {
-		return err
-	}
-	return nil
+	return err
 }
 
 // Restore takes the label and the resource off a node that has no agent. If the API server is away,
@@ -44,17 +46,24 @@ func Restore(ctx context.Context, config *rest.Config, name string) error {
 	return strip(ctx, node, found)
 }
 
+// strip sends its two requests side by side.
 func strip(ctx context.Context, node *kube.Node, found *corev1.Node) error {
-	var failed []error
+	var requests sync.WaitGroup
+	var label, resource error
 	if _, has := found.Labels[EnabledLabel]; has {
-		if _, err := node.SetLabel(ctx, EnabledLabel, nil); err != nil {
-			failed = append(failed, fmt.Errorf("remove the label %s: %w", EnabledLabel, err))
-		}
+		requests.Go(func() {
+			if _, err := node.SetLabel(ctx, EnabledLabel, nil); err != nil {
+				label = fmt.Errorf("remove the label %s: %w", EnabledLabel, err)
+			}
+		})
 	}
 	if _, _, has := batchCPUOf(found); has {
-		if _, err := node.SetResource(ctx, podtracker.BatchCPU, nil); err != nil {
-			failed = append(failed, fmt.Errorf("remove the resource %s: %w", podtracker.BatchCPU, err))
-		}
+		requests.Go(func() {
+			if _, err := node.SetResource(ctx, podtracker.BatchCPU, nil); err != nil {
+				resource = fmt.Errorf("remove the resource %s: %w", podtracker.BatchCPU, err)
+			}
+		})
 	}
-	return errors.Join(failed...)
+	requests.Wait()
+	return errors.Join(label, resource)
 }

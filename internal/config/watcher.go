@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -22,20 +23,63 @@ const (
 	recheckTime = time.Minute
 )
 
-// Watcher follows the config file.
+// Watcher follows the config file, and keeps a copy of the last good one on the node.
 type Watcher struct {
 	path    string
 	log     *slog.Logger
 	current Config
 	state   atomic.Pointer[stats.Config]
+
+	lastGood lastGood
+	// accepted is the text of the file when it was last good.
+	accepted atomic.Pointer[[]byte]
+	// kept and failed belong to Keep: the text that it last wrote, and the one that it could not.
+	kept, failed *[]byte
 }
 
-// NewWatcher returns a watcher of the file at path. Current is what [Load] made of that file,
-// before any flag overrode a setting.
-func NewWatcher(path string, current Config, log *slog.Logger) *Watcher {
-	w := &Watcher{path: path, log: log, current: current}
+// Open returns a watcher of the file at path, and the config to start with. It cannot fail: for a
+// file that is refused, that is the last good one in stateDir, or else the defaults in observe mode.
+func Open(path, stateDir string, log *slog.Logger) (*Watcher, Config) {
+	w := &Watcher{path: path, log: log, current: Default(), lastGood: lastGood{stateDir, path}}
 	w.state.Store(&stats.Config{})
-	return w
+	if path == "" {
+		return w, w.current
+	}
+	earlier, found := w.lastGood.load()
+	if found {
+		w.current = earlier
+	}
+	text, err := readFile(path)
+	var first Config
+	if err == nil {
+		first, err = w.parse(text)
+	}
+	if err == nil {
+		w.current = first
+		w.accepted.Store(&text)
+		return w, w.current
+	}
+	if !found {
+		w.current.Settings.Mode = controller.Observe
+		w.state.Store(&stats.Config{NoneGood: true})
+	}
+	w.refuse(err)
+	return w, w.current
+}
+
+// Keep brings the copy of the last good file up to date. It is for the holder of the node's lock,
+// and does no work while the copy is current.
+func (w *Watcher) Keep() {
+	text := w.accepted.Load()
+	if text == w.kept {
+		return
+	}
+	if err := w.lastGood.save(*text); err == nil {
+		w.kept = text
+	} else if text != w.failed {
+		w.failed = text
+		w.log.Warn("cannot keep the config on the node", "error", err)
+	}
 }
 
 // State returns the count of reloads, and any refusal that stands. It never blocks.
@@ -83,16 +127,25 @@ func (w *Watcher) reload(apply func(Config)) time.Duration {
 	if writing := beingWritten(w.path); writing || !w.holds(text) {
 		return writerWait
 	}
-	next, err := parseFile(w.path, text)
-	switch {
-	case err != nil:
+	next, err := w.parse(text)
+	if err != nil {
 		w.refuse(err)
-	case next.Blank && len(next.changesFrom(&w.current)) > 0:
-		w.refuse(fmt.Errorf("config %s: the file is empty: write {} to return to the defaults", w.path))
-	default:
-		w.accept(next, apply)
+		return recheckTime
 	}
+	if before := w.accepted.Load(); before == nil || !bytes.Equal(*before, text) {
+		w.accepted.Store(&text)
+	}
+	w.accept(next, apply)
 	return recheckTime
+}
+
+// parse also refuses an empty file, such as a failed write leaves, unless it changes nothing.
+func (w *Watcher) parse(text []byte) (Config, error) {
+	next, err := parseFile(w.path, text)
+	if err == nil && next.Blank && len(next.changesFrom(&w.current)) > 0 {
+		err = fmt.Errorf("config %s: the file is empty: write {} to return to the defaults", w.path)
+	}
+	return next, err
 }
 
 func (w *Watcher) holds(text []byte) bool {
@@ -103,7 +156,7 @@ func (w *Watcher) holds(text []byte) bool {
 func (w *Watcher) refuse(err error) {
 	if state := w.State(); state.Refused != err.Error() {
 		state.Refused = err.Error()
-		w.log.Error("refusing the config file; the last good one stays in force", "error", err)
+		w.log.Error("refusing the config file; "+state.Fallback(), "error", err)
 		w.state.Store(&state)
 	}
 }
@@ -120,7 +173,7 @@ func (w *Watcher) accept(next Config, apply func(Config)) {
 	} else if state.Refused != "" {
 		w.log.Info("the config file is good again, and changes nothing")
 	}
-	w.current, state.Refused = next, ""
+	w.current, state.Refused, state.NoneGood = next, "", false
 	w.state.Store(&state)
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -67,13 +68,14 @@ func TestEveryWayOfSavingIsNoticed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			path := filepath.Join(t.TempDir(), "config.yaml")
-			// The first text differs from what was loaded: a change before Run is not missed.
-			write(t, path, "cpu.interval: 2s")
+			write(t, path, "cpu.interval: 1s")
+			w, _ := Open(path, t.TempDir(), slog.New(slog.DiscardHandler))
+			write(t, path, "cpu.interval: 2s") // A change before Run is not missed.
 			// The deadline comes before the watcher would look of its own accord.
 			ctx, cancel := context.WithTimeout(t.Context(), recheckTime-time.Second)
 			defer cancel()
 			applied := make(chan Config, 10)
-			go NewWatcher(path, Default(), slog.New(slog.DiscardHandler)).Run(ctx, func(c Config) { applied <- c })
+			go w.Run(ctx, func(c Config) { applied <- c })
 			for want := 2 * time.Second; want <= 4*time.Second; want += time.Second {
 				select {
 				case got := <-applied:
@@ -92,7 +94,8 @@ func TestEveryWayOfSavingIsNoticed(t *testing.T) {
 func TestOnlyAGoodChangeIsApplied(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	var log strings.Builder
-	w := NewWatcher(path, parse(t, "mode: suppress"), slog.New(slog.NewTextHandler(&log, nil)))
+	save(t, path, "mode: suppress")
+	w, _ := Open(path, t.TempDir(), slog.New(slog.NewTextHandler(&log, nil)))
 	const missing = "(no file)"
 	var applied int64
 	for _, step := range []struct {
@@ -132,7 +135,7 @@ func TestAHalfWrittenFileIsLeftAlone(t *testing.T) {
 	}
 	file, err := os.Create(filepath.Join(t.TempDir(), "config.yaml"))
 	must(t, err)
-	w := NewWatcher(file.Name(), parse(t, "mode: suppress"), slog.New(slog.DiscardHandler))
+	w, _ := Open(file.Name(), t.TempDir(), slog.New(slog.DiscardHandler))
 	for _, part := range []string{"cpu.interval: 2s\n", "mode: observe\n"} {
 		_, err = file.WriteString(part)
 		must(t, err)
@@ -147,12 +150,71 @@ func TestAHalfWrittenFileIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestWithoutAFileTheWatcherOnlyWarns(t *testing.T) {
+func TestWithoutAFileThereIsNothingToWatch(t *testing.T) {
 	for _, path := range []string{"", os.DevNull} {
-		var log strings.Builder
-		NewWatcher(path, parse(t, "ctlloc: in"), slog.New(slog.NewTextHandler(&log, nil))).Run(t.Context(), nil)
-		if strings.Count(log.String(), "no effect: ctlloc") != 1 {
-			t.Errorf("%q: logged %q", path, log.String())
+		w, first := Open(path, t.TempDir(), slog.New(slog.DiscardHandler))
+		w.Run(t.Context(), nil)
+		if first.Settings.Mode != controller.Enforce || w.State() != (stats.Config{}) {
+			t.Errorf("%q: the mode is %s, with the state %+v", path, first.Settings.Mode, w.State())
 		}
+	}
+}
+
+func TestAnAgentStartsWhateverTheFileHolds(t *testing.T) {
+	const good, missing = "{mode: suppress, cpu: {interval: 2s}}", "(no file)"
+	for _, bad := range []string{"cpu: {maxQuota: 150%}", "\x00", "", missing} {
+		path, state := filepath.Join(t.TempDir(), "config.yaml"), t.TempDir()
+		start := func(text string) (*Watcher, Config) {
+			if save(t, path, text); text == missing {
+				must(t, os.Remove(path))
+			}
+			w, first := Open(path, state, slog.New(slog.DiscardHandler))
+			w.Keep()
+			return w, first
+		}
+		w, _ := start("mode: enforce")
+		save(t, path, good)
+		w.reload(func(Config) {})
+		w.Keep()
+		for range 2 { // The bad file must not become the copy.
+			w, first := start(bad)
+			if want := parse(t, good); first.String() != want.String() || w.State().Refused == "" || w.State().NoneGood {
+				t.Errorf("%q after a good file: the state is %+v, with\n%s", bad, w.State(), &first)
+			}
+		}
+		if contents, err := (ledger.Ledger{Dir: state}).Load(); err != nil || len(contents.Pods)+len(contents.Damaged) > 0 {
+			t.Errorf("the ledger reads the copy as %+v, %v", contents, err)
+		}
+		if other, _ := Open(path+".other", state, slog.New(slog.DiscardHandler)); !other.State().NoneGood {
+			t.Error("the copy stood in for another file")
+		}
+
+		must(t, RemoveLastGood(state))
+		must(t, os.Remove(state)) // It is empty.
+		if bad == "" {
+			continue // With nothing to lose, an empty file means the defaults.
+		}
+		w, first := start(bad)
+		if first.Settings.Mode != controller.Observe || w.State().Refused == "" || !w.State().NoneGood {
+			t.Errorf("%q alone: the mode is %s, with the state %+v", bad, first.Settings.Mode, w.State())
+		}
+		save(t, path, "{}")
+		if w.reload(func(c Config) { first = c }); first.Settings.Mode != controller.Enforce || w.State() != (stats.Config{Reloads: 1}) {
+			t.Errorf("%q mended: the mode is %s, with the state %+v", bad, first.Settings.Mode, w.State())
+		}
+	}
+}
+
+func TestACopyThatCannotBeWrittenIsTriedAgain(t *testing.T) {
+	path, state := filepath.Join(t.TempDir(), "config.yaml"), filepath.Join(t.TempDir(), "later")
+	save(t, path, "mode: suppress")
+	var log strings.Builder
+	w, _ := Open(path, state, slog.New(slog.NewTextHandler(&log, nil)))
+	w.Keep()
+	w.Keep()
+	must(t, os.Mkdir(state, 0o700))
+	w.Keep()
+	if kept, _ := w.lastGood.load(); kept.Settings.Mode != controller.Suppress || strings.Count(log.String(), "cannot keep") != 1 {
+		t.Errorf("the copy has the mode %q, and the log is %q", kept.Settings.Mode, log.String())
 	}
 }

@@ -138,7 +138,7 @@ func (e *exam) checkConfig(ctx context.Context, f *findings) {
 		}
 	}
 	if err != nil {
-		f.add(Failure, err.Error(), "correct it: a new agent does not start with it, and the checks below go by the defaults")
+		f.add(Failure, err.Error(), "correct it: an agent with no earlier config only observes, and the checks below go by the defaults")
 		return
 	}
 	e.config = loaded

@@ -61,6 +61,9 @@ func (e *exam) needs() []need {
 		access{Verb: "get", Group: "apps", Resource: "daemonsets", Namespace: e.Namespace, Name: objectName},
 		Warning, "it releases every BE pod during an upgrade", "",
 	})
+	for _, verb := range []string{"list", "watch"} {
+		needs = append(needs, need{access{Verb: verb, Resource: "namespaces"}, Warning, "it does not clean up when its namespace is deleted", ""})
+	}
 	settings := e.config.Cluster
 	if settings.NodeLabel {
 		needs = append(needs, need{patchNodes, Warning, "nodes get no be-enabled label", "cluster.nodeLabel"})

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Stop deletes the DaemonSet, and reports whether its last pod had gone when ctx ended.
+// ErrNotHelms means that a DaemonSet was not installed by Helm, and so is not being uninstalled by it.
+var ErrNotHelms = errors.New("the DaemonSet belongs to no Helm release")
+
+// Stop deletes a DaemonSet of Helm's, and reports whether its last pod had gone when ctx ended.
 func (d DaemonSet) Stop(ctx context.Context, config *rest.Config) (gone bool, err error) {
 	apps, err := NewClient(config, appsv1.SchemeGroupVersion)
 	if err != nil {
@@ -20,6 +24,15 @@ func (d DaemonSet) Stop(ctx context.Context, config *rest.Config) (gone bool, er
 	}
 	send := func(request *rest.Request) error {
 		return request.Namespace(d.Namespace).Resource("daemonsets").Name(d.Name).Do(ctx).Error()
+	}
+	var set appsv1.DaemonSet
+	switch err := apps.Get().Namespace(d.Namespace).Resource("daemonsets").Name(d.Name).Do(ctx).Into(&set); {
+	case apierrors.IsNotFound(err):
+		return true, nil
+	case err != nil:
+		return false, fmt.Errorf("read the DaemonSet %s/%s: %w", d.Namespace, d.Name, err)
+	case set.Annotations["meta.helm.sh/release-name"] == "":
+		return false, ErrNotHelms
 	}
 	// Deleted in the foreground, a DaemonSet outlasts its pods.
 	foreground := metav1.DeletePropagationForeground

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -14,17 +15,20 @@ import (
 func TestStop(t *testing.T) {
 	for name, c := range map[string]struct {
 		deleted, read int
+		notHelms      bool
 		gone          bool
 		failure       string
 	}{
-		"its pods go":     {deleted: http.StatusOK, read: http.StatusNotFound, gone: true},
-		"it is not there": {deleted: http.StatusNotFound, read: http.StatusNotFound, gone: true},
-		"a pod stays":     {deleted: http.StatusOK, read: http.StatusOK},
-		"no permission":   {deleted: http.StatusForbidden, failure: "delete the DaemonSet ops/gleaner"},
+		"its pods go":      {deleted: http.StatusOK, read: http.StatusNotFound, gone: true},
+		"it is not there":  {deleted: http.StatusNotFound, read: http.StatusNotFound, gone: true},
+		"a pod stays":      {deleted: http.StatusOK, read: http.StatusOK},
+		"it is not Helm's": {notHelms: true, failure: "no Helm release"},
+		"no permission":    {deleted: http.StatusForbidden, failure: "delete the DaemonSet ops/gleaner"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx, giveUp := context.WithCancel(t.Context())
 			defer giveUp()
+			var deleted atomic.Bool
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path != "/apis/apps/v1/namespaces/ops/daemonsets/gleaner" {
 					t.Errorf("asked for %s", r.URL.Path)
@@ -33,7 +37,14 @@ func TestStop(t *testing.T) {
 					if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), "Foreground") {
 						t.Errorf("deleted with %q", body)
 					}
+					deleted.Store(true)
 					w.WriteHeader(c.deleted)
+					return
+				}
+				if !deleted.Load() && c.deleted != http.StatusNotFound {
+					release := map[bool]string{false: "gleaner"}[c.notHelms]
+					w.Header().Set("Content-Type", "application/json")
+					_, _ = io.WriteString(w, `{"apiVersion":"apps/v1","kind":"DaemonSet","metadata":{"annotations":{"meta.helm.sh/release-name":"`+release+`"}}}`)
 					return
 				}
 				if w.WriteHeader(c.read); c.read == http.StatusOK {

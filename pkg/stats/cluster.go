@@ -16,9 +16,23 @@ type Cluster struct {
 	Denied []string `json:"denied,omitempty"`
 }
 
-// Config is the state of the config file.
+// Config is the state of what the operator has set.
 type Config struct {
 	Reloads int64 `json:"reloads"`
 	// Refused says why the file, as it is now, is not in force.
 	Refused string `json:"refused,omitempty"`
+	// NoneGood is set if the node has no earlier file to go by either.
+	NoneGood bool `json:"noneGood,omitempty"`
+	// LabelRefused says why the Node's mode label is not obeyed.
+	LabelRefused string `json:"labelRefused,omitempty"`
+	// InfluxRefused says why InfluxDB's settings are not used.
+	InfluxRefused string `json:"influxRefused,omitempty"`
+}
+
+// Fallback says what stands in for a file that is refused.
+func (c Config) Fallback() string {
+	if c.NoneGood {
+		return "the node has no good one, so the defaults hold, with mode: observe"
+	}
+	return "the last good one stays"
 }

@@ -9,8 +9,14 @@ func (s *Status) Troubles() []string {
 	if s.Stalled {
 		add("the agent has stalled: its last tick is an old one")
 	}
+	if s.Config.LabelRefused != "" {
+		add("the node's label is ignored, and the mode is %s: %s", s.Mode, s.Config.LabelRefused)
+	}
 	if s.Config.Refused != "" {
-		add("the config is refused, and the last good one stays: %s", s.Config.Refused)
+		add("the config is refused, and %s: %s", s.Config.Fallback(), s.Config.Refused)
+	}
+	if s.Config.InfluxRefused != "" {
+		add("stats stay local until the agent restarts with other InfluxDB settings: %s", s.Config.InfluxRefused)
 	}
 	if s.Platform.HasRuntime() && !s.Platform.RuntimeUp {
 		add("calls to %s fail", s.Platform.Runtime)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,8 +90,15 @@ func (r *Rig) AwaitNoAgent() {
 	r.Eventually("the agent's pod is gone", func() error { return Want(len(r.AgentPods()) == 0, "it is still there") })
 }
 
-// LedgerIsEmpty checks that the state directory holds no file.
+// LedgerIsEmpty checks that the state directory holds no file but a running agent's copy of its config.
 func (r *Rig) LedgerIsEmpty() error {
+	files, err := r.Glob(r.Ctx, "/run/gleaner/*")
+	files = slices.DeleteFunc(files, func(file string) bool { return strings.HasPrefix(filepath.Base(file), "last-good-config") })
+	return cmp.Or(err, Want(len(files) == 0, "the state directory holds %v", files))
+}
+
+// StateDirIsEmpty checks that the state directory holds no file at all.
+func (r *Rig) StateDirIsEmpty() error {
 	files, err := r.Glob(r.Ctx, "/run/gleaner/*")
 	return cmp.Or(err, Want(len(files) == 0, "the state directory holds %v", files))
 }

@@ -1,0 +1,32 @@
+package kube
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+)
+
+// NamespaceDeleted returns a channel that is closed once a namespace is being deleted. It watches
+// until ctx ends. Without a name, or without the permission to watch, the channel stays open.
+func (n *Node) NamespaceDeleted(ctx context.Context, name string) <-chan struct{} {
+	if name == "" {
+		return nil
+	}
+	deleted := make(chan struct{})
+	signal := sync.OnceFunc(func() { close(deleted) })
+	look := func(object any) {
+		if namespace, ok := object.(*corev1.Namespace); ok && namespace.DeletionTimestamp != nil {
+			signal()
+		}
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(n.core, "namespaces", "", fields.OneTermEqualSelector("metadata.name", name)),
+		ObjectType:    &corev1.Namespace{},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: look, UpdateFunc: func(_, object any) { look(object) }},
+	})
+	go informer.RunWithContext(ctx)
+	return deleted
+}
