@@ -24,8 +24,14 @@ spec:
         operations: [UPDATE]
         resources: [nodes, nodes/status]
   matchConditions:
+    # The verb comes with the permission, and so follows an account that kustomize moves or renames.
+    # An account that has the second verb too has them through a wildcard, and is not an agent.
     - name: is-the-agent
-      expression: request.userInfo.username == 'system:serviceaccount:gleaner:gleaner'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:gleaner:gleaner' ||
+        request.userInfo.username.startsWith('system:serviceaccount:') &&
+        authorizer.group('').resource('nodes').check('gleaner-confined').allowed() &&
+        !authorizer.group('').resource('nodes').check('gleaner-unconfined').allowed()
   variables:
     - name: label
       expression: "'hyperpilot.io/be-enabled'"
@@ -64,6 +70,32 @@ spec:
       message: Gleaner may change nothing of a Node but its own label and resource
       reason: Forbidden
 ---
+# Refuses a mistyped mode as it is typed. A Node that registers with one, or has one already, is left alone.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gleaner-mode
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+        - {key: gleaner.dev/mode, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes]
+  variables:
+    - name: mode
+      expression: "object.metadata.?labels[?'gleaner.dev/mode'].orValue('')"
+  validations:
+    - expression: >-
+        variables.mode.lowerAscii() in ['', 'enforce', 'observe', 'suppress'] ||
+        variables.mode == oldObject.metadata.?labels[?'gleaner.dev/mode'].orValue('')
+      messageExpression: >-
+        'gleaner.dev/mode: "' + variables.mode + '" is not a mode: use enforce, observe or suppress'
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -72,70 +104,13 @@ spec:
   policyName: gleaner
   validationActions: [Deny]
 ---
-apiVersion: v1
-kind: ServiceAccount
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: gleaner
-  namespace: gleaner
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: gleaner
-rules:
-  # Each agent asks only for its own node's pods. RBAC has no way to say so.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list, watch]
-  # The admission policy confines this to the agent's own Node, label and resource.
-  - apiGroups: [""]
-    resources: [nodes, nodes/status]
-    verbs: [patch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: gleaner
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: gleaner
-subjects:
-  - kind: ServiceAccount
-    name: gleaner
-    namespace: gleaner
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: gleaner
-  namespace: gleaner
-rules:
-  # On exit, the agent asks whether it is being replaced or removed.
-  - apiGroups: [apps]
-    resources: [daemonsets]
-    resourceNames: [gleaner]
-    verbs: [get]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: gleaner
-  namespace: gleaner
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: gleaner
-subjects:
-  - kind: ServiceAccount
-    name: gleaner
-    namespace: gleaner
+  name: gleaner-mode
+spec:
+  policyName: gleaner-mode
+  validationActions: [Deny]
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -180,6 +155,76 @@ data:
       containerInterval: 10s
       hpContainers: false
       podMetrics: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gleaner
+  namespace: gleaner
+rules:
+  # On exit, the agent asks whether it is being replaced or removed.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [gleaner]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gleaner
+  namespace: gleaner
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: gleaner
+subjects:
+  - kind: ServiceAccount
+    name: gleaner
+    namespace: gleaner
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gleaner
+  namespace: gleaner
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gleaner
+rules:
+  # Each agent asks only for its own node's pods. RBAC has no way to say so.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  # The deletion of its own namespace tells the agent of an uninstall.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  # The admission policy confines this to the agent's own Node, label and resource.
+  # The second verb allows nothing: the policy knows the agent by it.
+  - apiGroups: [""]
+    resources: [nodes, nodes/status]
+    verbs: [patch, gleaner-confined]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: gleaner
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: gleaner
+subjects:
+  - kind: ServiceAccount
+    name: gleaner
+    namespace: gleaner
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -289,7 +334,8 @@ spec:
           hostPath: {path: /run, type: Directory}
         - name: state
           hostPath: {path: /run/gleaner, type: DirectoryOrCreate}
+        # Optional, so that the agent starts without it, from the last good config.
         - name: config
-          configMap: {name: gleaner}
+          configMap: {name: gleaner, optional: true}
         - name: influx
           secret: {secretName: gleaner-influx, optional: true}

@@ -23,13 +23,22 @@ kind: ClusterRole
 metadata:
   name: gleaner-restore
 rules:
-  # The policy below, which is the agent's own, confines this.
+  # A pod's own values are worked out from its spec where the ledger does not have them.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  # The policy below, which is the agent's own, confines this. It knows the account by the last verb.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, patch]
+    verbs: [get, patch, gleaner-confined]
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
+  # OpenShift admits a pod with host paths and its own SELinux type only with this.
+  - apiGroups: [security.openshift.io]
+    resources: [securitycontextconstraints]
+    resourceNames: [privileged]
+    verbs: [use]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -57,8 +66,14 @@ spec:
         operations: [UPDATE]
         resources: [nodes, nodes/status]
   matchConditions:
+    # The verb comes with the permission, and so follows an account that kustomize moves or renames.
+    # An account that has the second verb too has them through a wildcard, and is not an agent.
     - name: is-the-agent
-      expression: request.userInfo.username == 'system:serviceaccount:gleaner-restore:gleaner-restore'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:gleaner-restore:gleaner-restore' ||
+        request.userInfo.username.startsWith('system:serviceaccount:') &&
+        authorizer.group('').resource('nodes').check('gleaner-confined').allowed() &&
+        !authorizer.group('').resource('nodes').check('gleaner-unconfined').allowed()
   variables:
     - name: label
       expression: "'hyperpilot.io/be-enabled'"
@@ -143,8 +158,10 @@ spec:
             seccompProfile: {type: RuntimeDefault}
             seLinuxOptions: {type: spc_t}
           volumeMounts:
+            # The root, since the runtime's socket can be anywhere, and to mount a folder that a node
+            # lacks would make it. For a socket that is not found, set GLEANER_RUNTIME_ENDPOINT as the agent had it.
+            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
             - {name: cgroup, mountPath: /host/sys/fs/cgroup}
-            - {name: run, mountPath: /host/run, readOnly: true, mountPropagation: HostToContainer}
             - {name: state, mountPath: /run/gleaner}
       containers:
         - name: done
@@ -160,7 +177,7 @@ spec:
       volumes:
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
-        - name: run
-          hostPath: {path: /run, type: Directory}
+        - name: host
+          hostPath: {path: /, type: Directory}
         - name: state
           hostPath: {path: /run/gleaner, type: DirectoryOrCreate}

@@ -24,6 +24,8 @@ func TestInstall(t *testing.T) {
 		{name: "examples", run: exampleWorkloads, always: namespace},
 		{name: "Helm", run: helmLifecycle, always: namespace},
 		{name: "profiles", run: helmProfiles, slow: namespace},
+		{name: "OpenShift's API", run: openShiftAPI, slow: namespace},
+		{name: "kustomize with other names", run: kustomizedNames, slow: namespace},
 		{name: "kustomize", run: kustomization, always: namespace},
 	})
 }
@@ -123,10 +125,8 @@ func helmLifecycle(r *rig.Rig) {
 	helmUninstall(r)
 	leftNoTrace(r, p, own)
 	r.Must(nodeIsLabelled(r, false)())
-	left := r.Kube("get", "--all-namespaces", "-o=name",
-		"clusterroles,clusterrolebindings,roles,rolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings,"+
-			"serviceaccounts,configmaps,daemonsets,jobs,networkpolicies,resourcequotas")
-	expect(r, !strings.Contains(left, "gleaner"), "helm left objects behind:\n%s", left)
+	left := gleanerObjects(r)
+	expect(r, len(left) == 0, "helm left objects behind: %v", left)
 }
 
 func helmProfiles(r *rig.Rig) {
@@ -187,6 +187,60 @@ func kustomization(r *rig.Rig) {
 	r.Kube("-n", rig.AgentNamespace, "delete", "daemonset", "gleaner", "--cascade=foreground")
 	r.Must(nodeIsLabelled(r, false)())
 	r.Kube("delete", "-k", "/opt/site/overlay", "--ignore-not-found", "--wait=false")
+}
+
+// kustomizedNames moves and renames the agent's account, which the policy must follow.
+func kustomizedNames(r *rig.Rig) {
+	r.Must(r.WriteFile(r.Ctx, "/opt/renamed/overlay/kustomization.yaml",
+		[]byte("{resources: [../deploy], namespace: platform, namePrefix: site-, nameSuffix: -a, sortOptions: {order: fifo}}")))
+	r.Sh(`cp -r "$1" /opt/renamed/deploy`, r.Manifest("."))
+	r.Kube("apply", "-k", "/opt/renamed/overlay")
+	r.Cleanup(func() { r.Kube("delete", "-k", "/opt/renamed/overlay") })
+	r.Eventually("the agent labels its node", nodeIsLabelled(r, true))
+	pods, err := r.Client.CoreV1().Pods("platform").List(r.Ctx, metav1.ListOptions{})
+	r.Must(err)
+	other := secondNode(r)
+	isConfined(r, r.PodOf(&pods.Items[0]), other)
+	// Without this, it would release the node at each upgrade.
+	r.Kube("auth", "can-i", "get", "daemonset/site-gleaner-a", "-n", "platform", "--as=system:serviceaccount:platform:site-gleaner-a")
+
+	// An administrator's account has every verb, and is no agent.
+	r.Kube("-n", "platform", "create", "serviceaccount", "admin")
+	r.Kube("create", "clusterrolebinding", "platform-admin", "--clusterrole=cluster-admin", "--serviceaccount=platform:admin")
+	patch := patchWith(r, strings.TrimSpace(r.Kube("-n", "platform", "create", "token", "admin")))
+	r.Eventually("the administrator may change any Node", func() error { return patch(other, `{"spec":{"unschedulable":true}}`) })
+}
+
+const sccDefinition = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: securitycontextconstraints.security.openshift.io}
+spec:
+  group: security.openshift.io
+  scope: Cluster
+  names: {plural: securitycontextconstraints, kind: SecurityContextConstraints}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
+
+// openShiftAPI has that API served, but not the admission plugin behind it.
+func openShiftAPI(r *rig.Rig) {
+	applyYAML(r, sccDefinition)
+	uninstallOnFailure(r)
+	const sccs = "securitycontextconstraints.security.openshift.io"
+	r.Eventually("the API is served", func() error {
+		_, err := r.Kubectl(r.Ctx, "", "get", sccs)
+		return err
+	})
+	helmInstall(r, r.Manifest("chart"))
+	r.Kube("get", sccs, "gleaner")
+	r.Kube("auth", "can-i", "use", sccs+"/gleaner", "-n", rig.AgentNamespace, "--as=system:serviceaccount:gleaner:gleaner")
+	hooks, err := tryHelm(r, "get", "hooks", "gleaner")
+	r.Must(err)
+	expect(r, strings.Contains(hooks, "runAsNonRoot") && !strings.Contains(hooks, "runAsUser"), "OpenShift would refuse the hook's user:\n%s", hooks)
+	_, err = tryHelm(r, "uninstall", "gleaner", "--no-hooks")
+	r.Must(err)
+	r.AwaitNoAgent()
+	left := r.Kube("get", sccs, "-o=name")
+	expect(r, !strings.Contains(left, "gleaner"), "helm left %s", left)
 }
 
 func exampleWorkloads(r *rig.Rig) {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ func awaitReady(r *rig.Rig, agent *rig.Agent) {
 func leftNoTrace(r *rig.Rig, p *rig.Pod, own rig.State) {
 	r.Helper()
 	r.Must(p.Check(rig.Same(own)))
-	r.Must(r.LedgerIsEmpty())
+	r.Must(r.StateDirIsEmpty())
 	// The kubelet counts the agent's own request until it next writes this weight.
 	r.Must(cgroupIs(r, r.QoSDir(corev1.PodQOSBurstable), func(g rig.Cgroup) bool { return g.Weight >= own.Weight })())
 }
@@ -89,12 +90,37 @@ func upgrades(r *rig.Rig) {
 	r.Eventually("the ledger is empty", r.LedgerIsEmpty)
 }
 
+// gleanerObjects lists what the cluster has of Gleaner's, by name.
+func gleanerObjects(r *rig.Rig) (names []string) {
+	r.Helper()
+	for name := range strings.FieldsSeq(r.Kube("get", "--all-namespaces", "-o=name",
+		"clusterroles,clusterrolebindings,roles,rolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings,"+
+			"serviceaccounts,configmaps,daemonsets,jobs,networkpolicies,resourcequotas")) {
+		if strings.Contains(name, "gleaner") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func uninstall(r *rig.Rig) {
-	r.Deploy()
+	agent := r.Deploy()
+	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p", `{"data":{"config.yaml":"cluster: {batchCPU: true}"}}`)
+	// An agent carries on from the offer that it finds, which saves the wait for its first.
+	r.Kube("patch", "node", r.Name, "--subresource=status", "--type=merge", "-p", resourcePatch)
+	agent.Pod.Delete()
+	agent = awaitSuccessor(r, agent)
 	p, own := heldPod(r, rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 0))
+	r.Eventually("the agent has marked its Node", func() error {
+		return cmp.Or(nodeIsLabelled(r, true)(), batchCPUIs(r, 0, r.Size())())
+	})
+
 	r.Kube("delete", "-f", r.Manifest("daemonset.yaml"))
 	r.AwaitNoAgent()
 	leftNoTrace(r, p, own)
+	r.Must(nodeIsUnmarked(r)())
+	left := gleanerObjects(r)
+	expect(r, len(left) == 0, "these objects are left: %v", left)
 }
 
 func uninstallInOtherWays(r *rig.Rig) {
@@ -134,8 +160,17 @@ func restore(r *rig.Rig) {
 	r.Kube("-n", rig.AgentNamespace, "delete", "pod", agent.Pod.Name, "--grace-period=1")
 	r.Must(p.Check(func(s rig.State) bool { return s.Idle && r.Admitted(s) }))
 
-	r.Kube("apply", "-f", r.Manifest("restore.yaml"))
-	r.Kube("-n", "gleaner-restore", "rollout", "status", "daemonset", "gleaner-restore", "--timeout=3m")
+	// The socket is named by a path outside /run, as a distribution's own may be.
+	r.Sh(`mkdir -p /opt/distribution; mount --bind "$(dirname "$1")" /opt/distribution`, node.ContainerdSocket)
+	r.Cleanup(func() { r.Sh(`umount --lazy /opt/distribution`) })
+	manifest, err := os.ReadFile(r.Manifest("restore.yaml"))
+	r.Must(err)
+	const env = "          env:\n"
+	before, after, found := strings.Cut(string(manifest), env)
+	expect(r, found, "restore.yaml has no variables to add to")
+	_, err = r.Kubectl(r.Ctx, before+env+"            - {name: GLEANER_RUNTIME_ENDPOINT, value: /host/opt/distribution/containerd.sock}\n"+after, "apply", "-f", "-")
+	r.Must(err)
+	r.Kube("-n", "gleaner-restore", "rollout", "status", "daemonset", "gleaner-restore", "--timeout=2m")
 	leftNoTrace(r, p, own)
 	r.Kube("delete", "-f", r.Manifest("restore.yaml"))
 }

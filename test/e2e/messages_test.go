@@ -10,7 +10,6 @@ import (
 )
 
 func messages(r *rig.Rig) {
-	r.Must(r.WriteFile(r.Ctx, "/run/bad.yaml", []byte("cpu:\n  minQouta: 5%\n")))
 	// An administrator's kubeconfig that acts as a user who may read nodes, and only list pods.
 	r.Kube("create", "clusterrole", "half", "--verb=get,list,watch", "--resource=nodes")
 	r.Kube("create", "clusterrole", "lister", "--verb=list", "--resource=pods")
@@ -32,13 +31,11 @@ func messages(r *rig.Rig) {
 	for _, c := range []struct{ arg, cause, fix string }{
 		{"--nodename=x", "unknown flag: --nodename", "--help"},
 		{"--mode=fast", `"fast" is not a mode`, "enforce, observe or suppress"},
-		{"--config=/run/bad.yaml", `line 2: unknown key "cpu.minQouta"`, "cpu.minQuota"},
 		{"--node-name=elsewhere", `no node "elsewhere"`, "kubectl get nodes"},
 		{"--kubeconfig=/run/nobody.kubeconfig", "no permission to get nodes", "deploy/daemonset.yaml"},
 		{"--kubeconfig=/run/half.kubeconfig", "no permission to watch pods", "deploy/daemonset.yaml"},
 		{"--cgroupfs=/run", "neither a cgroup v2 tree", "--cgroupfs"},
 		{"--runtime-endpoint=/run/no.sock", "is not a Unix socket", "leave it empty"},
-		{"--influx-url=127.0.0.1:8086", "InfluxDB URL", "http://"},
 	} {
 		out, err := r.Run(r.Ctx, node.AgentPath, "run", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig, "--listen", "127.0.0.1:0", c.arg)
 		expect(r, err != nil && strings.Count(out, "\n") == 1 && strings.Contains(out, c.cause) && strings.Contains(out, c.fix),

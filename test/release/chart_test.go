@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/yaml"
 
+	"gleaner.dev/gleaner/internal/cli"
 	"gleaner.dev/gleaner/internal/config"
 )
 
@@ -29,6 +31,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"image: {name: other}":                                        "'name'",
 		"image: {repository: 'gleaner:v1'}":                           "/image/repository",
 		"profile: observe":                                            "read-only",
+		"extraArgs: [--mode=supress]":                                 "/extraArgs/0",
+		"extraArgs: [--loglevel, debug]":                              "/extraArgs/0",
 		"config: {mode: watch}":                                       "observe",
 		"config: {cpu: {minQouta: 5%}}":                               "minQouta",
 		"config: {cpu: {interval: soon}}":                             "/config/cpu/interval",
@@ -38,6 +42,77 @@ func TestBadValuesAreRefused(t *testing.T) {
 	} {
 		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want an error with %q", values, err, cause)
+		}
+	}
+}
+
+func TestTheSchemaJudgesValuesAsTheAgentDoes(t *testing.T) {
+	for _, text := range []string{
+		"cpu: {maxQuota: 150%}", "cpu: {minQuota: 0%}", "cpu: {minQuota: 100M}", "cpu: {maxQuota: -1}", "cpu: {minQuota: 0m}",
+		"cpu: {targetUtilization: 0.9}", "cpu: {growBelow: '60'}", "feedback: {maxPressure: 101%}", "feedback: {growAbove: 30}",
+		"feedback: {hysteresis: 2}", "feedback: {shrinkRatio: 0}", "bestEffort: {selectors: ['tier: batch']}", "bestEffort: {excludeSelectors: ['']}",
+		"bestEffort: {priorityClasses: [Low]}", "slo: {namespaces: [shop-*]}",
+		"promql: {url: 'prometheus:9090', query: up, target: 1s}", "promql: {url: 'http://me:secret@prometheus', query: up, target: 1s}",
+
+		"cpu: {minQuota: 0.5%, maxQuota: 100%, targetUtilization: 92.5 %, growBelow: Auto}", "cpu: {minQuota: 50m, maxQuota: 1.5}",
+		"{feedback: {maxPressure: 'off'}, slo: {namespaces: ['*', shop]}, bestEffort: {selectors: ['!a.io/b, c notin (d,e_f), g>1']}}",
+	} {
+		_, agent := config.Parse([]byte(text))
+		if _, helm := template(t, "config:\n  "+text); (agent == nil) != (helm == nil) {
+			t.Errorf("%s: the agent says %v, and Helm %v", text, agent, helm)
+		}
+	}
+}
+
+func TestExtraArgsTakeEveryFlag(t *testing.T) {
+	var help strings.Builder
+	cli.Main(t.Context(), "dev", []string{"run", "--help"}, &help, &help)
+	var args []string
+	for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[\w-]+)`).FindAllStringSubmatch(help.String(), -1) {
+		if flag[1] != "--help" {
+			args = append(args, flag[1], "value")
+		}
+	}
+	if !slices.Contains(args, "--state-dir") {
+		t.Fatalf("found only %v in:\n%s", args, &help)
+	}
+	render(t, "extraArgs: [--mode=Observe, --log-level=debug, "+strings.Join(args, ", ")+"]")
+}
+
+func TestATemplateHoldsNoHook(t *testing.T) {
+	if rendered := render(t, ""); strings.Contains(rendered, "helm.sh/hook") {
+		t.Errorf("kubectl would run the hook in:\n%s", rendered)
+	}
+}
+
+func TestOpenShiftGetsConstraintsThatAdmitThePod(t *testing.T) {
+	const kind = "SecurityContextConstraints"
+	if strings.Contains(render(t, ""), kind) {
+		t.Error("a cluster without that API gets them too")
+	}
+	for _, profile := range []string{"full", "no-socket", "read-only"} {
+		manifest := render(t, "profile: "+profile, "--api-versions=security.openshift.io/v1")
+		var scc struct {
+			AllowHostDirVolumePlugin, AllowPrivilegedContainer bool
+			RunAsUser, SELinuxContext                          struct{ Type string }
+			Volumes                                            []string
+		}
+		must(t, json.Unmarshal(one[json.RawMessage](t, manifest, kind), &scc))
+		pod := podOf(t, manifest).Spec
+		asked := pod.Containers[0].SecurityContext
+		if !scc.AllowHostDirVolumePlugin || scc.AllowPrivilegedContainer ||
+			(scc.RunAsUser.Type == "RunAsAny") != (*asked.RunAsUser == 0) || (scc.SELinuxContext.Type == "RunAsAny") != (asked.SELinuxOptions != nil) {
+			t.Errorf("%s: %+v does not fit %v", profile, scc, asked)
+		}
+		for _, volume := range pod.Volumes {
+			source, err := json.Marshal(volume.VolumeSource)
+			must(t, err)
+			if !slices.ContainsFunc(scc.Volumes, func(kind string) bool { return strings.HasPrefix(string(source), `{"`+kind+`"`) }) {
+				t.Errorf("%s: %s is none of %v", profile, source, scc.Volumes)
+			}
+		}
+		if !slices.Contains(writes(t, manifest), "use securitycontextconstraints in ops") {
+			t.Errorf("%s: the agent may only %v", profile, writes(t, manifest))
 		}
 	}
 }
@@ -138,12 +213,12 @@ func TestValuesReachThePod(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("ab", 32)
 	pod := podOf(t, render(t, `{image: {repository: "localhost:5000/a/gleaner", tag: v1, digest: "`+digest+`"}, imagePullSecrets: [{name: pull}],
 podLabels: {team: ops, app.kubernetes.io/name: other}, nodeSelector: {pool: mixed}, tolerations: [],
-extraArgs: ["--log-level=debug, or: not"], extraEnv: [{name: LAST, value: "1"}]}`))
+extraArgs: ["--influx-org=one, or: two"], extraEnv: [{name: LAST, value: "1"}]}`))
 	c := pod.Spec.Containers[0]
 	if c.Image != "localhost:5000/a/gleaner@"+digest || pod.Spec.ImagePullSecrets[0].Name != "pull" ||
 		!maps.Equal(pod.Labels, map[string]string{"team": "ops", "app.kubernetes.io/name": "gleaner"}) ||
 		pod.Spec.NodeSelector["pool"] != "mixed" || pod.Spec.Tolerations != nil ||
-		!slices.Equal(c.Args, []string{"run", "--log-level=debug, or: not"}) || c.Env[len(c.Env)-1].Name != "LAST" {
+		!slices.Equal(c.Args, []string{"run", "--influx-org=one, or: two"}) || c.Env[len(c.Env)-1].Name != "LAST" {
 		t.Errorf("got %v", &pod)
 	}
 }

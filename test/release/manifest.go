@@ -19,10 +19,11 @@ const manifestHeader = `# Gleaner, all in one, for Kubernetes 1.30 or later: kub
 `
 
 // applyOrder is the order of the manifest. Helm's own would grant the permission to write nodes
-// before the policy that confines it.
+// before the policy that confines it. kubectl deletes in this order too: the agents clean their Nodes
+// when the Namespace goes, and need the account and its ClusterRole for that, so those come late.
 var applyOrder = []string{
 	"Namespace", "ResourceQuota", "NetworkPolicy", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
-	"ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ConfigMap", "DaemonSet",
+	"ConfigMap", "Role", "RoleBinding", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "DaemonSet",
 }
 
 var (
@@ -51,7 +52,7 @@ func Helm(ctx context.Context, args ...string) (string, error) {
 
 // Manifest renders a chart, which is a folder or an archive, as one file for kubectl.
 func Manifest(ctx context.Context, chart string) (string, error) {
-	rendered, err := Helm(ctx, "template", "gleaner", chart, "--namespace=gleaner", "--set=createNamespace=true", "--no-hooks")
+	rendered, err := Helm(ctx, "template", "gleaner", chart, "--namespace=gleaner", "--set=createNamespace=true")
 	if err != nil {
 		return "", err
 	}

@@ -29,7 +29,7 @@ func template(t *testing.T, values string, args ...string) (string, error) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "values.yaml")
 	must(t, os.WriteFile(file, []byte(values), 0o644))
-	return Helm(t.Context(), append([]string{"template", "gleaner", chart, "--namespace=ops", "--no-hooks", "--values", file}, args...)...)
+	return Helm(t.Context(), append([]string{"template", "gleaner", chart, "--namespace=ops", "--values", file}, args...)...)
 }
 
 func render(t *testing.T, values string, args ...string) string {
@@ -81,7 +81,7 @@ func writes(t *testing.T, manifest string) (granted []string) {
 	add := func(rules []rbacv1.PolicyRule, where string) {
 		for _, rule := range rules {
 			for _, verb := range rule.Verbs {
-				if !slices.Contains([]string{"get", "list", "watch"}, verb) {
+				if !slices.Contains([]string{"get", "list", "watch", "gleaner-confined"}, verb) {
 					granted = append(granted, verb+" "+strings.Join(rule.Resources, ",")+where)
 				}
 			}

@@ -13,6 +13,10 @@
 {{ if and .Values.events (ne .Values.profile "read-only") }}true{{ end }}
 {{- end -}}
 
+{{- define "gleaner.openShift" -}}
+{{ if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end }}
+{{- end -}}
+
 {{/* The config file, with what the agent has no permission for switched off. */}}
 {{- define "gleaner.config" -}}
 {{- $config := deepCopy .Values.config -}}

@@ -12,8 +12,14 @@ spec:
         operations: [UPDATE]
         resources: [nodes, nodes/status]
   matchConditions:
+    # The verb comes with the permission, and so follows an account that kustomize moves or renames.
+    # An account that has the second verb too has them through a wildcard, and is not an agent.
     - name: is-the-agent
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:gleaner'
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:gleaner' ||
+        request.userInfo.username.startsWith('system:serviceaccount:') &&
+        authorizer.group('').resource('nodes').check('gleaner-confined').allowed() &&
+        !authorizer.group('').resource('nodes').check('gleaner-unconfined').allowed()
   variables:
     - name: label
       expression: "'hyperpilot.io/be-enabled'"

@@ -129,8 +129,9 @@ spec:
           {{- else }}
           hostPath: {path: /run/gleaner, type: DirectoryOrCreate}
           {{- end }}
+        # Optional, so that the agent starts without it, from the last good config.
         - name: config
-          configMap: {name: gleaner}
+          configMap: {name: gleaner, optional: true}
         - name: influx
           secret: {secretName: {{ $influx }}, optional: true}
         {{- with .Values.promql.tokenSecret }}

@@ -16,11 +16,16 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
+  # The deletion of its own namespace tells the agent of an uninstall.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   {{- if include "gleaner.nodeWrites" . }}
   # The admission policy confines this to the agent's own Node, label and resource.
+  # The second verb allows nothing: the policy knows the agent by it.
   - apiGroups: [""]
     resources: [nodes, nodes/status]
-    verbs: [patch]
+    verbs: [patch, gleaner-confined]
   {{- end }}
   {{- if include "gleaner.events" . }}
   - apiGroups: [""]
@@ -52,6 +57,12 @@ rules:
     resources: [daemonsets]
     resourceNames: [gleaner]
     verbs: [get]
+  {{- if include "gleaner.openShift" . }}
+  - apiGroups: [security.openshift.io]
+    resources: [securitycontextconstraints]
+    resourceNames: [gleaner]
+    verbs: [use]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

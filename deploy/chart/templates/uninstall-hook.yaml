@@ -5,7 +5,8 @@ annotations:
   helm.sh/hook: pre-delete
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
 {{- end }}
-{{- if and .Values.uninstallHook (include "gleaner.nodeWrites" .) }}
+{{- /* `helm template` prints hooks like any object, and kubectl would run this one at once. There, lookup finds nothing. */}}
+{{- if and .Values.uninstallHook (include "gleaner.nodeWrites" .) (lookup "v1" "Namespace" "" "default") }}
 # These exist only during `helm uninstall`. They stop the agents while those may still clean their Nodes.
 apiVersion: v1
 kind: ServiceAccount
@@ -58,7 +59,10 @@ spec:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 192Mi}
           securityContext:
+            {{- /* OpenShift picks a user from the namespace's range, and refuses any other. */}}
+            {{- if not (include "gleaner.openShift" .) }}
             runAsUser: 65534
+            {{- end }}
             runAsNonRoot: true
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

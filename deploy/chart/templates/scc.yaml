@@ -1,0 +1,30 @@
+{{- if include "gleaner.openShift" . }}
+# OpenShift admits the agent's pod only with this. The Role lets the agent's account use it.
+apiVersion: security.openshift.io/v1
+kind: SecurityContextConstraints
+metadata:
+  name: gleaner
+allowHostDirVolumePlugin: true
+allowHostIPC: false
+allowHostNetwork: false
+allowHostPID: false
+allowHostPorts: false
+allowPrivilegeEscalation: false
+allowPrivilegedContainer: false
+allowedCapabilities: []
+defaultAddCapabilities: []
+requiredDropCapabilities: [ALL]
+priority: 0
+readOnlyRootFilesystem: true
+{{- if eq .Values.profile "read-only" }}
+runAsUser: {type: MustRunAsNonRoot}
+seLinuxContext: {type: MustRunAs}
+{{- else }}
+runAsUser: {type: RunAsAny}
+seLinuxContext: {type: RunAsAny}
+{{- end }}
+fsGroup: {type: RunAsAny}
+supplementalGroups: {type: RunAsAny}
+seccompProfiles: [runtime/default]
+volumes: [configMap, emptyDir, hostPath, projected, secret]
+{{- end }}
