@@ -53,11 +53,16 @@ func (n *Node) boot(ctx context.Context, installed map[string]tools.Installed) e
 // fillFolder puts programs, certificates and configuration into the node's folder.
 func (n *Node) fillFolder(installed map[string]tools.Installed) error {
 	for _, tool := range n.tools() {
-		folder := "bin"
-		if tool.Name == tools.CNI.Name {
-			folder = "cni/bin" // its "bridge" is not the command of that name
+		var err error
+		switch tool.Name {
+		case tools.CNI.Name: // its "bridge" is not the command of that name
+			err = n.link("cni/bin", tool, installed[tool.Name])
+		case n.crun().Name: // it may need the libraries beside it
+			err = os.Symlink(installed[tool.Name].Dir, n.sandbox.path(crunFolder))
+		default:
+			err = n.link("bin", tool, installed[tool.Name])
 		}
-		if err := n.link(folder, tool, installed[tool.Name]); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -15,8 +15,10 @@ import (
 const (
 	// ContainerdSocket is where the node's containerd listens.
 	ContainerdSocket = "/run/containerd/containerd.sock"
-	// SandboxedHandler is a second runtime handler for a RuntimeClass to name. It is plain runc.
+	// SandboxedHandler is a second runtime handler for a RuntimeClass to name. It is no sandbox.
 	SandboxedHandler = "sandboxed"
+
+	crunFolder = "crun"
 )
 
 // ReconfigureKubelet restarts the kubelet with the top-level KubeletConfiguration keys of extraYAML
@@ -80,6 +82,10 @@ evictionHard: {memory.available: 50Mi}
 
 // containerdConfig is in version 2 of the format, which both 1.6 and 2.x read.
 func (n *Node) containerdConfig() string {
+	runtime := "runc"
+	if n.options.Crun {
+		runtime = onNode(crunFolder + "/bin/crun")
+	}
 	return fmt.Sprintf(`version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 
@@ -91,12 +97,12 @@ cni = { bin_dir = "%[2]s/cni/bin", conf_dir = "%[2]s/cni/conf" }
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
-options = { SystemdCgroup = %[3]t }
+options = { SystemdCgroup = %[3]t, BinaryName = %[5]q }
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.%[4]s]
 runtime_type = "io.containerd.runc.v2"
-options = { SystemdCgroup = %[3]t }
-`, WorkloadImage, remote.Dir, n.Kind == Virtual, SandboxedHandler)
+options = { SystemdCgroup = %[3]t, BinaryName = %[5]q }
+`, WorkloadImage, remote.Dir, n.Kind == Virtual, SandboxedHandler, runtime)
 }
 
 const cniConfig = `{

@@ -85,6 +85,11 @@ func (n *Node) makeGuestDisk(ctx context.Context) error {
 			return err
 		}
 	}
+	if n.options.Crun {
+		if err := os.CopyFS(filepath.Join(staging, crunFolder), os.DirFS(n.sandbox.path(crunFolder))); err != nil {
+			return err
+		}
+	}
 	const units = "etc/systemd/system/"
 	files := map[string]string{
 		"boot":                       guestBoot,

@@ -32,6 +32,7 @@ const (
 type Options struct {
 	Kind          Kind
 	OldContainerd bool // Debian's 1.6 in place of 2.x
+	Crun          bool // containerd runs crun in place of runc
 	Progress      io.Writer
 }
 
@@ -145,7 +146,17 @@ func (n *Node) tools() []tools.Tool {
 			needed[i] = tools.OldContainerd
 		}
 	}
+	if n.options.Crun {
+		needed = append(needed, n.crun())
+	}
 	return needed
+}
+
+func (n *Node) crun() tools.Tool {
+	if n.Kind == Virtual {
+		return tools.SystemdCrun
+	}
+	return tools.Crun
 }
 
 // onNode is the node's path of a file in the node's folder.

@@ -117,5 +117,5 @@ func VirtualNode() []Tool { return append(NamespaceNode(), Qemu, E2fsprogs, Gues
 
 // All lists every tool.
 func All() []Tool {
-	return append(VirtualNode(), OldContainerd, Docker, Mmdebstrap, Java, Redis, Prometheus, Helm, Actionlint, Linter)
+	return append(VirtualNode(), OldContainerd, Crun, SystemdCrun, Docker, Mmdebstrap, Java, Redis, Prometheus, Helm, Actionlint, Linter)
 }
