@@ -2,6 +2,7 @@ package rig
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -164,7 +165,26 @@ func (p *Pod) patch(patch string, subresource ...string) {
 // Signal signals the processes of the first container, such as with "STOP".
 func (p *Pod) Signal(name string) {
 	p.r.Helper()
-	p.r.Sh(`kill -s "$1" $(cat "$2/cgroup.procs")`, name, p.State().Main().Dir)
+	p.r.SignalCgroup(p.State().Main().Dir, name)
+}
+
+// Processes lists the ids of the processes at and below a cgroup, which must have some.
+func (r *Rig) Processes(dir string) []string {
+	r.Helper()
+	files, err := r.ReadFiles(r.Ctx, dir, "cgroup.procs")
+	r.Must(err)
+	var ids []string
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		ids = append(ids, strings.Fields(files[file])...)
+	}
+	r.Must(Want(len(ids) > 0, "no process is in %s", dir))
+	return ids
+}
+
+// SignalCgroup signals the processes at and below a cgroup. It needs neither the API server nor the runtime.
+func (r *Rig) SignalCgroup(dir, name string) {
+	r.Helper()
+	r.Sh(`kill -s "$@"`, append([]string{name}, r.Processes(dir)...)...)
 }
 
 // Log returns what the first container has printed.

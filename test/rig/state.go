@@ -30,8 +30,36 @@ type Cgroup struct {
 type Container struct {
 	Cgroup
 	ID string
+	// Children are the cgroups below its own, in the order of their paths. crun runs the processes in one.
+	Children []Cgroup
 	// Stored is the runtime's own record, in which "not set" reads as no quota and 100 ms.
 	Stored cpu.Bandwidth
+}
+
+// Limit returns the most CPU that the container's processes can use, or 0 for no limit: the least of
+// its own cgroup's limit and its children's.
+func (c Container) Limit() cpu.Millicores {
+	least := c.Cgroup.Limit()
+	for _, child := range c.Children {
+		least = cpu.Tightest(least, child.Limit())
+	}
+	return least
+}
+
+// Innermost returns the cgroup that holds the container's processes.
+func (c Container) Innermost() Cgroup {
+	if len(c.Children) == 0 {
+		return c.Cgroup
+	}
+	return c.Children[len(c.Children)-1]
+}
+
+func (c Container) String() string {
+	text := c.Cgroup.String()
+	for _, child := range c.Children {
+		text += fmt.Sprintf(" [%s: %v]", strings.TrimPrefix(child.Dir, c.Dir+"/"), child)
+	}
+	return fmt.Sprintf("%s stored=%v", text, c.Stored)
 }
 
 // State is a pod's cgroup and its running containers, by name.
@@ -47,7 +75,7 @@ func (s State) Main() Container { return s.Containers[MainContainer] }
 func (s State) String() string {
 	text := s.Cgroup.String()
 	for _, name := range slices.Sorted(maps.Keys(s.Containers)) {
-		text += fmt.Sprintf("; %s: %v stored=%v", name, s.Containers[name].Cgroup, s.Containers[name].Stored)
+		text += fmt.Sprintf("; %s: %v", name, s.Containers[name])
 	}
 	return text
 }
@@ -122,7 +150,11 @@ func (r *Rig) CgroupAt(dir string) (Cgroup, error) {
 
 // SetQuota overwrites a cgroup's quota, as another agent would.
 func (r *Rig) SetQuota(dir string, quota cpu.Microseconds) error {
-	return r.WriteFile(r.Ctx, dir+"/"+r.Pick("cpu.cfs_quota_us", "cpu.max"), fmt.Append(nil, int64(quota)))
+	value := strconv.FormatInt(int64(quota), 10)
+	if quota == cpu.NoQuota {
+		value = r.Pick("-1", "max")
+	}
+	return r.WriteFile(r.Ctx, dir+"/"+r.Pick("cpu.cfs_quota_us", "cpu.max"), []byte(value))
 }
 
 // Read returns the pod's state. It needs the API server and the runtime.
@@ -143,9 +175,13 @@ func (p *Pod) Read() (State, error) {
 			continue
 		}
 		c := Container{ID: strings.TrimPrefix(status.ContainerID, "containerd://")}
-		for dir, group := range groups {
-			if strings.Contains(dir, c.ID) {
-				c.Cgroup = group
+		for _, dir := range slices.Sorted(maps.Keys(groups)) {
+			switch {
+			case !strings.Contains(dir, c.ID):
+			case c.Dir == "":
+				c.Cgroup = groups[dir]
+			default:
+				c.Children = append(c.Children, groups[dir])
 			}
 		}
 		record, err := p.r.cri.ContainerStatus(ctx, &criapi.ContainerStatusRequest{ContainerId: c.ID})
@@ -205,11 +241,26 @@ func (p *Pod) AwaitHeld() {
 // Admitted accepts a state whose containers all have a quota, and at most the minimum on record.
 func (r *Rig) Admitted(s State) bool {
 	for _, c := range s.Containers {
-		if c.Limit() == 0 || c.Stored.Limit() == 0 || c.Stored.Limit() > r.Minimum() {
+		if c.Limit() == 0 || !r.MinimumOnRecord(c) {
 			return false
 		}
 	}
 	return true
+}
+
+// MinimumOnRecord reports whether the runtime has at most the minimum on record. Under systemd, crun cannot
+// take a quota away again, so there a container that has no limit may stay without one.
+func (r *Rig) MinimumOnRecord(c Container) bool {
+	if c.Stored.Limit() == 0 {
+		return r.Kind == node.Virtual && len(c.Children) > 0
+	}
+	return c.Stored.Limit() <= r.Minimum()
+}
+
+// NoLedgerCopies checks that no cgroup of the pods, or above them, has an extended attribute of the agent's.
+func (r *Rig) NoLedgerCopies() error {
+	found, err := r.Run(r.Ctx, "workload", "xattrs", r.Kubepods)
+	return cmp.Or(err, Want(!strings.Contains(found, "user.gleaner."), "cgroups have these attributes:\n%s", found))
 }
 
 // WatchWrites has the kernel report every write to the CPU controls at and below some cgroups. The
