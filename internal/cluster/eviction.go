@@ -122,8 +122,10 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 	return e
 }
 
-// blamed is true while an SLO is missed, and BE work may be the cause.
-func (t tick) blamed() bool { return t.Feedback.Violated() && !t.Feedback.NotTheCause }
+// blamed is true while an SLO that can be met is missed, and BE work may be the cause.
+func (t tick) blamed() bool {
+	return t.Feedback.Violated() && !t.Feedback.NotTheCause && !t.Feedback.NeverMet
+}
 
 // gaveUp reports whether the SLO is missed although evictions were tried.
 func (e evictor) gaveUp(t tick) bool {

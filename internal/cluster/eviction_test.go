@@ -116,10 +116,13 @@ func TestOnlyALastingViolationEvicts(t *testing.T) {
 	e.expect(15*time.Second, "hog")
 }
 
-func TestNoPodIsEvictedForATargetThatBEWorkIsClearedOf(t *testing.T) {
+func TestNoPodIsEvictedForATargetThatIsOutOfReach(t *testing.T) {
 	e := newEvictions(t)
 	e.add("hog", 1000)
 	e.slack(-1, policy.Disabled)
+	e.record.Feedback.NeverMet = true
+	e.expect(time.Hour)
+	e.record.Feedback.NeverMet = false
 	e.expect(25 * time.Second)
 	e.record.Feedback.NotTheCause = true
 	e.expect(time.Hour)

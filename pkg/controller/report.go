@@ -48,7 +48,7 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 // describeFeedback also logs the turns that an operator would ask about.
 func (c *Controller) describeFeedback(signal policy.Signal) stats.Feedback {
 	f := c.plan.Feedback
-	out := stats.Feedback{Source: signal.Source, Rung: f.Rung, Held: f.Held, Capped: f.Capped, Ceiling: f.Ceiling, NotTheCause: f.NotTheCause}
+	out := stats.Feedback{Source: signal.Source, Rung: f.Rung, Held: f.Held, Capped: f.Capped, Ceiling: f.Ceiling, NotTheCause: f.NotTheCause, NeverMet: f.NeverMet}
 	if f.Rung != "" {
 		out.App, out.Slack, out.Latency = signal.App, signal.Slack, signal.Latency
 	}

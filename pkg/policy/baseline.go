@@ -7,6 +7,8 @@ import "time"
 const (
 	// tolerance is the share of the baseline by which latency may exceed it before BE work is cut.
 	tolerance Slack = 0.1
+	// eagerness makes a step up at the baseline about as large as for a service at half its target.
+	eagerness = 3
 	// A mean covers meanOver at the most, and counts once it covers half of blameless.
 	meanOver = time.Minute
 )
@@ -16,6 +18,8 @@ type application struct {
 	// mean is of its slack over the last span.
 	mean Slack
 	span time.Duration
+	// met is set once it has met its target.
+	met bool
 	// cleared is set once BE work has been found not to be the cause of a slack of baseline.
 	cleared  bool
 	baseline Slack
@@ -29,7 +33,7 @@ func (a application) note(ladder Ladder, slack Slack, elapsed time.Duration) app
 	if a.span >= blameless/2 {
 		a.baseline = max(a.baseline, a.mean) // What the service gains by itself is not BE work's to use up.
 	}
-	a.cleared = a.cleared && slack < ladder.GrowAbove
+	a.met, a.cleared = a.met || slack >= 0, a.cleared && slack < ladder.GrowAbove
 	return a
 }
 
@@ -43,7 +47,7 @@ func (a application) slackFor(ladder Ladder, slack Slack) Slack {
 	if margin < 0 {
 		return ladder.ShrinkBelow + margin
 	}
-	return ladder.GrowAbove + ladder.Hysteresis + min(margin, tolerance)
+	return ladder.GrowAbove + ladder.Hysteresis + eagerness*min(margin, tolerance)
 }
 
 // slowdown returns the share by which latency has risen between two slacks.

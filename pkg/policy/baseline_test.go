@@ -32,14 +32,14 @@ func flat(latency float64) func(cpu.Millicores) float64 {
 func TestAnUnreachableTargetGivesTheCPUBack(t *testing.T) {
 	for _, latency := range []float64{0.9, 1.2, 1.6, 40} {
 		w := newWatched(t)
-		if plan, _ := w.serve(20, flat(latency)); plan.Feedback.NotTheCause {
-			t.Errorf("latency %v: cleared too soon", latency)
+		if plan, _ := w.serve(20, flat(latency)); plan.Feedback.NotTheCause || plan.Feedback.NeverMet != (latency > 1) {
+			t.Errorf("latency %v: at first feedback is %+v", latency, plan.Feedback)
 		}
 		plan, _ := w.serve(100, flat(latency))
 		if f := plan.Feedback; !f.NotTheCause || f.Capped || !strings.Contains(plan.Reason, "not the cause") || w.quota(0) < 8300 {
 			t.Errorf("latency %v: feedback is %+v, the reason %q, and the quota %v", latency, f, plan.Reason, w.quota(0))
 		}
-		if plan, _ := w.serve(1, flat(0.5)); plan.Feedback.NotTheCause {
+		if plan, _ := w.serve(1, flat(0.5)); plan.Feedback.NotTheCause || plan.Feedback.NeverMet {
 			t.Errorf("latency %v: still cleared after the recovery", latency)
 		}
 	}

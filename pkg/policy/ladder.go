@@ -36,6 +36,8 @@ type Feedback struct {
 	Ceiling cpu.Millicores
 	// NotTheCause is set from when BE work at its minimum has not brought slack back, until it is back.
 	NotTheCause bool
+	// NeverMet is set while the application with the least slack has yet to meet its target once.
+	NeverMet bool
 }
 
 // Verdict returns the rung in force: the lower of Rung and Held.
@@ -210,7 +212,8 @@ func (c *climb) judge(ladder Ladder, seen Observation) {
 	if c.atMinimum > 0 && rebase(ladder, seen.Signal, c.atMinimum, c.apps) {
 		c.atMinimum = 0
 	}
-	c.NotTheCause = c.apps[seen.Signal.App].cleared
+	app := c.apps[seen.Signal.App]
+	c.NotTheCause, c.NeverMet = app.cleared, !app.met
 }
 
 // beUse returns what BE work uses, and what its minimums come to.

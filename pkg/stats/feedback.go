@@ -22,6 +22,8 @@ type Feedback struct {
 	Ceiling cpu.Millicores `json:"ceilingMillicores"`
 	// NotTheCause is set from when BE work at its minimum has not brought App's slack back, until it is back.
 	NotTheCause bool `json:"notTheCause"`
+	// NeverMet is set while App has yet to meet its target once.
+	NeverMet bool `json:"neverMet,omitempty"`
 }
 
 // Violated reports whether a QoS application misses its target.
