@@ -19,21 +19,34 @@ type Host struct {
 	CgroupMount, RuntimeEndpoint, StateDir string
 }
 
-// open returns the parts of a controller's config that need no API server.
-func (h Host) open(settings controller.Settings, log *slog.Logger) (controller.Config, error) {
+// find returns the parts of a controller's config that need no API server.
+func (h Host) find(settings controller.Settings, log *slog.Logger) (controller.Config, error) {
 	tree, err := cgroups.Open(h.CgroupMount)
 	if err != nil {
 		return controller.Config{}, fmt.Errorf("%w; point --cgroupfs at the host's /sys/fs/cgroup", err)
 	}
-	if err := os.MkdirAll(h.StateDir, 0o700); err != nil {
-		return controller.Config{}, fmt.Errorf("%w; set --state-dir to a directory that the agent may write", err)
-	}
 	return controller.Config{Settings: settings, StateDir: h.StateDir, Cgroups: tree, Logger: log}, nil
+}
+
+// open is find for an agent, which needs its state directory.
+func (h Host) open(settings controller.Settings, log *slog.Logger) (controller.Config, error) {
+	config, err := h.find(settings, log)
+	if err != nil {
+		return config, err
+	}
+	if err := os.MkdirAll(h.StateDir, 0o700); err != nil {
+		return config, fmt.Errorf("%w; set --state-dir to a directory that the agent may write", err)
+	}
+	return config, nil
 }
 
 // connect adds the runtime, if there is one, and returns what closes it.
 func (h Host) connect(config *controller.Config, nodeRuntime string) (func(), error) {
 	client, err := runtimes.Find(h.RuntimeEndpoint, nodeRuntime)
+	return attach(config, client, err)
+}
+
+func attach(config *controller.Config, client runtimes.Client, err error) (func(), error) {
 	if err != nil {
 		return nil, fmt.Errorf("--runtime-endpoint: %w", err)
 	}
@@ -44,21 +57,35 @@ func (h Host) connect(config *controller.Config, nodeRuntime string) (func(), er
 	return func() { _ = client.Close() }, nil
 }
 
-// Restore gives back what an agent that is gone left held, and returns the number of pods. It needs
-// no API server.
-func Restore(ctx context.Context, host Host, log *slog.Logger) (int, error) {
-	config, err := host.open(controller.DefaultSettings(), log)
+// Restore gives back what an agent that is gone left held, and returns the number of pods. It fails
+// if any pod is still held back. pods may be nil: it is needed only where a record is lost.
+func Restore(ctx context.Context, host Host, pods controller.PodSource, log *slog.Logger) (int, error) {
+	config, err := host.find(controller.DefaultSettings(), log)
 	if err != nil {
 		return 0, err
 	}
-	disconnect, err := host.connect(&config, "")
+	config.Pods = pods
+	client, err := runtimes.FindAny(host.RuntimeEndpoint)
+	disconnect, err := attach(&config, client, err)
 	if err != nil {
 		return 0, err
 	}
 	defer disconnect()
-	released, err := releaseLedger(ctx, config, 5*time.Second, time.Minute)
+
+	waiting, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	c, err := controller.Open(waiting, config)
 	if errors.Is(err, ledger.ErrLocked) {
 		return 0, fmt.Errorf("%w: delete its DaemonSet, or label the node %s=observe, and it releases the node itself", ledger.ErrLocked, ModeLabel)
+	} else if err != nil {
+		return 0, err
+	}
+	defer c.Close()
+	ctx, cancel = context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	released, err := c.Restore(ctx)
+	if err != nil {
+		err = fmt.Errorf("the node is not restored: %w", err)
 	}
 	return released, err
 }

@@ -52,6 +52,7 @@ func (p *parts) join(ctx context.Context, node *kube.Node, control *controller.C
 	p.reload = make(chan controller.Settings, 1)
 	control.Node, control.Pods, control.Mode = o.Node, p.tracker, p.label.override
 	control.Signal, control.Reload, control.Report = p.signal, p.reload, p.report
+	control.Kubelet = node.KubeletVersion
 	inspect(p.server, control.Cgroups, p.tracker)
 
 	p.writeSettings(o.withFlags(o.Config))

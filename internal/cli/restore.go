@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"gleaner.dev/gleaner/internal/agent"
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
 func newRestore() *cobra.Command {
@@ -27,7 +31,7 @@ func newRestore() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			released, err := agent.Restore(cmd.Context(), host, log)
+			released, err := agent.Restore(cmd.Context(), host, listPods(cmd.Context(), flags, node, log), log)
 			if err != nil {
 				return err
 			}
@@ -43,9 +47,28 @@ func newRestore() *cobra.Command {
 		},
 	}
 	addHostFlags(cmd.Flags(), &host)
-	cmd.Flags().StringVar(&node, "node-name", "", "also take the label and the resource off this Node (default $NODE_NAME, then $MY_NODE_NAME)")
+	cmd.Flags().StringVar(&node, "node-name", "", "this Node, to read its pods and take the label and the resource off it (default $NODE_NAME, then $MY_NODE_NAME)")
 	flags.addKubeconfig(cmd.Flags())
 	return cmd
+}
+
+// listPods returns the node's pods, or nil if they cannot be had. A restore must work without a cluster.
+func listPods(ctx context.Context, flags clusterFlags, node string, log *slog.Logger) controller.PodSource {
+	config, err := flags.config()
+	if node == "" || err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	tracker, err := podtracker.New(config, podtracker.Options{Node: node})
+	if err == nil {
+		err = tracker.Load(ctx)
+	}
+	if err != nil {
+		log.Warn("going by the ledger and the cgroups alone", "error", err)
+		return nil
+	}
+	return tracker
 }
 
 // restoreNode says what became of the label and the resource. A cluster that is away is no error.

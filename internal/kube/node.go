@@ -119,11 +119,14 @@ func (n *Node) Watch(ctx context.Context, log *slog.Logger) error {
 
 func strip(node *corev1.Node) {
 	node.ManagedFields, node.Annotations = nil, nil
-	node.Status = corev1.NodeStatus{Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable}
+	node.Status = corev1.NodeStatus{
+		Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable,
+		NodeInfo: corev1.NodeSystemInfo{KubeletVersion: node.Status.NodeInfo.KubeletVersion},
+	}
 }
 
 // Object returns the Node as last seen, or nil if it is gone. Of its status it has only the
-// resources. Call Watch first, and do not change the result.
+// resources and the kubelet's version. Call Watch first, and do not change the result.
 func (n *Node) Object() *corev1.Node {
 	object, _, _ := n.store.GetByKey(n.name) // A store in memory has no errors.
 	node, _ := object.(*corev1.Node)

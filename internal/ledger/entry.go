@@ -15,7 +15,7 @@ type Pod struct {
 	Direct bool `json:"direct,omitempty"`
 	// Weight is the pod's own weight. It is 0 while the agent leaves the pod's priority alone.
 	Weight cgroups.Weight `json:"weight,omitempty"`
-	// Request and Limit are what the spec said when Weight was recorded.
+	// Request is the granted one that Weight stands for, and Limit the last that the spec showed.
 	Request cpu.Millicores `json:"request,omitempty"`
 	Limit   cpu.Millicores `json:"limit,omitempty"`
 	// Written is the last weight that the agent gave the pod.
@@ -27,13 +27,15 @@ type Pod struct {
 // Container is the record of one container.
 type Container struct {
 	Name string `json:"name"`
-	// Own is what its cgroup held, and Limit what the spec said then.
+	// Own is what its cgroup held, and Limit the limit that this stands for.
 	Own   cpu.Bandwidth  `json:"own"`
 	Limit cpu.Millicores `json:"limit,omitempty"`
 	// Stored is what the runtime's record held. It is nil if the agent never asked to change that.
 	Stored *cpu.Bandwidth `json:"stored,omitempty"`
 	// Sent holds the last two values given to the runtime: the later one may not have arrived.
 	Sent []cpu.Bandwidth `json:"sent,omitempty"`
+	// Nested holds the quotas that the agent has lifted from cgroups below the container's, by path.
+	Nested map[string]cpu.Bandwidth `json:"nested,omitempty"`
 	// Guessed is set if the record was lost and rebuilt, so that Sent is unknown.
 	Guessed bool `json:"guessed,omitempty"`
 }

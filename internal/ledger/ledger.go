@@ -34,13 +34,15 @@ type Contents struct {
 	Corrections Corrections
 	// Damaged says, for each pod whose file cannot be read, why not. The key of qos.json is "".
 	Damaged map[string]error
+	// Partial is filled in by [Contents.Recover].
+	Partial map[string]bool
 }
 
-// Load reads the whole ledger.
+// Load reads the whole ledger. A directory that does not exist holds nothing.
 func (l Ledger) Load() (Contents, error) {
 	contents := Contents{Pods: map[string]*Pod{}, Corrections: Corrections{}, Damaged: map[string]error{}}
 	files, err := os.ReadDir(l.Dir)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return contents, fmt.Errorf("read the ledger: %w", err)
 	}
 	for _, file := range files {

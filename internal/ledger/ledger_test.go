@@ -37,7 +37,7 @@ func wantSample(t *testing.T, l Ledger, id string) {
 	t.Helper()
 	got, err := l.Load()
 	must(t, err)
-	if want := (Contents{map[string]*Pod{id: samplePod()}, sampleCorrections, map[string]error{}}); !reflect.DeepEqual(got, want) {
+	if want := (Contents{Pods: map[string]*Pod{id: samplePod()}, Corrections: sampleCorrections, Damaged: map[string]error{}}); !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 }

@@ -42,13 +42,17 @@ var hostRoots = []string{"/host", "/"}
 // a socket, Find returns nil and no error.
 func Find(endpoint, nodeRuntime string) (Client, error) {
 	found, err := locate(endpoint, nodeRuntime, hostRoots)
-	switch {
-	case err != nil || found.path == "":
+	if err != nil || found.path == "" {
 		return nil, err
-	case found.kind == "docker":
-		return newDocker(found.path)
 	}
-	return newCRI(found)
+	return connect(found)
+}
+
+func connect(at socket) (Client, error) {
+	if at.kind == "docker" {
+		return newDocker(at.path)
+	}
+	return newCRI(at)
 }
 
 func locate(endpoint, nodeRuntime string, roots []string) (socket, error) {
@@ -72,14 +76,22 @@ func locate(endpoint, nodeRuntime string, roots []string) (socket, error) {
 		}
 		return socket{kind, path}, nil
 	}
+	if found := existing(kind, roots); len(found) > 0 {
+		return found[0], nil
+	}
+	return socket{}, nil
+}
+
+// existing returns the usual sockets that exist, of one kind or, if that is empty, of all.
+func existing(kind string, roots []string) (found []socket) {
 	for _, usual := range usualSockets {
 		for _, root := range roots {
 			if path := filepath.Join(root, usual.path); (kind == "" || kind == usual.kind) && isSocket(path) {
-				return socket{usual.kind, path}, nil
+				found = append(found, socket{usual.kind, path})
 			}
 		}
 	}
-	return socket{}, nil
+	return found
 }
 
 func isSocket(path string) bool {

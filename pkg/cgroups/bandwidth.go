@@ -5,14 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"strconv"
 
 	"gleaner.dev/gleaner/pkg/cpu"
 )
 
-// Bandwidth reads the group's quota and period.
-func (g *Group) Bandwidth() (cpu.Bandwidth, error) { return g.memory.bandwidth.or(g, g.readBandwidth) }
+// Bandwidth reads the group's quota and period. Of a container on two levels it reads the tighter.
+func (g *Group) Bandwidth() (cpu.Bandwidth, error) {
+	if !g.memory.bandwidth.known {
+		g.findInner()
+	}
+	outer, err := g.memory.bandwidth.or(g, g.readBandwidth)
+	if err != nil || g.inner == nil {
+		return outer, err
+	}
+	inner, err := g.inner.Bandwidth()
+	if errors.Is(err, fs.ErrNotExist) {
+		g.inner = nil
+		return outer, nil
+	} else if err == nil && cpu.Tightest(inner.Limit(), outer.Limit()) != inner.Limit() {
+		return outer, nil
+	}
+	return inner, err
+}
 
 func (g *Group) readBandwidth() (cpu.Bandwidth, error) {
 	if g.tree.Version == V2 {
@@ -26,9 +41,25 @@ func (g *Group) readBandwidth() (cpu.Bandwidth, error) {
 	return cpu.Bandwidth{Quota: quota, Period: cpu.Microseconds(period)}, err
 }
 
-// SetBandwidth writes the group's quota and period. Every write refills the group's runtime, so
-// call it only for a change.
+// SetBandwidth writes the group's quota and period, on both levels of a container that has two. Every
+// write refills the group's runtime, so call it only for a change.
 func (g *Group) SetBandwidth(b cpu.Bandwidth) error {
+	inner := g.findInner()
+	if inner == nil {
+		return g.setBandwidth(b)
+	}
+	if g.tree.Version == V1 { // The inner quota would bound the outer one from below.
+		if err := inner.write("cpu.cfs_quota_us", "-1"); err != nil {
+			return err
+		}
+	}
+	if err := g.setBandwidth(b); err != nil {
+		return err
+	}
+	return inner.setBandwidth(b)
+}
+
+func (g *Group) setBandwidth(b cpu.Bandwidth) error {
 	if g.tree.Version == V2 {
 		return g.setMax(b)
 	}
@@ -61,20 +92,19 @@ func (g *Group) setMax(b cpu.Bandwidth) error {
 	if b.Quota == cpu.NoQuota {
 		value = fmt.Sprintf("max %d", b.Period)
 	}
-	if err := g.write("cpu.max", value); err != nil || g.tree.Driver != Systemd {
-		return err
-	}
-	// crun runs the container in a child of its scope and limits both. The lower one would win.
-	err := g.tree.group(filepath.Join(g.path, "container")).write("cpu.max", value)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return g.write("cpu.max", value)
 }
 
 // Burst reads how much unused quota the group may save up. The kernel refuses a quota below it.
 // It is 0 on a kernel without the feature.
-func (g *Group) Burst() (cpu.Microseconds, error) { return g.memory.burst.or(g, g.readBurst) }
+func (g *Group) Burst() (cpu.Microseconds, error) {
+	burst, err := g.memory.burst.or(g, g.readBurst)
+	if err != nil || g.inner == nil {
+		return burst, err
+	}
+	inner, err := g.inner.Burst()
+	return max(burst, inner), err
+}
 
 func (g *Group) readBurst() (cpu.Microseconds, error) {
 	name := "cpu.cfs_burst_us"

@@ -23,6 +23,10 @@ type Group struct {
 	open []openFile
 	buf  []byte
 
+	// inner is set for a container whose runtime runs it in a child cgroup.
+	isContainer bool
+	inner       *Group
+
 	// journal is set while one follows the group. Only then does memory hold anything.
 	journal *Journal
 	watch   watchID
@@ -55,6 +59,7 @@ func (g *Group) Containers() (map[string]*Group, error) {
 	for _, name := range names {
 		if match := containerDir.FindStringSubmatch(name); match != nil {
 			containers[match[1]] = g.tree.group(filepath.Join(g.path, name))
+			containers[match[1]].isContainer = true
 		}
 	}
 	return containers, nil
@@ -67,6 +72,10 @@ func (g *Group) Close() {
 		_ = unix.Close(file.fd) // Nothing was written through it.
 	}
 	g.open = nil
+	if g.inner != nil {
+		g.inner.Close()
+		g.inner = nil
+	}
 	if g.journal != nil {
 		g.journal.queue.remove(g.watch)
 		g.journal.drop(g.watch)

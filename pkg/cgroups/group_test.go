@@ -77,11 +77,26 @@ func TestV1NeverRaisesTheRatioBetweenItsTwoWrites(t *testing.T) {
 	}
 }
 
-func TestCrunsChildGetsTheQuotaToo(t *testing.T) {
-	g := groupWith(t, V2, map[string]string{"cpu.max": "5000 100000", "container/cpu.max": "5000 100000"})
-	must(t, g.SetBandwidth(cpu.Bandwidth{Quota: cpu.NoQuota, Period: 100000}))
-	wantFile(t, g, "cpu.max", "max 100000")
-	wantFile(t, g, "container/cpu.max", "max 100000")
+func TestCrunsChildCountsAsPartOfTheContainer(t *testing.T) {
+	g := groupWith(t, V2, map[string]string{"cpu.max": "max 100000", "container/cpu.max": "5000 100000"})
+	g.isContainer = true
+	if got, err := g.Bandwidth(); err != nil || got.Limit() != 50 {
+		t.Errorf("a container whose child has 50m reads as %v (%v)", got, err)
+	}
+	must(t, g.SetBandwidth(cpu.Bandwidth{Quota: 70000, Period: 100000}))
+	wantFile(t, g, "cpu.max", "70000 100000")
+	wantFile(t, g, "container/cpu.max", "70000 100000")
+	put(t, "9000 100000", g.Dir(), "cpu.max")
+	if got, err := g.Bandwidth(); err != nil || got.Limit() != 90 {
+		t.Errorf("a container whose scope has 90m reads as %v (%v)", got, err)
+	}
+}
+
+func TestNoPathLeadsOutOfAContainer(t *testing.T) {
+	g := groupWith(t, V1, nil)
+	if got := g.Below("../../other").Dir(); got != filepath.Join(g.Dir(), "other") {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestOptionalFiles(t *testing.T) {

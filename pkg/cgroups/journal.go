@@ -30,7 +30,15 @@ func NewJournal() (*Journal, error) {
 // Follow makes a group remember its bandwidth, burst, weight and idle class until it is closed. What
 // it answers is then as of the last [Journal.Sync] or later. Following it again costs nothing.
 func (j *Journal) Follow(g *Group) error {
-	if j == nil || j.queue == nil || g.journal != nil {
+	if j == nil || j.queue == nil {
+		return nil
+	}
+	if g.inner != nil {
+		if err := j.Follow(g.inner); err != nil {
+			return err
+		}
+	}
+	if g.journal != nil {
 		return nil
 	}
 	id, err := j.queue.add(g.dir)
@@ -108,7 +116,11 @@ func (r *remembered[T]) or(g *Group, read func() (T, error)) (T, error) {
 }
 
 // Refresh makes a group that a [Journal] follows read its controls anew.
-func (g *Group) Refresh() { g.memory = memory{} }
+func (g *Group) Refresh() {
+	if g.memory = (memory{}); g.inner != nil {
+		g.inner.Refresh()
+	}
+}
 
 // lacking reports whether a read failed for want of the file or the feature.
 func lacking(err error) bool {

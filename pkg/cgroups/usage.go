@@ -30,7 +30,12 @@ type Throttling struct {
 
 // Throttling reads the group's counters.
 func (g *Group) Throttling() (Throttling, error) {
-	return parsed(g, g.tree.cpu, "cpu.stat", parseThrottling)
+	outer, err := parsed(g, g.tree.cpu, "cpu.stat", parseThrottling)
+	if err != nil || g.inner == nil {
+		return outer, err
+	}
+	inner, err := g.inner.Throttling() // Either level may run out first.
+	return Throttling{Periods: max(outer.Periods, inner.Periods), Throttled: outer.Throttled + inner.Throttled}, err
 }
 
 // Waited reads for how long at least one of the group's threads has waited for a CPU. Only a v2

@@ -39,7 +39,7 @@ func (c *Controller) admit(p *pod, k *container, now time.Time) (bool, error) {
 		return false, err
 	}
 	limit, _ := p.specLimit(k)
-	if !p.specInForce(now) { // The spec may not be what own came from.
+	if !p.specInForce() { // The spec may not be what own came from.
 		limit = own.Limit()
 	}
 	p.entry.Containers[k.id] = &ledger.Container{Name: k.name, Own: own, Limit: limit}
@@ -50,7 +50,7 @@ func (c *Controller) admit(p *pod, k *container, now time.Time) (bool, error) {
 	c.counters.Admissions++
 	p.readCeiling()
 	k.quota, k.freshUntil = c.minimumFor(p, k), c.cycle+2
-	k.admission, k.patience, k.restored, k.expected = unchecked, now.Add(runtimePatience), false, cpu.Bandwidth{}
+	k.admission, k.patience, k.releasing, k.expected = unchecked, now.Add(runtimePatience), false, cpu.Bandwidth{}
 	return true, nil
 }
 
@@ -64,7 +64,11 @@ func (c *Controller) ask(p *pod, k *container) {
 
 // check starts the runtime's part of an admission, with a look at its record.
 func (c *Controller) check(p *pod, k *container) {
-	if c.config.Runtime == nil || k.direct || p.directOnly() {
+	record := p.recordOf(k)
+	k.nests = k.nests || c.hasNested(k)
+	// crun's inner cgroup keeps its quota through a daemon-reload, so it does not need the record.
+	needless := c.levers.writable && record.Stored == nil && c.unitKeepsQuota(k, record.Own)
+	if c.config.Runtime == nil || k.direct || p.directOnly() || c.mayNest(p, k) || needless {
 		k.admission = done
 		return
 	}
@@ -104,7 +108,7 @@ func (c *Controller) onResult(r result, now time.Time) {
 		}
 	case record == nil:
 	case r.purpose == toRestore:
-		c.onRestored(p, k, r)
+		c.onRestored(p, record, r, now)
 	case r.gone || r.state.Immutable:
 		k.direct, k.admission = true, done
 	case r.purpose == toCheck:
@@ -129,6 +133,9 @@ func (c *Controller) onChecked(p *pod, k *container, record *ledger.Container, s
 	}
 	switch {
 	case record.Stored != nil:
+		if p.setByKubelet(k, *record)(stored) {
+			p.takeResize(record, stored)
+		}
 	case tighter(stored, record.Own): // An admission that the ledger has lost.
 		record.Stored, record.Guessed = new(record.Own), true
 	default:

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,8 @@ type call struct {
 	// update is sent if onlyIf accepts the runtime's record. Without onlyIf, the call only inspects.
 	update cpu.Bandwidth
 	onlyIf func(stored cpu.Bandwidth) bool
+	// first, if set, is sent before update.
+	first cpu.Bandwidth
 }
 
 func always(cpu.Bandwidth) bool { return true }
@@ -165,6 +168,9 @@ func (q *callQueue) run(ctx context.Context, c *call) result {
 	q.made.Add(1)
 	r.state, r.err = q.runtime.Inspect(ctx, c.id)
 	switch {
+	case errors.Is(r.err, ErrNoContainer) && c.purpose == toRestore:
+		// Its cgroup is there, or the call would be cancelled. So it runs under another runtime.
+		r.err = fmt.Errorf("%s does not know container %.12s; set --runtime-endpoint to the socket of the runtime that runs it", q.runtime.Name(), c.id)
 	case errors.Is(r.err, ErrNoContainer) || r.state.Exited:
 		r.gone, r.err = true, nil
 	case r.err != nil:
@@ -172,6 +178,10 @@ func (q *callQueue) run(ctx context.Context, c *call) result {
 		return result{call: c, err: errNotStarted}
 	case q.current(c.id) != c: // It was cancelled meanwhile, and its pod may be HP by now.
 	case c.onlyIf != nil && !r.state.Immutable && c.onlyIf(r.state.Bandwidth):
+		if c.first.Limit() > 0 {
+			q.made.Add(1)
+			_ = q.runtime.Update(ctx, c.id, c.first) // A quota above the pod's is refused on v1, and the update matters more.
+		}
 		q.made.Add(1)
 		r.err = q.runtime.Update(ctx, c.id, c.update)
 		r.updated = r.err == nil

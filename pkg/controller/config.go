@@ -81,7 +81,7 @@ func DefaultSettings() Settings {
 type Config struct {
 	Node     string
 	Settings Settings
-	// StateDir holds the ledger. It must exist.
+	// StateDir holds the ledger. It must exist, unless the controller only releases.
 	StateDir string
 	Cgroups  *cgroups.Tree
 	Pods     PodSource
@@ -90,6 +90,8 @@ type Config struct {
 	Runtime Runtime
 	// Mode, if set, is asked at every tick and overrides Settings.Mode unless it answers "".
 	Mode func() Mode
+	// Kubelet, if set, is asked at every tick for the kubelet's version, such as "v1.34.3".
+	Kubelet func() string
 	// Signal, if set, is asked at every tick how the QoS applications do. It must not block.
 	Signal func(now time.Time) policy.Signal
 	// Reload, if set, brings settings that take the place of Settings.

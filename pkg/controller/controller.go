@@ -3,8 +3,9 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -25,7 +26,10 @@ type Controller struct {
 	log    *slog.Logger
 	tree   *cgroups.Tree
 	levers levers
+	hazard idleHazard
 	mode   Mode
+	// leaveBy is when a release of the whole node stops waiting for the kubelet.
+	leaveBy time.Time
 
 	lock   ledger.Lock
 	ledger ledger.Ledger
@@ -84,13 +88,9 @@ func Open(ctx context.Context, config Config) (*Controller, error) {
 	if err := c.acquire(ctx); err != nil {
 		return nil, err
 	}
-	var err error
-	if c.inherited, err = c.ledger.Load(); err != nil {
+	if err := c.loadLedger(); err != nil {
 		c.lock.Unlock()
 		return nil, err
-	}
-	for _, err := range c.inherited.Damaged {
-		c.log.Warn("a file of the ledger is damaged; its values will be worked out from the pod", "error", err)
 	}
 	c.qos = newQoSWeights(c.tree, c.inherited.Corrections)
 	c.calls = newCallQueue(config.Runtime)
@@ -99,9 +99,13 @@ func Open(ctx context.Context, config Config) (*Controller, error) {
 
 // acquire also locks kubepods, which stops an agent that was given another state directory.
 func (c *Controller) acquire(ctx context.Context) error {
+	dirs := []string{c.config.StateDir, c.kubepods.Dir()}
+	if _, err := os.Stat(c.config.StateDir); errors.Is(err, fs.ErrNotExist) {
+		dirs = dirs[1:]
+	}
 	for waiting := false; ; waiting = true {
 		var err error
-		if c.lock, err = ledger.TryLock(c.config.StateDir, c.kubepods.Dir()); !errors.Is(err, ledger.ErrLocked) {
+		if c.lock, err = ledger.TryLock(dirs...); !errors.Is(err, ledger.ErrLocked) {
 			return err
 		}
 		if !waiting {
@@ -191,6 +195,10 @@ func (c *Controller) start(now time.Time) {
 	c.takeSnapshot()
 	c.follow(now)
 	c.learnScale()
+	// Where there are copies, a pod without one was changed by someone else, and is none of the agent's business.
+	if c.mode != Observe && !(c.levers.writable && ledger.KeepsCopies(c.kubepods)) {
+		c.findUnrecorded(now)
+	}
 	c.enforce(now)
 	c.lastTick = now
 	_, _ = c.config.Load.Sample(now) // The load while this agent waited is old news.
@@ -207,6 +215,8 @@ func (c *Controller) tick(now time.Time) {
 		c.rescanAll()
 	}
 	c.catchUp(now)
+	c.checkIdleHazard()
+	c.probeRuntime()
 
 	seen, load, order := c.observe(now)
 	seen.Signal = c.signal(now, seen)
@@ -220,12 +230,13 @@ func (c *Controller) tick(now time.Time) {
 // configure changes the settings, from the next tick on.
 func (c *Controller) configure(settings Settings) {
 	c.config.Settings = settings
-	c.levers = detectLevers(c.config)
+	c.setLevers()
 }
 
 func (c *Controller) takeSnapshot() {
 	c.snapshot = c.config.Pods.Snapshot()
 	c.mix = mixOf(c.snapshot.Pods)
+	c.checkIdleHazard()
 }
 
 // reconcile answers a change between ticks, with the last plan.
@@ -252,46 +263,6 @@ func (c *Controller) updateMode() {
 	if mode != c.mode {
 		c.log.Info("the mode changed", "from", c.mode, "to", mode)
 		c.mode = mode
-	}
-}
-
-// Release gives every pod in the ledger back what the kubelet had set, and returns how many there
-// were. What it cannot finish before ctx ends stays in the ledger.
-func (c *Controller) Release(ctx context.Context) (int, error) {
-	c.mode = Observe
-	c.journal.Close()
-	before := c.counters.Releases
-	retry := time.NewTicker(200 * time.Millisecond)
-	defer retry.Stop()
-	for {
-		c.rescanAll()
-		c.follow(time.Now())
-		c.rebuildUnknown()
-		c.enforce(time.Now())
-		var unfinished []error
-		for _, p := range c.pods {
-			if p.entry != nil || p.lost {
-				unfinished = append(unfinished, fmt.Errorf("%s: %w", p.name(), c.whyUnreleased(p)))
-			}
-		}
-		if c.listErr != nil {
-			unfinished = append(unfinished, fmt.Errorf("list the pods' cgroups: %w", c.listErr))
-		}
-		if c.qos.err != nil {
-			unfinished = append(unfinished, c.qos.err)
-		}
-		if len(unfinished) == 0 || ctx.Err() != nil || c.config.Runtime == nil {
-			return int(c.counters.Releases - before), errors.Join(unfinished...)
-		}
-		for waiting := true; waiting; {
-			select {
-			case result := <-c.calls.results:
-				c.onResult(result, time.Now())
-				waiting = !c.calls.empty()
-			case <-retry.C:
-				waiting = false
-			}
-		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -80,6 +81,9 @@ func (c *Controller) onCgroupEvent(event fsnotify.Event) bool {
 		c.onWeightWritten(event.Name)
 		return false
 	}
+	if event.Op == fsnotify.Chmod { // The ledger's copy was written.
+		return false
+	}
 	dir := filepath.Dir(event.Name)
 	var parent *pod
 	for _, p := range c.pods {
@@ -151,4 +155,15 @@ func (c *Controller) noteRuntime(err error) {
 		c.log.Info("the container runtime answers again")
 	}
 	c.runtimeErr = err
+}
+
+// probeID is a container that no runtime has.
+var probeID = strings.Repeat("0", 64)
+
+// probeRuntime keeps a question open to a runtime that has failed. The call that found it out may
+// have ended with its container, and a quiet node makes no other.
+func (c *Controller) probeRuntime() {
+	if c.runtimeErr != nil && c.calls.empty() {
+		c.calls.submit(&call{id: probeID, purpose: toIdentify})
+	}
 }

@@ -108,7 +108,7 @@ func (c *Controller) listCgroups() bool {
 func (c *Controller) inherit() {
 	for id, entry := range c.inherited.Pods {
 		p := c.newPod(id)
-		p.entry = entry
+		p.entry, p.unsaved = entry, c.inherited.Partial[id] && c.levers.writable
 		p.spec.Namespace, p.spec.Name, p.spec.Devices = entry.Namespace, entry.Name, entry.Direct
 		p.spec.Request, p.spec.Limit = entry.Request, entry.Limit
 	}
@@ -151,7 +151,7 @@ func (c *Controller) forget(p *pod) {
 	delete(c.pods, p.id)
 	c.sorted = nil
 	if p.entry != nil || p.lost {
-		if err := c.ledger.SavePod(p.id, nil); err != nil {
+		if err := c.erase(p); err != nil {
 			c.log.Warn("cannot remove a pod from the ledger", "pod", p.name(), "error", err)
 		}
 	}
@@ -228,11 +228,16 @@ func (c *Controller) findContainer(id string) (*pod, *container) {
 	return nil, nil
 }
 
-// withoutCgroup returns the id of a container that the API server calls running and that has no
-// cgroup, or "".
+// withoutCgroup returns the id of a container that the API server calls running, and whose processes
+// are not in a cgroup of its own, or "". Under a sandboxed runtime there is no such cgroup, or it
+// stays empty while the pod's is busy.
 func (p *pod) withoutCgroup() string {
+	elsewhere := p.use
+	for _, k := range p.containers {
+		elsewhere -= k.use
+	}
 	for _, spec := range p.spec.Containers {
-		if p.listed && !p.spec.Terminating && spec.ID != "" && p.containers[spec.ID] == nil {
+		if p.listed && !p.spec.Terminating && spec.ID != "" && (p.containers[spec.ID] == nil || elsewhere > max(noticeable, p.use/2)) {
 			return spec.ID
 		}
 	}

@@ -4,21 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"regexp"
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
-// sandboxed matches the usual names of RuntimeClasses whose work does not run in the containers' cgroups.
-var sandboxed = regexp.MustCompile(`(?i)kata|gvisor|runsc|sandbox|firecracker`)
-
 // unenforceable says why a BE pod is left alone, or returns "".
 func (c *Controller) unenforceable(p *pod) string {
 	switch {
-	case p.spec.RuntimeClass != "" && sandboxed.MatchString(p.spec.RuntimeClass):
-		return "it runs in the sandboxed runtime " + p.spec.RuntimeClass
 	case c.mode == Observe: // Nothing is to be written, so a read-only tree is no obstacle.
 	case !c.levers.writable && c.config.Runtime == nil:
 		return "the cgroup tree is read-only and there is no runtime socket"
@@ -64,11 +58,12 @@ func (c *Controller) hold(p *pod, now time.Time) error {
 	// The kubelet writes a new pod's weight, reads it back, and only then sets the pod's limits. The
 	// idle class at any point before its last write would make it fail, and leave the pod without
 	// them. Only the sandbox's cgroup proves that it is done, and nothing runs in the pod before that.
-	if p.entry == nil && len(p.containers) == 0 {
+	// A sandboxed runtime may make no such cgroup, and then the pod's use is the proof.
+	if p.entry == nil && len(p.containers) == 0 && p.use == 0 {
 		return nil
 	}
 	if p.entry == nil {
-		if err := c.enrol(p, now); err != nil {
+		if err := c.enrol(p); err != nil {
 			return unlessGone(err)
 		}
 	}
@@ -83,12 +78,12 @@ func (c *Controller) hold(p *pod, now time.Time) error {
 }
 
 // enrol puts a pod into the ledger, or leaves it untouched.
-func (c *Controller) enrol(p *pod, now time.Time) error {
+func (c *Controller) enrol(p *pod) error {
 	found, err := c.readPriority(p)
 	if err != nil {
 		return err
 	}
-	if c.looksHeld(p, found, now) {
+	if c.looksHeld(p, found) {
 		if err := c.rebuild(p); err != nil {
 			return err
 		}
@@ -97,7 +92,7 @@ func (c *Controller) enrol(p *pod, now time.Time) error {
 	}
 	p.entry = p.newEntry()
 	if c.levers.priority {
-		c.recordWeight(p, found.weight, now)
+		c.recordWeight(p, found.weight)
 	}
 	if err := c.save(p); err != nil {
 		p.entry, p.unsaved = nil, false
@@ -113,7 +108,7 @@ func (c *Controller) enrol(p *pod, now time.Time) error {
 func (p *pod) newEntry() *ledger.Pod {
 	return &ledger.Pod{
 		Namespace: p.spec.Namespace, Name: p.spec.Name, Direct: p.directOnly(),
-		Request: p.spec.Request, Limit: p.spec.Limit, Containers: map[string]*ledger.Container{},
+		Request: p.spec.Granted(), Limit: p.spec.Limit, Containers: map[string]*ledger.Container{},
 	}
 }
 
@@ -127,15 +122,6 @@ func (c *Controller) pretend(p *pod) {
 			k.quota = c.minimumFor(p, k)
 		}
 	}
-}
-
-func (c *Controller) save(p *pod) error {
-	err := c.ledger.SavePod(p.id, p.entry)
-	p.unsaved = err != nil
-	if errors.Is(err, fs.ErrNotExist) { // It must not pass for a cgroup that has gone.
-		return errors.New(err.Error())
-	}
-	return err
 }
 
 // unlessGone drops the error of a cgroup that was removed meanwhile, as cgroups are all the time.

@@ -201,15 +201,32 @@ func TestDriftIsRepairedAndAFightLoggedOnce(t *testing.T) {
 	})
 }
 
-func TestASandboxedPodIsReportedAndLeftAlone(t *testing.T) {
-	story(t, func(n *node) {
-		job := n.add("job", be, burstable, 1000, 0)
-		job.RuntimeClass = "kata"
-		n.start()
-		n.tick(3)
-		n.expectReleased(job)
-		expect(n, "the reason", n.last.Pods[0].NotEnforced, "it runs in the sandboxed runtime kata")
-		expect(n, "the reported quota", n.last.Pods[0].Containers[0].Quota, 0)
-		expect(n, "the number of warnings", n.logged("is not held back"), 1)
-	})
+func TestAPodIsJudgedByWhereItsProcessesAreAndNotByItsRuntimeClass(t *testing.T) {
+	for place, reported := range map[string]bool{"its own cgroup": false, "the pod's cgroup": true, "a cgroup of another name": true} {
+		t.Run(place, func(t *testing.T) {
+			story(t, func(n *node) {
+				job := n.add("job", be, burstable, 1000, 0)
+				job.RuntimeClass = "sandbox"
+				busy := []string{job.dir}
+				switch place {
+				case "its own cgroup":
+					busy = append(busy, job.appDir)
+				case "a cgroup of another name":
+					n.must(errors.Join(os.RemoveAll(job.appDir), os.RemoveAll(job.dir+"/crio-f"+job.id[1:])))
+				}
+				n.start()
+				for second := range 15 {
+					for _, dir := range busy {
+						n.write(dir, "cpu.stat", fmt.Sprintf("usage_usec %d\nnr_periods 0\nnr_throttled 0\n", second*200_000))
+					}
+					n.tick(1)
+				}
+				expect(n, "cpu.idle", n.read(job.dir, "cpu.idle"), "1")
+				expect(n, "that it is reported", n.logged("no quota holds them") == 1 && n.last.Pods[0].NotEnforced != "", reported)
+				if !reported {
+					expect(n, "that it has a quota", n.quota(job) > 0, true)
+				}
+			})
+		})
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -26,6 +27,8 @@ const (
 	bestEffort            = corev1.PodQOSBestEffort
 	// minimum is 5% of the four CPUs of a test node.
 	minimum cpu.Millicores = 200
+
+	copyAttribute = "user.gleaner.ledger"
 )
 
 // node is a cgroup v2 tree of plain files, with a stand-in for the kubelet and an agent on it.
@@ -34,6 +37,7 @@ type node struct {
 	mount, kubepods string
 	scale           cgroups.Scale
 	noIdle          bool
+	unwritable      bool
 
 	pods    fakePods
 	load    fakeLoad
@@ -127,7 +131,27 @@ func (n *node) withoutIdle() {
 	n.must(os.Remove(filepath.Join(n.kubepods, "cpu.idle")))
 }
 
-func (n *node) readOnly() { n.must(os.Remove(filepath.Join(n.kubepods, "cpu.weight"))) }
+// readOnly makes the agent find the tree read-only. Root could still write plain files, so an
+// agent that has tried to fails the test when it ends.
+func (n *node) readOnly() {
+	n.unwritable = true
+	n.must(os.Remove(filepath.Join(n.kubepods, "cpu.weight")))
+}
+
+// loseLedger removes the ledger's files and their copies.
+func (n *node) loseLedger() {
+	n.kill()
+	n.config.StateDir = n.TempDir()
+	n.loseCopies()
+}
+
+// loseCopies leaves the node as a kernel without extended attributes would.
+func (n *node) loseCopies() {
+	_ = unix.Removexattr(n.kubepods, copyAttribute) // It may have none.
+	for _, p := range n.pods.all {
+		_ = unix.Removexattr(p.dir, copyAttribute)
+	}
+}
 
 // add starts a pod whose admission delay has passed.
 func (n *node) add(name string, class podtracker.Class, qos corev1.PodQOSClass, request, limit cpu.Millicores) *testPod {
@@ -167,6 +191,9 @@ func (n *node) weighBurstable() {
 
 // askResize changes the spec alone, and grantResize does the kubelet's part.
 func (p *testPod) askResize(request, limit cpu.Millicores, stage podtracker.Resize) {
+	if p.Allocated = p.Granted(); stage == podtracker.ResizeInProgress {
+		p.Allocated = request
+	}
 	p.Request, p.Limit, p.app.Request, p.app.Limit, p.Resize = request, limit, request, limit, stage
 }
 
@@ -199,25 +226,36 @@ func (n *node) start() {
 
 func (n *node) kill() {
 	if n.c != nil {
+		n.expectNoWriteIfReadOnly()
 		n.c.Close()
 		n.c = nil
 	}
 }
 
-// restore releases the node with no API server, load or report.
-func (n *node) restore() (int, error) {
-	n.kill()
-	n.open(Config{Settings: DefaultSettings(), StateDir: n.config.StateDir, Runtime: n.config.Runtime})
-	defer n.kill()
-	return n.release()
+func (n *node) expectNoWriteIfReadOnly() {
+	if n.unwritable {
+		expect(n, "the number of writes to a read-only tree", n.c.counters.CgroupWrites, 0)
+	}
 }
 
-func (n *node) release() (int, error) {
+// restore releases the node with no API server, load or report.
+func (n *node) restore() (int, error) { return n.restoreWith(nil) }
+
+func (n *node) restoreWith(pods PodSource) (int, error) {
+	n.kill()
+	n.open(Config{Settings: DefaultSettings(), StateDir: n.config.StateDir, Runtime: n.config.Runtime, Pods: pods})
+	defer n.kill()
+	return n.finish(n.c.Restore)
+}
+
+func (n *node) release() (int, error) { return n.finish(n.c.Release) }
+
+func (n *node) finish(release func(context.Context) (int, error)) (int, error) {
 	ctx, cancel := context.WithTimeout(n.Context(), 20*time.Second)
 	defer cancel()
 	n.runtime.turn.open()
 	defer n.runtime.turn.shut()
-	return n.c.Release(ctx)
+	return release(ctx)
 }
 
 func (n *node) runtimesTurn() {
@@ -302,4 +340,10 @@ func (n *node) expectReleased(p *testPod) {
 	n.Helper()
 	n.expectOwn(p)
 	expect(n, "the ledger", fmt.Sprint(n.ledgerFiles()), "[]")
+	expect(n, "that a copy of the ledger is left", hasCopy(p.dir) || hasCopy(n.kubepods), false)
+}
+
+func hasCopy(dir string) bool {
+	_, err := unix.Getxattr(dir, copyAttribute, nil)
+	return err == nil
 }

@@ -33,15 +33,15 @@ func (c *Controller) holdPriority(p *pod, now time.Time) error {
 	if p.entry.Weight == 0 { // Released and held again, or held so far without this lever.
 		own := found.weight
 		if found.idle {
-			own = c.qos.scale.Weight(p.spec.Request)
+			own = c.qos.scale.Weight(p.spec.Granted())
 		}
-		c.recordWeight(p, own, now)
+		c.recordWeight(p, own)
 	}
-	renewed := c.renewWeight(p, found, now)
+	renewed := c.renewWeight(p)
 
 	// The kubelet cannot resize a pod in the idle class. The lowest weight stands in meanwhile.
 	want := priority{idle: true}
-	if !c.levers.idle || p.relief > 0 || p.resizing(now) {
+	if !c.mayIdle(p) || p.relief > 0 || p.resizing(now) {
 		want = priority{weight: c.qos.scale.Weight(p.relief)}
 	}
 	if found == want {
@@ -88,14 +88,17 @@ func (c *Controller) releasePriority(p *pod, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	c.renewWeight(p, found, now)
-	// Without the spec, a weight that the agent cannot have left is taken for a later resize.
+	c.renewWeight(p)
+	// Without the kubelet's word, a weight that the agent cannot have left is taken for a later resize.
+	waiting := c.awaitsKubelet(p, now)
 	ours := found.idle || found.weight == c.qos.scale.Weight(0) || found.weight == p.entry.Written || found.weight == c.tree.DefaultWeight()
-	if own := (priority{weight: p.entry.Weight}); found != own && (ours || p.known) {
+	if own := (priority{weight: p.entry.Weight}); found != own && (ours || p.known && !waiting) {
 		if err := c.writePriority(p, found, own); err != nil {
 			return err
 		}
 	}
-	p.entry.Weight, p.priority, p.unsaved = 0, priority{}, true
+	if p.priority = (priority{}); !waiting {
+		p.entry.Weight, p.unsaved = 0, true
+	}
 	return nil
 }

@@ -69,12 +69,12 @@ func (c *Controller) requestsIn(class corev1.PodQOSClass) requests {
 	var r requests
 	for i := range c.snapshot.Pods {
 		if spec := &c.snapshot.Pods[i]; spec.QoS == class {
-			r.all += spec.Request
+			r.all += spec.Granted()
 			// A pod counts from when it is known: the kubelet adds its request before making its cgroup.
 			if p := c.pods[spec.CgroupID]; p != nil && c.levers.priority && c.shouldHold(p) {
-				r.held += spec.Request
+				r.held += spec.Granted()
 			} else if claim, cut := c.plan.Guard.Claims[spec.CgroupID]; cut && c.mode != Observe {
-				r.asleep += max(spec.Request-claim, 0)
+				r.asleep += max(spec.Granted()-claim, 0)
 			}
 		}
 	}
@@ -82,7 +82,7 @@ func (c *Controller) requestsIn(class corev1.PodQOSClass) requests {
 		if p.spec.QoS == class && p.entry != nil && c.levers.priority && c.shouldHold(p) {
 			r.relief += p.relief
 			if !p.listed {
-				r.all, r.held = r.all+p.spec.Request, r.held+p.spec.Request
+				r.all, r.held = r.all+p.spec.Granted(), r.held+p.spec.Granted()
 			}
 		}
 	}
@@ -118,11 +118,6 @@ func (c *Controller) correctWeights(now time.Time) {
 		c.log.Error("cannot correct the weight of a QoS cgroup", "error", err)
 	}
 	c.qos.err = err
-}
-
-// saveCorrections may fail without harm: the kubelet rewrites these weights every minute.
-func (c *Controller) saveCorrections() {
-	c.qos.unsaved = c.ledger.SaveCorrections(c.qos.corrections) != nil
 }
 
 func (c *Controller) correctWeight(class corev1.PodQOSClass, group *cgroups.Group, now time.Time) error {

@@ -5,7 +5,6 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
 // adjustmentsPerSecond bounds quota changes through the runtime, each of which runs runc.
@@ -34,9 +33,9 @@ func (c *Controller) holdContainer(p *pod, k *container, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	c.renewQuota(p, k, record, now)
-	if k.restored { // A release was under way.
-		k.restored, k.admission, k.quota = false, unchecked, 0
+	c.renewQuota(p, k, record)
+	if k.releasing {
+		k.releasing, k.admission, k.quota = false, unchecked, 0
 		c.calls.cancel(k.id)
 	}
 	if k.quota == 0 {
@@ -48,8 +47,8 @@ func (c *Controller) holdContainer(p *pod, k *container, now time.Time) error {
 		if !p.resizing(now) {
 			c.noteDrift(p, "quota")
 		}
-		if near(found, record.Own) && !p.drift.fighting {
-			k.admission = unchecked // The kubelet may have reset the runtime's record as well.
+		if !wasSent(record, found) && !p.drift.fighting {
+			k.admission = unchecked // The kubelet may have changed the runtime's record as well.
 		}
 	}
 	if k.admission == unchecked && !busy {
@@ -58,15 +57,16 @@ func (c *Controller) holdContainer(p *pod, k *container, now time.Time) error {
 	if k.admission != done && now.Before(k.patience) && c.levers.writable {
 		return nil
 	}
+	if !c.needsQuota(p, k, now) {
+		return c.setBandwidth(p, k, found, record.Own)
+	}
 	return c.writeQuota(p, k, found, now)
 }
 
-// readBandwidth keeps a value that another wrote: it may be the proof of a resize. A first
-// reading proves nothing of a pending one, since an earlier agent kept to the spec's limit too.
+// readBandwidth keeps a value that another wrote: it may be the proof of a resize.
 func (p *pod) readBandwidth(k *container) (cpu.Bandwidth, error) {
 	found, err := k.group.Bandwidth()
-	unproven := k.expected == (cpu.Bandwidth{}) && p.spec.Resize == podtracker.ResizePending
-	if err == nil && found != k.expected && !unproven {
+	if err == nil && found != k.expected {
 		k.foreign = found
 	}
 	return found, err
@@ -98,13 +98,7 @@ func (c *Controller) writeQuota(p *pod, k *container, found cpu.Bandwidth, now t
 	case !c.levers.writable:
 		return c.adjust(p, k, found, want, now)
 	}
-	c.counters.CgroupWrites++
-	k.expected = cpu.Bandwidth{}
-	if err := k.group.SetBandwidth(want); err != nil {
-		return err
-	}
-	k.expected = want
-	return nil
+	return c.setBandwidth(p, k, found, want)
 }
 
 // bandwidthFor turns a quota into values that the kernel accepts. It takes none below 1 ms, or below

@@ -1,63 +1,93 @@
 package controller
 
 import (
-	"cmp"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"gleaner.dev/gleaner/internal/ledger"
-	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/cpu"
 )
 
-// looksHeld reports whether a pod has less than the kubelet would have given it.
-func (c *Controller) looksHeld(p *pod, found priority, now time.Time) bool {
-	if found.idle {
+// A pod's record can be lost together with its copy: on a kernel that keeps no copies, on a read-only
+// tree, or if an agent that wrote none held the pod. Its own values then come from its spec.
+
+// looksHeld reports whether a pod has less than the kubelet would have given it. Without the spec it
+// goes by what the agent never writes: the containers' weights, and the QoS class.
+func (c *Controller) looksHeld(p *pod, found priority) bool {
+	lowest := c.qos.scale.Weight(0)
+	if found.idle || p.known && found.weight == lowest && c.qos.scale.Weight(p.spec.Granted()) > lowest {
 		return true
 	}
-	if !p.specInForce(now) {
-		return false
-	}
-	if lowest := c.qos.scale.Weight(0); found.weight == lowest && c.qos.scale.Weight(p.spec.Request) > lowest {
-		return true
-	}
+	inForce := p.specInForce()
 	for _, k := range p.containers {
-		limit, ok := p.specLimit(k)
-		if !ok { // Reading the sandbox would keep its files open for good.
+		limit, named := p.specLimit(k)
+		if p.known && (!named || !inForce) { // Reading the sandbox would keep its files open for good.
 			continue
 		}
 		has, err := k.group.Bandwidth()
-		if err == nil && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
+		if err == nil && (p.known || p.spec.QoS == corev1.PodQOSBestEffort) && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
 			return true
+		}
+		// A container's weight may be on a steeper scale than its pod's, so only a clear gap counts.
+		if !p.known && found.weight == lowest {
+			if weight, err := k.group.Weight(); err == nil && weight > c.tree.Scales()[len(c.tree.Scales())-1].Weight(smallRequest) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// rebuild works out a pod's own values when its entry is damaged or gone. From the spec they come
-// out as the kubelet's. Without one they come from the cgroup values that the agent never writes:
-// the containers' weights, and the pod's quota.
+// smallRequest is above any request that a kubelet gives the lowest weight.
+const smallRequest cpu.Millicores = 30
+
+// findUnrecorded marks the pods that are held back, whatever their class, though the ledger does not name them.
+func (c *Controller) findUnrecorded(now time.Time) {
+	var suspects []*pod
+	for id := range c.present {
+		p := c.pods[id]
+		if p == nil {
+			p = c.newPod(id)
+		}
+		if p.entry == nil && !p.lost {
+			p.lost, suspects = true, append(suspects, p)
+		}
+	}
+	c.follow(now)
+	for _, p := range suspects {
+		if p.group == nil {
+			continue
+		}
+		if found, err := c.readPriority(p); err == nil && c.looksHeld(p, found) {
+			c.log.Warn("a pod is held back but not in the ledger", "pod", p.name())
+		} else if unlessGone(err) != nil {
+			c.log.Warn("cannot tell whether a pod is held back", "pod", p.name(), "error", err)
+		} else {
+			p.lost = false
+			c.forget(p)
+		}
+	}
+	c.follow(now)
+}
+
+// rebuild works out a pod's own values from its spec, as the kubelet would.
 func (c *Controller) rebuild(p *pod) error {
 	podBandwidth, err := p.group.Bandwidth()
 	if err != nil {
 		return err
 	}
 	p.entry, p.lost, p.unsaved = p.newEntry(), false, true
-	var containerWeights cgroups.Weight
+	// A pod with a limit and no quota shows that the kubelet sets none.
+	quotasOff := p.spec.Limit > 0 && podBandwidth.Limit() == 0
 	for _, k := range p.containers {
-		if weight, err := k.group.Weight(); err == nil && weight > c.qos.scale.Weight(0) {
-			containerWeights += weight
+		limit, ok := p.specLimit(k)
+		if !ok {
+			continue // The sandbox, or a container that has only just started.
 		}
-		found, err := k.group.Bandwidth()
-		if err != nil || k.name == "" && found.Limit() == 0 {
-			continue // The sandbox, or a container that was never admitted.
-		}
-		record := &ledger.Container{Name: k.name, Own: podBandwidth, Guessed: true}
-		if limit, ok := p.specLimit(k); ok {
-			record.Limit, record.Own.Quota = limit, cpu.NoQuota
-			// A pod with a limit and no quota shows that the kubelet sets none.
-			if quotasOff := p.spec.Limit > 0 && podBandwidth.Limit() == 0; limit > 0 && !quotasOff {
-				record.Own = limit.Per(podBandwidth.Period)
-			}
+		record := &ledger.Container{Name: k.name, Own: cpu.Bandwidth{Quota: cpu.NoQuota, Period: podBandwidth.Period}, Limit: limit, Guessed: true}
+		if limit > 0 && !quotasOff {
+			record.Own = limit.Per(podBandwidth.Period)
 		}
 		if !p.directOnly() && c.config.Runtime != nil {
 			record.Stored = new(record.Own)
@@ -65,19 +95,7 @@ func (c *Controller) rebuild(p *pod) error {
 		p.entry.Containers[k.id] = record
 	}
 	if c.levers.writable {
-		p.entry.Weight = c.qos.scale.Weight(p.spec.Request)
-		if !p.known {
-			p.entry.Weight = min(cmp.Or(containerWeights, p.entry.Weight), c.qos.scale.Weight(1000*cpu.Core))
-		}
+		p.entry.Weight = c.qos.scale.Weight(p.spec.Granted())
 	}
 	return nil
-}
-
-// rebuildUnknown stops waiting for the specs of pods whose entry is damaged.
-func (c *Controller) rebuildUnknown() {
-	for _, p := range c.pods {
-		if p.lost && p.group != nil {
-			_ = c.rebuild(p) // It stays lost, which Release reports.
-		}
-	}
 }

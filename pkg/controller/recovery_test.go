@@ -114,7 +114,7 @@ func TestALostLedgerLeavesNoPodThrottled(t *testing.T) {
 				job := setUp(n)
 				n.start()
 				n.tick(8)
-				n.config.StateDir = n.TempDir()
+				n.loseLedger()
 				n.start()
 				job.Class = hp
 				n.tick(1)
@@ -124,13 +124,81 @@ func TestALostLedgerLeavesNoPodThrottled(t *testing.T) {
 	}
 }
 
-func TestRestoreWorksOutADamagedEntry(t *testing.T) {
+// The pod's own quota, which a second container would account for, says nothing of this container's.
+func TestALedgerWhoseFilesAreLostGivesBackTheExactValues(t *testing.T) {
+	losses := map[string]func(*node){
+		"damaged": func(n *node) { n.write(n.config.StateDir, "pod-job.json", `{"version":1,"cr`) },
+		"deleted": func(n *node) { n.config.StateDir = n.TempDir() },
+	}
+	sequels := map[string]func(*node){
+		"restore": func(n *node) { _, err := n.restore(); n.must(err) },
+		"agent":   func(n *node) { n.start(); n.tick(1) },
+	}
+	for loss, lose := range losses {
+		for then, sequel := range sequels {
+			t.Run(loss+"/"+then, func(t *testing.T) {
+				story(t, func(n *node) {
+					job := n.add("job", be, burstable, 500, 1500)
+					n.write(job.dir, "cpu.max", cpuMax(bandwidth(3000)))
+					n.start()
+					n.kill()
+					job.Class = hp
+					lose(n)
+					sequel(n)
+					n.expectReleased(job)
+					n.expectBurstable(500)
+				})
+			})
+		}
+	}
+}
+
+func TestRestoreDoesNotGuessWhatNoRecordSays(t *testing.T) {
+	for name, setUp := range map[string]func(*node) *testPod{
+		"in the idle class":    func(n *node) *testPod { return n.add("job", be, burstable, 500, 1500) },
+		"at the lowest weight": func(n *node) *testPod { n.withoutIdle(); return n.add("job", be, burstable, 500, 1500) },
+		"with only a quota":    func(n *node) *testPod { n.withoutIdle(); return n.add("job", be, bestEffort, 0, 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			story(t, func(n *node) {
+				job, web := setUp(n), n.add("web", hp, burstable, 20, 300)
+				n.start()
+				n.loseLedger()
+				job.Class = hp
+				if _, err := n.restore(); err == nil || !strings.Contains(err.Error(), "pod job: it is held back") || strings.Contains(err.Error(), "web") {
+					n.Errorf("restore returned %v, want it to name the held pod alone", err)
+				}
+				expect(n, "cpu.max", n.read(job.appDir, "cpu.max"), cpuMax(bandwidth(minimum)))
+
+				released, err := n.restoreWith(&n.pods)
+				n.must(err)
+				expect(n, "the number of pods released", released, 1)
+				n.expectReleased(job)
+				expect(n, "updates of the HP pod", n.runtime.record(web).updates, 0)
+			})
+		})
+	}
+}
+
+func TestAnHPPodThatAnotherAgentHoldsIsLeftAlone(t *testing.T) {
 	story(t, func(n *node) {
+		web := n.add("web", hp, burstable, 500, 1500)
+		n.write(web.dir, "cpu.idle", "1")
+		n.start()
+		n.tick(2)
+		expect(n, "the number of writes", n.last.Counters.CgroupWrites, 0)
+	})
+}
+
+func TestWithoutCopiesAnAgentReleasesAPodThatLostItsLabelAndItsRecord(t *testing.T) {
+	story(t, func(n *node) {
+		n.readOnly()
 		job := n.add("job", be, burstable, 500, 1500)
 		n.start()
-		n.write(n.config.StateDir, "pod-job.json", `{"version":1,"cr`)
-		_, err := n.restore()
-		n.must(err)
+		n.loseLedger()
+		job.Class = hp
+		n.start()
+		n.tick(1)
 		n.expectReleased(job)
 	})
 }

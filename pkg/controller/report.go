@@ -89,7 +89,7 @@ func (c *Controller) whyNotEnforced(p *pod, now time.Time) string {
 	}
 	reason := c.unenforceable(p)
 	if reason == "" && p.missing != "" && now.Sub(p.missingSince) >= missingGrace {
-		reason = "the cgroup of a running container cannot be found"
+		reason = "a running container's processes cannot be found in a cgroup of its own, so no quota holds them"
 	}
 	for _, k := range p.containers {
 		if reason == "" && k.direct && !c.levers.writable {

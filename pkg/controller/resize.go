@@ -11,44 +11,62 @@ import (
 )
 
 // A resize changes what release must give back. The spec alone cannot say so, since it also shows
-// resizes that were never granted. The ledger is renewed on either of two proofs: the kubelet is seen
-// to write the spec's value, or it has had time to object and reports nothing outstanding.
+// resizes that were never granted, and neither can the time that has passed. The witnesses are:
+//
+//   - for a pod's weight, the request that the status shows as allocated;
+//   - for a container's quota, the spec, once the status and the pod's own cgroup both agree with it;
+//   - while they do not, a quota that the kubelet was seen to put into the cgroup and the runtime's record;
+//   - and, as an upper bound, the pod's own quota, which the agent never writes.
 
-// resizeWindow is how long the kubelet gets to answer a change of the spec.
+// resizeWindow is how long the agent keeps out of the kubelet's way after a change of the spec. It
+// proves nothing of the resize.
 const resizeWindow = 5 * time.Second
 
+// resizing is true while the kubelet may be writing the pod's cgroups.
 func (p *pod) resizing(now time.Time) bool {
 	return p.spec.Resize == podtracker.ResizeInProgress || now.Before(p.resizeUntil)
 }
 
-func (p *pod) specInForce(now time.Time) bool {
-	return p.spec.Resize == podtracker.ResizeNone && !p.resizing(now)
+// awaitsKubelet is true while a release cannot know the pod's final values.
+func (c *Controller) awaitsKubelet(p *pod, now time.Time) bool {
+	waiting := c.leaveBy.IsZero() || now.Before(c.leaveBy)
+	return waiting && p.listed && (p.resizing(now) || p.spec.Resize == podtracker.ResizeUnseen)
 }
 
-// recordWeight notes a pod's own weight. If it predates a resize that is still outstanding, the
-// request is left unknown, so that the resize renews it.
-func (c *Controller) recordWeight(p *pod, own cgroups.Weight, now time.Time) {
-	p.entry.Weight, p.entry.Request, p.entry.Limit, p.unsaved = own, p.spec.Request, p.spec.Limit, true
-	if p.specInForce(now) {
-		c.detectScale(p.spec.Request, own)
-	} else if own != c.qos.scale.Weight(p.spec.Request) {
+// specInForce reports whether the kubelet has granted the spec's limits.
+func (p *pod) specInForce() bool {
+	if !p.known || p.spec.Resize != podtracker.ResizeNone {
+		return false
+	}
+	p.readCeiling()
+	return p.spec.Limit == 0 || p.ceiling == 0 || near(p.ceiling.Per(cpu.DefaultPeriod), p.spec.Limit.Per(cpu.DefaultPeriod))
+}
+
+// recordWeight notes a pod's own weight. If it may predate a resize, the request is left unknown, so
+// that the granted one renews it.
+func (c *Controller) recordWeight(p *pod, own cgroups.Weight) {
+	granted := p.spec.Granted()
+	p.entry.Weight, p.entry.Request, p.unsaved = own, granted, true
+	if p.spec.Resize != podtracker.ResizeInProgress {
+		c.detectScale(granted, own)
+	} else if own != c.qos.scale.Weight(granted) {
 		p.entry.Request = 0
 	}
 }
 
-func (c *Controller) renewWeight(p *pod, found priority, now time.Time) bool {
-	if !p.known || p.entry.Request == p.spec.Request && p.entry.Limit == p.spec.Limit {
+// renewWeight reports whether a resize has changed the pod's own weight.
+func (c *Controller) renewWeight(p *pod) bool {
+	if !p.known {
 		return false
 	}
-	weight := c.qos.scale.Weight(p.spec.Request)
-	seen := found.weight == weight && found != p.priority && weight != p.entry.Written && p.entry.Request != p.spec.Request
-	if !seen && !p.specInForce(now) {
+	if p.entry.Limit != p.spec.Limit {
+		p.entry.Limit, p.unsaved = p.spec.Limit, true
+	}
+	granted := p.spec.Granted()
+	if p.entry.Request == granted {
 		return false
 	}
-	if p.entry.Request != p.spec.Request {
-		p.entry.Weight = weight
-	}
-	p.entry.Request, p.entry.Limit, p.unsaved = p.spec.Request, p.spec.Limit, true
+	p.entry.Weight, p.entry.Request, p.unsaved = c.qos.scale.Weight(granted), granted, true
 	return true
 }
 
@@ -61,25 +79,56 @@ func (p *pod) specLimit(k *container) (cpu.Millicores, bool) {
 	return spec.Limit, ok
 }
 
-func (c *Controller) renewQuota(p *pod, k *container, record *ledger.Container, now time.Time) {
-	limit, ok := p.specLimit(k)
-	if !ok || limit == record.Limit {
+// grantedLimit returns the last limit that the kubelet is known to have granted a container.
+func (c *Controller) grantedLimit(p *pod, k *container, record *ledger.Container) cpu.Millicores {
+	limit := record.Limit
+	spec, _ := p.specOf(k)
+	if asked, ok := p.specLimit(k); ok && asked != limit && p.specInForce() {
+		limit = asked
+	} else if p.spec.Resize != podtracker.ResizeNone && spec.Applied > 0 && record.Stored == nil && (p.directOnly() || c.config.Runtime == nil) {
+		limit = spec.Applied // The status shows the runtime's record, which the agent leaves alone here.
+	}
+	if p.readCeiling(); p.ceiling > 0 {
+		limit = min(limit, p.ceiling)
+	}
+	return limit
+}
+
+func (c *Controller) renewQuota(p *pod, k *container, record *ledger.Container) {
+	limit := c.grantedLimit(p, k, record)
+	if limit == record.Limit {
 		return
 	}
+	own := limit.Per(record.Own.Period)
+	seen := near(k.foreign, own)
+	// A container that had a limit and no quota shows that the kubelet sets none.
+	hasQuota := record.Own.Quota != cpu.NoQuota || record.Limit == 0 && (p.ceiling > 0 || seen)
+	stored := own
 	switch {
-	case limit > 0 && near(k.foreign, limit.Per(k.foreign.Period)) && !wasSent(record, k.foreign):
-		record.Own = k.foreign
-	case !p.specInForce(now):
-		return
-	case limit == 0:
-		record.Own.Quota = cpu.NoQuota
-	case record.Own.Quota != cpu.NoQuota: // Else the kubelet sets no quotas.
-		record.Own = limit.Per(record.Own.Period)
+	case limit == 0 || !hasQuota:
+		own.Quota, stored.Quota = cpu.NoQuota, cpu.NoQuota
+	case seen:
+		own = k.foreign // As the runtime has rounded it.
 	}
-	record.Limit, p.unsaved, k.foreign = limit, true, cpu.Bandwidth{}
+	record.Own, record.Limit, p.unsaved = own, limit, true
 	if record.Stored != nil {
-		record.Stored, k.admission = new(record.Own), unchecked
+		record.Stored, k.admission = &stored, unchecked
 	}
+}
+
+// setByKubelet returns a test for whether a runtime's record comes from a resize that the spec does
+// not show. The cgroup must have held it too: CRI-O's record falls back by itself when it restarts.
+func (p *pod) setByKubelet(k *container, record ledger.Container) func(cpu.Bandwidth) bool {
+	inForce, foreign, own := p.specInForce(), k.foreign, *record.Stored
+	return func(stored cpu.Bandwidth) bool {
+		leftByAgent := wasSent(&record, stored) || record.Guessed && len(record.Sent) == 0 && tighter(stored, own)
+		return !inForce && !leftByAgent && near(stored, foreign) && !near(stored, own)
+	}
+}
+
+// takeResize makes a quota that the kubelet has set the container's own.
+func (p *pod) takeResize(record *ledger.Container, stored cpu.Bandwidth) {
+	record.Own, record.Stored, record.Limit, p.unsaved = stored, &stored, stored.Limit(), true
 }
 
 // near allows for the systemd driver, which rounds a quota up to a hundredth of a CPU.

@@ -1,9 +1,12 @@
 package controller
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
 func TestARuntimeWithoutEventsIsAskedAboutNewCgroups(t *testing.T) {
@@ -82,10 +85,12 @@ func TestACancelledAdmissionIsNotSent(t *testing.T) {
 		})
 		n.start()
 		job.Class = hp
+		n.runtime.change(job.id, func(k *fakeContainer) {
+			k.apply = func(b cpu.Bandwidth) { expect(n, "what is sent for the HP pod", b, bandwidth(0)) }
+		})
 		n.tick(1)
 		n.runtime.inspects.open()
 		n.tick(1)
-		expect(n, "updates of the HP pod", n.runtime.record(job).updates, 0)
 		n.expectReleased(job)
 	})
 }
@@ -140,5 +145,66 @@ func TestAReadOnlyTreeRemembersWhatTheRuntimeHoldsOverCrashes(t *testing.T) {
 		_, err := n.restore()
 		n.must(err)
 		n.expectReleased(job)
+	})
+}
+
+// CRI-O's record falls back to the container's first limit when it restarts, while systemd keeps the update.
+func TestReleaseDoesNotDependOnTheRuntimeRememberingAnUpdate(t *testing.T) {
+	for _, resized := range []bool{false, true} {
+		story(t, func(n *node) {
+			job := n.add("job", be, burstable, 500, 1500)
+			var unit cpu.Bandwidth
+			n.runtime.change(job.id, func(k *fakeContainer) {
+				apply := k.apply
+				k.apply = func(b cpu.Bandwidth) { unit = b; apply(b) }
+			})
+			n.start()
+			if resized {
+				job.askResize(500, 2000, podtracker.ResizeInProgress)
+				n.tick(1)
+				n.grantResize(job)
+				n.tick(6)
+			}
+			expect(n, "systemd's quota while held", unit, bandwidth(minimum))
+			n.runtime.change(job.id, func(k *fakeContainer) { k.Bandwidth = bandwidth(1500) })
+			_, err := n.restore()
+			n.must(err)
+			expect(n, "systemd's quota", unit, bandwidth(job.Limit))
+			n.expectReleased(job)
+		})
+	}
+}
+
+func TestRestoreThroughAnotherRuntimeFails(t *testing.T) {
+	story(t, func(n *node) {
+		job := n.add("job", be, bestEffort, 0, 0)
+		n.start()
+		n.config.Runtime = &fakeRuntime{}
+		if _, err := n.restore(); err == nil || !strings.Contains(err.Error(), "--runtime-endpoint") {
+			n.Errorf("restore returned %v, and the container's own runtime still holds the minimum", err)
+		}
+		n.config.Runtime = &n.runtime
+		_, err := n.restore()
+		n.must(err)
+		n.expectReleased(job)
+	})
+}
+
+func TestARuntimeIsSeenToBeBackThoughItsContainersHaveGone(t *testing.T) {
+	story(t, func(n *node) {
+		job := n.add("job", be, bestEffort, 0, 0)
+		n.runtime.inspects.shut()
+		n.start()
+		n.tick(12)
+		n.pods.hidden["job"] = true
+		n.must(os.RemoveAll(job.dir))
+		n.tick(30)
+		expect(n, "that the hung runtime is up", n.last.Platform.RuntimeUp, false)
+		n.runtime.inspects.open()
+		n.tick(7)
+		expect(n, "that the runtime is up", n.last.Platform.RuntimeUp, true)
+		calls := n.last.Counters.RuntimeCalls
+		n.tick(10)
+		expect(n, "the number of calls", n.last.Counters.RuntimeCalls, calls)
 	})
 }

@@ -84,8 +84,11 @@ type container struct {
 	readBacks int
 	// refusals counts the updates that failed.
 	refusals int
-	// restored is set once a release has put the cgroup right, and only the runtime is left.
-	restored bool
+	// releasing is set once a release has begun.
+	releasing bool
+	// nests is set if it has made cgroups of its own on cgroup v1. busyAt is when it last needed its quota.
+	nests  bool
+	busyAt time.Time
 }
 
 func (p *pod) name() string {

@@ -26,9 +26,10 @@ func convert(in *corev1.Pod) *Pod {
 		Watched:     strings.EqualFold(in.Labels[QoSLabel], "true"),
 		Created:     in.CreationTimestamp.Time,
 		HostNetwork: in.Spec.HostNetwork,
-		Resize:      resizeOf(in),
 		Devices:     len(in.Spec.ResourceClaims) > 0,
 	}
+	pod.PodLevelRequests = resource.IsPodLevelRequestsSet(in)
+	pod.Resize, pod.Allocated = resizeOf(in, requests)
 	for _, c := range in.Status.Conditions {
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && !pod.Terminating {
 			pod.Ready, pod.ReadySince = true, c.LastTransitionTime.Time
@@ -85,10 +86,11 @@ func convert(in *corev1.Pod) *Pod {
 
 func (p *Pod) add(spec corev1.Container, kind ContainerKind, statuses []corev1.ContainerStatus) {
 	c := Container{Name: spec.Name, Kind: kind, Request: cpuOf(spec.Resources.Requests), Limit: cpuOf(spec.Resources.Limits)}
-	for _, status := range statuses {
-		if status.Name == spec.Name && status.State.Running != nil {
-			c.Runtime, c.ID, _ = strings.Cut(status.ContainerID, "://")
-			c.Started = status.State.Running.StartedAt.Time
+	if status := statusOf(spec.Name, statuses); status.State.Running != nil {
+		c.Runtime, c.ID, _ = strings.Cut(status.ContainerID, "://")
+		c.Started = status.State.Running.StartedAt.Time
+		if status.Resources != nil && p.Resize != ResizeNone {
+			c.Applied = cpuOf(status.Resources.Limits)
 		}
 	}
 	p.Containers = append(p.Containers, c)
@@ -112,25 +114,6 @@ func asksForDevices(c corev1.Container) bool {
 	}
 	return len(c.VolumeDevices) > 0 || slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool {
 		return strings.HasSuffix(env.Name, "_VISIBLE_DEVICES")
-	})
-}
-
-func resizeOf(pod *corev1.Pod) Resize {
-	// Before Kubernetes 1.33 the stage is in status.resize, and no condition.
-	legacy := pod.Status.Resize
-	unseen := pod.Status.ObservedGeneration > 0 && pod.Status.ObservedGeneration < pod.Generation
-	switch {
-	case holds(pod, corev1.PodResizeInProgress), legacy == corev1.PodResizeStatusInProgress:
-		return ResizeInProgress
-	case holds(pod, corev1.PodResizePending), legacy != "", unseen:
-		return ResizePending
-	}
-	return ResizeNone
-}
-
-func holds(pod *corev1.Pod, condition corev1.PodConditionType) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == condition && c.Status == corev1.ConditionTrue
 	})
 }
 

@@ -90,7 +90,7 @@ func TestWhatIsReadFromAPod(t *testing.T) {
 		"pod-level limit":    {func(p *corev1.Pod) { p.Spec.Resources = &corev1.ResourceRequirements{Limits: cpus("3")} }, Pod{Limit: 3000}},
 		"resize in progress": {func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.PodResizeInProgress) }, Pod{Resize: ResizeInProgress}},
 		"resize deferred":    {func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.PodResizePending) }, Pod{Resize: ResizePending}},
-		"resize unseen":      {func(p *corev1.Pod) { p.Generation, p.Status.ObservedGeneration = 2, 1 }, Pod{Resize: ResizePending}},
+		"resize unseen":      {func(p *corev1.Pod) { p.Generation, p.Status.ObservedGeneration = 2, 1 }, Pod{Resize: ResizeUnseen}},
 		"privileged": {func(p *corev1.Pod) {
 			p.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
 		}, Pod{Privileged: true}},

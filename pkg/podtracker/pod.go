@@ -54,7 +54,11 @@ type Pod struct {
 	// Request and Limit are the CPU of the whole pod, as the kubelet adds it up. Limit is 0 if any
 	// container can run without one.
 	Request, Limit cpu.Millicores
-	Resize         Resize
+	// PodLevelRequests is set if the spec has requests for the pod as a whole.
+	PodLevelRequests bool
+	Resize           Resize
+	// Allocated is the request that the kubelet's status shows. See [Pod.Granted].
+	Allocated cpu.Millicores
 	// BatchCPU is the pod's request for [BatchCPU].
 	BatchCPU cpu.Millicores
 
@@ -80,16 +84,6 @@ type Owner struct {
 	UID        types.UID
 }
 
-// Resize is how far the kubelet is with the resources in a pod's spec.
-type Resize string
-
-// The stages of an in-place resize.
-const (
-	ResizeNone       Resize = ""           // the spec is in force
-	ResizePending    Resize = "pending"    // the kubelet has not seen it, deferred it or refused it
-	ResizeInProgress Resize = "inProgress" // the kubelet is applying it
-)
-
 // ContainerKind is a container's role in its pod.
 type ContainerKind string
 
@@ -107,6 +101,9 @@ type Container struct {
 	Kind ContainerKind
 	// Request and Limit are the spec's CPU, or 0 where it has none.
 	Request, Limit cpu.Millicores
+	// Applied is the limit that the status shows, which the kubelet takes from the runtime. It is set
+	// only during a resize.
+	Applied cpu.Millicores
 
 	// Runtime, such as "containerd", ID and Started are set only while the container runs.
 	Runtime, ID string

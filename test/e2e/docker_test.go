@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -115,6 +116,17 @@ func dockerEvents(r *rig.Rig) {
 	p := startDockerPod(r)
 	r.Eventually("Docker's record has the minimum", p.stored(r.Minimum().Per(100_000)))
 	expect(r, agent.Active() != nil, "the agent ticked, so this proves nothing")
+}
+
+// restoreUnderDocker runs on a node that has containerd's socket too, as every Docker node has.
+func restoreUnderDocker(r *rig.Rig) {
+	startDocker(r)
+	agent := r.Acting(rig.Launch{Config: rig.NoDelay, Args: []string{"--node-name", dockerNode}})
+	p := startDockerPod(r)
+	r.Eventually("Docker's record has the minimum", p.stored(r.Minimum().Per(100_000)))
+	agent.Stop(syscall.SIGKILL)
+	restoreReleases(r, "1")
+	r.Must(p.stored(p.limit.Per(50_000))())
 }
 
 func missingCgroup(r *rig.Rig) {

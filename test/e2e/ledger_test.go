@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/stats"
-	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -46,10 +46,19 @@ func sigkill(r *rig.Rig) {
 	r.Must(cmp.Or(stayer.Check(rig.Same(stayerOwn)), flipper.Check(rig.Same(flipperOwn)), r.LedgerIsEmpty()))
 }
 
+// withSecond adds a container with a limit of its own, or none for 0.
+func withSecond(spec rig.Spec, limit cpu.Millicores) rig.Spec {
+	second := rig.NewPod("").CPU(10, limit).Main()
+	second.Name = "second"
+	spec.Spec.Containers = append(spec.Spec.Containers, *second)
+	return spec
+}
+
 func damagedLedger(r *rig.Rig) {
 	launch := rig.Launch{Config: rig.NoDelay}
-	pods := r.StartAll(rig.NewPod("limited").CPU(200, 700), rig.NewPod("unlimited").CPU(300, 0), rig.NewPod("besteffort"))
+	pods := r.StartAll(withSecond(rig.NewPod("limited").CPU(200, 700), 400), rig.NewPod("unlimited").CPU(300, 0), rig.NewPod("besteffort"))
 	var own []rig.State
+	// The pods lose their label too, so that nothing but the ledger says that they were held.
 	damage := func(script string) {
 		agent := r.Acting(launch)
 		own = labelAll(pods)
@@ -57,32 +66,52 @@ func damagedLedger(r *rig.Rig) {
 			p.AwaitHeld()
 		}
 		agent.Stop(syscall.SIGKILL)
-		r.Sh(`for f in /run/gleaner/*; do ` + script + `; done`)
+		r.Sh(`for f in /run/gleaner/*.json; do ` + script + `; done`)
+		for _, p := range pods {
+			p.Label("")
+		}
+	}
+	asBefore := func() {
+		for i, p := range pods {
+			r.Must(p.Check(rig.Same(own[i])))
+		}
 	}
 
-	for script, message := range map[string]string{
-		`truncate -s 40 $f`:                   "ledger is damaged",
-		`sed -i 's/"weight":/"weight":9/' $f`: "checksum does not match",
-		`case $f in */pod-*) rm $f;; esac`:    "not in the ledger",
-	} {
+	for script, message := range map[string]string{`sed -i 's/"weight":/"weight":9/' $f`: "checksum does not match", `rm $f`: "not in the ledger"} {
 		damage(script)
 		agent := r.Acting(launch)
 		expect(r, agent.Said(message) > 0, "after %s, the log lacks %q:\n%s", script, message, agent.Log())
 		unlabelAll(pods, own)
-		r.Eventually("the ledger is empty", r.LedgerIsEmpty)
 		agent.Stop(syscall.SIGTERM)
+		r.Must(r.LedgerIsEmpty())
 	}
 
 	damage(`echo garbage >$f`)
-	out := r.Sh(node.AgentPath + " restore")
-	expect(r, strings.Contains(out, "ledger is damaged") && strings.Contains(out, "pods released: 3"), "restore said:\n%s", out)
-	for i, p := range pods {
-		// Without the spec, a pod's weight is worked out from its containers', which may round otherwise.
-		r.Must(p.Check(func(s rig.State) bool {
-			s.Weight, own[i].Weight = min(s.Weight, 2), min(own[i].Weight, 2)
-			return rig.Same(own[i])(s)
-		}))
-	}
+	out := restoreReleases(r, "3")
+	expect(r, strings.Contains(out, "ledger is damaged"), "restore said:\n%s", out)
+	asBefore()
+
+	damage(`true`)
+	restoreReleases(r, "3", "--state-dir", "/run/wrong")
+	asBefore()
+	r.Must(r.BurstableWeighs(true))
+	restoreReleases(r, "0", "--state-dir", "/run/wrong") // No copy of a record is left.
+	made, err := r.Glob(r.Ctx, "/run/wrong")
+	expect(r, err == nil && len(made) == 0, "restore made %v: %v", made, err)
+	restoreReleases(r, "3")
+}
+
+// noRecordAtAll holds a pod as an agent would that wrote no copy of its record, and whose files are gone.
+func noRecordAtAll(r *rig.Rig) {
+	p := r.Start(withSecond(rig.NewPod("limited").CPU(200, 700), 400))
+	own := p.State()
+	r.Must(cmp.Or(r.WriteFile(r.Ctx, p.Dir+"/cpu.idle", []byte("1")), r.SetQuota(own.Main().Dir, 10_000)))
+
+	out, err := tryRestore(r)
+	expect(r, err != nil && strings.Contains(out, "no sound record") && !strings.Contains(out, "is restored"), "restore without a cluster: %v\n%s", err, out)
+	r.Must(cgroupIs(r, own.Main().Dir, atMost(own.Main().Limit()))())
+	restoreReleases(r, "1", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig)
+	r.Must(cmp.Or(p.Check(rig.Same(own)), r.LedgerIsEmpty()))
 }
 
 func fullDisk(r *rig.Rig) {

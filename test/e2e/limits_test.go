@@ -40,21 +40,6 @@ func resize(r *rig.Rig) {
 	noErrorsLogged(r, agent)
 }
 
-func deferredResize(r *rig.Rig) {
-	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
-	r.Start(rig.NewPod("filler").CPU(r.Size()*3/4, 0))
-	p, own := heldPod(r, limited(r, "deferred"))
-	p.Resize(r.Size()/2, r.Size()/2)
-	r.Eventually("the resize is deferred", func() error {
-		_, reason := p.Condition(corev1.PodResizePending)
-		return rig.Want(reason == corev1.PodReasonDeferred, "its reason is %q", reason)
-	})
-	agent.Ticks(8)
-	r.Must(p.Check(func(s rig.State) bool { return s.Idle && s.Main().Limit() <= own.Main().Limit() }))
-	p.Label("")
-	p.AwaitSame(own)
-}
-
 // holdsSteady has an agent hold some pods, and checks that it writes nothing once they have settled,
 // that nothing is refused, and that they get their own values back.
 func holdsSteady(r *rig.Rig, config string, pods []*rig.Pod) {

@@ -20,23 +20,22 @@ func podsThatNeedCare(r *rig.Rig) {
 	agent := r.Deploy()
 	r.Kube("patch", "node", r.Name, "--subresource=status", "-p", `{"status":{"capacity":{"example.com/gpu":"1"},"allocatable":{"example.com/gpu":"1"}}}`)
 	_, err := r.Client.NodeV1().RuntimeClasses().Create(r.Ctx,
-		&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: "gvisor"}, Handler: node.SandboxedHandler}, metav1.CreateOptions{})
+		&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: "sandbox"}, Handler: node.SandboxedHandler}, metav1.CreateOptions{})
 	r.Must(err)
 	pods := r.StartAll(
 		rig.NewPod("gpu").CPU(100, 0).With(func(s rig.Spec) { s.Main().Resources.Limits["example.com/gpu"] = resource.MustParse("1") }),
-		rig.NewPod("sandboxed").With(func(s rig.Spec) { s.Spec.RuntimeClassName = new("gvisor") }),
+		rig.NewPod("sandboxed").With(func(s rig.Spec) { s.Spec.RuntimeClassName = new("sandbox") }),
 		rig.NewPod("privileged").With(func(s rig.Spec) { s.Main().SecurityContext = &corev1.SecurityContext{Privileged: new(true)} }),
+		rig.NewPod("plain"),
 	)
-	gpu, sandboxed, privileged := pods[0], pods[1], pods[2]
-	writes := r.WatchWrites(sandboxed.Dir)
+	gpu, sandboxed, privileged, plain := pods[0], pods[1], pods[2], pods[3]
 	own := labelAll(pods)
 
-	gpu.Await("is held back by direct writes", func(s rig.State) bool { return s.Idle && s.Main().Limit() > 0 })
-	privileged.AwaitHeld()
-	agent.AwaitPod(privileged, "can escape", func(pod stats.Pod) bool { return pod.Held && pod.CanEscape })
-	agent.AwaitPod(sandboxed, "is not enforced", func(pod stats.Pod) bool {
-		return !pod.Held && strings.Contains(pod.NotEnforced, "sandboxed runtime gvisor")
-	})
+	for _, p := range []*rig.Pod{gpu, sandboxed} {
+		p.Await("is held back by direct writes", func(s rig.State) bool { return s.Idle && s.Main().Limit() > 0 })
+	}
+	plain.AwaitHeld()
+	agent.AwaitPod(privileged, "can escape", func(pod stats.Pod) bool { return pod.Held && pod.Idle && pod.CanEscape })
 
 	outside, err := r.Spawn(r.Ctx, "workload", "spin", "-for", "60s")
 	r.Must(err)
@@ -50,8 +49,20 @@ func podsThatNeedCare(r *rig.Rig) {
 	unlabelAll(pods, own)
 	r.Eventually("the ledger is empty", r.LedgerIsEmpty)
 	expect(r, runtimeUpdates(r, own[0].Main().ID) == 0, "the runtime updated a container with a device")
-	expect(r, runtimeUpdates(r, own[2].Main().ID) > 0, "containerd's log shows no update at all, so it proves nothing")
-	expect(r, len(writes()) == 0, "the sandboxed pod was written: %v", writes())
+	expect(r, runtimeUpdates(r, own[3].Main().ID) > 0, "containerd's log shows no update at all, so it proves nothing")
+}
+
+// workOutsideItsContainer moves a container's work to the pod's other cgroup, where a sandboxed runtime runs it.
+func workOutsideItsContainer(r *rig.Rig) {
+	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
+	p, own := heldPod(r, rig.NewPod("sandboxed", "spin", "-threads", "1"))
+	r.Sh(`for tree in cpu cpuacct; do
+		from=$(echo "$1" | sed "s|/cpu/|/$tree/|")
+		for to in "${from%/*}"/*/; do [ "$to" = "$from/" ] || cat "$from/cgroup.procs" >"$to/cgroup.procs"; done
+	done`, own.Main().Dir)
+	agent.AwaitPod(p, "is in the idle class, and reported", func(pod stats.Pod) bool {
+		return pod.Idle && strings.Contains(pod.NotEnforced, "no quota holds them")
+	})
 }
 
 func jvm(r *rig.Rig) {

@@ -1,0 +1,95 @@
+package runtimes
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/cpu"
+)
+
+// FindAny is [Find] for a node whose runtime is unknown. Without an endpoint, each container is dealt
+// with by the runtime that knows it: a Docker node has containerd's socket too. It reports no events.
+func FindAny(endpoint string) (Client, error) {
+	if endpoint != "" {
+		return Find(endpoint, "")
+	}
+	var all anyOf
+	for _, found := range existing("", hostRoots) {
+		client, err := connect(found)
+		if err != nil {
+			return nil, errors.Join(err, all.Close())
+		}
+		all = append(all, client)
+	}
+	if len(all) == 0 {
+		return nil, nil
+	}
+	return all, nil
+}
+
+type anyOf []Client
+
+func (all anyOf) Name() string {
+	var names []string
+	for _, client := range all {
+		names = append(names, client.Name())
+	}
+	return strings.Join(names, " or ")
+}
+
+func (all anyOf) Close() (err error) {
+	for _, client := range all {
+		err = errors.Join(err, client.Close())
+	}
+	return err
+}
+
+func (anyOf) Watch(context.Context, func(controller.Event)) {}
+
+func (all anyOf) Inspect(ctx context.Context, id string) (controller.ContainerState, error) {
+	owner := all.ownerOf(ctx, id)
+	return owner.state, owner.err
+}
+
+func (all anyOf) Update(ctx context.Context, id string, b cpu.Bandwidth) error {
+	owner := all.ownerOf(ctx, id)
+	if owner.err != nil {
+		return owner.err
+	}
+	return owner.client.Update(ctx, id, b)
+}
+
+type answer struct {
+	client Client
+	state  controller.ContainerState
+	err    error
+}
+
+// ownerOf asks all at once, so that a runtime that hangs does not hide the one that runs the container.
+func (all anyOf) ownerOf(ctx context.Context, id string) answer {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answers := make(chan answer, len(all))
+	for _, client := range all {
+		go func() {
+			state, err := client.Inspect(ctx, id)
+			answers <- answer{client, state, err}
+		}()
+	}
+	failure := answer{err: controller.ErrNoContainer}
+	for range all {
+		switch a := <-answers; {
+		case a.err == nil:
+			return a
+		// The containerd that comes with Docker has CRI switched off.
+		case !errors.Is(a.err, controller.ErrNoContainer) && status.Code(a.err) != codes.Unimplemented:
+			failure = a
+		}
+	}
+	return failure
+}

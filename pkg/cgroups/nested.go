@@ -1,0 +1,46 @@
+package cgroups
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+)
+
+// innerName is the child of a container's cgroup in which crun runs the processes. crun limits both.
+const innerName = "container"
+
+// findInner returns crun's child of a container's cgroup, or nil. The runtime makes it before the
+// container runs, so it is looked for only until it is found.
+func (g *Group) findInner() *Group {
+	if g.isContainer && g.inner == nil && exists(filepath.Join(g.dir, innerName)) {
+		g.inner = g.tree.group(filepath.Join(g.path, innerName))
+	}
+	return g.inner
+}
+
+// HasInner reports whether a container's processes run one level below its cgroup, as under crun.
+// The group's bandwidth and throttling then cover both levels.
+func (g *Group) HasInner() bool { return g.findInner() != nil }
+
+// Nested returns the cgroups that a container has made below its own, as Docker or systemd in a
+// container do, by their paths below the group. Close each after use.
+func (g *Group) Nested() (map[string]*Group, error) {
+	nested := map[string]*Group{}
+	err := filepath.WalkDir(g.dir, func(dir string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) && dir != g.dir {
+			return nil
+		} else if err != nil || !entry.IsDir() || dir == g.dir {
+			return err
+		}
+		if path := dir[len(g.dir)+1:]; path != innerName {
+			nested[path] = g.Below(path)
+		}
+		return nil
+	})
+	return nested, err
+}
+
+// Below returns the cgroup at a path that [Group.Nested] gave. No path leads out of the group.
+func (g *Group) Below(path string) *Group {
+	return g.tree.group(filepath.Join(g.path, filepath.Clean("/"+path)))
+}
