@@ -48,6 +48,11 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 			Namespace: spec.Namespace, Pod: spec.Name, Container: name, ID: id, Class: spec.Class, QoS: spec.QoS,
 			CPU: cpu.Rate(used-first.used, elapsed).PercentOf(c.nodeSize()), Bandwidth: bandwidth, Starved: starved,
 		}
+		for _, running := range spec.Running() {
+			if running.ID == id {
+				usage.Started = running.Started
+			}
+		}
 		if periods := throttling.Periods - first.Periods; periods > 0 {
 			usage.Throttled = min(100*cpu.Percent(throttling.Throttled-first.Throttled)/cpu.Percent(periods), 100)
 		}

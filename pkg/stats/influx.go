@@ -46,6 +46,7 @@ type Influx struct {
 	service influxhttp.Service
 	writer  api.WriteAPIBlocking
 	queue   queue
+	names   nameAges
 
 	// Owned by Run.
 	token            string
@@ -76,7 +77,7 @@ func NewInflux(options InfluxOptions) (*Influx, error) {
 }
 
 // Add queues a record's points. It never waits for InfluxDB.
-func (i *Influx) Add(record *Record) { i.queue.push(record.lines()...) }
+func (i *Influx) Add(record *Record) { i.queue.push(record.points(&i.names)...) }
 
 // AddSettings queues a point of the settings measurement, with one string field for each setting.
 func (i *Influx) AddSettings(node string, at time.Time, settings map[string]string) {

@@ -123,6 +123,8 @@ type Usage struct {
 	Namespace, Pod, Container, ID string
 	Class                         podtracker.Class
 	QoS                           corev1.PodQOSClass
+	// Started is when the container started, or zero if its pod's status does not say so yet.
+	Started time.Time
 	// CPU is a share of the node, and Throttled a share of the periods in which it ran.
 	CPU, Throttled cpu.Percent
 	Bandwidth      cpu.Bandwidth

@@ -23,6 +23,8 @@ type Server struct {
 	latest   atomic.Pointer[Record]
 	measure  atomic.Pointer[Measure]
 	history  history
+
+	reclaimed reclaimed
 }
 
 // NewServer returns a server for a loop that ticks at the given interval. influx may be nil.
@@ -54,6 +56,7 @@ func (s *Server) SetMeasure(measure Measure) { s.measure.Store(&measure) }
 // Add makes record the latest.
 func (s *Server) Add(record *Record) {
 	s.history.add(record)
+	s.reclaimed.add(record)
 	s.latest.Store(record)
 }
 

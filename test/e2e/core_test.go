@@ -156,14 +156,14 @@ func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit cpu.Millicores, bePods
 	}
 	expect(r, math.Abs(beUse-share) < 3, "be_cpu_percent is %.1f on average, not %v", beUse, share)
 
-	rows = query(r, fmt.Sprintf(`SELECT * FROM container_cpu WHERE pod = '%s' ORDER BY time DESC LIMIT 5`, busy.Name))
+	rows = query(r, fmt.Sprintf(`SELECT * FROM container_cpu WHERE pod_name = '%s' ORDER BY time DESC LIMIT 5`, busy.Name))
 	expect(r, len(rows) == 5, "container_cpu has %d points", len(rows))
 	for _, row := range rows {
 		near(row, "cpu_percent", share, 3)
 		near(row, "quota", float64(limit*100), 0)
 		near(row, "period", 100_000, 0)
 		expect(r, number(r, row, "throttled_percent") > 0, "a spinner at its limit was not throttled: %v", row)
-		tags := []string{row["hostname"], row["namespace"], row["container"], row["wclass"], row["qosclass"], row["container_id"]}
+		tags := []string{row["hostname"], row["namespace_name"], row["container_name"], row["wclass"], row["qosclass"], row["container_id"]}
 		expect(r, slices.Equal(tags, []string{r.Name, "default", "main", "BE", "Burstable", busy.State().Main().ID}), "container_cpu has %v", row)
 	}
 	rows = query(r, `SELECT * FROM container_cpu WHERE wclass = 'HP'`)

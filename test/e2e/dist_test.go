@@ -69,7 +69,7 @@ func doesTheMainJob(r *rig.Rig, program, version string) {
 	})
 	p, own := heldPod(r, rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 0))
 	r.Eventually("InfluxDB has the hog's use", func() error {
-		return rig.Want(len(query(r, `SELECT * FROM container_cpu WHERE pod = '`+p.Name+`'`)) > 0, "it has no point")
+		return rig.Want(len(query(r, `SELECT * FROM container_cpu WHERE pod_name = '`+p.Name+`'`)) > 0, "it has no point")
 	})
 	expect(r, agent.Stop(syscall.SIGTERM) == 0, "the agent failed")
 	leftNoTrace(r, p, own)

@@ -144,7 +144,7 @@ func influxFaults(r *rig.Rig) {
 	r.Must(influx.Signal(r.Ctx, syscall.SIGCONT))
 	awaitEveryTick(r, agent, "later", began, 1)
 	rows := query(r, `SELECT * FROM "later".."container_cpu" WHERE wclass = 'HP' LIMIT 1`)
-	expect(r, len(rows) == 1 && rows[0]["pod"] == hp.Name, "HP containers were asked for, and it has %v", rows)
+	expect(r, len(rows) == 1 && rows[0]["pod_name"] == hp.Name, "HP containers were asked for, and it has %v", rows)
 	after := agent.Metrics()
 	expect(r, after.Of("late_ticks_total")+after.Of("influx_dropped_points_total") == 0, "late ticks or lost points: %v", after)
 	agent.Stop(syscall.SIGTERM)

@@ -52,7 +52,7 @@ func firstRun(r *rig.Rig) {
 	upTo("rollout restart")
 	awaitSuccessor(r, agent)
 	r.Eventually("InfluxDB has the pod", func() error {
-		rows := query(r, fmt.Sprintf(`SELECT cpu_percent FROM container_cpu WHERE pod = '%s' AND cpu_percent > 0`, hog.Name))
+		rows := query(r, fmt.Sprintf(`SELECT cpu_percent FROM container_cpu WHERE pod_name = '%s' AND cpu_percent > 0`, hog.Name))
 		return rig.Want(len(rows) > 0, "it has no point")
 	})
 	awaitGrowth(r, hog)

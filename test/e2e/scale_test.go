@@ -94,7 +94,7 @@ func scale(r *rig.Rig) {
 
 	r.Must(influx.Start(r.Ctx))
 	awaitEveryTick(r, agent, node.Database, began.Add(-time.Second), before.Of("ticks_total")+1)
-	rows := query(r, fmt.Sprintf(`SELECT count(quota) FROM container_cpu WHERE pod =~ /^many-/ AND time >= %d AND time < %d`, began.UnixNano(), began.Add(outage).UnixNano()))
+	rows := query(r, fmt.Sprintf(`SELECT count(quota) FROM container_cpu WHERE pod_name =~ /^many-/ AND time >= %d AND time < %d`, began.UnixNano(), began.Add(outage).UnixNano()))
 	expect(r, number(r, rows[0], "count") >= pods*(outage.Seconds()/10-1), "of the outage's container points, InfluxDB has %v", rows)
 	after := agent.Metrics()
 	late := after.Of("late_ticks_total") - before.Of("late_ticks_total")
