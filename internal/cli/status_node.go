@@ -50,6 +50,8 @@ func describeFeedback(f stats.Feedback) string {
 	switch {
 	case f.Source == "":
 		return "none: the budget follows the load alone"
+	case f.Rung == "" && f.Held != "":
+		return fmt.Sprintf("no fresh %s signal: rung %s stands, budget capped at %s", f.Source, f.Held, f.Ceiling)
 	case f.Rung == "":
 		return fmt.Sprintf("no fresh %s signal: the budget follows the load alone", f.Source)
 	}
@@ -58,8 +60,9 @@ func describeFeedback(f stats.Feedback) string {
 		when(f.Latency > 0, "latency "+f.Latency.Round(10*time.Microsecond).String()),
 		when(f.Violated(), "target missed"),
 		"rung "+string(f.Rung),
+		when(f.Held != "", "rung "+string(f.Held)+" stands for a silent application"),
 		when(f.Capped, "budget capped at "+f.Ceiling.String()),
-		when(f.NotTheCause, "BE work is at its minimum and is not the cause"))
+		when(f.NotTheCause, "BE work is not the cause"))
 }
 
 func describeCluster(c stats.Cluster) string {

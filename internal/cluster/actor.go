@@ -19,7 +19,7 @@ import (
 const (
 	// backlog holds the records of the time that a request may hang.
 	backlog = 32
-	// A record stands for no more time than this: one late tick is not lasting evidence.
+	// A record stands for no more time than this, or two intervals: one late tick is not lasting evidence.
 	maxElapsed = 15 * time.Second
 )
 
@@ -158,7 +158,7 @@ func (a *Actor) advance(record *stats.Record, node *corev1.Node) {
 		// Carry on from an earlier agent. To the scheduler, a node without the label is open.
 		a.gate.closed = node.Labels[EnabledLabel] == "false"
 	} else {
-		t.elapsed = min(max(record.Time.Sub(a.last.Time), 0), maxElapsed)
+		t.elapsed = min(max(record.Time.Sub(a.last.Time), 0), max(maxElapsed, 2*record.Interval))
 	}
 	a.last = t
 }

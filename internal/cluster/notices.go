@@ -95,7 +95,7 @@ func (n *notices) read(t tick) {
 	}
 	if t.Feedback.NotTheCause {
 		n.hold(t.Time, notice{reason: "BENotTheCause", message: fmt.Sprintf(
-			"Best-effort pods are at their minimum of CPU, and %s has not recovered: its slack is %.2f", t.Feedback.App, t.Feedback.Slack)}, 0)
+			"%s did not recover with best-effort pods at their minimum, so they get their CPU back: its slack is %.2f", t.Feedback.App, t.Feedback.Slack)}, 0)
 	}
 	for _, pod := range t.Pods {
 		name := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}

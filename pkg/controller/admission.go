@@ -49,7 +49,7 @@ func (c *Controller) admit(p *pod, k *container, now time.Time) (bool, error) {
 	}
 	c.counters.Admissions++
 	p.readCeiling()
-	k.quota, k.freshUntil = c.minimumFor(p, k), c.cycle+2
+	k.quota, k.freshUntil = c.firstQuota(p, k)
 	k.admission, k.patience, k.releasing, k.expected = unchecked, now.Add(runtimePatience), false, cpu.Bandwidth{}
 	return true, nil
 }
@@ -141,7 +141,7 @@ func (c *Controller) onChecked(p *pod, k *container, record *ledger.Container, s
 	default:
 		record.Stored = &stored
 	}
-	minimum, err := p.bandwidthFor(k, c.minimumFor(p, k), c.config.Settings.Period)
+	minimum, err := c.minimumBandwidth(p, k)
 	if err == nil {
 		err = c.send(p, k, toAdmit, minimum)
 	}

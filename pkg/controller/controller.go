@@ -63,6 +63,7 @@ type Controller struct {
 	adjustments *rate.Limiter
 
 	lastTick   time.Time
+	between    betweenTicks
 	cycle      int64
 	podsUsage  counter
 	plan       policy.Plan
@@ -144,7 +145,7 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 	podsChanged := coalesce(c.config.Pods.Subscribe(ctx))
 	runtimeEvents := c.watchRuntime(ctx)
-	ticker := time.NewTicker(c.config.Settings.Interval)
+	ticker := time.NewTicker(c.step())
 	defer ticker.Stop()
 
 	c.start(time.Now())
@@ -155,12 +156,12 @@ func (c *Controller) Run(ctx context.Context) {
 			c.stopGuarding()
 			return
 		case <-ticker.C:
-			c.tick(time.Now())
+			c.onStep(time.Now())
 		case settings := <-c.config.Reload:
-			if settings.Interval != c.config.Settings.Interval {
-				ticker.Reset(settings.Interval)
+			before := c.step()
+			if c.configure(settings); c.step() != before {
+				ticker.Reset(c.step())
 			}
-			c.configure(settings)
 		case <-podsChanged:
 			c.takeSnapshot()
 			changed = true
@@ -219,7 +220,7 @@ func (c *Controller) tick(now time.Time) {
 	c.probeRuntime()
 
 	seen, load, order := c.observe(now)
-	seen.Signal = c.signal(now, seen)
+	seen.Signal, c.between.pool = c.signal(now, seen), seen.Pool
 	c.plan = policy.Decide(c.policySettings(), seen, c.plan.State)
 	c.assign(order)
 	c.postLookout(now)

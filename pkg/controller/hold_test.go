@@ -136,7 +136,7 @@ func TestAJumpOfTheWallClockCannotStretchTheAdmissionDelay(t *testing.T) {
 		n.tick(4)
 		expect(n, "the quota during the delay", n.quota(job), 0)
 		n.tick(1)
-		expect(n, "the quota after it", n.quota(job), minimum)
+		expect(n, "the runtime's record after it", n.runtime.record(job).Bandwidth, bandwidth(minimum))
 	})
 }
 

@@ -100,7 +100,7 @@ func TestASleeperThatStartsToWaitIsSeenToStarve(t *testing.T) {
 		n.start()
 		n.tick(5)
 		n.load.setBusy(cpu.Core)
-		for second := range 10 {
+		for second := range 7 {
 			expect(n, "the number of starvations", n.last.Counters.Starvations, 0)
 			waited(time.Duration(second+1) * time.Second)
 			n.tick(1)

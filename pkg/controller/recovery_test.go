@@ -260,7 +260,7 @@ func TestAFullDiskStopsNewHoldsButNoRelease(t *testing.T) {
 
 		n.must(os.RemoveAll(filepath.Join(n.config.StateDir, "writing.tmp")))
 		n.tick(1)
-		expect(n, "the quota once there is space", n.quota(late), minimum)
+		expect(n, "the runtime's record once there is space", n.runtime.record(late).Bandwidth, bandwidth(minimum))
 	})
 }
 
