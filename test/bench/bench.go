@@ -25,6 +25,8 @@ type Plan struct {
 	// Length is how long each run at a steady load is measured.
 	Length time.Duration
 	BE, HP Marks
+	// BERequest is what batch work requests where it requests CPU. 0 is as much as the service does.
+	BERequest cpu.Millicores
 	// Feedback adds the scenario in which only the SLO can tell that BE work does harm.
 	Feedback bool
 	// Cost adds the agents' footprints and Gleaner's reaction time, and Dense its footprint on a node of 250 pods.

@@ -26,7 +26,8 @@ func TestEachContenderIsMeasuredAndLeavesNothing(t *testing.T) {
 		Cases: []Case{{Redis, Streamer, GuaranteedFree, Light}}, Contenders: append(contenders, outside), Rounds: 1, Length: time.Second,
 	}, func(Results) {})
 
-	for name, be := range map[string][2]Cores{Alone: {0, 0.02}, Floor: {0, 0.02}, Plain: {0.2, 1e3}, Gleaner: {0.2, 1e3}, "litter": {0.02, 0.1}} {
+	whole := Cores(r.CPUs)
+	for name, be := range map[string][2]Cores{Alone: {0, 0.02}, Floor: {0, 0.02}, Plain: {0.2, whole}, Gleaner: {0.2, whole}, "litter": {0.02, 0.1}} {
 		e, _ := results.Cells[0].entry(name)
 		if len(e.Runs) != 1 || e.Runs[0].Lost >= e.Runs[0].Sent || e.Runs[0].HP <= 0 || e.Runs[0].BE < be[0] || e.Runs[0].BE > be[1] {
 			t.Errorf("%s has %v, want answers and BE cores within %v", name, e.Runs, be)

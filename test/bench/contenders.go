@@ -86,8 +86,17 @@ func deploy(r *rig.Rig) running {
 
 // Configured is Gleaner with a config file's text, as a process on the node.
 func Configured(name, config string) Contender {
+	return spawned(name, func(*rig.Rig) rig.Launch { return rig.Launch{Config: config} })
+}
+
+// WithoutIdleClass is Configured on a kernel that seems to have no idle class, where BE pods get the lowest weight.
+func WithoutIdleClass(name, config string) Contender {
+	return spawned(name, func(r *rig.Rig) rig.Launch { return rig.Launch{Config: config, Mounts: r.HideIdleClass()} })
+}
+
+func spawned(name string, launch func(*rig.Rig) rig.Launch) Contender {
 	return Contender{Name: name, settle: agentSettle, batch: true, start: func(r *rig.Rig) running {
-		agent := r.Spawned(rig.Launch{Config: config})
+		agent := r.Spawned(launch(r))
 		return running{pid: agent.Process.PID, stop: func() { end(r, agent.Process) }}
 	}}
 }

@@ -88,12 +88,14 @@ func TestTargetsCanBeMissed(t *testing.T) {
 		placement Placement
 		gleaner   Entry
 		want      string
+		fails     bool
 	}{
-		{Burstable, runsOf(Gleaner, 0.9, 1, 1, 9), "+++"},
-		{Burstable, runsOf(Gleaner, 0.8, 3, 3, 3), "+--"},
-		{Burstable, runsOf(Gleaner, 0.9, 5, 5, 1), "--+"},
-		{Mixed, runsOf(Gleaner, 0.9, 5, 5, 5), "++"},
-		{Mixed, runsOf(Gleaner, 0.9, 7, 7, 7), "-+"},
+		{Burstable, runsOf(Gleaner, 0.9, 1, 1, 9), "+++", false},
+		{Burstable, runsOf(Gleaner, 0.9, 3, 3, 3), "+-+", false},
+		{Burstable, runsOf(Gleaner, 0.8, 3, 3, 3), "+--", true},
+		{Burstable, runsOf(Gleaner, 0.9, 5, 5, 1), "--+", true},
+		{Mixed, runsOf(Gleaner, 0.9, 5, 5, 5), "++", false},
+		{Mixed, runsOf(Gleaner, 0.9, 7, 7, 7), "-+", true},
 	} {
 		results := Results{Machine: Machine{CPUs: 2}, Cells: []Cell{{
 			Case{RPC, Spinner, c.placement, Heavy}, []Entry{runsOf(Alone, 0, 4, 4, 4), runsOf(Floor, 0, 1, 1, 1), c.gleaner},
@@ -104,6 +106,9 @@ func TestTargetsCanBeMissed(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s with %+v: the verdicts are %+v, want %s", c.placement, c.gleaner, results.Verdicts(), c.want)
+		}
+		if err := results.Missed(); (err != nil) != c.fails {
+			t.Errorf("%s with the verdicts %s ends with %v", c.placement, got, err)
 		}
 	}
 }

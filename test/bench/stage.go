@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"strconv"
@@ -124,7 +125,7 @@ func (s *stage) neighbourSpec() rig.Spec {
 func (s *stage) batchSpec(pods int, args ...string) rig.Spec {
 	spec := rig.NewPod("batch", args...).BE()
 	if s.Placement != BurstableFree && s.Placement != GuaranteedFree {
-		spec.CPU(s.request()/cpu.Millicores(pods), 0)
+		spec.CPU(cmp.Or(s.BERequest, s.request())/cpu.Millicores(pods), 0)
 	}
 	return spec.With(s.BE.put)
 }

@@ -1,11 +1,29 @@
 package bench
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// aim starts a Target that is hoped for, and not required.
+const aim = "aim: "
 
 // Verdict holds a median against one of Gleaner's targets.
 type Verdict struct {
 	Subject, Target, Measured string
 	Met                       bool
+}
+
+// Missed returns an error that names each target that was missed, or nil. An aim may be missed.
+func (r Results) Missed() error {
+	var missed []error
+	for _, v := range r.Verdicts() {
+		if !v.Met && !strings.HasPrefix(v.Target, aim) {
+			missed = append(missed, fmt.Errorf("%s: missed the target %q: %s", v.Subject, v.Target, v.Measured))
+		}
+	}
+	return errors.Join(missed...)
 }
 
 // Verdicts judges the contender Gleaner in each case that it ran.
@@ -34,7 +52,7 @@ func (r Results) Verdicts() []Verdict {
 				ratio.median <= most && answered && e.spread(busy).median >= least)
 		}
 		if ratio, ok := cell.against(e, Floor); ok && !cell.Placement.mixed() {
-			judge("aim: p99 at most 1.2 × the floor", ratio.String()+" ×", ratio.median <= 1.2 && answered)
+			judge(aim+"p99 at most 1.2 × the floor", ratio.String()+" ×", ratio.median <= 1.2 && answered)
 		}
 		if cell.Load == Heavy {
 			share := e.spread(func(run Run) float64 { return 100 * float64(run.BE/max(Cores(r.Machine.CPUs)-run.HP, 0.01)) })

@@ -35,6 +35,15 @@ type Launch struct {
 	Mounts string
 }
 
+// HideIdleClass returns Mounts that show the agent all of kubepods but its cpu.idle, by which it
+// tells whether the kernel has the idle class. Guaranteed pods that start later are hidden too.
+func (r *Rig) HideIdleClass() string {
+	return `k=` + r.Kubepods + `; mkdir -p /run/real; mount --bind $k /run/real; mount -t tmpfs none $k
+		for f in /run/real/*; do t=$k/${f##*/}
+			if [ -d $f ]; then mkdir $t; elif [ ${f##*/} = cpu.idle ]; then continue; else : >$t; fi; mount --bind $f $t
+		done`
+}
+
 // NoDelay is a config that admits containers at once.
 const NoDelay = "cpu: {admissionDelay: 0s}"
 

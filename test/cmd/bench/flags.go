@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/test/bench"
 	"gleaner.dev/gleaner/test/node"
 )
@@ -72,10 +75,21 @@ func parse(args []string, usage io.Writer) (options, error) {
 		added = append(added, c)
 		return err
 	})
-	flags.Func("config", "Gleaner with another config, as LABEL=YAML; may be repeated", func(text string) error {
-		name, config, ok := strings.Cut(text, "=")
-		if added = append(added, bench.Configured(name, config)); !ok || name == "" {
-			return errors.New("write LABEL=YAML")
+	configured := func(contender func(name, config string) bench.Contender) func(string) error {
+		return func(text string) error {
+			name, config, ok := strings.Cut(text, "=")
+			if added = append(added, contender(name, config)); !ok || name == "" {
+				return errors.New("write LABEL=YAML")
+			}
+			return nil
+		}
+	}
+	flags.Func("config", "Gleaner with another config, as LABEL=YAML; may be repeated", configured(bench.Configured))
+	flags.Func("no-idle", "as -config, but with the lowest weight in place of the idle class", configured(bench.WithoutIdleClass))
+	flags.Func("be-request", "the CPU that batch work requests, such as 25m; by default as much as the service", func(text string) error {
+		request, err := resource.ParseQuantity(text)
+		if o.plan.BERequest = cpu.Millicores(request.MilliValue()); err != nil || o.plan.BERequest <= 0 {
+			return errors.New("write an amount of CPU above 0, such as 25m")
 		}
 		return nil
 	})

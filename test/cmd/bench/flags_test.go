@@ -30,6 +30,7 @@ func TestBadFlagsNameTheCause(t *testing.T) {
 		"-agent other=start now":   `"now" is not a flag`,
 		"-be-label key":            "write KEY=VALUE",
 		"-only cost -kind virtual": "on the namespace node only",
+		"-be-request 0":            "an amount of CPU above 0",
 		"-rounds 0":                "-rounds must be 1 or more",
 	} {
 		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {

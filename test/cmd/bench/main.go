@@ -30,6 +30,7 @@ func main() {
 		results := bench.Measure(r, o.plan, func(sofar bench.Results) { r.Must(save(sofar, o.out)) })
 		r.Must(save(results, o.out))
 		r.Logf("\n%s\nWritten to %s", results.Markdown(), o.out)
+		r.Must(results.Missed())
 	})
 }
 
