@@ -4,9 +4,6 @@ import (
 	"syscall"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -31,6 +28,8 @@ var faults = map[string]func(*soak, *subject){
 	"restart the API server": func(s *soak, _ *subject) {
 		s.Must(s.Service(node.APIServer).Restart(s.Ctx))
 	},
+	"restart the kubelet in a granted resize":  (*soak).grantedResizeOverARestart,
+	"restart the kubelet in a Deferred resize": (*soak).deferredResizeOverARestart,
 }
 
 func (s *soak) pause() { time.Sleep(time.Duration(s.random.IntN(4000)) * time.Millisecond) }
@@ -55,27 +54,6 @@ func (s *soak) crash(u *subject) {
 	u.pod.Signal("KILL")
 	u.pod.Await("has a new container", func(state rig.State) bool { return state.Main().ID != "" && state.Main().ID != old })
 	u.track(u.limit)
-}
-
-func (s *soak) resize(*subject) {
-	for _, u := range s.subjects {
-		if !u.resizable {
-			continue
-		}
-		request, limit := cpu.Millicores(20+10*s.random.IntN(6)), cpu.Millicores(100*(1+s.random.IntN(5)))
-		u.track(max(limit, u.limit))
-		for _, p := range []*rig.Pod{u.pod, u.twin} {
-			p.Resize(request, limit)
-			s.Within(3*time.Minute, "the resize completes", func() error {
-				pod := p.Object()
-				inProgress, _ := p.Condition(corev1.PodResizeInProgress)
-				group, err := s.CgroupAt(p.Dir)
-				return rig.Want(err == nil && !inProgress && pod.Status.ObservedGeneration == pod.Generation && group.Limit() == limit+300, "%s has %v", p.Name, group)
-			})
-		}
-		u.pod.Await("is within its new limit", func(state rig.State) bool { return state.Main().Limit() <= limit })
-		u.track(limit)
-	}
 }
 
 func (s *soak) overwrite(u *subject) {

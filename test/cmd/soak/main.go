@@ -5,9 +5,12 @@ package main
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,10 +24,16 @@ func main() {
 	duration := flag.Duration("for", 20*time.Minute, "how long to inject faults")
 	seed := flag.Uint64("seed", 1, "seed of the order of faults")
 	kind := flag.String("kind", string(node.Namespace), "namespace or virtual")
+	only := flag.String("only", "", "inject only the faults whose names hold this text")
 	flag.Parse()
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(faults)), func(name string) bool { return !strings.Contains(name, *only) })
+	if len(names) == 0 {
+		fmt.Fprintf(os.Stderr, "soak: no fault's name holds %q; they are %q\n", *only, slices.Sorted(maps.Keys(faults)))
+		os.Exit(2)
+	}
 	rig.Main(node.Options{Kind: node.Kind(*kind)}, func(r *rig.Rig) {
 		s := &soak{Rig: r, random: rand.New(rand.NewPCG(*seed, 0))}
-		s.run(*duration)
+		s.run(*duration, names)
 	})
 }
 
@@ -39,8 +48,8 @@ type soak struct {
 	readings atomic.Int64
 }
 
-// subject is a pod that faults happen to. Its twin has the same spec and is never BE, and so shows
-// what the kubelet sets.
+// subject is a pod that faults happen to. Its twin has the same spec and resizes but is never BE, and
+// so shows what the kubelet sets.
 type subject struct {
 	spec      func() rig.Spec
 	pod, twin *rig.Pod
@@ -60,6 +69,17 @@ func (u *subject) track(limit cpu.Millicores) {
 	u.dir, u.limit = dir, limit
 }
 
+func (u *subject) likeItsTwin() error {
+	twin, err := u.twin.Read()
+	if err != nil {
+		return err
+	}
+	if err := u.pod.Check(rig.Same(twin)); err != nil {
+		return fmt.Errorf("%w, but its twin has %v", err, twin)
+	}
+	return nil
+}
+
 // withRoom adds a container, so that the pod's limit is above the first container's. Else the
 // kernel, on cgroup v1, would refuse what the soak is there to catch.
 func withRoom(s rig.Spec) {
@@ -72,7 +92,7 @@ func (s *soak) setUp() []*rig.Pod {
 	s.agent = s.Deploy()
 	s.subjects = []*subject{
 		{spec: func() rig.Spec { return rig.NewPod("guaranteed", "spin").Guaranteed(120).With(withRoom) }},
-		{spec: func() rig.Spec { return rig.NewPod("limited", "spin").CPU(30, 300).With(withRoom) }, resizable: true},
+		{spec: func() rig.Spec { return rig.NewPod("limited", "spin").CPU(30, firstLimit).With(withRoom) }, resizable: true},
 		{spec: func() rig.Spec { return rig.NewPod("unlimited", "spin", "-threads", "1").CPU(150, 0) }},
 		{spec: func() rig.Spec { return rig.NewPod("besteffort", "spin", "-threads", "1") }},
 	}
@@ -92,13 +112,13 @@ func (s *soak) create(u *subject) {
 	u.track(cpu.Millicores(spec.Main().Resources.Limits.Cpu().MilliValue()))
 }
 
-func (s *soak) run(duration time.Duration) {
+func (s *soak) run(duration time.Duration, names []string) {
 	hp := s.setUp()
 	hpWrites := s.WatchWrites(hp[0].Dir, hp[1].Dir, hp[2].Dir)
 	hpOwn := []rig.State{hp[0].State(), hp[1].State(), hp[2].State()}
 	stop := s.Throughout("no BE container exceeds its own limit", s.withinLimits)
 
-	counts, names := map[string]int{}, slices.Sorted(maps.Keys(faults))
+	counts := map[string]int{}
 	for began := time.Now(); time.Since(began) < duration && !s.Failed(); {
 		name, u := names[s.random.IntN(len(names))], s.subjects[s.random.IntN(len(s.subjects))]
 		s.Logf("%5.0fs  %s (%s)", time.Since(began).Seconds(), name, u.pod.Name)
@@ -121,9 +141,9 @@ func (s *soak) run(duration time.Duration) {
 	s.AwaitNoAgent()
 	stop()
 	for _, u := range s.subjects {
-		s.Must(u.pod.Check(rig.Same(u.twin.State())))
+		s.Must(u.likeItsTwin())
 	}
-	s.Must(s.LedgerIsEmpty())
+	s.Must(cmp.Or(s.LedgerIsEmpty(), s.NoLedgerCopies()))
 	s.Within(70*time.Second, "the burstable weight is the kubelet's", func() error { return s.BurstableWeighs(true) })
 	if !s.Failed() {
 		s.Logf("\nfaults: %v\n%d readings within limits, %d writes to HP pods; after uninstall every value is the kubelet's", counts, s.readings.Load(), len(hpWrites()))
@@ -150,7 +170,7 @@ func (s *soak) converge() {
 		if s.shouldBeHeld(u) {
 			u.pod.AwaitHeld()
 		} else {
-			u.pod.AwaitSame(u.twin.State())
+			s.Eventually(u.pod.Name+" is as its twin", u.likeItsTwin)
 		}
 	}
 }
