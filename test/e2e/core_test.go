@@ -30,15 +30,16 @@ func admissionGrowthAndCut(r *rig.Rig) {
 	}))
 	minimum := cpu.Bandwidth{Quota: cpu.Microseconds(r.Minimum() * 100), Period: 100_000}
 	hog.Await("is at the minimum, in its cgroup and in the runtime's record", func(s rig.State) bool {
-		return s.Main().Bandwidth == minimum && s.Main().Stored == minimum
+		return s.Main().Bandwidth == minimum && r.MinimumOnRecord(s.Main())
 	})
 	expect(r, hog.Log() == "1\n", "at its start the container read cpu.idle as %q", hog.Log())
 	state := hog.State()
+	expect(r, state.Main().Stored == minimum || state.Main().Stored.Quota == cpu.NoQuota, "the runtime has %v on record", state.Main().Stored)
 	expect(r, !state.Main().Idle, "the container's own cgroup is in the idle class")
 	r.Must(cgroupIs(r, r.QoSDir(corev1.PodQOSBurstable), func(g rig.Cgroup) bool { return !g.Idle })())
 
 	hog.Await("has half of the quiet node", func(s rig.State) bool { return s.Main().Limit() >= r.Size()/2 })
-	expect(r, hog.State().Main().Stored == minimum, "growth went through the runtime")
+	expect(r, hog.State().Main().Stored == state.Main().Stored, "growth went through the runtime")
 
 	load.Signal("CONT")
 	agent.Ticks(2)
@@ -118,8 +119,10 @@ func atRest(r *rig.Rig) {
 
 	writes := r.WatchWrites(r.Kubepods)
 	before, log, updates := agent.Metrics(), agent.Log(), runtimeUpdates(r, "")
+	began, counters := time.Now(), readCPUTime(r)
 	agent.Ticks(100)
 	after := agent.Metrics()
+	usage := readCPUTime(r).usageSince(counters)
 	increase := func(name string) float64 { return after.Of(name) - before.Of(name) }
 
 	expect(r, increase("runtime_calls_total") == 0, "%v runtime calls", increase("runtime_calls_total"))
@@ -131,6 +134,31 @@ func atRest(r *rig.Rig) {
 	expect(r, agent.Log() == log, "the agent logged: %s", strings.TrimPrefix(agent.Log(), log))
 	expect(r, increase("api_writes_total") == 0, "%v writes to the API server", increase("api_writes_total"))
 	influxHasTheFigures(r, pods[0], limit, len(specs))
+
+	awaitEveryTick(r, agent, node.Database, began.Add(-5*time.Second), before.Of("ticks_total")+1)
+	rows := query(r, fmt.Sprintf(`SELECT mean(cpu_usage) FROM cpu_quota WHERE time >= %d AND cycle > %.0f AND cycle <= %.0f`,
+		began.Add(-5*time.Second).UnixNano(), before.Of("ticks_total"), after.Of("ticks_total")))
+	reported := number(r, rows[0], "mean")
+	r.Logf("cpu_usage is %.1f on average, and /proc/stat gives %.1f", reported, usage)
+	expect(r, math.Abs(reported-float64(usage)) < 2, "they should be within 2")
+}
+
+// cpuTime is the first line of /proc/stat, in hundredths of a second.
+type cpuTime struct{ busy, all int64 }
+
+func readCPUTime(r *rig.Rig) cpuTime {
+	r.Helper()
+	text, err := r.ReadFile(r.Ctx, "/proc/stat")
+	r.Must(err)
+	var user, nice, system, idle, iowait, irq, softirq, steal int64
+	_, err = fmt.Sscanf(string(text), "cpu %d %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &iowait, &irq, &softirq, &steal)
+	r.Must(err)
+	busy := user + nice + system + irq + softirq
+	return cpuTime{busy: busy, all: busy + idle + iowait + steal}
+}
+
+func (t cpuTime) usageSince(earlier cpuTime) cpu.Percent {
+	return 100 * cpu.Percent(t.busy-earlier.busy) / cpu.Percent(t.all-earlier.all)
 }
 
 // influxHasTheFigures checks the three measurements after a time in which busy ran at its limit.
@@ -149,7 +177,6 @@ func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit cpu.Millicores, bePods
 		near(row, "cycle", number(r, rows[0], "cycle")-float64(i), 0)
 		near(row, "be_pods", float64(bePods), 0)
 		near(row, "hp_pods", 2, 0)
-		near(row, "cpu_usage", 50, 50)
 		near(row, "cpu_usage", number(r, row, "hp_cpu_percent")+number(r, row, "be_cpu_percent")+number(r, row, "system_cpu_percent"), 0.05)
 		expect(r, number(r, row, "be_quota") >= float64(limit*100) && row["action"] != "" && row["reason"] != "", "cpu_quota has %v", row)
 		beUse += number(r, row, "be_cpu_percent") / 60
@@ -184,7 +211,7 @@ func httpInterface(r *rig.Rig) {
 	driver := map[node.Kind]string{node.Namespace: "cgroupfs", node.Virtual: "systemd"}[r.Kind]
 	expect(r, platform.Cgroups == r.Pick("v1", "v2") && platform.Driver == driver && platform.Runtime == "containerd" &&
 		platform.RuntimeUp && platform.IdleClass && len(platform.Fallbacks) == 0, "the platform is %+v", platform)
-	status := r.Sh(`cat /proc/$(head -n 1 "$1/cgroup.procs")/status`, agent.Pod.State().Containers["gleaner"].Dir)
+	status := r.Sh(`cat /proc/$1/status`, r.Processes(agent.Pod.State().Containers["gleaner"].Dir)[0])
 	expect(r, strings.Contains(status, "CapEff:\t0000000000000000") && strings.Contains(status, "NoNewPrivs:\t1"), "the agent has privileges:\n%s", status)
 }
 

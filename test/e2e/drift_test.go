@@ -18,14 +18,14 @@ func overwrittenValues(r *rig.Rig) {
 	repairs := agent.Metrics().Of("drift_repairs_total")
 	const foreign = 7_000
 	overwrite := func() {
-		r.Must(r.SetQuota(own.Main().Dir, foreign))
+		r.Must(r.SetQuota(own.Main().Innermost().Dir, foreign))
 		r.Must(r.WriteFile(r.Ctx, p.Dir+"/cpu.idle", []byte("0")))
 		agent.Ticks(1)
 	}
 
 	agent.Ticks(1)
 	overwrite()
-	r.Must(p.Check(func(s rig.State) bool { return s.Idle && s.Main().Quota != foreign }))
+	r.Must(p.Check(func(s rig.State) bool { return s.Idle && s.Main().Innermost().Quota != foreign }))
 	repairs = agent.Metrics().Of("drift_repairs_total") - repairs
 	expect(r, repairs == 2, "%v repairs were counted, for two values", repairs)
 	expect(r, agent.Said("another writer") == 0, "one overwrite was called a fight")
@@ -121,11 +121,11 @@ func containerdEvents(r *rig.Rig) {
 	agent := withoutTicks(r)
 	p, own := heldPod(r, rig.NewPod("crasher"))
 	stopService(r, node.APIServer)
-	r.Sh(`kill -s KILL $(cat "$1/cgroup.procs")`, own.Main().Dir)
+	r.SignalCgroup(own.Main().Dir, "KILL")
 	r.Eventually("the new container is admitted", func() error {
 		groups, err := r.Cgroups(p.Dir)
 		for dir, group := range groups {
-			if dir != own.Main().Dir && group.Limit() == r.Minimum() {
+			if !strings.HasPrefix(dir, own.Main().Dir) && group.Limit() == r.Minimum() {
 				return nil
 			}
 		}

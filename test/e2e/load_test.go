@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -29,26 +30,32 @@ func badLoadFigures(r *rig.Rig) {
 	stat.write()
 	agent := r.Acting(rig.Launch{Config: "cpu: {admissionDelay: 0s, targetUtilization: 95%}", Args: []string{"--procfs", "/run/fakeproc"}})
 	p, own := heldPod(r, rig.NewPod("asleep"))
-	// step moves the counters just after a tick, and returns the budget of the next one.
-	step := func(user, idle, steal int) cpu.Millicores {
+	// step moves the counters just after a tick, and returns the status after the next one.
+	step := func(user, idle, steal int) *stats.Record {
 		stat.user, stat.idle, stat.steal = stat.user+user, stat.idle+idle, stat.steal+steal
 		stat.write()
 		agent.Ticks(1)
-		status := agent.Status()
-		expect(r, status.Load == nil || status.Load.Total >= 0 && status.Load.Total <= 100, "the load is %+v", status.Load)
-		return status.Budget
+		return agent.Status()
+	}
+	expectLoad := func(status *stats.Record, total, stolen cpu.Percent) {
+		r.Helper()
+		expect(r, status.Load != nil && status.Load.Total == total && status.Load.Stolen == stolen, "the load is %+v, not %v with %v stolen", status.Load, total, stolen)
 	}
 	agent.Ticks(1)
 	step(75, 25, 0)
-	room := step(75, 25, 0)
+	steady := step(75, 25, 0)
+	expectLoad(steady, 75, 0)
+	room := steady.Budget
 	expect(r, room == r.Size()/5, "at 75%% load the budget is %v", room)
 	stop := r.Throughout("the quota does not spike", cgroupIs(r, own.Main().Dir, atMost(room)))
 
 	for name, move := range map[string][3]int{"backwards": {-5000, -5000, 0}, "idle jumps": {0, 1e5, 0}, "frozen": {0, 0, 0}} {
-		budget := step(move[0], move[1], move[2])
-		expect(r, budget == room && agent.Status().Load == nil, "%s: the budget went from %v to %v", name, room, budget)
+		status := step(move[0], move[1], move[2])
+		expect(r, status.Budget == room && status.Load == nil, "%s: the budget went from %v to %v, with a load of %+v", name, room, status.Budget, status.Load)
 	}
-	budget := step(10, 10, 80)
+	robbed := step(10, 10, 80)
+	expectLoad(robbed, 10, 80)
+	budget := robbed.Budget
 	expect(r, budget == r.Size()/20, "at 10%% load and 80%% steal the budget is %v", budget)
 
 	// The node was idle during a stall, but that is old news by its end.

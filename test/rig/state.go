@@ -30,7 +30,7 @@ type Cgroup struct {
 type Container struct {
 	Cgroup
 	ID string
-	// Children are the cgroups below its own, in the order of their paths. crun runs the processes in one.
+	// Children are the cgroups below its own, in the order of their paths. Under systemd, crun runs the processes in one.
 	Children []Cgroup
 	// Stored is the runtime's own record, in which "not set" reads as no quota and 100 ms.
 	Stored cpu.Bandwidth

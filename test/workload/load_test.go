@@ -3,6 +3,7 @@
 package main
 
 import (
+	"math"
 	"net"
 	"slices"
 	"testing"
@@ -35,18 +36,33 @@ func ask(t *testing.T, server *net.UDPConn, schedule []time.Duration, timeout ti
 }
 
 func TestPhasesFollowEachOther(t *testing.T) {
-	schedule := poissonSchedule(phase{1000, time.Second}, phase{10_000, time.Second})
-	first, _ := slices.BinarySearch(schedule, time.Second)
-	if second := len(schedule) - first; !slices.IsSorted(schedule) || first < 700 || first > 1300 || second < 9000 || second > 11_000 {
-		t.Fatalf("the phases have %d and %d requests, want about 1,000 and 10,000 in order", first, second)
+	schedule := poissonSchedule(phase{1000, 100 * time.Second}, phase{10_000, 50 * time.Second})
+	first, _ := slices.BinarySearch(schedule, 100*time.Second)
+	// The bounds are six standard deviations.
+	if second := len(schedule) - first; !slices.IsSorted(schedule) || math.Abs(float64(first-100_000)) > 1900 || math.Abs(float64(second-500_000)) > 4300 {
+		t.Fatalf("the phases have %d and %d requests, want about 100,000 and 500,000 in order", first, second)
+	}
+}
+
+func TestGapsAreExponential(t *testing.T) {
+	schedule := poissonSchedule(phase{1000, 100 * time.Second})
+	long := 0
+	for i := range schedule[1:] {
+		if schedule[i+1]-schedule[i] > time.Millisecond {
+			long++
+		}
+	}
+	if share := float64(long) / float64(len(schedule)); math.Abs(share-1/math.E) > 0.01 {
+		t.Fatalf("%.3f of the gaps are longer than their mean, want 1/e", share)
 	}
 }
 
 func TestLatencyIncludesTheServersWork(t *testing.T) {
-	const work = 2 * time.Millisecond
+	// The work is far more than a busy machine's own delays, which would else pass for it.
+	const work = 100 * time.Millisecond
 	conn := listen(t)
 	go func() { _ = serve(t.Context(), conn, work) }()
-	schedule := poissonSchedule(phase{100, 200 * time.Millisecond})
+	schedule := []time.Duration{0, work, 2 * work}
 	if got := ask(t, conn, schedule, 30*time.Second); got.Sent != len(schedule) || got.Lost != 0 || got.P50 < work {
 		t.Fatalf("got %+v; want %d sent, none lost, and a median of %s or more", got, len(schedule), work)
 	}
