@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -11,27 +12,30 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// deferredResize restarts the kubelet, which then shows no resize condition for a while.
+// deferredResize restarts the kubelet, which can then show no resize condition for half a minute. That
+// is a matter of chance for a resize that it had deferred before, and certain for one made meanwhile.
 func deferredResize(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
 	r.Start(rig.NewPod("filler").CPU(r.Size()*3/4, 0))
-	pods := r.StartAll(rig.NewPod("unlabelled").CPU(20, 300), rig.NewPod("exit").CPU(20, 300))
+	pods := r.StartAll(rig.NewPod("meanwhile").CPU(20, 300), rig.NewPod("before").CPU(20, 300))
+	meanwhile, before := pods[0], pods[1]
 	own := labelAll(pods)
-	shows := func(want string) {
-		for _, p := range pods {
-			r.Eventually("the resize's reason is "+want, func() error {
-				_, reason := p.Condition(corev1.PodResizePending)
-				return rig.Want(reason == want, "it is %q", reason)
-			})
-		}
+	shows := func(p *rig.Pod, want string) {
+		r.Helper()
+		r.Eventually("the kubelet has seen the resize, and gives the reason "+strconv.Quote(want), func() error {
+			_, reason := p.Condition(corev1.PodResizePending)
+			pod := p.Object()
+			return rig.Want(reason == want && pod.Status.ObservedGeneration == pod.Generation, "its status is %v", &pod.Status)
+		})
 	}
-	for _, p := range pods {
-		p.AwaitHeld()
-		p.Resize(r.Size()/2, r.Size()/2)
-	}
-	shows(corev1.PodReasonDeferred)
-	r.Must(r.Service(node.Kubelet).Restart(r.Ctx))
-	shows("")
+	meanwhile.AwaitHeld()
+	before.AwaitHeld()
+	before.Resize(r.Size()/2, r.Size()/2)
+	shows(before, corev1.PodReasonDeferred)
+	kubelet := stopService(r, node.Kubelet)
+	meanwhile.Resize(r.Size()/2, r.Size()/2)
+	r.Must(kubelet.Start(r.Ctx))
+	shows(meanwhile, "")
 	agent.Ticks(7)
 	r.Must(pods[0].Check(func(s rig.State) bool { return s.Idle && s.Main().Limit() <= own[0].Main().Limit() }))
 
