@@ -19,7 +19,7 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 	c.counters.Actions.Add(c.plan.Action)
 	record := &stats.Record{
 		Time: now, Node: c.config.Node, Cycle: c.cycle, Mode: string(c.mode), Interval: c.config.Settings.Interval,
-		Load: load, Target: c.plan.Target, Action: c.plan.Action, Reason: c.plan.Reason,
+		Load: load, Elapsed: seen.Elapsed, Target: c.plan.Target, Action: c.plan.Action, Reason: c.plan.Reason,
 		Size: c.nodeSize(), PodMetrics: c.config.Settings.PodMetrics,
 		Pool: seen.Pool, Budget: c.plan.Budget, HPPods: c.snapshot.HP, BEPods: c.snapshot.BE,
 		Feedback: c.describeFeedback(seen.Signal), Counters: c.counters, Usage: c.measureUsage(now), Pods: make([]stats.Pod, 0, len(c.pods)),

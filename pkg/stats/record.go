@@ -18,6 +18,8 @@ type Record struct {
 	Mode  string    `json:"mode"`
 	// Interval is the configured time between ticks.
 	Interval time.Duration `json:"-"`
+	// Elapsed is the time that has passed since the tick before, over which Load was measured.
+	Elapsed time.Duration `json:"-"`
 	// Took is how long the tick's work took.
 	Took time.Duration `json:"tookNanoseconds"`
 
