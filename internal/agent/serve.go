@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
-	"time"
 
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -25,8 +23,8 @@ func (o Options) serve(ctx context.Context) (*stats.Server, *stats.Influx, error
 		return nil, nil, fmt.Errorf("%w; set --listen to a free address, such as :9753", err)
 	}
 	handler := stats.NewServer(o.Config.Settings.Interval, influx)
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := newHTTPServer(handler)
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	go func() { _ = server.Serve(listener) }() // If it fails, so does the liveness probe.
+	go func() { _ = server.Serve(boundedListener{listener}) }() // If it fails, so does the liveness probe.
 	return handler, influx, nil
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// Server is the agent's read-only HTTP interface: /healthz, /readyz, /metrics and /status.
+// Server is the agent's read-only HTTP interface: /healthz, /readyz, /metrics and /status. It is for the
+// [http.Server] that it is given to, to bound the clients.
 type Server struct {
 	mux    *http.ServeMux
 	influx *Influx
@@ -33,8 +34,9 @@ func NewServer(interval time.Duration, influx *Influx) *Server {
 	s.SetInterval(interval)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// Compressing a few kilobytes would cost a megabyte of memory.
-	s.mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 8}))
+	// Compressing a few kilobytes would cost a megabyte of memory. A limit on requests in flight would
+	// let that many slow clients shut out all others.
+	s.mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
 	s.mux.HandleFunc("GET /healthz", s.healthz)
 	s.mux.HandleFunc("GET /readyz", s.readyz)
 	s.mux.HandleFunc("GET /status", s.status)
