@@ -87,7 +87,7 @@ func (f *Fleet) AskAll(ctx context.Context, selector string) ([]Answer, error) {
 		return nil, err
 	}
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("no node matches %q", selector)
+		return nil, fmt.Errorf("no node matches %.200q", selector)
 	}
 
 	answers, slots := make([]Answer, len(chosen)), make(chan struct{}, atOnce)
@@ -138,7 +138,7 @@ func (f *Fleet) askNode(ctx context.Context, node string, pods []*corev1.Pod, de
 func (f *Fleet) askPod(ctx context.Context, pod *corev1.Pod, detail Detail) (*stats.Status, error) {
 	for _, container := range pod.Status.ContainerStatuses {
 		if waiting := container.State.Waiting; waiting != nil {
-			return nil, fmt.Errorf("the agent does not run: %s", waiting.Reason)
+			return nil, fmt.Errorf("the agent does not run: %.100s", waiting.Reason)
 		}
 	}
 	if pod.Status.Phase != corev1.PodRunning {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -105,5 +106,24 @@ func TestManyNodesAreAskedAFewAtATime(t *testing.T) {
 	answers, err := f.AskAll(t.Context(), "")
 	if err != nil || !slices.EqualFunc(answers, names, func(a Answer, name string) bool { return a.Pod == name && a.Status != nil }) {
 		t.Errorf("got %v and %v", answers, err)
+	}
+}
+
+func TestAHugeAnswerIsRefusedInFewWords(t *testing.T) {
+	long := strings.Repeat("x", 10_000)
+	for name, c := range map[string]struct{ answer, want string }{
+		"status line":    {"HTTP/1.1 500 " + long + "\r\n\r\n", "answered 500"},
+		"not HTTP":       {long + "\r\n", "malformed"},
+		"headers":        {"HTTP/1.1 200 OK\r\n" + strings.Repeat("A: b\r\n", 1e5) + "\r\n" + `{"node":"n"}`, "ask the agent"},
+		"a long value":   {"HTTP/1.1 200 OK\r\n\r\n" + `{"node":"` + strings.Repeat("n", 8<<20) + `"}`, "too large"},
+		"a list of pods": {"HTTP/1.1 200 OK\r\n\r\n" + `{"node":"n","pods":[` + strings.Repeat("{},", 1e6) + `{}]}`, "too large"},
+	} {
+		conn := struct {
+			io.ReadCloser
+			io.Writer
+		}{io.NopCloser(strings.NewReader(c.answer)), io.Discard}
+		if _, err := ask(t.Context(), conn, Full); err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 1000 {
+			t.Errorf("%s: got %.1100v", name, err)
+		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	transport "k8s.io/client-go/transport/websocket"
 	"k8s.io/streaming/pkg/httpstream"
+
+	"gleaner.dev/gleaner/internal/excerpt"
 )
 
 // In this protocol each message starts with its channel, and each channel with two bytes of port.
@@ -74,7 +76,7 @@ func explain(ctx context.Context, err error) error {
 	if refusal, ok := errors.AsType[*httpstream.UpgradeFailureError](err); ok {
 		err = refusal.Cause
 	}
-	return fmt.Errorf("port-forward: %w", err)
+	return fmt.Errorf("port-forward: %w", excerpt.Error(err))
 }
 
 // tunnel is the data channel of a forwarded port. A message on the error channel fails the read.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,11 +13,17 @@ import (
 	"strings"
 	"time"
 
+	"gleaner.dev/gleaner/internal/excerpt"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-// maxStatus is about a hundred times the status of a node with 250 pods.
-const maxStatus = 16 << 20
+// The limits of an agent's answer. Its bytes and its values are some 25 times those of a node with 250 pods.
+const (
+	maxHeaders = 16 << 10
+	maxStatus  = 4 << 20
+	// maxValues bounds the decoder's memory: each "{}," in a list becomes a whole struct.
+	maxValues = 200_000
+)
 
 // Detail is how much an agent is asked for.
 type Detail string
@@ -44,7 +51,7 @@ func ask(ctx context.Context, conn io.ReadWriteCloser, detail Detail) (*stats.St
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return status, err
+	return status, excerpt.Error(err)
 }
 
 func exchange(conn io.ReadWriter, detail Detail) (*stats.Status, error) {
@@ -54,17 +61,24 @@ func exchange(conn io.ReadWriter, detail Detail) (*stats.Status, error) {
 	}
 	// If the write fails, the reason is in what the other side sent before it closed.
 	_ = request.Write(conn)
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxStatus)), request)
+	wire := &io.LimitedReader{R: conn, N: maxHeaders}
+	response, err := http.ReadResponse(bufio.NewReader(wire), request) //nolint:bodyclose // Closing it would read it to its end.
 	if err != nil {
 		return nil, fmt.Errorf("ask the agent: %w", err)
 	}
-	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 500))
-		return nil, fmt.Errorf("the agent answered %s: %s", response.Status, strings.TrimSpace(string(text)))
+		return nil, fmt.Errorf("the agent answered %.60s: %s", response.Status, strings.TrimSpace(string(text)))
+	}
+	wire.N = maxStatus
+	text, err := io.ReadAll(response.Body)
+	if wire.N == 0 || bytes.Count(text, []byte(",")) > maxValues {
+		return nil, errors.New("the answer is too large for a status: something other than the agent has its port")
+	} else if err != nil {
+		return nil, fmt.Errorf("read the agent's status: %w", err)
 	}
 	var status stats.Status
-	if err := json.NewDecoder(response.Body).Decode(&status); err != nil {
+	if err := json.Unmarshal(text, &status); err != nil {
 		return nil, fmt.Errorf("read the agent's status: %w", err)
 	}
 	if status.Node == "" {

@@ -16,6 +16,8 @@ import (
 	"github.com/influxdata/influxdb-client-go/v2/api"
 	influxhttp "github.com/influxdata/influxdb-client-go/v2/api/http"
 	"github.com/influxdata/influxdb-client-go/v2/api/write"
+
+	"gleaner.dev/gleaner/internal/excerpt"
 )
 
 const (
@@ -67,11 +69,8 @@ func NewInflux(options InfluxOptions) (*Influx, error) {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	client := &http.Client{Timeout: requestTimeout, CheckRedirect: func(*http.Request, []*http.Request) error {
-		return http.ErrUseLastResponse // Following one would turn the write into a GET that "succeeds".
-	}}
-	i := &Influx{options: options, client: client, queue: queue{bound: queueBytes}}
-	i.service = influxhttp.NewService(strings.TrimSuffix(options.URL, "/")+"/", "", influxhttp.DefaultOptions().SetHTTPClient(client))
+	i := &Influx{options: options, client: newHTTPClient(), queue: queue{bound: queueBytes}}
+	i.service = influxhttp.NewService(strings.TrimSuffix(options.URL, "/")+"/", "", influxhttp.DefaultOptions().SetHTTPDoer(checkedClient{i.client}))
 	i.writer = api.NewWriteAPIBlocking(options.Org, options.Bucket, i.service, write.DefaultOptions().SetPrecision(time.Millisecond))
 	return i, i.authorize()
 }
@@ -209,7 +208,7 @@ func (i *Influx) describe(err error) string {
 	} else if i.token != "" {
 		text = strings.ReplaceAll(text, i.token, "[token]")
 	}
-	text = text[:min(len(text), 500)]
+	text = excerpt.Of(text)
 	if answer, ok := errors.AsType[*influxhttp.Error](err); ok {
 		switch {
 		case answer.StatusCode == http.StatusNotFound:

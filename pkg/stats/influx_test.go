@@ -44,7 +44,7 @@ func (d *database) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if answer.Code == http.StatusOK {
+	if answer.Code == http.StatusOK && answer.Body.Len() == 0 {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.stored = append(d.stored, strings.Split(strings.TrimSpace(string(body)), "\n")...)
@@ -91,6 +91,11 @@ func answering(code int) fault {
 	}
 }
 
+func loginPage(w http.ResponseWriter, _ *http.Request, _ string) error {
+	_, err := io.WriteString(w, "<html><form>Sign in</form></html>")
+	return err
+}
+
 func hanging(_ http.ResponseWriter, r *http.Request, _ string) error {
 	<-r.Context().Done()
 	return r.Context().Err()
@@ -104,6 +109,7 @@ func TestTenMinutesOfPointsArriveAfterAnOutage(t *testing.T) {
 	}{
 		"away":    {func(http.ResponseWriter, *http.Request, string) error { return io.ErrUnexpectedEOF }, 250, "EOF"},
 		"hanging": {hanging, 2, "cannot write"},
+		"login":   {loginPage, 2, "login page"},
 		"302":     {answering(302), 2, "Found"},
 		"400":     {answering(400), 2, "Bad Request"},
 		"401":     {answering(401), 2, "no token is set"},

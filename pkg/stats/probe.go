@@ -3,6 +3,7 @@ package stats
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -23,6 +24,9 @@ func (i *Influx) Probe(ctx context.Context) (writable bool, err error) {
 	_ = pong.Body.Close() // Only the status matters.
 	// InfluxDB 1 and 2 answer 204. InfluxDB 3 answers 200, and makes any database that a write names.
 	if pong.StatusCode == http.StatusOK {
+		if strings.HasPrefix(pong.Header.Get("Content-Type"), "text/html") {
+			return false, fmt.Errorf("a ping was answered with a web page: %w", errNotInflux)
+		}
 		return false, nil
 	}
 
