@@ -24,6 +24,8 @@ type scrapePlan struct {
 	port         uint16
 	path, metric string
 	quantile     float64
+	// unit is that of the buckets, or 0 without the annotation.
+	unit time.Duration
 	// containers changes when one restarts, and with it the counters.
 	containers string
 }
@@ -31,8 +33,8 @@ type scrapePlan struct {
 // readAnnotations returns a plan without an IP, and the target.
 func readAnnotations(pod podtracker.Pod) (plan scrapePlan, target time.Duration, err error) {
 	for _, name := range slices.Sorted(maps.Keys(pod.SLO)) {
-		if !slices.Contains([]string{"port", "path", "metric", "quantile", "target"}, name) {
-			return plan, 0, fmt.Errorf("%s%s is unknown: there are port, path, metric, quantile and target", podtracker.SLOPrefix, name)
+		if !slices.Contains([]string{"port", "path", "metric", "unit", "quantile", "target"}, name) {
+			return plan, 0, fmt.Errorf("%s%.60s is unknown: there are port, path, metric, unit, quantile and target", podtracker.SLOPrefix, name)
 		}
 	}
 	read := func(name, otherwise string, parse func(string) error) {
@@ -52,6 +54,9 @@ func readAnnotations(pod podtracker.Pod) (plan scrapePlan, target time.Duration,
 	read("port", "", func(text string) (err error) { plan.port, err = parsePort(text, pod); return err })
 	read("path", "/metrics", func(text string) (err error) { plan.path, err = parsePath(text); return err })
 	read("metric", "", func(text string) (err error) { plan.metric = text; _, err = parseSelector(text); return err })
+	if strings.TrimSpace(pod.SLO["unit"]) != "" {
+		read("unit", "", func(text string) (err error) { plan.unit, err = parseUnit(text); return err })
+	}
 	read("quantile", "0.99", func(text string) (err error) { plan.quantile, err = parseQuantile(text); return err })
 	read("target", "", func(text string) (err error) { target, err = parseTarget(text); return err })
 	return plan, target, err

@@ -63,7 +63,7 @@ func (p *parser) parse(lines *bufio.Reader) (histogram, error) {
 		}
 	}
 	if !exported {
-		return histogram{}, fmt.Errorf("the pod exports no %s_bucket", p.name)
+		return histogram{}, fmt.Errorf("the pod exports no %.200s_bucket", p.name)
 	}
 	return p.histogram()
 }
@@ -162,7 +162,7 @@ func (p *parser) histogram() (histogram, error) {
 		if b.series != p.buckets[0].series {
 			return histogram{}, errors.New("the histogram's series differ in their buckets: choose among them with label matchers")
 		}
-		h.bounds[i], h.counts[i] = b.bound*p.unit(), b.count
+		h.bounds[i], h.counts[i] = b.bound, b.count
 	}
 	if !slices.IsSorted(h.counts) {
 		return histogram{}, errors.New("the histogram's counts fall from one bucket to the next")

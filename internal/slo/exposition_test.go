@@ -63,15 +63,6 @@ func TestBadSelectors(t *testing.T) {
 	}
 }
 
-func TestTheNameGivesTheUnit(t *testing.T) {
-	for name, want := range map[string]float64{"took_seconds": 250, "items": 250, "took_milliseconds": 0.25, "took_us": 0.00025} {
-		got, err := parse(name, strings.ReplaceAll(buckets(250, 1, "+Inf", 1), "m_", name+"_"))
-		if err != nil || math.Abs(got.bounds[0]/want-1) > 1e-9 {
-			t.Errorf("%s: got %v, %v", name, got, err)
-		}
-	}
-}
-
 func TestQuantile(t *testing.T) {
 	h := histogram{bounds: []float64{0.01, 0.02, 0.04, 0.1, math.Inf(1)}, counts: []float64{50, 50, 90, 98, 100}}
 	for _, c := range []struct {
@@ -81,10 +72,10 @@ func TestQuantile(t *testing.T) {
 	}{
 		{0.25, time.Second, 0.005}, {0.5, time.Second, 0.01}, {0.7, time.Second, 0.03}, {0.98, time.Second, 0.1},
 		// In the +Inf bucket there is never slack.
-		{0.99, 100 * time.Millisecond, 0.2}, {0.99, time.Second, 1},
+		{0.99, 100 * time.Millisecond, 0.2}, {0.99, 110 * time.Millisecond, 0.11},
 	} {
-		if got := h.quantile(c.q, c.target); math.Abs(got-c.want) > 1e-9 {
-			t.Errorf("%+v: got %v", c, got)
+		if got, err := h.quantile(c.q, c.target); err != nil || math.Abs(got-c.want) > 1e-9 {
+			t.Errorf("%+v: got %v, %v", c, got, err)
 		}
 	}
 }
@@ -127,7 +118,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(`m{code!~"5.."}`, page(1))
 	f.Fuzz(func(t *testing.T, metric, text string) {
 		if h, err := parse(metric, text); err == nil && h.total() > 0 {
-			if got := h.quantile(0.99, time.Second); !(got >= 0) {
+			if got, _ := h.quantile(0.99, time.Second); !(got >= 0) {
 				t.Errorf("%v has the quantile %v", h, got)
 			}
 		}

@@ -1,6 +1,8 @@
 package slo
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -13,7 +15,20 @@ const (
 	maxWidening = time.Minute
 )
 
-// histogram holds the count of samples up to each bound, in seconds. The last bound is +Inf.
+// What a bucket can say of the latencies within it.
+const (
+	// An estimate is at most this many times the bucket's lower bound, which is all that is proven.
+	maxOverestimate = 1.5
+	// From this share of the target on, slack is short wherever in the bucket the latency lies.
+	nearTarget = 0.8
+	// A bound within this share of the target stands for it.
+	rounding = 0.01
+)
+
+// errInconclusive says that a source is well, but that its buckets give no verdict just now.
+var errInconclusive = errors.New("add buckets at and just below the target, or make the target a bucket's bound")
+
+// histogram holds the count of samples up to each bound. The last bound is +Inf.
 type histogram struct{ bounds, counts []float64 }
 
 func (h histogram) total() float64 { return h.counts[len(h.counts)-1] }
@@ -30,49 +45,70 @@ func (h histogram) since(earlier histogram) (added histogram, ok bool) {
 	return added, added.counts[0] >= 0 && slices.IsSorted(added.counts)
 }
 
-// quantile interpolates within a bucket, as PromQL does. Beyond the last finite bound PromQL answers
-// with that bound, which can pass for good news. Here it is twice the bound, and at least the target.
-func (h histogram) quantile(q float64, target time.Duration) (seconds float64) {
-	rank := q * h.total()
+// quantile interpolates within a bucket of seconds, as PromQL does. But where all samples share a wide
+// bucket, that gives its upper bound, however fast they were. So an estimate that could cut BE work
+// stays near the lower bound, and passes the target only if the whole bucket does.
+func (h histogram) quantile(q float64, target time.Duration) (seconds float64, err error) {
+	rank, goal := q*h.total(), target.Seconds()
 	i, _ := slices.BinarySearch(h.counts, rank)
 	var lower, below float64
 	if i > 0 {
 		lower, below = h.bounds[i-1], h.counts[i-1]
 	}
-	if i == len(h.bounds)-1 {
-		return max(2*lower, target.Seconds())
+	upper := h.bounds[i]
+	if math.IsInf(upper, 1) {
+		seconds = 2 * lower // PromQL answers with the bound itself, which can pass for good news.
+	} else {
+		seconds = min(lower+(upper-lower)*(rank-below)/(h.counts[i]-below), max(maxOverestimate*lower, goal/2))
 	}
-	return lower + (h.bounds[i]-lower)*(rank-below)/(h.counts[i]-below)
+	switch {
+	case lower >= goal*(1-rounding) || upper <= goal*(1+rounding):
+		return seconds, nil
+	case lower >= goal*(nearTarget-rounding):
+		return min(seconds, goal), nil
+	}
+	return 0, fmt.Errorf("the latency is in the bucket from %.4gs to %.4gs, which does not say whether the target of %v is met: %w", lower, upper, target, errInconclusive)
 }
 
 // enoughFor returns the fewest samples for a quantile: so many that no single one decides it.
 func enoughFor(q float64) float64 { return max(20, math.Round(2/(1-q))) }
 
-// history holds the latest scrapes since the counters were last reset, oldest first.
+// history holds the latest scrapes that found new samples since the counters were last reset, oldest first.
 type history []scraped
 
+// scraped is a histogram as it stood from one scrape until another.
 type scraped struct {
 	histogram
-	at time.Time
+	at, until time.Time
 }
 
-// add returns the samples of the shortest window that ends now and holds enough of them.
+// unchanged returns for how long the latest histogram has been seen to stand still.
+func (h history) unchanged() time.Duration {
+	if len(h) == 0 {
+		return 0
+	}
+	return h[len(h)-1].until.Sub(h[len(h)-1].at)
+}
+
+// add returns the samples of the shortest window that ends now and holds enough of them. A window
+// starts where the histogram changed: a source may publish its samples some time after it took them.
 func (h *history) add(now scraped, enough float64, widest time.Duration) (samples histogram, window time.Duration, ok bool) {
 	earlier := *h
 	if len(earlier) > 0 {
-		last := earlier[len(earlier)-1]
-		if samples, ok = now.since(last.histogram); ok {
-			now.bounds = last.bounds // One copy serves all.
-		} else {
+		last := &earlier[len(earlier)-1]
+		switch samples, ok = now.since(last.histogram); {
+		case !ok:
 			earlier = nil
+		case samples.total() == 0: // A service that has stopped answering must not be judged anew by its older samples.
+			last.until = now.at
+			return histogram{}, 0, false
+		default:
+			now.bounds = last.bounds // One copy serves all.
 		}
 	}
+	now.until = now.at
 	earlier = earlier[max(0, len(earlier)-maxScrapes):]
 	*h = append(earlier, now)
-	// A service that has stopped answering must not be judged by its older samples.
-	if !ok || samples.total() == 0 {
-		return histogram{}, 0, false
-	}
 	for _, then := range slices.Backward(earlier) {
 		if window = now.at.Sub(then.at); window > widest {
 			break

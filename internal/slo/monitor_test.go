@@ -51,16 +51,17 @@ func TestTheWorstFreshSlackCounts(t *testing.T) {
 		if signal, health := w.after(time.Second); signal.App != "shop/web-3" || signal.Age != time.Second || health.Failing != 1 {
 			w.Errorf("after one failure: %+v, %+v", signal, health)
 		}
+		w.send(w.here, podtracker.Deleted, qosPod(3))
 		if signal, health := w.after(4 * time.Second); signal.App != "shop/web-1" || health.OK != 2 {
-			w.Errorf("once that is stale: %+v, %+v", signal, health)
+			w.Errorf("once that is gone: %+v, %+v", signal, health)
 		}
 	})
 }
 
 func TestNamespacesMustBeAllowed(t *testing.T) {
 	story(t, allowing("other"), func(w *world) {
-		w.run(qosPod(1), serving(400, true))
-		w.run(qosPod(2), serving(400, true))
+		w.run(qosPod(1), serving(400, false))
+		w.run(qosPod(2), serving(400, false))
 		signal, health := w.after(time.Minute)
 		if signal.Source != "" || health.Failing != 2 || len(w.dialled) != 0 || strings.Count(w.logged.String(), "slo.namespaces") != 1 {
 			w.Errorf("got %+v and %+v, dialled %v, logged %q", signal, health, w.dialled, &w.logged)
@@ -102,6 +103,7 @@ func TestPodsThatAreNotScraped(t *testing.T) {
 		"slo-path is longer":           qosPod(1, "path", strings.Repeat("/a", 1000)),
 		`slo-quantile is "99"`:         qosPod(1, "quantile", "99"),
 		`slo-quantile is "NaN"`:        qosPod(1, "quantile", "NaN"),
+		`slo-unit is "minutes"`:        qosPod(1, "unit", "minutes"),
 		`slo-target is "50"`:           qosPod(1, "target", "50"),
 		`slo-target is "0s"`:           qosPod(1, "target", "0s"),
 		`slo-metric is "rate(m[1m])":`: qosPod(1, "metric", "rate(m[1m])"),

@@ -45,6 +45,7 @@ func (q *querier) measure(ctx context.Context) (measurement, error) {
 	if err != nil {
 		return measurement{}, err
 	}
+	defer q.transport.CloseIdleConnections() // This ends a dial or a handshake, which would outlive ctx.
 	response, err := q.transport.RoundTrip(request)
 	if err != nil {
 		return measurement{}, explain(ctx, err)
@@ -114,7 +115,7 @@ func (q *querier) authorize(request *http.Request, user *url.Userinfo) error {
 func nameNode(query, node string) (string, error) {
 	variable := regexp.MustCompile(`\$node\b|\$\{node\}`)
 	if variable.MatchString(query) && len(validation.IsDNS1123Subdomain(node)) > 0 {
-		return "", fmt.Errorf("%q is not a node's name, and cannot stand for $node", node)
+		return "", fmt.Errorf("%.60q is not a node's name, and cannot stand for $node", node)
 	}
 	return variable.ReplaceAllLiteralString(query, node), nil
 }

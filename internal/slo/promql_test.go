@@ -1,11 +1,14 @@
 package slo
 
 import (
+	"context"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -156,4 +159,26 @@ func TestTheQueryNamesTheNodeAndCarriesTheLatestToken(t *testing.T) {
 	if query, err := nameNode(`a{node="$node"}`, `x"} or vector(0) #`); err == nil {
 		t.Errorf("a name left its string: %s", query)
 	}
+}
+
+func TestAHandshakeThatHangsIsNotLeftOpen(t *testing.T) {
+	settings := querying()
+	settings.PromQL.URL = "https://" + prometheus
+	story(t, settings, func(w *world) {
+		var open atomic.Int32
+		w.dial = func(context.Context, string, string) (net.Conn, error) {
+			near, far := net.Pipe()
+			open.Add(1)
+			context.AfterFunc(w.Context(), func() { _ = far.Close() })
+			go func() {
+				_, _ = io.Copy(io.Discard, far)
+				open.Add(-1)
+			}()
+			return near, nil
+		}
+		w.put(labelled(1))
+		if w.wantFailure("slo.timeout"); open.Load() > 1 {
+			w.Errorf("%d connections are open", open.Load())
+		}
+	})
 }

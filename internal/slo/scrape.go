@@ -2,6 +2,7 @@ package slo
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -37,12 +38,20 @@ func (s *scraper) measure(ctx context.Context) (measurement, error) {
 	if err != nil {
 		return measurement{}, err
 	}
-	samples, window, ok := s.history.add(scraped{now, at}, enoughFor(s.scrape.quantile), s.interval+maxWidening)
+	if err := now.toSeconds(cmp.Or(s.scrape.unit, s.parser.unit()), s.target); err != nil {
+		return measurement{}, err
+	}
+	unchanged := s.history.unchanged()
+	samples, window, ok := s.history.add(scraped{histogram: now, at: at}, enoughFor(s.scrape.quantile), s.interval+maxWidening)
 	if !ok {
 		return measurement{}, errWaiting
 	}
-	latency, err := believe(samples.quantile(s.scrape.quantile, s.target))
-	return measurement{latency: latency, window: window, at: at}, err
+	seconds, err := samples.quantile(s.scrape.quantile, s.target)
+	if err != nil {
+		return measurement{}, err
+	}
+	latency, err := believe(seconds)
+	return measurement{latency: latency, window: window, pause: unchanged, at: at}, err
 }
 
 // fetch speaks HTTP on a connection of its own. Unlike an http.Client, that knows no proxy and no

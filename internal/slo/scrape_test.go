@@ -67,12 +67,12 @@ func TestBadSources(t *testing.T) {
 		"long line":         {says(ok200 + buckets(strings.Repeat(secret, 3000), 1)), "longer than 16 KiB"},
 		"huge latency": {func(w io.Writer, _ *http.Request) {
 			total += 400
-			_, _ = io.WriteString(w, ok200+buckets("1e300", total, "+Inf", total))
+			_, _ = io.WriteString(w, ok200+buckets("1e5", 0, "1e300", total, "+Inf", total))
 		}, "over an hour"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			story(t, allowing("shop"), func(w *world) {
-				w.run(qosPod(1), c.serve)
+				w.run(qosPod(1, "unit", "s"), c.serve)
 				if w.wantFailure(c.cause); len(w.dialled) != 1 || w.dialled["192.0.2.1:80"] > 15 {
 					w.Errorf("in a minute it dialled %v", w.dialled)
 				}
@@ -134,7 +134,7 @@ func TestCounterResets(t *testing.T) {
 	// After the reset the total is lower, or already higher.
 	for _, samples := range []int{300, 4000} {
 		story(t, allowing("shop"), func(w *world) {
-			w.run(qosPod(1), serving(400, false))
+			w.run(qosPod(1, "target", "1s"), serving(400, false))
 			w.after(time.Second)
 			w.listen("192.0.2.1:80", serving(samples, true))
 			if signal, health := w.after(time.Second); signal.Age != time.Second || health.Failing > 0 {

@@ -88,7 +88,7 @@ func cutMatcher(text string) (m matcher, rest string, err error) {
 	case "=", "!=":
 	case "=~", "!~":
 		if m.pattern, err = compileAnchored(m.value); err != nil {
-			return m, "", fmt.Errorf("the matcher for %s needs a regular expression of up to %d bytes, with no {n,m}", m.label, maxPattern)
+			return m, "", fmt.Errorf("the matcher for %.60s needs a regular expression of up to %d bytes, with no {n,m}", m.label, maxPattern)
 		}
 	default:
 		return m, "", errSelector
@@ -105,15 +105,4 @@ func compileAnchored(pattern string) (*regexp.Regexp, error) {
 		return nil, err
 	}
 	return regexp.Compile("^(?s:" + pattern + ")$")
-}
-
-// unit is the seconds in one of the histogram's units, which by custom ends its name.
-func (s selector) unit() float64 {
-	switch s.name[strings.LastIndex(s.name, "_")+1:] {
-	case "milliseconds", "ms":
-		return 1e-3
-	case "microseconds", "us":
-		return 1e-6
-	}
-	return 1
 }

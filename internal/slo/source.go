@@ -14,6 +14,8 @@ const (
 	maxBackoff = 8
 	// quietFor is how long a source must go without a problem before its next one is logged.
 	quietFor = 10 * time.Minute
+	// missStands is how long a silent source's last miss outweighs the good news of the others.
+	missStands = 10 * time.Minute
 )
 
 // errWaiting says that a source is well, but has too few samples.
@@ -23,9 +25,11 @@ var errWaiting = errors.New("too few samples")
 type measurement struct {
 	latency, window time.Duration
 	at              time.Time
+	// pause is how long the source had nothing new before this, and so may have nothing new after it.
+	pause time.Duration
 }
 
-// measurer takes one measurement. Its errors are shown to operators, so they hold nothing that a server sent.
+// measurer takes one measurement. Its errors are shown to operators, so they hold no text that a server sent.
 type measurer func(context.Context) (measurement, error)
 
 // source is one pod's histogram, or the query.
@@ -42,6 +46,9 @@ type state struct {
 	// problem is why the last attempt failed, and failed when any last did.
 	problem string
 	failed  time.Time
+	// missed is when the last measurement was taken, if it left no slack. It outlasts a change of plan,
+	// since an overloaded pod goes unready, or is restarted.
+	missed time.Time
 }
 
 // start returns a running source. It takes over from before, which may be nil.
@@ -51,6 +58,9 @@ func (m *Monitor) start(ctx context.Context, p plan, before *source) *source {
 	var first state
 	if before != nil && before.refusal == "" {
 		first.failed = before.state.Load().failed // A pod whose readiness flaps is still logged once.
+		if p.refusal == "" {
+			first.missed = before.state.Load().missed
+		}
 	}
 	first.problem = p.refusal
 	s.state.Store(&first)
@@ -85,6 +95,9 @@ func (m *Monitor) poll(ctx context.Context, s *source, measure measurer) {
 		switch {
 		case err == nil:
 			next.measurement, next.problem, backoff = measured, "", 1
+			if next.missed = (time.Time{}); measured.latency >= s.target {
+				next.missed = measured.at
+			}
 		case errors.Is(err, errWaiting):
 			next.problem, backoff = "", 1
 		default:
@@ -92,6 +105,9 @@ func (m *Monitor) poll(ctx context.Context, s *source, measure measurer) {
 				m.log.Warn("a source of latency fails, and gives no signal", "source", s.name(), "cause", err.Error())
 			}
 			next.problem, next.failed = err.Error(), began
+			if errors.Is(err, errInconclusive) {
+				backoff = 1 // The very next scrape may show a miss.
+			}
 			wait, backoff = time.Duration(backoff)*s.interval, min(2*backoff, maxBackoff)
 		}
 		s.state.Store(&next)

@@ -28,6 +28,11 @@ func TestSourcesAndDashboards(t *testing.T) {
 		{name: "bad sources", run: badSources, always: namespace},
 		{name: "PromQL", run: promQL, slow: namespace},
 		{name: "histogram", run: histogramSource, always: namespace},
+		{name: "slow clients", run: slowClients, always: namespace},
+		{name: "InfluxDB answers with 200 MiB", run: behindBadProxy("flood", "500 Internal Server Error"), always: namespace},
+		{name: "InfluxDB answers with a login page", run: behindBadProxy("login", "InfluxDB answers 204"), slow: namespace},
+		{name: "buckets without a verdict", run: bucketsWithoutAVerdict, always: namespace, process: true},
+		{name: "source that updates every 5 s", run: slowlyUpdatedSource, slow: namespace, process: true},
 	})
 }
 
@@ -133,6 +138,51 @@ func badSources(r *rig.Rig) {
 	awaitRecord(r, agent, "one that mends is heeded", func(s *stats.Record) bool { return s.Feedback.App == "default/"+services[0].Name })
 }
 
+// bucketsWithoutAVerdict has requests of 3 ms, in Envoy's buckets of milliseconds.
+func bucketsWithoutAVerdict(r *rig.Rig) {
+	spec := r.QoSPod("envoy", rig.SLO{Target: time.Second, Base: 3 * time.Millisecond}, "-envoy")
+	spec.Annotations[rig.SLOPrefix+"metric"] = report.EnvoyMetric
+	service := r.Serve(spec)
+	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default]}"})
+	refused := func(cause string) {
+		r.Helper()
+		record := awaitRecord(r, agent, "the status says: "+cause, func(s *stats.Record) bool {
+			return s.Feedback.Violated() || s.Sources.Failing == 1 && strings.Contains(s.Sources.Problems[0].Cause, cause)
+		})
+		if record.Feedback.Violated() {
+			r.Fatalf("requests of 3 ms miss their target: %+v", record.Feedback)
+		}
+	}
+	refused("set gleaner.dev/slo-unit")
+
+	service.Unit("ms")
+	f := awaitRecord(r, agent, "the unit is heeded", func(s *stats.Record) bool { return s.Sources.OK == 1 }).Feedback
+	expect(r, f.Rung == policy.Growing && f.Latency > time.Millisecond && f.Latency < time.Second, "the status has %+v", f)
+
+	// Requests now take just over a second, in the bucket from 1 to 2.5 s.
+	service.Target(2 * time.Second)
+	service.Delay(time.Second)
+	refused("does not say whether the target of 2s is met")
+}
+
+// slowlyUpdatedSource misses its target all along, so nothing may enable BE work again.
+func slowlyUpdatedSource(r *rig.Rig) {
+	const refresh = 5 * time.Second
+	r.Start(rig.NewPod("be").BE())
+	r.Serve(r.QoSPod("shop", rig.SLO{Target: 50 * time.Millisecond, Base: 200 * time.Millisecond}, "-refresh", refresh.String()))
+	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default]}"})
+	disabled := func(s *stats.Record) bool { return s.Sources.OK == 1 && s.Feedback.Rung == policy.Disabled }
+	awaitRecord(r, agent, "BE work is disabled", disabled)
+	agent.Ticks(6) // The second update shows the source's pace.
+	for range 11 {
+		if s := agent.Status(); !disabled(s) {
+			r.Fatalf("between two updates the status has %+v and %+v", s.Feedback, s.Sources)
+		}
+		agent.Ticks(1)
+	}
+	expect(r, agent.Said("BE work is enabled again") == 0, "the agent said:\n%s", agent.Log())
+}
+
 func promQL(r *rig.Rig) {
 	service := r.Serve(r.QoSPod("shop", rig.SLO{Base: serviceTime}))
 	service.Watch(false)
@@ -163,7 +213,7 @@ func promQL(r *rig.Rig) {
 	agent = launch(query, true)
 	awaitRecord(r, agent, "the query is heeded for a pod on another node", heeded)
 	r.Must(r.Service(node.Prometheus).Stop(r.Ctx))
-	awaitRecord(r, agent, "there is no signal without Prometheus", func(s *stats.Record) bool { return s.Feedback.Rung == "" && s.Sources.Failing == 1 })
+	awaitRecord(r, agent, "the source fails without Prometheus", func(s *stats.Record) bool { return s.Sources.Failing == 1 && s.Sources.OK == 0 })
 	expect(r, agent.Said("source=promql") == 1, "the failure is not in exactly one line:\n%s", agent.Log())
 	agent.Stop(syscall.SIGTERM)
 

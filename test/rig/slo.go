@@ -118,3 +118,9 @@ func (s *Service) Watch(on bool) {
 	s.r.Helper()
 	s.patch(fmt.Sprintf(`{"metadata":{"labels":{%q:"%t"}}}`, QoSLabel, on))
 }
+
+// Unit says what the buckets of the pod's histogram count.
+func (s *Service) Unit(unit string) {
+	s.r.Helper()
+	s.patch(fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, SLOPrefix+"unit", unit))
+}

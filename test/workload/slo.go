@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,11 +40,7 @@ type service struct {
 }
 
 func sloCommand(ctx context.Context, args []string) error {
-	s := &service{histogram: prometheus.NewHistogram(prometheus.HistogramOpts{
-		Name: report.SLOMetric, Help: "How long the service's requests to itself took.",
-		// 10% apart from 4 to 100 ms.
-		Buckets: slices.Concat([]float64{0.001, 0.002}, prometheus.ExponentialBucketsRange(0.004, 0.1, 35), []float64{0.15, 0.25, 0.5, 1, 2.5}),
-	})}
+	s := new(service)
 	flags := flag.NewFlagSet("slo", flag.ExitOnError)
 	address := flags.String("listen", fmt.Sprintf(":%d", report.SLOPort), "HTTP address")
 	rate := flags.Float64("rate", 400, "requests per second")
@@ -54,12 +49,15 @@ func sloCommand(ctx context.Context, args []string) error {
 	flags.StringVar(&s.neighbour.file, "usage", "", "the other cgroup's cpuacct.usage or v2 cpu.stat file")
 	cause := flags.Bool("cause", true, "whether the penalty applies at the start")
 	fault := flags.String("fault", string(report.Honest), "how scrapes go wrong at the start: hang, nan, negative, huge or flood")
+	refresh := flags.Duration("refresh", 0, "how often the histogram takes in new requests; 0 is at once")
+	envoy := flags.Bool("envoy", false, "use Envoy's buckets of milliseconds, under a name with no unit")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	if !(*rate > 0 && *rate <= 1e5) || s.base < 0 || s.penalty < 0 || s.penalty > 0 && s.neighbour.file == "" {
 		return errors.New("slo needs a -rate from above 0 to 100000, no negative duration, and -usage with -penalty")
 	}
+	s.histogram = newHistogram(ctx, *envoy, *refresh)
 	s.cause.Store(*cause)
 	if err := errors.Join(s.setFault(*fault), s.neighbour.start(ctx)); err != nil {
 		return err

@@ -7,10 +7,11 @@ import (
 	"time"
 )
 
-// SLOPort is the HTTP port of `workload slo`, and SLOMetric its histogram.
+// SLOPort is the HTTP port of `workload slo`, and SLOMetric its histogram, or EnvoyMetric with -envoy.
 const (
-	SLOPort   = 8080
-	SLOMetric = "request_seconds"
+	EnvoyMetric = "upstream_rq_time"
+	SLOPort     = 8080
+	SLOMetric   = "request_seconds"
 )
 
 // Second is what `workload slo` prints each second.
