@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"net/http"
@@ -12,8 +13,9 @@ import (
 // The bounds on the clients of the HTTP interface. Any pod can be one.
 const (
 	maxClients = 128
-	// maxRequest is all that is read from a connection, in bytes.
-	maxRequest                 = 8 << 10
+	// No more bytes and lines than these are read from a connection. A header of a few bytes takes a
+	// hundred once it is parsed.
+	maxRequest, maxLines       = 8 << 10, 100
 	requestTimeout, answerTime = 5 * time.Second, 30 * time.Second
 	// While others wait, a client keeps its place for this long to send its request, and then to take
 	// the answer. At that pace the kernel's queue of 4096 connections drains in a third of a probe's timeout.
@@ -47,8 +49,8 @@ func refuseBodies(next http.Handler) http.Handler {
 	})
 }
 
-// boundedListener's connections end after maxRequest bytes. With [http.Server.MaxHeaderBytes] in its
-// place, each client that sent too much would hold its place for another half second.
+// boundedListener's connections end at maxRequest or maxLines. With [http.Server.MaxHeaderBytes] in
+// its place, each client that sent too much would hold its place for another half second.
 type boundedListener struct{ net.Listener }
 
 func (l boundedListener) Accept() (net.Conn, error) {
@@ -56,15 +58,22 @@ func (l boundedListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &boundedConn{conn, io.LimitReader(conn, maxRequest)}, nil
+	return &boundedConn{Conn: conn, request: io.LimitReader(conn, maxRequest)}, nil
 }
 
 type boundedConn struct {
 	net.Conn
 	request io.Reader
+	lines   int
 }
 
-func (c *boundedConn) Read(p []byte) (int, error) { return c.request.Read(p) }
+func (c *boundedConn) Read(p []byte) (int, error) {
+	n, err := c.request.Read(p)
+	if c.lines += bytes.Count(p[:n], []byte("\n")); c.lines > maxLines {
+		return 0, io.ErrUnexpectedEOF
+	}
+	return n, err
+}
 
 // clients bounds the open connections. A new one takes the place of the slowest: if it had to wait
 // for that to time out, or were refused, slow clients could fail the liveness probe.

@@ -46,6 +46,13 @@ func (p *pipes) Close() error {
 	return nil
 }
 
+func listen(t *testing.T) *pipes {
+	listener, server := &pipes{queue: make(chan net.Conn, 4096)}, newHTTPServer(stats.NewServer(time.Second, nil))
+	go func() { _ = server.Serve(boundedListener{listener}) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return listener
+}
+
 func (p *pipes) send(text string) net.Conn {
 	near, far := net.Pipe()
 	p.queue <- far
@@ -68,9 +75,7 @@ func TestSlowClientsShutNobodyOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				listener, server := &pipes{queue: make(chan net.Conn, 4096)}, newHTTPServer(stats.NewServer(time.Second, nil))
-				go func() { _ = server.Serve(boundedListener{listener}) }()
-				defer func() { _ = server.Close() }()
+				listener := listen(t)
 				for range c.clients {
 					listener.send(c.text)
 				}
@@ -86,6 +91,22 @@ func TestSlowClientsShutNobodyOut(t *testing.T) {
 					t.Errorf("%d connections stay open", listener.open.Load())
 				}
 			})
+		})
+	}
+}
+
+func TestTheSizeOfARequest(t *testing.T) {
+	for headers, want := range map[string]string{
+		"Authorization: Bearer " + strings.Repeat("a", 4000) + "\r\n": "200 OK",
+		"A: " + strings.Repeat("a", maxRequest) + "\r\n":              "400 Bad Request",
+		strings.Repeat("A: a\r\n", maxLines):                          "400 Bad Request",
+		"Content-Length: 1000000\r\n":                                 "no request with a body",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			answer, _ := io.ReadAll(listen(t).send("GET /healthz HTTP/1.1\r\nHost: agent\r\n" + headers + "\r\n"))
+			if !strings.Contains(string(answer), want) {
+				t.Errorf("%.30q: got %q, want %q", headers, answer, want)
+			}
 		})
 	}
 }

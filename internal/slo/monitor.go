@@ -155,19 +155,17 @@ func (w watched) apply(event podtracker.Event) bool {
 }
 
 // Read returns the least slack among the fresh measurements, and the health of the sources. It never blocks.
-// While a source that missed its target is silent, the others' good news is not passed on.
 func (m *Monitor) Read(now time.Time) (policy.Signal, stats.Sources) {
 	view := m.view.Load()
 	var signal policy.Signal
 	var health stats.Sources
-	silentAfterMiss := false
 	if view.expected {
 		signal.Source = policy.SLO
 	}
 	for _, s := range view.sources {
 		state := s.state.Load()
 		age := max(now.Sub(state.at), 0)
-		fresh := !state.at.IsZero() && age <= state.pause+s.freshFor()
+		fresh := !state.at.IsZero() && age <= s.freshFor()
 		switch {
 		case state.problem != "":
 			health.Failing++
@@ -178,15 +176,11 @@ func (m *Monitor) Read(now time.Time) (policy.Signal, stats.Sources) {
 			health.Waiting++
 		}
 		if !fresh {
-			silentAfterMiss = silentAfterMiss || !state.missed.IsZero() && now.Sub(state.missed) < missStands
 			continue
 		}
 		if slack := policy.SlackOf(s.target, state.latency); !signal.Known || slack < signal.Slack {
 			signal = policy.Signal{Source: policy.SLO, Known: true, App: s.name(), Slack: slack, Latency: state.latency, Age: age, Window: state.window}
 		}
-	}
-	if silentAfterMiss && signal.Slack > 0 {
-		signal = policy.Signal{Source: policy.SLO}
 	}
 	return signal, health
 }

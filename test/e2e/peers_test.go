@@ -27,7 +27,7 @@ func survives(r *rig.Rig, agent *rig.Agent, what string) {
 	r.Must(err)
 	limit := pod.Spec.Containers[0].Resources.Limits.Memory().Value()
 	r.Logf("after %s the agent's peak is %d MiB of %d", what, peak>>10, limit>>20)
-	expect(r, peak<<10 < limit/2, "that is over half of its limit")
+	expect(r, peak<<10 < limit/3, "that is over a third of its limit")
 }
 
 // crowd keeps that many clients connected, which send a text and then wait. Each comes back when the
@@ -75,7 +75,8 @@ func slowClients(r *rig.Rig) {
 	}{
 		{"bodies that never come", start + "Content-Length: 100\r\n\r\n", 50},
 		{"unfinished headers of 900 kB", start + "A: " + strings.Repeat("a", 900e3), 250},
-		{"unfinished lists of small headers", start + manyHeaders.String(), 400},
+		{"unfinished headers within the limits", start + strings.Repeat("A: "+strings.Repeat("a", 70)+"\r\n", 90), 400},
+		{"unfinished lists of small headers", start + manyHeaders.String(), 250},
 	} {
 		stop := crowd(r, net.JoinHostPort(pod.Status.PodIP, "9753"), c.clients, c.text)
 		for range 3 {
