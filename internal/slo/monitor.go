@@ -1,9 +1,11 @@
 package slo
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -154,18 +156,16 @@ func (w watched) apply(event podtracker.Event) bool {
 	return known
 }
 
-// Read returns the least slack among the fresh measurements, and the health of the sources. It never blocks.
+// Read returns the fresh measurement with the least slack, and the health of the sources. The other
+// sources follow in [policy.Signal.Next], the silent ones too. It never blocks.
 func (m *Monitor) Read(now time.Time) (policy.Signal, stats.Sources) {
 	view := m.view.Load()
-	var signal policy.Signal
+	var heard, silent []policy.Signal
 	var health stats.Sources
-	if view.expected {
-		signal.Source = policy.SLO
-	}
 	for _, s := range view.sources {
 		state := s.state.Load()
 		age := max(now.Sub(state.at), 0)
-		fresh := !state.at.IsZero() && age <= s.freshFor()
+		fresh := !state.at.IsZero() && age <= state.pause+s.freshFor()
 		switch {
 		case state.problem != "":
 			health.Failing++
@@ -175,12 +175,25 @@ func (m *Monitor) Read(now time.Time) (policy.Signal, stats.Sources) {
 		default:
 			health.Waiting++
 		}
-		if !fresh {
-			continue
-		}
-		if slack := policy.SlackOf(s.target, state.latency); !signal.Known || slack < signal.Slack {
-			signal = policy.Signal{Source: policy.SLO, Known: true, App: s.name(), Slack: slack, Latency: state.latency, Age: age, Window: state.window}
+		if fresh {
+			heard = append(heard, policy.Signal{
+				Source: policy.SLO, Known: true, App: s.name(), Slack: policy.SlackOf(s.target, state.latency),
+				Latency: state.latency, Age: age, Window: state.window,
+			})
+		} else if s.refusal == "" {
+			silent = append(silent, policy.Signal{Source: policy.SLO, App: s.name()})
 		}
 	}
-	return signal, health
+	switch {
+	case !view.expected:
+		return policy.Signal{}, health
+	case len(heard) == 0:
+		return policy.Signal{Source: policy.SLO}, health
+	}
+	slices.SortStableFunc(heard, func(a, b policy.Signal) int { return cmp.Compare(a.Slack, b.Slack) })
+	all := append(heard, silent...)
+	for i := range len(all) - 1 {
+		all[i].Next = &all[i+1]
+	}
+	return all[0], health
 }

@@ -51,9 +51,8 @@ func TestTheWorstFreshSlackCounts(t *testing.T) {
 		if signal, health := w.after(time.Second); signal.App != "shop/web-3" || signal.Age != time.Second || health.Failing != 1 {
 			w.Errorf("after one failure: %+v, %+v", signal, health)
 		}
-		w.send(w.here, podtracker.Deleted, qosPod(3))
 		if signal, health := w.after(4 * time.Second); signal.App != "shop/web-1" || health.OK != 2 {
-			w.Errorf("once that is gone: %+v, %+v", signal, health)
+			w.Errorf("once that is stale: %+v, %+v", signal, health)
 		}
 	})
 }

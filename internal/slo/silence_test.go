@@ -1,9 +1,13 @@
 package slo
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/policy"
 )
@@ -39,20 +43,43 @@ func TestGoodNewsDoesNotHideASourceThatMissedAndFellSilent(t *testing.T) {
 			story(t, allowing("shop"), func(w *world) {
 				w.run(pod, steady("m", usualBuckets, 0.2, time.Second))
 				w.run(qosPod(2), serving(400, false))
-				w.after(2 * time.Second)
+				var plan policy.Plan
+				tick := func(times int) {
+					for range times {
+						signal, _ := w.after(time.Second)
+						seen := policy.Observation{Node: 2 * cpu.Core, Pool: 2 * cpu.Core, Measured: true, Elapsed: time.Second, Signal: signal}
+						plan = policy.Decide(controller.DefaultSettings().Policy(true), seen, plan.State)
+					}
+				}
+				tick(3)
 				silence(w)
-				if signal, health := w.after(time.Minute); signal.Known || signal.Source != policy.SLO || health.OK != 1 {
-					w.Errorf("while it is silent: %+v and %+v", signal, health)
+				if tick(60); plan.Feedback.Verdict() != policy.Disabled || plan.Budget != 0 {
+					w.Errorf("while it is silent the budget is %v: %+v", plan.Budget, plan.Feedback)
 				}
-				w.put(qosPod(2, "target", "10ms"))
-				if signal, _ := w.after(2 * time.Second); !signal.Known || signal.App != "shop/web-2" {
-					w.Errorf("bad news of the other is hidden: %+v", signal)
-				}
-				w.put(qosPod(2))
-				if signal, _ := w.after(missStands); !signal.Known || signal.Slack < 0 {
-					w.Errorf("the miss is never forgotten: %+v", signal)
+				w.send(w.here, podtracker.Deleted, pod)
+				if tick(60); plan.Feedback.Verdict() != policy.Growing {
+					w.Errorf("once it is gone: %+v", plan.Feedback)
 				}
 			})
 		})
 	}
+}
+
+func TestEverySourceIsPassedOn(t *testing.T) {
+	story(t, allowing("shop"), func(w *world) {
+		foreign := qosPod(4)
+		foreign.Namespace = "other"
+		w.run(qosPod(1), hangs(""))
+		w.run(qosPod(2), serving(400, false))
+		w.run(qosPod(3, "target", "10ms"), serving(400, false))
+		w.put(foreign)
+		var got []string
+		first, _ := w.after(time.Minute)
+		for signal := &first; signal != nil; signal = signal.Next {
+			got = append(got, fmt.Sprint(signal.App, " ", signal.Known))
+		}
+		if want := []string{"shop/web-3 true", "shop/web-2 true", "shop/web-1 false"}; !slices.Equal(got, want) {
+			w.Errorf("got %q, want %q", got, want)
+		}
+	})
 }

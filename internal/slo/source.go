@@ -14,8 +14,6 @@ const (
 	maxBackoff = 8
 	// quietFor is how long a source must go without a problem before its next one is logged.
 	quietFor = 10 * time.Minute
-	// missStands is how long a silent source's last miss outweighs the good news of the others.
-	missStands = 10 * time.Minute
 )
 
 // errWaiting says that a source is well, but has too few samples.
@@ -46,9 +44,6 @@ type state struct {
 	// problem is why the last attempt failed, and failed when any last did.
 	problem string
 	failed  time.Time
-	// missed is when the last measurement was taken, if it left no slack. It outlasts a change of plan,
-	// since an overloaded pod goes unready, or is restarted.
-	missed time.Time
 }
 
 // start returns a running source. It takes over from before, which may be nil.
@@ -58,9 +53,6 @@ func (m *Monitor) start(ctx context.Context, p plan, before *source) *source {
 	var first state
 	if before != nil && before.refusal == "" {
 		first.failed = before.state.Load().failed // A pod whose readiness flaps is still logged once.
-		if p.refusal == "" {
-			first.missed = before.state.Load().missed
-		}
 	}
 	first.problem = p.refusal
 	s.state.Store(&first)
@@ -95,9 +87,6 @@ func (m *Monitor) poll(ctx context.Context, s *source, measure measurer) {
 		switch {
 		case err == nil:
 			next.measurement, next.problem, backoff = measured, "", 1
-			if next.missed = (time.Time{}); measured.latency >= s.target {
-				next.missed = measured.at
-			}
 		case errors.Is(err, errWaiting):
 			next.problem, backoff = "", 1
 		default:

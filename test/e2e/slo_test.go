@@ -173,8 +173,8 @@ func slowlyUpdatedSource(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default]}"})
 	disabled := func(s *stats.Record) bool { return s.Sources.OK == 1 && s.Feedback.Rung == policy.Disabled }
 	awaitRecord(r, agent, "BE work is disabled", disabled)
-	agent.Ticks(6) // The second update shows the source's pace.
-	for range 11 {
+	agent.Ticks(6) // The second update shows the source's pace, and the next ticks reach from one to another.
+	for range 6 {
 		if s := agent.Status(); !disabled(s) {
 			r.Fatalf("between two updates the status has %+v and %+v", s.Feedback, s.Sources)
 		}
