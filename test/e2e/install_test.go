@@ -146,7 +146,7 @@ func helmProfiles(r *rig.Rig) {
 	expect(r, len(written()) == 0, "the read-only agent wrote %v", written())
 	r.Must(cmp.Or(p.Check(rig.Same(own)), nodeIsLabelled(r, false)()))
 	process := r.Sh(`cd "/proc/$(head -1 "$1/cgroup.procs")"; grep ^Uid: status`, agent.Pod.State().Containers["gleaner"].Dir)
-	expect(r, strings.Contains(process, "65534"), "the read-only agent runs with %s", process)
+	expect(r, strings.Count(process, "65534") == 4, "the read-only agent runs with %s", process)
 	noErrorsLogged(r, agent)
 
 	helmInstall(r, chart, "--set=profile=no-socket")

@@ -52,6 +52,7 @@ func upgrades(r *rig.Rig) {
 	p, own := heldPod(r, rig.NewPod("asleep").CPU(400, 0))
 	awaitGrowth(r, p)
 	updates := runtimeUpdates(r, own.Main().ID)
+	expect(r, updates > 0, "containerd's log does not show the admission, and so could not show a second")
 	stop := r.Throughout("the pod is held back", func() error {
 		return cmp.Or(cgroupIs(r, p.Dir, isIdle)(), cgroupIs(r, own.Main().Dir, atMost(r.Size()))())
 	})
