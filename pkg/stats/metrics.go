@@ -36,6 +36,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.gauge("target_ratio", "How busy BE work may make its CPUs.", ratio(r.Target))
 	m.gauge("node_cores", "CPU of the whole node.", float64(r.Size)/float64(cpu.Core))
 	m.gauge("budget_cores", "CPU that BE work may use.", float64(r.Budget)/float64(cpu.Core))
+	m <- prometheus.MustNewConstMetric(prometheus.NewDesc("gleaner_reclaimed_cpu_seconds_total", "CPU time that BE pods used outside observe mode.", nil, nil),
+		prometheus.CounterValue, c.server.reclaimed.seconds())
 	m.labelled("pods", "Pods on the node, by workload class.", "wclass", map[string]float64{"HP": float64(r.HPPods), "BE": float64(r.BEPods)})
 
 	pods := r.conditions()
@@ -72,7 +74,7 @@ func (m metrics) feedback(r *Record) {
 	if f.Rung != "" && f.Source == policy.SLO {
 		m.gauge("latency_seconds", "The latency that the slack comes from.", f.Latency.Seconds())
 	}
-	m.gauge("be_not_the_cause", "1 while BE work is at its minimum and slack does not recover.", truth(f.NotTheCause))
+	m.gauge("be_not_the_cause", "1 from when BE work at its minimum has not brought slack back, until it is back.", truth(f.NotTheCause))
 	m.labelled("slo_sources", "Sources of latency, by health.", "health", map[string]float64{
 		"ok": float64(r.Sources.OK), "waiting": float64(r.Sources.Waiting), "failing": float64(r.Sources.Failing),
 	})
@@ -81,7 +83,7 @@ func (m metrics) feedback(r *Record) {
 	m.counter("api_writes_total", "Requests to the API server to change something.", r.Cluster.Writes)
 	m.counter("api_write_errors_total", "Those of them that failed.", r.Cluster.Errors)
 	m.counter("evictions_total", "BE pods evicted.", r.Cluster.Evictions)
-	m.gauge("config_valid", "0 while the config file is refused, and the last good one stays.", truth(r.Config.Refused == ""))
+	m.gauge("config_valid", "0 while the config file is refused.", truth(r.Config.Refused == ""))
 	m.counter("config_reloads_total", "Changes of the config file that were put in force.", r.Config.Reloads)
 }
 

@@ -70,11 +70,13 @@ func printable(text string) string {
 	}, text)
 }
 
-// points encodes a record as line protocol.
-func (r *Record) points(*nameAges) []string { return r.lines() }
+// points encodes a record as line protocol. names is carried from one record to the next.
+func (r *Record) points(names *nameAges) []string {
+	return append([]string{r.tickLine()}, r.containerLines(names)...)
+}
 
-// lines encodes a record as cpu_quota and container_cpu points. What was not measured is left out.
-func (r *Record) lines() []string {
+// tickLine encodes the record's cpu_quota point. What was not measured is left out.
+func (r *Record) tickLine() string {
 	pods := r.conditions()
 	tick := newPoint("cpu_quota", r.Node, r.Time).
 		integer("cycle", r.Cycle).
@@ -102,15 +104,23 @@ func (r *Record) lines() []string {
 			percent("hp_cpu_percent", r.Load.HP).
 			percent("be_cpu_percent", r.Load.BE).
 			integer("be_millicores", int64(r.Load.BE.Of(r.Size))).
+			number("reclaimed_cpu_seconds", r.reclaimed().Seconds(), 1e4).
 			percent("system_cpu_percent", r.Load.System).
 			percent("steal_percent", r.Load.Stolen)
 	}
-	lines := []string{tick.line()}
+	return tick.line()
+}
+
+// containerLines encodes the record's container_cpu points. Every name is a field, and a lasting one a tag too.
+func (r *Record) containerLines(names *nameAges) []string {
+	if len(r.Usage) == 0 {
+		return nil
+	}
+	names.forgetUnused(r.Time)
+	lines := make([]string, 0, len(r.Usage))
+	var offset time.Duration
 	for _, u := range r.Usage {
-		lines = append(lines, newPoint("container_cpu", r.Node, r.Time).
-			tag("namespace", u.Namespace).
-			tag("pod", u.Pod).
-			tag("container", u.Container).
+		p := newPoint("container_cpu", r.Node, r.Time).
 			tag("wclass", string(u.Class)).
 			tag("qosclass", string(u.QoS)).
 			percent("cpu_percent", u.CPU).
@@ -118,11 +128,21 @@ func (r *Record) lines() []string {
 			integer("starved", int64(truth(u.Starved))).
 			integer("quota", int64(u.Bandwidth.Quota)).
 			integer("period", int64(u.Bandwidth.Period)).
-			text("container_id", u.ID).
-			text("namespace_name", u.Namespace).
-			text("pod_name", u.Pod).
-			text("container_name", u.Container).
-			line())
+			text("container_id", u.ID)
+		sharesSeries := false
+		for _, n := range []taggedName{{"namespace", u.Namespace, u.Namespace}, {"pod", u.Namespace, u.Pod}, {"container", u.Namespace, u.Container}} {
+			p.text(n.tag+"_name", n.value)
+			if names.lasting(n, u.Started, r.Time) {
+				p.tag(n.tag, n.value)
+			} else {
+				sharesSeries = true
+			}
+		}
+		if sharesSeries { // A series keeps one point for each timestamp.
+			p.SetTime(r.Time.Add(offset))
+			offset += time.Millisecond
+		}
+		lines = append(lines, p.line())
 	}
 	return lines
 }

@@ -51,13 +51,18 @@ func sampleRecord(containers int) *Record {
 		r.Usage = append(r.Usage, Usage{
 			Namespace: "batch-processing", Pod: fmt.Sprintf("nightly-report-7d9c5b6f48-%05d", i), Container: "worker", ID: strings.Repeat("ab", 32),
 			Class: "BE", QoS: "Burstable", CPU: 12.3456, Throttled: 50, Bandwidth: cpu.Bandwidth{Quota: 50000, Period: 100000},
+			Started: r.Time.Add(-24 * time.Hour),
 		})
 	}
 	return r
 }
 
+// lines encodes the record as an agent's first.
+func (r *Record) lines() []string { return r.points(new(nameAges)) }
+
 func TestInfluxSchema(t *testing.T) {
-	r := sampleRecord(1)
+	r := sampleRecord(2)
+	r.Elapsed, r.Usage[1].Started = 1500*time.Millisecond, r.Time.Add(-time.Minute)
 	lines := append(r.lines(), settingsLine(r.Node, r.Time, map[string]string{"cpu.period": "100ms", "bestEffort.selectors": `["a=b"]`}))
 	wantGolden(t, "schema.golden", strings.Join(lines, "\n")+"\n")
 }
@@ -112,12 +117,12 @@ func FuzzLines(f *testing.F) {
 		r := sampleRecord(1)
 		r.Node, r.Reason, r.Usage[0].Pod, r.Usage[0].CPU = text, text, text, cpu.Percent(percent)
 		lines := r.lines()
-		if _, fields := parseLine(t, lines[0]); fields["reason"] != `"`+printable(text)+`"` || len(fields) != 23 {
+		if _, fields := parseLine(t, lines[0]); fields["reason"] != `"`+printable(text)+`"` || len(fields) != 24 {
 			t.Errorf("fields: %q", fields)
 		}
 		tags, fields := parseLine(t, lines[1])
-		if tags["pod"] != strings.ReplaceAll(printable(text), `\`, "/") || len(tags) > 6 {
-			t.Errorf("tags: %q", tags)
+		if tags["pod"] != strings.ReplaceAll(printable(text), `\`, "/") || len(tags) > 6 || fields["pod_name"] != `"`+printable(text)+`"` {
+			t.Errorf("tags: %q; fields: %q", tags, fields)
 		}
 		if got, err := strconv.ParseFloat(fields["cpu_percent"], 64); math.Abs(percent) <= 100 && (err != nil || math.Abs(got-percent) > 0.0051) {
 			t.Errorf("%v was written as %q", percent, fields["cpu_percent"])

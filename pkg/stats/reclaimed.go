@@ -1,7 +1,7 @@
 package stats
 
 import (
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/cpu"
@@ -10,24 +10,17 @@ import (
 // observing is the mode in which the agent holds no pod, and so reclaims nothing.
 const observing = "observe"
 
-// reclaimed adds up the CPU time that BE pods use outside observe mode.
-type reclaimed struct {
-	mu       sync.Mutex
-	lastTick time.Time
-	seconds  float64
-}
-
-func (c *reclaimed) add(r *Record) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if r.Load != nil && r.Mode != observing && !c.lastTick.IsZero() {
-		c.seconds += ratio(r.Load.BE) * float64(r.Size) / float64(cpu.Core) * r.Time.Sub(c.lastTick).Seconds()
+// reclaimed is the CPU time that BE pods used since the tick before, outside observe mode.
+func (r *Record) reclaimed() time.Duration {
+	if r.Load == nil || r.Mode == observing {
+		return 0
 	}
-	c.lastTick = r.Time
+	return r.Elapsed * time.Duration(r.Load.BE.Of(r.Size)) / time.Duration(cpu.Core)
 }
 
-func (c *reclaimed) total() float64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.seconds
-}
+// reclaimed adds that up. It counts microseconds, since nanoseconds would overflow within a year on a large node.
+type reclaimed struct{ microseconds atomic.Int64 }
+
+func (c *reclaimed) add(r *Record) { c.microseconds.Add(r.reclaimed().Microseconds()) }
+
+func (c *reclaimed) seconds() float64 { return float64(c.microseconds.Load()) / 1e6 }
