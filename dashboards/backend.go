@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/cog/variants"
 	"github.com/grafana/grafana-foundation-sdk/go/common"
@@ -24,6 +26,10 @@ func (b backend) source() common.DataSourceRef {
 	return common.DataSourceRef{Type: &b.plugin, Uid: new("${source}")}
 }
 
+// clausePerLine keeps divisions and regular expressions apart. Some versions of Grafana take whatever
+// stands between two slashes on a line for a regular expression, and escape the variables in it.
+var clausePerLine = strings.NewReplacer(" FROM ", "\nFROM ", " WHERE ", "\nWHERE ", " GROUP BY ", "\nGROUP BY ")
+
 var influxDB = backend{
 	plugin: "influxdb", title: "InfluxDB",
 	nodes:   `SHOW TAG VALUES FROM "cpu_quota" WITH KEY = "hostname"`,
@@ -36,7 +42,7 @@ var influxDB = backend{
 		}
 		// The SDK has no type for InfluxDB's queries.
 		return variants.NewUnknownDataqueryBuilderFromObject(variants.UnknownDataquery{
-			"refId": id, "rawQuery": true, "query": q.text, "alias": q.legend, "resultFormat": format,
+			"refId": id, "rawQuery": true, "query": clausePerLine.Replace(q.text), "alias": q.legend, "resultFormat": format,
 		})
 	},
 }

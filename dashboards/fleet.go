@@ -5,7 +5,7 @@ var fleet = view{
 	rows: []row{
 		{"Overview", [][]panel{
 			allNodes.headline(panel{
-				title: "Nodes", about: "Nodes on which an agent acts.", kind: figure, unit: "none",
+				title: "Nodes", about: "Nodes on which an agent runs, in any mode.", kind: figure, unit: "none",
 				influx: []query{{"Nodes", allNodes.latest("count", "cycle")}},
 				prom:   []query{{"Nodes", "sum(" + allNodes.perNode("active", "") + ")"}},
 			}),

@@ -60,3 +60,17 @@ func TestPanelsFillTheGridAndDoNotOverlap(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLinkBetweenTheViewsIsAboveThePanels(t *testing.T) {
+	for _, v := range []view{fleet, node} {
+		for _, b := range []backend{influxDB, prometheusDB} {
+			built, err := v.build(b)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if len(built.Links) != 1 || built.Links[0].Placement != nil {
+				t.Errorf("%s needs one link, with no placement: %+v", v.uid(b), built.Links)
+			}
+		}
+	}
+}

@@ -4,14 +4,14 @@ var node = view{
 	name: "Node", about: "What Gleaner does on one node, and why.", ofOneNode: true,
 	rows: []row{
 		{"Overview", [][]panel{
-			oneNode.headline(oneNode.count("HP pods", "High-priority pods now.", "hp_pods", "pods", `wclass="HP"`, false)),
+			oneNode.headline(oneNode.count("HP pods", "High-priority pods at the end of the time range.", "hp_pods", "pods", `wclass="HP"`, false)),
 			{oneNode.use(), oneNode.budget()},
 		}},
 		{"Feedback", [][]panel{
 			{oneNode.slack(), latency, oneNode.actions()},
 			{reasons, scheduler},
 		}},
-		{"BE pods", [][]panel{oneNode.pods(), {containers}}},
+		{"BE pods", [][]panel{oneNode.pods(), {containers, youngContainers}}},
 		{"Agent", [][]panel{oneNode.health()}},
 	},
 }
@@ -34,7 +34,20 @@ var scheduler = panel{
 }
 
 var containers = panel{
-	title: "BE containers", about: "Each one's share of the node.", unit: "percent", empty: "None",
-	influx: []query{{"$tag_namespace/$tag_pod/$tag_container", `SELECT mean("cpu_percent") FROM "container_cpu" WHERE "wclass" = 'BE' AND ` + oneNode.where +
-		` GROUP BY time($__interval), "namespace", "pod", "container" fill(none)`}},
+	title: "BE containers", about: "Each one's share of the node. Pods under two hours old share a line, which is their mean.", unit: "percent", empty: "None",
+	influx: []query{
+		{"$tag_namespace/$tag_pod/$tag_container", containerUse(`"pod" != ''`, `"namespace", "pod", "container"`)},
+		{"young pods $tag_namespace", containerUse(`"pod" = ''`, `"namespace"`)},
+	},
+}
+
+func containerUse(condition, tags string) string {
+	return `SELECT mean("cpu_percent") FROM "container_cpu" WHERE "wclass" = 'BE' AND ` + condition + ` AND ` + oneNode.where +
+		` GROUP BY time($__interval), ` + tags + ` fill(none)`
+}
+
+var youngContainers = panel{
+	title: "BE containers of young pods", about: "The latest points of pods under two hours old, which the other panels do not name.", kind: list, empty: "None",
+	influx: []query{{"", `SELECT "namespace_name" AS "namespace", "pod_name" AS "pod", "container_name" AS "container", "cpu_percent" AS "use (% of the node)", ` +
+		`"throttled_percent" AS "throttled (%)", "starved" AS "starved" FROM "container_cpu" WHERE "wclass" = 'BE' AND "pod" = '' AND ` + oneNode.where + ` ORDER BY time DESC LIMIT 200`}},
 }

@@ -10,7 +10,7 @@ type scope struct {
 
 var (
 	allNodes = scope{`$timeFilter`, `node!=""`}
-	oneNode  = scope{`"hostname" =~ /^$node$/ AND $timeFilter`, `node="$node"`}
+	oneNode  = scope{`"hostname" =~ /^${node:regex}$/ AND $timeFilter`, `node="$node"`}
 )
 
 // metric selects one of the agent's metrics. While an agent is replaced a node can have two of each.
@@ -41,21 +41,32 @@ func (s scope) summed(aggregate string) string {
 	return `SELECT sum("value") FROM ` + s.eachNode(aggregate) + ` WHERE $timeFilter GROUP BY time($__interval) fill(null)`
 }
 
-// latest is InfluxQL for an aggregate over the nodes that wrote in the last two minutes.
+// latest is InfluxQL for an aggregate over the nodes that wrote in the last two minutes of the time
+// range. A range such as "today" ends in the future, so it also looks at the two minutes before now.
 func (s scope) latest(aggregate, field string) string {
-	return fmt.Sprintf(`SELECT %s("value") FROM (SELECT last(%q) AS "value" FROM "cpu_quota" WHERE %s AND time > now() - 2m GROUP BY "hostname")`,
-		aggregate, field, s.where)
+	before := func(end string) string {
+		return fmt.Sprintf(`(SELECT last(%q) AS "value" FROM "cpu_quota" WHERE %s AND time > %s - 2m GROUP BY "hostname")`, field, s.where, end)
+	}
+	return fmt.Sprintf(`SELECT %s("value") FROM (SELECT last("value") AS "value" FROM %s, %s GROUP BY "hostname")`, aggregate, before("${__to}ms"), before("now()"))
 }
 
+// beCores is PromQL for the use of each node's BE pods.
 func (s scope) beCores() string {
-	return "sum(" + s.perNode("cpu_use_ratio", `by="be"`) + " * " + s.perNode("node_cores", "") + ")"
+	return s.perNode("cpu_use_ratio", `by="be"`) + " * " + s.perNode("node_cores", "")
 }
 
 func (s scope) reclaimed() panel {
+	// The agent counts this itself. What was stored before it did so is estimated from the use: in InfluxDB
+	// from each minute's mean. There a comparison with a field that the point lacks is false.
+	counted := `(SELECT sum("reclaimed_cpu_seconds") AS "seconds" FROM "cpu_quota" WHERE ` + s.where + `)`
+	byMinute := `(SELECT 60 * mean("be_millicores") / 1000 AS "seconds" FROM "cpu_quota" WHERE ("reclaimed_cpu_seconds" >= 0) = false AND "mode" != 'observe' AND ` +
+		s.where + ` GROUP BY time(1m), "hostname" fill(none))`
+	counter := s.metric("reclaimed_cpu_seconds_total", "")
+	sampled := fmt.Sprintf("300 * sum_over_time(sum(%s unless on (node) %s unless on (node) %s)[$__range:5m])", s.beCores(), counter, s.metric("mode", `mode="observe"`))
 	return panel{
-		title: "CPU-hours reclaimed", about: "The CPU time that BE pods used in the time range.", kind: figure, unit: "short",
-		influx: []query{{"CPU-hours", `SELECT sum("value") * $__interval_ms / 3600000 FROM ` + s.eachNode(`mean("be_millicores") / 1000`) + ` WHERE $timeFilter`}},
-		prom:   []query{{"CPU-hours", "sum_over_time(" + s.beCores() + "[$__range:$__interval]) * $__interval_ms / 3600000"}},
+		title: "CPU-hours reclaimed", about: "The CPU time that BE pods used in the time range, outside observe mode.", kind: figure, unit: "short", empty: "0",
+		influx: []query{{"CPU-hours", `SELECT sum("seconds") / 3600 FROM ` + counted + `, ` + byMinute}},
+		prom:   []query{{"CPU-hours", "sum(increase(" + counter + "[$__range]) or " + sampled + ") / 3600"}},
 	}
 }
 
@@ -72,7 +83,7 @@ func (s scope) headline(first panel) []panel {
 	return []panel{
 		first,
 		s.reclaimed(),
-		s.count("BE pods", "Best-effort pods now.", "be_pods", "pods", `wclass="BE"`, false),
+		s.count("BE pods", "Best-effort pods at the end of the time range.", "be_pods", "pods", `wclass="BE"`, false),
 		s.count("Starved", "BE pods that get next to no CPU on a full node.", "starved_pods", "be_pods", `condition="starved"`, true),
 		s.count("Not enforced", "BE pods that are not held back as they should be. `gleaner status` says why.", "not_enforced_pods", "be_pods", `condition="not_enforced"`, true),
 		s.count("Failing SLO sources", "Sources of latency that give no signal. `gleaner status` says why.", "failing_sources", "slo_sources", `health="failing"`, true),
@@ -97,7 +108,7 @@ func (s scope) budget() panel {
 	return panel{
 		title: "BE budget and use", about: "The CPU that BE work may use, and what it does use.", unit: "suffix: cores",
 		influx: []query{{"budget", s.summed(`mean("budget_millicores") / 1000`)}, {"use", s.summed(`mean("be_millicores") / 1000`)}},
-		prom:   []query{{"budget", "sum(" + s.perNode("budget_cores", "") + ")"}, {"use", s.beCores()}},
+		prom:   []query{{"budget", "sum(" + s.perNode("budget_cores", "") + ")"}, {"use", "sum(" + s.beCores() + ")"}},
 	}
 }
 
@@ -117,7 +128,7 @@ func (s scope) actions() panel {
 	rate := func(actions string) string {
 		return "60 * sum(rate(" + s.metric("actions_total", `action=~"(`+actions+`)_be"`) + "[$__rate_interval]))"
 	}
-	p := panel{title: "Actions a minute", about: "Ticks that gave BE work more CPU, took some, or took all but the minimum.", kind: bars, unit: "short", empty: "None"}
+	p := panel{title: "Actions a minute", about: "Ticks that gave BE work more CPU, took some, or took all but the minimum. In observe mode they are only planned.", kind: bars, unit: "short", empty: "None"}
 	for _, group := range []struct{ legend, actions string }{{"grow or enable", "grow|enable"}, {"shrink", "shrink"}, {"reset or disable", "reset|disable"}} {
 		p.influx = append(p.influx, query{group.legend, count(group.actions)})
 		p.prom = append(p.prom, query{group.legend, rate(group.actions)})
@@ -130,7 +141,7 @@ func (s scope) actions() panel {
 func (s scope) top(condition, about, aggregate string) panel {
 	const by = "node, be_namespace, be_pod"
 	return panel{
-		title: "Most " + condition + " BE pods", about: about + " From Prometheus this needs stats.podMetrics in the agent's config.",
+		title: "Most " + condition + " BE pods", about: about + " From InfluxDB, a row without a name is the mean of pods under two hours old. From Prometheus this needs stats.podMetrics in the agent's config.",
 		kind: list, unit: "percent", column: condition, empty: "None",
 		influx: []query{{"", fmt.Sprintf(`SELECT top("value", "hostname", "namespace", "pod", 10) AS %q FROM `+
 			`(SELECT %s AS "value" FROM "container_cpu" WHERE "wclass" = 'BE' AND %s GROUP BY "hostname", "namespace", "pod") WHERE "value" > 0`,

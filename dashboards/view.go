@@ -55,5 +55,9 @@ func (v view) build(b backend) (dashboard.Dashboard, error) { //nolint:staticche
 			}
 		}
 	}
-	return d.Build()
+	built, err := d.Build()
+	for i := range built.Links {
+		built.Links[i].Placement = nil // The SDK's default is the controls menu, where some versions of Grafana show no link.
+	}
+	return built, err
 }

@@ -52,8 +52,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "A QoS application on {{ $labels.node }} misses its target, though BE work is at its minimum."
-          description: "Look at the application, or at its target. BE work stays at its minimum until then."
+          summary: "A QoS application on {{ $labels.node }} misses its target, and did so with BE work at its minimum too."
+          description: "Look at the application, or at its target. BE work gets its CPU back while that does not make the latency worse."
       - alert: GleanerSLOSourceFailing
         expr: max by (node) (gleaner_slo_sources{health="failing"}) > 0
         for: 10m
@@ -75,7 +75,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Agents refuse their config file."
-          description: "They keep the last good one only while they run. gleaner config check gives the cause."
+          description: "They go by the last good one, or only observe if their node has none. gleaner config check gives the cause."
       - alert: GleanerAPIWritesFailing
         expr: sum by (node) (increase(gleaner_api_write_errors_total[10m])) > 0
         for: 30m

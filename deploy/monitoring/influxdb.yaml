@@ -45,7 +45,7 @@ spec:
           env:
             - {name: INFLUXDB_REPORTING_DISABLED, value: "true"}
             - {name: INFLUXDB_HTTP_LOG_ENABLED, value: "false"}
-            # Each BE pod is a new series, and this index is not held in memory.
+            # Each lasting BE pod is a new series, and this index is not held in memory.
             - {name: INFLUXDB_DATA_INDEX_VERSION, value: tsi1}
           ports: [{name: http, containerPort: 8086}]
           lifecycle:

@@ -21,6 +21,7 @@ func dashboards(r *rig.Rig) {
 	rules, err := os.ReadFile(r.Manifest("monitoring/alerts.yaml"))
 	r.Must(err)
 	r.Must(r.WriteFile(r.Ctx, "/run/alerts.yaml", rules))
+	setNodeMode(r, "observe")
 	agent := r.Acting(rig.Launch{
 		Args:   []string{"--influx-url", r.InfluxURL},
 		Config: rig.NoDelay + "\nslo: {namespaces: [default]}\nstats: {containerInterval: 1s, podMetrics: true}",
@@ -33,8 +34,13 @@ func dashboards(r *rig.Rig) {
 
 	service := r.Serve(r.QoSPod("shop", rig.SLO{Target: roomy, Base: serviceTime}))
 	hog := r.Start(rig.NewPod("hog", "spin").BE())
+	r.Eventually("the hog uses CPU in observe mode", func() error { return rig.Want(hogHours(r, hog)*3600 > 3, "too little") })
+	observed := stopHog(r, agent, hog)
+	setNodeMode(r, "enforce")
+	hog.AwaitHeld()
+	hog.Signal("CONT")
 	awaitGrowth(r, hog)
-	agent.Ticks(10) // CPU-hours come from a sample every two seconds, which can miss a short burst.
+	agent.Ticks(5)
 	full := r.StartAll(rig.NewPod("guaranteed", "spin").Guaranteed(r.Size()*5/10), rig.NewPod("burstable", "spin").CPU(r.Size()*3/10, 0))
 	scraped("the hog starves", `gleaner_top_be_pod_cores{condition="starved"}`)
 	r.Remove(full...)
@@ -47,11 +53,13 @@ func dashboards(r *rig.Rig) {
 	for _, selector := range monitoring.Selectors(string(rules)) {
 		queries = append(queries, monitoring.Query{Where: "alerts.yaml", PromQL: selector})
 	}
+	// No pod here is old enough for a tag. Package monitoring tests those that are.
+	queries = slices.DeleteFunc(queries, func(q monitoring.Query) bool { return strings.Contains(q.InfluxQL, `"pod" != ''`) })
 	unanswered := slices.Clone(queries)
 	r.Eventually("every query has data", func() error {
 		var failures []error
 		unanswered = slices.DeleteFunc(unanswered, func(q monitoring.Query) bool {
-			_, err := ask(r, q, r.Name)
+			_, err := ask(r, q, monitoring.Last(10*time.Minute, r.Name))
 			failures = append(failures, err)
 			return err == nil
 		})
@@ -59,25 +67,47 @@ func dashboards(r *rig.Rig) {
 	})
 	r.Logf("%d queries have data", len(queries))
 
-	var hours []float64
 	for _, q := range queries {
-		rows, err := ask(r, q, "another-node")
+		rows, err := ask(r, q, monitoring.Last(10*time.Minute, "another-node"))
 		if strings.HasPrefix(q.Where, "gleaner-node-") && !strings.HasSuffix(q.Where, "$node") {
 			expect(r, errors.Is(err, errNoData), "%s shows another node's data: %v, %v", q.Where, rows, err)
 		}
 		switch _, title, _ := strings.Cut(q.Where, ": "); {
 		case err != nil:
 		case strings.HasPrefix(title, "Most "):
-			expect(r, len(rows) == 1 && rows[0]["pod"]+rows[0]["be_pod"] == hog.Name, "%s shows %v", q.Where, rows)
+			expect(r, len(rows) == 1 && (rows[0]["be_pod"] == hog.Name || rows[0]["hostname"] == r.Name), "%s shows %v", q.Where, rows)
 		case title == "Nodes" || title == "BE pods":
 			expect(r, figure(rows) == 1, "%s shows %v", q.Where, rows)
-		case title == "CPU-hours reclaimed":
-			hours = append(hours, figure(rows))
 		}
 	}
-	used := hogHours(r, hog)
-	r.Logf("the hog used %.5f CPU-hours, and the dashboards say %.5f", used, hours)
-	expect(r, len(hours) == 2 && slices.Min(hours) > used/2 && slices.Max(hours) < used*2, "the CPU-hours are off")
+	wantReclaimed(r, queries, stopHog(r, agent, hog)-observed)
+}
+
+// stopHog returns the CPU-hours that the hog has used, once the agent has seen the last of them.
+func stopHog(r *rig.Rig, agent *rig.Agent, hog *rig.Pod) float64 {
+	hog.Signal("STOP")
+	agent.Ticks(2)
+	return hogHours(r, hog)
+}
+
+// wantReclaimed holds the tiles to the kernel's count of the CPU-hours that were used outside observe mode.
+func wantReclaimed(r *rig.Rig, queries []monitoring.Query, used float64) {
+	now := time.Now()
+	r.Eventually("both databases are up to date", func() error {
+		return errors.Join(
+			hasData(r.Influx(r.Ctx, fmt.Sprintf(`SELECT cycle FROM cpu_quota WHERE time > %d`, now.UnixNano()))),
+			hasData(r.PromQL(r.Ctx, fmt.Sprintf(`timestamp(gleaner_active) > %d`, now.Unix()+1))))
+	})
+	tiles := slices.DeleteFunc(slices.Clone(queries), func(q monitoring.Query) bool { return !strings.HasSuffix(q.Where, "CPU-hours reclaimed") })
+	expect(r, len(tiles) == 4, "%d dashboards show CPU-hours", len(tiles))
+	for _, q := range tiles {
+		for _, last := range []time.Duration{10 * time.Minute, 7 * 24 * time.Hour} {
+			rows, err := ask(r, q, monitoring.Last(last, r.Name))
+			r.Must(err)
+			r.Logf("%s: %.1f%% of the hog's %.1f CPU-seconds, over %v", q.Where, 100*figure(rows)/used, used*3600, last)
+			expect(r, math.Abs(figure(rows)/used-1) < 0.05, "%s shows %v over %v, and the hog used %v", q.Where, rows, last, used)
+		}
+	}
 }
 
 func hogHours(r *rig.Rig, hog *rig.Pod) float64 {
@@ -89,19 +119,16 @@ func hogHours(r *rig.Rig, hog *rig.Pod) float64 {
 
 var errNoData = errors.New("no data")
 
-// ask fills in Grafana's variables. The databases refuse a query with any other left in it.
-func ask(r *rig.Rig, q monitoring.Query, nodeName string) (rows []node.Row, err error) {
-	text := strings.NewReplacer(
-		"$timeFilter", "time >= now() - 10m AND time <= now()", "$__range", "10m", "$__rate_interval", "1m",
-		"$__interval_ms", "2000", "$__interval", "2s", "$node", nodeName,
-	).Replace(q.InfluxQL + q.PromQL)
+// ask sends a query for a time range that ends now. Prometheus answers for that moment only.
+func ask(r *rig.Rig, q monitoring.Query, view monitoring.View) (rows []node.Row, err error) {
+	text := q.Text(view)
 	if q.PromQL != "" {
 		rows, err = r.PromQL(r.Ctx, text)
 	} else {
 		rows, err = r.Influx(r.Ctx, text)
 	}
 	err = hasData(rows, err)
-	columns, _, _ := strings.Cut(text, " FROM ")
+	columns, _, _ := strings.Cut(text, "FROM ")
 	for _, alias := range regexp.MustCompile(` AS "([^"]+)"`).FindAllStringSubmatch(columns, -1) {
 		if err == nil && rows[0][alias[1]] == "" {
 			err = fmt.Errorf("the column %s is empty", alias[1])

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"gleaner.dev/gleaner/test/node"
-	"gleaner.dev/gleaner/test/node/nodetest"
 	"gleaner.dev/gleaner/test/tools"
 )
 
@@ -18,15 +16,7 @@ const (
 )
 
 func TestAlertRules(t *testing.T) {
-	nodetest.Require(t, node.Namespace) // promtool comes with the test node's Prometheus.
-	cache, err := tools.OpenCache(os.Stderr)
-	if err != nil {
-		t.Fatal(err)
-	}
-	installed, err := cache.Install(t.Context(), tools.Prometheus)
-	if err != nil {
-		t.Fatal(err)
-	}
+	installed := install(t, tools.Prometheus)
 	for _, args := range [][]string{{"check", "rules", "--lint-fatal", rules}, {"test", "rules", cases}} {
 		if out, err := exec.CommandContext(t.Context(), installed.Path("promtool"), args...).CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", strings.Join(args, " "), err, out)

@@ -1,12 +1,14 @@
 package monitoring
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
 )
 
 // Query is one that Grafana would send, with its variables still in it.
@@ -15,13 +17,22 @@ type Query struct {
 	Where string
 	// One of the two is set.
 	InfluxQL, PromQL string
+	// OverTime is set for PromQL that runs at each step of the time range, and not only at its end.
+	OverTime bool
+
+	columns     int
+	minInterval time.Duration
 }
 
 type dashboard struct {
 	UID    string
 	Panels []struct {
-		Title, Type string
-		Targets     []struct{ Query, Expr string }
+		Title, Type, Interval string
+		GridPos               struct{ W int }
+		Targets               []struct {
+			Query, Expr string
+			Range       bool
+		}
 	}
 	Templating struct {
 		List []struct {
@@ -54,8 +65,12 @@ func Queries(folder string) ([]Query, error) {
 			if len(p.Targets) == 0 && p.Type != "row" {
 				return nil, fmt.Errorf("%s: the panel %q has no query", d.UID, p.Title)
 			}
+			minInterval, err := time.ParseDuration(cmp.Or(p.Interval, "0"))
+			if err != nil {
+				return nil, fmt.Errorf("%s: the panel %q: %w", d.UID, p.Title, err)
+			}
 			for _, target := range p.Targets {
-				queries = append(queries, Query{d.UID + ": " + p.Title, target.Query, target.Expr})
+				queries = append(queries, Query{d.UID + ": " + p.Title, target.Query, target.Expr, target.Range, p.GridPos.W, minInterval})
 			}
 		}
 		for _, v := range d.Templating.List {

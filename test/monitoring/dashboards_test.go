@@ -1,0 +1,267 @@
+package monitoring
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/test/node"
+)
+
+const (
+	minute = time.Minute
+	day    = 24 * time.Hour
+	week   = 7 * day
+)
+
+// run is the life of one agent, on a node of four cores with two BE pods.
+type run struct {
+	node   string
+	began  time.Time
+	tick   time.Duration
+	phases []phase
+	// firstRelease writes no name fields, and has no counter of reclaimed CPU time.
+	firstRelease bool
+}
+
+type phase struct {
+	lasts time.Duration
+	mode  string
+	use   cpu.Percent
+}
+
+func (r run) records() (records []*stats.Record) {
+	now := r.began
+	var actions stats.ActionCounts
+	for _, p := range r.phases {
+		for range p.lasts / r.tick {
+			now = now.Add(r.tick)
+			action := []policy.Action{"grow_be", "shrink_be", "reset_be"}[len(records)%3]
+			actions.Add(action)
+			record := &stats.Record{
+				Time: now, Node: r.node, Cycle: int64(len(records) + 1), Mode: p.mode, Elapsed: r.tick, Took: time.Millisecond, Size: 4000, Target: 95, Budget: 3000,
+				Load: &stats.Load{Total: p.use + 15, HP: 10, BE: p.use, System: 5}, Action: action, Reason: "the load", HPPods: 5, BEPods: 2,
+				Feedback: stats.Feedback{Source: policy.SLO, Rung: "grow", Slack: 0.5, Latency: time.Millisecond}, Sources: stats.Sources{Failing: 3},
+				Counters: stats.Counters{Actions: actions}, PodMetrics: true,
+				Pods: []stats.Pod{{Namespace: "batch", Name: "report", Starved: true, Containers: []stats.Container{{Throttled: true}}}, {NotEnforced: "sandboxed"}},
+			}
+			if now.Sub(r.began)%(30*time.Second) == 0 {
+				record.Usage = []stats.Usage{
+					{Namespace: "batch", Pod: "report", Container: "main", Class: "BE", Started: r.began.Add(-day), CPU: 20, Throttled: 60, Starved: true},
+					{Namespace: "batch", Pod: "job", Container: "main", Class: "BE", Started: r.began, CPU: 5, Throttled: 30},
+				}
+			}
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// scrapes returns what Prometheus would have stored of the run, every 15 s or at each slower tick.
+func (r run) scrapes() string {
+	var samples strings.Builder
+	server := stats.NewServer(r.tick, nil)
+	for _, record := range r.records() {
+		if server.Add(record); record.Time.Sub(r.began)%scrapeInterval != 0 {
+			continue
+		}
+		page := httptest.NewRecorder()
+		server.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		for line := range strings.Lines(page.Body.String()) {
+			series, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+			name, labels, _ := strings.Cut(strings.TrimSuffix(series, "}"), "{")
+			if strings.HasPrefix(name, "gleaner_") && (!r.firstRelease || name != "gleaner_reclaimed_cpu_seconds_total") {
+				labels = strings.TrimSuffix(fmt.Sprintf(`job="gleaner",instance="%d",node=%q,%s`, r.began.Unix(), r.node, labels), ",")
+				fmt.Fprintf(&samples, "%s{%s} %s %d\n", name, labels, value, record.Time.Unix())
+			}
+		}
+	}
+	return samples.String()
+}
+
+// firstSchema returns the run as the first release wrote it.
+func (r run) firstSchema() string {
+	var lines strings.Builder
+	for _, record := range r.records() {
+		fmt.Fprintf(&lines, `cpu_quota,hostname=%s action=%q,be_cpu_percent=%g,be_millicores=%di,be_pods=2i,be_quota=150000i,budget_millicores=3000i,cpu_usage=75,`+
+			`cycle=%di,failing_sources=3i,hp_cpu_percent=10,hp_pods=5i,latency=1,mode=%q,not_enforced_pods=1i,qos_app="",reason="the load",rung="grow",`+
+			"slack=0.5,starved_pods=1i,steal_percent=0,system_cpu_percent=5,target_percent=95,tick_ms=1 %d\n",
+			r.node, record.Action, float64(record.Load.BE), record.Load.BE.Of(record.Size), record.Cycle, record.Mode, record.Time.UnixMilli())
+		for _, u := range record.Usage {
+			fmt.Fprintf(&lines, `container_cpu,container=main,hostname=%s,namespace=batch,pod=%s,qosclass=Burstable,wclass=BE `+
+				"container_id=\"ab\",cpu_percent=%g,period=100000i,quota=50000i,starved=1i,throttled_percent=%g %d\n",
+				r.node, u.Pod, float64(u.CPU), float64(u.Throttled), record.Time.UnixMilli())
+		}
+	}
+	return lines.String()
+}
+
+// history is real databases that hold some runs, and the dashboards' queries.
+type history struct {
+	influx  influxDB
+	prom    prometheus
+	queries []Query
+}
+
+func newHistory(t *testing.T, runs ...run) history {
+	queries, err := Queries("../../deploy/monitoring/dashboards")
+	must(t, err)
+	influx, samples := startInfluxDB(t), ""
+	for _, r := range runs {
+		if samples += r.scrapes(); r.firstRelease {
+			must(t, influx.write(r.firstSchema()))
+		} else {
+			influx.report(t, r.records())
+		}
+	}
+	return history{influx, startPrometheus(t, samples), queries}
+}
+
+func (h history) ask(t *testing.T, q Query, v View) (rows []node.Row) {
+	t.Helper()
+	var err error
+	if q.PromQL != "" {
+		rows, err = h.prom.query(q, v)
+	} else {
+		rows, err = h.influx.query(q.Text(v))
+	}
+	if err != nil {
+		t.Errorf("%s: %v\n%s", q.Where, err, q.Text(v))
+	}
+	return rows
+}
+
+// panel returns a panel's queries, in the node's dashboard if the view names a node and else in the fleet's.
+func (h history) panel(t *testing.T, backend, title string, v View) []Query {
+	where := "gleaner-fleet-" + backend + ": " + title
+	if v.Node != "" {
+		where = "gleaner-node-" + backend + ": " + title
+	}
+	queries := slices.DeleteFunc(slices.Clone(h.queries), func(q Query) bool { return q.Where != where })
+	if len(queries) == 0 {
+		t.Fatalf("there is no panel %s", where)
+	}
+	return queries
+}
+
+// wantFigure takes an empty tile for 0.
+func (h history) wantFigure(t *testing.T, backend, title string, v View, want, tolerance float64) {
+	t.Helper()
+	rows := h.ask(t, h.panel(t, backend, title, v)[0], v)
+	var got float64
+	for _, row := range rows {
+		for _, text := range row {
+			got, _ = strconv.ParseFloat(text, 64)
+		}
+	}
+	if len(rows) > 1 || math.Abs(got-want) > tolerance {
+		t.Errorf("%s from %s shows %v, not %.4g", title, backend, rows, want)
+	}
+}
+
+func TestDashboardsOverPastAndLongRanges(t *testing.T) {
+	const dotted, slow, gone, old, installed = "ip-10-0-0-1.ec2.internal", "10.0.0.2", "gone", "old", "new"
+	now := time.Now()
+	began := now.Add(-3 * day).Truncate(time.Hour).Add(5 * minute)
+	at := func(minutes time.Duration) time.Time { return began.Add(minutes * minute) }
+	h := newHistory(t,
+		run{node: dotted, began: began, tick: time.Second, phases: []phase{{20 * minute, "enforce", 25}, {15 * minute, "observe", 75}, {5 * minute, "suppress", 5}}},
+		run{node: dotted, began: at(50), tick: time.Second, phases: []phase{{20 * minute, "enforce", 50}}},
+		run{node: slow, began: began, tick: 30 * time.Second, phases: []phase{{70 * minute, "enforce", 15}}},
+		run{node: gone, began: began, tick: time.Second, phases: []phase{{10 * minute, "observe", 75}}},
+		run{node: old, began: began.Add(-day), tick: time.Second, phases: []phase{{30 * minute, "enforce", 50}, {30 * minute, "observe", 75}}, firstRelease: true},
+		// It runs on beyond now, so that the test may take its time.
+		run{node: installed, began: now.Add(-20 * minute), tick: time.Second, phases: []phase{{15 * minute, "enforce", 50}, {15 * minute, "enforce", 0}}},
+	)
+	backends := []string{"influxdb", "prometheus"}
+
+	t.Run("every panel has data", func(t *testing.T) {
+		for name, v := range map[string]View{
+			"the last hour": Last(time.Hour, installed), "the last week": Last(week, installed), "the last 30 days": Last(30*day, installed),
+			"a past hour": {at(5), at(65), dotted}, "a past week": {at(65).Add(-week), at(65), slow},
+			"the first release's points": {at(0).Add(-day), at(55).Add(-day), old},
+		} {
+			for _, q := range h.queries {
+				// Prometheus looks only at each step of a graph, and the runs can fall between those of a month.
+				betweenSteps := q.OverTime && q.Interval(v) > 20*minute
+				allNamed := v.Node == old && strings.Contains(q.InfluxQL, `"pod" = ''`)
+				if rows := h.ask(t, q, v); len(rows) == 0 && !betweenSteps && !allNamed {
+					t.Errorf("%s is empty for %s:\n%s", q.Where, name, q.Text(v))
+				}
+			}
+		}
+	})
+
+	t.Run("tiles show the end of the range", func(t *testing.T) {
+		for _, c := range []struct {
+			view  View
+			nodes float64
+		}{
+			{Last(week, ""), 1}, {View{at(0), at(8), ""}, 3}, {View{at(0), at(30), ""}, 2}, {View{at(0), at(48), ""}, 1},
+			{View{at(65).Add(-week), at(65), ""}, 2}, {View{at(0), at(200), ""}, 0}, {View{at(0), at(30), dotted}, 1}, {View{at(0), at(30), gone}, 0},
+		} {
+			for _, backend := range backends {
+				perNode := map[string]float64{"BE pods": 2, "Starved": 1, "Not enforced": 1, "Failing SLO sources": 3, "Nodes": 1}
+				if c.view.Node != "" {
+					delete(perNode, "Nodes")
+					perNode["HP pods"] = 5
+				}
+				for title, each := range perNode {
+					h.wantFigure(t, backend, title, c.view, c.nodes*each, 0)
+				}
+			}
+		}
+		today := View{now.Add(-time.Hour), now.Add(10 * time.Hour), ""}
+		h.wantFigure(t, "influxdb", "BE pods", today, 2, 0)
+	})
+
+	const dottedHours = (20*1 + 5*0.2 + 20*2) / 60.0
+	for name, c := range map[string]struct {
+		view  View
+		hours float64
+	}{
+		"a new install over a week":         {Last(week, installed), 0.5},
+		"a new install over 30 days":        {Last(30*day, installed), 0.5},
+		"observe mode alone":                {Last(week, gone), 0},
+		"observe mode and a gap in between": {Last(week, dotted), dottedHours},
+		"a part of a past run":              {View{at(5), at(15), dotted}, 10.0 / 60},
+		"slow ticks":                        {Last(week, slow), 0.7},
+		"the first release's data":          {Last(week, old), 1},
+		"the fleet":                         {Last(week, ""), 0.5 + dottedHours + 0.7 + 1},
+	} {
+		t.Run("CPU-hours of "+name, func(t *testing.T) {
+			tolerance := 1.01 / 3600 // The range includes both its ends, and so one tick more.
+			if c.view.Node == old || c.view.Node == "" {
+				tolerance = 2.01 / 60 // The first release's points count by whole minutes.
+			}
+			h.wantFigure(t, "influxdb", "CPU-hours reclaimed", c.view, c.hours, tolerance)
+			// Prometheus extrapolates to what came before a run's first scrape and after its last.
+			h.wantFigure(t, "prometheus", "CPU-hours reclaimed", c.view, c.hours, c.hours/50)
+		})
+	}
+
+	t.Run("young pods count in the rankings and have their names in a list", func(t *testing.T) {
+		v := View{at(0), at(30), dotted}
+		var ranked []string
+		for _, row := range h.ask(t, h.panel(t, "influxdb", "Most throttled BE pods", v)[0], v) {
+			ranked = append(ranked, row["namespace"]+"/"+cmp.Or(row["pod"], "young")+" "+row["throttled"])
+		}
+		if slices.Sort(ranked); !slices.Equal(ranked, []string{"batch/report 60", "batch/young 30"}) {
+			t.Errorf("the ranking is %q", ranked)
+		}
+		rows := h.ask(t, h.panel(t, "influxdb", "BE containers of young pods", v)[0], v)
+		if len(rows) == 0 || slices.ContainsFunc(rows, func(row node.Row) bool { return row["pod"] != "job" }) {
+			t.Errorf("the list is %v", rows)
+		}
+	})
+}
