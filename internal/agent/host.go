@@ -87,7 +87,7 @@ func Restore(ctx context.Context, host Host, pods controller.PodSource, log *slo
 	if err != nil {
 		err = fmt.Errorf("the node is not restored: %w", err)
 	}
-	return released, err
+	return released, errors.Join(err, forgetConfig(host.StateDir))
 }
 
 func releaseLedger(ctx context.Context, config controller.Config, lockWait, releaseWait time.Duration) (int, error) {
