@@ -16,12 +16,13 @@ import (
 // From outside, the levers are judged by what each Node and each agent report. host.go tries them.
 
 const (
-	noIdleClass  = " has no idle class for cgroups: BE pods get the minimum weight, and the default target falls to 70%"
-	newerKernel  = "use Linux 5.15 or later"
-	noSocket     = "no runtime socket: containers are admitted by direct writes, which a runtime's own update undoes until the next tick"
-	mountSocket  = "unless that is meant, mount the directory of the runtime's socket below /host, or set --runtime-endpoint"
-	readOnly     = "the cgroup tree is read-only"
-	mountCgroups = "run the agent as root, with the host's /sys/fs/cgroup mounted writable"
+	noIdleClass    = " has no idle class for cgroups: BE pods get the minimum weight, and the default target falls to 70%"
+	newerKernel    = "use Linux 5.15 or later"
+	idleSafeKernel = "use Linux 6.12 or later"
+	noSocket       = "no runtime socket: containers are admitted by direct writes, which a runtime's own update undoes until the next tick"
+	mountSocket    = "unless that is meant, mount the directory of the runtime's socket below /host, or set --runtime-endpoint"
+	readOnly       = "the cgroup tree is read-only"
+	mountCgroups   = "run the agent as root, with the host's /sys/fs/cgroup mounted writable"
 )
 
 // eachNode judges every node, with its agent's status if there is one.
@@ -42,14 +43,23 @@ func (e *exam) eachNode(f *findings, judge func(node, *stats.Status, *findings))
 	}
 }
 
+func idleIsUnsafe(status *stats.Status) bool {
+	return status != nil && slices.Contains(status.Platform.Fallbacks, controller.IdleUnsafe)
+}
+
 func (e *exam) checkKernel(_ context.Context, f *findings) {
 	if e.Host != nil {
+		if idleIsUnsafe(e.answerOf(e.Host.Node).Status) {
+			f.add(Warning, controller.IdleUnsafe, idleSafeKernel)
+		}
 		e.checkOwnKernel(f)
 		return
 	}
 	e.eachNode(f, func(n node, status *stats.Status, f *findings) {
 		release, err := version.ParseGeneric(n.KernelVersion)
 		switch name := "Linux " + n.KernelVersion; {
+		case idleIsUnsafe(status):
+			f.add(Warning, controller.IdleUnsafe, idleSafeKernel)
 		case status != nil && status.Platform.IdleClass: // Some vendors add it to older kernels.
 			f.add(OK, name+" has the idle class", "")
 		case err != nil:

@@ -19,7 +19,7 @@ var (
 
 // IdleUnsafe is the fallback that a node reports while its kubelet would misread an idle pod.
 const IdleUnsafe = "this kubelet would take an idle pod's weight, which this kernel shows as 0, for a huge CPU request: " +
-	"BE pods get the minimum weight instead"
+	"BE pods get the minimum weight instead, and the default target falls to 87%"
 
 // idleHazard is what is known of the kubelet and the kernel.
 type idleHazard struct {

@@ -17,6 +17,8 @@ const (
 	targetWithoutIdle cpu.Percent = 70
 	targetExposed     cpu.Percent = 87
 	leewayWithIdle    cpu.Percent = 30
+	// On a kernel that has the idle class but cannot use it, a lower target bought no latency that showed.
+	targetLowestWeight cpu.Percent = 87
 )
 
 // levers is what works on this node.
@@ -62,6 +64,9 @@ func detectLevers(config Config) levers {
 func (c *Controller) policySettings() policy.Settings {
 	s := c.config.Settings
 	s.Mode = c.mode
+	if c.hazard.present && c.levers.priority && s.Target == 0 {
+		s.Target = targetLowestWeight
+	}
 	// An observer on a read-only tree reports what an agent that may write would do.
 	return s.Policy(c.levers.idle || c.mode == Observe && c.levers.kernelIdle && s.IdlePriority)
 }

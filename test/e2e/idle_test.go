@@ -44,7 +44,6 @@ func newerKubelets(r *rig.Rig) {
 	itsOwn := func(request cpu.Millicores) bool { return request == 100 }
 	counts(plain, fillsTheNode) // This kubelet does not read it back.
 	counts(podLevel, fillsTheNode)
-	withIdle := agent.Status().Target
 
 	stopService(r, node.Kubelet)
 	report := func(version string) {
@@ -59,7 +58,9 @@ func newerKubelets(r *rig.Rig) {
 	agent.Ticks(1)
 	status := agent.Status()
 	said := slices.ContainsFunc(status.Platform.Fallbacks, func(text string) bool { return strings.Contains(text, "huge CPU request") })
-	expect(r, said && !status.Platform.IdleClass && status.Target < withIdle, "the agent reports %+v with a target of %v", status.Platform, status.Target)
+	expect(r, said && !status.Platform.IdleClass && status.Target == 87, "the agent reports %+v with a target of %v", status.Platform, status.Target)
+	out, _ := r.Run(r.Ctx, node.AgentPath, "doctor", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig, "--listen", agent.Address()) // Other checks fail.
+	expect(r, strings.Contains(out, "huge CPU request"), "doctor said:\n%s", out)
 	left, err := r.Glob(r.Ctx, r.QoSDir(corev1.PodQOSBestEffort)+"/gleaner*")
 	expect(r, err == nil && len(left) == 0, "the agent left %v: %v", left, err)
 	unlabelAll(pods, own)

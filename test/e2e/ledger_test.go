@@ -95,7 +95,7 @@ func damagedLedger(r *rig.Rig) {
 	restoreReleases(r, "3", "--state-dir", "/run/wrong")
 	asBefore()
 	r.Must(r.BurstableWeighs(true))
-	restoreReleases(r, "0", "--state-dir", "/run/wrong") // No copy of a record is left.
+	r.Must(r.NoLedgerCopies())
 	made, err := r.Glob(r.Ctx, "/run/wrong")
 	expect(r, err == nil && len(made) == 0, "restore made %v: %v", made, err)
 	restoreReleases(r, "3")
