@@ -20,7 +20,7 @@ func FindAny(endpoint string) (Client, error) {
 	}
 	var all anyOf
 	for _, found := range existing("", hostRoots) {
-		client, err := connect(found)
+		client, err := newClient(found)
 		if err != nil {
 			return nil, errors.Join(err, all.Close())
 		}

@@ -45,10 +45,10 @@ func Find(endpoint, nodeRuntime string) (Client, error) {
 	if err != nil || found.path == "" {
 		return nil, err
 	}
-	return connect(found)
+	return newClient(found)
 }
 
-func connect(at socket) (Client, error) {
+func newClient(at socket) (Client, error) {
 	if at.kind == "docker" {
 		return newDocker(at.path)
 	}
