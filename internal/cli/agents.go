@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"gleaner.dev/gleaner/internal/excerpt"
 	"gleaner.dev/gleaner/internal/fleet"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -91,7 +92,7 @@ func (g *grid) row(cells ...string) {
 		if i > 0 {
 			g.text.WriteByte('\t')
 		}
-		g.text.WriteString(printable(strings.Join(strings.Fields(cell), " ")))
+		g.text.WriteString(printable(excerpt.Of(strings.Join(strings.Fields(cell), " "))))
 	}
 	g.text.WriteByte('\n')
 }

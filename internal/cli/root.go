@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
+
+	"gleaner.dev/gleaner/internal/excerpt"
 )
 
 // Main runs a command line and returns its exit code.
@@ -23,7 +25,11 @@ func Main(ctx context.Context, version string, args []string, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(stderr, "gleaner:", printable(err.Error()))
+		lines := strings.Split(printable(err.Error()), "\n") // Joined errors have one each.
+		for i, line := range lines {
+			lines[i] = excerpt.Of(line)
+		}
+		_, _ = fmt.Fprintln(stderr, "gleaner:", strings.Join(lines, "\n"))
 		return 1
 	}
 	return 0
@@ -93,7 +99,7 @@ func newLogger(out io.Writer, level string) (*slog.Logger, error) {
 	if err := least.UnmarshalText([]byte(level)); err != nil {
 		return nil, fmt.Errorf("--log-level: %q is not a level: use debug, info, warn or error", level)
 	}
-	log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: least}))
+	log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: least, ReplaceAttr: excerpt.Attr}))
 	if least > slog.LevelDebug {
 		quietClient()
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"go.yaml.in/yaml/v3"
+
+	"gleaner.dev/gleaner/internal/excerpt"
 )
 
 // errSetsNothing is a key's answer to a value that is good, and leaves the setting to other keys.
@@ -46,7 +48,7 @@ func (r *reader) section(prefix string, section *yaml.Node) error {
 			return fmt.Errorf("line %d: unknown key %.100q: did you mean %s?", line, name, nearest(r.keys, name))
 		case !isNull(value):
 			if err := r.set(k, value); err != nil {
-				return fmt.Errorf("line %d: %s: %w", line, name, err)
+				return fmt.Errorf("line %d: %s: %w", line, name, excerpt.Error(err))
 			}
 		}
 	}

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"gleaner.dev/gleaner/internal/excerpt"
 )
 
 // ClassLabel is the pod label that sets the workload class: BE or best-effort, or HP, in any case.
@@ -78,7 +80,7 @@ func (r Rules) classify(pod *traits) (Class, string) {
 func (r Rules) match(pod *traits) string {
 	switch selector := firstMatch(r.Selectors, pod); {
 	case selector != nil:
-		return "selector " + selector.String()
+		return "selector " + excerpt.Of(selector.String())
 	case slices.Contains(r.Namespaces, pod.namespace):
 		return "namespace"
 	case slices.Contains(r.PriorityClasses, pod.priorityClass):
