@@ -44,6 +44,7 @@ func evictionForAnSLO(r *rig.Rig) {
 	agent := r.Deployed()
 	agent.AwaitPod(hog, "uses CPU", func(pod stats.Pod) bool { return pod.Use > 0 })
 	agent.Ticks(3)
+	awaitFeedback(r, agent, "the target is met", func(f stats.Feedback) bool { return f.Slack > 0 })
 	defer r.Throughout("no other pod is evicted", areLeftAlone(pods[1], pods[2], service.Pod))()
 	r.Must(areLeftAlone(hog, sleeper)())
 
@@ -57,10 +58,14 @@ func evictionForAnSLO(r *rig.Rig) {
 	// Events count in whole seconds.
 	gap := second.FirstTimestamp.Sub(first.FirstTimestamp.Time)
 	expect(r, gap >= 3*time.Second, "the sleeper went %v after the hog", gap)
+	// BE work would soon be cleared of this miss, and no more be evicted for it.
+	service.Delay(0)
+	awaitFeedback(r, agent, "the service recovers", func(f stats.Feedback) bool { return f.Slack > 0.3 })
 	r.Eventually("the hog is gone", hog.Gone)
 	stop()
 
 	r.Kube("delete", "poddisruptionbudget", "guarded")
+	service.Delay(time.Second)
 	awaitEvent(r, guarded.Name, "Evicted")
 	r.Eventually("the pod is gone", guarded.Gone)
 	described := r.Kube("describe", "node", r.Name)
