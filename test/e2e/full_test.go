@@ -13,3 +13,7 @@ func init() { full = true }
 func TestOldContainerd(t *testing.T) {
 	runOn(t, oldContainerd, node.Options{Kind: node.Namespace, OldContainerd: true}, scenarios)
 }
+
+func TestCrunUnderSystemd(t *testing.T) {
+	runOn(t, virtual, node.Options{Kind: node.Virtual, Crun: true}, crunScenarios())
+}
