@@ -136,7 +136,9 @@ func restoreAfterAReset(r *rig.Rig) {
 	for i, p := range pods {
 		scope := own[i].Main().Cgroup
 		r.Must(r.SetQuota(scope.Dir, scope.Quota))
-		r.Must(p.Check(func(s rig.State) bool { return len(s.Main().Children) == 0 || s.Main().Innermost().Limit() == r.Minimum() }))
+		r.Must(p.Check(func(s rig.State) bool {
+			return len(s.Main().Children) == 0 || s.Main().Innermost().Limit() == r.Minimum()
+		}))
 	}
 
 	r.Sh(`"$1" restore`, node.AgentPath)
