@@ -5,6 +5,9 @@ run:
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, misspell, nolintlint, unconvert]
+  settings:
+    misspell:
+      ignore-rules: [supress] # Tests type it, as operators do.
 issues:
   max-same-issues: 0
 formatters:

@@ -197,7 +197,7 @@ func (c *Controller) start(now time.Time) {
 	c.follow(now)
 	c.learnScale()
 	// Where there are copies, a pod without one was changed by someone else, and is none of the agent's business.
-	if c.mode != Observe && !(c.levers.writable && ledger.KeepsCopies(c.kubepods)) {
+	if c.mode != Observe && (!c.levers.writable || !ledger.KeepsCopies(c.kubepods)) {
 		c.findUnrecorded(now)
 	}
 	c.enforce(now)

@@ -110,7 +110,7 @@ func uninstall(r *rig.Rig) {
 	// An agent carries on from the offer that it finds, which saves the wait for its first.
 	r.Kube("patch", "node", r.Name, "--subresource=status", "--type=merge", "-p", resourcePatch)
 	agent.Pod.Delete()
-	agent = awaitSuccessor(r, agent)
+	awaitSuccessor(r, agent)
 	p, own := heldPod(r, rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 0))
 	r.Eventually("the agent has marked its Node", func() error {
 		return cmp.Or(nodeIsLabelled(r, true)(), batchCPUIs(r, 0, r.Size())())

@@ -173,7 +173,7 @@ func TestDashboardsOverPastAndLongRanges(t *testing.T) {
 	const dotted, slow, gone, old, installed = "ip-10-0-0-1.ec2.internal", "10.0.0.2", "gone", "old", "new"
 	now := time.Now()
 	began := now.Add(-3 * day).Truncate(time.Hour).Add(5 * minute)
-	at := func(minutes time.Duration) time.Time { return began.Add(minutes * minute) }
+	at := func(minutes int) time.Time { return began.Add(time.Duration(minutes) * minute) }
 	h := newHistory(t,
 		run{node: dotted, began: began, tick: time.Second, phases: []phase{{20 * minute, "enforce", 25}, {15 * minute, "observe", 75}, {5 * minute, "suppress", 5}}},
 		run{node: dotted, began: at(50), tick: time.Second, phases: []phase{{20 * minute, "enforce", 50}}},

@@ -62,14 +62,22 @@ func serve(t *testing.T, readyURL, program string, args ...string) {
 		}
 	})
 	for deadline := time.Now().Add(time.Minute); !ready; time.Sleep(50 * time.Millisecond) {
-		_, err := answer(http.Get(readyURL))
+		_, err := ask(readyURL, nil)
 		if ready = err == nil; !ready && time.Now().After(deadline) {
 			t.Fatal(err)
 		}
 	}
 }
 
-func answer(response *http.Response, err error) ([]byte, error) {
+// ask gets an address, or posts to it if there is something to send.
+func ask(address string, send io.Reader) ([]byte, error) {
+	var response *http.Response
+	var err error
+	if send == nil {
+		response, err = http.Get(address)
+	} else {
+		response, err = http.Post(address, "application/x-www-form-urlencoded", send)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +116,7 @@ bind-address = %[2]q
 
 // write stores lines whose times are in ms.
 func (db influxDB) write(lines string) error {
-	_, err := answer(http.Post(string(db)+"/write?precision=ms&db="+node.Database, "text/plain", strings.NewReader(lines)))
+	_, err := ask(string(db)+"/write?precision=ms&db="+node.Database, strings.NewReader(lines))
 	return err
 }
 
@@ -131,7 +139,7 @@ func (db influxDB) report(t *testing.T, records []*stats.Record) {
 }
 
 func (db influxDB) query(influxQL string) ([]node.Row, error) {
-	body, err := answer(http.PostForm(string(db)+"/query", url.Values{"db": {node.Database}, "q": {influxQL}}))
+	body, err := ask(string(db)+"/query", strings.NewReader(url.Values{"db": {node.Database}, "q": {influxQL}}.Encode()))
 	if err != nil {
 		return nil, err
 	}
@@ -197,7 +205,7 @@ func (db prometheus) query(q Query, v View) ([]node.Row, error) {
 	if step := q.Interval(v); q.OverTime {
 		route, form = "query_range", url.Values{"query": {q.Text(v)}, "start": unix(v.From.Truncate(step)), "end": unix(v.To.Truncate(step)), "step": {fmt.Sprint(step.Seconds())}}
 	}
-	body, err := answer(http.PostForm(string(db)+"/api/v1/"+route, form))
+	body, err := ask(string(db)+"/api/v1/"+route, strings.NewReader(form.Encode()))
 	if err != nil {
 		return nil, err
 	}
