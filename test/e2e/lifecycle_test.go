@@ -116,12 +116,25 @@ func uninstall(r *rig.Rig) {
 		return cmp.Or(nodeIsLabelled(r, true)(), batchCPUIs(r, 0, r.Size())())
 	})
 
-	r.Kube("delete", "-f", r.Manifest("daemonset.yaml"))
+	deleteFromAfar(r, r.Manifest("daemonset.yaml"))
 	r.AwaitNoAgent()
 	leftNoTrace(r, p, own)
 	r.Must(nodeIsUnmarked(r)())
 	left := gleanerObjects(r)
 	expect(r, len(left) == 0, "these objects are left: %v", left)
+}
+
+// deleteFromAfar sends the requests of `kubectl delete -f`, in its order, but starts kubectl anew for each. That
+// stands for the way from a workstation: beside the API server, kubectl can outrun an emulated agent.
+func deleteFromAfar(r *rig.Rig, manifest string) {
+	r.Helper()
+	text, err := os.ReadFile(manifest)
+	r.Must(err)
+	for object := range strings.SplitSeq(string(text), "\n---\n") {
+		_, err := r.Kubectl(r.Ctx, object, "delete", "--wait=false", "--ignore-not-found", "-f", "-")
+		r.Must(err)
+	}
+	r.Kube("wait", "--for=delete", "--timeout=3m", "-f", manifest)
 }
 
 func uninstallInOtherWays(r *rig.Rig) {
