@@ -51,8 +51,8 @@ func (s *soak) grantedResize(u *subject, around func(ask func())) {
 	u.track(limit)
 }
 
-// deferredResizeOverARestart asks for a size that the node has, but not free. The resize stays Deferred through the
-// faults that follow, until the next one replaces it.
+// deferredResizeOverARestart asks for a size that the node has, but not free. It ends with one that fits: the scheduler
+// counts a Deferred size as booked, and would preempt pods for the next agent's.
 func (s *soak) deferredResizeOverARestart(*subject) {
 	u := s.resizable()
 	s.makeBE(u)
@@ -68,6 +68,7 @@ func (s *soak) deferredResizeOverARestart(*subject) {
 	// For a while the new kubelet shows no resize condition.
 	s.agent.Ticks(2 + s.random.IntN(15))
 	s.compareReleased(u)
+	s.resize(u)
 }
 
 func (u *subject) both() []*rig.Pod { return []*rig.Pod{u.pod, u.twin} }
