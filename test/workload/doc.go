@@ -4,9 +4,11 @@
 //
 //	workload sleep
 //	workload spin [-threads N] [-pin] [-for DURATION] [-cpu DURATION] [-stream MIB] [-shutdown-cpu DURATION]
+//	              [-script FILE -side NAME]
 //	workload serve [-listen :9000] [-work DURATION]
 //	workload load -target HOST:PORT -rate R -for DURATION [-then R:DURATION] [-timeout DURATION]
 //	              [-redis N] [-trace] [-usage FILE]
+//	workload client -script FILE -name NAME [-redis N]
 //	workload slo [-listen :8080] [-rate R] [-base DURATION] [-penalty DURATION -usage FILE]
 //	             [-cause=false] [-fault NAME]
 //	workload writes DIR...

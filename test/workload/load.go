@@ -72,21 +72,11 @@ func loadCommand(ctx context.Context, args []string) error {
 	if *target == "" || *rate <= 0 || *duration <= 0 || *timeout <= 0 {
 		return errors.New("load needs -target, and -rate, -for and -timeout above zero")
 	}
-	schedule := poissonSchedule(append([]phase{{*rate, *duration}}, later...)...)
-
-	var c client
-	var err error
-	if *redis > 0 {
-		c, err = dialRedis(*target, *redis)
-	} else {
-		c, err = dialUDP(*target)
-	}
+	schedule := poissonSchedule(rand.New(rand.NewPCG(rand.Uint64(), 0)), append([]phase{{*rate, *duration}}, later...)...)
+	c, err := dial(*target, *redis)
 	if err != nil {
 		return err
 	}
-	// Neither a collection nor a wait for a free P may pass for the service's latency.
-	debug.SetGCPercent(-1)
-	runtime.GOMAXPROCS(runtime.NumCPU() + 2)
 
 	start := time.Now()
 	readings := func() ([]report.Reading, error) { return nil, nil }
@@ -106,12 +96,23 @@ func loadCommand(ctx context.Context, args []string) error {
 	return json.NewEncoder(os.Stdout).Encode(report.Summarize(trace.Took, *timeout))
 }
 
-// poissonSchedule returns the times at which requests are due, counted from the start.
-func poissonSchedule(phases ...phase) []time.Duration {
+// dial connects to that many Redis servers, or with none to `workload serve`.
+func dial(target string, redis int) (client, error) {
+	// Neither a collection nor a wait for a free P may pass for the service's latency.
+	debug.SetGCPercent(-1)
+	runtime.GOMAXPROCS(runtime.NumCPU() + 2)
+	if redis > 0 {
+		return dialRedis(target, redis)
+	}
+	return dialUDP(target)
+}
+
+// poissonSchedule returns the times at which requests are due, counted from the start. Each phase begins with one.
+func poissonSchedule(random *rand.Rand, phases ...phase) []time.Duration {
 	var schedule []time.Duration
 	var begin time.Duration
 	for _, p := range phases {
-		for due := begin; due < begin+p.length; due += time.Duration(rand.ExpFloat64() / p.perSecond * float64(time.Second)) {
+		for due := begin; due < begin+p.length; due += time.Duration(random.ExpFloat64() / p.perSecond * float64(time.Second)) {
 			schedule = append(schedule, due)
 		}
 		begin += p.length

@@ -4,6 +4,7 @@ package main
 
 import (
 	"math"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"testing"
@@ -36,7 +37,7 @@ func ask(t *testing.T, server *net.UDPConn, schedule []time.Duration, timeout ti
 }
 
 func TestPhasesFollowEachOther(t *testing.T) {
-	schedule := poissonSchedule(phase{1000, 100 * time.Second}, phase{10_000, 50 * time.Second})
+	schedule := poissonSchedule(rand.New(rand.NewPCG(1, 2)), phase{1000, 100 * time.Second}, phase{10_000, 50 * time.Second})
 	first, _ := slices.BinarySearch(schedule, 100*time.Second)
 	// The bounds are six standard deviations.
 	if second := len(schedule) - first; !slices.IsSorted(schedule) || math.Abs(float64(first-100_000)) > 1900 || math.Abs(float64(second-500_000)) > 4300 {
@@ -45,7 +46,7 @@ func TestPhasesFollowEachOther(t *testing.T) {
 }
 
 func TestGapsAreExponential(t *testing.T) {
-	schedule := poissonSchedule(phase{1000, 100 * time.Second})
+	schedule := poissonSchedule(rand.New(rand.NewPCG(1, 2)), phase{1000, 100 * time.Second})
 	long := 0
 	for i := range schedule[1:] {
 		if schedule[i+1]-schedule[i] > time.Millisecond {

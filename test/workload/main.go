@@ -27,7 +27,7 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return errors.New("name a command: sleep, spin, serve, load, slo, writes, idled or xattrs")
+		return errors.New("name a command: sleep, spin, serve, load, client, slo, writes, idled or xattrs")
 	}
 	switch args[0] {
 	case "sleep":
@@ -46,8 +46,10 @@ func run(ctx context.Context, args []string) error {
 		return xattrsCommand(ctx, args[1:])
 	case "slo":
 		return sloCommand(ctx, args[1:])
+	case "client":
+		return clientCommand(ctx, args[1:])
 	case "load":
 		return loadCommand(ctx, args[1:])
 	}
-	return fmt.Errorf("unknown command %q: use sleep, spin, serve, load, slo, writes, idled or xattrs", args[0])
+	return fmt.Errorf("unknown command %q: use sleep, spin, serve, load, client, slo, writes, idled or xattrs", args[0])
 }

@@ -14,6 +14,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"gleaner.dev/gleaner/test/workload/report"
 )
 
 func spinCommand(terminated context.Context, args []string) error {
@@ -24,6 +26,8 @@ func spinCommand(terminated context.Context, args []string) error {
 	mebibytes := flags.Int("stream", 0, "MiB of memory that each thread copies over and over, and does not compute")
 	pinned := flags.Bool("pin", false, "keep each thread on a CPU of its own")
 	job := flags.Duration("cpu", 0, "CPU time after which each thread is done; 0 is never")
+	script := flags.String("script", "", "a script's file: spin only in the turns of -side")
+	side := flags.String("side", "", "the side in the script")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -44,6 +48,9 @@ func spinCommand(terminated context.Context, args []string) error {
 			work := churn
 			if *mebibytes > 0 {
 				work = streamer(*mebibytes)
+			}
+			if *script != "" {
+				work = inTurns(work, *script, report.Side(*side))
 			}
 			if *job > 0 || *pinned {
 				runtime.LockOSThread()
