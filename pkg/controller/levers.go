@@ -15,7 +15,6 @@ import (
 const (
 	targetWithIdle    cpu.Percent = 97
 	targetWithoutIdle cpu.Percent = 70
-	targetExposed     cpu.Percent = 87
 	leewayWithIdle    cpu.Percent = 30
 	// On a kernel that has the idle class but cannot use it, a lower target bought no latency that showed.
 	targetLowestWeight cpu.Percent = 87
@@ -73,16 +72,16 @@ func (c *Controller) policySettings() policy.Settings {
 
 // Policy returns the policy's part of the settings, for a node with or without the idle class.
 func (s Settings) Policy(idleClass bool) policy.Settings {
-	target, exposed := s.Target, s.Target
+	target := s.Target
 	var leeway cpu.Percent
 	if target == 0 {
-		target, exposed = targetWithoutIdle, targetExposed
+		target = targetWithoutIdle
 		if idleClass {
 			target, leeway = targetWithIdle, leewayWithIdle
 		}
 	}
 	return policy.Settings{
-		Target: target, ExposedTarget: exposed, Leeway: leeway, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
+		Target: target, Leeway: leeway, MinQuota: s.MinQuota, MaxQuota: s.MaxQuota,
 		Period: s.Period, Interval: s.Interval, Suppress: s.Mode == Suppress, GrowBelow: s.GrowBelow, Ladder: s.Ladder,
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/policy"
 )
 
 // adjustmentsPerSecond bounds quota changes through the runtime, each of which runs runc.
@@ -83,7 +84,7 @@ func (c *Controller) adopt(p *pod, k *container, found cpu.Bandwidth) {
 func (c *Controller) writeQuota(p *pod, k *container, found cpu.Bandwidth, now time.Time) error {
 	limit := p.limitOf(k)
 	quota := cpu.Tightest(k.quota, limit)
-	period := c.periodFor(p, k, quota)
+	period := policy.PeriodOf(quota, c.config.Settings.Period)
 	if found == quota.Per(period) && (limit == 0 || found.Limit() <= limit) {
 		k.expected = found
 		return nil

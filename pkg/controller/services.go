@@ -12,9 +12,6 @@ import (
 	"gleaner.dev/gleaner/pkg/policy"
 )
 
-// exposedPeriod cuts a borrower's run short, and with it the queue that builds up in a service meanwhile.
-const exposedPeriod cpu.Microseconds = 10_000
-
 // service is an HP pod whose use is followed. Its cgroup is only ever read.
 type service struct {
 	group *cgroups.Group
@@ -83,16 +80,4 @@ func (c *Controller) stopGuarding() {
 		c.plan.Guard = policy.Guard{}
 		c.correctWeights(time.Now())
 	}
-}
-
-// periodFor returns the period of a container's direct writes.
-func (c *Controller) periodFor(p *pod, k *container, quota cpu.Millicores) cpu.Microseconds {
-	period := policy.PeriodOf(quota, c.config.Settings.Period)
-	if !c.plan.Guard.Exposed || p.spec.QoS != corev1.PodQOSBurstable {
-		return period
-	}
-	if burst, err := k.group.Burst(); err != nil || quota.Per(exposedPeriod).Quota <= max(burst, cpu.MinQuota) {
-		return period // The kernel would take no quota that small.
-	}
-	return min(period, exposedPeriod)
 }

@@ -44,7 +44,6 @@ func TestOnAMixedNodeBurstableWeighsWhatIsAwake(t *testing.T) {
 		m.expectBurstable(1600)
 		m.run(5, 0)
 		m.expectBurstable(100)
-		m.expectPeriod("100000")
 
 		m.weighBurstable()
 		m.run(1, 0)
@@ -52,9 +51,8 @@ func TestOnAMixedNodeBurstableWeighsWhatIsAwake(t *testing.T) {
 
 		m.run(1, 300)
 		m.expectBurstable(1600)
-		m.expectPeriod("10000")
-		expect(m.node, "the target", m.last.Target, targetExposed)
-		expect(m.node, "the period on the runtime's record", m.runtime.record(m.hog).Bandwidth.Period, cpu.DefaultPeriod)
+		m.expectPeriod("100000")
+		expect(m.node, "the target", m.last.Target, targetWithIdle)
 		expect(m.node, "the count of repairs", m.last.Counters.DriftRepairs, 0)
 
 		m.hog.Class = hp
@@ -89,12 +87,13 @@ func TestQuotasHaveLeewayOnlyWhilePriorityProtectsAllOtherWork(t *testing.T) {
 		inPods, neighbour cpu.Millicores
 		leeway            bool
 	}{
-		"protected":            {func(mixed) {}, 2400, 0, true},
-		"busy daemons":         {func(mixed) {}, 2000, 0, false},
-		"an exposed service":   {func(mixed) {}, 2400, 300, false},
-		"a BestEffort HP pod":  {func(m mixed) { m.add("low", hp, bestEffort, 0, 0) }, 2400, 0, false},
-		"no guard":             {func(m mixed) { m.config.Settings.MixedGuard = false }, 2400, 0, false},
-		"an operator's target": {func(m mixed) { m.config.Settings.Target = 97 }, 2400, 0, false},
+		"protected":                  {func(mixed) {}, 2400, 0, true},
+		"busy daemons":               {func(mixed) {}, 2000, 0, false},
+		"an awake neighbour":         {func(mixed) {}, 2400, 300, true},
+		"a service over its request": {func(m mixed) { m.service.Request = 1000 }, 2400, 300, false},
+		"a BestEffort HP pod":        {func(m mixed) { m.add("low", hp, bestEffort, 0, 0) }, 2400, 0, false},
+		"no guard":                   {func(m mixed) { m.config.Settings.MixedGuard = false }, 2400, 0, false},
+		"an operator's target":       {func(m mixed) { m.config.Settings.Target = 97 }, 2400, 0, false},
 	} {
 		mixedStory(t, func(m mixed) {
 			c.change(m)

@@ -9,6 +9,9 @@ import (
 // The idle class ranks a pod only among its siblings. Against Guaranteed pods, a Burstable BE pod runs
 // with the weight of all Burstable HP pods, asleep or not. So while it runs beside a Guaranteed
 // service, each of those pods counts only for what it may soon need.
+//
+// The weight of pods that are awake stays: a quarter of it made their p99 five times as long beside a
+// busy Guaranteed pod. A lower quota or a shorter period does not help the Guaranteed one either.
 
 const (
 	// headroom multiplies a pod's use into its claim. A squeezed pod's use understates its demand,
@@ -23,6 +26,8 @@ const (
 	contested cpu.Percent = 85
 	// Below this part of the Guaranteed pods' weight, borrowed weight does them no measurable harm.
 	harmless = 16
+	// A pod that is held to its request can seem to use this much of it, as a tick cuts through periods.
+	withinRequest cpu.Percent = 110
 )
 
 // Service is an HP pod of the Guaranteed or the Burstable class, whose use is known.
@@ -38,7 +43,8 @@ type Guard struct {
 	Claims map[string]cpu.Millicores
 	// Least is what Burstable HP pods count for together, however they sleep, unless they request less.
 	Least cpu.Millicores
-	// Exposed is set if BE pods still borrow enough weight to delay a Guaranteed service.
+	// Exposed is set if a Guaranteed service uses more than it requests, as it may where the kubelet
+	// sets no quotas. Against borrowed weight, only a quota that binds assures it of that much.
 	Exposed bool
 }
 
@@ -47,7 +53,6 @@ type recent struct {
 	services map[string]cpu.Millicores
 	// borrowers is of all Burstable BE pods.
 	borrowers cpu.Millicores
-	exposed   bool
 }
 
 func decideGuard(seen Observation, previous recent) (Guard, recent) {
@@ -65,35 +70,25 @@ func decideGuard(seen Observation, previous recent) (Guard, recent) {
 	next.borrowers = fade(previous.borrowers, next.borrowers)
 
 	guard := Guard{Claims: map[string]cpu.Millicores{}}
-	var guardedUse, guarded, requested, lent cpu.Millicores
+	var guardedUse, guarded cpu.Millicores
 	for _, s := range seen.Services {
 		use := fade(previous.services[s.ID], s.Use)
 		next.services[s.ID] = use
 		claim := claimOf(s.Request, use)
 		if s.Guaranteed {
 			guardedUse, guarded = guardedUse+use, guarded+claim
-			continue
-		}
-		if requested, lent = requested+s.Request, lent+claim; claim < s.Request {
+			guard.Exposed = guard.Exposed || use > withinRequest.Of(s.Request)
+		} else if claim < s.Request {
 			guard.Claims[s.ID] = claim
 		}
 	}
 	if next.borrowers < awake || guardedUse < awake {
 		return Guard{}, next
 	}
-	guard.Least = guarded / harmless
 	if !seen.Measured || seen.Others > contested.Of(seen.Pool) {
-		guard, lent = Guard{}, requested
+		return Guard{Exposed: guard.Exposed}, next
 	}
-
-	// Services are exposed if the lent weight is a fair part of theirs, and they use a fair part of the
-	// CPU that their weight assures them. It takes less to stay so than to become so.
-	part := cpu.Millicores(3)
-	if previous.exposed {
-		part = 5
-	}
-	guard.Exposed = lent*part > guarded && guardedUse*part > seen.Pool*guarded/max(guarded+lent, 1)
-	next.exposed = guard.Exposed
+	guard.Least = guarded / harmless
 	return guard, next
 }
 

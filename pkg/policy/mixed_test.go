@@ -10,11 +10,10 @@ import (
 // mixedNode has a busy Guaranteed service, a sleeping Burstable one, and a Burstable hog.
 func mixedNode() (n *node, guaranteed, neighbour *Service) {
 	n = newNode(4)
-	n.settings.ExposedTarget = 85
 	n.add(endless, 200)
 	n.seen.Pods[0].Burstable = true
 	n.seen.Others = 2000
-	n.seen.Services = []Service{{ID: "guaranteed", Guaranteed: true, Request: 1600, Use: 2000}, {ID: "neighbour", Request: 1600}}
+	n.seen.Services = []Service{{ID: "guaranteed", Guaranteed: true, Request: 1600, Use: 1500}, {ID: "neighbour", Request: 1600}}
 	return n, &n.seen.Services[0], &n.seen.Services[1]
 }
 
@@ -27,21 +26,31 @@ func claimIn(plan Plan, s *Service) cpu.Millicores {
 
 func TestASleeperGetsItsClaimBackAtOnceAndLosesItSlowly(t *testing.T) {
 	n, _, neighbour := mixedNode()
-	check := func(when string, ticks int, claim cpu.Millicores, target cpu.Percent) {
+	check := func(when string, ticks int, claim cpu.Millicores) {
 		t.Helper()
 		plan, _ := n.run(ticks)
-		if claimIn(plan, neighbour) != claim || plan.Target != target || plan.Guard.Exposed != (target == 85) || plan.Guard.Least != 100 {
-			t.Errorf("%s: got %+v and a target of %v, want a claim of %v and %v", when, plan.Guard, plan.Target, claim, target)
+		if claimIn(plan, neighbour) != claim || plan.Target != n.settings.Target || plan.Guard.Exposed || plan.Guard.Least != 100 {
+			t.Errorf("%s: got %+v and a target of %v, want a claim of %v and no other change", when, plan.Guard, plan.Target, claim)
 		}
 	}
-	check("asleep", 1, 0, 95)
+	check("asleep", 1, 0)
 	neighbour.Use = 10
-	check("barely awake", 1, 100, 95)
+	check("barely awake", 1, 100)
 	neighbour.Use = 200
-	check("awake", 1, 1600, 85)
+	check("awake", 1, 1600)
 	neighbour.Use = 0
-	check("after a pause", 5, 1600, 85)
-	check("asleep again", 60, 0, 95)
+	check("after a pause", 5, 1600)
+	check("asleep again", 60, 0)
+}
+
+func TestQuotasBindBesideAGuaranteedServiceThatExceedsItsRequest(t *testing.T) {
+	for use, binds := range map[cpu.Millicores]bool{1000: false, 1700: false, 2000: true} {
+		n, guaranteed, neighbour := mixedNode()
+		n.settings.Leeway, guaranteed.Use, neighbour.Use = 30, use, 200
+		if plan, _ := n.run(10); plan.Short != binds || (n.quota(0) <= plan.Budget) != binds {
+			t.Errorf("at a use of %v the quota is %v of a budget of %v, and short is %v", use, n.quota(0), plan.Budget, plan.Short)
+		}
+	}
 }
 
 func TestNothingIsGuardedWithoutNeed(t *testing.T) {

@@ -10,8 +10,6 @@ import (
 type Settings struct {
 	// Target is how busy BE work may make the CPUs that it runs on.
 	Target cpu.Percent
-	// ExposedTarget, if not 0, takes the place of a higher Target while [Guard.Exposed] is set.
-	ExposedTarget cpu.Percent
 	// Leeway is how far the quotas may add up beyond the budget, as a share of it, while priority
 	// protects all other work. The kernel then holds BE work to what is left, and no quota bites.
 	Leeway cpu.Percent
@@ -145,9 +143,6 @@ type State struct {
 // Decide returns the plan for an observation. It changes none of its arguments.
 func Decide(settings Settings, seen Observation, previous State) Plan {
 	guard, uses := decideGuard(seen, previous.recent)
-	if guard.Exposed && settings.ExposedTarget > 0 {
-		settings.Target = min(settings.Target, settings.ExposedTarget)
-	}
 	if !previous.started { // Carry on from what an earlier agent left.
 		quota, _ := admitted(seen)
 		previous.budget, previous.allowed = min(quota, seen.Node), min(quota, seen.Node)

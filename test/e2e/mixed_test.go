@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,17 +25,12 @@ func mixedNode(r *rig.Rig) {
 	// The agent's own pod is Burstable too, and may be awake or not.
 	burstable := r.QoSDir(corev1.PodQOSBurstable)
 	r.Eventually("the sleeper's request is left out", cgroupIs(r, burstable, func(g rig.Cgroup) bool { return g.Weight <= r.WeightOf(request/3) }))
-	hog.Await("has the usual period", func(s rig.State) bool { return s.Main().Period == cpu.DefaultPeriod })
 
 	neighbour.Signal("CONT")
 	r.Eventually("the woken pod counts in full", cgroupIs(r, burstable, func(g rig.Cgroup) bool { return g.Weight >= r.WeightOf(request) }))
-	// Metrics trail the tick's writes, and on a crowded node the guard can lapse for a tick.
-	r.Eventually("the target is lower and the period short, but not on record", func() error {
-		target := agent.Metrics().Of("target_ratio")
-		return cmp.Or(rig.Want(target < 0.9, "the target is %v", target), hog.Check(func(s rig.State) bool {
-			return s.Main().Period == cpu.DefaultPeriod/10 && s.Main().Stored.Period == cpu.DefaultPeriod
-		}))
-	})
+	agent.Ticks(2)
+	target := agent.Metrics().Of("target_ratio")
+	expect(r, target > 0.9 && hog.State().Main().Period == cpu.DefaultPeriod, "batch work pays for an awake neighbour: the target is %v, and it has %v", target, hog.State())
 
 	hog.Label("")
 	hog.AwaitSame(own)
