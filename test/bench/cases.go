@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"gleaner.dev/gleaner/pkg/cpu"
 )
@@ -26,12 +25,15 @@ const (
 	Spinner  Batch = "spinner"
 	Streamer Batch = "streamer"
 	Jobs     Batch = "jobs"
+	// JobMix is Jobs that come and go, some with requests and some with limits and zero requests.
+	JobMix Batch = "job-mix"
 )
 
 // Placement says which QoS classes the pods have.
 type Placement string
 
-// The placements. The first word is the service's class, and "free" means that batch work requests nothing.
+// The placements. The first word is the service's class, and "free" means that batch work has
+// neither requests nor limits, and so is of the BestEffort class.
 const (
 	BurstableFree  Placement = "burstable-free"
 	Burstable      Placement = "burstable"
@@ -41,14 +43,20 @@ const (
 	Mixed Placement = "mixed"
 	// MixedAwake is Mixed, but that pod serves a little load of its own.
 	MixedAwake Placement = "mixed-awake"
-	// MixedBurstable turns Mixed round: the measured service is the Burstable one, beside a Guaranteed
-	// pod that uses all it requests.
+	// MixedBurstable turns Mixed round: the measured service is the Burstable one, beside a busy
+	// Guaranteed pod.
 	MixedBurstable Placement = "mixed-burstable"
+	// Typical has a Guaranteed service, two Burstable ones, and three small daemons.
+	Typical     Placement = "typical"
+	TypicalFree Placement = "typical-free"
 )
 
-func (p Placement) mixed() bool { return p == Mixed || p == MixedAwake || p == MixedBurstable }
+// services returns the placement with the same HP pods, and batch work that requests CPU.
+func (p Placement) services() Placement { return Placement(strings.TrimSuffix(string(p), "-free")) }
+func (p Placement) free() bool          { return p != p.services() }
+func (p Placement) typical() bool       { return p.services() == Typical }
 
-// Load is the share of the node that the service needs, or a change in it.
+// Load is the share of the node that the measured services need, or a change in it.
 type Load string
 
 // The loads.
@@ -64,8 +72,8 @@ const (
 // All values of each dimension.
 var (
 	Services   = []Service{RPC, Redis}
-	Batches    = []Batch{Spinner, Streamer, Jobs}
-	Placements = []Placement{BurstableFree, Burstable, GuaranteedFree, Guaranteed, Mixed, MixedAwake, MixedBurstable}
+	Batches    = []Batch{Spinner, Streamer, Jobs, JobMix}
+	Placements = []Placement{Typical, TypicalFree, BurstableFree, Burstable, GuaranteedFree, Guaranteed, Mixed, MixedAwake, MixedBurstable}
 	Loads      = []Load{Light, Heavy, Step, Wake}
 )
 
@@ -81,24 +89,32 @@ func (c Case) String() string {
 	return fmt.Sprintf("%s, %s, %s, %s", c.Placement, c.Service, c.Batch, c.Load)
 }
 
-// DefaultCases fit a quarter of an hour.
-func DefaultCases() []Case {
-	return append(Matrix([]Service{RPC}, []Batch{Spinner}, Placements[:5], []Load{Heavy}), Case{Redis, Streamer, Burstable, Heavy}, Case{RPC, Spinner, Burstable, Step})
-}
-
-// Matrix returns every combination.
+// Matrix returns every combination. Without batches, each placement gets its usual one. The typical
+// node takes steady loads only.
 func Matrix(services []Service, batches []Batch, placements []Placement, loads []Load) []Case {
 	var cases []Case
 	for _, service := range services {
-		for _, batch := range batches {
-			for _, placement := range placements {
+		for _, placement := range placements {
+			for _, batch := range placement.batches(batches) {
 				for _, load := range loads {
-					cases = append(cases, Case{service, batch, placement, load})
+					if load.steady() || !placement.typical() {
+						cases = append(cases, Case{service, batch, placement, load})
+					}
 				}
 			}
 		}
 	}
 	return cases
+}
+
+func (p Placement) batches(picked []Batch) []Batch {
+	switch {
+	case len(picked) > 0:
+		return picked
+	case p.typical():
+		return []Batch{JobMix}
+	}
+	return []Batch{Spinner}
 }
 
 // ParseList reads names separated by commas, each of which must be among known.
@@ -113,23 +129,9 @@ func ParseList[T ~string](text string, known []T) ([]T, error) {
 	return list, nil
 }
 
-// phase is a stretch of a run at one load.
-type phase struct {
-	share  cpu.Percent
-	length time.Duration
-}
+func (l Load) steady() bool { return l == Light || l == Heavy }
 
-// The phases of a step. The last shows whether batch work has its CPU back in five seconds.
-const beforeStep, duringStep, afterStep = 1500 * time.Millisecond, 3 * time.Second, 5500 * time.Millisecond
-
-func (l Load) phases(length time.Duration) []phase {
-	switch l {
-	case Step:
-		return []phase{{10, beforeStep}, {70, duringStep}, {10, afterStep}}
-	case Wake:
-		return []phase{{0, 0}, {20, time.Second}}
-	case Light:
-		return []phase{{20, length}}
-	}
-	return []phase{{55, length}}
+// peak is the most of the node that the load needs.
+func (l Load) peak() cpu.Percent {
+	return map[Load]cpu.Percent{Light: 20, Heavy: 55, Step: 70, Wake: 20}[l]
 }

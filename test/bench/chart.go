@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -16,8 +17,8 @@ const (
 	rowHeight             = 15
 )
 
-// The latency axis is logarithmic, over four decades of milliseconds.
-const leastLatency, decades = 0.1, 4
+// The axis of ratios is logarithmic, and spans that many doublings.
+const leastRatio, doublings = 0.5, 5
 
 const bold, green = ` font-weight="bold"`, "#1a7f4b"
 
@@ -35,49 +36,54 @@ func document(height float64, elements string) string {
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%s</svg>\n", chartWidth, height, elements)
 }
 
-// SVG draws p99 and the CPU that BE work got, for each case at a steady load.
+// SVG draws each service's p99 over its baseline's, and the CPU that BE work got. If the typical
+// node was measured, it draws only that.
 func (r Results) SVG() string {
-	var body canvas
-	label := body.label
-	bar := func(left, y float64, position func(float64) float64, s spread, colour string) {
-		body.draw("<rect x=\"%.0f\" y=\"%.0f\" width=\"%.1f\" height=\"11\" fill=\"%s\"/>", left, y-10, position(s.median), colour)
-		body.draw("<path d=\"M%.1f %.1fH%.1f\" stroke=\"#222\"/>", left+position(s.low), y-4.5, left+position(s.high))
-		label(left+position(s.high)+5, y, "", short(s.median))
+	cells := slices.DeleteFunc(slices.Clone(r.Cells), func(c Cell) bool { return !c.Load.steady() })
+	if slices.ContainsFunc(cells, func(c Cell) bool { return c.Placement.typical() }) {
+		cells = slices.DeleteFunc(cells, func(c Cell) bool { return !c.Placement.typical() })
 	}
-	onLatency := func(ms float64) float64 { return latency * min(max(math.Log10(ms/leastLatency)/decades, 0), 1) }
-	onCores := func(cores float64) float64 { return coresWidth * cores / float64(r.Machine.CPUs) }
-
-	label(latencyLeft, 20, bold, "Service's p99, ms (log scale; less is better)")
-	label(coresLeft, 20, bold, "Cores for batch work")
+	var body, grid canvas
+	body.label(latencyLeft, 20, bold, "p99 over the floor's, with its 95% interval (less is better)")
+	body.label(coresLeft, 20, bold, "Cores for batch work")
 	y := 42.0
-	for _, cell := range r.Cells {
-		if cell.Load == Step {
-			continue
-		}
+	for _, cell := range cells {
 		y += rowHeight + 6
-		label(10, y, bold, cell.String())
+		body.label(10, y, bold, cell.String())
 		for _, e := range cell.Entries {
-			y += rowHeight
-			colour := "#d9a066"
-			switch e.Name {
-			case Gleaner:
-				colour = green
-			case Alone, Floor:
-				colour = "#b4b9bf"
-			}
-			label(namesEnd, y, ` text-anchor="end"`, e.Name)
-			bar(latencyLeft, y, onLatency, e.spread(p99), colour)
 			if e.Name != Alone && e.Name != Floor {
-				bar(coresLeft, y, onCores, e.spread(beCores), colour)
+				y += rowHeight + 3
+				body.entry(y, e, r.Machine.CPUs)
 			}
 		}
 	}
-	var grid strings.Builder
-	for decade := range decades + 1 {
-		ms := leastLatency * math.Pow10(decade)
-		fmt.Fprintf(&grid, "<path d=\"M%.0f 44V%.0f\" stroke=\"#e6e6e6\"/>\n", latencyLeft+onLatency(ms), y+4)
-		label(latencyLeft+onLatency(ms), 39, ` text-anchor="middle" fill="#666"`, fmt.Sprintf("%.4g", ms))
+	for _, ratio := range []float64{0.5, 1, latencyBound, 2, 4, 8, 16} {
+		grid.draw("<path d=\"M%.0f 44V%.0f\" stroke=\"#ddd\"/>\n", onRatio(ratio), y+6)
+		grid.label(onRatio(ratio), 39, ` text-anchor="middle" fill="#666"`, fmt.Sprint(ratio))
 	}
-	label(10, y+26, ` fill="#666"`, "Medians and ranges. "+r.Machine.String())
+	body.label(10, y+26, ` fill="#666"`, "A dot for each service; a filled one is the first. "+r.Machine.String())
 	return document(y+38, grid.String()+body.String())
+}
+
+func onRatio(ratio float64) float64 {
+	return latencyLeft + latency*min(max(math.Log2(ratio/leastRatio)/doublings, 0), 1)
+}
+
+func (c *canvas) entry(y float64, e Entry, cpus int) {
+	colour := "#c47f2c"
+	if e.Name == Gleaner {
+		colour = green
+	}
+	c.label(namesEnd, y, ` text-anchor="end"`, e.Name)
+	fill := colour
+	for i, s := range e.Services {
+		ratio, at := s.best().P99Ratio, y-9+4.5*float64(i)
+		low, high := ratio.interval(reported)
+		c.draw("<path d=\"M%.1f %.1fH%.1f\" stroke=\"%s\"/>", onRatio(low), at, onRatio(high), colour)
+		c.draw("<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.2\" stroke=\"%s\" fill=\"%s\"/>\n", onRatio(ratio.value()), at, colour, fill)
+		fill = "#fff"
+	}
+	width := coresWidth * float64(e.Use.BE) / float64(cpus)
+	c.draw("<rect x=\"%d\" y=\"%.0f\" width=\"%.1f\" height=\"11\" fill=\"%s\"/>", coresLeft, y-10, width, colour)
+	c.label(coresLeft+width+5, y, "", short(float64(e.Use.BE)))
 }

@@ -11,6 +11,7 @@ import (
 	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
+	"gleaner.dev/gleaner/test/workload/report"
 )
 
 // The names of the built-in contenders.
@@ -25,8 +26,8 @@ const (
 // A Contender is one way to run the node.
 type Contender struct {
 	Name string
-	// batch is set if batch work runs.
-	batch bool
+	// side is what runs beside the services.
+	side report.Side
 	// settle is how long the load runs before it is measured.
 	settle time.Duration
 	// outside is set for an agent that is not ours.
@@ -43,29 +44,18 @@ type running struct {
 }
 
 // agentSettle covers admission, and a budget that grows in steps.
-const agentSettle = 3 * time.Second
+const agentSettle = 5 * time.Second
 
 // Builtin returns the contenders that need nothing but this repository.
 func Builtin() []Contender {
 	nothing := func(*rig.Rig) running { return running{stop: func() {}} }
 	return []Contender{
-		{Name: Alone, settle: time.Second / 2, start: nothing},
-		{Name: Floor, settle: time.Second / 2, start: keepAwake},
-		{Name: Plain, settle: time.Second / 2, start: nothing, batch: true},
+		{Name: Alone, side: aloneSide, settle: time.Second / 2, start: nothing},
+		{Name: Floor, side: floorSide, settle: time.Second / 2, start: nothing},
+		{Name: Plain, side: batchSide, settle: time.Second / 2, start: nothing},
 		Configured(QuotaOnly, "cpu: {idlePriority: false, targetUtilization: 65%}"),
-		{Name: Gleaner, settle: agentSettle, start: deploy, batch: true},
+		{Name: Gleaner, side: batchSide, settle: agentSettle, start: deploy},
 	}
-}
-
-// keepAwake spins on every CPU, in an idle cgroup beside kubepods, so that no CPU halts.
-func keepAwake(r *rig.Rig) running {
-	dir := r.Pick("/sys/fs/cgroup/cpu/awake", "/sys/fs/cgroup/awake")
-	process, err := r.Spawn(r.Ctx, "sh", "-ec", `mkdir "$1"; echo 1 >"$1/cpu.idle"; echo $$ >"$1/cgroup.procs"; exec workload spin -pin`, "sh", dir)
-	r.Must(err)
-	return running{stop: func() {
-		end(r, process)
-		r.Sh(`rmdir "$1"`, dir)
-	}}
 }
 
 // end stops a process, which must have lasted until now.
@@ -95,7 +85,7 @@ func WithoutIdleClass(name, config string) Contender {
 }
 
 func spawned(name string, launch func(*rig.Rig) rig.Launch) Contender {
-	return Contender{Name: name, settle: agentSettle, batch: true, start: func(r *rig.Rig) running {
+	return Contender{Name: name, settle: agentSettle, side: batchSide, start: func(r *rig.Rig) running {
 		agent := r.Spawned(launch(r))
 		return running{pid: agent.Process.PID, stop: func() { end(r, agent.Process) }}
 	}}
@@ -106,7 +96,7 @@ func spawned(name string, launch func(*rig.Rig) rig.Launch) Contender {
 func ParseOutside(text string) (Contender, error) {
 	head, command, _ := strings.Cut(text, "=")
 	name, settle, timed := strings.Cut(head, "@")
-	c := Contender{Name: name, settle: agentSettle, batch: true, outside: true}
+	c := Contender{Name: name, settle: agentSettle, side: batchSide, outside: true}
 	if name == "" || command == "" {
 		return Contender{}, errors.New("write LABEL=COMMAND, or LABEL@SETTLE=COMMAND such as other@20s=/opt/other/start")
 	}

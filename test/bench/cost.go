@@ -18,7 +18,7 @@ func measureCost(r *rig.Rig, plan Plan) *cost.Result {
 	if plan.Dense {
 		o.Dense = densePods
 	}
-	for _, c := range plan.Contenders {
+	for _, c := range plan.Added {
 		if c.outside {
 			o.Outsiders = append(o.Outsiders, cost.Outsider{Name: c.Name, Start: func() (int, func()) {
 				agent := c.start(r)
@@ -67,14 +67,14 @@ func reactions(c *cost.Result) []reaction {
 func costVerdicts(c *cost.Result) []Verdict {
 	f := c.Footprints[0]
 	verdicts := []Verdict{
-		{"110 pods", "at most 3 millicores", short(float64(f.MeanCPU)), f.MeanCPU <= 3},
-		{"110 pods", "at most 45 MiB", short(float64(f.Resident)), f.Resident <= 45},
+		{"110 pods", "at most 3 millicores", short(float64(f.MeanCPU)), metIf(f.MeanCPU <= 3)},
+		{"110 pods", "at most 45 MiB", short(float64(f.Resident)), metIf(f.Resident <= 45)},
 	}
 	if c.Dense != nil {
-		verdicts = append(verdicts, Verdict{"250 pods", "a tick under 2 ms", shortMilliseconds(c.Dense.Tick.P50), c.Dense.Tick.P50 < 2*time.Millisecond})
+		verdicts = append(verdicts, Verdict{"250 pods", "a tick under 2 ms", shortMilliseconds(c.Dense.Tick.P50), metIf(c.Dense.Tick.P50 < 2*time.Millisecond)})
 	}
 	for _, r := range reactions(c) {
-		verdicts = append(verdicts, Verdict{"from " + r.from, "idle in under 100 ms at p99", shortMilliseconds(r.P99), r.Samples > 0 && r.P99 < 100*time.Millisecond})
+		verdicts = append(verdicts, Verdict{"from " + r.from, "idle in under 100 ms at p99", shortMilliseconds(r.P99), metIf(r.Samples > 0 && r.P99 < 100*time.Millisecond)})
 	}
 	return verdicts
 }

@@ -55,13 +55,14 @@ func meanCores(seconds []report.Second) (mean float64) {
 }
 
 func (f *Feedback) verdicts() []Verdict {
+	const recovers = "p99 is back under its target within 10 s"
 	from, to := f.cause()
 	met := func(s report.Second) bool { return s.P99 <= f.Target }
 	during := f.Seconds[from:to]
 	// The cause takes a moment to show, so recovery counts from its start to the end of the first run of misses.
 	back := slices.IndexFunc(during, func(s report.Second) bool { return !met(s) })
 	if back < 0 {
-		return []Verdict{{Subject: "feedback", Target: "the cause makes the service miss its target", Measured: "it never did"}}
+		return []Verdict{{"feedback", recovers, "the cause never made it miss", Missed}}
 	}
 	for back < len(during) && !met(during[back]) {
 		back++
@@ -74,10 +75,10 @@ func (f *Feedback) verdicts() []Verdict {
 		returns = fmt.Sprintf("not within %d s", len(f.Seconds)-to)
 	}
 	return []Verdict{
-		{"feedback", "p99 is back under its target within 10 s", fmt.Sprintf("%d s", back), back <= 10},
+		{"feedback", recovers, fmt.Sprintf("%d s", back), metIf(back <= 10)},
 		{"feedback", "it stays there in 95% of the following seconds",
 			fmt.Sprintf("%d of %d, with %.2f BE cores at the end", held, len(during)-back, meanCores(during[len(during)*3/4:])),
-			held > 0 && 100*held >= 95*(len(during)-back)},
-		{"feedback", "BE work has its CPU back when the cause goes", returns, returned >= 0},
+			metIf(held > 0 && 100*held >= 95*(len(during)-back))},
+		{"feedback", "BE work has its CPU back when the cause goes", returns, metIf(returned >= 0)},
 	}
 }

@@ -38,7 +38,7 @@ func TestFeedbackIsJudgedFromTheServicesOwnSeconds(t *testing.T) {
 	} {
 		var got []bool
 		for _, verdict := range account(letters).verdicts() {
-			got = append(got, verdict.Met)
+			got = append(got, verdict.Outcome == Met)
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: %v, want %v", letters, got, want)

@@ -10,11 +10,10 @@ import (
 
 // Results is all that a benchmark measured.
 type Results struct {
-	Machine  Machine       `json:"machine"`
-	Length   time.Duration `json:"run_ns"`
-	Cells    []Cell        `json:"cells"`
-	Feedback *Feedback     `json:"feedback,omitempty"`
-	Cost     *cost.Result  `json:"cost,omitempty"`
+	Machine  Machine      `json:"machine"`
+	Cells    []Cell       `json:"cells"`
+	Feedback *Feedback    `json:"feedback,omitempty"`
+	Cost     *cost.Result `json:"cost,omitempty"`
 }
 
 // Machine is the node that was measured.
@@ -37,10 +36,13 @@ type Cell struct {
 	Entries []Entry `json:"contenders"`
 }
 
-// Entry is one contender's runs, one for each round.
+// Entry is one contender's results: a comparison at a steady load, and else a run for each round.
 type Entry struct {
 	Name string `json:"name"`
-	Runs []Run  `json:"runs"`
+	Runs []Run  `json:"runs,omitempty"`
+	// Outside is set for an agent that is not ours.
+	Outside bool `json:"outside,omitempty"`
+	*Comparison
 }
 
 func (c Cell) entry(name string) (Entry, bool) {
@@ -68,25 +70,7 @@ func (e Entry) spread(of func(Run) float64) spread {
 	return spreadOf(values)
 }
 
-// against divides each round's p99 by the same round's of another contender.
-func (c Cell) against(e Entry, name string) (spread, bool) {
-	other, ok := c.entry(name)
-	if !ok {
-		return spread{}, false
-	}
-	var ratios []float64
-	for round, run := range e.Runs {
-		ratios = append(ratios, p99(run)/p99(other.Runs[round]))
-	}
-	return spreadOf(ratios), true
-}
-
-func p50(r Run) float64     { return inMilliseconds(r.P50) }
-func p99(r Run) float64     { return inMilliseconds(r.P99) }
-func p999(r Run) float64    { return inMilliseconds(r.P999) }
-func lost(r Run) float64    { return 100 * float64(r.Lost) / float64(r.Sent) }
-func beCores(r Run) float64 { return float64(r.BE) }
-func busy(r Run) float64    { return float64(r.Busy) }
+func inMilliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 // short gives about three digits.
 func short(value float64) string {

@@ -1,17 +1,16 @@
 package bench
 
 import (
-	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"strconv"
 	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/test/rig"
@@ -19,18 +18,10 @@ import (
 )
 
 const (
-	// requestShare is what each pod that requests CPU asks for. Three of them fit the node.
-	requestShare cpu.Percent = 30
-	// awakeShare is the load of the neighbour in MixedAwake.
-	awakeShare cpu.Percent = 3
-	// work is the CPU time of one RPC.
-	work = 250 * time.Microsecond
-	// jobTime is the CPU time of one short job.
-	jobTime = time.Second
-
-	jobName = "short"
-	// hostCgroups is where the service's pod sees the node's cgroup tree.
-	hostCgroups = "/host"
+	// scriptFile is at the same path on the node and in the pods.
+	scriptFile = "/run/bench/script.json"
+	// hostRoot is where the services' pods see the node's cgroup tree.
+	hostRoot = "/host"
 )
 
 // Marks are the labels and annotations by which outside agents know a kind of pod.
@@ -44,120 +35,179 @@ func (m Marks) put(s rig.Spec) {
 	s.Annotations = m.Annotations
 }
 
-// stage is the pods of one case.
+// stage is the HP pods of one case, under load.
 type stage struct {
 	*bench
 	Case
-	service, neighbour *rig.Pod
-	// hog is nil if the batch work is short jobs.
-	hog      *rig.Pod
-	batching bool
+	members []*member
+	// batchRequest is what batch work requests in all, as a share of the node.
+	batchRequest cpu.Percent
+	script       report.Script
 }
 
 func (b *bench) setUp(c Case) *stage {
 	s := &stage{bench: b, Case: c}
-	s.service = b.Create(s.serviceSpec())
-	if c.Placement.mixed() {
-		s.neighbour = b.Create(s.neighbourSpec())
+	s.members, s.batchRequest = c.layout()
+	s.direct(floorSide)
+	for _, m := range s.members {
+		m.pod = b.Create(s.specOf(m))
 	}
-	threads := strconv.Itoa(2 * b.CPUs)
-	switch c.Batch {
-	case Spinner:
-		s.hog = b.Create(s.batchSpec(1, "spin", "-threads", threads))
-	case Streamer:
-		s.hog = b.Create(s.batchSpec(1, "spin", "-threads", threads, "-stream", "64"))
-	case Jobs:
+	for _, m := range s.members {
+		b.Eventually(m.pod.Name+" runs", m.pod.Running)
 	}
-	for _, p := range s.pods() {
-		b.Eventually(p.Name+" runs", p.Running)
+	s.calibrate()
+	if !c.Load.steady() { // That load has a client of its own.
+		delete(s.script.Rates, s.members[0].name)
 	}
-	s.batching = s.hog != nil
+	s.direct(aloneSide)
 	return s
 }
 
-func (s *stage) pods() []*rig.Pod {
-	pods := []*rig.Pod{s.service}
-	for _, p := range []*rig.Pod{s.neighbour, s.hog} {
-		if p != nil {
-			pods = append(pods, p)
-		}
+// changeTo keeps the HP pods if only the batch work differs.
+func (s *stage) changeTo(c Case) *stage {
+	if c.Service == s.Service && c.Load == s.Load && c.Placement.services() == s.Placement.services() {
+		s.Case = c
+		return s
 	}
-	return pods
+	s.tearDown()
+	return s.setUp(c)
 }
 
 func (s *stage) tearDown() {
-	s.runBatch(s.hog != nil) // A stopped process would sit out its grace period.
-	s.Remove(s.pods()...)
+	var pods []*rig.Pod
+	for _, m := range s.members {
+		pods = append(pods, m.pod)
+	}
+	s.Remove(pods...)
+	s.Sh(`find "$1" -name '*-*.json' -delete`, path.Dir(scriptFile))
 }
 
-func (s *stage) request() cpu.Millicores { return requestShare.Of(s.Size()) }
+// direct has some sides take turns, and returns the first turn in which all programs know of it.
+func (s *stage) direct(sides ...report.Side) report.Turn {
+	s.script.Sides = sides
+	text, err := json.Marshal(s.script)
+	s.Must(err)
+	s.Must(s.WriteFile(s.Ctx, scriptFile, text))
+	return report.TurnAt(s.now()) + 1
+}
 
-func (s *stage) serviceSpec() rig.Spec {
-	spec := rig.NewPod("service", "serve", "-work", work.String()).CPU(s.request(), 0)
-	if s.Service == Redis {
-		spec.Main().Image, spec.Main().Args = s.redisImage(), nil
-		spec.Main().Command = []string{"sh", "-c", fmt.Sprintf(
-			`trap exit TERM; for port in $(seq %d %d); do redis-server --bind 127.0.0.1 --port $port --save '' & done; wait`, report.Port, report.Port+s.CPUs-1)}
+// now is the node's time, which a virtual node keeps for itself.
+func (s *stage) now() time.Time {
+	nanoseconds, err := strconv.ParseInt(strings.TrimSpace(s.Sh("date +%s%N")), 10, 64)
+	s.Must(err)
+	return time.Unix(0, nanoseconds)
+}
+
+// rate returns the requests a second with which a pod needs a share of the node.
+func (s *stage) rate(m *member, share cpu.Percent) float64 {
+	return float64(share) / 100 * float64(s.CPUs) / m.perRequest.Seconds()
+}
+
+// calibrate finds the rates that give each pod its load, with the CPUs kept awake. The cost of a
+// request falls as the rate rises, so it takes two steps from a guess.
+func (s *stage) calibrate() {
+	const steps, overhead = 2, 150 * time.Microsecond
+	s.script.Rates, s.script.Usage, s.script.Counter = map[string]float64{}, s.usageFiles(nil), s.members[0].name
+	for step := 0; ; step++ {
+		for _, m := range s.members {
+			if step == 0 {
+				m.perRequest = m.work() + overhead
+			}
+			s.script.Rates[m.name] = s.rate(m, m.load)
+		}
+		if step == steps {
+			return
+		}
+		samples := s.samples(s.members[0], s.direct(floorSide), 2)
+		for i, m := range s.members {
+			var used, elapsed time.Duration
+			for _, sample := range samples {
+				used, elapsed = used+sample.To.Used[1+i]-sample.From.Used[1+i], elapsed+sample.To.At-sample.From.At
+			}
+			if m.load > 0 && !m.daemon { // A daemon has too few requests to tell.
+				s.Must(rig.Want(used > 0, "%s used no CPU:\n%s", m.name, m.pod.Log()))
+				m.perRequest = time.Duration(float64(used) / (s.script.Rates[m.name] * elapsed.Seconds()))
+			}
+		}
 	}
-	if s.Placement != BurstableFree && s.Placement != Burstable && s.Placement != MixedBurstable {
-		spec.Guaranteed(s.request())
+}
+
+func (m *member) work() time.Duration {
+	if m.daemon {
+		return chore
+	}
+	return work
+}
+
+// redisServers is 0 for a pod that runs none.
+func (s *stage) redisServers(m *member) int {
+	if s.Service == Redis && m.measured {
+		return s.CPUs
+	}
+	return 0
+}
+
+// specOf puts a server and its client into one container.
+func (s *stage) specOf(m *member) rig.Spec {
+	spec := rig.NewPod(m.name).CPU(m.request.Of(s.Size()), 0)
+	if m.guaranteed {
+		spec.Guaranteed(m.request.Of(s.Size()))
 		spec.Main().Resources.Limits[corev1.ResourceMemory] = resource.MustParse(fmt.Sprint(128*s.CPUs, "Mi"))
-		spec.Main().Resources.Requests = spec.Main().Resources.Limits
 	}
-	spec.Spec.Volumes = []corev1.Volume{{Name: "cgroups", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/sys/fs/cgroup"}}}}
-	spec.Main().VolumeMounts = []corev1.VolumeMount{{Name: "cgroups", MountPath: hostCgroups, ReadOnly: true}}
-	return spec.With(s.HP.put)
+	server := fmt.Sprintf("workload serve -work %v &", m.work())
+	if servers := s.redisServers(m); servers > 0 {
+		spec.Main().Image = s.redisImage()
+		server = fmt.Sprintf("for port in $(seq %d %d); do redis-server --bind 127.0.0.1 --port $port --save '' & done;", report.Port, report.Port+servers-1)
+	}
+	if m.load > 0 {
+		// The client fails until Redis listens.
+		spec.Main().Command = []string{"sh", "-c", fmt.Sprintf("trap exit TERM; %s until workload client -script %s -name %s -redis %d; do sleep 1; done & wait",
+			server, scriptFile, m.name, s.redisServers(m))}
+	}
+	mount(spec, "cgroups", "/sys/fs/cgroup", hostRoot+"/sys/fs/cgroup").ReadOnly = true
+	return spec.With(mountScript).With(s.HP.put)
 }
 
-func (s *stage) neighbourSpec() rig.Spec {
-	spec, share := rig.NewPod("neighbour").CPU(s.request(), 0), awakeShare
-	if s.Placement == MixedBurstable {
-		spec, share = spec.Guaranteed(s.request()), requestShare
-	}
-	if s.Placement != Mixed {
-		spec.Main().Command = []string{"sh", "-c", fmt.Sprintf(
-			`trap exit TERM; workload serve -work %v & while :; do workload load -target 127.0.0.1 -rate %.0f -for 1m; done & wait`, work, s.rate(RPC, share))}
-	}
-	return spec.With(s.HP.put)
+func mountScript(spec rig.Spec) { mount(spec, "script", path.Dir(scriptFile), path.Dir(scriptFile)) }
+
+func mount(spec rig.Spec, name, from, to string) *corev1.VolumeMount {
+	main := spec.Main()
+	spec.Spec.Volumes = append(spec.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: from}}})
+	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: to})
+	return &main.VolumeMounts[len(main.VolumeMounts)-1]
 }
 
-// batchSpec is one of several pods that together make the batch work's request.
-func (s *stage) batchSpec(pods int, args ...string) rig.Spec {
-	spec := rig.NewPod("batch", args...).BE()
-	if s.Placement != BurstableFree && s.Placement != GuaranteedFree {
-		spec.CPU(cmp.Or(s.BERequest, s.request())/cpu.Millicores(pods), 0)
+// usageFiles lists the CPU time of all pods and then of each HP pod, as the services' pods see it.
+func (s *stage) usageFiles(agent *rig.Pod) []string {
+	files := []string{hostRoot + s.usageFile(s.Kubepods)}
+	for _, m := range s.members {
+		files = append(files, hostRoot+s.usageFile(m.pod.Dir))
 	}
-	return spec.With(s.BE.put)
+	if agent != nil {
+		files = append(files, hostRoot+s.usageFile(agent.Dir))
+	}
+	return files
 }
 
-// runBatch starts or stops the batch work.
-func (s *stage) runBatch(on bool) {
-	jobs := s.Client.BatchV1().Jobs("default")
-	switch {
-	case on == s.batching:
-	case s.hog != nil && on:
-		s.hog.Signal("CONT")
-	case s.hog != nil:
-		s.hog.Signal("STOP")
-	case on:
-		parallel := 2 * s.CPUs
-		pod := s.batchSpec(parallel, "spin", "-threads", "1", "-cpu", jobTime.String())
-		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
-		_, err := jobs.Create(s.Ctx, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: jobName}, Spec: batchv1.JobSpec{
-			Parallelism: new(int32(parallel)), Completions: new(int32(100_000)),
-			Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
-		}}, metav1.CreateOptions{})
-		s.Must(err)
-	default:
-		s.Kube("delete", "job", jobName, "--cascade=foreground")
+func (b *bench) usageFile(dir string) string {
+	if b.V2 {
+		return dir + "/cpu.stat"
 	}
-	s.batching = on
+	return strings.Replace(dir, "/cpu/", "/cpuacct/", 1) + "/cpuacct.usage"
 }
 
-// usageFile returns the file with a cgroup's CPU time, as the service's pod sees it.
-func (s *stage) usageFile(dir string) string {
-	if s.V2 {
-		return strings.Replace(dir, "/sys/fs/cgroup", hostCgroups, 1) + "/cpu.stat"
+// samples waits for some of a client's turns.
+func (s *stage) samples(m *member, first report.Turn, turns int) []report.Sample {
+	samples := make([]report.Sample, turns)
+	time.Sleep(report.Written(first + report.Turn(turns-1)).Add(report.Settling / 5).Sub(s.now()))
+	for i := range samples {
+		s.Eventually(m.name+" has written a sample", func() error {
+			text, err := s.ReadFile(s.Ctx, report.SampleFile(scriptFile, m.name, first+report.Turn(i)))
+			if err != nil {
+				return err
+			}
+			return json.Unmarshal(text, &samples[i])
+		})
 	}
-	return strings.Replace(dir, "/sys/fs/cgroup/cpu", hostCgroups+"/cpuacct", 1) + "/cpuacct.usage"
+	return samples
 }

@@ -1,26 +1,32 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
-// Cores is CPU time per unit of time.
-type Cores float64
+// phase is a stretch of a run at one load.
+type phase struct {
+	share  cpu.Percent
+	length time.Duration
+}
 
-// Run is one measurement of one contender. Of a step, it describes the second half of the high phase.
+// The phases of a step. The last shows whether batch work has its CPU back in five seconds.
+const beforeStep, duringStep, afterStep = 1500 * time.Millisecond, 3 * time.Second, 5500 * time.Millisecond
+
+// Run is one measurement of a load that changes, which cannot be paired. Of a step, it describes the
+// second half of the high phase.
 type Run struct {
 	report.Latency
-	// HP is the use of the service and the other HP pods, and BE that of all other pods.
-	HP Cores `json:"hp_cores"`
-	BE Cores `json:"be_cores"`
-	// Busy is the node's utilisation.
-	Busy cpu.Percent `json:"busy_percent"`
-	Step *StepRun    `json:"step,omitempty"`
+	Use
+	Step *StepRun `json:"step,omitempty"`
 }
 
 // StepRun is how a contender took a step. A time as long as its phase means that it never did.
@@ -43,35 +49,62 @@ func (r Run) String() string {
 	return text
 }
 
-func inMilliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+// measureChange is one run of one contender.
+func (s *stage) measureChange(c Contender) Run {
+	defer s.startBatch(c)()
+	s.direct(c.side)
+	if s.Load == Wake {
+		return s.measureWake(c)
+	}
+	agent := c.start(s.Rig)
+	defer agent.stop()
+	return stepRun(s.load(agent.pod, phase{10, c.settle + beforeStep}, phase{Step.peak(), duringStep}, phase{10, afterStep}), c.settle)
+}
 
-type use struct {
-	service, hp, be Cores
-	busy            cpu.Percent
+// measureWake starts the client before the contender, which would else see that start as the service's work.
+func (s *stage) measureWake(c Contender) Run {
+	asleep := time.Second + c.settle*3/2 // The contender's start counts too.
+	traced := make(chan report.Trace, 1)
+	go func() {
+		defer close(traced)
+		traced <- s.load(nil, phase{0, asleep}, phase{Wake.peak(), time.Second})
+	}()
+	time.Sleep(time.Second)
+	defer c.start(s.Rig).stop()
+	trace, ok := <-traced
+	s.Must(rig.Want(ok, "the load failed"))
+	return steadyRun(trace, asleep, asleep+time.Second)
+}
+
+// load runs a client in the first service's pod.
+func (s *stage) load(agent *rig.Pod, phases ...phase) report.Trace {
+	service := s.members[0]
+	rate := func(p phase) string { return fmt.Sprintf("%.1f", max(s.rate(service, p.share), 0.1)) }
+	args := []string{
+		"exec", service.pod.Name, "--", "workload", "load", "-target", "127.0.0.1", "-trace", "-timeout", report.Timeout.String(),
+		"-redis", strconv.Itoa(s.redisServers(service)), "-rate", rate(phases[0]), "-for", phases[0].length.String(),
+	}
+	for _, p := range phases[1:] {
+		args = append(args, "-then", rate(p)+":"+p.length.String())
+	}
+	for _, file := range s.usageFiles(agent) {
+		args = append(args, "-usage", file)
+	}
+	var trace report.Trace
+	s.Must(json.Unmarshal([]byte(s.Kube(args...)), &trace))
+	return trace
 }
 
 // useBetween takes the readings nearest to two times.
-func useBetween(trace report.Trace, from, to time.Duration) use {
+func useBetween(trace report.Trace, from, to time.Duration) Use {
 	nearest := func(at time.Duration) report.Reading {
 		return slices.MinFunc(trace.Readings, func(a, b report.Reading) int { return int((a.At - at).Abs() - (b.At - at).Abs()) })
 	}
-	first, last := nearest(from), nearest(to)
-	if first.At == last.At {
-		return use{}
-	}
-	cores := func(i int) Cores { return Cores(last.Used[i]-first.Used[i]) / Cores(last.At-first.At) }
-	busy, idle := last.Busy-first.Busy, last.Idle-first.Idle
-	u := use{service: cores(1), busy: 100 * cpu.Percent(busy) / cpu.Percent(max(busy+idle, 1))}
-	for i := 1; i < len(last.Used); i++ {
-		u.hp += cores(i)
-	}
-	u.be = max(cores(0)-u.hp, 0)
-	return u
+	return useOver([]report.Sample{{From: nearest(from), To: nearest(to)}})
 }
 
 func steadyRun(trace report.Trace, from, to time.Duration) Run {
-	u := useBetween(trace, from, to)
-	return Run{Latency: trace.Between(from, to), HP: u.hp, BE: u.be, Busy: u.busy}
+	return Run{Latency: trace.Between(from, to), Use: useBetween(trace, from, to)}
 }
 
 // stepRun reads a trace whose first phase is measured from start on.
@@ -90,9 +123,9 @@ func stepRun(trace report.Trace, start time.Duration) Run {
 			break
 		}
 	}
-	before := useBetween(trace, start, up).be
+	before := useBetween(trace, start, up).BE
 	for at := down; at+2*slice <= down+afterStep; at += slice {
-		if useBetween(trace, at, at+2*slice).be >= before*9/10 {
+		if useBetween(trace, at, at+2*slice).BE >= before*9/10 {
 			run.Step.Return = at - down
 			break
 		}

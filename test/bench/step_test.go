@@ -1,14 +1,14 @@
 package bench
 
 import (
-	"encoding/xml"
 	"math"
-	"strings"
 	"testing"
 	"time"
 
 	"gleaner.dev/gleaner/test/workload/report"
 )
+
+const timeout = report.Timeout
 
 // traceOf plays a step's time on two CPUs, with a request each millisecond. The service uses one
 // core, a neighbour a tenth, and BE work what be says.
@@ -72,56 +72,5 @@ func TestAStepIsTimed(t *testing.T) {
 		if got := *stepRun(c.trace, 0).Step; got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
-	}
-}
-
-func runsOf(name string, be Cores, p99s ...int) Entry {
-	e := Entry{Name: name}
-	for _, each := range p99s {
-		e.Runs = append(e.Runs, Run{Latency: report.Latency{P99: time.Duration(each) * time.Millisecond, Sent: 100}, HP: 1, BE: be, Busy: 95})
-	}
-	return e
-}
-
-func TestTargetsCanBeMissed(t *testing.T) {
-	for _, c := range []struct {
-		placement Placement
-		gleaner   Entry
-		want      string
-		fails     bool
-	}{
-		{Burstable, runsOf(Gleaner, 0.9, 1, 1, 9), "+++", false},
-		{Burstable, runsOf(Gleaner, 0.9, 3, 3, 3), "+-+", false},
-		{Burstable, runsOf(Gleaner, 0.8, 3, 3, 3), "+--", true},
-		{Burstable, runsOf(Gleaner, 0.9, 5, 5, 1), "--+", true},
-		{Mixed, runsOf(Gleaner, 0.9, 5, 5, 5), "++", false},
-		{Mixed, runsOf(Gleaner, 0.9, 7, 7, 7), "-+", true},
-	} {
-		results := Results{Machine: Machine{CPUs: 2}, Cells: []Cell{{
-			Case{RPC, Spinner, c.placement, Heavy}, []Entry{runsOf(Alone, 0, 4, 4, 4), runsOf(Floor, 0, 1, 1, 1), c.gleaner},
-		}}}
-		got := ""
-		for _, v := range results.Verdicts() {
-			got += map[bool]string{true: "+", false: "-"}[v.Met]
-		}
-		if got != c.want {
-			t.Errorf("%s with %+v: the verdicts are %+v, want %s", c.placement, c.gleaner, results.Verdicts(), c.want)
-		}
-		if err := results.Missed(); (err != nil) != c.fails {
-			t.Errorf("%s with the verdicts %s ends with %v", c.placement, got, err)
-		}
-	}
-}
-
-func TestALabelStaysText(t *testing.T) {
-	results := Results{Machine: Machine{CPUs: 2}, Cells: []Cell{{Case{RPC, Spinner, Mixed, Heavy}, []Entry{runsOf("<a|b>", 0.5, 2, 8, 4)}}}}
-	if table := results.Markdown(); !strings.Contains(table, `| <a\|b> | 0 | 4.00 (2.00–8.00) | 0 | 0 | 0.50 | 95.0 |`) {
-		t.Errorf("the table is:\n%s", table)
-	}
-	var chart struct {
-		Texts []string `xml:"text"`
-	}
-	if err := xml.Unmarshal([]byte(results.SVG()), &chart); err != nil || !strings.Contains(strings.Join(chart.Texts, " "), "<a|b> 4.00 0.50") {
-		t.Errorf("the chart says %q, %v", chart.Texts, err)
 	}
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -27,41 +28,66 @@ func (t *tables) header(cells ...string) {
 // Markdown returns the results as tables.
 func (r Results) Markdown() string {
 	t := &tables{}
-	t.WriteString(r.Machine.String() + ". Each figure is the median of the rounds, with their range.\n")
-	if len(r.Cells) > 0 {
-		t.header("Case", "Contender", "p50, ms", "p99, ms", "p99.9, ms", "Lost, %", "BE cores", "Busy, %")
+	t.WriteString(r.Machine.String() + ". A ratio has its 95% interval, and a median its range.\n")
+	steady := slices.DeleteFunc(slices.Clone(r.Cells), func(c Cell) bool { return !c.Load.steady() })
+	changing := slices.DeleteFunc(slices.Clone(r.Cells), func(c Cell) bool { return c.Load.steady() })
+	if len(steady) > 0 {
+		t.header("Case", "Contender", "Service", "p99, ms", "× the floor", "× alone", "Run-queue wait, µs", "× the baseline",
+			"All requests' p50, p99, p99.9, ms", "Lost")
+		eachEntry(steady, t.latencyRows)
+		t.header("Case", "Contender", "Cycles", "HP cores", "BE cores", "BE cores, unpaired", "Of what is left, %", "Busy, %")
+		eachEntry(steady, t.useRow)
 	}
-	for _, cell := range r.Cells {
-		name := cell.String()
-		for _, e := range cell.Entries {
-			t.row(name, e.Name, e.spread(p50).String(), e.spread(p99).String(), e.spread(p999).String(),
-				e.spread(lost).String(), e.spread(beCores).String(), e.spread(busy).String())
-			name = ""
-		}
-	}
-	steps := slices.DeleteFunc(slices.Clone(r.Cells), func(c Cell) bool { return c.Load != Step })
-	if len(steps) > 0 {
-		t.header("Step", "Contender", "p99 of the first second, ms", "p99 is back after, s", "BE is back after, s")
-	}
-	for _, cell := range steps {
-		for _, e := range cell.Entries {
-			back := ""
-			if e.Name != Alone && e.Name != Floor {
-				back = e.spread(beReturn).String()
-			}
-			t.row(cell.String(), e.Name, e.spread(peak).String(), e.spread(recovery).String(), back)
-		}
+	if len(changing) > 0 {
+		t.header("Case", "Contender", "p99 of the first second, ms", "p99 is back after, s", "BE is back after, s")
+		eachEntry(changing, t.changeRow)
 	}
 	if r.Cost != nil {
 		costTables(t, r.Cost)
 	}
-	if verdicts := r.Verdicts(); len(verdicts) > 0 {
-		t.header("Case", "Gleaner's target", "Measured", "Verdict")
+	if verdicts := r.verdicts(reported); len(verdicts) > 0 {
+		t.header("Case", "Target", "Measured", "Verdict")
 		for _, v := range verdicts {
-			t.row(v.Subject, v.Target, v.Measured, map[bool]string{true: "met", false: "MISSED"}[v.Met])
+			t.row(v.Subject, v.Target, v.Measured, string(v.Outcome))
 		}
 	}
 	return t.String()
+}
+
+func eachEntry(cells []Cell, write func(Case, Entry)) {
+	for _, cell := range cells {
+		for _, e := range cell.Entries {
+			write(cell.Case, e)
+		}
+	}
+}
+
+func (t *tables) latencyRows(c Case, e Entry) {
+	for _, s := range e.Services {
+		floor := ""
+		if s.Floor != nil {
+			floor = s.Floor.P99Ratio.String()
+		}
+		t.row(c.String(), e.Name, s.Name, shortMilliseconds(s.P99), floor, s.Alone.P99Ratio.String(), fmt.Sprint(s.Wait.Microseconds()), s.best().WaitRatio.String(),
+			shortMilliseconds(s.Overall.P50)+", "+shortMilliseconds(s.Overall.P99)+", "+shortMilliseconds(s.Overall.P999), fmt.Sprint(s.Overall.Lost))
+	}
+}
+
+func (t *tables) useRow(c Case, e Entry) {
+	t.row(c.String(), e.Name, fmt.Sprint(e.Cycles), short(float64(e.Use.HP)), short(float64(e.Use.BE)), short(float64(e.Unpaired.BE)),
+		short(float64(e.Use.Reclaimed())), short(float64(e.Use.Busy)))
+}
+
+func (t *tables) changeRow(c Case, e Entry) {
+	if c.Load == Wake {
+		t.row(c.String(), e.Name, e.spread(func(r Run) float64 { return inMilliseconds(r.P99) }).String(), "", "")
+		return
+	}
+	back := ""
+	if e.Name != Alone && e.Name != Floor {
+		back = e.spread(beReturn).String()
+	}
+	t.row(c.String(), e.Name, e.spread(peak).String(), e.spread(recovery).String(), back)
 }
 
 func peak(r Run) float64     { return inMilliseconds(r.Step.Peak) }

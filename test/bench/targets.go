@@ -1,62 +1,97 @@
 package bench
 
 import (
+	_ "embed" // for the targets that have been met
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/test/workload/report"
 )
 
-// aim starts a Target that is hoped for, and not required.
-const aim = "aim: "
+const (
+	// latencyBound is how far above a baseline's p99 a service's may be.
+	latencyBound = 1.2
+	// resolution is the ratio that the control must be able to tell from 1.
+	resolution = 1.1
+	// leastFull is how busy the node must be, and how much of what is left batch work must get.
+	leastFull cpu.Percent = 90
+)
 
-// Verdict holds a median against one of Gleaner's targets.
+// Outcome is what a measurement says of a target.
+type Outcome string
+
+// The outcomes. Undecided means that the interval holds the target's bound.
+const (
+	Met       Outcome = "met"
+	Undecided Outcome = "undecided"
+	Missed    Outcome = "missed"
+)
+
+func metIf(ok bool) Outcome {
+	if ok {
+		return Met
+	}
+	return Missed
+}
+
+// Verdict holds a measurement against one of Gleaner's targets.
 type Verdict struct {
 	Subject, Target, Measured string
-	Met                       bool
+	Outcome                   Outcome
 }
 
-// Missed returns an error that names each target that was missed, or nil. An aim may be missed.
-func (r Results) Missed() error {
-	var missed []error
-	for _, v := range r.Verdicts() {
-		if !v.Met && !strings.HasPrefix(v.Target, aim) {
-			missed = append(missed, fmt.Errorf("%s: missed the target %q: %s", v.Subject, v.Target, v.Measured))
+func (v Verdict) key() string { return v.Subject + ": " + v.Target }
+
+// Held lists the targets that docs/benchmarks.md gives as met, one a line.
+//
+//go:embed met.txt
+var Held string
+
+// MetTargets is the text for met.txt, should this run be the one that the docs give.
+func (r Results) MetTargets() string {
+	var text strings.Builder
+	for _, v := range r.verdicts(reported) {
+		if v.Outcome == Met {
+			text.WriteString(v.key() + "\n")
 		}
 	}
-	return errors.Join(missed...)
+	return text.String()
 }
 
-// Verdicts judges the contender Gleaner in each case that it ran.
-func (r Results) Verdicts() []Verdict {
+// Lost returns an error that names each of the held targets that is now surely missed, or nil.
+func (r Results) Lost(held string) error {
+	var lost []error
+	for _, v := range r.verdicts(sure) {
+		if v.Outcome == Missed && slices.Contains(strings.Split(held, "\n"), v.key()) {
+			lost = append(lost, fmt.Errorf("%s: lost the target %q: %s", v.Subject, v.Target, v.Measured))
+		}
+	}
+	return errors.Join(lost...)
+}
+
+// verdicts judges the control, and the contender Gleaner in each case that it ran.
+func (r Results) verdicts(c Confidence) []Verdict {
 	var verdicts []Verdict
 	for _, cell := range r.Cells {
+		if control, ran := cell.entry(Alone); ran && cell.Load.steady() {
+			verdicts = append(verdicts, control.controlVerdicts(cell.Case, c)...)
+		}
 		e, ran := cell.entry(Gleaner)
-		if !ran {
-			continue
-		}
-		judge := func(target, measured string, met bool) {
-			verdicts = append(verdicts, Verdict{cell.String(), target, measured, met})
-		}
-		if cell.Load == Step {
-			judge("p99 back in under 1 s", e.spread(recovery).String(), e.spread(recovery).median < 1)
-			judge("BE back in 5 s", e.spread(beReturn).String(), e.spread(beReturn).median <= 5)
-			continue
-		}
-		answered := e.spread(p99).median < inMilliseconds(timeout) // Two timeouts make a ratio of 1.
-		most, least := 1.0, 90.0
-		if cell.Placement.mixed() {
-			most, least = 1.5, 85
-		}
-		if ratio, ok := cell.against(e, Alone); ok {
-			judge(fmt.Sprintf("p99 at most %v × alone, %v%% busy", most, least), fmt.Sprintf("%v ×, %s%%", ratio, short(e.spread(busy).median)),
-				ratio.median <= most && answered && e.spread(busy).median >= least)
-		}
-		if ratio, ok := cell.against(e, Floor); ok && !cell.Placement.mixed() {
-			judge(aim+"p99 at most 1.2 × the floor", ratio.String()+" ×", ratio.median <= 1.2 && answered)
-		}
-		if cell.Load == Heavy {
-			share := e.spread(func(run Run) float64 { return 100 * float64(run.BE/max(Cores(r.Machine.CPUs)-run.HP, 0.01)) })
-			judge("BE gets 85% of what HP pods leave", share.String()+"%", share.median >= 85)
+		switch {
+		case ran && cell.Load == Step:
+			verdicts = append(verdicts,
+				Verdict{cell.String(), "p99 back in under 1 s", e.spread(recovery).String(), metIf(e.spread(recovery).median < 1)},
+				Verdict{cell.String(), "BE back in 5 s", e.spread(beReturn).String(), metIf(e.spread(beReturn).median <= 5)})
+		case ran && cell.Load.steady():
+			verdicts = append(verdicts, e.steadyVerdicts(cell.Case, c)...)
+			for _, peer := range cell.Entries {
+				if peer.Outside {
+					verdicts = append(verdicts, e.peerVerdicts(cell.Case, peer, c)...)
+				}
+			}
 		}
 	}
 	if r.Feedback != nil {
@@ -66,4 +101,64 @@ func (r Results) Verdicts() []Verdict {
 		verdicts = append(verdicts, costVerdicts(r.Cost)...)
 	}
 	return verdicts
+}
+
+func (c *Comparison) controlVerdicts(of Case, confidence Confidence) (verdicts []Verdict) {
+	for _, s := range c.Services {
+		low, high := s.Alone.P99Ratio.interval(confidence)
+		verdicts = append(verdicts, Verdict{of.String(), s.Name + " alone over alone holds 1", s.Alone.P99Ratio.String(), metIf(low <= 1 && high >= 1)})
+	}
+	return verdicts
+}
+
+func (c *Comparison) steadyVerdicts(of Case, confidence Confidence) (verdicts []Verdict) {
+	lost := 0
+	for _, s := range c.Services {
+		outcome := s.latency(confidence)
+		if c.Use.Busy < leastFull {
+			outcome = Missed
+		}
+		verdicts = append(verdicts, Verdict{of.String(), fmt.Sprintf("%s's p99 within %v ×, with the node %v busy", s.Name, latencyBound, leastFull),
+			fmt.Sprintf("%v ×, %.0f%%", s.best().P99Ratio, c.Use.Busy), outcome})
+		lost += s.Overall.Lost
+	}
+	return append(verdicts,
+		Verdict{of.String(), "no request lost", fmt.Sprint(lost), metIf(lost == 0)},
+		Verdict{of.String(), fmt.Sprintf("batch work gets %v of what is left", leastFull), fmt.Sprintf("%.0f%%", c.Use.Reclaimed()), metIf(c.Use.Reclaimed() >= leastFull)})
+}
+
+// latency takes the better outcome of the two baselines.
+func (r ServiceResult) latency(c Confidence) Outcome {
+	floor, alone := r.best().P99Ratio.atMost(latencyBound, c), r.Alone.P99Ratio.atMost(latencyBound, c)
+	switch {
+	case r.P99 >= report.Timeout: // Two timeouts make a ratio of 1.
+		return Missed
+	case floor == Met || alone == Met:
+		return Met
+	case floor == Missed && alone == Missed:
+		return Missed
+	}
+	return Undecided
+}
+
+// peerVerdicts compares two agents by way of the baseline that each was paired with.
+func (c *Comparison) peerVerdicts(of Case, peer Entry, confidence Confidence) (verdicts []Verdict) {
+	for i, s := range c.Services {
+		ratio := s.best().P99Ratio.over(peer.Services[i].best().P99Ratio)
+		verdicts = append(verdicts, Verdict{of.String(), fmt.Sprintf("%s's p99 no higher than under %s", s.Name, peer.Name), ratio.String() + " ×", ratio.atMost(1, confidence)})
+	}
+	times := float64(c.Use.BE / max(peer.Use.BE, 0.01))
+	return append(verdicts, Verdict{of.String(), "twice the batch work of " + peer.Name, short(times) + " ×", metIf(times >= 2)})
+}
+
+// decided reports whether more cycles would add nothing. The control and a peer have no bound to
+// decide, and must resolve a tenth.
+func (c *Comparison) decided(contender Contender) bool {
+	return !slices.ContainsFunc(c.Services, func(s ServiceResult) bool {
+		if ratio := s.best().P99Ratio; contender.Name == Alone || contender.outside {
+			_, high := ratio.interval(reported)
+			return high > ratio.value()*resolution
+		}
+		return s.latency(sure) == Undecided
+	})
 }

@@ -106,8 +106,7 @@ func (t sentTurn) write(answers *answerLog, path string) error {
 	if sample.err != nil {
 		return fmt.Errorf("read the counters: %w", sample.err)
 	}
-	// That is in a later turn's settling time, so that this work is not measured.
-	time.Sleep(time.Until((t.turn + 2 + report.Turn(report.Timeout/report.TurnLength)).Start()))
+	time.Sleep(time.Until(report.Written(t.turn)))
 	for i, due := range t.due {
 		if due >= report.Settling {
 			sample.Took = append(sample.Took, answers.took(t.first+i, t.turn.Start().Add(due)))

@@ -62,6 +62,7 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
 	full := flags.Bool("full", false, "run the whole matrix, less what other flags leave out")
+	all := flags.Bool("all", false, "add Redis, the other mixed nodes, a step in load, feedback and cost")
 	services, batches := newDimension(flags, "services", bench.Services), newDimension(flags, "batches", bench.Batches)
 	placements, loads := newDimension(flags, "placements", bench.Placements), newDimension(flags, "loads", bench.Loads)
 	var builtin []string
@@ -86,7 +87,7 @@ func parse(args []string, usage io.Writer) (options, error) {
 	}
 	flags.Func("config", "Gleaner with another config, as LABEL=YAML; may be repeated", configured(bench.Configured))
 	flags.Func("no-idle", "as -config, but with the lowest weight in place of the idle class", configured(bench.WithoutIdleClass))
-	flags.Func("be-request", "the CPU that batch work requests, such as 25m; by default as much as the service", func(text string) error {
+	flags.Func("be-request", "the CPU that batch work requests, such as 25m", func(text string) error {
 		request, err := resource.ParseQuantity(text)
 		if o.plan.BERequest = cpu.Millicores(request.MilliValue()); err != nil || o.plan.BERequest <= 0 {
 			return errors.New("write an amount of CPU above 0, such as 25m")
@@ -95,8 +96,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	})
 	o.plan.BE = bench.Marks{Labels: pairs(flags, "be-label", "a label for BE pods"), Annotations: pairs(flags, "be-annotation", "an annotation for BE pods")}
 	o.plan.HP = bench.Marks{Labels: pairs(flags, "hp-label", "a label for HP pods"), Annotations: pairs(flags, "hp-annotation", "an annotation for HP pods")}
-	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender runs each case")
-	flags.DurationVar(&o.plan.Length, "for", 2*time.Second, "how long each run is measured")
+	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender takes a load that changes")
+	flags.DurationVar(&o.plan.Limit, "for", 45*time.Second, "the longest that a comparison at a steady load goes on")
 	only := flags.String("only", "", "measure only latency, feedback or cost")
 	flags.BoolVar(&o.plan.Dense, "dense", false, "measure the cost at 250 pods too")
 	kind := flags.String("kind", string(node.Namespace), "the node: namespace or virtual")
@@ -107,36 +108,44 @@ func parse(args []string, usage io.Writer) (options, error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag: quote a value that has spaces", flags.Arg(0))
 	}
-	if o.plan.Rounds < 1 || o.plan.Length < time.Second {
+	if o.plan.Rounds < 1 || o.plan.Limit < time.Second {
 		return o, errors.New("-rounds must be 1 or more, and -for 1s or more")
 	}
-	o.kind, o.plan.Cases = node.Kind(*kind), bench.DefaultCases()
+	for i, c := range added {
+		if slices.Contains(builtin, c.Name) || slices.ContainsFunc(added[:i], func(other bench.Contender) bool { return other.Name == c.Name }) {
+			return o, fmt.Errorf("two contenders are called %q", c.Name)
+		}
+	}
+	o.kind, o.plan.Added, o.plan.Trials = node.Kind(*kind), added, bench.DefaultTrials(*all, added)
 	picked := services.picked != nil || batches.picked != nil || placements.picked != nil || loads.picked != nil
 	if *full || picked {
-		o.plan.Cases = bench.Matrix(services.values(*full, bench.RPC), batches.values(*full, bench.Spinner),
-			placements.values(*full, bench.Burstable), loads.values(*full, bench.Heavy))
+		o.plan.Trials = nil
+		for _, c := range bench.Matrix(services.values(*full, bench.RPC), batches.values(*full), placements.values(*full, bench.Burstable), loads.values(*full, bench.Heavy)) {
+			o.plan.Trials = append(o.plan.Trials, bench.Trial{Case: c, Contenders: append(bench.Builtin(), added...)})
+		}
+		if o.plan.Trials == nil {
+			return o, errors.New("the typical node takes only the loads 20% and 55%")
+		}
+	}
+	for i := range o.plan.Trials {
+		o.plan.Trials[i].Contenders = slices.DeleteFunc(o.plan.Trials[i].Contenders, func(c bench.Contender) bool {
+			return slices.Contains(builtin, c.Name) && !slices.Contains(contenders.values(true), c.Name)
+		})
 	}
 	switch *only {
 	case "":
-		o.plan.Cost = o.plan.Dense || !picked && o.kind == node.Namespace
-		o.plan.Feedback = !picked
+		o.plan.Feedback = *all || *full && !picked
+		o.plan.Cost = o.plan.Dense || o.plan.Feedback && o.kind == node.Namespace
 	case "feedback":
-		o.plan.Feedback, o.plan.Cases = true, nil
+		o.plan.Feedback, o.plan.Trials = true, nil
 	case "cost":
-		o.plan.Cost, o.plan.Cases = true, nil
+		o.plan.Cost, o.plan.Trials = true, nil
 	case "latency":
 	default:
 		return o, fmt.Errorf("-only is %q: use latency, feedback or cost", *only)
 	}
 	if o.plan.Cost && o.kind != node.Namespace {
 		return o, errors.New("cost is measured on the namespace node only: emulation distorts it")
-	}
-	o.plan.Contenders = slices.DeleteFunc(bench.Builtin(), func(c bench.Contender) bool { return !slices.Contains(contenders.values(true), c.Name) })
-	for _, c := range added {
-		if slices.Contains(builtin, c.Name) || slices.ContainsFunc(o.plan.Contenders, func(other bench.Contender) bool { return other.Name == c.Name }) {
-			return o, fmt.Errorf("two contenders are called %q", c.Name)
-		}
-		o.plan.Contenders = append(o.plan.Contenders, c)
 	}
 	return o, nil
 }

@@ -30,7 +30,7 @@ func main() {
 		results := bench.Measure(r, o.plan, func(sofar bench.Results) { r.Must(save(sofar, o.out)) })
 		r.Must(save(results, o.out))
 		r.Logf("\n%s\nWritten to %s", results.Markdown(), o.out)
-		r.Must(results.Missed())
+		r.Must(results.Lost(bench.Held))
 	})
 }
 
@@ -40,5 +40,6 @@ func save(results bench.Results, dir string) error {
 	if results.Feedback != nil {
 		err = errors.Join(err, write("feedback.svg", results.Feedback.SVG()))
 	}
-	return errors.Join(err, write("results.json", string(encoded)+"\n"), write("results.md", results.Markdown()), write("results.svg", results.SVG()))
+	return errors.Join(err, write("results.json", string(encoded)+"\n"), write("results.md", results.Markdown()),
+		write("results.svg", results.SVG()), write("met.txt", results.MetTargets()))
 }

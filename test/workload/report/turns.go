@@ -61,6 +61,10 @@ type Sample struct {
 	To   Reading `json:"to"`
 }
 
+// Written returns when clients write a turn's sample: once all its requests are answered or lost, and
+// in a later turn's settling time, so that this work is not measured.
+func Written(t Turn) time.Time { return (t + 2 + Turn(Timeout/TurnLength)).Start() }
+
 // SampleFile returns where a client puts a sample: beside the script.
 func SampleFile(script, client string, t Turn) string {
 	return path.Join(path.Dir(script), fmt.Sprintf("%s-%d.json", client, t))
