@@ -122,7 +122,7 @@ data:
   config.yaml: |
     # docs/configuration.md has every key.
     # bestEffort adds to the pods labelled hyperpilot.io/wclass=BE.
-    # cpu.targetUtilization: auto is 97%; less on a mixed node, or where there is no idle class.
+    # cpu.targetUtilization: auto is 97%; less where there is no idle class.
     # eviction.namespaces also needs a Role in each, which the Helm chart makes.
     mode: enforce
     bestEffort:

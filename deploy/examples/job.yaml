@@ -30,7 +30,8 @@ spec:
           image: busybox:1.37
           command: [sh, -c, "head -c 4000000000 /dev/zero | sha256sum"]
           resources:
-            # No CPU request: the pod takes nothing from what services can be given.
+            # No CPU request: the pod takes nothing from what services can be given. The memory
+            # request makes it Burstable: see "The mixed node" in docs/how-it-works.md.
             requests: {memory: 32Mi}
             limits:
               memory: 64Mi

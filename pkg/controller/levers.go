@@ -9,9 +9,9 @@ import (
 	"gleaner.dev/gleaner/pkg/policy"
 )
 
-// With the idle class, a quota that bites only adds latency. The target is then the highest that stays
-// clear of the policy's dead band, and the leeway covers a service's swings from period to period.
-// Without it, headroom is all that protects a waking service.
+// With the idle class, a quota that bites only adds latency, whatever its period. The target is then the
+// highest that stays clear of the policy's dead band, and the leeway covers a service's swings from
+// period to period. Without it, headroom is all that protects a waking service.
 const (
 	targetWithIdle    cpu.Percent = 97
 	targetWithoutIdle cpu.Percent = 70

@@ -23,7 +23,7 @@ type simulated struct {
 	mostMissed float64
 	// probes is how often in an hour BE work may be grown into a miss, and cut again.
 	probes int
-	// leastReclaimed is the share of the ideal that BE work must get, as docs/benchmarks.md has it.
+	// leastReclaimed is the share of the ideal that BE work must get, as docs/testing.md has it.
 	leastReclaimed float64
 }
 

@@ -1,7 +1,7 @@
 package bench
 
 import (
-	_ "embed" // for the targets that have been met
+	_ "embed" // for held.txt
 	"errors"
 	"fmt"
 	"slices"
@@ -45,16 +45,17 @@ type Verdict struct {
 
 func (v Verdict) key() string { return v.Subject + ": " + v.Target }
 
-// Held lists the targets that docs/benchmarks.md gives as met, one a line.
+// Held lists the targets that the run in docs/benchmarks.md held, one a line.
 //
-//go:embed met.txt
+//go:embed held.txt
 var Held string
 
-// MetTargets is the text for met.txt, should this run be the one that the docs give.
-func (r Results) MetTargets() string {
+// Held lists the targets that were met, and the undecided ones whose ratio is within its bound.
+func (r Results) Held() string {
 	var text strings.Builder
-	for _, v := range r.verdicts(reported) {
-		if v.Outcome == Met {
+	estimates := r.verdicts(0)
+	for i, v := range r.verdicts(reported) {
+		if v.Outcome == Met || estimates[i].Outcome == Met {
 			text.WriteString(v.key() + "\n")
 		}
 	}

@@ -61,13 +61,16 @@ func TestEachTargetCanBeMetAndMissed(t *testing.T) {
 
 func TestARunFailsOnlyIfItLosesATargetThatWasMet(t *testing.T) {
 	met, near, slow := resultsOf(entryOf(Gleaner, 2200*time.Microsecond, 0.95)), resultsOf(entryOf(Gleaner, 2450*time.Microsecond, 0.95)), resultsOf(entryOf(Gleaner, 3000*time.Microsecond, 0.95))
-	if err := slow.Lost(met.MetTargets()); err == nil || !strings.Contains(err.Error(), "api's p99") {
+	if err := slow.Lost(met.Held()); err == nil || !strings.Contains(err.Error(), "api's p99") {
 		t.Errorf("a lost target gives %v", err)
 	}
-	if err := near.Lost(met.MetTargets()); err != nil {
+	if likely := resultsOf(entryOf(Gleaner, 2380*time.Microsecond, 0.95)); slow.Lost(likely.Held()) == nil || slow.Lost(near.Held()) != nil {
+		t.Errorf("an undecided target must be held only if its ratio is within the bound:\n%s\n%s", likely.Held(), near.Held())
+	}
+	if err := near.Lost(met.Held()); err != nil {
 		t.Errorf("a target that is not surely lost gives %v", err)
 	}
-	if err := slow.Lost(slow.MetTargets()); err != nil {
+	if err := slow.Lost(slow.Held()); err != nil {
 		t.Errorf("a target that was never met gives %v", err)
 	}
 }

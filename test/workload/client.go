@@ -57,10 +57,10 @@ func clientCommand(ctx context.Context, args []string) error {
 
 	file, next := scriptFile{path: *path}, 0
 	for turn := report.TurnAt(time.Now()) + 1; ctx.Err() == nil; turn++ {
+		sleepUntil(turn.Start()) // Until then the script for this turn may change.
 		script := file.read()
 		rate := script.Rates[*name]
 		if rate == 0 {
-			sleepUntil((turn + 1).Start())
 			continue
 		}
 		random := rand.New(rand.NewPCG(uint64(script.Cycle(turn)), uint64(crc32.ChecksumIEEE([]byte(*name)))))

@@ -8,6 +8,6 @@ data:
   config.yaml: |
     # docs/configuration.md has every key.
     # bestEffort adds to the pods labelled hyperpilot.io/wclass=BE.
-    # cpu.targetUtilization: auto is 97%; less on a mixed node, or where there is no idle class.
+    # cpu.targetUtilization: auto is 97%; less where there is no idle class.
     # eviction.namespaces also needs a Role in each, which the Helm chart makes.
     {{- include "gleaner.config" . | nindent 4 }}

@@ -41,5 +41,5 @@ func save(results bench.Results, dir string) error {
 		err = errors.Join(err, write("feedback.svg", results.Feedback.SVG()))
 	}
 	return errors.Join(err, write("results.json", string(encoded)+"\n"), write("results.md", results.Markdown()),
-		write("results.svg", results.SVG()), write("met.txt", results.MetTargets()))
+		write("results.svg", results.SVG()), write("held.txt", results.Held()))
 }
