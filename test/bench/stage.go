@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -118,6 +119,8 @@ func (s *stage) calibrate() {
 		if step == steps {
 			return
 		}
+		s.direct(floorSide)
+		s.Eventually("the clients are at work", s.clientsWork)
 		samples := s.samples(s.members[0], s.direct(floorSide), 2)
 		for i, m := range s.members {
 			var used, elapsed time.Duration
@@ -130,6 +133,17 @@ func (s *stage) calibrate() {
 			}
 		}
 	}
+}
+
+// clientsWork checks that each client has written a sample: one may start well after its pod.
+func (s *stage) clientsWork() error {
+	for _, m := range s.members {
+		files, err := s.Glob(s.Ctx, path.Join(path.Dir(scriptFile), m.name+"-*.json"))
+		if err != nil || m.load > 0 && len(files) == 0 {
+			return cmp.Or(err, fmt.Errorf("%s has written nothing", m.name))
+		}
+	}
+	return nil
 }
 
 func (m *member) work() time.Duration {
