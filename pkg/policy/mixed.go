@@ -10,7 +10,7 @@ import (
 // with the weight of all Burstable HP pods, asleep or not. So while it runs beside a Guaranteed
 // service, each of those pods counts only for what it may soon need.
 //
-// The weight of pods that are awake stays: a quarter of it made their p99 five times as long beside a
+// The weight of pods that are awake stays: a quarter of it made their p99 three times as long beside a
 // busy Guaranteed pod. A lower quota or a shorter period does not help the Guaranteed one either.
 
 const (
