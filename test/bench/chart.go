@@ -18,7 +18,7 @@ const (
 )
 
 // The axis of ratios is logarithmic, and spans that many doublings.
-const leastRatio, doublings = 0.5, 5
+const leastRatio, doublings = 0.5, 3
 
 const bold, green = ` font-weight="bold"`, "#1a7f4b"
 
@@ -57,12 +57,13 @@ func (r Results) SVG() string {
 			}
 		}
 	}
-	for _, ratio := range []float64{0.5, 1, latencyBound, 2, 4, 8, 16} {
+	for _, ratio := range []float64{0.5, 1, latencyBound, 2, 4} {
 		grid.draw("<path d=\"M%.0f 44V%.0f\" stroke=\"#ddd\"/>\n", onRatio(ratio), y+6)
 		grid.label(onRatio(ratio), 39, ` text-anchor="middle" fill="#666"`, fmt.Sprint(ratio))
 	}
-	body.label(10, y+26, ` fill="#666"`, "A dot for each service; a filled one is the first. "+r.Machine.String())
-	return document(y+38, grid.String()+body.String())
+	body.label(10, y+26, ` fill="#666"`, `A dot for each service, filled for the first. In a "free" case, batch pods have no requests or limits.`)
+	body.label(10, y+26+rowHeight, ` fill="#666"`, r.Machine.String())
+	return document(y+38+rowHeight, grid.String()+body.String())
 }
 
 func onRatio(ratio float64) float64 {
