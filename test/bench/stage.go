@@ -50,11 +50,12 @@ func (b *bench) setUp(c Case) *stage {
 	s := &stage{bench: b, Case: c}
 	s.members, s.batchRequest = c.layout()
 	s.direct(floorSide)
+	var specs []rig.Spec
 	for _, m := range s.members {
-		m.pod = b.Create(s.specOf(m))
+		specs = append(specs, s.specOf(m))
 	}
-	for _, m := range s.members {
-		b.Eventually(m.pod.Name+" runs", m.pod.Running)
+	for i, pod := range b.StartAll(specs...) {
+		s.members[i].pod = pod
 	}
 	s.calibrate()
 	if !c.Load.steady() { // That load has a client of its own.

@@ -19,7 +19,7 @@ import (
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
-// clientMemory is when the client collects garbage, which it does about once in five minutes.
+// clientMemory is the size at which the client collects garbage, and no sooner.
 const clientMemory = 48 << 20
 
 // clientCommand loads a service in its own pod without a pause, as a script says, and writes a sample for each turn.
