@@ -26,16 +26,16 @@ build:
 
 image:
 	@mkdir -p dist
-	go run ./test/cmd/image -o dist/gleaner-$(ARCH).tar -arch $(ARCH) -tag $(IMAGE) -version $(VERSION)
+	go run ./hack/cmd/image -o dist/gleaner-$(ARCH).tar -arch $(ARCH) -tag $(IMAGE) -version $(VERSION)
 
 manifest:
-	go run ./test/cmd/manifest
+	go run ./hack/cmd/manifest
 
 dashboards:
 	go -C dashboards run .
 
 dist:
-	go run ./test/cmd/dist -o '$(DIST)' -version '$(VERSION)' -repository '$(REPOSITORY)' $(PLATFORMS)
+	go run ./hack/cmd/dist -o '$(DIST)' -version '$(VERSION)' -repository '$(REPOSITORY)' $(PLATFORMS)
 
 demo:
 	go run ./test/cmd/demo
@@ -53,7 +53,7 @@ test-unit:
 
 # One package at a time: a node counts all else on the machine as load. -v shows what is skipped, and why.
 test-e2e:
-	go test -v -p 1 -count=1 -timeout 2h $(TAGS) ./test/...
+	go test -v -p 1 -count=1 -timeout 2h $(TAGS) ./hack/... ./test/...
 
 test-full:
 	$(MAKE) test TAGS='-tags full'
@@ -70,7 +70,7 @@ fuzz:
 
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
-	set -e; linter=$$(go run ./test/cmd/tools golangci-lint); \
+	set -e; linter=$$(go run ./hack/cmd/tools golangci-lint); \
 	for module in . $(MODULES); do (cd $$module && go vet -tags full ./... && "$$linter" run); done
 
 clean:

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"gleaner.dev/gleaner/hack/release"
 	"gleaner.dev/gleaner/test/node"
-	"gleaner.dev/gleaner/test/release"
 	"gleaner.dev/gleaner/test/rig"
 )
 

@@ -11,11 +11,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"gleaner.dev/gleaner/hack/release"
+	"gleaner.dev/gleaner/hack/tools"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/test/node"
-	"gleaner.dev/gleaner/test/release"
 	"gleaner.dev/gleaner/test/rig"
-	"gleaner.dev/gleaner/test/tools"
 )
 
 func TestInstall(t *testing.T) {

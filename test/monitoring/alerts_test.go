@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gleaner.dev/gleaner/test/tools"
+	"gleaner.dev/gleaner/hack/tools"
 )
 
 const (

@@ -20,10 +20,10 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/hack/tools"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/node/nodetest"
-	"gleaner.dev/gleaner/test/tools"
 )
 
 func must(t *testing.T, err error) {

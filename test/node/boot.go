@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"gleaner.dev/gleaner/hack/tools"
 	"gleaner.dev/gleaner/test/node/internal/remote"
-	"gleaner.dev/gleaner/test/tools"
 )
 
 type step func(context.Context) error

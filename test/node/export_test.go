@@ -3,8 +3,8 @@ package node
 import (
 	"context"
 
+	"gleaner.dev/gleaner/hack/tools"
 	"gleaner.dev/gleaner/test/node/internal/remote"
-	"gleaner.dev/gleaner/test/tools"
 )
 
 // Layout returns what the node has made on the host.

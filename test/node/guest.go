@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"gleaner.dev/gleaner/hack/tools"
 	"gleaner.dev/gleaner/test/node/internal/remote"
-	"gleaner.dev/gleaner/test/tools"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"gleaner.dev/gleaner/test/image"
+	"gleaner.dev/gleaner/hack/image"
+	"gleaner.dev/gleaner/hack/tools"
 	"gleaner.dev/gleaner/test/node/internal/remote"
-	"gleaner.dev/gleaner/test/tools"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"gleaner.dev/gleaner/test/tools"
+	"gleaner.dev/gleaner/hack/tools"
 )
 
 // PrometheusURL answers on the node and in its pods, after [Node.StartPrometheus].

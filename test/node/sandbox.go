@@ -16,9 +16,9 @@ import (
 	"syscall"
 	"time"
 
-	"gleaner.dev/gleaner/test/image"
+	"gleaner.dev/gleaner/hack/image"
+	"gleaner.dev/gleaner/hack/tools"
 	"gleaner.dev/gleaner/test/node/internal/remote"
-	"gleaner.dev/gleaner/test/tools"
 )
 
 // A sandbox is the node's folder, cgroups and namespaces. They belong to a guard process, which

@@ -1,6 +1,6 @@
 // Command dist makes the files of a release. Run it in the repository's root.
 //
-//	go run ./test/cmd/dist -version v1.2.3 linux/amd64 darwin/arm64
+//	go run ./hack/cmd/dist -version v1.2.3 linux/amd64 darwin/arm64
 package main
 
 import (
@@ -11,7 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"gleaner.dev/gleaner/test/release"
+	"gleaner.dev/gleaner/hack/release"
 )
 
 func main() {

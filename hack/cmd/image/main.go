@@ -10,7 +10,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"gleaner.dev/gleaner/test/image"
+	"gleaner.dev/gleaner/hack/image"
 )
 
 func main() {

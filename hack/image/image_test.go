@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"gleaner.dev/gleaner/test/image"
+	"gleaner.dev/gleaner/hack/image"
 )
 
 func check(t *testing.T, err error) {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"gleaner.dev/gleaner/test/tools"
+	"gleaner.dev/gleaner/hack/tools"
 )
 
 const manifestHeader = `# Gleaner, all in one, for Kubernetes 1.30 or later: kubectl apply -f daemonset.yaml

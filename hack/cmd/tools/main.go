@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"gleaner.dev/gleaner/test/tools"
+	"gleaner.dev/gleaner/hack/tools"
 )
 
 func main() {

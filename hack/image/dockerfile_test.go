@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"gleaner.dev/gleaner/test/image"
+	"gleaner.dev/gleaner/hack/image"
+	"gleaner.dev/gleaner/hack/tools"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/node/nodetest"
-	"gleaner.dev/gleaner/test/tools"
 )
 
 func TestDockerfileBuildsAnImageThatRuns(t *testing.T) {

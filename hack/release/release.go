@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"gleaner.dev/gleaner/test/image"
+	"gleaner.dev/gleaner/hack/image"
 )
 
 // Checksums is the file that lists all others, as sha256sum does.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"gleaner.dev/gleaner/test/release"
+	"gleaner.dev/gleaner/hack/release"
 )
 
 func main() {

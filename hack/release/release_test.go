@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"gleaner.dev/gleaner/test/tools"
+	"gleaner.dev/gleaner/hack/tools"
 )
 
 func TestABadReleaseIsRefusedBeforeAnythingIsWritten(t *testing.T) {
