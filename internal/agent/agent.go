@@ -16,7 +16,7 @@ import (
 	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/kube"
 	"gleaner.dev/gleaner/internal/ledger"
-	"gleaner.dev/gleaner/internal/load"
+	"gleaner.dev/gleaner/internal/resource/cpu/load"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"

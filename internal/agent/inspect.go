@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Use is measured between two samples that are this far apart. The least is five default periods.
@@ -41,7 +41,7 @@ type sample struct {
 type reading struct {
 	at    time.Time
 	used  time.Duration
-	quota cpu.Millicores
+	quota units.Millicores
 	cgroups.Throttling
 }
 
@@ -95,9 +95,9 @@ func (m *meter) sample() sample {
 }
 
 func (r reading) since(before reading, name string) stats.MeasuredContainer {
-	c := stats.MeasuredContainer{Name: name, Use: cpu.Rate(r.used-before.used, r.at.Sub(before.at)), Quota: r.quota}
+	c := stats.MeasuredContainer{Name: name, Use: units.Rate(r.used-before.used, r.at.Sub(before.at)), Quota: r.quota}
 	if periods := r.Periods - before.Periods; periods > 0 {
-		c.Throttled = min(100*cpu.Percent(r.Throttled-before.Throttled)/cpu.Percent(periods), 100)
+		c.Throttled = min(100*units.Percent(r.Throttled-before.Throttled)/units.Percent(periods), 100)
 	}
 	return c
 }

@@ -9,10 +9,10 @@ import (
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -78,7 +78,7 @@ func (p *parts) runActor(ctx context.Context) {
 	}
 }
 
-func (p *parts) signal(now time.Time) (signal policy.Signal) {
+func (p *parts) signal(now time.Time) (signal resource.Signal) {
 	signal, p.sources = p.monitor.Read(now)
 	return signal
 }

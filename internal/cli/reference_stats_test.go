@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -21,7 +20,7 @@ import (
 func fullRecord() *stats.Record {
 	var record stats.Record
 	fillValue(reflect.ValueOf(&record).Elem())
-	record.Time, record.Feedback.Source = time.Now(), policy.SLO
+	record.Time, record.Feedback.Source = time.Now(), stats.SLO
 	return &record
 }
 

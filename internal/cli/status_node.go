@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -23,7 +22,7 @@ func printStatus(out io.Writer, s *stats.Status) error {
 		g.row("Load:", fmt.Sprintf("%.0f%% (HP %.0f%%, BE %.0f%%, outside pods %.0f%%), %starget %v",
 			l.Total, l.HP, l.BE, l.System, when(l.Stolen >= 1, fmt.Sprintf("%.0f%% stolen, ", l.Stolen)), s.Target))
 	}
-	g.row("Budget:", fmt.Sprintf("%v of %v (%s%s)", s.Budget, s.Pool, when(s.Action != policy.None, string(s.Action)+": "), s.Reason))
+	g.row("Budget:", fmt.Sprintf("%v of %v (%s%s)", s.Budget, s.Pool, when(s.Action != stats.None, string(s.Action)+": "), s.Reason))
 	g.row("Feedback:", describeFeedback(s.Feedback))
 	if sources := s.Sources; sources.OK+sources.Waiting+sources.Failing > 0 {
 		g.row("Sources:", fmt.Sprintf("%d ok, %d waiting for samples, %d failing", sources.OK, sources.Waiting, sources.Failing))

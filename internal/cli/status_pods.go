@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // addContainers lays what the agent decided for BE pods beside what the cgroups show. BE pods go first.
@@ -59,4 +59,4 @@ func addPod(g *grid, pod stats.MeasuredPod, decided stats.Pod, observing bool) {
 	}
 }
 
-func quotaCell(quota cpu.Millicores) string { return cmp.Or(when(quota > 0, quota.String()), "-") }
+func quotaCell(quota units.Millicores) string { return cmp.Or(when(quota > 0, quota.String()), "-") }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -28,11 +27,11 @@ func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
 			{Namespace: "ci", Name: "job", Class: podtracker.BE, QoS: "Burstable", Containers: []stats.MeasuredContainer{{Name: "main", Use: 195, Quota: 200, Throttled: 80}}},
 		}
 	})
-	agent.Add(&stats.Record{Time: now.Add(-9 * time.Second), Action: policy.Shrink, Reason: "slack is short", Budget: 900})
+	agent.Add(&stats.Record{Time: now.Add(-9 * time.Second), Action: stats.Shrink, Reason: "slack is short", Budget: 900})
 	agent.Add(&stats.Record{
-		Time: now, Node: "node-1", Mode: "enforce", Action: policy.Shrink, Reason: "slack is short", Budget: 200, Pool: 4000, Target: 97, HPPods: 1, BEPods: 2,
+		Time: now, Node: "node-1", Mode: "enforce", Action: stats.Shrink, Reason: "slack is short", Budget: 200, Pool: 4000, Target: 97, HPPods: 1, BEPods: 2,
 		Load:     &stats.Load{Total: 30, HP: 20, BE: 6, System: 4},
-		Feedback: stats.Feedback{Source: policy.SLO, Rung: policy.Shrinking, App: "a/web", Slack: -0.05, Latency: 21 * time.Millisecond, Capped: true, Ceiling: 200},
+		Feedback: stats.Feedback{Source: stats.SLO, Rung: stats.Shrinking, App: "a/web", Slack: -0.05, Latency: 21 * time.Millisecond, Capped: true, Ceiling: 200},
 		Sources:  stats.Sources{OK: 1, Failing: 1, Problems: []stats.Problem{{Namespace: "a", Pod: "api", Cause: "it said\nBudget:\t\x1b[2Jfine"}}},
 		Cluster:  stats.Cluster{BatchCPU: 1500, Writes: 4, Errors: 1, Denied: []string{"create events"}},
 		Config:   stats.Config{Reloads: 2, Refused: "line 3: no such key"},

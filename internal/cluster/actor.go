@@ -11,9 +11,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"gleaner.dev/gleaner/internal/kube"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -59,7 +59,7 @@ type Actor struct {
 
 	label, batch      mark
 	eventPace         pace
-	offered           cpu.Millicores
+	offered           units.Millicores
 	outdated, written *corev1.Node
 	// failing holds the kinds of write that fail, and whether for lack of permission.
 	failing map[string]bool
@@ -153,7 +153,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 }
 
 func (a *Actor) advance(record *stats.Record, node *corev1.Node) {
-	t := tick{Record: record, size: max(cpu.Millicores(node.Status.Capacity.Cpu().MilliValue()), record.Pool)}
+	t := tick{Record: record, size: max(units.Millicores(node.Status.Capacity.Cpu().MilliValue()), record.Pool)}
 	if a.last.Record == nil {
 		// Carry on from an earlier agent. To the scheduler, a node without the label is open.
 		a.gate.closed = node.Labels[EnabledLabel] == "false"

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -48,7 +47,7 @@ func TestASuccessorCarriesOn(t *testing.T) {
 
 func TestTheBrakeHasNoJitter(t *testing.T) {
 	s := newStage(t, Settings{NodeLabel: true}, "true", "")
-	s.slack(-1, policy.Disabled)
+	s.slack(-1, stats.Disabled)
 	s.expect(time.Second, "label false")
 }
 
@@ -62,7 +61,7 @@ func TestWhatIsSwitchedOffIsTakenAwayOnce(t *testing.T) {
 			s.add("hog", 1000)
 			s.expect(time.Minute)
 			off(s)
-			s.slack(-1, policy.Disabled)
+			s.slack(-1, stats.Disabled)
 			s.record.Pods[0].Starved = true
 			s.expect(time.Hour, "label", "resource")
 			s.publish(func() { s.setLabel("true") })
@@ -134,7 +133,7 @@ func TestARefusedPodIsPassedOver(t *testing.T) {
 		Code: 429, Reason: metav1.StatusReasonTooManyRequests,
 		Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}},
 	}}
-	s.slack(-1, policy.Disabled)
+	s.slack(-1, stats.Disabled)
 	s.expect(90*time.Second, "evict guarded", "event EvictionBlocked uid-guarded", "evict forbidden",
 		"evict hog", "event Evicted uid-hog", "event EvictedBEPod uid-node")
 	s.remove("hog")

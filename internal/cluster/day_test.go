@@ -7,16 +7,16 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // TestABurstyDay closes the loop: Jobs come only while the gate is open, and take the room that
 // opened it. Services follow the sun, with noise and bursts, and miss their SLO in the worst of them.
 func TestABurstyDay(t *testing.T) {
-	for _, cores := range []cpu.Millicores{4, 32, 256} {
+	for _, cores := range []units.Millicores{4, 32, 256} {
 		random, s := rand.New(rand.NewPCG(uint64(cores), 1)), newStory()
-		s.record.Pool = cores * cpu.Core
+		s.record.Pool = cores * units.Core
 		var (
 			g                                 gate
 			o                                 offer
@@ -39,11 +39,11 @@ func TestABurstyDay(t *testing.T) {
 			if !g.closed && random.IntN(60) == 0 {
 				jobs = append(jobs, second+120+random.IntN(1200))
 			}
-			used := cpu.Percent(min(max(hp, 0), 100))
-			s.load(used, min(cpu.Percent(8*len(jobs)), 100-used))
-			s.slack(0.5, policy.Growing)
+			used := units.Percent(min(max(hp, 0), 100))
+			s.load(used, min(units.Percent(8*len(jobs)), 100-used))
+			s.slack(0.5, stats.Growing)
 			if hp > 110 {
-				s.slack(-1, policy.Disabled)
+				s.slack(-1, stats.Disabled)
 			}
 
 			now, wasClosed, before := s.tick(), g.closed, o

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 const (
@@ -22,9 +22,9 @@ const (
 	// Differences in use of less than useStep millicores are noise.
 	useStep = 5
 	// After maxFruitless evictions that did not help, there are no more until the trouble has passed.
-	maxFruitless              = 3
-	improvement  policy.Slack = 0.1
-	famineEnds                = 10 * time.Minute
+	maxFruitless             = 3
+	improvement  stats.Slack = 0.1
+	famineEnds               = 10 * time.Minute
 	// nextTry spaces the requests while pods are refused.
 	nextTry = 5 * time.Second
 )
@@ -41,7 +41,7 @@ type evictor struct {
 	violatedSince time.Time
 	// forSLO counts the evictions since slack last rose above best, the most at any eviction before.
 	forSLO int
-	best   policy.Slack
+	best   stats.Slack
 
 	// comebacks counts the starved pods evicted that had come since the first was.
 	comebacks                 int

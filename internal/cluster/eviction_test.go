@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 // evictions is a story in which each eviction is granted.
@@ -62,11 +62,11 @@ func TestPodsGoByPriorityThenUseThenAge(t *testing.T) {
 
 	// The ladder cuts the hog to nothing, but its earlier use counts.
 	e.record.Pods[1].Use = 0
-	e.slack(-2, policy.Disabled)
+	e.slack(-2, stats.Disabled)
 	e.expect(59 * time.Second)
 	e.expect(time.Second, "lowly")
 	for i, next := range []string{"hog", "young", "old", "important"} {
-		e.slack(-1.7+0.3*policy.Slack(i), policy.Disabled)
+		e.slack(-1.7+0.3*stats.Slack(i), stats.Disabled)
 		e.expect(119 * time.Second)
 		e.expect(time.Second, next)
 	}
@@ -87,7 +87,7 @@ func TestSomePodsAreNeverEvicted(t *testing.T) {
 		e.add(name, 1000, edit)
 	}
 	e.add("plain", 1, priority(1_000_000_000))
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.starves = true
 	e.expect(time.Hour, "plain")
 }
@@ -95,31 +95,31 @@ func TestSomePodsAreNeverEvicted(t *testing.T) {
 func TestOnlyALastingViolationEvicts(t *testing.T) {
 	e := newEvictions(t)
 	e.add("hog", 1000)
-	for _, between := range []policy.Rung{policy.Growing, ""} {
+	for _, between := range []stats.Rung{stats.Growing, ""} {
 		for range 20 {
-			e.slack(-1, policy.Disabled)
+			e.slack(-1, stats.Disabled)
 			e.expect(50 * time.Second)
 			e.slack(0, between)
 			e.expect(20 * time.Second)
 		}
 	}
-	e.slack(-1, policy.Disabled)
-	e.record.Feedback.Source = policy.Pressure
+	e.slack(-1, stats.Disabled)
+	e.record.Feedback.Source = stats.Pressure
 	e.expect(time.Hour)
 
 	// One good second does not start the wait afresh.
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.expect(50 * time.Second)
-	e.slack(0.1, policy.Shrinking)
+	e.slack(0.1, stats.Shrinking)
 	e.expect(time.Second)
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.expect(15*time.Second, "hog")
 }
 
 func TestNoPodIsEvictedForATargetThatIsOutOfReach(t *testing.T) {
 	e := newEvictions(t)
 	e.add("hog", 1000)
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.record.Feedback.NeverMet = true
 	e.expect(time.Hour)
 	e.record.Feedback.NeverMet = false
@@ -133,9 +133,9 @@ func TestAnEvictionGivesTheRealTime(t *testing.T) {
 	e.add("first", 2000)
 	e.add("second", 1000)
 	e.expect(time.Hour)
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.expect(3*time.Minute, "first", "second")
-	e.slack(0.5, policy.Growing)
+	e.slack(0.5, stats.Growing)
 	e.add("third", 2000)
 	e.add("fourth", 1000)
 	e.starves = true
@@ -153,7 +153,7 @@ func TestTheNextPodWaitsUntilTheLastHasGone(t *testing.T) {
 	e := newEvictions(t)
 	e.add("slow", 2000)
 	e.add("next", 1000)
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.lingers = true
 	e.expect(time.Hour, "slow")
 	e.remove("slow")
@@ -165,16 +165,16 @@ func TestEvictionsThatDoNotHelpStop(t *testing.T) {
 	for i := range 9 {
 		e.add(fmt.Sprint(i), 1000, priority(int32(i)))
 	}
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.expect(time.Hour, "0", "1", "2")
 	e.slack(0, "")
 	e.expect(time.Hour)
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.expect(time.Hour)
 
-	e.slack(0.5, policy.Growing)
+	e.slack(0.5, stats.Growing)
 	e.expect(time.Minute)
-	e.slack(-1, policy.Disabled)
+	e.slack(-1, stats.Disabled)
 	e.expect(time.Hour, "3", "4", "5")
 }
 

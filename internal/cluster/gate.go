@@ -4,24 +4,24 @@ import (
 	"fmt"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
 	// The room left, as a share of the pool. Between the two the gate stays as it is.
-	closeBelow cpu.Percent = 5
-	openAbove  cpu.Percent = 15
-	closeAfter             = time.Minute
-	openAfter              = 30 * time.Second
+	closeBelow units.Percent = 5
+	openAbove  units.Percent = 15
+	closeAfter               = time.Minute
+	openAfter                = 30 * time.Second
 	// A tick without room undoes that many with room.
 	setback = 3
 	// A node that closes before it has been open for settled waits twice as long the next time.
 	settled      = 30 * time.Minute
 	maxDoublings = 5
 	// A node that was merely full, and now has this much room, waits no longer than ampleWait.
-	ample     cpu.Percent = 50
-	ampleWait             = 3 * time.Minute
+	ample     units.Percent = 50
+	ampleWait               = 3 * time.Minute
 )
 
 // gate is whether the node takes more BE pods. The zero value is open.
@@ -38,12 +38,12 @@ type gate struct {
 
 // next closes at once on the brake, and else changes only on lasting evidence.
 func (g gate) next(t tick) gate {
-	cut := t.Feedback.Verdict() == policy.Shrinking || t.Feedback.Verdict() == policy.AtMinimum
+	cut := t.Feedback.Verdict() == stats.Shrinking || t.Feedback.Verdict() == stats.AtMinimum
 	switch {
 	case t.suppressed():
 		// An operator's choice says nothing of how steady the load is.
 		return gate{closed: true, why: "the mode is suppress"}
-	case t.Feedback.Held == policy.Disabled:
+	case t.Feedback.Held == stats.Disabled:
 		return g.close(t, "a QoS application missed its SLO by far, and has been silent since")
 	case t.braked():
 		return g.close(t, fmt.Sprintf("%s has a slack of %.2f", t.Feedback.App, t.Feedback.Slack))

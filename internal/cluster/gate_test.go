@@ -4,9 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const never = time.Duration(0)
@@ -37,9 +36,9 @@ func TestWhatClosesTheGate(t *testing.T) {
 		"steal and daemons do":   {func(s *story) { s.record.Load = &stats.Load{System: 50, Stolen: 45} }, time.Minute},
 		"busy exclusive CPUs":    {func(s *story) { s.load(92, 0); s.record.Budget = size / 2 }, never},
 		"a low ceiling":          {func(s *story) { s.load(20, 9); s.record.Feedback = stats.Feedback{Capped: true, Ceiling: size / 10} }, time.Minute},
-		"the ladder cuts":        {func(s *story) { s.slack(0.1, policy.Shrinking) }, time.Minute},
-		"the ladder disables":    {func(s *story) { s.slack(-1, policy.Disabled) }, time.Second},
-		"and then hears nothing": {func(s *story) { s.record.Feedback.Held = policy.Disabled }, time.Second},
+		"the ladder cuts":        {func(s *story) { s.slack(0.1, stats.Shrinking) }, time.Minute},
+		"the ladder disables":    {func(s *story) { s.slack(-1, stats.Disabled) }, time.Second},
+		"and then hears nothing": {func(s *story) { s.record.Feedback.Held = stats.Disabled }, time.Second},
 		"suppress mode":          {func(s *story) { s.record.Mode, s.record.Load = "suppress", nil }, time.Second},
 		"unknown load":           {func(s *story) { s.record.Load = nil }, never},
 	} {
@@ -59,7 +58,7 @@ func TestWhatOpensTheGate(t *testing.T) {
 		"room":                {func(*story) {}, 30 * time.Second},
 		"little room":         {func(s *story) { s.load(85, 0) }, never},
 		"unknown load":        {func(s *story) { s.record.Load = nil }, never},
-		"room, and no slack":  {func(s *story) { s.slack(-0.2, policy.AtMinimum) }, never},
+		"room, and no slack":  {func(s *story) { s.slack(-0.2, stats.AtMinimum) }, never},
 		"room, and no signal": {func(s *story) { s.slack(0, "") }, 30 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,9 +90,9 @@ func TestAGateThatClosesAgainWaitsLonger(t *testing.T) {
 	s, g := newStory(), &gate{}
 	cycle := func(wait time.Duration) {
 		t.Helper()
-		s.slack(-1, policy.Disabled)
+		s.slack(-1, stats.Disabled)
 		flipsAfter(t, s, g, time.Second)
-		s.slack(0.5, policy.Growing)
+		s.slack(0.5, stats.Growing)
 		flipsAfter(t, s, g, wait)
 	}
 	for _, seconds := range []int{30, 60, 120, 240, 480, 960, 960} {
@@ -104,7 +103,7 @@ func TestAGateThatClosesAgainWaitsLonger(t *testing.T) {
 }
 
 func TestANodeThatHasEmptiedWaitsLess(t *testing.T) {
-	for be, wait := range map[cpu.Percent]time.Duration{0: 3 * time.Minute, 40: 16 * time.Minute} {
+	for be, wait := range map[units.Percent]time.Duration{0: 3 * time.Minute, 40: 16 * time.Minute} {
 		s := newStory()
 		s.load(20, be)
 		flipsAfter(t, s, &gate{closed: true, doublings: maxDoublings}, wait)

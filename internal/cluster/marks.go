@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // EnabledLabel on a Node says whether it takes more BE pods.
@@ -60,7 +60,7 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 	}
 }
 
-func (a *Actor) keepResource(ctx context.Context, node *corev1.Node, on bool, requested cpu.Millicores) {
+func (a *Actor) keepResource(ctx context.Context, node *corev1.Node, on bool, requested units.Millicores) {
 	capacity, allocatable, has := batchCPUOf(node)
 	a.batch.cleared = !on && (a.batch.cleared || !has)
 	var want *resource.Quantity
@@ -83,8 +83,8 @@ func (a *Actor) keepResource(ctx context.Context, node *corev1.Node, on bool, re
 	}
 }
 
-func batchCPUOf(node *corev1.Node) (capacity, allocatable cpu.Millicores, has bool) {
+func batchCPUOf(node *corev1.Node) (capacity, allocatable units.Millicores, has bool) {
 	c, inCapacity := node.Status.Capacity[podtracker.BatchCPU]
 	a, inAllocatable := node.Status.Allocatable[podtracker.BatchCPU]
-	return cpu.Millicores(c.Value()), cpu.Millicores(a.Value()), inCapacity || inAllocatable
+	return units.Millicores(c.Value()), units.Millicores(a.Value()), inCapacity || inAllocatable
 }

@@ -4,23 +4,23 @@ import (
 	"slices"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
 	// The offer is what other work left free for all but a twentieth of the window.
-	offerWindow                 = 10 * time.Minute
-	offerPercentile             = 95
-	offerEvery                  = time.Minute
-	firstOfferAfter             = 10 * time.Second
-	offerBand       cpu.Percent = 5
+	offerWindow                   = 10 * time.Minute
+	offerPercentile               = 95
+	offerEvery                    = time.Minute
+	firstOfferAfter               = 10 * time.Second
+	offerBand       units.Percent = 5
 )
 
 // offer is how much batch CPU the node has. The zero value has none yet.
 type offer struct {
 	made   bool
-	amount cpu.Millicores
+	amount units.Millicores
 	// due is when the amount is next looked at.
 	due     time.Time
 	samples []sample
@@ -28,16 +28,16 @@ type offer struct {
 
 type sample struct {
 	at          time.Time
-	reclaimable cpu.Millicores
+	reclaimable units.Millicores
 }
 
 // inherit carries on from an earlier agent's amount, until there is a minute of samples.
-func inherit(amount cpu.Millicores, now time.Time) offer {
+func inherit(amount units.Millicores, now time.Time) offer {
 	return offer{made: true, amount: amount, due: now.Add(offerEvery)}
 }
 
 // next takes a sample, and renews the amount when that is due. requested is what the node's pods ask for.
-func (o offer) next(t tick, requested cpu.Millicores) offer {
+func (o offer) next(t tick, requested units.Millicores) offer {
 	if o.due.IsZero() {
 		o.due = t.Time.Add(firstOfferAfter)
 	}
@@ -66,11 +66,11 @@ func (o offer) next(t tick, requested cpu.Millicores) offer {
 }
 
 // dependable is the room beside a high percentile of other work's use.
-func (o offer) dependable() cpu.Millicores {
+func (o offer) dependable() units.Millicores {
 	if len(o.samples) == 0 {
 		return 0
 	}
-	rooms := make([]cpu.Millicores, len(o.samples))
+	rooms := make([]units.Millicores, len(o.samples))
 	for i, s := range o.samples {
 		rooms[i] = s.reclaimable
 	}
@@ -78,7 +78,7 @@ func (o offer) dependable() cpu.Millicores {
 	return rooms[len(rooms)*(100-offerPercentile)/100]
 }
 
-func requestedBy(pods []podtracker.Pod) (sum cpu.Millicores) {
+func requestedBy(pods []podtracker.Pod) (sum units.Millicores) {
 	for _, pod := range pods {
 		sum += pod.BatchCPU
 	}

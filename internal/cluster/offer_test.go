@@ -4,14 +4,14 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestTheOfferFollowsTheServices(t *testing.T) {
 	s, o := newStory(), offer{}
-	var requested cpu.Millicores
-	after := func(span time.Duration, want cpu.Millicores, why string) {
+	var requested units.Millicores
+	after := func(span time.Duration, want units.Millicores, why string) {
 		t.Helper()
 		s.play(span, func(now tick) { o = o.next(now, requested) })
 		if o.amount != want {

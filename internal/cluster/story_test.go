@@ -5,13 +5,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
-const size = 10 * cpu.Core
+const size = 10 * units.Core
 
 // story makes the ticks of a node of ten cores, one a second, with a target of 95%.
 type story struct {
@@ -29,14 +28,14 @@ func newStory() *story {
 
 func (s *story) Snapshot() podtracker.Snapshot { return podtracker.Snapshot{Pods: s.pods} }
 
-func (s *story) load(hp, be cpu.Percent) { s.record.Load = &stats.Load{HP: hp, BE: be} }
+func (s *story) load(hp, be units.Percent) { s.record.Load = &stats.Load{HP: hp, BE: be} }
 
-func (s *story) slack(slack policy.Slack, rung policy.Rung) {
-	s.record.Feedback = stats.Feedback{Source: policy.SLO, App: "shop/web", Slack: slack, Rung: rung}
+func (s *story) slack(slack stats.Slack, rung stats.Rung) {
+	s.record.Feedback = stats.Feedback{Source: stats.SLO, App: "shop/web", Slack: slack, Rung: rung}
 }
 
 // add starts a BE pod in the namespace "batch".
-func (s *story) add(name string, use cpu.Millicores, edits ...func(*podtracker.Pod)) {
+func (s *story) add(name string, use units.Millicores, edits ...func(*podtracker.Pod)) {
 	pod := podtracker.Pod{
 		Namespace: "batch", Name: name, UID: types.UID("uid-" + name), Class: podtracker.BE, Created: s.now,
 		Containers: []podtracker.Container{{ID: "running"}},

@@ -11,16 +11,16 @@ import (
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const maxFileSize = 1 << 20
 
 // usualNode is where a minimum in CPUs is compared with a maximum that is a share. On a node so small
 // that the two cross, the maximum wins.
-const usualNode = 8 * cpu.Core
+const usualNode = 8 * units.Core
 
 // Config is the effective configuration.
 type Config struct {
@@ -108,7 +108,7 @@ func (c *Config) validate(name func(key string) string) error {
 	}
 	node := usualNode
 	if most.Fixed > 0 { // A share is least on the smallest node. The default one gives way to any maximum.
-		node = cpu.Core
+		node = units.Core
 	}
 	if least != controller.DefaultSettings().MinQuota && least.On(node) > most.On(node) {
 		return fmt.Errorf("%s is %v, above %s at %v on a node of %v: lower the one, raise the other, or give both in one unit",
@@ -120,7 +120,7 @@ func (c *Config) validate(name func(key string) string) error {
 	}
 	rungs := []struct {
 		key   string
-		slack policy.Slack
+		slack stats.Slack
 	}{{"disableBelow", l.DisableBelow}, {"resetBelow", l.ResetBelow}, {"shrinkBelow", l.ShrinkBelow}, {"growAbove", l.GrowAbove}}
 	for i, upper := range rungs[1:] {
 		if lower := rungs[i]; lower.slack > upper.slack {

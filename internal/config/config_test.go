@@ -12,10 +12,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const everyKey = `mode: Observe
@@ -82,8 +82,8 @@ func TestTheManifestHoldsTheDefaults(t *testing.T) {
 func TestEveryKeyIsRead(t *testing.T) {
 	got := parse(t, everyKey)
 	want := controller.Settings{
-		Mode: controller.Observe, Interval: 500 * time.Millisecond, Target: 82.5, MinQuota: cpu.Amount{Fixed: 100},
-		MaxQuota: cpu.Amount{Fixed: 1500}, Period: 20_000, UsageInterval: time.Minute, HPUsage: true,
+		Mode: controller.Observe, Interval: 500 * time.Millisecond, Target: 82.5, MinQuota: units.Amount{Fixed: 100},
+		MaxQuota: units.Amount{Fixed: 1500}, Period: 20_000, UsageInterval: time.Minute, HPUsage: true,
 		GrowBelow: 60, Ladder: policy.Ladder{GrowAbove: 0.4, ShrinkBelow: 0.1, DisableBelow: -1, GrowthRatio: 1, ShrinkRatio: 2},
 	}
 	if got.Settings != want {
@@ -112,7 +112,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 
 func TestSpellingsOfOneAmount(t *testing.T) {
 	for _, text := range []string{"1.5", "1500m", `"1.50"`, "1.5E+00", "15e-1"} {
-		if got := parse(t, "cpu.maxQuota: "+text).Settings.MaxQuota; got != (cpu.Amount{Fixed: 1500}) {
+		if got := parse(t, "cpu.maxQuota: "+text).Settings.MaxQuota; got != (units.Amount{Fixed: 1500}) {
 			t.Errorf("%s: got %v", text, got)
 		}
 	}
@@ -213,8 +213,8 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		s := c.Settings
-		if s.Interval <= 0 || s.Period < cpu.MinPeriod || s.Period > cpu.MaxPeriod || !(s.Target >= 0 && s.Target <= 100) ||
-			s.MinQuota == (cpu.Amount{}) || s.MaxQuota == (cpu.Amount{}) {
+		if s.Interval <= 0 || s.Period < units.MinPeriod || s.Period > units.MaxPeriod || !(s.Target >= 0 && s.Target <= 100) ||
+			s.MinQuota == (units.Amount{}) || s.MaxQuota == (units.Amount{}) {
 			t.Fatalf("accepted %+v", s)
 		}
 		if again := parse(t, c.String()); again.Settings != s || !reflect.DeepEqual(again.Flat(), c.Flat()) {

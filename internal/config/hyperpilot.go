@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const quotaController = "quota_controller."
@@ -27,13 +27,13 @@ func (c *Config) hyperpilotKeys() []key {
 		return standFor(setting, key{name: name, read: k.read, write: k.write})
 	}
 	plain := func(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
-	fraction := func(a cpu.Amount) string { return plain(float64(a.Share) / 100) }
+	fraction := func(a units.Amount) string { return plain(float64(a.Share) / 100) }
 	return []key{
 		standFor("cpu.interval", scalar("period", &s.Interval, parseSeconds, func(d time.Duration) string { return plain(d.Seconds()) })),
 		standFor("cpu.minQuota", scalar("min_be_quota", &s.MinQuota, parseFraction, fraction)),
 		standFor("cpu.maxQuota", scalar("max_be_quota", &s.MaxQuota, parseFraction, fraction)),
-		standFor("cpu.targetUtilization", scalar("load_threshold_shrink", &s.Target, parseLoad, cpu.Percent.String)),
-		standFor("cpu.growBelow", scalar("load_threshold_grow", &s.GrowBelow, parseLoad, cpu.Percent.String)),
+		standFor("cpu.targetUtilization", scalar("load_threshold_shrink", &s.Target, parseLoad, units.Percent.String)),
+		standFor("cpu.growBelow", scalar("load_threshold_grow", &s.GrowBelow, parseLoad, units.Percent.String)),
 		renamed("feedback.disableBelow", "slack_threshold_disable"),
 		renamed("feedback.resetBelow", "slack_threshold_reset"),
 		renamed("feedback.shrinkBelow", "slack_threshold_shrink"),
@@ -70,20 +70,20 @@ func parseSeconds(text string) (time.Duration, error) {
 	return time.Duration(math.Round(seconds*1e3)) * time.Millisecond, nil
 }
 
-func parseFraction(text string) (cpu.Amount, error) {
+func parseFraction(text string) (units.Amount, error) {
 	if strings.HasSuffix(text, "%") {
 		return parseAmount(text)
 	}
 	fraction, err := numberIn[float64](0.0001, 1)(text)
 	if err != nil {
-		return cpu.Amount{}, fmt.Errorf("%w, as a fraction of the node", err)
+		return units.Amount{}, fmt.Errorf("%w, as a fraction of the node", err)
 	}
-	return cpu.Amount{Share: cpu.Percent(math.Round(fraction*1e6) / 1e4)}, nil
+	return units.Amount{Share: units.Percent(math.Round(fraction*1e6) / 1e4)}, nil
 }
 
 // parseLoad takes more than 100, which meant "never" there, as 100.
-func parseLoad(text string) (cpu.Percent, error) {
-	load, err := numberIn[cpu.Percent](1, 1000)(strings.TrimSpace(strings.TrimSuffix(text, "%")))
+func parseLoad(text string) (units.Percent, error) {
+	load, err := numberIn[units.Percent](1, 1000)(strings.TrimSpace(strings.TrimSuffix(text, "%")))
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a load in percent from 1 up, such as 80", text)
 	}

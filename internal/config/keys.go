@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const minInterval, maxInterval = 100 * time.Millisecond, time.Minute
@@ -40,9 +40,9 @@ func (c *Config) keys() []key {
 		scalar("cpu.interval", &s.Interval, durationIn(minInterval, maxInterval), time.Duration.String),
 		scalar("cpu.targetUtilization", &s.Target, percentOr(auto), formatPercentOr(auto)),
 		scalar("cpu.growBelow", &s.GrowBelow, percentOr(auto), formatPercentOr(auto)),
-		scalar("cpu.minQuota", &s.MinQuota, parseMinimum, cpu.Amount.String),
-		scalar("cpu.maxQuota", &s.MaxQuota, c.parseMaximum, cpu.Amount.String),
-		scalar("cpu.period", &s.Period, parsePeriod, func(p cpu.Microseconds) string { return p.Duration().String() }),
+		scalar("cpu.minQuota", &s.MinQuota, parseMinimum, units.Amount.String),
+		scalar("cpu.maxQuota", &s.MaxQuota, c.parseMaximum, units.Amount.String),
+		scalar("cpu.period", &s.Period, parsePeriod, func(p units.Microseconds) string { return p.Duration().String() }),
 		scalar("cpu.admissionDelay", &s.AdmissionDelay, durationIn(0, 10*time.Minute), time.Duration.String),
 		scalar("cpu.idlePriority", &s.IdlePriority, parseBool, strconv.FormatBool),
 		scalar("cpu.mixedGuard", &s.MixedGuard, parseBool, strconv.FormatBool),

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"gleaner.dev/gleaner/internal/slo"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const auto, off = "auto", "off"
@@ -46,27 +46,27 @@ func durationIn(least, most time.Duration) func(string) (time.Duration, error) {
 	}
 }
 
-func parsePeriod(text string) (cpu.Microseconds, error) {
-	d, err := durationIn(cpu.MinPeriod.Duration(), cpu.MaxPeriod.Duration())(text)
-	return cpu.Microseconds(d.Microseconds()), err
+func parsePeriod(text string) (units.Microseconds, error) {
+	d, err := durationIn(units.MinPeriod.Duration(), units.MaxPeriod.Duration())(text)
+	return units.Microseconds(d.Microseconds()), err
 }
 
 // parsePercent wants the sign, since 1 could mean all of it or a hundredth.
-func parsePercent(text string) (cpu.Percent, error) {
+func parsePercent(text string) (units.Percent, error) {
 	number, signed := strings.CutSuffix(text, "%")
 	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	switch {
 	case !signed || err != nil:
 		return 0, fmt.Errorf("%q is not a percentage with its sign, such as 90%% or 2.5%%", text)
 	case value > 0 && value <= 100:
-		return cpu.Percent(value), nil
+		return units.Percent(value), nil
 	}
 	return 0, fmt.Errorf("%s is out of range: use more than 0%% and at most 100%%", text)
 }
 
 // percentOr reads a percentage, or a word that stands for 0.
-func percentOr(word string) func(string) (cpu.Percent, error) {
-	return func(text string) (cpu.Percent, error) {
+func percentOr(word string) func(string) (units.Percent, error) {
+	return func(text string) (units.Percent, error) {
 		if strings.EqualFold(text, word) {
 			return 0, nil
 		}
@@ -74,8 +74,8 @@ func percentOr(word string) func(string) (cpu.Percent, error) {
 	}
 }
 
-func formatPercentOr(word string) func(cpu.Percent) string {
-	return func(p cpu.Percent) string {
+func formatPercentOr(word string) func(units.Percent) string {
+	return func(p units.Percent) string {
 		if p == 0 {
 			return word
 		}
@@ -119,17 +119,17 @@ func parseURL(text string) (string, error) {
 // plainQuantity keeps out the suffixes that make no sense for CPUs, such as M for m.
 var plainQuantity = regexp.MustCompile(`^[0-9]{0,7}(\.[0-9]{0,9})?(m|[eE][+-]?[0-9]{1,2})?$`)
 
-func parseAmount(text string) (cpu.Amount, error) {
+func parseAmount(text string) (units.Amount, error) {
 	if strings.HasSuffix(text, "%") {
 		share, err := parsePercent(text)
-		return cpu.Amount{Share: share}, err
+		return units.Amount{Share: share}, err
 	}
 	if plainQuantity.MatchString(text) {
 		if quantity, err := resource.ParseQuantity(text); err == nil && quantity.Sign() > 0 && quantity.CmpInt64(9_999) <= 0 {
-			return cpu.Amount{Fixed: cpu.Millicores(quantity.MilliValue())}, nil
+			return units.Amount{Fixed: units.Millicores(quantity.MilliValue())}, nil
 		}
 	}
-	return cpu.Amount{}, fmt.Errorf("%q is neither a share of the node, such as 5%%, nor CPUs above 0, such as 100m or 1.5", text)
+	return units.Amount{}, fmt.Errorf("%q is neither a share of the node, such as 5%%, nor CPUs above 0, such as 100m or 1.5", text)
 }
 
 // bareCPUs returns an amount that is written without a unit, and could be a percentage that lacks its sign.
@@ -141,17 +141,17 @@ func bareCPUs(text string) float64 {
 }
 
 // parseMinimum refuses a bare number that is far likelier a percentage than CPUs for every container.
-func parseMinimum(text string) (cpu.Amount, error) {
+func parseMinimum(text string) (units.Amount, error) {
 	if number := bareCPUs(text); number > 2 {
-		return cpu.Amount{}, fmt.Errorf("%v could be a share of the node or CPUs: write %[1]v%% or %vm", number, number*float64(cpu.Core))
+		return units.Amount{}, fmt.Errorf("%v could be a share of the node or CPUs: write %[1]v%% or %vm", number, number*float64(units.Core))
 	}
 	return parseAmount(text)
 }
 
 // parseMaximum only warns of the same: many CPUs are a sound maximum on a large node.
-func (c *Config) parseMaximum(text string) (cpu.Amount, error) {
+func (c *Config) parseMaximum(text string) (units.Amount, error) {
 	if number := bareCPUs(text); number >= 10 {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("cpu.maxQuota is %v CPUs: write %[1]v%% for a share of the node, or %vm to confirm", number, number*float64(cpu.Core)))
+		c.Warnings = append(c.Warnings, fmt.Sprintf("cpu.maxQuota is %v CPUs: write %[1]v%% for a share of the node, or %vm to confirm", number, number*float64(units.Core)))
 	}
 	return parseAmount(text)
 }

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Pod is the record of one pod.
@@ -16,8 +16,8 @@ type Pod struct {
 	// Weight is the pod's own weight. It is 0 while the agent leaves the pod's priority alone.
 	Weight cgroups.Weight `json:"weight,omitempty"`
 	// Request is the granted one that Weight stands for, and Limit the last that the spec showed.
-	Request cpu.Millicores `json:"request,omitempty"`
-	Limit   cpu.Millicores `json:"limit,omitempty"`
+	Request units.Millicores `json:"request,omitempty"`
+	Limit   units.Millicores `json:"limit,omitempty"`
 	// Written is the last weight that the agent gave the pod.
 	Written cgroups.Weight `json:"written,omitempty"`
 	// Containers is keyed by runtime id.
@@ -28,14 +28,14 @@ type Pod struct {
 type Container struct {
 	Name string `json:"name"`
 	// Own is what its cgroup held, and Limit the limit that this stands for.
-	Own   cpu.Bandwidth  `json:"own"`
-	Limit cpu.Millicores `json:"limit,omitempty"`
+	Own   units.Bandwidth  `json:"own"`
+	Limit units.Millicores `json:"limit,omitempty"`
 	// Stored is what the runtime's record held. It is nil if the agent never asked to change that.
-	Stored *cpu.Bandwidth `json:"stored,omitempty"`
+	Stored *units.Bandwidth `json:"stored,omitempty"`
 	// Sent holds the last two values given to the runtime: the later one may not have arrived.
-	Sent []cpu.Bandwidth `json:"sent,omitempty"`
+	Sent []units.Bandwidth `json:"sent,omitempty"`
 	// Nested holds the quotas that the agent has lifted from cgroups below the container's, by path.
-	Nested map[string]cpu.Bandwidth `json:"nested,omitempty"`
+	Nested map[string]units.Bandwidth `json:"nested,omitempty"`
 	// Guessed is set if the record was lost and rebuilt, so that Sent is unknown.
 	Guessed bool `json:"guessed,omitempty"`
 }

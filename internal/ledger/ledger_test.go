@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func must(t testing.TB, err error) {
@@ -25,8 +25,8 @@ func samplePod() *Pod {
 	return &Pod{
 		Namespace: "batch", Name: "job", Direct: true, Weight: 39, Request: 1000, Limit: 2000, Written: 1,
 		Containers: map[string]*Container{"c0ffee": {
-			Name: "main", Own: cpu.Bandwidth{Quota: 200000, Period: 100000}, Limit: 2000, Guessed: true,
-			Stored: &cpu.Bandwidth{Quota: cpu.NoQuota, Period: 100000}, Sent: []cpu.Bandwidth{{Quota: 5000, Period: 100000}},
+			Name: "main", Own: units.Bandwidth{Quota: 200000, Period: 100000}, Limit: 2000, Guessed: true,
+			Stored: &units.Bandwidth{Quota: units.NoQuota, Period: 100000}, Sent: []units.Bandwidth{{Quota: 5000, Period: 100000}},
 		}},
 	}
 }

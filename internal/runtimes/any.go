@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // FindAny is [Find] for a node whose runtime is unknown. Without an endpoint, each container is dealt
@@ -56,7 +56,7 @@ func (all anyOf) Inspect(ctx context.Context, id string) (controller.ContainerSt
 	return owner.state, owner.err
 }
 
-func (all anyOf) Update(ctx context.Context, id string, b cpu.Bandwidth) error {
+func (all anyOf) Update(ctx context.Context, id string, b units.Bandwidth) error {
 	owner := all.ownerOf(ctx, id)
 	if owner.err != nil {
 		return owner.err

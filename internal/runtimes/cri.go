@@ -14,7 +14,7 @@ import (
 	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // cri updates through CRI even on containerd, whose own task update leaves the stored spec stale.
@@ -66,7 +66,7 @@ func (c *cri) Inspect(ctx context.Context, id string) (controller.ContainerState
 
 // Update sends quota and period and nothing else: containerd would append hugepage limits that were
 // echoed back to it.
-func (c *cri) Update(ctx context.Context, id string, b cpu.Bandwidth) error {
+func (c *cri) Update(ctx context.Context, id string, b units.Bandwidth) error {
 	_, err := c.service.UpdateContainerResources(ctx, &criapi.UpdateContainerResourcesRequest{
 		ContainerId: id,
 		Linux:       &criapi.LinuxContainerResources{CpuQuota: int64(b.Quota), CpuPeriod: int64(b.Period)},

@@ -19,10 +19,10 @@ import (
 	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
-var minimum = cpu.Bandwidth{Quota: 5000, Period: 100000}
+var minimum = units.Bandwidth{Quota: 5000, Period: 100000}
 
 func connect(t *testing.T, path string) Client {
 	client, err := Find(path, "")
@@ -96,7 +96,7 @@ func TestCRIO(t *testing.T) {
 	})
 	client, ctx := connect(t, path), t.Context()
 
-	want := controller.ContainerState{Name: "main", Running: true, Started: time.Unix(7, 0), Bandwidth: cpu.Bandwidth{Quota: cpu.NoQuota, Period: cpu.DefaultPeriod}}
+	want := controller.ContainerState{Name: "main", Running: true, Started: time.Unix(7, 0), Bandwidth: units.Bandwidth{Quota: units.NoQuota, Period: units.DefaultPeriod}}
 	if got, err := client.Inspect(ctx, "live"); err != nil || got != want {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
 	}

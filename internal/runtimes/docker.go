@@ -11,7 +11,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // cri-dockerd labels each container with its name in the pod, and the sandbox with "POD".
@@ -54,7 +54,7 @@ func (d docker) Inspect(ctx context.Context, id string) (controller.ContainerSta
 	}, nil
 }
 
-func (d docker) Update(ctx context.Context, id string, b cpu.Bandwidth) error {
+func (d docker) Update(ctx context.Context, id string, b units.Bandwidth) error {
 	_, err := d.api.ContainerUpdate(ctx, id, client.ContainerUpdateOptions{
 		Resources: &container.Resources{CPUQuota: int64(b.Quota), CPUPeriod: int64(b.Period)},
 	})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // None is the endpoint that switches the runtime off.
@@ -100,13 +100,13 @@ func isSocket(path string) bool {
 }
 
 // bandwidth reads a runtime's record, in which 0 means "not set".
-func bandwidth(quota, period int64) cpu.Bandwidth {
-	b := cpu.Bandwidth{Quota: cpu.Microseconds(quota), Period: cpu.Microseconds(period)}
+func bandwidth(quota, period int64) units.Bandwidth {
+	b := units.Bandwidth{Quota: units.Microseconds(quota), Period: units.Microseconds(period)}
 	if quota <= 0 {
-		b.Quota = cpu.NoQuota
+		b.Quota = units.NoQuota
 	}
 	if period <= 0 {
-		b.Period = cpu.DefaultPeriod
+		b.Period = units.DefaultPeriod
 	}
 	return b
 }

@@ -17,8 +17,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -157,7 +157,7 @@ func (w *world) configure(settings Settings) {
 }
 
 // after steps the fake clock.
-func (w *world) after(d time.Duration) (policy.Signal, stats.Sources) {
+func (w *world) after(d time.Duration) (resource.Signal, stats.Sources) {
 	time.Sleep(d)
 	synctest.Wait()
 	return w.Read(time.Now())

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -157,10 +157,10 @@ func (w watched) apply(event podtracker.Event) bool {
 }
 
 // Read returns the fresh measurement with the least slack, and the health of the sources. The other
-// sources follow in [policy.Signal.Next], the silent ones too. It never blocks.
-func (m *Monitor) Read(now time.Time) (policy.Signal, stats.Sources) {
+// sources follow in [resource.Signal.Next], the silent ones too. It never blocks.
+func (m *Monitor) Read(now time.Time) (resource.Signal, stats.Sources) {
 	view := m.view.Load()
-	var heard, silent []policy.Signal
+	var heard, silent []resource.Signal
 	var health stats.Sources
 	for _, s := range view.sources {
 		state := s.state.Load()
@@ -176,21 +176,21 @@ func (m *Monitor) Read(now time.Time) (policy.Signal, stats.Sources) {
 			health.Waiting++
 		}
 		if fresh {
-			heard = append(heard, policy.Signal{
-				Source: policy.SLO, Known: true, App: s.name(), Slack: policy.SlackOf(s.target, state.latency),
+			heard = append(heard, resource.Signal{
+				Source: stats.SLO, Known: true, App: s.name(), Slack: stats.SlackOf(s.target, state.latency),
 				Latency: state.latency, Age: age, Window: state.window,
 			})
 		} else if s.refusal == "" {
-			silent = append(silent, policy.Signal{Source: policy.SLO, App: s.name()})
+			silent = append(silent, resource.Signal{Source: stats.SLO, App: s.name()})
 		}
 	}
 	switch {
 	case !view.expected:
-		return policy.Signal{}, health
+		return resource.Signal{}, health
 	case len(heard) == 0:
-		return policy.Signal{Source: policy.SLO}, health
+		return resource.Signal{Source: stats.SLO}, health
 	}
-	slices.SortStableFunc(heard, func(a, b policy.Signal) int { return cmp.Compare(a.Slack, b.Slack) })
+	slices.SortStableFunc(heard, func(a, b resource.Signal) int { return cmp.Compare(a.Slack, b.Slack) })
 	all := append(heard, silent...)
 	for i := range len(all) - 1 {
 		all[i].Next = &all[i+1]

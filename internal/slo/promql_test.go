@@ -12,8 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 const prometheus = "prometheus.example:80"
@@ -48,7 +49,7 @@ func TestTheQueryIsHeededWhileAQoSPodIsHere(t *testing.T) {
 			w.Errorf("with no pod: %+v, dialled %v", signal, w.dialled)
 		}
 		w.put(labelled(1))
-		want := policy.Signal{Source: policy.SLO, Known: true, App: "promql", Slack: 0.25, Latency: 75 * time.Millisecond, Age: time.Second, Window: 15 * time.Second}
+		want := resource.Signal{Source: stats.SLO, Known: true, App: "promql", Slack: 0.25, Latency: 75 * time.Millisecond, Age: time.Second, Window: 15 * time.Second}
 		if signal, health := w.after(time.Second); signal != want || health.OK != 1 || health.Failing != 0 {
 			w.Errorf("got %+v and %+v", signal, health)
 		}
@@ -88,7 +89,7 @@ func TestNoRequestsAreNoSignalAndNoFailure(t *testing.T) {
 		story(t, querying(), func(w *world) {
 			w.listen(prometheus, serve)
 			w.put(labelled(1))
-			if signal, health := w.after(time.Minute); signal != (policy.Signal{Source: policy.SLO}) || health.Waiting != 1 {
+			if signal, health := w.after(time.Minute); signal != (resource.Signal{Source: stats.SLO}) || health.Waiting != 1 {
 				w.Errorf("got %+v and %+v", signal, health)
 			}
 		})

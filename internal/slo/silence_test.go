@@ -6,10 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestASignalLastsFromOneUpdateToTheNext(t *testing.T) {
@@ -23,7 +24,7 @@ func TestASignalLastsFromOneUpdateToTheNext(t *testing.T) {
 				}
 			}
 			w.listen("192.0.2.1:80", hangs(""))
-			if signal, _ := w.after(5 * time.Second); signal.Known || signal.Source != policy.SLO {
+			if signal, _ := w.after(5 * time.Second); signal.Known || signal.Source != stats.SLO {
 				w.Errorf("once an update is overdue: %+v", signal)
 			}
 		})
@@ -47,17 +48,17 @@ func TestGoodNewsDoesNotHideASourceThatMissedAndFellSilent(t *testing.T) {
 				tick := func(times int) {
 					for range times {
 						signal, _ := w.after(time.Second)
-						seen := policy.Observation{Node: 2 * cpu.Core, Pool: 2 * cpu.Core, Measured: true, Elapsed: time.Second, Signal: signal}
+						seen := policy.Observation{Node: 2 * units.Core, Pool: 2 * units.Core, Measured: true, Elapsed: time.Second, Signal: signal}
 						plan = policy.Decide(controller.DefaultSettings().Policy(true), seen, plan.State)
 					}
 				}
 				tick(3)
 				silence(w)
-				if tick(60); plan.Feedback.Verdict() != policy.Disabled || plan.Budget != 0 {
+				if tick(60); plan.Feedback.Verdict() != stats.Disabled || plan.Budget != 0 {
 					w.Errorf("while it is silent the budget is %v: %+v", plan.Budget, plan.Feedback)
 				}
 				w.send(w.here, podtracker.Deleted, pod)
-				if tick(60); plan.Feedback.Verdict() != policy.Growing {
+				if tick(60); plan.Feedback.Verdict() != stats.Growing {
 					w.Errorf("once it is gone: %+v", plan.Feedback)
 				}
 			})

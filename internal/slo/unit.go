@@ -13,7 +13,7 @@ import (
 // milliseconds go on to hundreds or thousands.
 const mostSeconds = 100
 
-var units = map[string]time.Duration{
+var unitNames = map[string]time.Duration{
 	"s": time.Second, "sec": time.Second, "secs": time.Second, "second": time.Second, "seconds": time.Second,
 	"ms": time.Millisecond, "msec": time.Millisecond, "millis": time.Millisecond, "millisecond": time.Millisecond, "milliseconds": time.Millisecond,
 	"us": time.Microsecond, "usec": time.Microsecond, "micros": time.Microsecond, "microsecond": time.Microsecond, "microseconds": time.Microsecond,
@@ -22,7 +22,7 @@ var units = map[string]time.Duration{
 }
 
 func parseUnit(text string) (time.Duration, error) {
-	if unit, known := units[strings.ToLower(text)]; known {
+	if unit, known := unitNames[strings.ToLower(text)]; known {
 		return unit, nil
 	}
 	return 0, errors.New("write s, ms, us or ns")
@@ -30,7 +30,7 @@ func parseUnit(text string) (time.Duration, error) {
 
 // unit is what by custom ends a histogram's name, or 0 if the name does not say.
 func (s selector) unit() time.Duration {
-	return units[strings.ToLower(s.name[strings.LastIndex(s.name, "_")+1:])]
+	return unitNames[strings.ToLower(s.name[strings.LastIndex(s.name, "_")+1:])]
 }
 
 // toSeconds converts the bounds in place. Without a unit they are seconds, if they suit the target as such.

@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"strconv"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Bandwidth reads the group's quota and period. Of a container on two levels it reads the tighter.
-func (g *Group) Bandwidth() (cpu.Bandwidth, error) {
+func (g *Group) Bandwidth() (units.Bandwidth, error) {
 	if !g.memory.bandwidth.known {
 		g.findInner()
 	}
@@ -23,27 +23,27 @@ func (g *Group) Bandwidth() (cpu.Bandwidth, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		g.inner = nil
 		return outer, nil
-	} else if err == nil && cpu.Tightest(inner.Limit(), outer.Limit()) != inner.Limit() {
+	} else if err == nil && units.Tightest(inner.Limit(), outer.Limit()) != inner.Limit() {
 		return outer, nil
 	}
 	return inner, err
 }
 
-func (g *Group) readBandwidth() (cpu.Bandwidth, error) {
+func (g *Group) readBandwidth() (units.Bandwidth, error) {
 	if g.tree.Version == V2 {
 		return parsed(g, g.tree.cpu, "cpu.max", parseMax)
 	}
 	quota, err := parsed(g, g.tree.cpu, "cpu.cfs_quota_us", parseQuota)
 	if err != nil {
-		return cpu.Bandwidth{}, err
+		return units.Bandwidth{}, err
 	}
 	period, err := parsed(g, g.tree.cpu, "cpu.cfs_period_us", parseCount)
-	return cpu.Bandwidth{Quota: quota, Period: cpu.Microseconds(period)}, err
+	return units.Bandwidth{Quota: quota, Period: units.Microseconds(period)}, err
 }
 
 // SetBandwidth writes the group's quota and period, on both levels of a container that has two. Every
 // write refills the group's runtime, so call it only for a change.
-func (g *Group) SetBandwidth(b cpu.Bandwidth) error {
+func (g *Group) SetBandwidth(b units.Bandwidth) error {
 	inner := g.findInner()
 	if inner == nil {
 		return g.setBandwidth(b)
@@ -59,7 +59,7 @@ func (g *Group) SetBandwidth(b cpu.Bandwidth) error {
 	return inner.setBandwidth(b)
 }
 
-func (g *Group) setBandwidth(b cpu.Bandwidth) error {
+func (g *Group) setBandwidth(b units.Bandwidth) error {
 	if g.tree.Version == V2 {
 		return g.setMax(b)
 	}
@@ -87,9 +87,9 @@ func (g *Group) setBandwidth(b cpu.Bandwidth) error {
 	return nil
 }
 
-func (g *Group) setMax(b cpu.Bandwidth) error {
+func (g *Group) setMax(b units.Bandwidth) error {
 	value := fmt.Sprintf("%d %d", b.Quota, b.Period)
-	if b.Quota == cpu.NoQuota {
+	if b.Quota == units.NoQuota {
 		value = fmt.Sprintf("max %d", b.Period)
 	}
 	return g.write("cpu.max", value)
@@ -97,7 +97,7 @@ func (g *Group) setMax(b cpu.Bandwidth) error {
 
 // Burst reads how much unused quota the group may save up. The kernel refuses a quota below it.
 // It is 0 on a kernel without the feature.
-func (g *Group) Burst() (cpu.Microseconds, error) {
+func (g *Group) Burst() (units.Microseconds, error) {
 	burst, err := g.memory.burst.or(g, g.readBurst)
 	if err != nil || g.inner == nil {
 		return burst, err
@@ -106,7 +106,7 @@ func (g *Group) Burst() (cpu.Microseconds, error) {
 	return max(burst, inner), err
 }
 
-func (g *Group) readBurst() (cpu.Microseconds, error) {
+func (g *Group) readBurst() (units.Microseconds, error) {
 	name := "cpu.cfs_burst_us"
 	if g.tree.Version == V2 {
 		name = "cpu.max.burst"
@@ -115,24 +115,24 @@ func (g *Group) readBurst() (cpu.Microseconds, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
 	}
-	return cpu.Microseconds(burst), err
+	return units.Microseconds(burst), err
 }
 
 // parseMax parses cpu.max, in microseconds: "50000 100000" or "max 100000".
-func parseMax(text []byte) (cpu.Bandwidth, error) {
+func parseMax(text []byte) (units.Bandwidth, error) {
 	first, second, _ := bytes.Cut(text, []byte(" "))
 	quota, err := parseQuota(first)
 	if err != nil {
-		return cpu.Bandwidth{}, err
+		return units.Bandwidth{}, err
 	}
 	period, err := parseCount(second)
-	return cpu.Bandwidth{Quota: quota, Period: cpu.Microseconds(period)}, err
+	return units.Bandwidth{Quota: quota, Period: units.Microseconds(period)}, err
 }
 
-func parseQuota(text []byte) (cpu.Microseconds, error) {
+func parseQuota(text []byte) (units.Microseconds, error) {
 	if string(text) == "max" || string(text) == "-1" {
-		return cpu.NoQuota, nil
+		return units.NoQuota, nil
 	}
 	quota, err := parseCount(text)
-	return cpu.Microseconds(quota), err
+	return units.Microseconds(quota), err
 }

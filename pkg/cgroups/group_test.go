@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func groupWith(t *testing.T, version Version, files map[string]string) *Group {
@@ -38,7 +38,7 @@ func TestWritesAreReadBack(t *testing.T) {
 		V2: {"cpu.max": "max 100000", "cpu.weight": "100", "cpu.idle": "0"},
 	} {
 		g := groupWith(t, version, files)
-		for i, want := range []cpu.Bandwidth{{Quota: 409600, Period: 200000}, {Quota: 1000, Period: 5000}, {Quota: cpu.NoQuota, Period: 100000}} {
+		for i, want := range []units.Bandwidth{{Quota: 409600, Period: 200000}, {Quota: 1000, Period: 5000}, {Quota: units.NoQuota, Period: 100000}} {
 			must(t, errors.Join(g.SetBandwidth(want), g.SetWeight(Weight(i+2)), g.SetIdle(i == 1)))
 			if got, err := g.Bandwidth(); err != nil || got != want {
 				t.Errorf("%s: got %v (%v), want %v", version, got, err, want)
@@ -57,11 +57,11 @@ func TestWritesAreReadBack(t *testing.T) {
 func TestV1NeverRaisesTheRatioBetweenItsTwoWrites(t *testing.T) {
 	const quota, period = "cpu.cfs_quota_us", "cpu.cfs_period_us"
 	for _, c := range []struct {
-		to                   cpu.Bandwidth
+		to                   units.Bandwidth
 		first, value, second string
 	}{
-		{cpu.Bandwidth{Quota: 100000, Period: 200000}, period, "200000", quota},
-		{cpu.Bandwidth{Quota: 5000, Period: 10000}, quota, "5000", period},
+		{units.Bandwidth{Quota: 100000, Period: 200000}, period, "200000", quota},
+		{units.Bandwidth{Quota: 5000, Period: 10000}, quota, "5000", period},
 	} {
 		g := groupWith(t, V1, map[string]string{quota: "50000", period: "100000"})
 		old, err := g.Bandwidth() // The files stay open, and readable.
@@ -83,7 +83,7 @@ func TestCrunsChildCountsAsPartOfTheContainer(t *testing.T) {
 	if got, err := g.Bandwidth(); err != nil || got.Limit() != 50 {
 		t.Errorf("a container whose child has 50m reads as %v (%v)", got, err)
 	}
-	must(t, g.SetBandwidth(cpu.Bandwidth{Quota: 70000, Period: 100000}))
+	must(t, g.SetBandwidth(units.Bandwidth{Quota: 70000, Period: 100000}))
 	wantFile(t, g, "cpu.max", "70000 100000")
 	wantFile(t, g, "container/cpu.max", "70000 100000")
 	put(t, "9000 100000", g.Dir(), "cpu.max")
@@ -143,7 +143,7 @@ func TestErrorsNameTheFileAndQuoteIt(t *testing.T) {
 }
 
 func TestWeightScales(t *testing.T) {
-	for request, want := range map[cpu.Millicores][3]Weight{
+	for request, want := range map[units.Millicores][3]Weight{
 		0: {2, 1, 1}, 100: {102, 4, 17}, 1000: {1024, 39, 100}, 256_000: {262144, 10000, 10000}, 999_000: {262144, 10000, 10000},
 	} {
 		if got := [3]Weight{Shares.Weight(request), Linear.Weight(request), Quadratic.Weight(request)}; got != want {
@@ -166,7 +166,7 @@ func FuzzFiles(f *testing.F) {
 		}
 		if b, err := parseMax([]byte(text)); err == nil {
 			quota, period, _ := strings.Cut(text, " ")
-			if unlimited := quota == "max" || quota == "-1"; unlimited != (b.Quota == cpu.NoQuota) ||
+			if unlimited := quota == "max" || quota == "-1"; unlimited != (b.Quota == units.NoQuota) ||
 				!unlimited && !spells(quota, int64(b.Quota)) || !spells(period, int64(b.Period)) {
 				t.Errorf("bandwidth %+v", b)
 			}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Journal has the kernel note every write to some groups' files, so that those groups need not read
@@ -92,8 +92,8 @@ func (j *Journal) drop(id watchID) {
 
 // memory is what a followed group has read since it was last written.
 type memory struct {
-	bandwidth remembered[cpu.Bandwidth]
-	burst     remembered[cpu.Microseconds]
+	bandwidth remembered[units.Bandwidth]
+	burst     remembered[units.Microseconds]
 	weight    remembered[Weight]
 	idle      remembered[bool]
 	cpuList   string

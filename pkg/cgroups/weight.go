@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Weight is a group's claim against its siblings, in the tree's own unit: cpu.shares on v1, from 2
@@ -25,8 +25,8 @@ const (
 const minShares, maxShares = 2, 262144
 
 // Weight returns the weight for a CPU request. No request gives the lowest weight.
-func (s Scale) Weight(request cpu.Millicores) Weight {
-	shares := min(max(int64(request)*1024/int64(cpu.Core), minShares), maxShares)
+func (s Scale) Weight(request units.Millicores) Weight {
+	shares := min(max(int64(request)*1024/int64(units.Core), minShares), maxShares)
 	switch {
 	case s == Shares:
 		return Weight(shares)

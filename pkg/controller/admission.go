@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // admission is how far the runtime's record of a container is from holding the minimum quota. With
@@ -50,7 +50,7 @@ func (c *Controller) admit(p *pod, k *container, now time.Time) (bool, error) {
 	c.counters.Admissions++
 	p.readCeiling()
 	k.quota, k.freshUntil = c.firstQuota(p, k)
-	k.admission, k.patience, k.releasing, k.expected = unchecked, now.Add(runtimePatience), false, cpu.Bandwidth{}
+	k.admission, k.patience, k.releasing, k.expected = unchecked, now.Add(runtimePatience), false, units.Bandwidth{}
 	return true, nil
 }
 
@@ -122,7 +122,7 @@ func (c *Controller) onResult(r result, now time.Time) {
 	c.enforcePod(p, now)
 }
 
-func (c *Controller) onChecked(p *pod, k *container, record *ledger.Container, stored cpu.Bandwidth) {
+func (c *Controller) onChecked(p *pod, k *container, record *ledger.Container, stored units.Bandwidth) {
 	if wasSent(record, stored) {
 		// The next send keeps only the last value, which must be the one that the runtime holds.
 		if !near(record.Sent[len(record.Sent)-1], stored) {

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // BenchmarkTick times a tick on a node whose pods are all BE and admitted, with one container each.
@@ -20,9 +20,9 @@ import (
 func BenchmarkTick(b *testing.B) {
 	for _, variant := range []tickVariant{
 		{name: "asleep"},
-		{name: "asleep-full-node", load: cpu.Core},
-		{name: "busy", load: cpu.Core, busy: true},
-		{name: "busy-no-journal", load: cpu.Core, busy: true, noJournal: true},
+		{name: "asleep-full-node", load: units.Core},
+		{name: "busy", load: units.Core, busy: true},
+		{name: "busy-no-journal", load: units.Core, busy: true, noJournal: true},
 	} {
 		for _, pods := range []int{250, 2500} {
 			b.Run(fmt.Sprintf("%s/%dpods", variant.name, pods), func(b *testing.B) { variant.run(b, pods) })
@@ -33,7 +33,7 @@ func BenchmarkTick(b *testing.B) {
 type tickVariant struct {
 	name string
 	// load is on each CPU. On a full node, a pod that did not run may have been waiting.
-	load cpu.Millicores
+	load units.Millicores
 	// busy is set if every pod runs in every tick, and noJournal if every control is read in every tick.
 	busy, noJournal bool
 }

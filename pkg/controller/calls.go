@@ -11,7 +11,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -35,13 +35,13 @@ type call struct {
 	id      string
 	purpose purpose
 	// update is sent if onlyIf accepts the runtime's record. Without onlyIf, the call only inspects.
-	update cpu.Bandwidth
-	onlyIf func(stored cpu.Bandwidth) bool
+	update units.Bandwidth
+	onlyIf func(stored units.Bandwidth) bool
 	// first, if set, is sent before update.
-	first cpu.Bandwidth
+	first units.Bandwidth
 }
 
-func always(cpu.Bandwidth) bool { return true }
+func always(units.Bandwidth) bool { return true }
 
 // result is how a call went. A call that failed is tried again until it is replaced or cancelled.
 type result struct {

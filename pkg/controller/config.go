@@ -8,11 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Mode is what the agent does about BE pods.
@@ -43,9 +44,9 @@ type Settings struct {
 	Interval time.Duration
 	// Target is how busy BE work may make its CPUs. 0 means 97%, or 87% while a Guaranteed
 	// service is exposed, or 70% without the idle class. Only 0 gives quotas leeway.
-	Target             cpu.Percent
-	MinQuota, MaxQuota cpu.Amount
-	Period             cpu.Microseconds
+	Target             units.Percent
+	MinQuota, MaxQuota units.Amount
+	Period             units.Microseconds
 	// AdmissionDelay is how long a new container in the idle class runs without a quota, so that
 	// a JVM sizes its thread pools for the node and not for the minimum.
 	AdmissionDelay time.Duration
@@ -55,11 +56,11 @@ type Settings struct {
 	// Burstable HP pods. It needs IdlePriority.
 	MixedGuard bool
 	// GrowBelow, if not 0, is the load above which the budget stands still, though below the target.
-	GrowBelow cpu.Percent
+	GrowBelow units.Percent
 	Ladder    policy.Ladder
 	// MaxPressure is the share of the time that an HP pod may wait for a CPU, on a node without a
 	// QoS application. 0 leaves pressure unread.
-	MaxPressure cpu.Percent
+	MaxPressure units.Percent
 	// UsageInterval is the time between container stats. HPUsage adds HP containers to them.
 	UsageInterval time.Duration
 	HPUsage       bool
@@ -71,7 +72,7 @@ type Settings struct {
 func DefaultSettings() Settings {
 	return Settings{
 		Mode: Enforce, Interval: time.Second,
-		MinQuota: cpu.Amount{Share: 5}, MaxQuota: cpu.Amount{Share: 95}, Period: cpu.DefaultPeriod,
+		MinQuota: units.Amount{Share: 5}, MaxQuota: units.Amount{Share: 95}, Period: units.DefaultPeriod,
 		AdmissionDelay: 5 * time.Second, IdlePriority: true, MixedGuard: true, UsageInterval: 10 * time.Second,
 		Ladder: policy.DefaultLadder(), MaxPressure: 25,
 	}
@@ -93,7 +94,7 @@ type Config struct {
 	// Kubelet, if set, is asked at every tick for the kubelet's version, such as "v1.34.3".
 	Kubelet func() string
 	// Signal, if set, is asked at every tick how the QoS applications do. It must not block.
-	Signal func(now time.Time) policy.Signal
+	Signal func(now time.Time) resource.Signal
 	// Reload, if set, brings settings that take the place of Settings.
 	Reload <-chan Settings
 	// Report gets each tick's record, on the control goroutine. It must not block.
@@ -111,7 +112,7 @@ type PodSource interface {
 // LoadSensor measures the node.
 type LoadSensor interface {
 	// Sample returns each CPU's load since the last call, or an error if that is unknown.
-	Sample(now time.Time) ([]cpu.Load, error)
+	Sample(now time.Time) ([]units.Load, error)
 	// CPUs returns how many CPUs are online.
 	CPUs() int
 }
@@ -123,7 +124,7 @@ type Runtime interface {
 	// Inspect returns [ErrNoContainer] for an id that is not a pod's container, such as a sandbox.
 	Inspect(ctx context.Context, id string) (ContainerState, error)
 	// Update sets quota and period, in the cgroup and in the runtime's own record.
-	Update(ctx context.Context, id string, bandwidth cpu.Bandwidth) error
+	Update(ctx context.Context, id string, bandwidth units.Bandwidth) error
 	// Watch reports events until ctx ends, and reconnects by itself.
 	Watch(ctx context.Context, report func(Event))
 }
@@ -138,7 +139,7 @@ type ContainerState struct {
 	// Neither is set while the container is being created.
 	Running, Exited bool
 	Started         time.Time
-	Bandwidth       cpu.Bandwidth
+	Bandwidth       units.Bandwidth
 	// Immutable is set if the runtime would refuse a quota, or lose devices over an update.
 	Immutable bool
 }

@@ -12,9 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/ledger"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -67,7 +67,7 @@ type Controller struct {
 	cycle      int64
 	podsUsage  counter
 	plan       policy.Plan
-	reported   policy.Feedback
+	reported   stats.Feedback
 	meter      usageMeter
 	counters   stats.Counters
 	blind      bool

@@ -14,9 +14,9 @@ import (
 
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // oneJob stands in for a [podtracker.Tracker].
@@ -37,8 +37,8 @@ func (oneJob) Subscribe(context.Context) <-chan podtracker.Event {
 // quietCPU is a node with one CPU and nothing to do.
 type quietCPU struct{}
 
-func (quietCPU) Sample(time.Time) ([]cpu.Load, error) { return []cpu.Load{{}}, nil }
-func (quietCPU) CPUs() int                            { return 1 }
+func (quietCPU) Sample(time.Time) ([]units.Load, error) { return []units.Load{{}}, nil }
+func (quietCPU) CPUs() int                              { return 1 }
 
 func check(err error) {
 	if err != nil {

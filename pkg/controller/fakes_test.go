@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // fakePods is the API server's list. Pods named in hidden are left out of it.
@@ -34,14 +34,14 @@ func (f *fakePods) Subscribe(ctx context.Context) <-chan podtracker.Event {
 }
 
 type fakeLoad struct {
-	cpus []cpu.Load
+	cpus []units.Load
 	err  error
 }
 
-func (f *fakeLoad) Sample(time.Time) ([]cpu.Load, error) { return f.cpus, f.err }
-func (f *fakeLoad) CPUs() int                            { return len(f.cpus) }
+func (f *fakeLoad) Sample(time.Time) ([]units.Load, error) { return f.cpus, f.err }
+func (f *fakeLoad) CPUs() int                              { return len(f.cpus) }
 
-func (f *fakeLoad) setBusy(each cpu.Millicores) {
+func (f *fakeLoad) setBusy(each units.Millicores) {
 	for i := range f.cpus {
 		f.cpus[i].Busy = each
 	}
@@ -96,7 +96,7 @@ type fakeRuntime struct {
 type fakeContainer struct {
 	ContainerState
 	// apply writes the cgroup.
-	apply   func(cpu.Bandwidth)
+	apply   func(units.Bandwidth)
 	updates int
 	// onInspect, if set, runs after the record has been read.
 	onInspect func()
@@ -121,7 +121,7 @@ func (f *fakeRuntime) Inspect(ctx context.Context, id string) (ContainerState, e
 	return k.ContainerState, nil
 }
 
-func (f *fakeRuntime) Update(ctx context.Context, id string, b cpu.Bandwidth) error {
+func (f *fakeRuntime) Update(ctx context.Context, id string, b units.Bandwidth) error {
 	if err := f.updates.pass(ctx); err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (f *fakeRuntime) Update(ctx context.Context, id string, b cpu.Bandwidth) er
 	return nil
 }
 
-func (f *fakeRuntime) set(id string, b cpu.Bandwidth) {
+func (f *fakeRuntime) set(id string, b units.Bandwidth) {
 	f.change(id, func(k *fakeContainer) {
 		k.Bandwidth = b
 		k.updates++

@@ -5,8 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // stall lets a hog run for some ticks, while a service goes without a CPU for 40% of the time.
@@ -34,11 +35,11 @@ func TestPressureCutsBEWorkUnlessThePodThrottlesItself(t *testing.T) {
 	pressureStory(t, func(n *node, service, hog *testPod) {
 		n.start()
 		n.stall(service, hog, 15, true)
-		expect(n, "the source", n.last.Feedback.Source, policy.Pressure)
+		expect(n, "the source", n.last.Feedback.Source, stats.Pressure)
 		expect(n, "the slack of a throttled pod", n.last.Feedback.Slack, 1)
 
 		n.stall(service, hog, 9, false)
-		expect(n, "the rung", n.last.Feedback.Rung, policy.Shrinking)
+		expect(n, "the rung", n.last.Feedback.Rung, stats.Shrinking)
 		expect(n, "the pod that waits", n.last.Feedback.App, "test/service")
 		expect(n, "whether the hog was cut", n.quota(hog) < 1000, true)
 	})
@@ -46,10 +47,10 @@ func TestPressureCutsBEWorkUnlessThePodThrottlesItself(t *testing.T) {
 
 func TestPressureIsLeftUnreadBesideAQoSApplication(t *testing.T) {
 	pressureStory(t, func(n *node, service, hog *testPod) {
-		n.config.Signal = func(time.Time) policy.Signal { return policy.Signal{Source: policy.SLO} }
+		n.config.Signal = func(time.Time) resource.Signal { return resource.Signal{Source: stats.SLO} }
 		n.start()
 		n.stall(service, hog, 15, false)
-		expect(n, "the source", n.last.Feedback.Source, policy.SLO)
+		expect(n, "the source", n.last.Feedback.Source, stats.SLO)
 		expect(n, "the cap", n.last.Feedback.Capped, false)
 	})
 }
@@ -57,8 +58,8 @@ func TestPressureIsLeftUnreadBesideAQoSApplication(t *testing.T) {
 func TestAMissedSLODisablesBEWorkAndIsLoggedOnce(t *testing.T) {
 	story(t, func(n *node) {
 		hog := n.add("hog", be, bestEffort, 0, 0)
-		n.config.Signal = func(time.Time) policy.Signal {
-			return policy.Signal{Source: policy.SLO, Known: true, App: "test/shop", Slack: -1, Window: time.Second}
+		n.config.Signal = func(time.Time) resource.Signal {
+			return resource.Signal{Source: stats.SLO, Known: true, App: "test/shop", Slack: -1, Window: time.Second}
 		}
 		n.start()
 		n.tick(20)
@@ -94,9 +95,9 @@ func TestNewSettingsTakeEffectOnHeldPods(t *testing.T) {
 }
 
 func TestANewContainerHasNoDelayWhileFeedbackCapsTheBudget(t *testing.T) {
-	for slack, want := range map[policy.Slack]cpu.Millicores{0.9: 0, 0.25: minimum, -1: 10} {
+	for slack, want := range map[stats.Slack]units.Millicores{0.9: 0, 0.25: minimum, -1: 10} {
 		story(t, func(n *node) {
-			n.config.Signal = func(time.Time) policy.Signal { return policy.Signal{Source: policy.SLO, Known: true, Slack: slack} }
+			n.config.Signal = func(time.Time) resource.Signal { return resource.Signal{Source: stats.SLO, Known: true, Slack: slack} }
 			n.start()
 			n.tick(10)
 			job := n.add("job", be, bestEffort, 0, 0)

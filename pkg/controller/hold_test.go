@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestAPodIsAdmittedGrowsIsCutAndReleased(t *testing.T) {
@@ -22,7 +22,7 @@ func TestAPodIsAdmittedGrowsIsCutAndReleased(t *testing.T) {
 
 		n.tick(8)
 		expect(n, "the quota on a quiet node", n.quota(job), 1500)
-		n.load.setBusy(cpu.Core)
+		n.load.setBusy(units.Core)
 		n.tick(1)
 		expect(n, "the quota on a full node", n.quota(job), minimum)
 		n.expectOwn(web)
@@ -74,7 +74,7 @@ func TestAnEmptyOrPartialListReleasesNothing(t *testing.T) {
 	story(t, func(n *node) {
 		n.add("web", hp, burstable, 500, 0)
 		job := n.add("job", be, burstable, 1000, 0)
-		n.load.setBusy(cpu.Core)
+		n.load.setBusy(units.Core)
 		n.start()
 		for _, name := range []string{"web", "job"} {
 			n.pods.hidden[name] = true

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // betweenTicks is what the steps of a long interval remember.
@@ -13,7 +13,7 @@ type betweenTicks struct {
 	hpUsage counter
 	last    time.Time
 	// pool is from the last tick.
-	pool cpu.Millicores
+	pool units.Millicores
 }
 
 // onStep ticks if the interval is over, or if something cannot wait for that.
@@ -56,7 +56,7 @@ func (c *Controller) crowdedSinceLastStep(now time.Time) bool {
 	}
 	b := &c.between
 	used, _ := b.hpUsage.advance(usage, err)
-	use := cpu.Rate(used, now.Sub(b.last))
+	use := units.Rate(used, now.Sub(b.last))
 	b.last = now
 	return len(c.pods) > 0 && use+busySystem >= crowded.Of(cmp.Or(b.pool, c.nodeSize()))
 }

@@ -5,8 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // pass lets some time go by as the loop does, and calls each, if set, before every step.
@@ -44,19 +45,19 @@ func TestACalmNodeTicksOnceAnInterval(t *testing.T) {
 
 func TestWhatCannotWaitBringsATick(t *testing.T) {
 	atEveryInterval(t, func(n *node) {
-		var signal policy.Signal
-		n.config.Signal = func(time.Time) policy.Signal { return signal }
+		var signal resource.Signal
+		n.config.Signal = func(time.Time) resource.Signal { return signal }
 		job := n.add("job", be, bestEffort, 0, 0)
 		job.app.Started = time.Now()
 		n.start()
 		n.pass(6*time.Second, nil)
 		expect(n, "the number of admissions", n.c.counters.Admissions, 1)
 
-		signal = policy.Signal{Source: policy.SLO, Known: true, Slack: -1}
+		signal = resource.Signal{Source: stats.SLO, Known: true, Slack: -1}
 		n.pass(time.Second, nil)
 		expect(n, "the quota beside a missed SLO", n.quota(job), 10)
 
-		signal, job.Terminating = policy.Signal{}, true
+		signal, job.Terminating = resource.Signal{}, true
 		n.pass(time.Second, nil)
 		expect(n, "a terminating pod's cpu.idle", n.read(job.dir, "cpu.idle"), "0")
 
@@ -72,7 +73,7 @@ func TestReliefComesInTimeAtEveryInterval(t *testing.T) {
 		n.write(job.dir, "cpu.pressure", "some total=0\n")
 		n.start()
 		n.pass(2*time.Second, nil)
-		n.load.setBusy(cpu.Core)
+		n.load.setBusy(units.Core)
 		began := time.Now()
 		n.pass(9*time.Second, func() {
 			n.write(n.kubepods, "cpu.stat", fmt.Sprintf("usage_usec %d\n", 4*time.Since(began).Microseconds()))
@@ -85,7 +86,7 @@ func TestReliefComesInTimeAtEveryInterval(t *testing.T) {
 func TestAShortPeriodDoesNotRaiseTheMinimum(t *testing.T) {
 	story(t, func(n *node) {
 		job := n.add("job", be, bestEffort, 0, 0)
-		n.mode, n.config.Settings.Period = Suppress, cpu.MinPeriod
+		n.mode, n.config.Settings.Period = Suppress, units.MinPeriod
 		n.start()
 		n.tick(3)
 		expect(n, "the quota", n.quota(job), minimum)

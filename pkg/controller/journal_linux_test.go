@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // writeUnseen changes a file through a link in another directory, which the journal does not hear of.
@@ -68,11 +68,11 @@ func TestSleepersDoNotKeepThePoolAtItsOldSize(t *testing.T) {
 			n.writeUnseen(job.appDir, "cpuset.cpus.effective", "0-1")
 		}
 		n.tick(1)
-		expect(n, "the pool", n.last.Pool, 2*cpu.Core)
+		expect(n, "the pool", n.last.Pool, 2*units.Core)
 
 		n.write(jobs[2].appDir, "cpuset.cpus.effective", "3")
 		n.tick(2)
-		expect(n, "the pool with one container elsewhere", n.last.Pool, 3*cpu.Core)
+		expect(n, "the pool with one container elsewhere", n.last.Pool, 3*units.Core)
 	})
 }
 
@@ -99,7 +99,7 @@ func TestASleeperThatStartsToWaitIsSeenToStarve(t *testing.T) {
 		waited(0)
 		n.start()
 		n.tick(5)
-		n.load.setBusy(cpu.Core)
+		n.load.setBusy(units.Core)
 		for second := range 7 {
 			expect(n, "the number of starvations", n.last.Counters.Starvations, 0)
 			waited(time.Duration(second+1) * time.Second)

@@ -5,19 +5,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // With the idle class, a quota that bites only adds latency, whatever its period. The target is then the
 // highest that stays clear of the policy's dead band, and the leeway covers a service's swings from
 // period to period. Without it, headroom is all that protects a waking service.
 const (
-	targetWithIdle    cpu.Percent = 97
-	targetWithoutIdle cpu.Percent = 70
-	leewayWithIdle    cpu.Percent = 30
+	targetWithIdle    units.Percent = 97
+	targetWithoutIdle units.Percent = 70
+	leewayWithIdle    units.Percent = 30
 	// On a kernel that has the idle class but cannot use it, a lower target bought no latency that showed.
-	targetLowestWeight cpu.Percent = 87
+	targetLowestWeight units.Percent = 87
 )
 
 // levers is what works on this node.
@@ -73,7 +73,7 @@ func (c *Controller) policySettings() policy.Settings {
 // Policy returns the policy's part of the settings, for a node with or without the idle class.
 func (s Settings) Policy(idleClass bool) policy.Settings {
 	target := s.Target
-	var leeway cpu.Percent
+	var leeway units.Percent
 	if target == 0 {
 		target = targetWithoutIdle
 		if idleClass {
@@ -86,8 +86,8 @@ func (s Settings) Policy(idleClass bool) policy.Settings {
 	}
 }
 
-func (c *Controller) nodeSize() cpu.Millicores {
-	return cpu.Millicores(c.config.Load.CPUs()) * cpu.Core
+func (c *Controller) nodeSize() units.Millicores {
+	return units.Millicores(c.config.Load.CPUs()) * units.Core
 }
 
 // longestStep is how long admission, relief and a missed SLO may have to wait. A longer interval

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -14,7 +14,7 @@ const (
 	// maxSleepers bounds the lookout's cost. Any others wait for the tick.
 	maxSleepers = 10
 	// stirring is more than a probe or a timer takes.
-	stirring cpu.Millicores = 100
+	stirring units.Millicores = 100
 )
 
 // lookout watches, between ticks, the HP pods that the guard has taken the most weight from. No event
@@ -32,7 +32,7 @@ func (c *Controller) postLookout(now time.Time) {
 	if len(claims) == 0 || c.mode == Observe {
 		return
 	}
-	taken := func(p *podtracker.Pod) cpu.Millicores { return p.Request - claims[p.CgroupID] }
+	taken := func(p *podtracker.Pod) units.Millicores { return p.Request - claims[p.CgroupID] }
 	var cut []*podtracker.Pod
 	for i := range c.snapshot.Pods {
 		spec := &c.snapshot.Pods[i]
@@ -59,7 +59,7 @@ func (c *Controller) lookOut(now time.Time) {
 	c.lookout.sleepers = slices.DeleteFunc(c.lookout.sleepers, func(id string) bool {
 		s := c.services[id]
 		used, known := s.glimpse.advance(s.group.Usage())
-		if known && cpu.Rate(used, now.Sub(c.lookout.last)) < max(stirring, claims[id]/2) {
+		if known && units.Rate(used, now.Sub(c.lookout.last)) < max(stirring, claims[id]/2) {
 			return false
 		}
 		delete(claims, id)

@@ -7,7 +7,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Docker or systemd in a container makes cgroups with quotas of their own. On cgroup v1 the kernel
@@ -43,11 +43,11 @@ func (c *Controller) hasNested(k *container) bool {
 }
 
 // setBandwidth writes a container's quota, if it differs, and gives back the nested quotas that fit below it.
-func (c *Controller) setBandwidth(p *pod, k *container, found, want cpu.Bandwidth) error {
+func (c *Controller) setBandwidth(p *pod, k *container, found, want units.Bandwidth) error {
 	record := p.recordOf(k)
 	if found != want {
 		c.counters.CgroupWrites++
-		k.expected = cpu.Bandwidth{}
+		k.expected = units.Bandwidth{}
 		err := k.group.SetBandwidth(want)
 		if errors.Is(err, syscall.EINVAL) && c.hasNested(k) {
 			k.nests = true
@@ -76,7 +76,7 @@ func (c *Controller) liftNested(p *pod, k *container, record *ledger.Container) 
 			continue
 		}
 		if record.Nested == nil {
-			record.Nested = map[string]cpu.Bandwidth{}
+			record.Nested = map[string]units.Bandwidth{}
 		}
 		record.Nested[path] = own
 	}
@@ -85,7 +85,7 @@ func (c *Controller) liftNested(p *pod, k *container, record *ledger.Container) 
 	}
 	for path, group := range nested {
 		c.counters.CgroupWrites++
-		err = errors.Join(err, unlessGone(group.SetBandwidth(cpu.Bandwidth{Quota: cpu.NoQuota, Period: record.Nested[path].Period})))
+		err = errors.Join(err, unlessGone(group.SetBandwidth(units.Bandwidth{Quota: units.NoQuota, Period: record.Nested[path].Period})))
 		group.Close()
 	}
 	return err
@@ -93,7 +93,7 @@ func (c *Controller) liftNested(p *pod, k *container, record *ledger.Container) 
 
 // restoreNested gives back each lifted quota that the container's no longer undercuts. One that its
 // owner has removed with its cgroup, or has set anew, is forgotten.
-func (c *Controller) restoreNested(p *pod, k *container, record *ledger.Container, outer cpu.Bandwidth) (failed error) {
+func (c *Controller) restoreNested(p *pod, k *container, record *ledger.Container, outer units.Bandwidth) (failed error) {
 	for path, own := range record.Nested {
 		group := k.group.Below(path)
 		found, err := group.Bandwidth()

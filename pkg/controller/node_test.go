@@ -16,9 +16,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 	guaranteed, burstable = corev1.PodQOSGuaranteed, corev1.PodQOSBurstable
 	bestEffort            = corev1.PodQOSBestEffort
 	// minimum is 5% of the four CPUs of a test node.
-	minimum cpu.Millicores = 200
+	minimum units.Millicores = 200
 
 	copyAttribute = "user.gleaner.ledger"
 )
@@ -71,7 +71,7 @@ func newNode(t testing.TB) *node {
 		n.makeCgroup(filepath.Join(n.kubepods, class), 1, 0)
 	}
 	n.pods.hidden, n.runtime.containers = map[string]bool{}, map[string]*fakeContainer{}
-	n.load.cpus = []cpu.Load{{ID: 0}, {ID: 1}, {ID: 2}, {ID: 3}}
+	n.load.cpus = []units.Load{{ID: 0}, {ID: 1}, {ID: 2}, {ID: 3}}
 	n.config = Config{
 		Settings: DefaultSettings(), StateDir: t.TempDir(), Pods: &n.pods, Load: &n.load, Runtime: &n.runtime,
 		Mode: func() Mode { return n.mode }, Report: func(r *stats.Record) { n.last = r },
@@ -103,18 +103,18 @@ func (n *node) read(dir, name string) string {
 	return string(text)
 }
 
-func bandwidth(limit cpu.Millicores) cpu.Bandwidth {
+func bandwidth(limit units.Millicores) units.Bandwidth {
 	if limit == 0 {
-		return cpu.Bandwidth{Quota: cpu.NoQuota, Period: cpu.DefaultPeriod}
+		return units.Bandwidth{Quota: units.NoQuota, Period: units.DefaultPeriod}
 	}
-	return limit.Per(cpu.DefaultPeriod)
+	return limit.Per(units.DefaultPeriod)
 }
 
-func cpuMax(b cpu.Bandwidth) string {
+func cpuMax(b units.Bandwidth) string {
 	return strings.Replace(fmt.Sprintf("%d %d", b.Quota, b.Period), "-1", "max", 1)
 }
 
-func (n *node) makeCgroup(dir string, weight cgroups.Weight, limit cpu.Millicores) {
+func (n *node) makeCgroup(dir string, weight cgroups.Weight, limit units.Millicores) {
 	n.must(os.MkdirAll(dir, 0o700))
 	n.write(dir, "cpu.weight", fmt.Sprint(weight))
 	n.write(dir, "cpu.max", cpuMax(bandwidth(limit)))
@@ -154,7 +154,7 @@ func (n *node) loseCopies() {
 }
 
 // add starts a pod whose admission delay has passed.
-func (n *node) add(name string, class podtracker.Class, qos corev1.PodQOSClass, request, limit cpu.Millicores) *testPod {
+func (n *node) add(name string, class podtracker.Class, qos corev1.PodQOSClass, request, limit units.Millicores) *testPod {
 	p := &testPod{id: fmt.Sprintf("%064x", len(n.pods.all)+1), dir: filepath.Join(n.kubepods, "pod"+name)}
 	if qos != guaranteed {
 		p.dir = filepath.Join(n.kubepods, strings.ToLower(string(qos)), "pod"+name)
@@ -168,7 +168,7 @@ func (n *node) add(name string, class podtracker.Class, qos corev1.PodQOSClass, 
 	n.runtime.mu.Lock()
 	n.runtime.containers[p.id] = &fakeContainer{
 		ContainerState: ContainerState{Name: "app", Running: true, Started: p.app.Started, Bandwidth: bandwidth(limit)},
-		apply:          func(b cpu.Bandwidth) { n.write(p.appDir, "cpu.max", cpuMax(b)) },
+		apply:          func(b units.Bandwidth) { n.write(p.appDir, "cpu.max", cpuMax(b)) },
 	}
 	n.runtime.mu.Unlock()
 	n.pods.all = append(n.pods.all, p)
@@ -176,7 +176,7 @@ func (n *node) add(name string, class podtracker.Class, qos corev1.PodQOSClass, 
 	return p
 }
 
-func (n *node) burstableRequests() (sum cpu.Millicores) {
+func (n *node) burstableRequests() (sum units.Millicores) {
 	for _, p := range n.pods.all {
 		if p.QoS == burstable {
 			sum += p.Request
@@ -190,7 +190,7 @@ func (n *node) weighBurstable() {
 }
 
 // askResize changes the spec alone, and grantResize does the kubelet's part.
-func (p *testPod) askResize(request, limit cpu.Millicores, stage podtracker.Resize) {
+func (p *testPod) askResize(request, limit units.Millicores, stage podtracker.Resize) {
 	if p.Allocated = p.Granted(); stage == podtracker.ResizeInProgress {
 		p.Allocated = request
 	}
@@ -294,7 +294,7 @@ func (n *node) tick(times int) {
 	}
 }
 
-func (n *node) quota(p *testPod) cpu.Millicores {
+func (n *node) quota(p *testPod) units.Millicores {
 	n.Helper()
 	group := n.c.tree.Pod(cgroups.PodRef{ID: p.Name, QoS: p.QoS})
 	groups, err := group.Containers()
@@ -320,7 +320,7 @@ func expect[T comparable](n *node, what string, got, want T) {
 	}
 }
 
-func (n *node) expectBurstable(requests cpu.Millicores) {
+func (n *node) expectBurstable(requests units.Millicores) {
 	n.Helper()
 	expect(n, "the burstable weight", n.read(n.kubepods, "burstable/cpu.weight"), fmt.Sprint(n.scale.Weight(requests)))
 }

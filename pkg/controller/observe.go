@@ -7,24 +7,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/cpuset"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Without pressure information nothing says whether a pod is waiting for a CPU. It is taken to be
 // if others fill the CPUs, and it is starting or has lately run for a time slice. The odd timer of a
 // sleeping program takes far less than that.
 const (
-	crowded   cpu.Percent = 85
-	timeSlice             = time.Millisecond
-	lately                = 30 * time.Second
+	crowded   units.Percent = 85
+	timeSlice               = time.Millisecond
+	lately                  = 30 * time.Second
 )
 
 // Against kubepods, the node's daemons are sure of half a CPU to one CPU, whatever its size. Those that
 // use more than busySystem may be near that, and want more.
-const busySystem cpu.Millicores = 300
+const busySystem units.Millicores = 300
 
 // reading is what one pass over the BE pods' cgroups found.
 type reading struct {
@@ -35,7 +35,7 @@ type reading struct {
 	// shared is the list of CPUs that this pass last read and added to the pool, or "".
 	shared string
 	// use is of all BE pods, and exclusiveUse the part of it outside the pool.
-	use, exclusiveUse cpu.Millicores
+	use, exclusiveUse units.Millicores
 }
 
 // placed ties an element of an observation to the pod and containers that it came from.
@@ -61,11 +61,11 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 		return seen, nil, be.order
 	}
 
-	var busy, stolen, poolTaken cpu.Millicores
+	var busy, stolen, poolTaken units.Millicores
 	for _, load := range loads {
 		busy, stolen = busy+load.Busy, stolen+load.Stolen
 		if !load.Isolated && (be.pool.IsEmpty() || be.pool.Contains(load.ID)) {
-			seen.Pool += cpu.Core
+			seen.Pool += units.Core
 			poolTaken += load.Busy + load.Stolen
 		}
 	}
@@ -79,17 +79,17 @@ func (c *Controller) observe(now time.Time) (policy.Observation, *stats.Load, []
 	// The kernel counts for cgroups and for CPUs in different ways, so the parts are fitted into the whole.
 	beUse, inPods := min(be.use, busy), busy
 	if podsKnown {
-		inPods = min(max(cpu.Rate(podsUsed, elapsed), beUse), busy)
+		inPods = min(max(units.Rate(podsUsed, elapsed), beUse), busy)
 	}
 	seen.Unprotected = !podsKnown || busy-inPods > busySystem || c.mix.outranking || !c.config.Settings.MixedGuard && c.mix.borrowing
-	whole := cpu.Millicores(len(loads)) * cpu.Core
+	whole := units.Millicores(len(loads)) * units.Core
 	return seen, &stats.Load{
 		Total: busy.PercentOf(whole), BE: beUse.PercentOf(whole), HP: (inPods - beUse).PercentOf(whole),
 		System: (busy - inPods).PercentOf(whole), Stolen: stolen.PercentOf(whole),
 	}, be.order
 }
 
-func overHalfTaken(load cpu.Load) bool { return load.Busy+load.Stolen > cpu.Core/2 }
+func overHalfTaken(load units.Load) bool { return load.Busy+load.Stolen > units.Core/2 }
 
 // readPods reads the BE pods' counters. A use that cannot be read counts as none, which books it
 // to other work and so can only lower the budget. roomy says that no CPU was more than half taken.
@@ -105,7 +105,7 @@ func (c *Controller) readPods(elapsed time.Duration, roomy bool) reading {
 		}
 		c.followWrites(p.group, turn)
 		used, known := p.usage.advance(p.group.Usage())
-		p.use = cpu.Rate(used, elapsed)
+		p.use = units.Rate(used, elapsed)
 		kept := max(1-elapsed.Seconds()/lately.Seconds(), 0)
 		p.ranLately = min(time.Duration(kept*float64(p.ranLately))+used, 3*timeSlice)
 		r.use += p.use
@@ -182,7 +182,7 @@ func (k *container) readUse(elapsed time.Duration, podSlept bool) {
 	used, _ := k.usage.advance(k.group.Usage())
 	throttling, err := k.group.Throttling()
 	throttles, _ := k.throttles.add(throttling.Throttled, err)
-	k.use, k.throttled = cpu.Rate(used, elapsed), throttles > 0
+	k.use, k.throttled = units.Rate(used, elapsed), throttles > 0
 }
 
 // readCPUs returns where a container may run, and notes whether those CPUs are its own. The CPU
@@ -194,7 +194,7 @@ func (c *Controller) readCPUs(p *pod, k *container) cpuset.CPUSet {
 	}
 	spec, _ := p.specOf(k)
 	all, err := c.kubepods.CPUs()
-	k.exclusive = err == nil && spec.Request > 0 && spec.Request == cpu.Millicores(cpus.Size())*cpu.Core && cpus.Size() < all.Size()
+	k.exclusive = err == nil && spec.Request > 0 && spec.Request == units.Millicores(cpus.Size())*units.Core && cpus.Size() < all.Size()
 	return cpus
 }
 

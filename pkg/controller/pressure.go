@@ -4,36 +4,38 @@ import (
 	"slices"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
 	// pressureWindow is long enough to pass over a pod's start, and to make the readings cheap.
 	pressureWindow = 3 * time.Second
 	// BE work that uses less than this keeps nobody waiting.
-	noticeable cpu.Millicores = 50
+	noticeable units.Millicores = 50
 )
 
 // pressureGauge measures how long HP pods go without a CPU. Their cgroups are only ever read.
 type pressureGauge struct {
 	since  time.Time
 	pods   map[string]*gauged
-	latest policy.Signal
+	latest resource.Signal
 }
 
 type gauged struct {
 	group              *cgroups.Group
 	stalled, throttles counter
 	// share is of the window before the last.
-	share cpu.Percent
+	share units.Percent
 }
 
 // signal asks the QoS applications, and pressure only where there is none.
-func (c *Controller) signal(now time.Time, seen policy.Observation) policy.Signal {
-	var signal policy.Signal
+func (c *Controller) signal(now time.Time, seen policy.Observation) resource.Signal {
+	var signal resource.Signal
 	if c.config.Signal != nil {
 		signal = c.config.Signal(now)
 	}
@@ -56,7 +58,7 @@ func (c *Controller) signal(now time.Time, seen policy.Observation) policy.Signa
 func (c *Controller) readPressure(now time.Time) {
 	before, window := c.pressure, now.Sub(c.pressure.since)
 	c.pressure = pressureGauge{since: now, pods: make(map[string]*gauged, len(before.pods))}
-	var worst cpu.Percent
+	var worst units.Percent
 	var app string
 	for i := range c.snapshot.Pods {
 		spec := &c.snapshot.Pods[i]
@@ -71,7 +73,7 @@ func (c *Controller) readPressure(now time.Time) {
 		delete(before.pods, ref.ID)
 		c.pressure.pods[ref.ID] = g
 		stalled, _ := g.stalled.advance(g.group.Stalled())
-		share := cpu.Rate(stalled, window).PercentOf(cpu.Core)
+		share := units.Rate(stalled, window).PercentOf(units.Core)
 		if share < c.config.Settings.MaxPressure/2 {
 			g.throttles = counter{} // Too little to matter, so the containers are left unread.
 		} else if g.mayBeThrottled(spec) {
@@ -83,8 +85,8 @@ func (c *Controller) readPressure(now time.Time) {
 		g.share = share
 	}
 	if before.pods != nil {
-		c.pressure.latest = policy.Signal{
-			Source: policy.Pressure, Known: true, App: app, Window: 2 * window, Slack: policy.Slack(1 - worst/c.config.Settings.MaxPressure),
+		c.pressure.latest = resource.Signal{
+			Source: stats.Pressure, Known: true, App: app, Window: 2 * window, Slack: stats.Slack(1 - worst/c.config.Settings.MaxPressure),
 		}
 	}
 	before.close()

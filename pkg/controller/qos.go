@@ -7,8 +7,8 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -60,9 +60,9 @@ func (q *qosWeights) close() {
 
 // requests is the CPU requested in one QoS class.
 type requests struct {
-	all, held, relief cpu.Millicores
+	all, held, relief units.Millicores
 	// asleep is the part of HP pods' requests that the guard leaves out.
-	asleep cpu.Millicores
+	asleep units.Millicores
 }
 
 func (c *Controller) requestsIn(class corev1.PodQOSClass) requests {
@@ -197,7 +197,7 @@ func (c *Controller) learnScale() {
 	}
 }
 
-func (c *Controller) detectScale(requested cpu.Millicores, kubelets cgroups.Weight) {
+func (c *Controller) detectScale(requested units.Millicores, kubelets cgroups.Weight) {
 	if c.qos.scale.Weight(requested) == kubelets {
 		return
 	}

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // adjustmentsPerSecond bounds quota changes through the runtime, each of which runs runc.
@@ -43,8 +43,8 @@ func (c *Controller) holdContainer(p *pod, k *container, now time.Time) error {
 		c.adopt(p, k, found)
 	}
 	busy := c.calls.current(k.id) != nil
-	if k.expected != (cpu.Bandwidth{}) && found != k.expected && !busy {
-		k.expected = cpu.Bandwidth{}
+	if k.expected != (units.Bandwidth{}) && found != k.expected && !busy {
+		k.expected = units.Bandwidth{}
 		if !p.resizing(now) {
 			c.noteDrift(p, "quota")
 		}
@@ -65,7 +65,7 @@ func (c *Controller) holdContainer(p *pod, k *container, now time.Time) error {
 }
 
 // readBandwidth keeps a value that another wrote: it may be the proof of a resize.
-func (p *pod) readBandwidth(k *container) (cpu.Bandwidth, error) {
+func (p *pod) readBandwidth(k *container) (units.Bandwidth, error) {
 	found, err := k.group.Bandwidth()
 	if err == nil && found != k.expected {
 		k.foreign = found
@@ -74,16 +74,16 @@ func (p *pod) readBandwidth(k *container) (cpu.Bandwidth, error) {
 }
 
 // adopt carries on with the quota that an earlier agent left, so that a restart causes no dip.
-func (c *Controller) adopt(p *pod, k *container, found cpu.Bandwidth) {
+func (c *Controller) adopt(p *pod, k *container, found units.Bandwidth) {
 	p.readCeiling()
 	if k.quota = found.Limit(); k.quota == 0 {
 		k.quota = c.minimumFor(p, k)
 	}
 }
 
-func (c *Controller) writeQuota(p *pod, k *container, found cpu.Bandwidth, now time.Time) error {
+func (c *Controller) writeQuota(p *pod, k *container, found units.Bandwidth, now time.Time) error {
 	limit := p.limitOf(k)
-	quota := cpu.Tightest(k.quota, limit)
+	quota := units.Tightest(k.quota, limit)
 	period := policy.PeriodOf(quota, c.config.Settings.Period)
 	if found == quota.Per(period) && (limit == 0 || found.Limit() <= limit) {
 		k.expected = found
@@ -104,24 +104,24 @@ func (c *Controller) writeQuota(p *pod, k *container, found cpu.Bandwidth, now t
 
 // bandwidthFor turns a quota into values that the kernel accepts. It takes none below 1 ms, or below
 // the cgroup's burst. Where that floor would break a limit, the period is stretched instead.
-func (p *pod) bandwidthFor(k *container, quota cpu.Millicores, period cpu.Microseconds) (cpu.Bandwidth, error) {
+func (p *pod) bandwidthFor(k *container, quota units.Millicores, period units.Microseconds) (units.Bandwidth, error) {
 	burst, err := k.group.Burst()
 	if err != nil {
-		return cpu.Bandwidth{}, err
+		return units.Bandwidth{}, err
 	}
 	p.readCeiling()
-	floor, limit := max(burst, cpu.MinQuota), p.limitOf(k)
+	floor, limit := max(burst, units.MinQuota), p.limitOf(k)
 	if limit > 0 {
-		shortest := (floor*cpu.Microseconds(cpu.Core) + cpu.Microseconds(limit) - 1) / cpu.Microseconds(limit)
-		period = min(max(period, shortest), cpu.MaxPeriod)
+		shortest := (floor*units.Microseconds(units.Core) + units.Microseconds(limit) - 1) / units.Microseconds(limit)
+		period = min(max(period, shortest), units.MaxPeriod)
 	}
-	b := cpu.Tightest(quota, limit).Per(period)
+	b := units.Tightest(quota, limit).Per(period)
 	b.Quota = max(b.Quota, floor)
 	return b, nil
 }
 
 // adjust changes a quota through the runtime. Half of the allowance is kept for cuts.
-func (c *Controller) adjust(p *pod, k *container, found, want cpu.Bandwidth, now time.Time) error {
+func (c *Controller) adjust(p *pod, k *container, found, want units.Bandwidth, now time.Time) error {
 	grows := found.Limit() > 0 && want.Limit() > found.Limit()
 	if k.admission != done || k.direct || c.calls.current(k.id) != nil ||
 		grows && c.adjustments.TokensAt(now) < adjustmentsPerSecond/2 || !c.adjustments.AllowN(now, 1) {
@@ -131,7 +131,7 @@ func (c *Controller) adjust(p *pod, k *container, found, want cpu.Bandwidth, now
 }
 
 // send notes a value in the ledger, and then gives it to the runtime.
-func (c *Controller) send(p *pod, k *container, why purpose, b cpu.Bandwidth) error {
+func (c *Controller) send(p *pod, k *container, why purpose, b units.Bandwidth) error {
 	record := p.recordOf(k)
 	before := record.Sent
 	record.Sent = append(lastSent(record), b)
@@ -143,9 +143,9 @@ func (c *Controller) send(p *pod, k *container, why purpose, b cpu.Bandwidth) er
 	return nil
 }
 
-func lastSent(record *ledger.Container) []cpu.Bandwidth {
+func lastSent(record *ledger.Container) []units.Bandwidth {
 	if len(record.Sent) == 0 {
 		return nil
 	}
-	return []cpu.Bandwidth{record.Sent[len(record.Sent)-1]}
+	return []units.Bandwidth{record.Sent[len(record.Sent)-1]}
 }

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/ledger"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // A pod's record can be lost together with its copy: on a kernel that keeps no copies, on a read-only
@@ -40,7 +40,7 @@ func (c *Controller) looksHeld(p *pod, found priority) bool {
 }
 
 // smallRequest is above any request that a kubelet gives the lowest weight.
-const smallRequest cpu.Millicores = 30
+const smallRequest units.Millicores = 30
 
 // findUnrecorded marks the pods that are held back, whatever their class, though the ledger does not name them.
 func (c *Controller) findUnrecorded(now time.Time) {
@@ -85,7 +85,7 @@ func (c *Controller) rebuild(p *pod) error {
 		if !ok {
 			continue // The sandbox, or a container that has only just started.
 		}
-		record := &ledger.Container{Name: k.name, Own: cpu.Bandwidth{Quota: cpu.NoQuota, Period: podBandwidth.Period}, Limit: limit, Guessed: true}
+		record := &ledger.Container{Name: k.name, Own: units.Bandwidth{Quota: units.NoQuota, Period: podBandwidth.Period}, Limit: limit, Guessed: true}
 		if limit > 0 && !quotasOff {
 			record.Own = limit.Per(podBandwidth.Period)
 		}

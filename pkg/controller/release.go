@@ -9,7 +9,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Release gives every pod in the ledger back what the kubelet had set, and returns how many there
@@ -143,13 +143,13 @@ func (c *Controller) releaseContainer(p *pod, k *container, now time.Time) error
 }
 
 // beyondAnyNode is a limit that no container can reach.
-const beyondAnyNode = 8192 * cpu.Core
+const beyondAnyNode = 8192 * units.Core
 
 // restoreCall sends a container's own value whatever the runtime's record shows, unless the kubelet
 // has set a later one. CRI-O forgets an update that systemd still holds.
 func (c *Controller) restoreCall(p *pod, k *container, record *ledger.Container) *call {
 	resized := p.setByKubelet(k, *record)
-	restore := &call{id: k.id, purpose: toRestore, update: *record.Stored, onlyIf: func(stored cpu.Bandwidth) bool { return !resized(stored) }}
+	restore := &call{id: k.id, purpose: toRestore, update: *record.Stored, onlyIf: func(stored units.Bandwidth) bool { return !resized(stored) }}
 	if c.unitKeepsQuota(k, *record.Stored) {
 		restore.first = cmp.Or(p.ceiling, beyondAnyNode).Per(record.Stored.Period)
 	}
@@ -158,7 +158,7 @@ func (c *Controller) restoreCall(p *pod, k *container, record *ledger.Container)
 
 // unitKeepsQuota reports whether the runtime could not take a quota back. Given "no quota", crun
 // leaves the systemd unit's as it is, and each daemon-reload writes it to the cgroup again.
-func (c *Controller) unitKeepsQuota(k *container, own cpu.Bandwidth) bool {
+func (c *Controller) unitKeepsQuota(k *container, own units.Bandwidth) bool {
 	return own.Limit() == 0 && c.tree.Driver == cgroups.Systemd && k.group.HasInner()
 }
 
@@ -173,7 +173,7 @@ func (c *Controller) onRestored(p *pod, record *ledger.Container, r result, now 
 	record.Stored, record.Sent = nil, nil
 }
 
-func (c *Controller) restoreCgroup(p *pod, k *container, found, own cpu.Bandwidth) error {
+func (c *Controller) restoreCgroup(p *pod, k *container, found, own units.Bandwidth) error {
 	switch {
 	case c.levers.writable:
 		return c.setBandwidth(p, k, found, own)

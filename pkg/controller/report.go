@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // missingGrace covers the time for which a pod's status still shows a container that has gone.
@@ -30,7 +31,7 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 	}
 	for _, plan := range c.plan.Pods {
 		for _, quota := range plan.Quotas {
-			record.BEQuota += cpu.Microseconds(quota) * c.config.Settings.Period / cpu.Microseconds(cpu.Core)
+			record.BEQuota += units.Microseconds(quota) * c.config.Settings.Period / units.Microseconds(units.Core)
 		}
 	}
 	for _, p := range c.byName() {
@@ -38,7 +39,7 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 			record.Pods = append(record.Pods, c.describe(p, now))
 		}
 	}
-	if c.plan.Action != policy.None {
+	if c.plan.Action != stats.None {
 		c.log.Debug("the budget changed", "action", c.plan.Action, "budget", c.plan.Budget, "reason", c.plan.Reason)
 	}
 	record.Took = time.Since(now)
@@ -46,16 +47,16 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 }
 
 // describeFeedback also logs the turns that an operator would ask about.
-func (c *Controller) describeFeedback(signal policy.Signal) stats.Feedback {
+func (c *Controller) describeFeedback(signal resource.Signal) stats.Feedback {
 	f := c.plan.Feedback
 	out := stats.Feedback{Source: signal.Source, Rung: f.Rung, Held: f.Held, Capped: f.Capped, Ceiling: f.Ceiling, NotTheCause: f.NotTheCause, NeverMet: f.NeverMet}
 	if f.Rung != "" {
 		out.App, out.Slack, out.Latency = signal.App, signal.Slack, signal.Latency
 	}
 	switch before := c.reported; {
-	case f.Verdict() == policy.Disabled && before.Verdict() != policy.Disabled:
+	case f.Verdict() == stats.Disabled && before.Verdict() != stats.Disabled:
 		c.log.Warn("an SLO is missed by far; BE work is disabled", "app", out.App, "latency", out.Latency)
-	case f.Verdict() != policy.Disabled && before.Verdict() == policy.Disabled:
+	case f.Verdict() != stats.Disabled && before.Verdict() == stats.Disabled:
 		c.log.Info("BE work is enabled again")
 	case f.NotTheCause && !before.NotTheCause:
 		c.log.Warn("slack does not recover with BE work at its minimum: its CPU is not the cause, and is given back", "source", out.Source, "app", out.App)

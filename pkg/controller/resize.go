@@ -6,8 +6,8 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // A resize changes what release must give back. The spec alone cannot say so, since it also shows
@@ -39,7 +39,7 @@ func (p *pod) specInForce() bool {
 		return false
 	}
 	p.readCeiling()
-	return p.spec.Limit == 0 || p.ceiling == 0 || near(p.ceiling.Per(cpu.DefaultPeriod), p.spec.Limit.Per(cpu.DefaultPeriod))
+	return p.spec.Limit == 0 || p.ceiling == 0 || near(p.ceiling.Per(units.DefaultPeriod), p.spec.Limit.Per(units.DefaultPeriod))
 }
 
 // recordWeight notes a pod's own weight. If it may predate a resize, the request is left unknown, so
@@ -71,7 +71,7 @@ func (c *Controller) renewWeight(p *pod) bool {
 }
 
 // specLimit returns the limit from which the kubelet sets a container's quota.
-func (p *pod) specLimit(k *container) (cpu.Millicores, bool) {
+func (p *pod) specLimit(k *container) (units.Millicores, bool) {
 	spec, ok := p.specOf(k)
 	if spec.Limit == 0 && spec.Kind != podtracker.Ephemeral {
 		return p.spec.Limit, ok // A pod-level limit is handed down.
@@ -80,7 +80,7 @@ func (p *pod) specLimit(k *container) (cpu.Millicores, bool) {
 }
 
 // grantedLimit returns the last limit that the kubelet is known to have granted a container.
-func (c *Controller) grantedLimit(p *pod, k *container, record *ledger.Container) cpu.Millicores {
+func (c *Controller) grantedLimit(p *pod, k *container, record *ledger.Container) units.Millicores {
 	limit := record.Limit
 	spec, _ := p.specOf(k)
 	if asked, ok := p.specLimit(k); ok && asked != limit && p.specInForce() {
@@ -102,11 +102,11 @@ func (c *Controller) renewQuota(p *pod, k *container, record *ledger.Container) 
 	own := limit.Per(record.Own.Period)
 	seen := near(k.foreign, own)
 	// A container that had a limit and no quota shows that the kubelet sets none.
-	hasQuota := record.Own.Quota != cpu.NoQuota || record.Limit == 0 && (p.ceiling > 0 || seen)
+	hasQuota := record.Own.Quota != units.NoQuota || record.Limit == 0 && (p.ceiling > 0 || seen)
 	stored := own
 	switch {
 	case limit == 0 || !hasQuota:
-		own.Quota, stored.Quota = cpu.NoQuota, cpu.NoQuota
+		own.Quota, stored.Quota = units.NoQuota, units.NoQuota
 	case seen:
 		own = k.foreign // As the runtime has rounded it.
 	}
@@ -118,21 +118,21 @@ func (c *Controller) renewQuota(p *pod, k *container, record *ledger.Container) 
 
 // setByKubelet returns a test for whether a runtime's record comes from a resize that the spec does
 // not show. The cgroup must have held it too: CRI-O's record falls back by itself when it restarts.
-func (p *pod) setByKubelet(k *container, record ledger.Container) func(cpu.Bandwidth) bool {
+func (p *pod) setByKubelet(k *container, record ledger.Container) func(units.Bandwidth) bool {
 	inForce, foreign, own := p.specInForce(), k.foreign, *record.Stored
-	return func(stored cpu.Bandwidth) bool {
+	return func(stored units.Bandwidth) bool {
 		leftByAgent := wasSent(&record, stored) || record.Guessed && len(record.Sent) == 0 && tighter(stored, own)
 		return !inForce && !leftByAgent && near(stored, foreign) && !near(stored, own)
 	}
 }
 
 // takeResize makes a quota that the kubelet has set the container's own.
-func (p *pod) takeResize(record *ledger.Container, stored cpu.Bandwidth) {
+func (p *pod) takeResize(record *ledger.Container, stored units.Bandwidth) {
 	record.Own, record.Stored, record.Limit, p.unsaved = stored, &stored, stored.Limit(), true
 }
 
 // near allows for the systemd driver, which rounds a quota up to a hundredth of a CPU.
-func near(a, b cpu.Bandwidth) bool {
+func near(a, b units.Bandwidth) bool {
 	if a.Period != b.Period || a.Period == 0 || a.Quota <= 0 || b.Quota <= 0 {
 		return a == b
 	}
@@ -140,10 +140,10 @@ func near(a, b cpu.Bandwidth) bool {
 }
 
 // tighter reports whether a allows less than b, by more than rounding.
-func tighter(a, b cpu.Bandwidth) bool {
+func tighter(a, b units.Bandwidth) bool {
 	return a.Limit() > 0 && (b.Limit() == 0 || a.Limit() < b.Limit()) && !near(a, b)
 }
 
-func wasSent(record *ledger.Container, b cpu.Bandwidth) bool {
-	return slices.ContainsFunc(record.Sent, func(sent cpu.Bandwidth) bool { return near(sent, b) })
+func wasSent(record *ledger.Container, b units.Bandwidth) bool {
+	return slices.ContainsFunc(record.Sent, func(sent units.Bandwidth) bool { return near(sent, b) })
 }

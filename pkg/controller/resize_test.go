@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"gleaner.dev/gleaner/internal/ledger"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestAResizeIsHonouredAtRelease(t *testing.T) {
@@ -58,7 +58,7 @@ func TestADeferredResizeIsNotGivenBack(t *testing.T) {
 
 // The label goes at each stage of the resize in turn, and the limit is also the one that the agent sends.
 func TestAResizeThatCrossesAReleaseIsHonoured(t *testing.T) {
-	for _, limit := range []cpu.Millicores{minimum, 300, 2000} {
+	for _, limit := range []units.Millicores{minimum, 300, 2000} {
 		for unlabelAt := range 4 {
 			story(t, func(n *node) {
 				job := n.add("job", be, burstable, 100, 600)

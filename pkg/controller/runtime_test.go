@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestARuntimeWithoutEventsIsAskedAboutNewCgroups(t *testing.T) {
@@ -23,7 +23,7 @@ func TestARuntimeWithoutEventsIsAskedAboutNewCgroups(t *testing.T) {
 func TestARuntimeThatAcceptsAnUpdateAndChangesNoCgroup(t *testing.T) {
 	story(t, func(n *node) {
 		job := n.add("job", be, burstable, 100, 1000)
-		n.runtime.change(job.id, func(k *fakeContainer) { k.apply = func(cpu.Bandwidth) {} })
+		n.runtime.change(job.id, func(k *fakeContainer) { k.apply = func(units.Bandwidth) {} })
 		n.start()
 		expect(n, "the quota", n.quota(job), minimum)
 		n.tick(10)
@@ -86,7 +86,7 @@ func TestACancelledAdmissionIsNotSent(t *testing.T) {
 		n.start()
 		job.Class = hp
 		n.runtime.change(job.id, func(k *fakeContainer) {
-			k.apply = func(b cpu.Bandwidth) { expect(n, "what is sent for the HP pod", b, bandwidth(0)) }
+			k.apply = func(b units.Bandwidth) { expect(n, "what is sent for the HP pod", b, bandwidth(0)) }
 		})
 		n.tick(1)
 		n.runtime.inspects.open()
@@ -153,10 +153,10 @@ func TestReleaseDoesNotDependOnTheRuntimeRememberingAnUpdate(t *testing.T) {
 	for _, resized := range []bool{false, true} {
 		story(t, func(n *node) {
 			job := n.add("job", be, burstable, 500, 1500)
-			var unit cpu.Bandwidth
+			var unit units.Bandwidth
 			n.runtime.change(job.id, func(k *fakeContainer) {
 				apply := k.apply
-				k.apply = func(b cpu.Bandwidth) { unit = b; apply(b) }
+				k.apply = func(b units.Bandwidth) { unit = b; apply(b) }
 			})
 			n.start()
 			if resized {

@@ -6,10 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // service is an HP pod whose use is followed. Its cgroup is only ever read.
@@ -42,7 +42,7 @@ func (c *Controller) readServices(elapsed time.Duration) []policy.Service {
 		used, known := s.usage.advance(s.group.Usage())
 		if s.glimpse = s.usage; known {
 			seen = append(seen, policy.Service{
-				ID: spec.CgroupID, Guaranteed: spec.QoS == corev1.PodQOSGuaranteed, Request: spec.Request, Use: cpu.Rate(used, elapsed),
+				ID: spec.CgroupID, Guaranteed: spec.QoS == corev1.PodQOSGuaranteed, Request: spec.Request, Use: units.Rate(used, elapsed),
 			})
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // mixed is a node with a busy Guaranteed service, a Burstable neighbour and a Burstable hog.
@@ -23,9 +23,9 @@ func mixedStory(t *testing.T, tell func(mixed)) {
 	})
 }
 
-func (m mixed) run(ticks int, neighbour cpu.Millicores) {
+func (m mixed) run(ticks int, neighbour units.Millicores) {
 	for range ticks {
-		for p, use := range map[*testPod]cpu.Millicores{m.service: 1400, m.neighbour: neighbour, m.hog: 1000} {
+		for p, use := range map[*testPod]units.Millicores{m.service: 1400, m.neighbour: neighbour, m.hog: 1000} {
 			m.used[p] += time.Duration(use) * time.Millisecond
 			m.write(p.dir, "cpu.stat", fmt.Sprintf("usage_usec %d\n", m.used[p].Microseconds()))
 		}
@@ -84,7 +84,7 @@ func TestQuotasHaveLeewayOnlyWhilePriorityProtectsAllOtherWork(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(mixed)
 		// inPods is the part of the node's 2400m that pods use.
-		inPods, neighbour cpu.Millicores
+		inPods, neighbour units.Millicores
 		leeway            bool
 	}{
 		"protected":                  {func(mixed) {}, 2400, 0, true},

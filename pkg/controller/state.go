@@ -5,8 +5,8 @@ import (
 
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // pod is a BE pod, or one that was and has yet to be released.
@@ -35,13 +35,13 @@ type pod struct {
 	lost bool
 
 	usage, waited counter
-	use           cpu.Millicores
+	use           units.Millicores
 	// ranLately is CPU time that fades, from its cap to a time slice, in about half a minute.
 	ranLately time.Duration
 	// ceiling is the limit on the pod's own cgroup, or 0.
-	ceiling cpu.Millicores
+	ceiling units.Millicores
 
-	relief  cpu.Millicores
+	relief  units.Millicores
 	starved bool
 	// priority is what the cgroup was last left with.
 	priority priority
@@ -69,14 +69,14 @@ type container struct {
 	admitAt   time.Time
 
 	usage, throttles counter
-	use              cpu.Millicores
+	use              units.Millicores
 	throttled        bool
 
 	// quota is the plan's, or 0 before admission. freshUntil is the first cycle that may raise it.
-	quota      cpu.Millicores
+	quota      units.Millicores
 	freshUntil int64
 	// expected is what the cgroup was last left with, and foreign the last value that another wrote.
-	expected, foreign cpu.Bandwidth
+	expected, foreign units.Bandwidth
 
 	admission admission
 	// patience is until when direct writes wait for the runtime to admit the container.
@@ -125,16 +125,16 @@ func (p *pod) specOf(k *container) (podtracker.Container, bool) {
 }
 
 // limitOf returns the most that a container may be given, or 0 if nothing limits it.
-func (p *pod) limitOf(k *container) cpu.Millicores {
+func (p *pod) limitOf(k *container) units.Millicores {
 	spec, _ := p.specOf(k)
-	limit := cpu.Tightest(spec.Limit, p.spec.Limit)
+	limit := units.Tightest(spec.Limit, p.spec.Limit)
 	if limit > 0 { // The kubelet, too, rounds a tiny limit up to the kernel's least quota.
-		limit = limit.Per(cpu.DefaultPeriod).Limit()
+		limit = limit.Per(units.DefaultPeriod).Limit()
 	}
 	if record := p.recordOf(k); record != nil {
-		limit = cpu.Tightest(limit, record.Own.Limit())
+		limit = units.Tightest(limit, record.Own.Limit())
 	}
-	return cpu.Tightest(limit, p.ceiling)
+	return units.Tightest(limit, p.ceiling)
 }
 
 // pooled is true of a running container that competes for the shared CPUs.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // usageMeter holds each container's counters at the start of the current interval of container stats.
@@ -46,7 +46,7 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 		}
 		usage := stats.Usage{
 			Namespace: spec.Namespace, Pod: spec.Name, Container: name, ID: id, Class: spec.Class, QoS: spec.QoS,
-			CPU: cpu.Rate(used-first.used, elapsed).PercentOf(c.nodeSize()), Bandwidth: bandwidth, Starved: starved,
+			CPU: units.Rate(used-first.used, elapsed).PercentOf(c.nodeSize()), Bandwidth: bandwidth, Starved: starved,
 		}
 		for _, running := range spec.Running() {
 			if running.ID == id {
@@ -54,7 +54,7 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 			}
 		}
 		if periods := throttling.Periods - first.Periods; periods > 0 {
-			usage.Throttled = min(100*cpu.Percent(throttling.Throttled-first.Throttled)/cpu.Percent(periods), 100)
+			usage.Throttled = min(100*units.Percent(throttling.Throttled-first.Throttled)/units.Percent(periods), 100)
 		}
 		usages = append(usages, usage)
 	}

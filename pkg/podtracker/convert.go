@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/resource"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const configHashAnnotation = "kubernetes.io/config.hash"
@@ -22,7 +22,7 @@ func convert(in *corev1.Pod) *Pod {
 		Node: in.Spec.NodeName, IP: in.Status.PodIP, Owner: ownerOf(in), QoS: in.Status.QOSClass,
 		Terminating: in.DeletionTimestamp != nil,
 		Request:     cpuOf(requests),
-		BatchCPU:    cpu.Millicores(batch.Value()),
+		BatchCPU:    units.Millicores(batch.Value()),
 		Watched:     strings.EqualFold(in.Labels[QoSLabel], "true"),
 		Created:     in.CreationTimestamp.Time,
 		HostNetwork: in.Spec.HostNetwork,
@@ -124,4 +124,6 @@ func ownerOf(pod *corev1.Pod) Owner {
 	return Owner{}
 }
 
-func cpuOf(list corev1.ResourceList) cpu.Millicores { return cpu.Millicores(list.Cpu().MilliValue()) }
+func cpuOf(list corev1.ResourceList) units.Millicores {
+	return units.Millicores(list.Cpu().MilliValue())
+}

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -53,14 +53,14 @@ type Pod struct {
 
 	// Request and Limit are the CPU of the whole pod, as the kubelet adds it up. Limit is 0 if any
 	// container can run without one.
-	Request, Limit cpu.Millicores
+	Request, Limit units.Millicores
 	// PodLevelRequests is set if the spec has requests for the pod as a whole.
 	PodLevelRequests bool
 	Resize           Resize
 	// Allocated is the request that the kubelet's status shows. See [Pod.Granted].
-	Allocated cpu.Millicores
+	Allocated units.Millicores
 	// BatchCPU is the pod's request for [BatchCPU].
-	BatchCPU cpu.Millicores
+	BatchCPU units.Millicores
 
 	RuntimeClass string
 	// Devices is set if the pod asks for a GPU or another device.
@@ -100,10 +100,10 @@ type Container struct {
 	Name string
 	Kind ContainerKind
 	// Request and Limit are the spec's CPU, or 0 where it has none.
-	Request, Limit cpu.Millicores
+	Request, Limit units.Millicores
 	// Applied is the limit that the status shows, which the kubelet takes from the runtime. It is set
 	// only during a resize.
-	Applied cpu.Millicores
+	Applied units.Millicores
 
 	// Runtime, such as "containerd", ID and Started are set only while the container runs.
 	Runtime, ID string

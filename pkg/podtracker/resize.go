@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/resource"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Resize is how far the kubelet is with the resources in a pod's spec.
@@ -22,7 +22,7 @@ const (
 
 // Granted returns the CPU request that the kubelet has granted, and weighs the pod by. It differs
 // from Request while a resize waits.
-func (p *Pod) Granted() cpu.Millicores {
+func (p *Pod) Granted() units.Millicores {
 	if p.Resize == ResizeNone {
 		return p.Request
 	}
@@ -31,7 +31,7 @@ func (p *Pod) Granted() cpu.Millicores {
 
 // resizeOf also returns the CPU request that the kubelet has allocated. The conditions alone are not
 // to be believed: a restarted kubelet shows none for a while.
-func resizeOf(pod *corev1.Pod, requests corev1.ResourceList) (Resize, cpu.Millicores) {
+func resizeOf(pod *corev1.Pod, requests corev1.ResourceList) (Resize, units.Millicores) {
 	allocated, outstanding := allocatedTo(pod, requests)
 	// Before Kubernetes 1.33 the stage is in status.resize, and no condition.
 	legacy := pod.Status.Resize
@@ -48,7 +48,7 @@ func resizeOf(pod *corev1.Pod, requests corev1.ResourceList) (Resize, cpu.Millic
 
 // allocatedTo adds up the requests that the status shows as allocated, and reports whether the spec
 // asks for others. Where the status says nothing, the spec counts.
-func allocatedTo(pod *corev1.Pod, requests corev1.ResourceList) (allocated cpu.Millicores, outstanding bool) {
+func allocatedTo(pod *corev1.Pod, requests corev1.ResourceList) (allocated units.Millicores, outstanding bool) {
 	withAllocated := func(containers []corev1.Container, statuses []corev1.ContainerStatus) []corev1.Container {
 		containers = slices.Clone(containers)
 		for i := range containers {

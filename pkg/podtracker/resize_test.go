@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestWhatIsGrantedComesFromTheStatusAndNotFromItsConditions(t *testing.T) {
@@ -16,7 +16,7 @@ func TestWhatIsGrantedComesFromTheStatusAndNotFromItsConditions(t *testing.T) {
 	for name, c := range map[string]struct {
 		status  corev1.ContainerStatus
 		resize  Resize
-		granted cpu.Millicores
+		granted units.Millicores
 	}{
 		"no word yet":              {corev1.ContainerStatus{}, ResizeNone, 1100},
 		"granted, spelt otherwise": {corev1.ContainerStatus{AllocatedResources: list("1000m", "1024Mi")}, ResizeNone, 1100},

@@ -1,6 +1,17 @@
 package stats
 
-import "gleaner.dev/gleaner/pkg/policy"
+// Action says what a decision did to the budget.
+type Action string
+
+// The actions.
+const (
+	None    Action = "none"
+	Grow    Action = "grow_be"
+	Shrink  Action = "shrink_be"
+	Reset   Action = "reset_be"
+	Disable Action = "disable_be"
+	Enable  Action = "enable_be"
+)
 
 // ActionCounts counts the ticks that took each action.
 type ActionCounts struct {
@@ -11,13 +22,13 @@ type ActionCounts struct {
 	Enable  int64 `json:"enable"`
 }
 
-// Add counts one tick. [policy.None] is not counted.
-func (c *ActionCounts) Add(action policy.Action) {
+// Add counts one tick. [None] is not counted.
+func (c *ActionCounts) Add(action Action) {
 	if count := c.byAction()[action]; count != nil {
 		*count++
 	}
 }
 
-func (c *ActionCounts) byAction() map[policy.Action]*int64 {
-	return map[policy.Action]*int64{policy.Grow: &c.Grow, policy.Shrink: &c.Shrink, policy.Reset: &c.Reset, policy.Disable: &c.Disable, policy.Enable: &c.Enable}
+func (c *ActionCounts) byAction() map[Action]*int64 {
+	return map[Action]*int64{Grow: &c.Grow, Shrink: &c.Shrink, Reset: &c.Reset, Disable: &c.Disable, Enable: &c.Enable}
 }

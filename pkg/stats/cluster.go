@@ -1,13 +1,13 @@
 package stats
 
-import "gleaner.dev/gleaner/pkg/cpu"
+import "gleaner.dev/gleaner/pkg/units"
 
 // Cluster is what the agent tells the cluster.
 type Cluster struct {
 	// Open is whether the node takes more BE pods.
 	Open bool `json:"open"`
 	// BatchCPU is what the node offers of that resource.
-	BatchCPU cpu.Millicores `json:"batchCPUMillicores"`
+	BatchCPU units.Millicores `json:"batchCPUMillicores"`
 	// Writes counts the requests to change something, and Errors those that failed.
 	Writes    int64 `json:"writes"`
 	Errors    int64 `json:"errors"`

@@ -5,8 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // HistoryLength is how far back [Status.Actions] goes.
@@ -21,14 +20,14 @@ const (
 
 // ActionRun is one action, taken once or repeatedly for one reason.
 type ActionRun struct {
-	Action policy.Action `json:"action"`
-	Reason string        `json:"reason"`
-	Count  int           `json:"count"`
-	First  time.Time     `json:"first"`
-	Last   time.Time     `json:"last"`
+	Action Action    `json:"action"`
+	Reason string    `json:"reason"`
+	Count  int       `json:"count"`
+	First  time.Time `json:"first"`
+	Last   time.Time `json:"last"`
 	// Lowest and Highest are among the budgets that the actions left.
-	Lowest  cpu.Millicores `json:"lowestBudgetMillicores"`
-	Highest cpu.Millicores `json:"highestBudgetMillicores"`
+	Lowest  units.Millicores `json:"lowestBudgetMillicores"`
+	Highest units.Millicores `json:"highestBudgetMillicores"`
 }
 
 // history keeps runs in the order of their last actions.
@@ -38,7 +37,7 @@ type history struct {
 }
 
 func (h *history) add(r *Record) {
-	if r.Action == policy.None || r.Action == "" {
+	if r.Action == None || r.Action == "" {
 		return
 	}
 	h.mu.Lock()
@@ -58,7 +57,7 @@ func (h *history) add(r *Record) {
 // continued finds the run that r belongs to, or returns -1. A busy node grows and shrinks by turns,
 // so those runs may overlap. Any other action keeps its place in the order.
 func (h *history) continued(r *Record) int {
-	isStep := func(action policy.Action) bool { return action == policy.Grow || action == policy.Shrink }
+	isStep := func(action Action) bool { return action == Grow || action == Shrink }
 	for i, run := range slices.Backward(h.runs) {
 		switch {
 		case r.Time.Sub(run.Last) >= runGap:

@@ -10,14 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestHistoryFoldsRuns(t *testing.T) {
 	actions := map[rune]Record{
-		'.': {Action: policy.None}, 'g': {Action: policy.Grow}, 'd': {Action: policy.Disable}, 'e': {Action: policy.Enable},
-		's': {Action: policy.Shrink, Reason: "/load"}, 'S': {Action: policy.Shrink, Reason: "/slo"},
+		'.': {Action: None}, 'g': {Action: Grow}, 'd': {Action: Disable}, 'e': {Action: Enable},
+		's': {Action: Shrink, Reason: "/load"}, 'S': {Action: Shrink, Reason: "/slo"},
 	}
 	// Each letter is a tick of one second, and its budget is its number.
 	for ticks, want := range map[string]string{
@@ -34,7 +33,7 @@ func TestHistoryFoldsRuns(t *testing.T) {
 		var h history
 		for i, letter := range ticks {
 			r := actions[letter]
-			r.Time, r.Budget = time.Unix(int64(i), 0), cpu.Millicores(i)
+			r.Time, r.Budget = time.Unix(int64(i), 0), units.Millicores(i)
 			h.add(&r)
 		}
 		var got []string
@@ -50,7 +49,7 @@ func TestHistoryFoldsRuns(t *testing.T) {
 func TestHistoryDropsTheOldestWhenFull(t *testing.T) {
 	var h history
 	for i := range 10 * maxRuns {
-		h.add(&Record{Action: policy.Reset, Reason: fmt.Sprint(i)})
+		h.add(&Record{Action: Reset, Reason: fmt.Sprint(i)})
 	}
 	if len(h.runs) != maxRuns || h.runs[0].Reason != fmt.Sprint(9*maxRuns) {
 		t.Errorf("got %d runs, from %+v on", len(h.runs), h.runs[0])
@@ -63,7 +62,7 @@ func TestPodsAreMeasuredOnlyForAFullStatus(t *testing.T) {
 		measured++
 		return []MeasuredPod{{Name: "web"}}
 	})
-	s.Add(&Record{Time: time.Now().Add(-time.Minute), Action: policy.Grow})
+	s.Add(&Record{Time: time.Now().Add(-time.Minute), Action: Grow})
 	get(t, s, "/metrics", loopback, http.StatusOK)
 	get(t, s, "/status", "192.0.2.1:1", http.StatusForbidden)
 	var brief, full Status

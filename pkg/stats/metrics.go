@@ -3,8 +3,7 @@ package stats
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // collector reads the latest record at each scrape. No metric names a pod unless the record allows
@@ -34,8 +33,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		})
 	}
 	m.gauge("target_ratio", "How busy BE work may make its CPUs.", ratio(r.Target))
-	m.gauge("node_cores", "CPU of the whole node.", float64(r.Size)/float64(cpu.Core))
-	m.gauge("budget_cores", "CPU that BE work may use.", float64(r.Budget)/float64(cpu.Core))
+	m.gauge("node_cores", "CPU of the whole node.", float64(r.Size)/float64(units.Core))
+	m.gauge("budget_cores", "CPU that BE work may use.", float64(r.Budget)/float64(units.Core))
 	m <- prometheus.MustNewConstMetric(prometheus.NewDesc("gleaner_reclaimed_cpu_seconds_total", "CPU time that BE pods used outside observe mode.", nil, nil),
 		prometheus.CounterValue, c.server.reclaimed.seconds())
 	m.labelled("pods", "Pods on the node, by workload class.", "wclass", map[string]float64{"HP": float64(r.HPPods), "BE": float64(r.BEPods)})
@@ -71,7 +70,7 @@ func (m metrics) feedback(r *Record) {
 	if f.Rung != "" {
 		m.labelled("slack_ratio", "The least slack of any service. Absent without a signal.", "source", map[string]float64{string(f.Source): float64(f.Slack)})
 	}
-	if f.Rung != "" && f.Source == policy.SLO {
+	if f.Rung != "" && f.Source == SLO {
 		m.gauge("latency_seconds", "The latency that the slack comes from.", f.Latency.Seconds())
 	}
 	m.gauge("be_not_the_cause", "1 from when BE work at its minimum has not brought slack back, until it is back.", truth(f.NotTheCause))
@@ -79,7 +78,7 @@ func (m metrics) feedback(r *Record) {
 		"ok": float64(r.Sources.OK), "waiting": float64(r.Sources.Waiting), "failing": float64(r.Sources.Failing),
 	})
 	m.gauge("node_open", "1 if the node takes more BE pods.", truth(r.Cluster.Open))
-	m.gauge("batch_cpu_cores", "Reclaimable CPU that the node offers the scheduler.", float64(r.Cluster.BatchCPU)/float64(cpu.Core))
+	m.gauge("batch_cpu_cores", "Reclaimable CPU that the node offers the scheduler.", float64(r.Cluster.BatchCPU)/float64(units.Core))
 	m.counter("api_writes_total", "Requests to the API server to change something.", r.Cluster.Writes)
 	m.counter("api_write_errors_total", "Those of them that failed.", r.Cluster.Errors)
 	m.counter("evictions_total", "BE pods evicted.", r.Cluster.Evictions)
@@ -109,7 +108,7 @@ func (m metrics) labelled(name, help, label string, values map[string]float64) {
 	}
 }
 
-func ratio(p cpu.Percent) float64 { return float64(p) / 100 }
+func ratio(p units.Percent) float64 { return float64(p) / 100 }
 
 func truth(b bool) float64 {
 	if b {

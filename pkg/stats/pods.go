@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // mostNamed is how many pods /metrics names for each condition.
@@ -39,7 +39,7 @@ func (m metrics) topPods(pods []Pod) {
 		for _, pod := range pods {
 			if name := [2]string{pod.Namespace, pod.Name}; holds(pod) && !named[name] && len(named) < mostNamed {
 				named[name] = true
-				m <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(pod.Use)/float64(cpu.Core), condition, pod.Namespace, pod.Name)
+				m <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(pod.Use)/float64(units.Core), condition, pod.Namespace, pod.Name)
 			}
 		}
 	}

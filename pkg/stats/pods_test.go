@@ -7,14 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestMetricsNameAFewPodsAndOnlyOnRequest(t *testing.T) {
 	s, r := NewServer(time.Second, nil), sampleRecord(0)
 	r.Pods = []Pod{{Namespace: "batch", Name: "hungry", Use: 10, Starved: true}, {Namespace: "batch", Name: "content", Use: 5000}}
 	for i := range 20 { // Each name is there twice.
-		r.Pods = append(r.Pods, Pod{Namespace: "batch", Name: fmt.Sprint("job-", i/2), Use: cpu.Millicores(100 * i), Containers: []Container{{}, {Throttled: true}}})
+		r.Pods = append(r.Pods, Pod{Namespace: "batch", Name: fmt.Sprint("job-", i/2), Use: units.Millicores(100 * i), Containers: []Container{{}, {Throttled: true}}})
 	}
 	s.Add(r)
 	if text := get(t, s, "/metrics", loopback, http.StatusOK); strings.Contains(text, `"batch"`) {

@@ -8,8 +8,7 @@ import (
 
 	"github.com/influxdata/influxdb-client-go/v2/api/write"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // point builds one line. Its methods take care of what the client gets wrong: it writes named types
@@ -37,7 +36,7 @@ func (p point) integer(key string, value int64) point {
 	return p
 }
 
-func (p point) percent(key string, value cpu.Percent) point {
+func (p point) percent(key string, value units.Percent) point {
 	return p.number(key, float64(value), 100)
 }
 
@@ -95,7 +94,7 @@ func (r *Record) tickLine() string {
 		text("qos_app", r.Feedback.qosApp())
 	if r.Feedback.Rung != "" {
 		tick.number("slack", float64(r.Feedback.Slack), 1e3).text("rung", string(r.Feedback.Rung))
-		if r.Feedback.Source == policy.SLO {
+		if r.Feedback.Source == SLO {
 			tick.number("latency", r.Feedback.Latency.Seconds()*1e3, 1e3)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 var update = flag.Bool("update", false, "write the golden files anew")
@@ -50,7 +50,7 @@ func sampleRecord(containers int) *Record {
 	for i := range containers {
 		r.Usage = append(r.Usage, Usage{
 			Namespace: "batch-processing", Pod: fmt.Sprintf("nightly-report-7d9c5b6f48-%05d", i), Container: "worker", ID: strings.Repeat("ab", 32),
-			Class: "BE", QoS: "Burstable", CPU: 12.3456, Throttled: 50, Bandwidth: cpu.Bandwidth{Quota: 50000, Period: 100000},
+			Class: "BE", QoS: "Burstable", CPU: 12.3456, Throttled: 50, Bandwidth: units.Bandwidth{Quota: 50000, Period: 100000},
 			Started: r.Time.Add(-24 * time.Hour),
 		})
 	}
@@ -69,7 +69,7 @@ func TestInfluxSchema(t *testing.T) {
 
 func TestWhatWasNotMeasuredIsLeftOut(t *testing.T) {
 	r := sampleRecord(0)
-	for _, load := range []*Load{nil, {Total: cpu.Percent(math.NaN()), HP: cpu.Percent(math.Inf(1))}} {
+	for _, load := range []*Load{nil, {Total: units.Percent(math.NaN()), HP: units.Percent(math.Inf(1))}} {
 		r.Load = load
 		if line := r.lines()[0]; strings.Contains(line, "cpu_usage") || strings.Contains(line, "hp_cpu_percent") || !strings.Contains(line, "cycle=42i") {
 			t.Errorf("with load %v: %s", load, line)
@@ -115,7 +115,7 @@ func FuzzLines(f *testing.F) {
 	f.Add("large", math.MaxFloat64)
 	f.Fuzz(func(t *testing.T, text string, percent float64) {
 		r := sampleRecord(1)
-		r.Node, r.Reason, r.Usage[0].Pod, r.Usage[0].CPU = text, text, text, cpu.Percent(percent)
+		r.Node, r.Reason, r.Usage[0].Pod, r.Usage[0].CPU = text, text, text, units.Percent(percent)
 		lines := r.lines()
 		if _, fields := parseLine(t, lines[0]); fields["reason"] != `"`+printable(text)+`"` || len(fields) != 24 {
 			t.Errorf("fields: %q", fields)

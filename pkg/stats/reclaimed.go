@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // observing is the mode in which the agent holds no pod, and so reclaims nothing.
@@ -15,7 +15,7 @@ func (r *Record) reclaimed() time.Duration {
 	if r.Load == nil || r.Mode == observing {
 		return 0
 	}
-	return r.Elapsed * time.Duration(r.Load.BE.Of(r.Size)) / time.Duration(cpu.Core)
+	return r.Elapsed * time.Duration(r.Load.BE.Of(r.Size)) / time.Duration(units.Core)
 }
 
 // reclaimed adds that up. It counts microseconds, since nanoseconds would overflow within a year on a large node.

@@ -5,9 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Record is one tick. It is not changed once it has been handed over.
@@ -25,18 +24,18 @@ type Record struct {
 
 	// Load is nil if it could not be measured.
 	Load   *Load         `json:"load"`
-	Target cpu.Percent   `json:"targetPercent"`
-	Action policy.Action `json:"action"`
+	Target units.Percent `json:"targetPercent"`
+	Action Action        `json:"action"`
 	Reason string        `json:"reason"`
 	// Size is the CPU of the whole node.
-	Size cpu.Millicores `json:"sizeMillicores"`
+	Size units.Millicores `json:"sizeMillicores"`
 	// Pool is the size of the CPUs that BE work may run on, and Budget what it may use of them.
-	Pool   cpu.Millicores `json:"poolMillicores"`
-	Budget cpu.Millicores `json:"budgetMillicores"`
+	Pool   units.Millicores `json:"poolMillicores"`
+	Budget units.Millicores `json:"budgetMillicores"`
 	// BEQuota is the sum of the planned quotas, for one configured period.
-	BEQuota cpu.Microseconds `json:"beQuotaMicroseconds"`
-	HPPods  int              `json:"hpPods"`
-	BEPods  int              `json:"bePods"`
+	BEQuota units.Microseconds `json:"beQuotaMicroseconds"`
+	HPPods  int                `json:"hpPods"`
+	BEPods  int                `json:"bePods"`
 
 	Feedback Feedback `json:"feedback"`
 	// Sources, Cluster and Config are filled in by the agent, and not by the controller.
@@ -56,13 +55,13 @@ type Record struct {
 
 // Load is the use of the node's CPUs, in shares of the whole node. HP, BE and System add up to Total.
 type Load struct {
-	Total cpu.Percent `json:"totalPercent"`
-	HP    cpu.Percent `json:"hpPercent"`
-	BE    cpu.Percent `json:"bePercent"`
+	Total units.Percent `json:"totalPercent"`
+	HP    units.Percent `json:"hpPercent"`
+	BE    units.Percent `json:"bePercent"`
 	// System is what ran outside all pods.
-	System cpu.Percent `json:"systemPercent"`
+	System units.Percent `json:"systemPercent"`
 	// Stolen went to a hypervisor's other guests. It is not part of Total.
-	Stolen cpu.Percent `json:"stolenPercent"`
+	Stolen units.Percent `json:"stolenPercent"`
 }
 
 // Platform says which levers work on the node.
@@ -99,7 +98,7 @@ type Pod struct {
 	Namespace string             `json:"namespace"`
 	Name      string             `json:"name"`
 	QoS       corev1.PodQOSClass `json:"qosClass"`
-	Use       cpu.Millicores     `json:"useMillicores"`
+	Use       units.Millicores   `json:"useMillicores"`
 	Held      bool               `json:"held"`
 	// NotEnforced says why the pod, or a part of it, is not held back as it should be.
 	NotEnforced string `json:"notEnforced,omitempty"`
@@ -112,12 +111,12 @@ type Pod struct {
 
 // Container is the state of a BE container.
 type Container struct {
-	Name string         `json:"name"`
-	Use  cpu.Millicores `json:"useMillicores"`
+	Name string           `json:"name"`
+	Use  units.Millicores `json:"useMillicores"`
 	// Quota is the planned quota: 0 before admission, and on exclusive CPUs.
-	Quota     cpu.Millicores `json:"quotaMillicores"`
-	Throttled bool           `json:"throttled"`
-	Exclusive bool           `json:"exclusive,omitempty"`
+	Quota     units.Millicores `json:"quotaMillicores"`
+	Throttled bool             `json:"throttled"`
+	Exclusive bool             `json:"exclusive,omitempty"`
 }
 
 // Usage is what a container did over an interval of container stats.
@@ -128,8 +127,8 @@ type Usage struct {
 	// Started is when the container started, or zero if its pod's status does not say so yet.
 	Started time.Time
 	// CPU is a share of the node, and Throttled a share of the periods in which it ran.
-	CPU, Throttled cpu.Percent
-	Bandwidth      cpu.Bandwidth
+	CPU, Throttled units.Percent
+	Bandwidth      units.Bandwidth
 	// Starved is whether its pod is, at the end of the interval.
 	Starved bool
 }

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const loopback = "127.0.0.1:1"
@@ -85,6 +85,6 @@ func TestStatusAnswersLoopbackOnly(t *testing.T) {
 
 func TestAStatusThatCannotBeEncodedIsNoSuccess(t *testing.T) {
 	s := NewServer(time.Second, nil)
-	s.Add(&Record{Target: cpu.Percent(math.NaN())})
+	s.Add(&Record{Target: units.Percent(math.NaN())})
 	get(t, s, "/status", loopback, http.StatusInternalServerError)
 }

@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Status is the answer of /status: the last tick, and more. Its JSON can be read as a [Record].
@@ -32,12 +32,12 @@ type MeasuredPod struct {
 
 // MeasuredContainer is what a container's cgroup shows.
 type MeasuredContainer struct {
-	Name string         `json:"name"`
-	Use  cpu.Millicores `json:"useMillicores"`
+	Name string           `json:"name"`
+	Use  units.Millicores `json:"useMillicores"`
 	// Quota is the one in force, whoever set it, or 0 for none.
-	Quota cpu.Millicores `json:"quotaMillicores"`
+	Quota units.Millicores `json:"quotaMillicores"`
 	// Throttled is a share of the periods in which the container ran.
-	Throttled cpu.Percent `json:"throttledPercent"`
+	Throttled units.Percent `json:"throttledPercent"`
 }
 
 // Measure returns the node's pods. It may take a moment, and is called concurrently.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -18,7 +18,7 @@ import (
 type job struct {
 	parallel int
 	// request and limit are each pod's. A limit comes with a request of zero.
-	request, limit cpu.Millicores
+	request, limit units.Millicores
 	spin           []string
 }
 
@@ -28,7 +28,7 @@ func (s *stage) jobs() []job {
 	case Streamer:
 		return []job{{1, request, 0, []string{"-threads", strconv.Itoa(threads), "-stream", "64"}}}
 	case Jobs:
-		return []job{{threads, request / cpu.Millicores(threads), 0, []string{"-threads", "1", "-cpu", "1s"}}}
+		return []job{{threads, request / units.Millicores(threads), 0, []string{"-threads", "1", "-cpu", "1s"}}}
 	case JobMix: // These end by the clock, so that taking turns does not change how often pods start.
 		return []job{{1, request, 0, []string{"-for", "23s"}}, {1, 0, s.Size() / 2, []string{"-for", "47s"}}, {1, 0, s.Size() / 2, []string{"-for", "71s"}}}
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -18,7 +18,7 @@ type Plan struct {
 	Rounds int
 	BE, HP Marks
 	// BERequest, if not 0, is what batch work requests where it requests CPU.
-	BERequest cpu.Millicores
+	BERequest units.Millicores
 	// Feedback adds the scenario in which only the SLO can tell that BE work does harm.
 	Feedback bool
 	// Cost adds the footprints of Gleaner and of the outside agents among Added, and Gleaner's reaction

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/node/nodetest"
 	"gleaner.dev/gleaner/test/rig"
@@ -37,7 +37,7 @@ func TestEachContenderIsMeasuredAndLeavesNothing(t *testing.T) {
 	if e, _ := results.Cells[0].entry(QuotaOnly); e.Use.BE < e.Unpaired.BE*2/3 {
 		t.Errorf("taking turns changed what the agent decides: %v", e.Comparison)
 	}
-	if group, err := r.CgroupAt(besteffort); err != nil || group.Quota != cpu.NoQuota {
+	if group, err := r.CgroupAt(besteffort); err != nil || group.Quota != units.NoQuota {
 		t.Errorf("the outside agent's quota was not taken away: %v, %v", group, err)
 	}
 }

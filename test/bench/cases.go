@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Service is the program whose latency is measured.
@@ -132,6 +132,6 @@ func ParseList[T ~string](text string, known []T) ([]T, error) {
 func (l Load) steady() bool { return l == Light || l == Heavy }
 
 // peak is the most of the node that the load needs.
-func (l Load) peak() cpu.Percent {
-	return map[Load]cpu.Percent{Light: 20, Heavy: 55, Step: 70, Wake: 20}[l]
+func (l Load) peak() units.Percent {
+	return map[Load]units.Percent{Light: 20, Heavy: 55, Step: 70, Wake: 20}[l]
 }

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
@@ -134,7 +134,7 @@ func putBack(r *rig.Rig, before map[string]rig.Cgroup) {
 		}
 		write(r.Pick("cpu.shares", "cpu.weight"), strconv.Itoa(own.Weight))
 		quota := fmt.Sprint(int64(own.Quota))
-		if r.V2 && own.Quota == cpu.NoQuota {
+		if r.V2 && own.Quota == units.NoQuota {
 			quota = "max"
 		}
 		if r.V2 {

@@ -3,7 +3,7 @@ package bench
 import (
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -11,16 +11,16 @@ const (
 	// work is the CPU time of one RPC, and chore that of a daemon's piece of work.
 	work, chore = 250 * time.Microsecond, 2 * time.Millisecond
 	// usualRequest is what a pod requests in the simple placements. Three of them fit the node.
-	usualRequest cpu.Percent = 30
+	usualRequest units.Percent = 30
 )
 
 // member is an HP pod of a case. Its amounts are shares of the node.
 type member struct {
 	name       string
 	guaranteed bool
-	request    cpu.Percent
+	request    units.Percent
 	// load is what its client keeps it using. With none it sleeps.
-	load cpu.Percent
+	load units.Percent
 	// measured is set for the services whose latency is reported.
 	measured bool
 	daemon   bool
@@ -31,7 +31,7 @@ type member struct {
 }
 
 // layout returns the HP pods, with a measured one first, and what batch work requests in all.
-func (c Case) layout() (members []*member, batch cpu.Percent) {
+func (c Case) layout() (members []*member, batch units.Percent) {
 	load := c.Load.peak()
 	if c.Placement.typical() {
 		return []*member{

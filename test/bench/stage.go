@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
 )
@@ -42,7 +42,7 @@ type stage struct {
 	Case
 	members []*member
 	// batchRequest is what batch work requests in all, as a share of the node.
-	batchRequest cpu.Percent
+	batchRequest units.Percent
 	script       report.Script
 }
 
@@ -101,7 +101,7 @@ func (s *stage) now() time.Time {
 }
 
 // rate returns the requests a second with which a pod needs a share of the node.
-func (s *stage) rate(m *member, share cpu.Percent) float64 {
+func (s *stage) rate(m *member, share units.Percent) float64 {
 	return float64(share) / 100 * float64(s.CPUs) / m.perRequest.Seconds()
 }
 

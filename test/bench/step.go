@@ -7,14 +7,14 @@ import (
 	"strconv"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
 // phase is a stretch of a run at one load.
 type phase struct {
-	share  cpu.Percent
+	share  units.Percent
 	length time.Duration
 }
 

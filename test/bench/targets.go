@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
@@ -17,7 +17,7 @@ const (
 	// resolution is the ratio that the control must be able to tell from 1.
 	resolution = 1.1
 	// leastFull is how busy the node must be, and how much of what is left batch work must get.
-	leastFull cpu.Percent = 90
+	leastFull units.Percent = 90
 )
 
 // Outcome is what a measurement says of a target.

@@ -3,7 +3,7 @@ package bench
 import (
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
@@ -17,7 +17,7 @@ type Use struct {
 	BE   Cores `json:"be_cores"`
 	Idle Cores `json:"idle_cores"`
 	// Busy is the node's utilisation.
-	Busy cpu.Percent `json:"busy_percent"`
+	Busy units.Percent `json:"busy_percent"`
 }
 
 // useOver adds up samples whose first counter is that of all pods, and the others those of the HP pods.
@@ -31,8 +31,8 @@ func useOver(samples []report.Sample) Use {
 		}
 	}
 	cores := func(d time.Duration) Cores { return Cores(d) / Cores(max(elapsed, 1)) }
-	return Use{HP: cores(hp), BE: cores(max(pods-hp, 0)), Idle: cores(idle), Busy: 100 * cpu.Percent(busy) / cpu.Percent(max(busy+idle, 1))}
+	return Use{HP: cores(hp), BE: cores(max(pods-hp, 0)), Idle: cores(idle), Busy: 100 * units.Percent(busy) / units.Percent(max(busy+idle, 1))}
 }
 
 // Reclaimed is batch work's share of the CPU that HP pods and the node's own daemons leave.
-func (u Use) Reclaimed() cpu.Percent { return 100 * cpu.Percent(u.BE/max(u.BE+u.Idle, 0.01)) }
+func (u Use) Reclaimed() units.Percent { return 100 * units.Percent(u.BE/max(u.BE+u.Idle, 0.01)) }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -28,11 +28,11 @@ func cgroupIs(r *rig.Rig, dir string, ok func(rig.Cgroup) bool) func() error {
 
 func isIdle(g rig.Cgroup) bool { return g.Idle }
 
-func atMost(limit cpu.Millicores) func(rig.Cgroup) bool {
+func atMost(limit units.Millicores) func(rig.Cgroup) bool {
 	return func(g rig.Cgroup) bool { return g.Limit() > 0 && g.Limit() <= limit }
 }
 
-func above(quota cpu.Millicores) func(rig.Cgroup) bool {
+func above(quota units.Millicores) func(rig.Cgroup) bool {
 	return func(g rig.Cgroup) bool { return g.Limit() > quota }
 }
 

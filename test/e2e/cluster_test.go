@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -61,10 +61,10 @@ func beEnabledIs(r *rig.Rig, want string) func() error {
 }
 
 // batchCPUIs checks what the node offers, both to the kubelet and to the scheduler.
-func batchCPUIs(r *rig.Rig, least, most cpu.Millicores) func() error {
+func batchCPUIs(r *rig.Rig, least, most units.Millicores) func() error {
 	return nodeMeets(r, func(n *corev1.Node) error {
 		capacity, has := n.Status.Capacity[batchCPU]
-		allocatable, amount := n.Status.Allocatable[batchCPU], cpu.Millicores(capacity.Value())
+		allocatable, amount := n.Status.Allocatable[batchCPU], units.Millicores(capacity.Value())
 		return rig.Want(has && capacity.Equal(allocatable) && amount >= least && amount <= most,
 			"its capacity is %v, and allocatable %v, not %v to %v", &capacity, &allocatable, least, most)
 	})
@@ -101,7 +101,7 @@ func awaitEvent(r *rig.Rig, name, reason string) (event corev1.Event) {
 }
 
 // exampleJob creates deploy/examples/job.yaml with a workload that sleeps, and returns its pod.
-func exampleJob(r *rig.Rig, request cpu.Millicores) (p *rig.Pod) {
+func exampleJob(r *rig.Rig, request units.Millicores) (p *rig.Pod) {
 	r.Helper()
 	text, err := os.ReadFile(r.Manifest("examples/job.yaml"))
 	r.Must(err)

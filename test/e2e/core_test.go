@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -28,13 +28,13 @@ func admissionGrowthAndCut(r *rig.Rig) {
 		s.Main().VolumeMounts = []corev1.VolumeMount{{Name: "kubepods", MountPath: "/kubepods", ReadOnly: true}}
 		s.Spec.Volumes = []corev1.Volume{{Name: "kubepods", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: r.Kubepods}}}}
 	}))
-	minimum := cpu.Bandwidth{Quota: cpu.Microseconds(r.Minimum() * 100), Period: 100_000}
+	minimum := units.Bandwidth{Quota: units.Microseconds(r.Minimum() * 100), Period: 100_000}
 	hog.Await("is at the minimum, in its cgroup and in the runtime's record", func(s rig.State) bool {
 		return s.Main().Bandwidth == minimum && r.MinimumOnRecord(s.Main())
 	})
 	expect(r, hog.Log() == "1\n", "at its start the container read cpu.idle as %q", hog.Log())
 	state := hog.State()
-	expect(r, state.Main().Stored == minimum || state.Main().Stored.Quota == cpu.NoQuota, "the runtime has %v on record", state.Main().Stored)
+	expect(r, state.Main().Stored == minimum || state.Main().Stored.Quota == units.NoQuota, "the runtime has %v on record", state.Main().Stored)
 	expect(r, !state.Main().Idle, "the container's own cgroup is in the idle class")
 	r.Must(cgroupIs(r, r.QoSDir(corev1.PodQOSBurstable), func(g rig.Cgroup) bool { return !g.Idle })())
 
@@ -157,12 +157,12 @@ func readCPUTime(r *rig.Rig) cpuTime {
 	return cpuTime{busy: busy, all: busy + idle + iowait + steal}
 }
 
-func (t cpuTime) usageSince(earlier cpuTime) cpu.Percent {
-	return 100 * cpu.Percent(t.busy-earlier.busy) / cpu.Percent(t.all-earlier.all)
+func (t cpuTime) usageSince(earlier cpuTime) units.Percent {
+	return 100 * units.Percent(t.busy-earlier.busy) / units.Percent(t.all-earlier.all)
 }
 
 // influxHasTheFigures checks the three measurements after a time in which busy ran at its limit.
-func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit cpu.Millicores, bePods int) {
+func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit units.Millicores, bePods int) {
 	share := float64(limit.PercentOf(r.Size()))
 	near := func(row node.Row, column string, want, tolerance float64) {
 		r.Helper()

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -86,7 +86,7 @@ func usesMoreThanTheMinimum(r *rig.Rig) {
 		r.Eventually(p.Name+" uses more than twice the minimum", func() error {
 			began, before := time.Now(), cpuUsed(r, p.Dir)
 			agent.Ticks(2)
-			use := cpu.Rate(cpuUsed(r, p.Dir)-before, time.Since(began))
+			use := units.Rate(cpuUsed(r, p.Dir)-before, time.Since(began))
 			return rig.Want(use > 2*r.Minimum(), "it uses %v, and has %v", use, p.State())
 		})
 	}

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -58,7 +58,7 @@ type dockerPod struct {
 	*rig.Pod
 	r           *rig.Rig
 	sandbox, id string
-	limit       cpu.Millicores
+	limit       units.Millicores
 }
 
 func startDockerPod(r *rig.Rig) dockerPod {
@@ -78,7 +78,7 @@ func startDockerPod(r *rig.Rig) dockerPod {
 	return p
 }
 
-func (p dockerPod) stored(want cpu.Bandwidth) func() error {
+func (p dockerPod) stored(want units.Bandwidth) func() error {
 	return func() error {
 		record := strings.TrimSpace(p.r.Sh(`docker inspect --format '{{.HostConfig.CpuQuota}}/{{.HostConfig.CpuPeriod}}' "$1"`, p.id))
 		return rig.Want(record == fmt.Sprintf("%d/%d", want.Quota, want.Period), "Docker has %s, not %v", record, want)

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
@@ -43,7 +42,7 @@ func feedback(r *rig.Rig) {
 	r.Within(2*time.Minute, "the hog has most of the node again", cgroupIs(r, dir, full))
 	r.Eventually("InfluxDB has the actions", func() error {
 		rows := query(r, `SELECT action, latency FROM cpu_quota WHERE qos_app = 'default/`+service.Name+`' AND latency > 0`)
-		missing := slices.DeleteFunc([]policy.Action{policy.Disable, policy.Enable, policy.Grow}, func(action policy.Action) bool {
+		missing := slices.DeleteFunc([]stats.Action{stats.Disable, stats.Enable, stats.Grow}, func(action stats.Action) bool {
 			return slices.ContainsFunc(rows, func(row node.Row) bool { return row["action"] == string(action) })
 		})
 		return rig.Want(len(missing) == 0, "it lacks %v", missing)
@@ -66,11 +65,11 @@ func pressure(r *rig.Rig) {
 		time.Sleep(time.Second)
 		return rig.Want(f.App != "default/"+throttled.Name, "feedback is %+v", f)
 	})()
-	awaitFeedback(r, agent, "pressure is read", func(f stats.Feedback) bool { return f.Source == policy.Pressure && f.Rung != "" })
+	awaitFeedback(r, agent, "pressure is read", func(f stats.Feedback) bool { return f.Source == stats.Pressure && f.Rung != "" })
 	agent.Ticks(12)
 
 	victim.Signal("CONT")
 	awaitFeedback(r, agent, "the victim's pressure cuts BE work", func(f stats.Feedback) bool {
-		return f.App == "default/"+victim.Name && f.Rung == policy.Shrinking && f.Capped
+		return f.App == "default/"+victim.Name && f.Rung == stats.Shrinking && f.Capped
 	})
 }

@@ -9,20 +9,20 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
 
 // countedRequest returns what the scheduler of Kubernetes 1.37 counts for a pod whose cgroup has a
 // weight. The kubelet's way from a weight to a request is unsigned, and so wraps around below 1.
-func countedRequest(pod *corev1.Pod, weight int) cpu.Millicores {
+func countedRequest(pod *corev1.Pod, weight int) units.Millicores {
 	shares := (uint64(weight)-1)*262142/9999 + 2
 	request := resource.NewMilliQuantity(int64(float64(shares)*1000/1024), resource.DecimalSI)
 	pod.Status.AllocatedResources = helpers.PodRequests(pod, helpers.PodResourcesOptions{})
 	pod.Status.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: *request}}
 	counted := helpers.PodRequests(pod, helpers.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
-	return cpu.Millicores(counted.Cpu().MilliValue())
+	return units.Millicores(counted.Cpu().MilliValue())
 }
 
 // newerKubelets runs on the guest's kernel, whose idle cgroups show a weight of 0. The node's own kubelet
@@ -34,14 +34,14 @@ func newerKubelets(r *rig.Rig) {
 	}))
 	plain, podLevel := pods[0], pods[1]
 	own := labelAll(pods)
-	counts := func(p *rig.Pod, ok func(cpu.Millicores) bool) {
+	counts := func(p *rig.Pod, ok func(units.Millicores) bool) {
 		r.Helper()
 		p.Await("is held, and counted as expected", func(s rig.State) bool {
 			return s.Weight <= 1 && r.Admitted(s) && ok(countedRequest(p.Object(), s.Weight))
 		})
 	}
-	fillsTheNode := func(request cpu.Millicores) bool { return request > 1e15 }
-	itsOwn := func(request cpu.Millicores) bool { return request == 100 }
+	fillsTheNode := func(request units.Millicores) bool { return request > 1e15 }
+	itsOwn := func(request units.Millicores) bool { return request == 100 }
 	counts(plain, fillsTheNode) // This kubelet does not read it back.
 	counts(podLevel, fillsTheNode)
 

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -47,7 +47,7 @@ func sigkill(r *rig.Rig) {
 }
 
 // withSecond adds a container with a limit of its own, or none for 0.
-func withSecond(spec rig.Spec, limit cpu.Millicores) rig.Spec {
+func withSecond(spec rig.Spec, limit units.Millicores) rig.Spec {
 	second := rig.NewPod("").CPU(10, limit).Main()
 	second.Name = "second"
 	spec.Spec.Containers = append(spec.Spec.Containers, *second)

@@ -6,13 +6,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
 // awaitResized waits until the kubelet has applied a resize.
-func awaitResized(r *rig.Rig, p *rig.Pod, limit cpu.Millicores) {
+func awaitResized(r *rig.Rig, p *rig.Pod, limit units.Millicores) {
 	r.Helper()
 	r.Eventually("the resize completes", func() error {
 		inProgress, reason := p.Condition(corev1.PodResizeInProgress)
@@ -27,7 +27,7 @@ func resize(r *rig.Rig) {
 	pods := r.StartAll(limited(r, "resized").BE(), rig.NewPod("twin").CPU(100, 3*r.Minimum()))
 	p, twin := pods[0], pods[1]
 	p.AwaitHeld()
-	for _, to := range []struct{ request, limit cpu.Millicores }{{200, 5 * r.Minimum()}, {150, 2 * r.Minimum()}} {
+	for _, to := range []struct{ request, limit units.Millicores }{{200, 5 * r.Minimum()}, {150, 2 * r.Minimum()}} {
 		for _, each := range pods {
 			each.Resize(to.request, to.limit)
 		}
@@ -61,7 +61,7 @@ func holdsSteady(r *rig.Rig, config string, pods []*rig.Pod) {
 		expect(r, mode == "enforce" || writes(after) == writes(before), "%v writes and calls at rest", writes(after)-writes(before))
 		expect(r, after.Of("drift_repairs_total")+after.Of("runtime_errors_total") == 0, "repairs or refusals in %s mode: %v", mode, after)
 		for i, p := range pods {
-			limit := cpu.Tightest(own[i].Main().Limit(), own[i].Limit(), r.Size())
+			limit := units.Tightest(own[i].Main().Limit(), own[i].Limit(), r.Size())
 			r.Must(cgroupIs(r, own[i].Main().Dir, atMost(limit))())
 			r.Must(cgroupIs(r, p.Dir, isIdle)())
 		}
@@ -107,12 +107,12 @@ func exclusiveCPUs(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
 	hog := r.Start(rig.NewPod("hog", "spin").BE())
 	hog.AwaitHeld()
-	owner := r.Start(rig.NewPod("owner").Guaranteed(cpu.Core))
+	owner := r.Start(rig.NewPod("owner").Guaranteed(units.Core))
 	own := owner.State()
-	awaitPool(r, agent, r.Size()-cpu.Core)
+	awaitPool(r, agent, r.Size()-units.Core)
 	awaitGrowth(r, hog)
 	agent.Ticks(2)
-	r.Must(hog.Check(func(s rig.State) bool { return s.Main().Limit() <= r.Size()-cpu.Core }))
+	r.Must(hog.Check(func(s rig.State) bool { return s.Main().Limit() <= r.Size()-units.Core }))
 
 	owner.Label("BE")
 	agent.AwaitPod(owner, "has exclusive CPUs", func(pod stats.Pod) bool { return pod.Held && len(pod.Containers) == 1 && pod.Containers[0].Exclusive })
@@ -120,16 +120,16 @@ func exclusiveCPUs(r *rig.Rig) {
 	r.Must(owner.Check(func(s rig.State) bool {
 		return fmt.Sprint(s.Containers) == fmt.Sprint(own.Containers) && s.Main().Stored == own.Main().Stored
 	}))
-	awaitPool(r, agent, r.Size()-cpu.Core)
+	awaitPool(r, agent, r.Size()-units.Core)
 }
 
 // isolatedCPUs shows the agent the file that a kernel booted with isolcpus=1 would have.
 func isolatedCPUs(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Mounts: "echo 1 >/run/isolated; mount --bind /run/isolated /sys/devices/system/cpu/isolated"})
-	awaitPool(r, agent, r.Size()-cpu.Core)
+	awaitPool(r, agent, r.Size()-units.Core)
 }
 
-func awaitPool(r *rig.Rig, agent *rig.Agent, want cpu.Millicores) {
+func awaitPool(r *rig.Rig, agent *rig.Agent, want units.Millicores) {
 	r.Helper()
 	r.Eventually("the shared CPUs are "+want.String(), func() error {
 		status := agent.Status()

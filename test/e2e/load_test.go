@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -37,7 +37,7 @@ func badLoadFigures(r *rig.Rig) {
 		agent.Ticks(1)
 		return agent.Status()
 	}
-	expectLoad := func(status *stats.Record, total, stolen cpu.Percent) {
+	expectLoad := func(status *stats.Record, total, stolen units.Percent) {
 		r.Helper()
 		expect(r, status.Load != nil && status.Load.Total == total && status.Load.Stolen == stolen, "the load is %+v, not %v with %v stolen", status.Load, total, stolen)
 	}
@@ -80,9 +80,9 @@ func cpuOfflineAndClockJump(r *rig.Rig) {
 	const online = "/sys/devices/system/cpu/cpu1/online"
 	r.Cleanup(func() { r.Sh("echo 1 >" + online) })
 	r.Sh("echo 0 >" + online)
-	awaitPool(r, agent, r.Size()-cpu.Core)
+	awaitPool(r, agent, r.Size()-units.Core)
 	agent.Ticks(1)
-	r.Must(cgroupIs(r, own.Main().Dir, atMost(r.Size()-cpu.Core))())
+	r.Must(cgroupIs(r, own.Main().Dir, atMost(r.Size()-units.Core))())
 	r.Sh("echo 1 >" + online)
 	awaitPool(r, agent, r.Size())
 

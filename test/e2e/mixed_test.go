@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -30,7 +30,7 @@ func mixedNode(r *rig.Rig) {
 	r.Eventually("the woken pod counts in full", cgroupIs(r, burstable, func(g rig.Cgroup) bool { return g.Weight >= r.WeightOf(request) }))
 	agent.Ticks(2)
 	target := agent.Metrics().Of("target_ratio")
-	expect(r, target > 0.9 && hog.State().Main().Period == cpu.DefaultPeriod, "batch work pays for an awake neighbour: the target is %v, and it has %v", target, hog.State())
+	expect(r, target > 0.9 && hog.State().Main().Period == units.DefaultPeriod, "batch work pays for an awake neighbour: the target is %v, and it has %v", target, hog.State())
 
 	hog.Label("")
 	hog.AwaitSame(own)

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -44,7 +44,7 @@ func nestedCgroups(r *rig.Rig) {
 
 	asBefore := func(dir string) {
 		r.Eventually("the container has no quota", cgroupIs(r, dir, func(g rig.Cgroup) bool { return g.Limit() == 0 }))
-		for path, own := range map[string]cpu.Bandwidth{"/docker": {Quota: 150_000, Period: 100_000}, "/docker/job": {Quota: 50_000, Period: 50_000}} {
+		for path, own := range map[string]units.Bandwidth{"/docker": {Quota: 150_000, Period: 100_000}, "/docker/job": {Quota: 50_000, Period: 50_000}} {
 			r.Eventually(path+" has its own quota", cgroupIs(r, dir+path, func(g rig.Cgroup) bool { return g.Bandwidth == own }))
 		}
 	}
@@ -57,12 +57,12 @@ func nestedCgroups(r *rig.Rig) {
 }
 
 // usedBy measures a v1 cgroup's use over a second.
-func usedBy(r *rig.Rig, dir string) cpu.Millicores {
+func usedBy(r *rig.Rig, dir string) units.Millicores {
 	began := time.Now()
 	readings := strings.Fields(r.Sh(`f=$(echo "$1" | sed 's|/cpu/|/cpuacct/|')/cpuacct.usage; cat $f; sleep 1; cat $f`, dir))
 	first, err := strconv.ParseInt(readings[0], 10, 64)
 	r.Must(err)
 	last, err := strconv.ParseInt(readings[1], 10, 64)
 	r.Must(err)
-	return cpu.Rate(time.Duration(last-first), time.Since(began))
+	return units.Rate(time.Duration(last-first), time.Since(began))
 }

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
@@ -32,7 +31,7 @@ func silentService(r *rig.Rig) {
 	busy, args := playLoad(r) // On a full node, relief would raise the quota.
 	busy.Store(10)
 	agent := r.Acting(rig.Launch{Args: args, Config: "{slo: {namespaces: [default]}, cpu: {admissionDelay: 10m}}"})
-	awaitFeedback(r, agent, "BE work is disabled", func(f stats.Feedback) bool { return f.Rung == policy.Disabled })
+	awaitFeedback(r, agent, "BE work is disabled", func(f stats.Feedback) bool { return f.Rung == stats.Disabled })
 	service.Fault(report.Hang)
 
 	// Only a container that has no delay gets a quota within the test.

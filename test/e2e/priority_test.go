@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
@@ -27,16 +27,16 @@ func priorityProtectsLatency(r *rig.Rig) {
 	)
 	service, hog := pods[0], pods[1]
 	rate := strconv.Itoa(r.CPUs * int(time.Second/work) * 4 / 10)
-	lost := func(with string) cpu.Percent {
+	lost := func(with string) units.Percent {
 		out, err := r.Run(r.Ctx, "workload", "load", "-target", service.Object().Status.PodIP, "-rate", rate, "-for", "3s", "-timeout", "1s")
 		r.Must(err)
 		answers, err := report.Parse(out)
 		r.Must(err)
 		r.Logf("with %s: %+v", with, answers)
-		return 100 * cpu.Percent(answers.Lost) / cpu.Percent(answers.Sent)
+		return 100 * units.Percent(answers.Lost) / units.Percent(answers.Sent)
 	}
 	// The load starts once the hog's quota has grown, as for a service that wakes.
-	lostWith := func(config string) cpu.Percent {
+	lostWith := func(config string) units.Percent {
 		agent := r.Acting(rig.Launch{Config: config})
 		defer agent.Stop(syscall.SIGTERM)
 		hog.Await("may have most of the node", func(s rig.State) bool { return s.Main().Limit() >= r.Size()*85/100 })

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
@@ -69,16 +68,16 @@ func histogramSource(r *rig.Rig) {
 		seconds = service.Seconds()
 		return rig.Want(len(seconds) >= 3, "it has printed %v", seconds)
 	})
-	expect(r, record.Feedback.Source != policy.SLO && seconds[len(seconds)-1].Scrapes == 0, "its namespace is not allowed, yet: %+v, %+v", record.Feedback, seconds)
+	expect(r, record.Feedback.Source != stats.SLO && seconds[len(seconds)-1].Scrapes == 0, "its namespace is not allowed, yet: %+v, %+v", record.Feedback, seconds)
 	expect(r, agent.Said("add it to slo.namespaces") == 1, "how to allow it was not said once:\n%s", agent.Log())
 
 	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p", `{"data":{"config.yaml":"slo: {namespaces: [default]}"}}`)
 	r.Remove(agent.Pod) // The kubelet would take up to a minute to update the file.
 	agent = r.Deployed()
 	f := awaitRecord(r, agent, "the latency is the service's", func(s *stats.Record) bool {
-		return s.Feedback.Source == policy.SLO && s.Feedback.Rung == policy.Growing && agrees(service, s.Feedback.Latency)
+		return s.Feedback.Source == stats.SLO && s.Feedback.Rung == stats.Growing && agrees(service, s.Feedback.Latency)
 	}).Feedback
-	expect(r, f.App == app && f.Slack == policy.SlackOf(roomy, f.Latency), "the status has %+v", f)
+	expect(r, f.App == app && f.Slack == stats.SlackOf(roomy, f.Latency), "the status has %+v", f)
 
 	service.Target(tooTight)
 	service.Delay(serviceTime)
@@ -94,7 +93,7 @@ func histogramSource(r *rig.Rig) {
 	})
 
 	r.Remove(service.Pod)
-	awaitRecord(r, agent, "the source is gone", func(s *stats.Record) bool { return s.Feedback.Source != policy.SLO && s.Sources.OK == 0 })
+	awaitRecord(r, agent, "the source is gone", func(s *stats.Record) bool { return s.Feedback.Source != stats.SLO && s.Sources.OK == 0 })
 	noErrorsLogged(r, agent)
 }
 
@@ -157,7 +156,7 @@ func bucketsWithoutAVerdict(r *rig.Rig) {
 
 	service.Unit("ms")
 	f := awaitRecord(r, agent, "the unit is heeded", func(s *stats.Record) bool { return s.Sources.OK == 1 }).Feedback
-	expect(r, f.Rung == policy.Growing && f.Latency > time.Millisecond && f.Latency < time.Second, "the status has %+v", f)
+	expect(r, f.Rung == stats.Growing && f.Latency > time.Millisecond && f.Latency < time.Second, "the status has %+v", f)
 
 	// Requests now take just over a second, in the bucket from 1 to 2.5 s.
 	service.Target(2 * time.Second)
@@ -171,7 +170,7 @@ func slowlyUpdatedSource(r *rig.Rig) {
 	r.Start(rig.NewPod("be").BE())
 	r.Serve(r.QoSPod("shop", rig.SLO{Target: 50 * time.Millisecond, Base: 200 * time.Millisecond}, "-refresh", refresh.String()))
 	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default]}"})
-	disabled := func(s *stats.Record) bool { return s.Sources.OK == 1 && s.Feedback.Rung == policy.Disabled }
+	disabled := func(s *stats.Record) bool { return s.Sources.OK == 1 && s.Feedback.Rung == stats.Disabled }
 	awaitRecord(r, agent, "BE work is disabled", disabled)
 	agent.Ticks(6) // The second update shows the source's pace, and the next ticks reach from one to another.
 	for range 6 {
@@ -195,10 +194,10 @@ func promQL(r *rig.Rig) {
 			node.PrometheusURL, query, roomy, clusterWide)})
 	}
 	heeded := func(s *stats.Record) bool {
-		return s.Feedback.App == "promql" && s.Feedback.Slack == policy.SlackOf(roomy, s.Feedback.Latency) && agrees(service, s.Feedback.Latency)
+		return s.Feedback.App == "promql" && s.Feedback.Slack == stats.SlackOf(roomy, s.Feedback.Latency) && agrees(service, s.Feedback.Latency)
 	}
 	unasked := func(s *stats.Record) bool {
-		return s.Feedback.Source != policy.SLO && s.Sources.OK+s.Sources.Waiting == 0
+		return s.Feedback.Source != stats.SLO && s.Sources.OK+s.Sources.Waiting == 0
 	}
 
 	agent := launch(query, false)

@@ -12,9 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 )
 
@@ -37,7 +36,7 @@ type run struct {
 type phase struct {
 	lasts time.Duration
 	mode  string
-	use   cpu.Percent
+	use   units.Percent
 }
 
 func (r run) records() (records []*stats.Record) {
@@ -46,12 +45,12 @@ func (r run) records() (records []*stats.Record) {
 	for _, p := range r.phases {
 		for range p.lasts / r.tick {
 			now = now.Add(r.tick)
-			action := []policy.Action{"grow_be", "shrink_be", "reset_be"}[len(records)%3]
+			action := []stats.Action{"grow_be", "shrink_be", "reset_be"}[len(records)%3]
 			actions.Add(action)
 			record := &stats.Record{
 				Time: now, Node: r.node, Cycle: int64(len(records) + 1), Mode: p.mode, Elapsed: r.tick, Took: time.Millisecond, Size: 4000, Target: 95, Budget: 3000,
 				Load: &stats.Load{Total: p.use + 15, HP: 10, BE: p.use, System: 5}, Action: action, Reason: "the load", HPPods: 5, BEPods: 2,
-				Feedback: stats.Feedback{Source: policy.SLO, Rung: "grow", Slack: 0.5, Latency: time.Millisecond}, Sources: stats.Sources{Failing: 3},
+				Feedback: stats.Feedback{Source: stats.SLO, Rung: "grow", Slack: 0.5, Latency: time.Millisecond}, Sources: stats.Sources{Failing: 3},
 				Counters: stats.Counters{Actions: actions}, PodMetrics: true,
 				Pods: []stats.Pod{{Namespace: "batch", Name: "report", Starved: true, Containers: []stats.Container{{Throttled: true}}}, {NotEnforced: "sandboxed"}},
 			}

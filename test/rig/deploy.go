@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/resource"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // AgentNamespace is where the manifest puts the agent.
@@ -110,11 +110,11 @@ func (r *Rig) BurstableWeighs(withBE bool) error {
 	if err != nil {
 		return err
 	}
-	var requested cpu.Millicores
+	var requested units.Millicores
 	for _, pod := range list.Items {
 		if pod.Status.QOSClass == corev1.PodQOSBurstable && (withBE || pod.Labels[ClassLabel] != "BE") {
 			requests := resource.PodRequests(&pod, resource.PodResourcesOptions{})
-			requested += cpu.Millicores(requests.Cpu().MilliValue())
+			requested += units.Millicores(requests.Cpu().MilliValue())
 		}
 	}
 	text, err := r.ReadFile(r.Ctx, r.BurstableWeightFile())

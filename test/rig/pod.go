@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 )
 
@@ -140,7 +140,7 @@ func (p *Pod) Label(class string) {
 }
 
 // Resize changes the first container's CPU in place.
-func (p *Pod) Resize(request, limit cpu.Millicores) {
+func (p *Pod) Resize(request, limit units.Millicores) {
 	p.r.Helper()
 	p.patch(fmt.Sprintf(`{"spec":{"containers":[{"name":%q,"resources":{"requests":{"cpu":"%v"},"limits":{"cpu":"%v"}}}]}}`,
 		MainContainer, request, limit), "resize")

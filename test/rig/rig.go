@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 )
 
@@ -71,10 +71,10 @@ func (r *Rig) For(t T) *Rig {
 }
 
 // Size returns the CPU of the whole node.
-func (r *Rig) Size() cpu.Millicores { return cpu.Millicores(r.CPUs) * cpu.Core }
+func (r *Rig) Size() units.Millicores { return units.Millicores(r.CPUs) * units.Core }
 
 // Minimum returns the default minimum quota, for up to five BE containers.
-func (r *Rig) Minimum() cpu.Millicores { return r.Size() / 20 }
+func (r *Rig) Minimum() units.Millicores { return r.Size() / 20 }
 
 // Must ends the test on an error.
 func (r *Rig) Must(err error) {

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 )
 
@@ -39,13 +39,13 @@ func (s Spec) BE() Spec {
 }
 
 // CPU makes the pod Burstable. A limit of 0 is none.
-func (s Spec) CPU(request, limit cpu.Millicores) Spec {
+func (s Spec) CPU(request, limit units.Millicores) Spec {
 	s.Main().Resources = corev1.ResourceRequirements{Requests: CPUList(request), Limits: CPUList(limit)}
 	return s
 }
 
 // Guaranteed makes the pod Guaranteed.
-func (s Spec) Guaranteed(amount cpu.Millicores) Spec {
+func (s Spec) Guaranteed(amount units.Millicores) Spec {
 	list := CPUList(amount)
 	list[corev1.ResourceMemory] = resource.MustParse("128Mi")
 	s.Main().Resources = corev1.ResourceRequirements{Requests: list, Limits: list}
@@ -59,7 +59,7 @@ func (s Spec) With(change func(Spec)) Spec {
 }
 
 // CPUList returns a list with that much CPU, or an empty one for 0.
-func CPUList(amount cpu.Millicores) corev1.ResourceList {
+func CPUList(amount units.Millicores) corev1.ResourceList {
 	if amount == 0 {
 		return corev1.ResourceList{}
 	}

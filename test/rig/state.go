@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 )
 
@@ -23,7 +23,7 @@ type Cgroup struct {
 	Dir    string
 	Idle   bool
 	Weight int
-	cpu.Bandwidth
+	units.Bandwidth
 }
 
 // Container is a running container.
@@ -33,15 +33,15 @@ type Container struct {
 	// Children are the cgroups below its own, in the order of their paths. Under systemd, crun runs the processes in one.
 	Children []Cgroup
 	// Stored is the runtime's own record, in which "not set" reads as no quota and 100 ms.
-	Stored cpu.Bandwidth
+	Stored units.Bandwidth
 }
 
 // Limit returns the most CPU that the container's processes can use, or 0 for no limit: the least of
 // its own cgroup's limit and its children's.
-func (c Container) Limit() cpu.Millicores {
+func (c Container) Limit() units.Millicores {
 	least := c.Cgroup.Limit()
 	for _, child := range c.Children {
-		least = cpu.Tightest(least, child.Limit())
+		least = units.Tightest(least, child.Limit())
 	}
 	return least
 }
@@ -105,7 +105,7 @@ func (r *Rig) Pick(v1, v2 string) string {
 }
 
 // WeightOf returns the weight that the kubelet gives a request.
-func (r *Rig) WeightOf(request cpu.Millicores) int {
+func (r *Rig) WeightOf(request units.Millicores) int {
 	shares := max(int(request)*1024/1000, 2)
 	if r.V2 {
 		return 1 + (shares-2)*9999/262142
@@ -128,13 +128,13 @@ func (r *Rig) Cgroups(dir string) (map[string]Cgroup, error) {
 		case "cpu.shares", "cpu.weight":
 			g.Weight = number
 		case "cpu.cfs_period_us":
-			g.Period = cpu.Microseconds(number)
+			g.Period = units.Microseconds(number)
 		case "cpu.max":
 			period, _ := strconv.Atoi(second)
-			g.Period = cpu.Microseconds(period)
+			g.Period = units.Microseconds(period)
 			fallthrough
 		default:
-			g.Quota = cpu.Microseconds(number)
+			g.Quota = units.Microseconds(number)
 		}
 		groups[dir] = g
 	}
@@ -149,9 +149,9 @@ func (r *Rig) CgroupAt(dir string) (Cgroup, error) {
 }
 
 // SetQuota overwrites a cgroup's quota, as another agent would.
-func (r *Rig) SetQuota(dir string, quota cpu.Microseconds) error {
+func (r *Rig) SetQuota(dir string, quota units.Microseconds) error {
 	value := strconv.FormatInt(int64(quota), 10)
-	if quota == cpu.NoQuota {
+	if quota == units.NoQuota {
 		value = r.Pick("-1", "max")
 	}
 	return r.WriteFile(r.Ctx, dir+"/"+r.Pick("cpu.cfs_quota_us", "cpu.max"), []byte(value))
@@ -189,9 +189,9 @@ func (p *Pod) Read() (State, error) {
 			return State{}, cmp.Or(err, fmt.Errorf("container %s has no cgroup", status.Name))
 		}
 		stored := record.GetStatus().GetResources().GetLinux()
-		c.Stored = cpu.Bandwidth{
-			Quota:  cmp.Or(cpu.Microseconds(stored.GetCpuQuota()), cpu.NoQuota),
-			Period: cmp.Or(cpu.Microseconds(stored.GetCpuPeriod()), cpu.DefaultPeriod),
+		c.Stored = units.Bandwidth{
+			Quota:  cmp.Or(units.Microseconds(stored.GetCpuQuota()), units.NoQuota),
+			Period: cmp.Or(units.Microseconds(stored.GetCpuPeriod()), units.DefaultPeriod),
 		}
 		state.Containers[status.Name] = c
 	}

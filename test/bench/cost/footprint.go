@@ -9,15 +9,15 @@ import (
 	"strings"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
 
 // timedTicks is one round of Gleaner's container stats, so that the tick which takes them is timed too.
 const timedTicks = 10
 
-// Millicores is a rate of CPU time, finer than [cpu.Millicores].
+// Millicores is a rate of CPU time, finer than [units.Millicores].
 type Millicores float64
 
 // MiB is an amount of memory.
@@ -92,7 +92,7 @@ func Measure(r *rig.Rig, name string, pid int, windows Windows) Footprint {
 		for thread, total := range after {
 			used += total - before[thread]
 		}
-		rate := Millicores(float64(cpu.Core) * used.Seconds() / ended.Sub(began).Seconds())
+		rate := Millicores(float64(units.Core) * used.Seconds() / ended.Sub(began).Seconds())
 		rates, f.MeanCPU = append(rates, rate), f.MeanCPU+rate/Millicores(windows.Count)
 		before, began = after, ended
 

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/bench"
 	"gleaner.dev/gleaner/test/node"
 )
@@ -89,7 +89,7 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags.Func("no-idle", "as -config, but with the lowest weight in place of the idle class", configured(bench.WithoutIdleClass))
 	flags.Func("be-request", "the CPU that batch work requests, such as 25m", func(text string) error {
 		request, err := resource.ParseQuantity(text)
-		if o.plan.BERequest = cpu.Millicores(request.MilliValue()); err != nil || o.plan.BERequest <= 0 {
+		if o.plan.BERequest = units.Millicores(request.MilliValue()); err != nil || o.plan.BERequest <= 0 {
 			return errors.New("write an amount of CPU above 0, such as 25m")
 		}
 		return nil

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -59,10 +59,10 @@ type subject struct {
 	mu sync.Mutex
 	// dir is the cgroup of its first container, and limit the most that it may have, or 0.
 	dir   string
-	limit cpu.Millicores
+	limit units.Millicores
 }
 
-func (u *subject) track(limit cpu.Millicores) {
+func (u *subject) track(limit units.Millicores) {
 	dir := u.pod.State().Main().Dir
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -109,7 +109,7 @@ func (s *soak) create(u *subject) {
 	spec := u.spec().BE()
 	pods := s.StartAll(spec, u.spec().With(func(twin rig.Spec) { twin.Main().Args = nil }))
 	u.pod, u.twin, u.be = pods[0], pods[1], true
-	u.track(cpu.Millicores(spec.Main().Resources.Limits.Cpu().MilliValue()))
+	u.track(units.Millicores(spec.Main().Resources.Limits.Cpu().MilliValue()))
 }
 
 func (s *soak) run(duration time.Duration, names []string) {

@@ -7,13 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
 
 // firstLimit is what each of the resizable subject's two containers starts with.
-const firstLimit cpu.Millicores = 300
+const firstLimit units.Millicores = 300
 
 // resizeWait covers a restarted kubelet, which may take a minute to look at a resize again.
 const resizeWait = 3 * time.Minute
@@ -33,7 +33,7 @@ func (s *soak) grantedResizeOverARestart(*subject) {
 
 // grantedResize gives a subject and its twin a size that fits. It leaves it to around when to ask.
 func (s *soak) grantedResize(u *subject, around func(ask func())) {
-	request, limit := cpu.Millicores(20+10*s.random.IntN(6)), cpu.Millicores(100*(1+s.random.IntN(5)))
+	request, limit := units.Millicores(20+10*s.random.IntN(6)), units.Millicores(100*(1+s.random.IntN(5)))
 	u.track(max(limit, u.limit))
 	around(func() { u.resize(request, limit) })
 	for _, p := range u.both() {
@@ -42,7 +42,7 @@ func (s *soak) grantedResize(u *subject, around func(ask func())) {
 			pending, _ := p.Condition(corev1.PodResizePending)
 			inProgress, _ := p.Condition(corev1.PodResizeInProgress)
 			allocated := pod.Status.ContainerStatuses[0].AllocatedResources.Cpu().MilliValue()
-			done := !pending && !inProgress && pod.Status.ObservedGeneration == pod.Generation && cpu.Millicores(allocated) == request
+			done := !pending && !inProgress && pod.Status.ObservedGeneration == pod.Generation && units.Millicores(allocated) == request
 			group, err := s.CgroupAt(p.Dir)
 			return cmp.Or(err, rig.Want(done && group.Limit() == limit+firstLimit, "%s has %v, and %v", p.Name, group, pod.Status.Conditions))
 		})
@@ -56,7 +56,7 @@ func (s *soak) grantedResize(u *subject, around func(ask func())) {
 func (s *soak) deferredResizeOverARestart(*subject) {
 	u := s.resizable()
 	s.makeBE(u)
-	size := s.Size() - cpu.Millicores(100+10*s.random.IntN(5))
+	size := s.Size() - units.Millicores(100+10*s.random.IntN(5))
 	u.resize(size, size)
 	for _, p := range u.both() {
 		s.Within(resizeWait, "the resize is Deferred", func() error {
@@ -73,7 +73,7 @@ func (s *soak) deferredResizeOverARestart(*subject) {
 
 func (u *subject) both() []*rig.Pod { return []*rig.Pod{u.pod, u.twin} }
 
-func (u *subject) resize(request, limit cpu.Millicores) {
+func (u *subject) resize(request, limit units.Millicores) {
 	for _, p := range u.both() {
 		p.Resize(request, limit)
 	}

@@ -3,7 +3,8 @@ package policy
 import (
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // An overloaded service is the first to stop answering, so silence is no sign of recovery. The last
@@ -18,8 +19,8 @@ const (
 // is none.
 type silence struct {
 	app     string
-	verdict Rung
-	ceiling cpu.Millicores
+	verdict stats.Rung
+	ceiling units.Millicores
 	lasted  time.Duration
 }
 
@@ -27,22 +28,22 @@ type silence struct {
 // again, is gone, or no longer bounds anything.
 func (s silence) next(seen Observation, previous climb) silence {
 	_, held := s.bound(seen.Node)
-	if previous.Capped && previous.heard.Known && previous.heard.Source == SLO && (s.verdict == "" || previous.Ceiling < held) {
-		if app := previous.heard.App; seen.Signal.lacks(app) {
+	if previous.Capped && previous.heard.Known && previous.heard.Source == stats.SLO && (s.verdict == "" || previous.Ceiling < held) {
+		if app := previous.heard.App; seen.Signal.Lacks(app) {
 			s = silence{app: app, verdict: previous.Verdict(), ceiling: previous.Ceiling}
 		}
 	}
 	s.lasted += seen.Elapsed
-	if _, ceiling := s.bound(seen.Node); s.verdict == "" || !seen.Signal.lacks(s.app) || s.lasted > holdFor && ceiling >= seen.Node {
+	if _, ceiling := s.bound(seen.Node); s.verdict == "" || !seen.Signal.Lacks(s.app) || s.lasted > holdFor && ceiling >= seen.Node {
 		return silence{}
 	}
 	return s
 }
 
 // bound returns the highest rung and ceiling that the silence allows.
-func (s silence) bound(node cpu.Millicores) (Rung, cpu.Millicores) {
+func (s silence) bound(node units.Millicores) (stats.Rung, units.Millicores) {
 	if s.lasted <= holdFor {
 		return s.verdict, s.ceiling
 	}
-	return Holding, s.ceiling + cpu.Millicores(float64(node)*(s.lasted-holdFor).Seconds()/releaseOver.Seconds())
+	return stats.Holding, s.ceiling + units.Millicores(float64(node)*(s.lasted-holdFor).Seconds()/releaseOver.Seconds())
 }

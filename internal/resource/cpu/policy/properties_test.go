@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestQuotasStayBetweenTheMinimumAndTheLimits(t *testing.T) {
@@ -26,9 +28,9 @@ func TestQuotasStayBetweenTheMinimumAndTheLimits(t *testing.T) {
 
 func TestThrottledContainersFitTheBudget(t *testing.T) {
 	throughUpheaval(t, func(n *node, plan Plan) {
-		var sum cpu.Millicores
+		var sum units.Millicores
 		for _, o := range n.outcomes(plan) {
-			if least := o.planned - cpu.Percent(3).Of(o.planned); o.Throttled && least > o.floor {
+			if least := o.planned - units.Percent(3).Of(o.planned); o.Throttled && least > o.floor {
 				sum += least
 			}
 		}
@@ -47,9 +49,9 @@ func TestThrottledContainersFitTheBudget(t *testing.T) {
 
 func TestNoThrottledContainerGetsLessThanAnother(t *testing.T) {
 	throughUpheaval(t, func(n *node, plan Plan) {
-		least, most := endless, cpu.Millicores(0)
+		least, most := endless, units.Millicores(0)
 		for _, o := range n.outcomes(plan) {
-			band := cpu.Percent(3).Of(o.planned)
+			band := units.Percent(3).Of(o.planned)
 			if o.Throttled && !o.Fresh && o.planned+band < o.ceiling {
 				least = min(least, o.planned+band)
 			}
@@ -76,7 +78,7 @@ func TestBudgetIsCutAtOnceAndGrowsInSteps(t *testing.T) {
 			t.Errorf("grew by %v in a pool of %v", growth, n.seen.Pool)
 		case growth > 0 && (!n.seen.Measured || n.seen.Elapsed > 3*n.settings.Interval):
 			t.Errorf("grew by %v: %s", growth, plan.Reason)
-		case (growth > 0) != (plan.Action == Grow):
+		case (growth > 0) != (plan.Action == stats.Grow):
 			t.Errorf("grew by %v, and called it %s", growth, plan.Action)
 		}
 	})
@@ -86,11 +88,11 @@ func TestSuppressedWorkHasAQuarterOfTheNodeAtMostInTheKernelsTerms(t *testing.T)
 	onRandomNodes(t, func(_ *rand.Rand, n *node) {
 		n.settings.Suppress = true
 		plan, _ := n.run(1)
-		most := max(n.seen.Node/4/cpu.Millicores(len(n.wants)), 10)
+		most := max(n.seen.Node/4/units.Millicores(len(n.wants)), 10)
 		for i, pod := range plan.Pods {
 			for _, quota := range pod.Quotas {
 				b := quota.Per(PeriodOf(quota, n.settings.Period))
-				if quota > 0 && (b.Limit() > max(most, plan.Pods[i].Relief) || b.Limit() > quota || b.Period > cpu.MaxPeriod) {
+				if quota > 0 && (b.Limit() > max(most, plan.Pods[i].Relief) || b.Limit() > quota || b.Period > units.MaxPeriod) {
 					t.Errorf("a quota of %v is written as %v", quota, b)
 				}
 			}
@@ -119,21 +121,21 @@ func underDrawnLadders(t *testing.T, property func(w watched, reaches func(what 
 
 func TestEveryLadderCutsAndRecovers(t *testing.T) {
 	underDrawnLadders(t, func(w watched, reaches func(string, func(Plan) bool)) {
-		w.seen.Signal = Signal{Source: SLO, Known: true, Slack: -20, Window: time.Second}
+		w.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: -20, Window: time.Second}
 		if plan, _ := w.run(1); w.quota(0) > 10 {
 			t.Errorf("a miss by far leaves %v, with %+v", w.quota(0), plan.Feedback)
 		}
 		w.seen.Signal.Slack = w.settings.Ladder.GrowAbove + 0.2
 		reaches("recovery", func(plan Plan) bool { return !plan.Feedback.Capped })
 
-		w.seen.Signal = Signal{Source: Pressure, Known: true, Slack: -20, Window: time.Second}
-		reaches("cut for pressure", func(plan Plan) bool { return plan.Action == Shrink })
+		w.seen.Signal = resource.Signal{Source: stats.Pressure, Known: true, Slack: -20, Window: time.Second}
+		reaches("cut for pressure", func(plan Plan) bool { return plan.Action == stats.Shrink })
 	})
 }
 
 func TestNoLadderHoldsBEWorkForAnUnreachableTarget(t *testing.T) {
 	underDrawnLadders(t, func(w watched, reaches func(string, func(Plan) bool)) {
-		w.seen.Signal = Signal{Source: SLO, Known: true, Slack: -3, Window: time.Second}
+		w.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: -3, Window: time.Second}
 		reaches("CPU back", func(plan Plan) bool { return plan.Feedback.NotTheCause && !plan.Feedback.Capped })
 	})
 }
@@ -144,7 +146,7 @@ func TestSteadyInputSettles(t *testing.T) {
 			n.seen.Pods[i].Runnable = false // Relief comes and goes by design.
 		}
 		n.run(30)
-		if plan, changes := n.run(10); changes > 0 || plan.Action != None {
+		if plan, changes := n.run(10); changes > 0 || plan.Action != stats.None {
 			t.Errorf("%d changes in ten ticks, the last with action %s", changes, plan.Action)
 		}
 	})
@@ -178,7 +180,7 @@ func TestMinimumsShrinkPastAQuarterOfTheNode(t *testing.T) {
 		for _, containers := range []int{1, 5, 6, 50, 250, 10_000} {
 			want := n.seen.Node / 20
 			if containers > 5 {
-				want = max(n.seen.Node/4/cpu.Millicores(containers), 10) // 10m is 1 ms in 100.
+				want = max(n.seen.Node/4/units.Millicores(containers), 10) // 10m is 1 ms in 100.
 			}
 			if got := Minimum(n.settings, n.seen.Node, containers); got != want {
 				t.Fatalf("%d containers on %d CPUs: got %v, want %v", containers, cpus, got, want)

@@ -4,38 +4,38 @@ import (
 	"cmp"
 	"slices"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
 	// floorsShare is the most of the node that minimums may add up to, and so may reliefs.
-	floorsShare cpu.Percent = 25
+	floorsShare units.Percent = 25
 	// A quota stays as it is if the new one is within this share of it.
-	quotaDeadBand cpu.Percent = 3
+	quotaDeadBand units.Percent = 3
 	// patience is how many ticks in a row must call for cutting a quiet container.
 	patience = 3
 )
 
 // Minimum returns the least quota of each of a node's BE containers, before their limits.
-func Minimum(settings Settings, node cpu.Millicores, containers int) cpu.Millicores {
-	least := min(settings.MinQuota.On(node), floorsShare.Of(node)/cpu.Millicores(max(containers, 1)))
+func Minimum(settings Settings, node units.Millicores, containers int) units.Millicores {
+	least := min(settings.MinQuota.On(node), floorsShare.Of(node)/units.Millicores(max(containers, 1)))
 	// A shorter period does not raise the minimum: PeriodOf stretches it.
-	least = max(least, cpu.Bandwidth{Quota: cpu.MinQuota, Period: max(settings.Period, cpu.DefaultPeriod)}.Limit())
+	least = max(least, units.Bandwidth{Quota: units.MinQuota, Period: max(settings.Period, units.DefaultPeriod)}.Limit())
 	return max(min(least, settings.MaxQuota.On(node)), 1)
 }
 
 // PeriodOf returns the shortest period, from the wanted one up, in which the kernel accepts a quota.
 // It takes none below 1 ms, which in a period of 1 ms is a whole CPU.
-func PeriodOf(quota cpu.Millicores, wanted cpu.Microseconds) cpu.Microseconds {
-	rate := cpu.Microseconds(max(quota, 1))
-	return max(wanted, (cpu.MinQuota*cpu.Microseconds(cpu.Core)+rate-1)/rate)
+func PeriodOf(quota units.Millicores, wanted units.Microseconds) units.Microseconds {
+	rate := units.Microseconds(max(quota, 1))
+	return max(wanted, (units.MinQuota*units.Microseconds(units.Core)+rate-1)/rate)
 }
 
 // claim is one container's part in the split.
 type claim struct {
 	Container
-	floor, ceiling, demand, share cpu.Millicores
-	result                        *cpu.Millicores
+	floor, ceiling, demand, share units.Millicores
+	result                        *units.Millicores
 }
 
 // decideQuotas splits the budget max-min fairly by demand, then spreads what nobody demands. A
@@ -47,13 +47,13 @@ type claim struct {
 func decideQuotas(settings Settings, seen Observation, overdue map[string]int, plan Plan) map[string]int {
 	budget := plan.State.allowed
 	claims, unchecked := claimsOf(settings, seen, plan.Pods)
-	left := fill(claims, max(budget-unchecked, 0), func(c *claim) cpu.Millicores { return c.demand })
+	left := fill(claims, max(budget-unchecked, 0), func(c *claim) units.Millicores { return c.demand })
 	// A container is asleep if it uses less than half of what it could have for the asking.
 	available := left
 	for _, c := range claims {
 		available = max(available, c.share)
 	}
-	fill(claims, left, func(c *claim) cpu.Millicores { return c.ceiling })
+	fill(claims, left, func(c *claim) units.Millicores { return c.ceiling })
 
 	stillOverdue := map[string]int{}
 	for _, c := range claims {
@@ -88,10 +88,10 @@ func decideQuotas(settings Settings, seen Observation, overdue map[string]int, p
 }
 
 // wholeCPUs is the count of processors that a JVM or a Go program derives from a quota.
-func wholeCPUs(quota cpu.Millicores) int { return int((quota + cpu.Core - 1) / cpu.Core) }
+func wholeCPUs(quota units.Millicores) int { return int((quota + units.Core - 1) / units.Core) }
 
 // claimsOf returns the claims of admitted containers, and the use of the others.
-func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*claim, unchecked cpu.Millicores) {
+func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*claim, unchecked units.Millicores) {
 	count := 0
 	for _, pod := range seen.Pods {
 		count += len(pod.Containers)
@@ -100,7 +100,7 @@ func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*c
 	maximum := max(settings.MaxQuota.On(seen.Node), minimum)
 
 	claims = make([]*claim, 0, count)
-	storage, quotas := make([]claim, count), make([]cpu.Millicores, count)
+	storage, quotas := make([]claim, count), make([]units.Millicores, count)
 	for i, pod := range seen.Pods {
 		plans[i].Quotas, quotas = slices.Clip(quotas[:len(pod.Containers)]), quotas[len(pod.Containers):]
 		for j, container := range pod.Containers {
@@ -109,7 +109,7 @@ func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*c
 				continue
 			}
 			c := &storage[len(claims)]
-			*c = claim{Container: container, result: &plans[i].Quotas[j], ceiling: cpu.Tightest(maximum, container.Limit)}
+			*c = claim{Container: container, result: &plans[i].Quotas[j], ceiling: units.Tightest(maximum, container.Limit)}
 			c.floor = min(max(minimum, plans[i].Relief), c.ceiling)
 			if c.Fresh {
 				c.ceiling = c.floor
@@ -126,10 +126,10 @@ func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*c
 }
 
 // fill adds equal parts of amount to the claims, none beyond its bound, and returns what is left.
-func fill(claims []*claim, amount cpu.Millicores, bound func(*claim) cpu.Millicores) cpu.Millicores {
+func fill(claims []*claim, amount units.Millicores, bound func(*claim) units.Millicores) units.Millicores {
 	slices.SortStableFunc(claims, func(a, b *claim) int { return cmp.Compare(bound(a)-a.share, bound(b)-b.share) })
 	for i, c := range claims {
-		part := min(bound(c)-c.share, amount/cpu.Millicores(len(claims)-i))
+		part := min(bound(c)-c.share, amount/units.Millicores(len(claims)-i))
 		c.share += part
 		amount -= part
 	}

@@ -1,21 +1,24 @@
 package policy
 
-import "gleaner.dev/gleaner/pkg/cpu"
+import (
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
 
 const (
 	// growthStep and deadBand are shares of the pool.
-	growthStep cpu.Percent = 20
-	deadBand   cpu.Percent = 2
+	growthStep units.Percent = 20
+	deadBand   units.Percent = 2
 	// maxBlindTicks is how long the budget stands without a measured load.
 	maxBlindTicks = 5
 	// An observation that spans more than stallFactor intervals is too old to grow on.
 	stallFactor = 3
 )
 
-var shortOfSlack = map[Source]string{SLO: "the SLO has little slack", Pressure: "an HP pod waits for a CPU"}
+var shortOfSlack = map[stats.Source]string{stats.SLO: "the SLO has little slack", stats.Pressure: "an HP pod waits for a CPU"}
 
 // decideBudget cuts at once, grows in steps, and ignores what is inside the dead band.
-func decideBudget(settings Settings, seen Observation, previous State, feedback Feedback) Plan {
+func decideBudget(settings Settings, seen Observation, previous State, feedback stats.Feedback) Plan {
 	_, admittedUse := admitted(seen)
 	budget, ceiling := previous.budget, seen.Node
 	if feedback.Capped {
@@ -25,7 +28,7 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 	step, band := growthStep.Of(seen.Pool), deadBand.Of(seen.Pool)
 	verdict, before := feedback.Verdict(), previous.climb.Verdict()
 
-	plan := Plan{Action: None, Feedback: feedback, State: State{started: true, suppressed: settings.Suppress}}
+	plan := Plan{Action: stats.None, Feedback: feedback, State: State{started: true, suppressed: settings.Suppress}}
 	if !seen.Measured {
 		plan.State.blindTicks = previous.blindTicks + 1
 	}
@@ -33,33 +36,33 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 	case settings.Suppress:
 		budget, plan.Reason = 0, "suppress mode"
 		if !previous.suppressed {
-			plan.Action = Disable
+			plan.Action = stats.Disable
 		}
 	case previous.suppressed:
-		plan.Action, plan.Reason = Enable, "suppress mode ended"
-	case verdict == Disabled:
+		plan.Action, plan.Reason = stats.Enable, "suppress mode ended"
+	case verdict == stats.Disabled:
 		budget, plan.Reason = 0, "the SLO was missed by far"
-		if before != Disabled {
-			plan.Action = Disable
+		if before != stats.Disabled {
+			plan.Action = stats.Disable
 		}
-	case before == Disabled:
-		plan.Action, plan.Reason = Enable, "the SLO is no longer known to be missed by far"
-	case verdict == AtMinimum:
+	case before == stats.Disabled:
+		plan.Action, plan.Reason = stats.Enable, "the SLO is no longer known to be missed by far"
+	case verdict == stats.AtMinimum:
 		budget, plan.Reason = 0, "the SLO is missed"
-		if before != AtMinimum {
-			plan.Action = Reset
+		if before != stats.AtMinimum {
+			plan.Action = stats.Reset
 		}
 	case feedback.Capped && ceiling < budget && (ceiling <= room || !seen.Measured):
-		budget, plan.Action, plan.Reason = ceiling, Shrink, shortOfSlack[seen.Signal.Source]
+		budget, plan.Action, plan.Reason = ceiling, stats.Shrink, shortOfSlack[seen.Signal.Source]
 	case plan.State.blindTicks > maxBlindTicks:
 		plan.Reason = "node load unknown for too long"
 		if budget > 0 {
-			budget, plan.Action = 0, Reset
+			budget, plan.Action = 0, stats.Reset
 		}
 	case !seen.Measured:
 		plan.Reason = "node load unknown"
 	case room < budget-band, feedback.Capped && ceiling < budget:
-		budget, plan.Action, plan.Reason = room, Shrink, "other work needs the CPU"
+		budget, plan.Action, plan.Reason = room, stats.Shrink, "other work needs the CPU"
 	case feedback.Capped && ceiling == budget:
 		plan.Reason = "feedback holds the budget"
 	case room <= budget+band && room <= ceiling:
@@ -69,14 +72,14 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 	case seen.Elapsed > stallFactor*settings.Interval:
 		plan.Reason = "the tick was late"
 	default:
-		budget, plan.Action, plan.Reason = min(room, budget+step, ceiling), Grow, "room below the target"
+		budget, plan.Action, plan.Reason = min(room, budget+step, ceiling), stats.Grow, "room below the target"
 	}
 	switch {
 	case feedback.Held != "":
 		plan.Reason += "; a QoS application is silent, so its last verdict counts"
 	case feedback.NotTheCause:
 		plan.Reason += "; BE work's CPU is not the cause"
-	case seen.Signal.Source == SLO && !seen.Signal.Known:
+	case seen.Signal.Source == stats.SLO && !seen.Signal.Known:
 		plan.Reason += "; no SLO signal, so by load alone"
 	}
 	plan.Budget, plan.State.budget = budget, budget
@@ -88,7 +91,7 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 
 // allowance is what the quotas are cut from. Without leeway a full node lowers it tick by tick, which
 // is how work that is being squeezed, and so uses less than it needs, gets its CPU back.
-func allowance(settings Settings, seen Observation, plan Plan) cpu.Millicores {
+func allowance(settings Settings, seen Observation, plan Plan) units.Millicores {
 	if seen.Unprotected || plan.Guard.Exposed {
 		return plan.Budget
 	}
@@ -100,7 +103,7 @@ func allowance(settings Settings, seen Observation, plan Plan) cpu.Millicores {
 }
 
 // admitted adds up the containers that have a quota.
-func admitted(seen Observation) (quota, use cpu.Millicores) {
+func admitted(seen Observation) (quota, use units.Millicores) {
 	for _, pod := range seen.Pods {
 		for _, c := range pod.Containers {
 			if c.Quota > 0 {

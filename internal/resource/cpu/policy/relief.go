@@ -3,12 +3,12 @@ package policy
 import (
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
 	// reliefRequest is enough for probes, heartbeats and shutdown.
-	reliefRequest cpu.Millicores = 100
+	reliefRequest units.Millicores = 100
 	// By default a probe comes every 10 s and has 1 s. With a tick's delay, the wait for relief must
 	// leave less than that period without CPU, so that no two probes in a row fail.
 	starvedAfter = 7 * time.Second
@@ -16,14 +16,14 @@ const (
 	// A pod that takes up its relief for longer than a probe would has shown that it had work waiting.
 	provenAfter = 3 * time.Second
 	// Below this load, a pod that does not run has nothing to do.
-	saturated cpu.Percent = 90
+	saturated units.Percent = 90
 )
 
 // hunger is how long a pod has been starved, or how much of its relief is left.
 type hunger struct {
 	starved, relief time.Duration
 	// Where starvation is a guess, use is the pod's before the relief, and busy for how long it has used far more.
-	use  cpu.Millicores
+	use  units.Millicores
 	busy time.Duration
 	// proven is set if it is no guess, or no longer one.
 	proven bool
@@ -68,12 +68,12 @@ func decideRelief(seen Observation, previous map[string]hunger, plans []PodPlan)
 }
 
 // Relief returns the relief of each of so many pods on a node.
-func Relief(node cpu.Millicores, pods int) cpu.Millicores {
-	return max(min(reliefRequest, floorsShare.Of(node)/cpu.Millicores(max(pods, 1))), 1)
+func Relief(node units.Millicores, pods int) units.Millicores {
+	return max(min(reliefRequest, floorsShare.Of(node)/units.Millicores(max(pods, 1))), 1)
 }
 
 // relieved counts a relief down, and watches what the pod does with it.
-func (h hunger) relieved(pod Pod, elapsed time.Duration, full bool, relief cpu.Millicores) hunger {
+func (h hunger) relieved(pod Pod, elapsed time.Duration, full bool, relief units.Millicores) hunger {
 	if h.relief -= elapsed; h.relief <= 0 {
 		return hunger{}
 	}

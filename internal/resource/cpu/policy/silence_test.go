@@ -5,16 +5,18 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestTheLastVerdictOutlastsASilenceAndGoesSlowly(t *testing.T) {
-	silences := map[string]Signal{
-		"alone":                {Source: SLO},
-		"beside a healthy one": {Source: SLO, Known: true, App: "other", Slack: 0.9, Window: time.Second, Next: &Signal{Source: SLO}},
+	silences := map[string]resource.Signal{
+		"alone":                {Source: stats.SLO},
+		"beside a healthy one": {Source: stats.SLO, Known: true, App: "other", Slack: 0.9, Window: time.Second, Next: &resource.Signal{Source: stats.SLO}},
 	}
 	for name, silent := range silences {
-		for slack, quota := range map[Slack]cpu.Millicores{0.12: 7650, -0.2: 500, -3: 10} {
+		for slack, quota := range map[stats.Slack]units.Millicores{0.12: 7650, -0.2: 500, -3: 10} {
 			w := newWatched(t)
 			w.hear(slack, 1)
 			w.seen.Signal = silent
@@ -36,18 +38,18 @@ func TestGapsInTheSignalEnableNothing(t *testing.T) {
 	w := newWatched(t)
 	w.hear(-3, 1)
 	for range 10 {
-		w.seen.Signal = Signal{Source: SLO}
+		w.seen.Signal = resource.Signal{Source: stats.SLO}
 		plan, _ := w.run(4)
-		w.expect(plan, None, 10)
-		w.expect(w.hear(-3, 1), None, 10)
+		w.expect(plan, stats.None, 10)
+		w.expect(w.hear(-3, 1), stats.None, 10)
 	}
 }
 
 func TestAVerdictEndsWithGoodNewsOrWithItsApplication(t *testing.T) {
-	for name, signal := range map[string]Signal{"good news": {Source: SLO, Known: true, Slack: 0.9, Window: time.Second}, "it is gone": {}} {
+	for name, signal := range map[string]resource.Signal{"good news": {Source: stats.SLO, Known: true, Slack: 0.9, Window: time.Second}, "it is gone": {}} {
 		w := newWatched(t)
 		w.hear(-3, 1)
-		w.seen.Signal = Signal{Source: SLO}
+		w.seen.Signal = resource.Signal{Source: stats.SLO}
 		w.run(10)
 		w.seen.Signal = signal
 		if plan, _ := w.run(20); plan.Feedback.Capped || w.quota(0) < 8300 {

@@ -3,23 +3,25 @@ package policy
 import (
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Settings are the operator's choices.
 type Settings struct {
 	// Target is how busy BE work may make the CPUs that it runs on.
-	Target cpu.Percent
+	Target units.Percent
 	// Leeway is how far the quotas may add up beyond the budget, as a share of it, while priority
 	// protects all other work. The kernel then holds BE work to what is left, and no quota bites.
-	Leeway cpu.Percent
+	Leeway units.Percent
 	// GrowBelow, if not 0, is the load of the pool above which the budget does not grow.
-	GrowBelow cpu.Percent
+	GrowBelow units.Percent
 	// Ladder is needed only with a signal.
 	Ladder Ladder
 	// MinQuota and MaxQuota bound each container's quota.
-	MinQuota, MaxQuota cpu.Amount
-	Period             cpu.Microseconds
+	MinQuota, MaxQuota units.Amount
+	Period             units.Microseconds
 	// Interval is the intended time between observations.
 	Interval time.Duration
 	// Suppress holds all BE work at the minimum.
@@ -27,9 +29,9 @@ type Settings struct {
 }
 
 // Under returns the settings that apply beside some feedback: disabled work has a lower minimum.
-func (s Settings) Under(feedback Feedback) Settings {
-	if feedback.Verdict() == Disabled {
-		s.MinQuota = cpu.Amount{Fixed: disabledQuota}
+func (s Settings) Under(feedback stats.Feedback) Settings {
+	if feedback.Verdict() == stats.Disabled {
+		s.MinQuota = units.Amount{Fixed: disabledQuota}
 	}
 	return s
 }
@@ -38,25 +40,25 @@ func (s Settings) Under(feedback Feedback) Settings {
 type Observation struct {
 	Elapsed time.Duration
 	// Node is the size of the whole node.
-	Node cpu.Millicores
+	Node units.Millicores
 	// Measured is false if the node's load is unknown. Pool and Others then mean nothing.
 	Measured bool
 	// Pool is the size of the CPUs that BE work may run on.
-	Pool cpu.Millicores
+	Pool units.Millicores
 	// Others is what everything but BE work took of the pool, a hypervisor included.
-	Others cpu.Millicores
+	Others units.Millicores
 	// Unprotected is set if some of that work may be held up by BE work, priority or not.
 	Unprotected bool
 	Pods        []Pod
 	// Services is needed only where Burstable BE pods sit beside Guaranteed HP pods.
 	Services []Service
-	Signal   Signal
+	Signal   resource.Signal
 }
 
 // Pod is a BE pod.
 type Pod struct {
 	ID  string
-	Use cpu.Millicores
+	Use units.Millicores
 	// Runnable is set if the pod seems to have work waiting for a CPU, and Guessed if nothing measures that.
 	Runnable, Guessed bool
 	Terminating       bool
@@ -68,47 +70,34 @@ type Pod struct {
 // Container is a container of a BE pod that runs in the pool.
 type Container struct {
 	ID  string
-	Use cpu.Millicores
+	Use units.Millicores
 	// Throttled is set if it ran out of quota.
 	Throttled bool
 	// Limit is the lower of its own limit and its pod's, or 0 for none.
-	Limit cpu.Millicores
+	Limit units.Millicores
 	// Quota is what it has now, or 0 before its admission.
-	Quota cpu.Millicores
+	Quota units.Millicores
 	// Fresh is set if it has not yet run a whole interval since its admission.
 	Fresh bool
 }
 
-// Action says what a decision did to the budget.
-type Action string
-
-// The actions.
-const (
-	None    Action = "none"
-	Grow    Action = "grow_be"
-	Shrink  Action = "shrink_be"
-	Reset   Action = "reset_be"
-	Disable Action = "disable_be"
-	Enable  Action = "enable_be"
-)
-
 // Plan is a decision.
 type Plan struct {
-	Action Action
+	Action stats.Action
 	Reason string
 	// Target is the one that the budget follows.
-	Target   cpu.Percent
+	Target   units.Percent
 	Guard    Guard
-	Feedback Feedback
+	Feedback stats.Feedback
 	// Budget is what BE work may use in all. The minimums hold even if they come to more.
-	Budget cpu.Millicores
+	Budget units.Millicores
 	// Cutting is set while BE work is capped or being cut hard, when no new container should run unchecked.
 	Cutting bool
 	// Short is set while quotas must bind: in suppress mode, under a ceiling from feedback, without
 	// leeway, or with the load unknown. Otherwise priority alone holds BE work back.
 	Short bool
 	// Waking is the quota that a sleeping container is left with, up to its limits, or 0 for its share.
-	Waking cpu.Millicores
+	Waking units.Millicores
 	// Pods answers Observation.Pods, in the same order.
 	Pods []PodPlan
 	// Starving is set while a pod starves or has relief, so that the next decision should come within a second.
@@ -120,19 +109,19 @@ type Plan struct {
 // PodPlan is the decision for one pod.
 type PodPlan struct {
 	// Relief, if not 0, takes the pod out of the idle class with the weight of that request.
-	Relief cpu.Millicores
+	Relief units.Millicores
 	// Starved is set if the relief is for starvation, and that is more than a guess.
 	Starved bool
 	// Quotas answers Pod.Containers, in the same order. It is 0 for those not yet admitted.
-	Quotas []cpu.Millicores
+	Quotas []units.Millicores
 }
 
 // State is what one decision hands to the next. The zero value starts afresh.
 type State struct {
 	started    bool
 	suppressed bool
-	budget     cpu.Millicores
-	allowed    cpu.Millicores
+	budget     units.Millicores
+	allowed    units.Millicores
 	climb      climb
 	blindTicks int
 	recent     recent

@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // node plays the kernel and the controller: each container uses what it wants, up to its quota.
@@ -14,28 +16,28 @@ type node struct {
 	settings Settings
 	seen     Observation
 	state    State
-	wants    map[string]cpu.Millicores
+	wants    map[string]units.Millicores
 }
 
-const endless = 1000 * cpu.Core
+const endless = 1000 * units.Core
 
 func newNode(cpus int) *node {
-	size := cpu.Millicores(cpus) * cpu.Core
+	size := units.Millicores(cpus) * units.Core
 	return &node{
-		settings: Settings{Target: 95, MinQuota: cpu.Amount{Share: 5}, MaxQuota: cpu.Amount{Share: 95}, Period: cpu.DefaultPeriod, Interval: time.Second},
+		settings: Settings{Target: 95, MinQuota: units.Amount{Share: 5}, MaxQuota: units.Amount{Share: 95}, Period: units.DefaultPeriod, Interval: time.Second},
 		seen:     Observation{Elapsed: time.Second, Node: size, Pool: size, Measured: true},
-		wants:    map[string]cpu.Millicores{},
+		wants:    map[string]units.Millicores{},
 	}
 }
 
 // add starts a pod of one container.
-func (n *node) add(want, quota cpu.Millicores) {
+func (n *node) add(want, quota units.Millicores) {
 	id := fmt.Sprint(len(n.seen.Pods))
 	n.wants[id] = want
 	n.seen.Pods = append(n.seen.Pods, Pod{ID: id, Runnable: want > 0, Containers: []Container{{ID: id, Quota: quota}}})
 }
 
-func (n *node) quota(pod int) cpu.Millicores { return n.seen.Pods[pod].Containers[0].Quota }
+func (n *node) quota(pod int) units.Millicores { return n.seen.Pods[pod].Containers[0].Quota }
 
 func (n *node) observe() {
 	for i := range n.seen.Pods {
@@ -44,7 +46,7 @@ func (n *node) observe() {
 		for j := range pod.Containers {
 			c := &pod.Containers[j]
 			want := n.wants[c.ID]
-			c.Use, c.Throttled = min(want, cpu.Tightest(c.Quota, c.Limit, n.seen.Pool)), c.Quota > 0 && want > c.Quota
+			c.Use, c.Throttled = min(want, units.Tightest(c.Quota, c.Limit, n.seen.Pool)), c.Quota > 0 && want > c.Quota
 			pod.Use += c.Use
 		}
 	}
@@ -75,11 +77,11 @@ func (n *node) run(ticks int) (plan Plan, changes int) {
 	return plan, changes
 }
 
-func upTo(r *rand.Rand, most cpu.Millicores) cpu.Millicores {
-	return cpu.Millicores(r.Int64N(int64(most) + 1))
+func upTo(r *rand.Rand, most units.Millicores) units.Millicores {
+	return units.Millicores(r.Int64N(int64(most) + 1))
 }
 
-func pick[T cpu.Millicores | int](r *rand.Rand, of ...T) T {
+func pick[T units.Millicores | int](r *rand.Rand, of ...T) T {
 	return of[r.IntN(len(of))]
 }
 
@@ -95,7 +97,7 @@ func onRandomNodes(t *testing.T, property func(*rand.Rand, *node)) {
 		var file string
 		n.settings, file = DrawSettings(r)
 		n.seen.Elapsed = n.settings.Interval
-		n.seen.Pool = size - cpu.Core*upTo(r, size/cpu.Core/2)
+		n.seen.Pool = size - units.Core*upTo(r, size/units.Core/2)
 		n.seen.Others = upTo(r, n.seen.Pool)
 		for i := range pick(r, 1, 2, 3, 8, 1+r.IntN(60)) {
 			pod := Pod{ID: fmt.Sprint(i), Runnable: r.IntN(2) == 0, Terminating: r.IntN(20) == 0}
@@ -127,7 +129,7 @@ func throughUpheaval(t *testing.T, check func(n *node, plan Plan)) {
 			n.seen.Elapsed = time.Duration(pick(r, 1, 1, 1, 1, 1, 20)) * n.settings.Interval
 			n.settings.Suppress, n.seen.Unprotected = r.IntN(15) == 0, r.IntN(6) == 0
 			if r.IntN(10) == 0 {
-				n.seen.Signal = Signal{Source: SLO, Known: r.IntN(4) > 0, Slack: Slack(1 - 2*r.Float64())}
+				n.seen.Signal = resource.Signal{Source: stats.SLO, Known: r.IntN(4) > 0, Slack: stats.Slack(1 - 2*r.Float64())}
 			}
 			n.wants[n.seen.Pods[r.IntN(len(n.seen.Pods))].Containers[0].ID] = pick(r, 0, endless, upTo(r, n.seen.Node))
 			n.observe()
@@ -143,7 +145,7 @@ func throughUpheaval(t *testing.T, check func(n *node, plan Plan)) {
 // outcome is what a plan gives an admitted container, beside the bounds that it must keep.
 type outcome struct {
 	Container
-	planned, floor, ceiling cpu.Millicores
+	planned, floor, ceiling units.Millicores
 }
 
 func (n *node) outcomes(plan Plan) (all []outcome) {
@@ -151,7 +153,7 @@ func (n *node) outcomes(plan Plan) (all []outcome) {
 	for i, pod := range n.seen.Pods {
 		for j, c := range pod.Containers {
 			if c.Quota > 0 {
-				ceiling := cpu.Tightest(n.settings.MaxQuota.On(n.seen.Node), c.Limit)
+				ceiling := units.Tightest(n.settings.MaxQuota.On(n.seen.Node), c.Limit)
 				all = append(all, outcome{c, plan.Pods[i].Quotas[j], min(max(minimum, plan.Pods[i].Relief), ceiling), ceiling})
 			}
 		}

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const secondsADay = 24 * 60 * 60
@@ -58,7 +60,7 @@ type day struct {
 
 func (d *day) second(hp float64) {
 	size := float64(d.seen.Node)
-	d.seen.Others = cpu.Millicores(hp * size)
+	d.seen.Others = units.Millicores(hp * size)
 	d.observe()
 	use, _ := beUse(d.settings, d.seen)
 	be := min(float64(use)/size, 1-hp)
@@ -71,7 +73,7 @@ func (d *day) second(hp float64) {
 			d.missed++
 		}
 		if d.sum += latency; d.seconds%d.window == 0 {
-			d.seen.Signal = Signal{Source: SLO, Known: true, Slack: Slack(1 - d.sum/float64(d.window)), Window: time.Duration(d.window) * time.Second}
+			d.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: stats.Slack(1 - d.sum/float64(d.window)), Window: time.Duration(d.window) * time.Second}
 			d.sum = 0
 		}
 		for ideal > 0 && d.latency(hp, ideal) > 0.8 {

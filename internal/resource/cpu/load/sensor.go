@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/procfs"
 	"k8s.io/utils/cpuset"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // IsolatedFile lists the CPUs that the isolcpus boot option took from the scheduler.
@@ -53,7 +53,7 @@ func (s *Sensor) CPUs() int { return len(s.before) }
 
 // Sample returns the load since the last call, for each CPU that was online at both. It returns an
 // error, never a guess, if the counters make no sense.
-func (s *Sensor) Sample(now time.Time) ([]cpu.Load, error) {
+func (s *Sensor) Sample(now time.Time) ([]units.Load, error) {
 	stat, err := s.proc.Stat()
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (s *Sensor) Sample(now time.Time) ([]cpu.Load, error) {
 	before, elapsed := s.before, now.Sub(s.taken)
 	s.before, s.taken = stat.CPU, now
 
-	loads := make([]cpu.Load, 0, len(stat.CPU))
+	loads := make([]units.Load, 0, len(stat.CPU))
 	for id, after := range stat.CPU {
 		first, online := before[id]
 		if !online {
@@ -80,12 +80,12 @@ func (s *Sensor) Sample(now time.Time) ([]cpu.Load, error) {
 	if len(loads) == 0 {
 		return nil, errors.New("/proc/stat has no CPU in common with its last reading")
 	}
-	slices.SortFunc(loads, func(a, b cpu.Load) int { return a.ID - b.ID })
+	slices.SortFunc(loads, func(a, b units.Load) int { return a.ID - b.ID })
 	return loads, nil
 }
 
 // between works in seconds. Guest time is left out because user and nice already hold it.
-func between(a, b procfs.CPUStat, elapsed time.Duration) (cpu.Load, error) {
+func between(a, b procfs.CPUStat, elapsed time.Duration) (units.Load, error) {
 	const jitter = 0.025 // Counters move in hundredths, and may step back by one or two.
 	busy := (b.User + b.Nice + b.System + b.IRQ + b.SoftIRQ) - (a.User + a.Nice + a.System + a.IRQ + a.SoftIRQ)
 	// The kernel moves time between idle and iowait after the fact, so only their sum is steady.
@@ -93,17 +93,17 @@ func between(a, b procfs.CPUStat, elapsed time.Duration) (cpu.Load, error) {
 	stolen := max(min(b.Steal-a.Steal, elapsed.Seconds()), 0)
 	switch {
 	case math.IsNaN(busy+idle+stolen) || math.IsInf(busy, 0):
-		return cpu.Load{}, errors.New("the counters are not numbers")
+		return units.Load{}, errors.New("the counters are not numbers")
 	case busy < -jitter || idle < -jitter:
-		return cpu.Load{}, errors.New("the counters ran backwards")
+		return units.Load{}, errors.New("the counters ran backwards")
 	case idle > 1.5*elapsed.Seconds()+jitter:
-		return cpu.Load{}, errors.New("the counters jumped ahead")
+		return units.Load{}, errors.New("the counters jumped ahead")
 	}
 	busy, idle = max(busy, 0), max(idle, 0)
 	total := busy + idle + stolen
 	if total < 0.005 {
-		return cpu.Load{}, errors.New("the counters did not move")
+		return units.Load{}, errors.New("the counters did not move")
 	}
-	share := func(part float64) cpu.Millicores { return cpu.Millicores(part/total*float64(cpu.Core) + 1e-6) }
-	return cpu.Load{Busy: share(busy), Stolen: share(stolen)}, nil
+	share := func(part float64) units.Millicores { return units.Millicores(part/total*float64(units.Core) + 1e-6) }
+	return units.Load{Busy: share(busy), Stolen: share(stolen)}, nil
 }

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // mixedNode has a busy Guaranteed service, a sleeping Burstable one, and a Burstable hog.
@@ -17,7 +17,7 @@ func mixedNode() (n *node, guaranteed, neighbour *Service) {
 	return n, &n.seen.Services[0], &n.seen.Services[1]
 }
 
-func claimIn(plan Plan, s *Service) cpu.Millicores {
+func claimIn(plan Plan, s *Service) units.Millicores {
 	if claim, cut := plan.Guard.Claims[s.ID]; cut {
 		return claim
 	}
@@ -26,7 +26,7 @@ func claimIn(plan Plan, s *Service) cpu.Millicores {
 
 func TestASleeperGetsItsClaimBackAtOnceAndLosesItSlowly(t *testing.T) {
 	n, _, neighbour := mixedNode()
-	check := func(when string, ticks int, claim cpu.Millicores) {
+	check := func(when string, ticks int, claim units.Millicores) {
 		t.Helper()
 		plan, _ := n.run(ticks)
 		if claimIn(plan, neighbour) != claim || plan.Target != n.settings.Target || plan.Guard.Exposed || plan.Guard.Least != 100 {
@@ -44,7 +44,7 @@ func TestASleeperGetsItsClaimBackAtOnceAndLosesItSlowly(t *testing.T) {
 }
 
 func TestQuotasBindBesideAGuaranteedServiceThatExceedsItsRequest(t *testing.T) {
-	for use, binds := range map[cpu.Millicores]bool{1000: false, 1700: false, 2000: true} {
+	for use, binds := range map[units.Millicores]bool{1000: false, 1700: false, 2000: true} {
 		n, guaranteed, neighbour := mixedNode()
 		n.settings.Leeway, guaranteed.Use, neighbour.Use = 30, use, 200
 		if plan, _ := n.run(10); plan.Short != binds || (n.quota(0) <= plan.Budget) != binds {
@@ -70,9 +70,9 @@ func TestNothingIsGuardedWithoutNeed(t *testing.T) {
 }
 
 func TestLeewayEndsAtTheTargetAndOnAFullNode(t *testing.T) {
-	for others, want := range map[cpu.Millicores]cpu.Millicores{0: 3800, 1800: 2600, 3900: 200} {
+	for others, want := range map[units.Millicores]units.Millicores{0: 3800, 1800: 2600, 3900: 200} {
 		n := newNode(4)
-		n.settings.Leeway, n.settings.MaxQuota, n.seen.Others = 30, cpu.Amount{Share: 100}, others
+		n.settings.Leeway, n.settings.MaxQuota, n.seen.Others = 30, units.Amount{Share: 100}, others
 		n.add(endless, 200)
 		if n.run(10); n.quota(0) != want {
 			t.Errorf("beside %v of other work the quota is %v, want %v", others, n.quota(0), want)

@@ -1,20 +1,20 @@
 package policy
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
 	// disabledQuota is each container's minimum while BE work is disabled.
-	disabledQuota cpu.Millicores = 10
+	disabledQuota units.Millicores = 10
 	// A step up from nothing is reckoned from this share of the pool.
-	leastBase cpu.Percent = 2
+	leastBase units.Percent = 2
 	// After a miss, the ceiling waits below this share of the use that caused it.
-	belowWall cpu.Percent = 80
+	belowWall units.Percent = 80
 	// That wait doubles with each miss that follows a step up, and is forgotten after a time of calm.
 	leastWait, mostWait = 5 * time.Second, 10 * time.Minute
 	calm                = 2 * mostWait
@@ -26,31 +26,24 @@ const (
 	steady = 30 * time.Second
 )
 
-// Feedback is where the ladder stands. The zero value leaves the budget to the load.
-type Feedback struct {
-	Rung Rung
-	// Held is the rung that stands for an application that has fallen silent.
-	Held Rung
-	// Capped is set while Ceiling bounds the budget.
-	Capped  bool
-	Ceiling cpu.Millicores
-	// NotTheCause is set from when BE work at its minimum has not brought slack back, until it is back.
-	NotTheCause bool
-	// NeverMet is set while the application with the least slack has yet to meet its target once.
-	NeverMet bool
+// Ladder says how slack moves the ceiling on BE work.
+type Ladder struct {
+	// The thresholds, in falling order.
+	GrowAbove, ShrinkBelow, ResetBelow, DisableBelow stats.Slack
+	// Hysteresis is how far slack must rise beyond a threshold to leave the rung below it at once.
+	Hysteresis stats.Slack
+	// A step changes the ceiling by a ratio times the slack's distance from ShrinkBelow.
+	GrowthRatio, ShrinkRatio float64
 }
 
-// Verdict returns the rung in force: the lower of Rung and Held.
-func (f Feedback) Verdict() Rung {
-	if f.Held.below(f.Rung) {
-		return f.Held
-	}
-	return cmp.Or(f.Rung, f.Held)
+// DefaultLadder returns the ladder of an agent without a config file.
+func DefaultLadder() Ladder {
+	return Ladder{GrowAbove: 0.3, ShrinkBelow: 0.2, ResetBelow: -0.1, DisableBelow: -0.5, Hysteresis: 0.02, GrowthRatio: 0.5, ShrinkRatio: 1}
 }
 
 // climb is what the ladder remembers.
 type climb struct {
-	Feedback
+	stats.Feedback
 	// settled is the time since the last step, and rose is set if that was upwards.
 	settled time.Duration
 	rose    bool
@@ -59,45 +52,39 @@ type climb struct {
 	missing bool
 	// Until met reaches wait, the ceiling and other work together stay below wall. Until it reaches
 	// ban, disabled work stays so.
-	wall      cpu.Millicores
+	wall      units.Millicores
 	wait, ban time.Duration
 	// atMinimum is how long BE work has had nothing more to give. deaf is what is left of unheeded.
 	atMinimum, deaf time.Duration
 	// beyond is for how long only the hysteresis has kept the rung down.
 	beyond time.Duration
 	// heard is the signal that Rung came from.
-	heard   Signal
+	heard   resource.Signal
 	apps    map[string]application
 	silence silence
 }
 
-var upwards = []Rung{Disabled, AtMinimum, Shrinking, Holding, Growing}
-
-func (r Rung) below(other Rung) bool {
-	return r != "" && slices.Index(upwards, r) < slices.Index(upwards, other)
-}
-
 // rungOf goes down at a threshold, and up only beyond the hysteresis.
-func (l Ladder) rungOf(slack Slack, from Rung) Rung {
-	for i, threshold := range []Slack{l.DisableBelow, l.ResetBelow, l.ShrinkBelow, l.GrowAbove} {
-		if from.below(upwards[i+1]) {
+func (l Ladder) rungOf(slack stats.Slack, from stats.Rung) stats.Rung {
+	for i, threshold := range []stats.Slack{l.DisableBelow, l.ResetBelow, l.ShrinkBelow, l.GrowAbove} {
+		if from.Below(stats.Rungs[i+1]) {
 			threshold += l.Hysteresis
 		}
 		if slack < threshold {
-			return upwards[i]
+			return stats.Rungs[i]
 		}
 	}
-	return Growing
+	return stats.Growing
 }
 
 // decideFeedback moves the ceiling by the signal. allowed is what the last quotas were cut from.
-func decideFeedback(settings Settings, seen Observation, previous climb, allowed cpu.Millicores) climb {
+func decideFeedback(settings Settings, seen Observation, previous climb, allowed units.Millicores) climb {
 	c := previous
 	c.settled, c.met, c.deaf = c.settled+seen.Elapsed, c.met+seen.Elapsed, max(c.deaf-seen.Elapsed, 0)
 	c.silence = previous.silence.next(seen, previous)
 	c.heard, c.apps = listen(settings.Ladder, seen, previous.apps)
-	if deaf := c.heard.Source == Pressure && c.deaf > 0; deaf || !c.heard.Known {
-		c.Feedback, c.missing = Feedback{NotTheCause: deaf}, false
+	if deaf := c.heard.Source == stats.Pressure && c.deaf > 0; deaf || !c.heard.Known {
+		c.Feedback, c.missing = stats.Feedback{NotTheCause: deaf}, false
 		if c.silence.verdict == "" {
 			c.atMinimum = 0
 		}
@@ -115,7 +102,7 @@ func decideFeedback(settings Settings, seen Observation, previous climb, allowed
 }
 
 // follow takes the step that the signal calls for, from the rung before.
-func (c *climb) follow(settings Settings, seen Observation, before Rung, allowed cpu.Millicores) {
+func (c *climb) follow(settings Settings, seen Observation, before stats.Rung, allowed units.Millicores) {
 	signal, ladder := c.heard, settings.Ladder
 	c.Rung = ladder.rungOf(signal.Slack, before)
 	if plain := ladder.rungOf(signal.Slack, ""); c.Rung == plain {
@@ -123,40 +110,40 @@ func (c *climb) follow(settings Settings, seen Observation, before Rung, allowed
 	} else if c.beyond += seen.Elapsed; c.beyond >= steady+2*signal.Window {
 		c.Rung = plain
 	}
-	if signal.Source == Pressure { // It is only a hint, and so cuts in proportion at the worst.
+	if signal.Source == stats.Pressure { // It is only a hint, and so cuts in proportion at the worst.
 		signal.Slack = max(signal.Slack, min(ladder.ResetBelow+ladder.Hysteresis, ladder.ShrinkBelow))
-		if c.Rung.below(Shrinking) {
-			c.Rung = Shrinking
+		if c.Rung.Below(stats.Shrinking) {
+			c.Rung = stats.Shrinking
 		}
 	}
 	use, minimums := beUse(settings, seen)
 	c.noteMiss(signal, seen.Others+belowWall.Of(use))
-	if before == Disabled && c.met < c.ban {
-		c.Rung = Disabled
+	if before == stats.Disabled && c.met < c.ban {
+		c.Rung = stats.Disabled
 	}
 
 	// A measurement that began before the last step says nothing of that step.
 	current := signal.Age+signal.Window <= c.settled+min(settings.Interval, seen.Elapsed)/2
 	distance := float64(signal.Slack - ladder.ShrinkBelow)
 	switch {
-	case c.Rung.below(Shrinking):
+	case c.Rung.Below(stats.Shrinking):
 		c.step(0)
-	case before == Disabled:
+	case before == stats.Disabled:
 		c.settled, c.rose = 0, true // The minimums come back, which is a step of its own.
-	case !c.Capped && c.Rung == Growing, c.Capped && !current:
-	case c.Rung == Shrinking:
+	case !c.Capped && c.Rung == stats.Growing, c.Capped && !current:
+	case c.Rung == stats.Shrinking:
 		from := min(use, allowed)
 		if c.Capped {
 			from = min(use, c.Ceiling)
 		}
-		to := min(cpu.Millicores(float64(from)*(1+ladder.ShrinkRatio*(distance-float64(ladder.Hysteresis)))), from-1)
+		to := min(units.Millicores(float64(from)*(1+ladder.ShrinkRatio*(distance-float64(ladder.Hysteresis)))), from-1)
 		if to <= minimums {
 			to = 0
 		}
 		c.step(to)
-	case c.Rung == Growing:
+	case c.Rung == stats.Growing:
 		from := max(c.Ceiling, min(use, minimums))
-		to := from + max(cpu.Millicores(ladder.GrowthRatio*distance*float64(max(from, leastBase.Of(seen.Node)))), 1)
+		to := from + max(units.Millicores(ladder.GrowthRatio*distance*float64(max(from, leastBase.Of(seen.Node)))), 1)
 		if c.met < c.wait {
 			to = max(min(to, c.wall-seen.Others), c.Ceiling)
 		}
@@ -168,7 +155,7 @@ func (c *climb) follow(settings Settings, seen Observation, before Rung, allowed
 	}
 }
 
-func (c *climb) step(to cpu.Millicores) {
+func (c *climb) step(to units.Millicores) {
 	if !c.Capped || to != c.Ceiling {
 		c.settled, c.rose = 0, c.Capped && to > c.Ceiling
 	}
@@ -177,8 +164,8 @@ func (c *climb) step(to cpu.Millicores) {
 
 // noteMiss backs off further each time that a step up is followed by a miss. Without that, a service
 // whose latency is flat up to some point would be run into that point again and again.
-func (c *climb) noteMiss(signal Signal, wall cpu.Millicores) {
-	missing, atMinimum := signal.Slack < 0 || c.Rung.below(Shrinking), c.Capped && c.Ceiling == 0
+func (c *climb) noteMiss(signal resource.Signal, wall units.Millicores) {
+	missing, atMinimum := signal.Slack < 0 || c.Rung.Below(stats.Shrinking), c.Capped && c.Ceiling == 0
 	if c.met > calm {
 		c.wait = 0
 	}
@@ -193,7 +180,7 @@ func (c *climb) noteMiss(signal Signal, wall cpu.Millicores) {
 			c.wall, c.wait = wall, leastWait
 		}
 	}
-	if c.missing = missing; c.Rung == Disabled || missing && !atMinimum {
+	if c.missing = missing; c.Rung == stats.Disabled || missing && !atMinimum {
 		c.met = 0
 	}
 }
@@ -203,7 +190,7 @@ func (c *climb) judge(ladder Ladder, seen Observation) {
 	if c.atMinimum += seen.Elapsed; c.Ceiling > 0 || !c.Capped || c.heard.Slack >= ladder.ShrinkBelow {
 		c.atMinimum = 0
 	}
-	if seen.Signal.Source == Pressure {
+	if seen.Signal.Source == stats.Pressure {
 		if c.NotTheCause = c.atMinimum >= blameless+2*seen.Signal.Window; c.NotTheCause {
 			c.deaf = unheeded
 		}
@@ -217,7 +204,7 @@ func (c *climb) judge(ladder Ladder, seen Observation) {
 }
 
 // beUse returns what BE work uses, and what its minimums come to.
-func beUse(settings Settings, seen Observation) (use, minimums cpu.Millicores) {
+func beUse(settings Settings, seen Observation) (use, minimums units.Millicores) {
 	containers := 0
 	for _, pod := range seen.Pods {
 		use, containers = use+pod.Use, containers+len(pod.Containers)

@@ -1,4 +1,4 @@
-package cpu
+package units
 
 import (
 	"fmt"

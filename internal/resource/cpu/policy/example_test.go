@@ -4,21 +4,21 @@ import (
 	"fmt"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // A throttled container grows in steps on a quiet node, and is cut at once when a service wakes.
 func ExampleDecide() {
 	settings := policy.Settings{
-		Target: 95, MinQuota: cpu.Amount{Share: 5}, MaxQuota: cpu.Amount{Share: 95},
-		Period: cpu.DefaultPeriod, Interval: time.Second,
+		Target: 95, MinQuota: units.Amount{Share: 5}, MaxQuota: units.Amount{Share: 95},
+		Period: units.DefaultPeriod, Interval: time.Second,
 	}
 	var state policy.State
-	quota := policy.Minimum(settings, 4*cpu.Core, 1)
-	for _, others := range []cpu.Millicores{0, 0, 3300} {
+	quota := policy.Minimum(settings, 4*units.Core, 1)
+	for _, others := range []units.Millicores{0, 0, 3300} {
 		plan := policy.Decide(settings, policy.Observation{
-			Elapsed: time.Second, Node: 4 * cpu.Core, Measured: true, Pool: 4 * cpu.Core, Others: others,
+			Elapsed: time.Second, Node: 4 * units.Core, Measured: true, Pool: 4 * units.Core, Others: others,
 			Pods: []policy.Pod{{ID: "batch", Use: quota, Containers: []policy.Container{
 				{ID: "worker", Use: quota, Quota: quota, Throttled: true},
 			}}},

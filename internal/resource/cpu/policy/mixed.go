@@ -3,7 +3,7 @@ package policy
 import (
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // The idle class ranks a pod only among its siblings. Against Guaranteed pods, a Burstable BE pod runs
@@ -20,29 +20,29 @@ const (
 	// memory is how fast a past use fades: by a tenth each second.
 	memory = 10 * time.Second
 	// Pods that together use less than awake neither borrow weight nor need guarding.
-	awake cpu.Millicores = 50
+	awake units.Millicores = 50
 	// Where other work takes more of the pool than contested, HP pods compete among themselves, and
 	// must do so by their requests.
-	contested cpu.Percent = 85
+	contested units.Percent = 85
 	// Below this part of the Guaranteed pods' weight, borrowed weight does them no measurable harm.
 	harmless = 16
 	// A pod that is held to its request can seem to use this much of it, as a tick cuts through periods.
-	withinRequest cpu.Percent = 110
+	withinRequest units.Percent = 110
 )
 
 // Service is an HP pod of the Guaranteed or the Burstable class, whose use is known.
 type Service struct {
 	ID           string
 	Guaranteed   bool
-	Request, Use cpu.Millicores
+	Request, Use units.Millicores
 }
 
 // Guard is what protects Guaranteed services from Burstable BE pods. The zero value is nothing.
 type Guard struct {
 	// Claims holds, by id, the Burstable HP pods that count for less than their requests.
-	Claims map[string]cpu.Millicores
+	Claims map[string]units.Millicores
 	// Least is what Burstable HP pods count for together, however they sleep, unless they request less.
-	Least cpu.Millicores
+	Least units.Millicores
 	// Exposed is set if a Guaranteed service uses more than it requests, as it may where the kubelet
 	// sets no quotas. Against borrowed weight, only a quota that binds assures it of that much.
 	Exposed bool
@@ -50,9 +50,9 @@ type Guard struct {
 
 // recent holds uses that rise at once and fade slowly.
 type recent struct {
-	services map[string]cpu.Millicores
+	services map[string]units.Millicores
 	// borrowers is of all Burstable BE pods.
-	borrowers cpu.Millicores
+	borrowers units.Millicores
 }
 
 func decideGuard(seen Observation, previous recent) (Guard, recent) {
@@ -60,8 +60,10 @@ func decideGuard(seen Observation, previous recent) (Guard, recent) {
 		return Guard{}, recent{}
 	}
 	kept := max(1-seen.Elapsed.Seconds()/memory.Seconds(), 0)
-	fade := func(past, now cpu.Millicores) cpu.Millicores { return max(cpu.Millicores(kept*float64(past)), now) }
-	next := recent{services: make(map[string]cpu.Millicores, len(seen.Services))}
+	fade := func(past, now units.Millicores) units.Millicores {
+		return max(units.Millicores(kept*float64(past)), now)
+	}
+	next := recent{services: make(map[string]units.Millicores, len(seen.Services))}
 	for _, pod := range seen.Pods {
 		if pod.Burstable {
 			next.borrowers += pod.Use
@@ -69,8 +71,8 @@ func decideGuard(seen Observation, previous recent) (Guard, recent) {
 	}
 	next.borrowers = fade(previous.borrowers, next.borrowers)
 
-	guard := Guard{Claims: map[string]cpu.Millicores{}}
-	var guardedUse, guarded cpu.Millicores
+	guard := Guard{Claims: map[string]units.Millicores{}}
+	var guardedUse, guarded units.Millicores
 	for _, s := range seen.Services {
 		use := fade(previous.services[s.ID], s.Use)
 		next.services[s.ID] = use
@@ -93,7 +95,7 @@ func decideGuard(seen Observation, previous recent) (Guard, recent) {
 }
 
 // claimOf halves a request for as long as the rest covers the use. Such coarse steps make few writes.
-func claimOf(request, use cpu.Millicores) cpu.Millicores {
+func claimOf(request, use units.Millicores) units.Millicores {
 	claim := request
 	for claim > 0 && claim/2 >= headroom*use {
 		claim /= 2

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // The columns are hundredths of a second: user nice system idle iowait irq softirq steal guest guest_nice.
@@ -37,7 +37,7 @@ func (m machine) write(t *testing.T, name, text string) {
 func TestOneSecondOnOneCPU(t *testing.T) {
 	for name, c := range map[string]struct {
 		after        string
-		busy, stolen cpu.Millicores
+		busy, stolen units.Millicores
 		err          string
 	}{
 		"every kind of work":      {after: "110 110 110 140 110 110 110 100 100 100", busy: 500},
@@ -62,7 +62,7 @@ func TestOneSecondOnOneCPU(t *testing.T) {
 			m.write(t, "stat", "cpu0 "+c.after+"\n")
 			got, err := s.Sample(boot.Add(time.Second))
 			if c.err != "" && (err == nil || !strings.Contains(err.Error(), c.err)) ||
-				c.err == "" && !slices.Equal(got, []cpu.Load{{Busy: c.busy, Stolen: c.stolen}}) {
+				c.err == "" && !slices.Equal(got, []units.Load{{Busy: c.busy, Stolen: c.stolen}}) {
 				t.Fatalf("got %+v (%v), want %+v", got, err, c)
 			}
 		})
@@ -74,17 +74,17 @@ func TestAnIsolatedCPUGoesOfflineAndComesBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	first, second := cpu.Load{Busy: 1000}, cpu.Load{ID: 1, Isolated: true}
+	first, second := units.Load{Busy: 1000}, units.Load{ID: 1, Isolated: true}
 	for i, step := range []struct {
 		stat   string
 		online int
-		want   []cpu.Load
+		want   []units.Load
 	}{
-		{"cpu0 100 0 0 0\ncpu1 0 0 0 100\n", 2, []cpu.Load{first, second}},
-		{"cpu0 200 0 0 0\n", 1, []cpu.Load{first}},
-		{"cpu0 300 0 0 0\ncpu1 0 0 0 9000\n", 2, []cpu.Load{first}},
+		{"cpu0 100 0 0 0\ncpu1 0 0 0 100\n", 2, []units.Load{first, second}},
+		{"cpu0 200 0 0 0\n", 1, []units.Load{first}},
+		{"cpu0 300 0 0 0\ncpu1 0 0 0 9000\n", 2, []units.Load{first}},
 		{"cpu0 0 0 0 0\ncpu1 0 0 0 9100\n", 2, nil}, // A reset costs one sample.
-		{"cpu0 100 0 0 0\ncpu1 0 0 0 9200\n", 2, []cpu.Load{first, second}},
+		{"cpu0 100 0 0 0\ncpu1 0 0 0 9200\n", 2, []units.Load{first, second}},
 		{"", 2, nil},
 	} {
 		m.write(t, "stat", step.stat)
@@ -118,7 +118,7 @@ func FuzzSample(f *testing.F) {
 			t.Fatalf("got %v and %v", loads, err)
 		}
 		for _, l := range loads {
-			if l.Busy < 0 || l.Stolen < 0 || l.Busy > cpu.Core-l.Stolen {
+			if l.Busy < 0 || l.Stolen < 0 || l.Busy > units.Core-l.Stolen {
 				t.Fatalf("out of bounds: %+v", l)
 			}
 		}

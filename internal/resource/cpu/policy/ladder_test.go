@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // watched is a node of ten CPUs whose hog has grown to 8500m.
@@ -22,13 +24,13 @@ func newWatched(t *testing.T) watched {
 	return watched{n, t}
 }
 
-func (w watched) hear(slack Slack, ticks int) Plan {
-	w.seen.Signal = Signal{Source: SLO, Known: true, Slack: slack, Window: time.Second}
+func (w watched) hear(slack stats.Slack, ticks int) Plan {
+	w.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: slack, Window: time.Second}
 	plan, _ := w.run(ticks)
 	return plan
 }
 
-func (w watched) expect(plan Plan, action Action, quota cpu.Millicores) {
+func (w watched) expect(plan Plan, action stats.Action, quota units.Millicores) {
 	w.Helper()
 	if plan.Action != action || w.quota(0) != quota {
 		w.Errorf("%s (%s) to %v, want %s to %v", plan.Action, plan.Reason, w.quota(0), action, quota)
@@ -36,10 +38,10 @@ func (w watched) expect(plan Plan, action Action, quota cpu.Millicores) {
 }
 
 func TestEachRungHasItsAction(t *testing.T) {
-	for slack, want := range map[Slack]struct {
-		Action
-		quota cpu.Millicores
-	}{0.5: {None, 8500}, 0.25: {None, 8500}, 0.12: {Shrink, 7650}, -0.03: {Shrink, 6375}, -0.2: {Reset, 500}, -0.6: {Disable, 10}} {
+	for slack, want := range map[stats.Slack]struct {
+		stats.Action
+		quota units.Millicores
+	}{0.5: {stats.None, 8500}, 0.25: {stats.None, 8500}, 0.12: {stats.Shrink, 7650}, -0.03: {stats.Shrink, 6375}, -0.2: {stats.Reset, 500}, -0.6: {stats.Disable, 10}} {
 		w := newWatched(t)
 		w.expect(w.hear(slack, 1), want.Action, want.quota)
 	}
@@ -49,17 +51,17 @@ func TestTheHoldingRungTakesNoNewRoom(t *testing.T) {
 	w := newWatched(t)
 	w.hear(0.25, 1)
 	w.seen.Others = 0
-	w.expect(w.hear(0.25, 5), None, 8500)
-	w.expect(w.hear(0.31, 5), None, 8500)
-	w.expect(w.hear(0.9, 5), None, 9500)
+	w.expect(w.hear(0.25, 5), stats.None, 8500)
+	w.expect(w.hear(0.31, 5), stats.None, 8500)
+	w.expect(w.hear(0.9, 5), stats.None, 9500)
 }
 
 func TestDisabledWorkWaitsLongerEachTimeThatItsReturnHurts(t *testing.T) {
 	w := newWatched(t)
 	for _, wait := range []int{5, 10, 20} {
-		w.expect(w.hear(-1, 1), Disable, 10)
-		w.expect(w.hear(0.8, wait-1), None, 10)
-		w.expect(w.hear(0.8, 1), Enable, 500)
+		w.expect(w.hear(-1, 1), stats.Disable, 10)
+		w.expect(w.hear(0.8, wait-1), stats.None, 10)
+		w.expect(w.hear(0.8, 1), stats.Enable, 500)
 	}
 	if plan := w.hear(0.8, 60); plan.Feedback.Capped || w.quota(0) != 8500 {
 		t.Errorf("with the cause gone the hog has %v, and feedback is %+v", w.quota(0), plan.Feedback)
@@ -69,7 +71,7 @@ func TestDisabledWorkWaitsLongerEachTimeThatItsReturnHurts(t *testing.T) {
 func TestOneReadingMakesOneStep(t *testing.T) {
 	w := newWatched(t)
 	for age := range 14 {
-		w.seen.Signal = Signal{Source: SLO, Known: true, Slack: 0.12, Age: time.Duration(age) * time.Second, Window: 15 * time.Second}
+		w.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: 0.12, Age: time.Duration(age) * time.Second, Window: 15 * time.Second}
 		w.run(1)
 	}
 	if w.quota(0) != 7650 {
@@ -80,22 +82,22 @@ func TestOneReadingMakesOneStep(t *testing.T) {
 func TestWithoutAVerdictTheLoadDecidesAndSaysSo(t *testing.T) {
 	w := newWatched(t)
 	w.hear(0.9, 1)
-	w.seen.Signal, w.seen.Others = Signal{Source: SLO, Slack: -1}, 6000
+	w.seen.Signal, w.seen.Others = resource.Signal{Source: stats.SLO, Slack: -1}, 6000
 	plan, _ := w.run(5)
-	if w.expect(plan, None, 3500); plan.Feedback != (Feedback{}) || !strings.Contains(plan.Reason, "by load alone") {
+	if w.expect(plan, stats.None, 3500); plan.Feedback != (stats.Feedback{}) || !strings.Contains(plan.Reason, "by load alone") {
 		t.Errorf("feedback is %+v, and the reason %q", plan.Feedback, plan.Reason)
 	}
 }
 
 func TestPressureOnlyShrinksAndIsDroppedIfThatDoesNotHelp(t *testing.T) {
 	w := newWatched(t)
-	w.seen.Signal = Signal{Source: Pressure, Known: true, Slack: -3, Window: time.Second}
+	w.seen.Signal = resource.Signal{Source: stats.Pressure, Known: true, Slack: -3, Window: time.Second}
 	plan, _ := w.run(1)
-	w.expect(plan, Shrink, 5950)
+	w.expect(plan, stats.Shrink, 5950)
 	plan, _ = w.run(15)
-	w.expect(plan, None, 500)
+	w.expect(plan, stats.None, 500)
 	plan, _ = w.run(60)
-	if w.expect(plan, None, 8500); !plan.Feedback.NotTheCause {
+	if w.expect(plan, stats.None, 8500); !plan.Feedback.NotTheCause {
 		t.Errorf("feedback is %+v", plan.Feedback)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 
 	"gleaner.dev/gleaner/internal/config"
-	"gleaner.dev/gleaner/pkg/policy"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 )
 
 // choices holds, for each key that reaches the policy, its bounds and some values between them.

@@ -4,7 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/cpu"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestASleepersShareGoesToAThrottledContainer(t *testing.T) {
@@ -43,7 +45,7 @@ func TestALoadThatStaysUnknownEndsAtTheMinimum(t *testing.T) {
 	if _, changes := n.run(5); changes > 0 {
 		t.Fatalf("the quota went to %v within five ticks", n.quota(0))
 	}
-	if plan, _ := n.run(1); plan.Action != Reset || n.quota(0) != 200 {
+	if plan, _ := n.run(1); plan.Action != stats.Reset || n.quota(0) != 200 {
 		t.Fatalf("got %s and %v, want a reset to 200m", plan.Action, n.quota(0))
 	}
 }
@@ -53,9 +55,9 @@ func TestSuppressAndBack(t *testing.T) {
 	n.add(endless, 3000)
 	for i, step := range []struct {
 		suppress bool
-		action   Action
-		quota    cpu.Millicores
-	}{{true, Disable, 200}, {true, None, 200}, {false, Enable, 200}, {false, Grow, 800}} {
+		action   stats.Action
+		quota    units.Millicores
+	}{{true, stats.Disable, 200}, {true, stats.None, 200}, {false, stats.Enable, 200}, {false, stats.Grow, 800}} {
 		n.settings.Suppress = step.suppress
 		if plan, _ := n.run(1); plan.Action != step.action || n.quota(0) != step.quota || plan.Cutting != step.suppress {
 			t.Fatalf("tick %d: got %+v, want %+v", i, plan, step)
@@ -74,11 +76,11 @@ func TestAContainerBeforeAdmissionIsChargedButGetsNoQuota(t *testing.T) {
 
 func TestAStarvedPodGetsThirteenSecondsOfReliefAfterSeven(t *testing.T) {
 	n := newNode(1)
-	n.seen.Others = cpu.Core
+	n.seen.Others = units.Core
 	n.add(1, 50) // It waits for a CPU, and gets next to nothing.
 	n.add(0, 50)
 	for second := 1; second <= 25; second++ {
-		var relief cpu.Millicores
+		var relief units.Millicores
 		if second >= 7 && second < 20 {
 			relief = 100
 		}
@@ -95,7 +97,7 @@ func TestAStarvedPodGetsThirteenSecondsOfReliefAfterSeven(t *testing.T) {
 // A probe with the default settings comes every 10 s, and fails unless the pod has CPU for all of its second.
 func TestNoTwoProbesInARowFindAPodStarved(t *testing.T) {
 	n := newNode(1)
-	n.seen.Others, n.seen.Elapsed = cpu.Core, 1010*time.Millisecond
+	n.seen.Others, n.seen.Elapsed = units.Core, 1010*time.Millisecond
 	n.add(1, 50)
 	starved := []bool{true} // The first tick is yet to come.
 	for range 100 {
@@ -111,8 +113,8 @@ func TestNoTwoProbesInARowFindAPodStarved(t *testing.T) {
 }
 
 func TestASleeperKeepsAllTheRoomUntilSomethingIsShort(t *testing.T) {
-	for others, want := range map[cpu.Millicores]int{0: 8, 4000: 5, 7000: 1} {
-		for _, neighbour := range []cpu.Millicores{0, 1000, endless} {
+	for others, want := range map[units.Millicores]int{0: 8, 4000: 5, 7000: 1} {
+		for _, neighbour := range []units.Millicores{0, 1000, endless} {
 			n := newNode(8)
 			n.settings.Target, n.settings.Leeway, n.settings.Ladder, n.seen.Others = 97, 30, DefaultLadder(), others
 			n.add(neighbour, 100)
@@ -122,7 +124,7 @@ func TestASleeperKeepsAllTheRoomUntilSomethingIsShort(t *testing.T) {
 			if n.run(10); wholeCPUs(n.quota(1)) != want {
 				t.Errorf("beside %v of other work and a BE pod that wants %v, a sleeper has %v, want %d CPUs", others, neighbour, n.quota(1), want)
 			}
-			n.seen.Signal = Signal{Source: SLO, Known: true, Slack: 0.1}
+			n.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: 0.1}
 			if plan, _ := n.run(1); n.quota(1) > max(plan.Budget, 181) {
 				t.Errorf("a sleeper keeps %v under a budget of %v from feedback", n.quota(1), plan.Budget)
 			}
@@ -132,7 +134,7 @@ func TestASleeperKeepsAllTheRoomUntilSomethingIsShort(t *testing.T) {
 
 func TestNoReliefForAPodThatOnlyItsQuotaHoldsBack(t *testing.T) {
 	n := newNode(1)
-	n.settings.MinQuota, n.seen.Others, n.seen.Elapsed = cpu.Amount{Fixed: 20}, cpu.Core, 10*time.Second
+	n.settings.MinQuota, n.seen.Others, n.seen.Elapsed = units.Amount{Fixed: 20}, units.Core, 10*time.Second
 	n.add(endless, 20)
 	if plan, _ := n.run(1); plan.Pods[0].Relief > 0 {
 		t.Fatalf("got %+v", plan.Pods[0])
@@ -140,7 +142,7 @@ func TestNoReliefForAPodThatOnlyItsQuotaHoldsBack(t *testing.T) {
 }
 
 func TestTerminatingPodsShareAQuarterOfTheNodeAtMost(t *testing.T) {
-	for pods, want := range map[int]cpu.Millicores{1: 100, 10: 25, 500: 1} {
+	for pods, want := range map[int]units.Millicores{1: 100, 10: 25, 500: 1} {
 		n := newNode(1)
 		for i := range pods {
 			n.add(0, 10)
@@ -159,8 +161,8 @@ func TestCPUIsShortUnlessPriorityAloneHoldsBEWorkBack(t *testing.T) {
 	}{
 		"a quiet node":         {func(*node) {}, false},
 		"a full node":          {func(n *node) { n.seen.Others = n.seen.Pool }, false},
-		"a service with slack": {func(n *node) { n.seen.Signal = Signal{Source: SLO, Known: true, Slack: 0.9} }, false},
-		"one with little":      {func(n *node) { n.seen.Signal = Signal{Source: SLO, Known: true, Slack: 0.25} }, true},
+		"a service with slack": {func(n *node) { n.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: 0.9} }, false},
+		"one with little":      {func(n *node) { n.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: 0.25} }, true},
 		"suppress mode":        {func(n *node) { n.settings.Suppress = true }, true},
 		"no leeway":            {func(n *node) { n.settings.Leeway = 0 }, true},
 		"a bound on growth":    {func(n *node) { n.settings.GrowBelow = 60 }, true},

@@ -1,2 +1,0 @@
-// Package cpu holds the units in which Gleaner counts processor time.
-package cpu
