@@ -45,7 +45,7 @@ func newDoctor() *cobra.Command {
 	f.add(flags)
 	flags.StringVar(&host.Node, "node-name", "", "check this machine as that node (default $NODE_NAME, then $MY_NODE_NAME)")
 	flags.StringVarP(&options.ConfigFile, "config", "c", "", "the agents' config file (default: on a node none, elsewhere their ConfigMap)")
-	addLeverFlags(flags, &host.CgroupMount, &host.RuntimeEndpoint)
+	addCgroupFlags(flags, &host.CgroupMount, &host.RuntimeEndpoint)
 	flags.StringVar(&host.ProcMount, "procfs", "/proc", "where procfs is mounted")
 	addInfluxFlags(flags, &options.Influx)
 	return cmd

@@ -51,11 +51,11 @@ func newRun(version string) *cobra.Command {
 }
 
 func addHostFlags(flags *pflag.FlagSet, host *agent.Host) {
-	addLeverFlags(flags, &host.CgroupMount, &host.RuntimeEndpoint)
+	addCgroupFlags(flags, &host.CgroupMount, &host.RuntimeEndpoint)
 	flags.StringVar(&host.StateDir, "state-dir", "/run/gleaner", "directory of the ledger")
 }
 
-func addLeverFlags(flags *pflag.FlagSet, cgroupMount, runtimeEndpoint *string) {
+func addCgroupFlags(flags *pflag.FlagSet, cgroupMount, runtimeEndpoint *string) {
 	flags.StringVar(cgroupMount, "cgroupfs", "/sys/fs/cgroup", "where the host's cgroups are mounted")
 	flags.StringVar(runtimeEndpoint, "runtime-endpoint", "", "the container runtime's socket, or none (default: found)")
 }

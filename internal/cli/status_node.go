@@ -31,7 +31,7 @@ func printStatus(out io.Writer, s *stats.Status) error {
 	if s.Config.Reloads > 0 {
 		g.row("Config:", fmt.Sprintf("reloads: %d", s.Config.Reloads))
 	}
-	g.row("Levers:", describeLevers(s.Platform))
+	g.row("Levers:", describePlatform(s.Platform))
 	for _, fallback := range s.Platform.Fallbacks {
 		g.row("Fallback:", fallback)
 	}
@@ -72,7 +72,7 @@ func describeCluster(c stats.Cluster) string {
 		when(c.Errors > 0, fmt.Sprintf("%d of %d writes failed", c.Errors, c.Writes)))
 }
 
-func describeLevers(p stats.Platform) string {
+func describePlatform(p stats.Platform) string {
 	return list(
 		"idle class "+cmp.Or(when(p.IdleClass, "on"), "off"),
 		cmp.Or(when(p.HasRuntime(), "admission through "+p.Runtime), "no runtime"),

@@ -146,7 +146,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 		if !s.Events {
 			a.events.queue = nil
 		}
-		a.tell(ctx, node)
+		a.writeEvents(ctx, node)
 	}
 	a.state.Open, a.state.BatchCPU, a.state.Denied = !a.gate.closed, a.offer.amount, a.denials(s)
 	a.published.Store(new(a.state))

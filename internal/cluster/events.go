@@ -12,22 +12,22 @@ import (
 // maxMessage is the most bytes that the events API takes in a note.
 const maxMessage = 1024
 
-// tell writes the next Event, if one waits. One that fails is tried again, unless it was refused.
-func (a *Actor) tell(ctx context.Context, node *corev1.Node) {
+// writeEvents writes the next Event, if one waits. One that fails is tried again, unless it was refused.
+func (a *Actor) writeEvents(ctx context.Context, node *corev1.Node) {
 	if !a.eventPace.ready(a.now(), len(a.events.queue) > 0, false) {
 		return
 	}
 	for len(a.events.queue) > 0 {
 		var err error
 		if event := a.eventFor(a.events.queue[0], node); event != nil {
-			err = a.request(ctx, telling, func(ctx context.Context) error {
+			err = a.request(ctx, creatingEvents, func(ctx context.Context) error {
 				return a.core.Post().Namespace(event.Namespace).Resource("events").MaxRetries(0).Body(event).Do(ctx).Error()
 			})
 		}
-		if err == nil || denied(err) || apierrors.IsInvalid(err) || moot(err) {
+		if err == nil || denied(err) || apierrors.IsInvalid(err) || subjectGone(err) {
 			a.events.queue = a.events.queue[1:]
 		}
-		if err != nil && !moot(err) {
+		if err != nil && !subjectGone(err) {
 			a.eventPace.tried(a.now(), err)
 			return
 		}

@@ -34,7 +34,7 @@ func nameOf(pod podtracker.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 }
 
-// notices decides what is worth an Event. The zero value has told nothing.
+// notices decides what is worth an Event. The zero value has reported nothing.
 type notices struct {
 	queue               []notice
 	actions, conditions allowance
@@ -48,7 +48,7 @@ type subject struct {
 
 type condition struct {
 	since, last time.Time
-	told        bool
+	reported    bool
 }
 
 // act tells of something that the agent did.
@@ -61,8 +61,8 @@ func (n *notices) hold(now time.Time, what notice, lasted time.Duration) bool {
 	if !known {
 		c.since = now
 	}
-	news := !c.told && now.Sub(c.since) >= lasted && n.add(now, what, &n.conditions)
-	c.last, c.told = now, c.told || news
+	news := !c.reported && now.Sub(c.since) >= lasted && n.add(now, what, &n.conditions)
+	c.last, c.reported = now, c.reported || news
 	if n.standing == nil {
 		n.standing = map[subject]condition{}
 	}
@@ -112,7 +112,7 @@ func (n *notices) read(t tick) {
 func (n *notices) forget(now time.Time) {
 	maps.DeleteFunc(n.standing, func(_ subject, c condition) bool {
 		away := now.Sub(c.last)
-		return away > forgetAfter || away > 0 && !c.told
+		return away > forgetAfter || away > 0 && !c.reported
 	})
 }
 

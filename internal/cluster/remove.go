@@ -24,7 +24,7 @@ func (a *Actor) Remove(ctx context.Context) error {
 	if node, unread := a.node.Find(ctx); unread == nil {
 		err = strip(ctx, a.node, node)
 	}
-	if moot(err) {
+	if subjectGone(err) {
 		return nil
 	}
 	return err

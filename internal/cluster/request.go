@@ -23,10 +23,10 @@ const (
 
 // The kinds of write, as the log and the status name them.
 const (
-	labelling  = "label the node"
-	offering   = "set the node's batch CPU"
-	telling    = "create events"
-	evictingIn = "evict pods in "
+	labelling      = "label the node"
+	offering       = "set the node's batch CPU"
+	creatingEvents = "create events"
+	evictingIn     = "evict pods in "
 )
 
 // pace spaces the writes of one thing. It backs off from a server that fails, and also from
@@ -65,11 +65,11 @@ func (p *pace) tried(now time.Time, err error) {
 
 // denied is true of a refusal by RBAC or by an admission policy.
 func denied(err error) bool {
-	return (apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)) && !moot(err)
+	return (apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)) && !subjectGone(err)
 }
 
-// moot is true if what a request was about has gone.
-func moot(err error) bool {
+// subjectGone is true if what a request was about has gone.
+func subjectGone(err error) bool {
 	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
@@ -81,7 +81,7 @@ func (a *Actor) request(ctx context.Context, what string, write func(context.Con
 	a.state.Writes++
 	wasDenied, failing := a.failing[what]
 	switch {
-	case ctx.Err() != nil || moot(err):
+	case ctx.Err() != nil || subjectGone(err):
 	case err == nil || blocked(err):
 		if failing {
 			a.log.Info("the agent can " + what + " again")
@@ -107,6 +107,6 @@ func (a *Actor) denials(s Settings) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(a.failing)), func(what string) bool {
 		namespace, evicting := strings.CutPrefix(what, evictingIn)
 		return !a.failing[what] || evicting && !slices.Contains(s.Eviction.Namespaces, namespace) ||
-			what == labelling && a.label.cleared || what == offering && a.batch.cleared || what == telling && !s.Events
+			what == labelling && a.label.cleared || what == offering && a.batch.cleared || what == creatingEvents && !s.Events
 	})
 }

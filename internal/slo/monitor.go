@@ -51,7 +51,7 @@ type Monitor struct {
 	// The rest belongs to Run.
 	local, remote watched
 	sources       map[types.UID]*source
-	told          map[string]bool // the namespaces that the log has said how to allow
+	warned        map[string]bool // the namespaces that the log has said how to allow
 	workers       sync.WaitGroup
 }
 
@@ -69,7 +69,7 @@ func New(o Options) *Monitor {
 	}
 	m := &Monitor{
 		node: o.Node, pods: o.Pods, log: o.Logger, dial: new(net.Dialer).DialContext,
-		configured: make(chan struct{}, 1), local: watched{}, told: map[string]bool{},
+		configured: make(chan struct{}, 1), local: watched{}, warned: map[string]bool{},
 	}
 	m.watchCluster = func(ctx context.Context) (<-chan podtracker.Event, error) {
 		selector, err := labels.Parse(podtracker.QoSLabel + " in (true, True, TRUE)")

@@ -58,9 +58,9 @@ func (m *Monitor) start(ctx context.Context, p plan, before *source) *source {
 	s.state.Store(&first)
 
 	switch {
-	case p.refusal == notAllowed && m.told[p.namespace]:
+	case p.refusal == notAllowed && m.warned[p.namespace]:
 	case p.refusal != "":
-		m.told[p.namespace] = m.told[p.namespace] || p.refusal == notAllowed
+		m.warned[p.namespace] = m.warned[p.namespace] || p.refusal == notAllowed
 		if before == nil || before.refusal != p.refusal {
 			m.log.Warn("not measuring a pod with the QoS label", "pod", p.name(), "cause", p.refusal)
 		}

@@ -64,7 +64,7 @@ type Load struct {
 	Stolen units.Percent `json:"stolenPercent"`
 }
 
-// Platform says which levers work on the node.
+// Platform says what works on the node.
 type Platform struct {
 	Cgroups   string `json:"cgroups"`
 	Driver    string `json:"driver"`

@@ -14,7 +14,7 @@ const (
 	tolerance stats.Slack = 0.1
 	// eagerness makes a step up at the baseline about as large as for a service at half its target.
 	eagerness = 3
-	// A mean covers meanOver at the most, and counts once it covers half of blameless.
+	// A mean covers meanOver at the most, and counts once it covers half of clearedAfter.
 	meanOver = time.Minute
 )
 
@@ -35,7 +35,7 @@ func (a application) note(ladder Ladder, slack stats.Slack, elapsed time.Duratio
 	if a.span = min(a.span+elapsed, meanOver); a.span > 0 {
 		a.mean += (slack - a.mean) * stats.Slack(min(elapsed, a.span)) / stats.Slack(a.span)
 	}
-	if a.span >= blameless/2 {
+	if a.span >= clearedAfter/2 {
 		a.baseline = max(a.baseline, a.mean) // What the service gains by itself is not BE work's to use up.
 	}
 	a.met, a.cleared = a.met || slack >= 0, a.cleared && slack < ladder.GrowAbove
@@ -93,9 +93,9 @@ func rebase(ladder Ladder, signals resource.Signal, atMinimum time.Duration, app
 		app := apps[signal.App]
 		switch {
 		case !signal.Known || app.slackFor(ladder, signal.Slack) >= ladder.ShrinkBelow:
-		case atMinimum <= blameless/2+signal.Window:
+		case atMinimum <= clearedAfter/2+signal.Window:
 			app.span = 0 // The cut is still taking effect.
-		case atMinimum < blameless+2*signal.Window:
+		case atMinimum < clearedAfter+2*signal.Window:
 		case slowdown(app.mean, signal.Slack) > -tolerance: // Else it is recovering, as from a backlog.
 			app.cleared, app.baseline, found = true, app.mean, true
 		}

@@ -9,8 +9,8 @@ const (
 	// growthStep and deadBand are shares of the pool.
 	growthStep units.Percent = 20
 	deadBand   units.Percent = 2
-	// maxBlindTicks is how long the budget stands without a measured load.
-	maxBlindTicks = 5
+	// maxUnmeasuredTicks is how long the budget stands without a measured load.
+	maxUnmeasuredTicks = 5
 	// An observation that spans more than stallFactor intervals is too old to grow on.
 	stallFactor = 3
 )
@@ -26,11 +26,11 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 	}
 	room := max(settings.Target.Of(seen.Pool)-seen.Others, 0)
 	step, band := growthStep.Of(seen.Pool), deadBand.Of(seen.Pool)
-	verdict, before := feedback.Verdict(), previous.climb.Verdict()
+	verdict, before := feedback.Verdict(), previous.feedback.Verdict()
 
 	plan := Plan{Action: stats.None, Feedback: feedback, State: State{started: true, suppressed: settings.Suppress}}
 	if !seen.Measured {
-		plan.State.blindTicks = previous.blindTicks + 1
+		plan.State.unmeasuredTicks = previous.unmeasuredTicks + 1
 	}
 	switch {
 	case settings.Suppress:
@@ -54,7 +54,7 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 		}
 	case feedback.Capped && ceiling < budget && (ceiling <= room || !seen.Measured):
 		budget, plan.Action, plan.Reason = ceiling, stats.Shrink, shortOfSlack[seen.Signal.Source]
-	case plan.State.blindTicks > maxBlindTicks:
+	case plan.State.unmeasuredTicks > maxUnmeasuredTicks:
 		plan.Reason = "node load unknown for too long"
 		if budget > 0 {
 			budget, plan.Action = 0, stats.Reset

@@ -14,14 +14,14 @@ const (
 	// A step up from nothing is reckoned from this share of the pool.
 	leastBase units.Percent = 2
 	// After a miss, the ceiling waits below this share of the use that caused it.
-	belowWall units.Percent = 80
+	belowMiss units.Percent = 80
 	// That wait doubles with each miss that follows a step up, and is forgotten after a time of calm.
 	leastWait, mostWait = 5 * time.Second, 10 * time.Minute
 	calm                = 2 * mostWait
-	// blameless is how long BE work must be at its minimum to be cleared.
-	blameless = 20 * time.Second
+	// clearedAfter is how long BE work must be at its minimum to be cleared.
+	clearedAfter = 20 * time.Second
 	// Pressure that BE work was cleared of is not heeded again for a while: HP pods cause it themselves.
-	unheeded = 10 * time.Minute
+	pressureIgnoredFor = 10 * time.Minute
 	// Slack that stays beyond a threshold for this long is no noise, and needs no hysteresis.
 	steady = 30 * time.Second
 )
@@ -41,8 +41,8 @@ func DefaultLadder() Ladder {
 	return Ladder{GrowAbove: 0.3, ShrinkBelow: 0.2, ResetBelow: -0.1, DisableBelow: -0.5, Hysteresis: 0.02, GrowthRatio: 0.5, ShrinkRatio: 1}
 }
 
-// climb is what the ladder remembers.
-type climb struct {
+// feedbackState is what the ladder remembers.
+type feedbackState struct {
 	stats.Feedback
 	// settled is the time since the last step, and rose is set if that was upwards.
 	settled time.Duration
@@ -50,12 +50,12 @@ type climb struct {
 	// met is the time since a miss last took something from BE work. missing is set during a miss.
 	met     time.Duration
 	missing bool
-	// Until met reaches wait, the ceiling and other work together stay below wall. Until it reaches
+	// Until met reaches wait, the ceiling and other work together stay below safeLoad. Until it reaches
 	// ban, disabled work stays so.
-	wall      units.Millicores
+	safeLoad  units.Millicores
 	wait, ban time.Duration
-	// atMinimum is how long BE work has had nothing more to give. deaf is what is left of unheeded.
-	atMinimum, deaf time.Duration
+	// atMinimum is how long BE work has had nothing more to give. ignoreFor is what is left of pressureIgnoredFor.
+	atMinimum, ignoreFor time.Duration
 	// beyond is for how long only the hysteresis has kept the rung down.
 	beyond time.Duration
 	// heard is the signal that Rung came from.
@@ -78,13 +78,13 @@ func (l Ladder) rungOf(slack stats.Slack, from stats.Rung) stats.Rung {
 }
 
 // decideFeedback moves the ceiling by the signal. allowed is what the last quotas were cut from.
-func decideFeedback(settings Settings, seen Observation, previous climb, allowed units.Millicores) climb {
+func decideFeedback(settings Settings, seen Observation, previous feedbackState, allowed units.Millicores) feedbackState {
 	c := previous
-	c.settled, c.met, c.deaf = c.settled+seen.Elapsed, c.met+seen.Elapsed, max(c.deaf-seen.Elapsed, 0)
+	c.settled, c.met, c.ignoreFor = c.settled+seen.Elapsed, c.met+seen.Elapsed, max(c.ignoreFor-seen.Elapsed, 0)
 	c.silence = previous.silence.next(seen, previous)
 	c.heard, c.apps = listen(settings.Ladder, seen, previous.apps)
-	if deaf := c.heard.Source == stats.Pressure && c.deaf > 0; deaf || !c.heard.Known {
-		c.Feedback, c.missing = stats.Feedback{NotTheCause: deaf}, false
+	if ignored := c.heard.Source == stats.Pressure && c.ignoreFor > 0; ignored || !c.heard.Known {
+		c.Feedback, c.missing = stats.Feedback{NotTheCause: ignored}, false
 		if c.silence.verdict == "" {
 			c.atMinimum = 0
 		}
@@ -102,7 +102,7 @@ func decideFeedback(settings Settings, seen Observation, previous climb, allowed
 }
 
 // follow takes the step that the signal calls for, from the rung before.
-func (c *climb) follow(settings Settings, seen Observation, before stats.Rung, allowed units.Millicores) {
+func (c *feedbackState) follow(settings Settings, seen Observation, before stats.Rung, allowed units.Millicores) {
 	signal, ladder := c.heard, settings.Ladder
 	c.Rung = ladder.rungOf(signal.Slack, before)
 	if plain := ladder.rungOf(signal.Slack, ""); c.Rung == plain {
@@ -117,7 +117,7 @@ func (c *climb) follow(settings Settings, seen Observation, before stats.Rung, a
 		}
 	}
 	use, minimums := beUse(settings, seen)
-	c.noteMiss(signal, seen.Others+belowWall.Of(use))
+	c.noteMiss(signal, seen.Others+belowMiss.Of(use))
 	if before == stats.Disabled && c.met < c.ban {
 		c.Rung = stats.Disabled
 	}
@@ -145,7 +145,7 @@ func (c *climb) follow(settings Settings, seen Observation, before stats.Rung, a
 		from := max(c.Ceiling, min(use, minimums))
 		to := from + max(units.Millicores(ladder.GrowthRatio*distance*float64(max(from, leastBase.Of(seen.Node)))), 1)
 		if c.met < c.wait {
-			to = max(min(to, c.wall-seen.Others), c.Ceiling)
+			to = max(min(to, c.safeLoad-seen.Others), c.Ceiling)
 		}
 		if c.step(to); to >= seen.Node {
 			c.Capped, c.Ceiling = false, 0
@@ -155,7 +155,7 @@ func (c *climb) follow(settings Settings, seen Observation, before stats.Rung, a
 	}
 }
 
-func (c *climb) step(to units.Millicores) {
+func (c *feedbackState) step(to units.Millicores) {
 	if !c.Capped || to != c.Ceiling {
 		c.settled, c.rose = 0, c.Capped && to > c.Ceiling
 	}
@@ -164,7 +164,7 @@ func (c *climb) step(to units.Millicores) {
 
 // noteMiss backs off further each time that a step up is followed by a miss. Without that, a service
 // whose latency is flat up to some point would be run into that point again and again.
-func (c *climb) noteMiss(signal resource.Signal, wall units.Millicores) {
+func (c *feedbackState) noteMiss(signal resource.Signal, safeLoad units.Millicores) {
 	missing, atMinimum := signal.Slack < 0 || c.Rung.Below(stats.Shrinking), c.Capped && c.Ceiling == 0
 	if c.met > calm {
 		c.wait = 0
@@ -172,12 +172,12 @@ func (c *climb) noteMiss(signal resource.Signal, wall units.Millicores) {
 	if missing && !c.missing {
 		c.ban = leastWait
 		if c.rose && c.settled <= 3*(signal.Age+signal.Window)+time.Second {
-			c.wall, c.wait = wall, min(max(2*c.wait, leastWait), mostWait)
+			c.safeLoad, c.wait = safeLoad, min(max(2*c.wait, leastWait), mostWait)
 			if atMinimum {
 				c.ban = c.wait
 			}
 		} else if c.met >= c.wait {
-			c.wall, c.wait = wall, leastWait
+			c.safeLoad, c.wait = safeLoad, leastWait
 		}
 	}
 	if c.missing = missing; c.Rung == stats.Disabled || missing && !atMinimum {
@@ -186,13 +186,13 @@ func (c *climb) noteMiss(signal resource.Signal, wall units.Millicores) {
 }
 
 // judge clears BE work once it has had nothing to give for long enough to show in the signal.
-func (c *climb) judge(ladder Ladder, seen Observation) {
+func (c *feedbackState) judge(ladder Ladder, seen Observation) {
 	if c.atMinimum += seen.Elapsed; c.Ceiling > 0 || !c.Capped || c.heard.Slack >= ladder.ShrinkBelow {
 		c.atMinimum = 0
 	}
 	if seen.Signal.Source == stats.Pressure {
-		if c.NotTheCause = c.atMinimum >= blameless+2*seen.Signal.Window; c.NotTheCause {
-			c.deaf = unheeded
+		if c.NotTheCause = c.atMinimum >= clearedAfter+2*seen.Signal.Window; c.NotTheCause {
+			c.ignoreFor = pressureIgnoredFor
 		}
 		return
 	}

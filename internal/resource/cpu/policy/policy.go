@@ -118,15 +118,15 @@ type PodPlan struct {
 
 // State is what one decision hands to the next. The zero value starts afresh.
 type State struct {
-	started    bool
-	suppressed bool
-	budget     units.Millicores
-	allowed    units.Millicores
-	climb      climb
-	blindTicks int
-	recent     recent
-	hunger     map[string]hunger // by pod
-	overdue    map[string]int    // by container: ticks for which a cut has been put off
+	started         bool
+	suppressed      bool
+	budget          units.Millicores
+	allowed         units.Millicores
+	feedback        feedbackState
+	unmeasuredTicks int
+	recent          recent
+	starvation      map[string]starvation // by pod
+	overdue         map[string]int        // by container: ticks for which a cut has been put off
 }
 
 // Decide returns the plan for an observation. It changes none of its arguments.
@@ -136,15 +136,15 @@ func Decide(settings Settings, seen Observation, previous State) Plan {
 		quota, _ := admitted(seen)
 		previous.budget, previous.allowed = min(quota, seen.Node), min(quota, seen.Node)
 	}
-	climb := decideFeedback(settings, seen, previous.climb, previous.allowed)
-	settings = settings.Under(climb.Feedback)
-	plan := decideBudget(settings, seen, previous, climb.Feedback)
-	plan.Target, plan.Guard, plan.State.recent, plan.State.climb = settings.Target, guard, uses, climb
-	plan.Short = settings.Suppress || climb.Capped || !seen.Measured ||
+	feedback := decideFeedback(settings, seen, previous.feedback, previous.allowed)
+	settings = settings.Under(feedback.Feedback)
+	plan := decideBudget(settings, seen, previous, feedback.Feedback)
+	plan.Target, plan.Guard, plan.State.recent, plan.State.feedback = settings.Target, guard, uses, feedback
+	plan.Short = settings.Suppress || feedback.Capped || !seen.Measured ||
 		settings.Leeway == 0 || settings.GrowBelow > 0 || seen.Unprotected || guard.Exposed
 	plan.Pods = make([]PodPlan, len(seen.Pods))
-	plan.State.hunger = decideRelief(seen, previous.hunger, plan.Pods)
-	plan.Starving = len(plan.State.hunger) > 0
+	plan.State.starvation = decideRelief(seen, previous.starvation, plan.Pods)
+	plan.Starving = len(plan.State.starvation) > 0
 	plan.State.allowed = allowance(settings, seen, plan)
 	if !plan.Short {
 		plan.Waking = min(plan.State.allowed, settings.MaxQuota.On(seen.Node))

@@ -161,7 +161,7 @@ func TestDecideChangesNoArgumentAndRepeatsItself(t *testing.T) {
 			for i := range seen.Pods {
 				seen.Pods[i].Containers = slices.Clone(seen.Pods[i].Containers)
 			}
-			state.hunger, state.overdue = maps.Clone(state.hunger), maps.Clone(state.overdue)
+			state.starvation, state.overdue = maps.Clone(state.starvation), maps.Clone(state.overdue)
 			plan := Decide(n.settings, n.seen, n.state)
 			if !reflect.DeepEqual(seen, n.seen) || !reflect.DeepEqual(state, n.state) {
 				t.Error("an argument changed")

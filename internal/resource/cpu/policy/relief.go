@@ -19,8 +19,8 @@ const (
 	saturated units.Percent = 90
 )
 
-// hunger is how long a pod has been starved, or how much of its relief is left.
-type hunger struct {
+// starvation is how long a pod has been starved, or how much of its relief is left.
+type starvation struct {
 	starved, relief time.Duration
 	// Where starvation is a guess, use is the pod's before the relief, and busy for how long it has used far more.
 	use  units.Millicores
@@ -30,7 +30,7 @@ type hunger struct {
 }
 
 // decideRelief gives relief to pods that are terminating, or have been starved for a while.
-func decideRelief(seen Observation, previous map[string]hunger, plans []PodPlan) map[string]hunger {
+func decideRelief(seen Observation, previous map[string]starvation, plans []PodPlan) map[string]starvation {
 	busy, relievedBefore := seen.Others, 0
 	for _, pod := range seen.Pods {
 		if busy += pod.Use; pod.Terminating || previous[pod.ID].relief > 0 {
@@ -39,7 +39,7 @@ func decideRelief(seen Observation, previous map[string]hunger, plans []PodPlan)
 	}
 	full := seen.Measured && busy >= saturated.Of(seen.Pool)
 
-	next := map[string]hunger{}
+	next := map[string]starvation{}
 	var relieved []*PodPlan
 	for i, pod := range seen.Pods {
 		h := previous[pod.ID]
@@ -47,13 +47,13 @@ func decideRelief(seen Observation, previous map[string]hunger, plans []PodPlan)
 		case h.relief > 0:
 			h = h.relieved(pod, seen.Elapsed, full, Relief(seen.Node, relievedBefore))
 		case !full || !starving(pod):
-			h = hunger{}
+			h = starvation{}
 		case h.starved+seen.Elapsed >= starvedAfter:
-			h = hunger{relief: reliefLasts, use: pod.Use, proven: !pod.Guessed}
+			h = starvation{relief: reliefLasts, use: pod.Use, proven: !pod.Guessed}
 		default:
 			h.starved += seen.Elapsed
 		}
-		if h != (hunger{}) {
+		if h != (starvation{}) {
 			next[pod.ID] = h
 		}
 		plans[i].Starved = h.proven
@@ -73,9 +73,9 @@ func Relief(node units.Millicores, pods int) units.Millicores {
 }
 
 // relieved counts a relief down, and watches what the pod does with it.
-func (h hunger) relieved(pod Pod, elapsed time.Duration, full bool, relief units.Millicores) hunger {
+func (h starvation) relieved(pod Pod, elapsed time.Duration, full bool, relief units.Millicores) starvation {
 	if h.relief -= elapsed; h.relief <= 0 {
-		return hunger{}
+		return starvation{}
 	}
 	if h.busy += elapsed; !full || pod.Use <= max(relief/3, 2*h.use) {
 		h.busy = 0

@@ -12,8 +12,8 @@ const (
 	floorsShare units.Percent = 25
 	// A quota stays as it is if the new one is within this share of it.
 	quotaDeadBand units.Percent = 3
-	// patience is how many ticks in a row must call for cutting a quiet container.
-	patience = 3
+	// ticksBeforeCut is how many ticks in a row must call for cutting a quiet container.
+	ticksBeforeCut = 3
 )
 
 // Minimum returns the least quota of each of a node's BE containers, before their limits.
@@ -78,7 +78,7 @@ func decideQuotas(settings Settings, seen Observation, overdue map[string]int, p
 		// Neither quota would bind a quiet container, so only a large and lasting change is worth a write.
 		case wanted > 2*c.Quota, asleep && wholeCPUs(wanted) > wholeCPUs(c.Quota):
 			*c.result = wanted
-		case wanted < c.Quota/2 && overdue[c.ID]+1 >= patience:
+		case wanted < c.Quota/2 && overdue[c.ID]+1 >= ticksBeforeCut:
 			*c.result = wanted
 		case wanted < c.Quota/2:
 			stillOverdue[c.ID] = overdue[c.ID] + 1

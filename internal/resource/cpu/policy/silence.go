@@ -26,7 +26,7 @@ type silence struct {
 
 // next starts when the application that set the ceiling falls silent, and ends when it is heard
 // again, is gone, or no longer bounds anything.
-func (s silence) next(seen Observation, previous climb) silence {
+func (s silence) next(seen Observation, previous feedbackState) silence {
 	_, held := s.bound(seen.Node)
 	if previous.Capped && previous.heard.Known && previous.heard.Source == stats.SLO && (s.verdict == "" || previous.Ceiling < held) {
 		if app := previous.heard.App; seen.Signal.Lacks(app) {

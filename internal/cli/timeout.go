@@ -8,31 +8,31 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// patience is a --timeout that can be lifted, once a watch has begun.
-type patience struct {
+// deadline is a --timeout that can be lifted, once a watch has begun.
+type deadline struct {
 	cancel context.CancelCauseFunc
 	timer  *time.Timer
 }
 
-func withPatience(ctx context.Context, timeout time.Duration) (context.Context, *patience, error) {
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, *deadline, error) {
 	if timeout < 0 {
 		return nil, nil, fmt.Errorf("--timeout: %v is negative: use 0 to wait for ever", timeout)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	p := &patience{cancel: cancel}
+	p := &deadline{cancel: cancel}
 	if timeout > 0 {
 		p.timer = time.AfterFunc(timeout, func() { cancel(fmt.Errorf("gave up after %v", timeout)) })
 	}
 	return ctx, p, nil
 }
 
-func (p *patience) lift() {
+func (p *deadline) lift() {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
 }
 
-func (p *patience) end() {
+func (p *deadline) end() {
 	p.lift()
 	p.cancel(nil)
 }

@@ -13,7 +13,7 @@ import (
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-// From outside, the levers are judged by what each Node and each agent report. host.go tries them.
+// From outside, the platform is judged by what each Node and each agent report. host.go tries them.
 
 const (
 	noIdleClass    = " has no idle class for cgroups: BE pods get the minimum weight, and the default target falls to 70%"
