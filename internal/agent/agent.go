@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"gleaner.dev/gleaner/internal/config"
@@ -140,34 +140,28 @@ func act(ctx context.Context, control controller.Config, withdraw func(context.C
 		defer withdrawn.Wait()
 		withdrawn.Go(func() { withdraw(ctx) }) // At once: the permission may be about to go.
 		_, err = release(ctx, c, exitRelease)
-		return errors.Join(err, forgetConfig(control.StateDir))
+		return errors.Join(err, config.RemoveLastGood(control.StateDir))
 	}
 	// This agent never acted, but its predecessor may just have left the node to it.
 	if _, err = releaseLedger(ctx, control, exitLockWait, exitRelease); errors.Is(err, ledger.ErrLocked) {
 		return nil
 	}
 	withdraw(ctx)
-	return errors.Join(err, forgetConfig(control.StateDir))
+	return errors.Join(err, config.RemoveLastGood(control.StateDir))
 }
 
-// forgetConfig removes the last good config from a node that no agent is to hold any more.
-func forgetConfig(stateDir string) error { return config.RemoveLastGood(stateDir) }
-
 // awaitNode waits out an API server that is away, but not a refusal.
-func awaitNode(ctx context.Context, node *kube.Node, log *slog.Logger) (*corev1.Node, error) {
-	for attempt := 0; ; attempt++ {
-		object, err := node.Check(ctx)
-		if !errors.Is(err, kube.ErrUnreachable) || ctx.Err() != nil {
-			return object, err
+func awaitNode(ctx context.Context, node *kube.Node, log *slog.Logger) (object *corev1.Node, err error) {
+	retries := wait.Backoff{Duration: time.Second, Factor: 1.2, Jitter: 1, Steps: 10}
+	var warn sync.Once
+	err = retries.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		if object, err = node.Check(ctx); !errors.Is(err, kube.ErrUnreachable) {
+			return true, err
 		}
-		if attempt == 0 {
-			log.Warn("waiting for the API server", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second + rand.N(time.Duration(min(attempt, 10)+1)*time.Second)):
-		}
-	}
+		warn.Do(func() { log.Warn("waiting for the API server", "error", err) })
+		return false, nil
+	})
+	return object, err
 }
 
 func unlessStopped(ctx context.Context, err error) error {

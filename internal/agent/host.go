@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -30,43 +31,43 @@ func (h Host) find(settings controller.Settings, log *slog.Logger) (controller.C
 
 // open is find for an agent, which needs its state directory.
 func (h Host) open(settings controller.Settings, log *slog.Logger) (controller.Config, error) {
-	config, err := h.find(settings, log)
+	control, err := h.find(settings, log)
 	if err != nil {
-		return config, err
+		return control, err
 	}
 	if err := os.MkdirAll(h.StateDir, 0o700); err != nil {
-		return config, fmt.Errorf("%w; set --state-dir to a directory that the agent may write", err)
+		return control, fmt.Errorf("%w; set --state-dir to a directory that the agent may write", err)
 	}
-	return config, nil
+	return control, nil
 }
 
 // connect adds the runtime, if there is one, and returns what closes it.
-func (h Host) connect(config *controller.Config, nodeRuntime string) (func(), error) {
+func (h Host) connect(control *controller.Config, nodeRuntime string) (func(), error) {
 	client, err := runtimes.Find(h.RuntimeEndpoint, nodeRuntime)
-	return attach(config, client, err)
+	return attach(control, client, err)
 }
 
-func attach(config *controller.Config, client runtimes.Client, err error) (func(), error) {
+func attach(control *controller.Config, client runtimes.Client, err error) (func(), error) {
 	if err != nil {
 		return nil, fmt.Errorf("--runtime-endpoint: %w", err)
 	}
 	if client == nil {
 		return func() {}, nil
 	}
-	config.Runtime = client
+	control.Runtime = client
 	return func() { _ = client.Close() }, nil
 }
 
 // Restore gives back what an agent that is gone left held, and returns the number of pods. It fails
 // if any pod is still held back. pods may be nil: it is needed only where a record is lost.
 func Restore(ctx context.Context, host Host, pods controller.PodSource, log *slog.Logger) (int, error) {
-	config, err := host.find(controller.DefaultSettings(), log)
+	control, err := host.find(controller.DefaultSettings(), log)
 	if err != nil {
 		return 0, err
 	}
-	config.Pods = pods
+	control.Pods = pods
 	client, err := runtimes.FindAny(host.RuntimeEndpoint)
-	disconnect, err := attach(&config, client, err)
+	disconnect, err := attach(&control, client, err)
 	if err != nil {
 		return 0, err
 	}
@@ -74,7 +75,7 @@ func Restore(ctx context.Context, host Host, pods controller.PodSource, log *slo
 
 	waiting, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	c, err := controller.Open(waiting, config)
+	c, err := controller.Open(waiting, control)
 	if errors.Is(err, ledger.ErrLocked) {
 		return 0, fmt.Errorf("%w: delete its DaemonSet, or label the node %s=observe, and it releases the node itself", ledger.ErrLocked, ModeLabel)
 	} else if err != nil {
@@ -87,13 +88,13 @@ func Restore(ctx context.Context, host Host, pods controller.PodSource, log *slo
 	if err != nil {
 		err = fmt.Errorf("the node is not restored: %w", err)
 	}
-	return released, errors.Join(err, forgetConfig(host.StateDir))
+	return released, errors.Join(err, config.RemoveLastGood(host.StateDir))
 }
 
-func releaseLedger(ctx context.Context, config controller.Config, lockWait, releaseWait time.Duration) (int, error) {
+func releaseLedger(ctx context.Context, control controller.Config, lockWait, releaseWait time.Duration) (int, error) {
 	waiting, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
-	c, err := controller.Open(waiting, config)
+	c, err := controller.Open(waiting, control)
 	if err != nil {
 		return 0, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"gleaner.dev/gleaner/internal/fleet"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -155,22 +156,23 @@ var errOutput = errors.New("write the output")
 
 // repeat outlasts an agent's restart and an API server's outage, and says each new failure once.
 func (f *statusFlags) repeat(ctx context.Context, out, errs io.Writer, show view) error {
-	for last := ""; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(f.interval):
-		}
+	var last string
+	err := wait.PollUntilContextCancel(ctx, f.interval, false, func(ctx context.Context) (bool, error) {
 		switch err := f.frame(ctx, out, show); {
 		case err == nil || ctx.Err() != nil:
 			last = ""
 		case errors.Is(err, errOutput):
-			return err
+			return false, err
 		case err.Error() != last:
 			last = err.Error()
 			_, _ = fmt.Fprintf(errs, "gleaner: %s; trying again\n", printable(last))
 		}
+		return false, nil
+	})
+	if wait.Interrupted(err) {
+		return nil
 	}
+	return err
 }
 
 func isTerminal(out io.Writer) bool {

@@ -74,7 +74,7 @@ func New(o Options) (*Actor, error) {
 	}
 	a := &Actor{
 		node: o.Node, core: core, pods: o.Pods, log: o.Logger, now: time.Now,
-		records: make(chan *stats.Record, backlog), failing: map[string]bool{},
+		records: make(chan *stats.Record, backlog), failing: map[string]bool{}, events: newNotices(),
 	}
 	a.Configure(o.Settings)
 	label, _ := o.Node.Label(EnabledLabel)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -34,11 +35,18 @@ func nameOf(pod podtracker.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 }
 
-// notices decides what is worth an Event. The zero value has reported nothing.
+// notices decides what is worth an Event.
 type notices struct {
 	queue               []notice
-	actions, conditions allowance
+	actions, conditions *rate.Limiter
 	standing            map[subject]condition
+}
+
+func newNotices() notices {
+	return notices{
+		actions: rate.NewLimiter(rate.Every(eventRefill), eventBurst), conditions: rate.NewLimiter(rate.Every(eventRefill), eventBurst),
+		standing: map[subject]condition{},
+	}
 }
 
 type subject struct {
@@ -52,7 +60,7 @@ type condition struct {
 }
 
 // act tells of something that the agent did.
-func (n *notices) act(now time.Time, what notice) { n.add(now, what, &n.actions) }
+func (n *notices) act(now time.Time, what notice) { n.add(now, what, n.actions) }
 
 // hold tells of a condition once, when it has lasted. It reports whether it did so now.
 func (n *notices) hold(now time.Time, what notice, lasted time.Duration) bool {
@@ -61,17 +69,14 @@ func (n *notices) hold(now time.Time, what notice, lasted time.Duration) bool {
 	if !known {
 		c.since = now
 	}
-	news := !c.reported && now.Sub(c.since) >= lasted && n.add(now, what, &n.conditions)
+	news := !c.reported && now.Sub(c.since) >= lasted && n.add(now, what, n.conditions)
 	c.last, c.reported = now, c.reported || news
-	if n.standing == nil {
-		n.standing = map[subject]condition{}
-	}
 	n.standing[key] = c
 	return news
 }
 
-func (n *notices) add(now time.Time, what notice, from *allowance) bool {
-	if !from.take(now) {
+func (n *notices) add(now time.Time, what notice, from *rate.Limiter) bool {
+	if !from.AllowN(now, 1) {
 		return false
 	}
 	what.at = now
@@ -114,16 +119,4 @@ func (n *notices) forget(now time.Time) {
 		away := now.Sub(c.last)
 		return away > forgetAfter || away > 0 && !c.reported
 	})
-}
-
-// allowance is a token bucket, kept as the time at which it is full again.
-type allowance struct{ full time.Time }
-
-func (a *allowance) take(now time.Time) bool {
-	owed := max(a.full.Sub(now), 0) + eventRefill
-	if owed > eventBurst*eventRefill {
-		return false
-	}
-	a.full = now.Add(owed)
-	return true
 }

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -132,10 +133,6 @@ func (w workload) owns(owner podtracker.Owner) bool {
 
 // listBEPods returns the BE pods in view, by namespace, as the agents class them.
 func (e *exam) listBEPods(ctx context.Context) (map[string][]podtracker.Pod, error) {
-	// A tracker would retry a refusal in silence.
-	if _, err := e.pods(); err != nil {
-		return nil, err
-	}
 	options := podtracker.Options{Rules: e.config.Rules}
 	if e.Host != nil {
 		options.Node = e.Host.Node
@@ -146,9 +143,8 @@ func (e *exam) listBEPods(ctx context.Context) (map[string][]podtracker.Pod, err
 	}
 	ctx, cancel := fleet.WithTimeout(ctx, max(e.Timeout, allPodsWait))
 	defer cancel()
-	go tracker.Run(ctx)
-	if err := tracker.WaitForSync(ctx); err != nil {
-		return nil, err
+	if err := tracker.Load(ctx); err != nil {
+		return nil, errors.Unwrap(err) // The finding says what was asked for.
 	}
 	pods := map[string][]podtracker.Pod{}
 	for _, pod := range tracker.Snapshot().Pods {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -116,15 +118,9 @@ const reconnectDelay = time.Second
 
 // keepWatching runs stream again whenever it ends.
 func keepWatching(ctx context.Context, report func(controller.Event), stream func()) {
-	for {
-		if stream(); ctx.Err() != nil {
-			return
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if stream(); ctx.Err() == nil {
+			report(controller.Event{Type: controller.Disconnected})
 		}
-		report(controller.Event{Type: controller.Disconnected})
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(reconnectDelay):
-		}
-	}
+	}, reconnectDelay)
 }

@@ -8,14 +8,13 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"net/url"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	"github.com/prometheus/common/model"
 )
 
 // The limits of a query's answer and of its token, in bytes.
@@ -69,10 +68,6 @@ func (q *querier) measure(ctx context.Context) (measurement, error) {
 }
 
 func (q *querier) request(ctx context.Context) (*http.Request, error) {
-	text, err := nameNode(q.query.text, q.query.node)
-	if err != nil {
-		return nil, err
-	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, q.query.url, nil)
 	if err != nil {
 		return nil, errors.New("promql.url is not a URL")
@@ -80,19 +75,16 @@ func (q *querier) request(ctx context.Context) (*http.Request, error) {
 	address := request.URL
 	address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/api/v1/query") + "/api/v1/query"
 	values := address.Query()
-	values.Set("query", text)
+	values.Set("query", nodeVariable.ReplaceAllLiteralString(q.query.text, q.query.node))
 	values.Set("timeout", strconv.FormatFloat(q.timeout.Seconds(), 'f', -1, 64))
 	address.RawQuery = values.Encode()
 	request.Header.Set("User-Agent", userAgent)
-	return request, q.authorize(request, address.User)
+	return request, q.authorize(request)
 }
 
 // authorize reads the token each time, because the kubelet rotates it.
-func (q *querier) authorize(request *http.Request, user *url.Userinfo) error {
+func (q *querier) authorize(request *http.Request) error {
 	if q.query.tokenFile == "" {
-		if password, ok := user.Password(); ok {
-			request.SetBasicAuth(user.Username(), password)
-		}
 		return nil
 	}
 	if info, err := os.Stat(q.query.tokenFile); err == nil && (!info.Mode().IsRegular() || info.Size() > maxToken) {
@@ -110,26 +102,9 @@ func (q *querier) authorize(request *http.Request, user *url.Userinfo) error {
 	return nil
 }
 
-// nameNode replaces $node. A node's name has only letters, digits, dots and dashes, so it cannot
+// nodeVariable stands for the node's name. That has only letters, digits, dots and dashes, so it cannot
 // leave the string that it stands in.
-func nameNode(query, node string) (string, error) {
-	variable := regexp.MustCompile(`\$node\b|\$\{node\}`)
-	if variable.MatchString(query) && len(validation.IsDNS1123Subdomain(node)) > 0 {
-		return "", fmt.Errorf("%.60q is not a node's name, and cannot stand for $node", node)
-	}
-	return variable.ReplaceAllLiteralString(query, node), nil
-}
-
-// point is the value in a pair such as [1700000000.5, "0.042"].
-type point string
-
-func (p *point) UnmarshalJSON(text []byte) error {
-	var raw [2]json.RawMessage
-	if err := json.Unmarshal(text, &raw); err != nil {
-		return err
-	}
-	return json.Unmarshal(raw[1], (*string)(p))
-}
+var nodeVariable = regexp.MustCompile(`\$node\b|\$\{node\}`)
 
 // worstOf returns the highest latency in an answer. NaN is what histogram_quantile makes of no
 // requests, so a series with that value is only left out.
@@ -137,20 +112,22 @@ func worstOf(body []byte) (time.Duration, error) {
 	var answer struct {
 		Status string
 		Data   struct {
-			ResultType string
+			ResultType model.ValueType
 			Result     json.RawMessage
 		}
 	}
 	if err := json.Unmarshal(body, &answer); err != nil || answer.Status != "success" {
 		return 0, errNotPrometheus
 	}
-	series := make([]struct{ Value point }, 1)
+	series := make([]model.Sample, 1)
 	var err error
 	switch answer.Data.ResultType {
-	case "vector":
+	case model.ValVector:
 		err = json.Unmarshal(answer.Data.Result, &series)
-	case "scalar":
-		err = json.Unmarshal(answer.Data.Result, &series[0].Value)
+	case model.ValScalar:
+		var scalar model.Scalar
+		err = json.Unmarshal(answer.Data.Result, &scalar)
+		series[0] = model.Sample{Value: scalar.Value, Timestamp: scalar.Timestamp}
 	default:
 		return 0, errors.New("promql.query must give an instant vector or a scalar")
 	}
@@ -159,14 +136,13 @@ func worstOf(body []byte) (time.Duration, error) {
 	}
 	worst := time.Duration(-1)
 	for _, s := range series {
-		seconds, err := strconv.ParseFloat(string(s.Value), 64)
-		if err != nil {
+		if s.Histogram != nil || s.Timestamp == 0 {
 			return 0, errors.New("promql.query must give numbers")
 		}
-		if math.IsNaN(seconds) {
+		if math.IsNaN(float64(s.Value)) {
 			continue
 		}
-		latency, err := believe(seconds)
+		latency, err := believe(float64(s.Value))
 		if err != nil {
 			return 0, err
 		}

@@ -112,14 +112,13 @@ func TestBadAnswers(t *testing.T) {
 		"negative":  {vector("0.01", "-1"), "negative"},
 		"huge":      {vector("1e300"), "over an hour"},
 		"infinite":  {vector("+Inf"), "over an hour"},
-		"words":     {vector(secret), "must give numbers"},
+		"words":     {vector(secret), "promql.url"},
+		"histogram": {result("vector", `[{"histogram":[1,{"count":"1","sum":"1"}]}]`), "must give numbers"},
 		"no value":  {result("vector", "[{}]"), "must give numbers"},
 		"matrix":    {result("matrix", "[]"), "instant vector"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			settings := querying()
-			settings.PromQL.URL = "http://user:" + secret + "@" + prometheus
-			story(t, settings, func(w *world) {
+			story(t, querying(), func(w *world) {
 				w.listen(prometheus, c.serve)
 				w.put(labelled(1))
 				if w.wantFailure(c.cause); len(w.dialled) != 1 {
@@ -157,9 +156,6 @@ func TestTheQueryNamesTheNodeAndCarriesTheLatestToken(t *testing.T) {
 			w.Errorf("asked for %v", got.URL)
 		}
 	})
-	if query, err := nameNode(`a{node="$node"}`, `x"} or vector(0) #`); err == nil {
-		t.Errorf("a name left its string: %s", query)
-	}
 }
 
 func TestAHandshakeThatHangsIsNotLeftOpen(t *testing.T) {

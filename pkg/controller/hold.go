@@ -131,12 +131,3 @@ func unlessGone(err error) error {
 	}
 	return err
 }
-
-func firstOf(errs []error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

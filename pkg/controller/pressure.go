@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -106,7 +107,7 @@ func (g *gauged) mayBeThrottled(spec *podtracker.Pod) bool {
 		own.Throttled, errs = own.Throttled+throttling.Throttled, append(errs, err)
 		group.Close()
 	}
-	throttles, known := g.throttles.add(own.Throttled, firstOf(errs))
+	throttles, known := g.throttles.add(own.Throttled, cmp.Or(errs...))
 	return !known || throttles > 0
 }
 

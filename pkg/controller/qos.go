@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -113,7 +114,7 @@ func (c *Controller) correctWeights(now time.Time) {
 	if c.qos.unsaved {
 		c.saveCorrections()
 	}
-	err := firstOf(errs)
+	err := cmp.Or(errs...)
 	if err != nil && c.qos.err == nil {
 		c.log.Error("cannot correct the weight of a QoS cgroup", "error", err)
 	}

@@ -100,7 +100,7 @@ func (c *Controller) release(p *pod, now time.Time) error {
 		c.counters.Releases++
 		c.log.Info("released a pod", "pod", p.name())
 	}
-	return firstOf(errs)
+	return cmp.Or(errs...)
 }
 
 func (c *Controller) releaseContainer(p *pod, k *container, now time.Time) error {
