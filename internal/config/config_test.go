@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -221,4 +222,22 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("wrote\n%s\nand read\n%s", &c, &again)
 		}
 	})
+}
+
+// Release fa4237e printed this file, with no key at its default. Never write it anew.
+func TestAConfigOfTheFirstReleaseMeansTheSame(t *testing.T) {
+	const path = "testdata/v1.yaml"
+	text, err := os.ReadFile(path)
+	must(t, err)
+	loaded, err := Load(path)
+	must(t, err)
+	now := slices.Collect(strings.Lines(loaded.String()))
+	for line := range strings.Lines(string(text)) {
+		if !slices.Contains(now, line) {
+			t.Errorf("%q is lost in\n%s", line, &loaded)
+		}
+	}
+	if len(loaded.Warnings) > 0 {
+		t.Errorf("it warns: %q", loaded.Warnings)
+	}
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -10,18 +9,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-const (
-	// quietTime lets an editor, or the kubelet, finish a save of several steps.
-	quietTime = 250 * time.Millisecond
-	// writerWait is the time between looks at a file that is open for writing.
-	writerWait = time.Second
-	// recheckTime catches what the kernel does not report, as on NFS or when inotify is used up.
-	recheckTime = time.Minute
-)
+// pollInterval is the time between reads of the file. It works on every file system, and is short
+// beside the minute that the kubelet takes to pass a ConfigMap on.
+const pollInterval = 2 * time.Second
 
 // Watcher follows the config file, and keeps a copy of the last good one on the node.
 type Watcher struct {
@@ -29,6 +25,10 @@ type Watcher struct {
 	log     *slog.Logger
 	current Config
 	state   atomic.Pointer[stats.Config]
+
+	// last is what the file held at the last poll, or why it could not be read. reads counts the polls that found that.
+	last  string
+	reads int
 
 	lastGood lastGood
 	// accepted is the text of the file when it was last good.
@@ -92,51 +92,29 @@ func (w *Watcher) Run(ctx context.Context, apply func(Config)) {
 	if info, err := os.Stat(w.path); w.path == "" || err == nil && !info.Mode().IsRegular() {
 		return
 	}
-	changes := newChanges(w.path, w.log)
-	defer changes.close()
-	look := time.NewTimer(0) // The file may have changed since it was loaded.
-	defer look.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case event := <-changes.events:
-			if changes.concerns(event) {
-				look.Reset(quietTime)
-			}
-		case <-changes.errors: // Events were lost.
-			look.Reset(quietTime)
-		case <-look.C:
-			changes.follow()
-			look.Reset(w.reload(apply))
-		}
-	}
+	wait.UntilWithContext(ctx, func(context.Context) { w.poll(apply) }, pollInterval)
 }
 
-// reload puts the file in force or refuses it, and returns when to look again.
-func (w *Watcher) reload(apply func(Config)) time.Duration {
-	if beingWritten(w.path) {
-		return writerWait
-	}
+// poll puts the file in force or refuses it, once two reads in a row agree. One read may fall into the
+// middle of a save.
+func (w *Watcher) poll(apply func(Config)) {
 	text, err := readFile(w.path)
+	if read := fmt.Sprint(err, ":", string(text)); read != w.last {
+		w.last, w.reads = read, 0
+	}
+	if w.reads++; w.reads != 2 {
+		return
+	}
+	var next Config
+	if err == nil {
+		next, err = w.parse(text)
+	}
 	if err != nil {
 		w.refuse(err)
-		return recheckTime
+		return
 	}
-	// A writer may have begun, or even finished, during the read.
-	if writing := beingWritten(w.path); writing || !w.holds(text) {
-		return writerWait
-	}
-	next, err := w.parse(text)
-	if err != nil {
-		w.refuse(err)
-		return recheckTime
-	}
-	if before := w.accepted.Load(); before == nil || !bytes.Equal(*before, text) {
-		w.accepted.Store(&text)
-	}
+	w.accepted.Store(&text)
 	w.accept(next, apply)
-	return recheckTime
 }
 
 // parse also refuses an empty file, such as a failed write leaves, unless it changes nothing.
@@ -146,11 +124,6 @@ func (w *Watcher) parse(text []byte) (Config, error) {
 		err = fmt.Errorf("config %s: the file is empty: write {} to return to the defaults", w.path)
 	}
 	return next, err
-}
-
-func (w *Watcher) holds(text []byte) bool {
-	again, err := readFile(w.path)
-	return err == nil && bytes.Equal(again, text)
 }
 
 func (w *Watcher) refuse(err error) {

@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"gleaner.dev/gleaner/internal/ledger"
@@ -26,6 +26,11 @@ func save(t *testing.T, path, text string) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	must(t, os.WriteFile(path, []byte(text), 0o600))
+}
+
+func (w *Watcher) reload(apply func(Config)) {
+	w.poll(apply)
+	w.poll(apply)
 }
 
 // project updates a volume as the kubelet does.
@@ -66,27 +71,27 @@ func TestEveryWayOfSavingIsNoticed(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			path := filepath.Join(t.TempDir(), "config.yaml")
-			write(t, path, "cpu.interval: 1s")
-			w, _ := Open(path, t.TempDir(), slog.New(slog.DiscardHandler))
-			write(t, path, "cpu.interval: 2s") // A change before Run is not missed.
-			// The deadline comes before the watcher would look of its own accord.
-			ctx, cancel := context.WithTimeout(t.Context(), recheckTime-time.Second)
-			defer cancel()
-			applied := make(chan Config, 10)
-			go w.Run(ctx, func(c Config) { applied <- c })
-			for want := 2 * time.Second; want <= 4*time.Second; want += time.Second {
-				select {
-				case got := <-applied:
-					if got.Settings.Interval != want {
-						t.Fatalf("got %v, want %v", got.Settings.Interval, want)
+			synctest.Test(t, func(t *testing.T) {
+				path := filepath.Join(t.TempDir(), "config.yaml")
+				write(t, path, "cpu.interval: 1s")
+				w, _ := Open(path, t.TempDir(), slog.New(slog.DiscardHandler))
+				write(t, path, "cpu.interval: 2s") // A change before Run is not missed.
+				ctx, cancel := context.WithTimeout(t.Context(), 3*2*pollInterval)
+				defer cancel()
+				applied := make(chan Config, 10)
+				go w.Run(ctx, func(c Config) { applied <- c })
+				for want := 2 * time.Second; want <= 4*time.Second; want += time.Second {
+					select {
+					case got := <-applied:
+						if got.Settings.Interval != want {
+							t.Fatalf("got %v, want %v", got.Settings.Interval, want)
+						}
+					case <-ctx.Done():
+						t.Fatalf("%v was never applied", want)
 					}
-				case <-ctx.Done():
-					t.Fatalf("%v was never applied", want)
+					write(t, path, "cpu.interval: "+(want+time.Second).String())
 				}
-				write(t, path, "cpu.interval: "+(want+time.Second).String())
-			}
+			})
 		})
 	}
 }
@@ -116,8 +121,8 @@ func TestOnlyAGoodChangeIsApplied(t *testing.T) {
 			must(t, os.Remove(path))
 		}
 		log.Reset()
-		for range 2 {
-			w.reload(func(Config) { applied++ })
+		for range 4 {
+			w.poll(func(Config) { applied++ })
 		}
 		state := w.State()
 		if applied != step.reloads || state.Reloads != applied || (state.Refused == "") != (step.refused == "") || !strings.Contains(state.Refused, step.refused) {
@@ -130,22 +135,19 @@ func TestOnlyAGoodChangeIsApplied(t *testing.T) {
 }
 
 func TestAHalfWrittenFileIsLeftAlone(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells whether a file is open for writing")
-	}
 	file, err := os.Create(filepath.Join(t.TempDir(), "config.yaml"))
 	must(t, err)
 	w, _ := Open(file.Name(), t.TempDir(), slog.New(slog.DiscardHandler))
 	for _, part := range []string{"cpu.interval: 2s\n", "mode: observe\n"} {
 		_, err = file.WriteString(part)
 		must(t, err)
-		if wait := w.reload(func(c Config) { t.Errorf("applied\n%s", &c) }); wait != writerWait || w.State() != (stats.Config{}) {
-			t.Errorf("it waits %v, with the state %+v", wait, w.State())
+		if w.poll(func(c Config) { t.Errorf("applied\n%s", &c) }); w.State() != (stats.Config{}) {
+			t.Errorf("the state is %+v", w.State())
 		}
 	}
 	must(t, file.Close())
 	var got Config
-	if w.reload(func(c Config) { got = c }); got.Settings.Mode != controller.Observe || got.Settings.Interval != 2*time.Second {
+	if w.poll(func(c Config) { got = c }); got.Settings.Mode != controller.Observe || got.Settings.Interval != 2*time.Second {
 		t.Errorf("got\n%s", &got)
 	}
 }

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package config
-
-func beingWritten(string) bool { return false }
