@@ -39,10 +39,8 @@ type sample struct {
 }
 
 type reading struct {
-	at    time.Time
-	used  time.Duration
-	quota units.Millicores
-	cgroups.Throttling
+	at time.Time
+	cgroups.Sample
 }
 
 func (m *meter) measure(ctx context.Context) []stats.MeasuredPod {
@@ -81,23 +79,17 @@ func (m *meter) sample() sample {
 	for _, spec := range m.snapshot().Pods {
 		groups, _ := m.tree.Pod(cgroups.PodRef{ID: spec.CgroupID, QoS: spec.QoS}).Containers()
 		for id, group := range groups {
-			used, usageErr := group.Usage()
-			at := time.Now()
-			throttling, throttlingErr := group.Throttling()
-			bandwidth, bandwidthErr := group.Bandwidth()
-			group.Close()
-			if usageErr == nil && throttlingErr == nil && bandwidthErr == nil {
-				readings[id] = reading{at, used, bandwidth.Limit(), throttling}
+			if read, err := group.Sample(); err == nil {
+				readings[id] = reading{time.Now(), read}
 			}
+			group.Close()
 		}
 	}
 	return sample{time.Now(), readings}
 }
 
 func (r reading) since(before reading, name string) stats.MeasuredContainer {
-	c := stats.MeasuredContainer{Name: name, Use: units.Rate(r.used-before.used, r.at.Sub(before.at)), Quota: r.quota}
-	if periods := r.Periods - before.Periods; periods > 0 {
-		c.Throttled = min(100*units.Percent(r.Throttled-before.Throttled)/units.Percent(periods), 100)
+	return stats.MeasuredContainer{
+		Name: name, Use: units.Rate(r.Used-before.Used, r.at.Sub(before.at)), Quota: r.Bandwidth.Limit(), Throttled: r.Since(before.Throttling),
 	}
-	return c
 }

@@ -31,13 +31,13 @@ func (g *Group) Bandwidth() (units.Bandwidth, error) {
 
 func (g *Group) readBandwidth() (units.Bandwidth, error) {
 	if g.tree.Version == V2 {
-		return parsed(g, g.tree.cpu, "cpu.max", parseMax)
+		return parsed(g, CPU, "cpu.max", parseMax)
 	}
-	quota, err := parsed(g, g.tree.cpu, "cpu.cfs_quota_us", parseQuota)
+	quota, err := parsed(g, CPU, "cpu.cfs_quota_us", parseQuota)
 	if err != nil {
 		return units.Bandwidth{}, err
 	}
-	period, err := parsed(g, g.tree.cpu, "cpu.cfs_period_us", parseCount)
+	period, err := parsed(g, CPU, "cpu.cfs_period_us", parseCount)
 	return units.Bandwidth{Quota: quota, Period: units.Microseconds(period)}, err
 }
 
@@ -49,7 +49,7 @@ func (g *Group) SetBandwidth(b units.Bandwidth) error {
 		return g.setBandwidth(b)
 	}
 	if g.tree.Version == V1 { // The inner quota would bound the outer one from below.
-		if err := inner.write("cpu.cfs_quota_us", "-1"); err != nil {
+		if err := inner.write(CPU, "cpu.cfs_quota_us", "-1"); err != nil {
 			return err
 		}
 	}
@@ -72,17 +72,17 @@ func (g *Group) setBandwidth(b units.Bandwidth) error {
 	// period goes in before the quota, and a shorter one after it.
 	period := strconv.FormatInt(int64(b.Period), 10)
 	if b.Period > old.Period {
-		if err := g.write("cpu.cfs_period_us", period); err != nil {
+		if err := g.write(CPU, "cpu.cfs_period_us", period); err != nil {
 			return err
 		}
 	}
 	if b.Quota != old.Quota {
-		if err := g.write("cpu.cfs_quota_us", strconv.FormatInt(int64(b.Quota), 10)); err != nil {
+		if err := g.write(CPU, "cpu.cfs_quota_us", strconv.FormatInt(int64(b.Quota), 10)); err != nil {
 			return err
 		}
 	}
 	if b.Period < old.Period {
-		return g.write("cpu.cfs_period_us", period)
+		return g.write(CPU, "cpu.cfs_period_us", period)
 	}
 	return nil
 }
@@ -92,7 +92,7 @@ func (g *Group) setMax(b units.Bandwidth) error {
 	if b.Quota == units.NoQuota {
 		value = fmt.Sprintf("max %d", b.Period)
 	}
-	return g.write("cpu.max", value)
+	return g.write(CPU, "cpu.max", value)
 }
 
 // Burst reads how much unused quota the group may save up. The kernel refuses a quota below it.
@@ -111,7 +111,7 @@ func (g *Group) readBurst() (units.Microseconds, error) {
 	if g.tree.Version == V2 {
 		name = "cpu.max.burst"
 	}
-	burst, err := parsed(g, g.tree.cpu, name, parseCount)
+	burst, err := parsed(g, CPU, name, parseCount)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
 	}

@@ -8,7 +8,7 @@ func (g *Group) CPUs() (cpuset.CPUSet, error) {
 	if g.tree.Version == V2 {
 		name = "cpuset.cpus.effective"
 	}
-	return parsed(g, g.tree.cpuset, name, func(text []byte) (cpuset.CPUSet, error) {
+	return parsed(g, CPUSet, name, func(text []byte) (cpuset.CPUSet, error) {
 		if string(text) != g.cpusText {
 			cpus, err := cpuset.Parse(string(text))
 			if err != nil {

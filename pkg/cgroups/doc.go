@@ -1,4 +1,5 @@
-// Package cgroups finds, reads and writes the CPU controls of Kubernetes pods and containers.
+// Package cgroups finds the cgroups of Kubernetes pods and containers, for any controller, and reads
+// and writes their CPU controls.
 //
 // [Open] detects the layout: cgroup v1, hybrid or v2, the cgroupfs or the systemd driver, and a
 // kubepods cgroup that is nested, as in kind. Nothing is configured.

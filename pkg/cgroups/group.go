@@ -42,7 +42,7 @@ type openFile struct {
 	fd   int
 }
 
-// Dir returns the group's directory in the CPU controller's hierarchy.
+// Dir returns the group's directory in the hierarchy of [CPU], by which pods and containers are listed.
 func (g *Group) Dir() string { return g.dir }
 
 // containerDir matches <id>, crio-<id> and {cri-containerd,crio,docker}-<id>.scope, but not the
@@ -89,15 +89,15 @@ func (g *Group) closeFile(name string) {
 	}
 }
 
-func (g *Group) descriptor(mount, name string) (int, error) {
+func (g *Group) descriptor(c Controller, name string) (int, error) {
 	for _, file := range g.open {
 		if file.name == name {
 			return file.fd, nil
 		}
 	}
-	fd, err := unix.Open(filepath.Join(mount, g.path, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(filepath.Join(g.DirOf(c), name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return 0, g.fileError("open", mount, name, err)
+		return 0, g.fileError("open", c, name, err)
 	}
 	if g.open == nil {
 		g.buf = make([]byte, 256)
@@ -107,8 +107,8 @@ func (g *Group) descriptor(mount, name string) (int, error) {
 }
 
 // read returns a file's trimmed content, which is valid until the next read.
-func (g *Group) read(mount, name string) ([]byte, error) {
-	fd, err := g.descriptor(mount, name)
+func (g *Group) read(c Controller, name string) ([]byte, error) {
+	fd, err := g.descriptor(c, name)
 	if err != nil {
 		return nil, err
 	}
@@ -117,10 +117,10 @@ func (g *Group) read(mount, name string) ([]byte, error) {
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, errors.ErrUnsupported): // The other files are as good as before.
-			return nil, g.fileError("read", mount, name, err)
+			return nil, g.fileError("read", c, name, err)
 		case err != nil:
 			g.Close()
-			return nil, g.fileError("read", mount, name, err)
+			return nil, g.fileError("read", c, name, err)
 		case n == len(g.buf):
 			g.buf = make([]byte, 2*n)
 		default:
@@ -130,37 +130,37 @@ func (g *Group) read(mount, name string) ([]byte, error) {
 }
 
 // parsed reads a file and parses it, naming the file and quoting its content if that fails.
-func parsed[T any](g *Group, mount, name string, parse func([]byte) (T, error)) (T, error) {
+func parsed[T any](g *Group, c Controller, name string, parse func([]byte) (T, error)) (T, error) {
 	var zero T
-	text, err := g.read(mount, name)
+	text, err := g.read(c, name)
 	if err != nil {
 		return zero, err
 	}
 	value, err := parse(text)
 	if err != nil {
-		return zero, g.fileError("parse", mount, name, fmt.Errorf("%q: %w", text, err))
+		return zero, g.fileError("parse", c, name, fmt.Errorf("%q: %w", text, err))
 	}
 	return value, nil
 }
 
-func (g *Group) write(name, value string) error {
+func (g *Group) write(c Controller, name, value string) error {
 	g.Refresh()
-	fd, err := unix.Open(filepath.Join(g.Dir(), name), unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(filepath.Join(g.DirOf(c), name), unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0)
 	if err == nil {
 		_, err = unix.Write(fd, []byte(value))
 		err = errors.Join(err, unix.Close(fd))
 	}
 	if err != nil {
-		return g.fileError("write "+strconv.Quote(value)+" to", g.tree.cpu, name, err)
+		return g.fileError("write "+strconv.Quote(value)+" to", c, name, err)
 	}
 	return nil
 }
 
-func (g *Group) fileError(op, mount, name string, err error) error {
+func (g *Group) fileError(op string, c Controller, name string, err error) error {
 	if errors.Is(err, unix.ENODEV) { // What an open file says once its cgroup is removed.
 		err = fs.ErrNotExist
 	}
-	return &fs.PathError{Op: op, Path: filepath.Join(mount, g.path, name), Err: err}
+	return &fs.PathError{Op: op, Path: filepath.Join(g.DirOf(c), name), Err: err}
 }
 
 // parseCount parses a number that cannot be negative.

@@ -19,7 +19,7 @@ func groupWith(t *testing.T, version Version, files map[string]string) *Group {
 	for name, content := range files {
 		put(t, content, root, "group", name)
 	}
-	g := (&Tree{Version: version, Driver: Systemd, cpu: root, cpuacct: root, cpuset: root}).group("group")
+	g := (&Tree{Version: version, Driver: Systemd, root: root, mounts: map[Controller]string{CPU: ".", CPUAcct: ".", CPUSet: "."}}).group("group")
 	t.Cleanup(g.Close)
 	return g
 }

@@ -38,27 +38,24 @@ type Tree struct {
 	Version Version
 	Driver  Driver
 
-	// Where each controller is mounted. On v2 they are all the same.
-	cpu, cpuacct, cpuset string
+	// root is where the cgroups are mounted. On v1, mounts holds the name of each controller's folder in it.
+	root   string
+	mounts map[Controller]string
 	// kubepods is the cgroup of all pods, relative to a mount.
 	kubepods string
 }
 
 // Open detects the layout below mount, which is usually /sys/fs/cgroup.
 func Open(mount string) (*Tree, error) {
-	t := &Tree{Version: V2, Driver: Cgroupfs, cpu: mount, cpuacct: mount, cpuset: mount}
+	t := &Tree{Version: V2, Driver: Cgroupfs, root: mount}
 	if !exists(filepath.Join(mount, "cgroup.controllers")) {
-		t.Version = V1
-		t.cpu = firstExisting(mount, "cpu,cpuacct", "cpuacct,cpu", "cpu")
-		t.cpuacct = firstExisting(mount, "cpu,cpuacct", "cpuacct,cpu", "cpuacct")
-		t.cpuset = filepath.Join(mount, "cpuset")
-		if t.cpu == "" || t.cpuacct == "" {
+		if t.Version, t.mounts = V1, findMounts(mount); t.mounts[CPU] == "" || t.mounts[CPUAcct] == "" {
 			return nil, fmt.Errorf("%q holds neither a cgroup v2 tree nor the v1 cpu and cpuacct controllers", mount)
 		}
 	}
 	found := t.findKubepods()
 	if found == nil {
-		return nil, fmt.Errorf("no kubepods cgroup below %q: no kubelet has run here, or this is a container's own view", t.cpu)
+		return nil, fmt.Errorf("no kubepods cgroup below %q: no kubelet has run here, or this is a container's own view", t.mount(CPU))
 	}
 	return found, nil
 }
@@ -72,7 +69,7 @@ func (t Tree) findKubepods() *Tree {
 		var best *Tree
 		most := -1
 		for _, parent := range level {
-			names, _ := subdirectories(filepath.Join(t.cpu, parent)) // What vanished holds no kubepods.
+			names, _ := subdirectories(filepath.Join(t.mount(CPU), parent)) // What vanished holds no kubepods.
 			for _, name := range names {
 				candidate := t
 				candidate.kubepods = filepath.Join(parent, name)
@@ -121,23 +118,19 @@ func (t *Tree) Pod(ref PodRef) *Group {
 	return t.group(t.child(t.QoS(ref.QoS).path, "pod"+id))
 }
 
+// Classes lists the QoS classes, whose cgroups hold the pods'.
+var Classes = []corev1.PodQOSClass{corev1.PodQOSGuaranteed, corev1.PodQOSBurstable, corev1.PodQOSBestEffort}
+
 // Pods lists the pod cgroups that exist.
 func (t *Tree) Pods() ([]PodRef, error) {
 	var refs []PodRef
-	for _, class := range []corev1.PodQOSClass{corev1.PodQOSGuaranteed, corev1.PodQOSBurstable, corev1.PodQOSBestEffort} {
-		parent := t.QoS(class)
-		names, err := subdirectories(parent.Dir())
+	for _, class := range Classes {
+		names, err := subdirectories(t.QoS(class).Dir())
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		prefix := strings.TrimSuffix(filepath.Base(t.child(parent.path, "pod")), ".slice")
 		for _, name := range names {
-			id, ok := strings.CutPrefix(name, prefix)
-			if t.Driver == Systemd {
-				id = strings.ReplaceAll(strings.TrimSuffix(id, ".slice"), "_", "-")
-			}
-			// A name that does not lead back to its directory is not the kubelet's.
-			if ref := (PodRef{ID: id, QoS: class}); ok && id != "" && filepath.Base(t.Pod(ref).path) == name {
+			if ref, ok := t.PodNamed(class, name); ok {
 				refs = append(refs, ref)
 			}
 		}
@@ -145,8 +138,19 @@ func (t *Tree) Pods() ([]PodRef, error) {
 	return refs, nil
 }
 
+// PodNamed returns the pod that a name in the cgroup of a QoS class stands for, if it stands for one.
+func (t *Tree) PodNamed(class corev1.PodQOSClass, name string) (PodRef, bool) {
+	id, ok := strings.CutPrefix(name, strings.TrimSuffix(filepath.Base(t.child(t.QoS(class).path, "pod")), ".slice"))
+	if t.Driver == Systemd {
+		id = strings.ReplaceAll(strings.TrimSuffix(id, ".slice"), "_", "-")
+	}
+	// A name that does not lead back to its directory is not the kubelet's.
+	ref := PodRef{ID: id, QoS: class}
+	return ref, ok && id != "" && filepath.Base(t.Pod(ref).path) == name
+}
+
 // HasIdle reports whether the kernel has the idle class for cgroups, which came with Linux 5.15.
-func (t *Tree) HasIdle() bool { return exists(filepath.Join(t.cpu, t.kubepods, "cpu.idle")) }
+func (t *Tree) HasIdle() bool { return exists(filepath.Join(t.mount(CPU), t.kubepods, "cpu.idle")) }
 
 // Writable reports whether this process may write to the tree. It writes nothing to find out.
 func (t *Tree) Writable() bool {
@@ -162,7 +166,7 @@ func (t *Tree) child(parent, name string) string {
 }
 
 func (t *Tree) group(path string) *Group {
-	return &Group{tree: t, path: path, dir: filepath.Join(t.cpu, path)}
+	return &Group{tree: t, path: path, dir: filepath.Join(t.mount(CPU), path)}
 }
 
 func subdirectories(dir string) ([]string, error) {
@@ -174,15 +178,6 @@ func subdirectories(dir string) ([]string, error) {
 		}
 	}
 	return names, err
-}
-
-func firstExisting(dir string, names ...string) string {
-	for _, name := range names {
-		if path := filepath.Join(dir, name); exists(path) {
-			return path
-		}
-	}
-	return ""
 }
 
 func exists(path string) bool {

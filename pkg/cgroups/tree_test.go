@@ -1,6 +1,7 @@
 package cgroups
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -131,7 +132,7 @@ func FuzzDirectoryNames(f *testing.F) {
 		f.Add(name, true)
 	}
 	f.Fuzz(func(t *testing.T, name string, systemd bool) {
-		tree := &Tree{Version: V2, Driver: Cgroupfs, cpu: t.TempDir(), kubepods: "kubepods"}
+		tree := &Tree{Version: V2, Driver: Cgroupfs, root: t.TempDir(), kubepods: "kubepods"}
 		if systemd {
 			tree.Driver, tree.kubepods = Systemd, "kubepods.slice"
 		}
@@ -158,4 +159,30 @@ func FuzzDirectoryNames(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAPodIsFoundForAnyController(t *testing.T) {
+	const pod = "kubepods/burstable/poda"
+	for name, want := range map[string]map[Controller]string{
+		"v2": {CPU: "", Memory: "", BlkIO: "", "pids": ""},
+		"v1": {CPU: "cpu,cpuacct", CPUAcct: "cpu,cpuacct", Memory: "memory", BlkIO: "blkio", "net_prio": "net_cls,net_prio"},
+	} {
+		root := t.TempDir()
+		for _, mount := range want {
+			put(t, "", root, mount, pod, "cgroup.procs")
+		}
+		if name == "v2" {
+			put(t, "", root, "cgroup.controllers")
+		} else { // As systemd makes them.
+			must(t, errors.Join(os.Symlink("cpu,cpuacct", filepath.Join(root, "cpu")), os.Symlink("cpu,cpuacct", filepath.Join(root, "cpuacct"))))
+			want["hugetlb"] = "hugetlb" // It is not mounted, and must not pass for another.
+		}
+		tree, err := Open(root)
+		must(t, err)
+		for controller, mount := range want {
+			if got := tree.Pod(PodRef{"a", corev1.PodQOSBurstable}).DirOf(controller); got != filepath.Join(root, mount, pod) {
+				t.Errorf("%s, %s: got %s", name, controller, got)
+			}
+		}
+	}
 }

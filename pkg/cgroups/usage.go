@@ -2,22 +2,25 @@ package cgroups
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
 	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // Usage reads the CPU time that the group and its descendants have used. It wraps around after 292
 // years of CPU time, which a large node can reach. The difference of two readings stays right.
 func (g *Group) Usage() (time.Duration, error) {
 	if g.tree.Version == V1 {
-		nanoseconds, err := parsed(g, g.tree.cpuacct, "cpuacct.usage", func(text []byte) (uint64, error) {
+		nanoseconds, err := parsed(g, CPUAcct, "cpuacct.usage", func(text []byte) (uint64, error) {
 			return strconv.ParseUint(string(text), 10, 64)
 		})
 		return time.Duration(nanoseconds), err
 	}
-	microseconds, err := parsed(g, g.tree.cpu, "cpu.stat", func(text []byte) (int64, error) {
+	microseconds, err := parsed(g, CPU, "cpu.stat", func(text []byte) (int64, error) {
 		return statValue(text, "usage_usec ")
 	})
 	return time.Duration(microseconds) * time.Microsecond, err
@@ -30,12 +33,35 @@ type Throttling struct {
 
 // Throttling reads the group's counters.
 func (g *Group) Throttling() (Throttling, error) {
-	outer, err := parsed(g, g.tree.cpu, "cpu.stat", parseThrottling)
+	outer, err := parsed(g, CPU, "cpu.stat", parseThrottling)
 	if err != nil || g.inner == nil {
 		return outer, err
 	}
 	inner, err := g.inner.Throttling() // Either level may run out first.
 	return Throttling{Periods: max(outer.Periods, inner.Periods), Throttled: outer.Throttled + inner.Throttled}, err
+}
+
+// Since returns the share of the periods since an earlier reading in which the group ran out of quota.
+func (t Throttling) Since(before Throttling) units.Percent {
+	if t.Periods <= before.Periods {
+		return 0
+	}
+	return min(100*units.Percent(t.Throttled-before.Throttled)/units.Percent(t.Periods-before.Periods), 100)
+}
+
+// Sample is a group's CPU counters and its quota.
+type Sample struct {
+	Used time.Duration
+	Throttling
+	Bandwidth units.Bandwidth
+}
+
+// Sample reads them all.
+func (g *Group) Sample() (Sample, error) {
+	used, usageErr := g.Usage()
+	throttling, throttlingErr := g.Throttling()
+	bandwidth, bandwidthErr := g.Bandwidth()
+	return Sample{used, throttling, bandwidth}, cmp.Or(usageErr, throttlingErr, bandwidthErr)
 }
 
 // Waited reads for how long at least one of the group's threads has waited for a CPU. Only a v2
@@ -53,7 +79,7 @@ func (g *Group) pressure(kind string) (time.Duration, error) {
 	if g.memory.noPressure != nil {
 		return 0, g.memory.noPressure
 	}
-	waited, err := parsed(g, g.tree.cpu, "cpu.pressure", func(text []byte) (time.Duration, error) { return parsePressure(text, kind) })
+	waited, err := parsed(g, CPU, "cpu.pressure", func(text []byte) (time.Duration, error) { return parsePressure(text, kind) })
 	if err != nil && g.journal != nil && lacking(err) {
 		g.memory.noPressure = err
 	}

@@ -69,20 +69,20 @@ func (g *Group) WeightFile() string { return filepath.Join(g.Dir(), g.tree.weigh
 func (g *Group) Weight() (Weight, error) { return g.memory.weight.or(g, g.readWeight) }
 
 func (g *Group) readWeight() (Weight, error) {
-	weight, err := parsed(g, g.tree.cpu, g.tree.weightName(), parseCount)
+	weight, err := parsed(g, CPU, g.tree.weightName(), parseCount)
 	return Weight(weight), err
 }
 
 // SetWeight writes the group's weight. The kernel refuses that while the group is idle.
 func (g *Group) SetWeight(w Weight) error {
-	return g.write(g.tree.weightName(), strconv.FormatInt(int64(w), 10))
+	return g.write(CPU, g.tree.weightName(), strconv.FormatInt(int64(w), 10))
 }
 
 // Idle reads whether the group is in the idle class. See [Tree.HasIdle].
 func (g *Group) Idle() (bool, error) { return g.memory.idle.or(g, g.readIdle) }
 
 func (g *Group) readIdle() (bool, error) {
-	idle, err := parsed(g, g.tree.cpu, "cpu.idle", parseCount)
+	idle, err := parsed(g, CPU, "cpu.idle", parseCount)
 	return idle != 0, err
 }
 
@@ -91,7 +91,7 @@ func (g *Group) readIdle() (bool, error) {
 func (g *Group) SetIdle(idle bool) error {
 	if idle {
 		g.closeFile(g.tree.weightName()) // It will not be read for a long time.
-		return g.write("cpu.idle", "1")
+		return g.write(CPU, "cpu.idle", "1")
 	}
-	return g.write("cpu.idle", "0")
+	return g.write(CPU, "cpu.idle", "0")
 }

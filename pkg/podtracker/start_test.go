@@ -27,7 +27,7 @@ func TestARefusalIsAnError(t *testing.T) {
 			}
 		}))
 		defer server.Close()
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 		defer cancel()
 		tracker, err := New(&rest.Config{Host: server.URL}, Options{})
 		if err != nil {

@@ -26,8 +26,23 @@ type Event struct {
 // Subscribe sends Added for each pod known now, and then every change, until ctx ends and the
 // channel is closed. A slow subscriber holds up nobody: the changes to a pod that it has yet to
 // receive are merged into the latest.
-func (t *Tracker) Subscribe(ctx context.Context) <-chan Event {
-	s, events := t.subscribe(), make(chan Event)
+func (t *Tracker) Subscribe(ctx context.Context) <-chan Event { return t.send(ctx, t.subscribe()) }
+
+// Watch is [Tracker.Subscribe] for a reader that must start from a complete list. It returns the pods
+// known now, and sends only the changes from there.
+func (t *Tracker) Watch(ctx context.Context) ([]Pod, <-chan Event) {
+	s := t.subscribe()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var pods []Pod
+	for event, more := s.next(); more; event, more = s.next() {
+		pods = append(pods, event.Pod)
+	}
+	return pods, t.send(ctx, s)
+}
+
+func (t *Tracker) send(ctx context.Context, s *subscriber) <-chan Event {
+	events := make(chan Event)
 	go func() {
 		defer close(events)
 		defer t.unsubscribe(s)

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// patience only keeps a failing test from hanging.
-const patience = time.Minute
+// testTimeout only keeps a failing test from hanging.
+const testTimeout = time.Minute
 
 func follow(t *testing.T, server *apiServer, options Options) (*Tracker, <-chan Event) {
 	t.Cleanup(server.Close)
@@ -28,7 +28,7 @@ func follow(t *testing.T, server *apiServer, options Options) (*Tracker, <-chan 
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	go tracker.Run(ctx)
 	if err := tracker.WaitForSync(ctx); err != nil {
@@ -197,4 +197,14 @@ func TestASlowSubscriberGetsOnlyTheLatest(t *testing.T) {
 			t.Errorf("waiting for a list that never comes: %v", err)
 		}
 	})
+}
+
+func TestWatchSendsOnlyWhatItsListLacks(t *testing.T) {
+	tracker, _ := follow(t, newAPIServer(false, newPod("job", "")), Options{})
+	pods, events := tracker.Watch(t.Context())
+	if len(pods) != 1 || pods[0].Class != HP {
+		t.Fatalf("got %+v", pods)
+	}
+	tracker.SetRules(Rules{Namespaces: []string{"default"}})
+	expect(t, events, fmt.Sprint("updated ", pods[0].UID, " BE"))
 }
