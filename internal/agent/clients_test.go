@@ -47,7 +47,7 @@ func (p *pipes) Close() error {
 }
 
 func listen(t *testing.T) *pipes {
-	listener, server := &pipes{queue: make(chan net.Conn, 4096)}, newHTTPServer(stats.NewServer(time.Second, nil))
+	listener, server := &pipes{queue: make(chan net.Conn, 4096)}, newHTTPServer(stats.NewServer(nil))
 	go func() { _ = server.Serve(boundedListener{listener}) }()
 	t.Cleanup(func() { _ = server.Close() })
 	return listener

@@ -85,7 +85,7 @@ func (p *parts) signal(now time.Time) (signal resource.Signal) {
 
 func (p *parts) report(record *stats.Record) {
 	record.Sources, record.Cluster, record.Config = p.sources, p.actor.State(), p.watcher.State()
-	record.Config.LabelRefused, record.Config.InfluxRefused = p.label.refused, p.influxRefused
+	record.Config.Valid, record.Config.LabelRefused, record.Config.InfluxRefused = record.Config.Refused == "", p.label.refused, p.influxRefused
 	p.watcher.Keep()
 	p.actor.Add(record)
 	p.server.Add(record)
@@ -104,7 +104,6 @@ func (p *parts) configure(file config.Config) {
 	p.tracker.SetRules(next.Rules)
 	p.monitor.Configure(next.SLO)
 	p.actor.Configure(next.Cluster)
-	p.server.SetInterval(next.Settings.Interval)
 	p.writeSettings(next)
 }
 

@@ -22,7 +22,7 @@ func (o Options) serve(ctx context.Context) (*stats.Server, *stats.Influx, error
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; set --listen to a free address, such as :9753", err)
 	}
-	handler := stats.NewServer(o.Config.Settings.Interval, influx)
+	handler := stats.NewServer(influx)
 	server := newHTTPServer(handler)
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(boundedListener{listener}) }() // If it fails, so does the liveness probe.

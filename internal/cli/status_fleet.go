@@ -35,5 +35,5 @@ func noteOn(s *stats.Status) string {
 	if len(troubles) == 0 {
 		return s.Reason
 	}
-	return troubles[0] + when(len(troubles) > 1, fmt.Sprintf(" (and %d more)", len(troubles)-1))
+	return troubles[0].Text + when(len(troubles) > 1, fmt.Sprintf(" (and %d more)", len(troubles)-1))
 }

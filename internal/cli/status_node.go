@@ -37,7 +37,7 @@ func printStatus(out io.Writer, s *stats.Status) error {
 	}
 	g.row("Pods:", fmt.Sprintf("%d HP, %d BE", s.HPPods, s.BEPods))
 	for _, trouble := range s.Troubles() {
-		g.row("Problem:", trouble)
+		g.row("Problem:", trouble.Text)
 	}
 	g.row()
 	addActions(&g, s)

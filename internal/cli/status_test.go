@@ -12,7 +12,7 @@ import (
 )
 
 func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
-	agent := stats.NewServer(time.Second, nil)
+	agent := stats.NewServer(nil)
 	server := httptest.NewServer(agent)
 	defer server.Close()
 	status := "status --listen " + server.Listener.Addr().String()
@@ -27,18 +27,21 @@ func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
 			{Namespace: "ci", Name: "job", Class: podtracker.BE, QoS: "Burstable", Containers: []stats.MeasuredContainer{{Name: "main", Use: 195, Quota: 200, Throttled: 80}}},
 		}
 	})
-	agent.Add(&stats.Record{Time: now.Add(-9 * time.Second), Action: stats.Shrink, Reason: "slack is short", Budget: 900})
+	agent.Add(&stats.Record{Time: now.Add(-9 * time.Second), CPU: stats.CPU{Action: stats.Shrink, Reason: "slack is short", Budget: 900}})
 	agent.Add(&stats.Record{
-		Time: now, Node: "node-1", Mode: "enforce", Action: stats.Shrink, Reason: "slack is short", Budget: 200, Pool: 4000, Target: 97, HPPods: 1, BEPods: 2,
-		Load:     &stats.Load{Total: 30, HP: 20, BE: 6, System: 4},
-		Feedback: stats.Feedback{Source: stats.SLO, Rung: stats.Shrinking, App: "a/web", Slack: -0.05, Latency: 21 * time.Millisecond, Capped: true, Ceiling: 200},
-		Sources:  stats.Sources{OK: 1, Failing: 1, Problems: []stats.Problem{{Namespace: "a", Pod: "api", Cause: "it said\nBudget:\t\x1b[2Jfine"}}},
-		Cluster:  stats.Cluster{BatchCPU: 1500, Writes: 4, Errors: 1, Denied: []string{"create events"}},
-		Config:   stats.Config{Reloads: 2, Refused: "line 3: no such key"},
-		Platform: stats.Platform{Cgroups: "v2", Driver: "systemd", Runtime: "containerd", Fallbacks: []string{"the kernel has no cpu.idle"}},
-		Pods: []stats.Pod{
-			{Namespace: "ci", Name: "job", Held: true, Containers: []stats.Container{{Name: "main", Quota: 200}, {Name: "new", Use: 90, Quota: 100, Throttled: true}}},
-			{Namespace: "ci", Name: "vm", QoS: "BestEffort", NotEnforced: "sandboxed"},
+		Time: now, Node: "node-1", Mode: "enforce", HPPods: 1, BEPods: 2,
+		Sources: stats.Sources{OK: 1, Failing: 1, Problems: []stats.Problem{{Namespace: "a", Pod: "api", Cause: "it said\nBudget:\t\x1b[2Jfine"}}},
+		Cluster: stats.Cluster{BatchCPU: 1500, Writes: 4, Errors: 1, Denied: []string{"create events"}},
+		Config:  stats.Config{Reloads: 2, Refused: "line 3: no such key"},
+		CPU: stats.CPU{
+			Action: stats.Shrink, Reason: "slack is short", Budget: 200, Pool: 4000, Target: 97,
+			Load:     &stats.Load{Total: 30, HP: 20, BE: 6, System: 4},
+			Feedback: stats.Feedback{Source: stats.SLO, Rung: stats.Shrinking, App: "a/web", Slack: -0.05, Latency: 21 * time.Millisecond, Capped: true, Ceiling: 200},
+			Platform: stats.Platform{Cgroups: "v2", Driver: "systemd", Runtime: "containerd", Fallbacks: []string{"the kernel has no cpu.idle"}},
+			Pods: []stats.Pod{
+				{Namespace: "ci", Name: "job", Held: true, Containers: []stats.Container{{Name: "main", Quota: 200}, {Name: "new", Use: 90, Quota: 100, Throttled: true}}},
+				{Namespace: "ci", Name: "vm", QoS: "BestEffort", NotEnforced: "sandboxed"},
+			},
 		},
 	})
 	want := `Node:      node-1, in enforce mode, at ` + now.UTC().Format(time.TimeOnly) + ` UTC
@@ -70,7 +73,7 @@ a/web   nginx      HP     Guaranteed  700m  -      0%
 		t.Errorf("got %d, %q and\n%s\nwant\n%s", code, stderr, stdout, want)
 	}
 
-	agent.Add(&stats.Record{Time: now, Node: "node-1", Mode: "observe", Pods: []stats.Pod{{Namespace: "ci", Name: "job", Containers: []stats.Container{{Name: "main", Quota: 300}}}}})
+	agent.Add(&stats.Record{Time: now, Node: "node-1", Mode: "observe", CPU: stats.CPU{Pods: []stats.Pod{{Namespace: "ci", Name: "job", Containers: []stats.Container{{Name: "main", Quota: 300}}}}}})
 	for flags, want := range map[string]string{"": "would get 300m", " -o json": `"quotaMillicores": 300`} {
 		if code, stdout, _ := gleaner(t, status+flags); code != 0 || !strings.Contains(stdout, want) {
 			t.Errorf("got %d and\n%s", code, stdout)

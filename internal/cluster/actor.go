@@ -153,7 +153,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 }
 
 func (a *Actor) advance(record *stats.Record, node *corev1.Node) {
-	t := tick{Record: record, size: max(units.Millicores(node.Status.Capacity.Cpu().MilliValue()), record.Pool)}
+	t := tick{Record: record}
 	if a.last.Record == nil {
 		// Carry on from an earlier agent. To the scheduler, a node without the label is open.
 		a.gate.closed = node.Labels[EnabledLabel] == "false"
@@ -169,7 +169,7 @@ func (a *Actor) decide(s Settings, node *corev1.Node, pods []podtracker.Pod) {
 		n := notice{reason: "BEEnabled", message: "The node takes best-effort pods: " + a.gate.why, normal: true}
 		if a.gate.closed {
 			// A node that is merely full is doing its job.
-			n = notice{reason: "BEDisabled", message: "The node takes no more best-effort pods: " + a.gate.why, normal: !t.braked()}
+			n = notice{reason: "BEDisabled", message: "The node takes no more best-effort pods: " + a.gate.why, normal: !t.stopped()}
 		}
 		a.log.Info("changed whether the node takes more best-effort pods", "open", !a.gate.closed, "reason", a.gate.why)
 		a.events.act(t.Time, n)

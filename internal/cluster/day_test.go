@@ -16,7 +16,7 @@ import (
 func TestABurstyDay(t *testing.T) {
 	for _, cores := range []units.Millicores{4, 32, 256} {
 		random, s := rand.New(rand.NewPCG(uint64(cores), 1)), newStory()
-		s.record.Pool = cores * units.Core
+		s.record.Pool, s.record.Size = cores*units.Core, cores*units.Core
 		var (
 			g                                 gate
 			o                                 offer
@@ -53,12 +53,12 @@ func TestABurstyDay(t *testing.T) {
 			if o = o.next(now, 0); o.amount != before.amount {
 				changes, changed = changes+1, append(changed, now.Time)
 			}
-			if full != (now.left() < closeBelow) {
+			if full != (now.Room.Left < closeBelow) {
 				full, crossings = !full, crossings+1
 			}
 			if !g.closed {
 				open++
-			} else if !now.braked() && len(jobs) == 0 && hp < 40 {
+			} else if !now.stopped() && len(jobs) == 0 && hp < 40 {
 				wrong++
 			}
 			if o.amount > (100 - used).Of(now.Pool) {

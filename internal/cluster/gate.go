@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
+// In TestABurstyDay the room crosses closeBelow 5,000 to 6,500 times a day. These waits turn that into
+// fewer than 100 changes of the label.
 const (
 	// The room left, as a share of the pool. Between the two the gate stays as it is.
 	closeBelow units.Percent = 5
@@ -26,8 +27,8 @@ const (
 
 // gate is whether the node takes more BE pods. The zero value is open.
 type gate struct {
-	// braked is set if the ladder has disabled BE work since the gate closed.
-	closed, braked bool
+	// stopped is set if feedback has disabled BE work since the gate closed.
+	closed, stopped bool
 	// why explains the last change.
 	why string
 	// against is the evidence for a change.
@@ -36,25 +37,22 @@ type gate struct {
 	doublings int
 }
 
-// next closes at once on the brake, and else changes only on lasting evidence.
+// next closes at once when BE work is stopped, and else changes only on lasting evidence.
 func (g gate) next(t tick) gate {
-	cut := t.Feedback.Verdict() == stats.Shrinking || t.Feedback.Verdict() == stats.AtMinimum
 	switch {
 	case t.suppressed():
 		// An operator's choice says nothing of how steady the load is.
 		return gate{closed: true, why: "the mode is suppress"}
-	case t.Feedback.Held == stats.Disabled:
-		return g.close(t, "a QoS application missed its SLO by far, and has been silent since")
-	case t.braked():
-		return g.close(t, fmt.Sprintf("%s has a slack of %.2f", t.Feedback.App, t.Feedback.Slack))
-	case t.Load == nil:
-	case g.closed && !cut && t.left() >= openAbove:
+	case t.stopped():
+		return g.close(t, t.Room.Stopped)
+	case !t.Room.Measured:
+	case g.closed && !t.Room.Shrinking && t.Room.Left >= openAbove:
 		if g.against = g.against.add(t.elapsed); g.against.reaches(g.wait(t)) {
 			return gate{why: "it has room again", opened: t.Time, doublings: g.doublings}
 		}
 	case g.closed:
 		g.against = g.against.add(-setback * t.elapsed)
-	case cut || t.left() < closeBelow:
+	case t.Room.Shrinking || t.Room.Left < closeBelow:
 		if g.against = g.against.add(t.elapsed); g.against.reaches(closeAfter) {
 			return g.close(t, fmt.Sprintf("it has had no CPU to spare for %v", closeAfter))
 		}
@@ -65,7 +63,7 @@ func (g gate) next(t tick) gate {
 }
 
 func (g gate) wait(t tick) time.Duration {
-	if !g.braked && t.left() >= ample {
+	if !g.stopped && t.Room.Left >= ample {
 		return min(openAfter<<g.doublings, ampleWait)
 	}
 	return openAfter << g.doublings
@@ -79,5 +77,5 @@ func (g gate) close(t tick, why string) gate {
 	default:
 		g.doublings = 0
 	}
-	return gate{closed: true, braked: t.braked(), why: why, doublings: g.doublings}
+	return gate{closed: true, stopped: t.stopped(), why: why, doublings: g.doublings}
 }

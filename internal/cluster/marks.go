@@ -52,7 +52,7 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 		want = new(strconv.FormatBool(!a.gate.closed))
 		needed = found != *want
 	}
-	if a.label.ready(a.now(), needed, on && a.last.braked()) {
+	if a.label.ready(a.now(), needed, on && a.last.stopped()) {
 		// The pace has taken note of an error, and the request has logged it.
 		_ = a.write(ctx, &a.label, labelling, func(ctx context.Context) (*corev1.Node, error) {
 			return a.node.SetLabel(ctx, EnabledLabel, want)
@@ -69,6 +69,7 @@ func (a *Actor) keepResource(ctx context.Context, node *corev1.Node, on bool, re
 		amount := max(a.offer.amount, requested)
 		want = resource.NewQuantity(int64(amount), resource.DecimalSI)
 		needed = a.offer.made && (!has || capacity != amount || allocatable != amount)
+		// A kubelet that takes its node for a new one zeroes the resource, and then fails the pods that ask for it.
 		urgent = min(capacity, allocatable) < max(requested, 1)
 	}
 	if !a.batch.ready(a.now(), needed, urgent) {

@@ -44,13 +44,13 @@ func (o offer) next(t tick, requested units.Millicores) offer {
 	for len(o.samples) > 0 && t.Time.Sub(o.samples[0].at) >= offerWindow {
 		o.samples = o.samples[1:]
 	}
-	if t.Load != nil {
-		o.samples = append(o.samples, sample{t.Time, t.reclaimable()})
+	if t.Room.Measured {
+		o.samples = append(o.samples, sample{t.Time, t.Room.Reclaimable})
 	}
 	if !t.Time.Before(o.due) {
 		want := requested
-		if !t.braked() {
-			want = max(t.allowed(o.dependable()), requested)
+		if !t.stopped() {
+			want = max(min(o.dependable(), t.Room.Allowed), requested)
 		}
 		o.due = t.Time.Add(offerEvery)
 		if !o.made || want == requested || max(want-o.amount, o.amount-want) > offerBand.Of(t.Pool) {

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -22,7 +23,7 @@ type story struct {
 func newStory() *story {
 	return &story{
 		now:    time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
-		record: stats.Record{Mode: "enforce", Target: 95, Pool: size, Load: &stats.Load{HP: 20}},
+		record: stats.Record{Mode: "enforce", CPU: stats.CPU{Target: 95, Size: size, Pool: size, Load: &stats.Load{HP: 20}}},
 	}
 }
 
@@ -60,7 +61,8 @@ func (s *story) tick() tick {
 	s.now = s.now.Add(time.Second)
 	record := s.record
 	record.Time = s.now
-	return tick{Record: &record, elapsed: time.Second, size: record.Pool}
+	policy.Summarize(&record.CPU, time.Second)
+	return tick{Record: &record, elapsed: time.Second}
 }
 
 // play hands each tick of a span to step.

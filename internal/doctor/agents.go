@@ -59,17 +59,12 @@ func (e *exam) checkOwnAgent(ctx context.Context, f *findings) {
 }
 
 func judgeAgent(status *stats.Status, f *findings) {
-	// These leave the agent doing something other than it was told. The rest make it do less.
-	grave := stats.Status{Stalled: status.Stalled, Record: stats.Record{Mode: status.Mode}}
-	if grave.Config.LabelRefused = status.Config.LabelRefused; status.Config.NoneGood {
-		grave.Config.NoneGood, grave.Config.Refused = true, status.Config.Refused
-	}
 	for _, trouble := range status.Troubles() {
 		verdict := Warning
-		if slices.Contains(grave.Troubles(), trouble) {
+		if trouble.Grave {
 			verdict = Failure
 		}
-		f.add(verdict, trouble, "see `gleaner status` for the node, and the agent's log")
+		f.add(verdict, trouble.Text, "see `gleaner status` for the node, and the agent's log")
 	}
 	f.otherwise("the agent runs in " + status.Mode + " mode")
 }

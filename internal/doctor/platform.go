@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -21,7 +19,6 @@ const (
 	idleSafeKernel = "use Linux 6.12 or later"
 	noSocket       = "no runtime socket: containers are admitted by direct writes, which a runtime's own update undoes until the next tick"
 	mountSocket    = "unless that is meant, mount the directory of the runtime's socket below /host, or set --runtime-endpoint"
-	readOnly       = "the cgroup tree is read-only"
 	mountCgroups   = "run the agent as root, with the host's /sys/fs/cgroup mounted writable"
 )
 
@@ -44,13 +41,13 @@ func (e *exam) eachNode(f *findings, judge func(node, *stats.Status, *findings))
 }
 
 func idleIsUnsafe(status *stats.Status) bool {
-	return status != nil && slices.Contains(status.Platform.Fallbacks, controller.IdleUnsafe)
+	return status != nil && status.Platform.Lacks(stats.IdleUnsafe)
 }
 
 func (e *exam) checkKernel(_ context.Context, f *findings) {
 	if e.Host != nil {
 		if idleIsUnsafe(e.answerOf(e.Host.Node).Status) {
-			f.add(Warning, controller.IdleUnsafe, idleSafeKernel)
+			f.add(Warning, stats.IdleUnsafe, idleSafeKernel)
 		}
 		e.checkOwnKernel(f)
 		return
@@ -59,7 +56,7 @@ func (e *exam) checkKernel(_ context.Context, f *findings) {
 		release, err := version.ParseGeneric(n.KernelVersion)
 		switch name := "Linux " + n.KernelVersion; {
 		case idleIsUnsafe(status):
-			f.add(Warning, controller.IdleUnsafe, idleSafeKernel)
+			f.add(Warning, stats.IdleUnsafe, idleSafeKernel)
 		case status != nil && status.Platform.IdleClass: // Some vendors add it to older kernels.
 			f.add(OK, name+" has the idle class", "")
 		case err != nil:
@@ -83,8 +80,7 @@ func (e *exam) checkCgroups(_ context.Context, f *findings) {
 			return
 		}
 		p := status.Platform
-		writable := !slices.ContainsFunc(p.Fallbacks, func(fallback string) bool { return strings.HasPrefix(fallback, readOnly) })
-		judgeCgroups(fmt.Sprintf("cgroup %s with the %s driver", p.Cgroups, p.Driver), writable, status.Mode == string(controller.Observe), p.HasRuntime(), f)
+		judgeCgroups(fmt.Sprintf("cgroup %s with the %s driver", p.Cgroups, p.Driver), !p.Lacks(stats.ReadOnly), status.Mode == string(controller.Observe), p.HasRuntime(), f)
 	})
 }
 
@@ -95,9 +91,9 @@ func judgeCgroups(layout string, writable, observing, hasRuntime bool, f *findin
 	case observing:
 		f.add(OK, layout+", read-only, which is enough to observe", "")
 	case hasRuntime:
-		f.add(Warning, readOnly+": no idle class, and quotas go through the runtime", mountCgroups)
+		f.add(Warning, stats.ReadOnly+": no idle class, and quotas go through the runtime", mountCgroups)
 	default:
-		f.add(Failure, readOnly+", and there is no runtime socket: nothing can be enforced", mountCgroups)
+		f.add(Failure, stats.ReadOnly+", and there is no runtime socket: nothing can be enforced", mountCgroups)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const lockPoll = 100 * time.Millisecond
@@ -70,6 +71,7 @@ type Controller struct {
 	reported   stats.Feedback
 	meter      usageMeter
 	counters   stats.Counters
+	reclaimed  units.CPUSeconds
 	blind      bool
 	runtimeErr error
 }

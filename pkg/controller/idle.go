@@ -7,6 +7,7 @@ import (
 
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 // From 1.36 the kubelet reads a pod's weight back into its status. It takes a weight of 0, which some
@@ -16,10 +17,6 @@ var (
 	countsPodLevel = version.MajorMinor(1, 36)
 	countsEveryPod = version.MajorMinor(1, 37)
 )
-
-// IdleUnsafe is the fallback that a node reports while its kubelet would misread an idle pod.
-const IdleUnsafe = "this kubelet would take an idle pod's weight, which this kernel shows as 0, for a huge CPU request: " +
-	"BE pods get the minimum weight instead, and the default target falls to 87%"
 
 // idleHazard is what is known of the kubelet and the kernel.
 type idleHazard struct {
@@ -64,7 +61,7 @@ func (c *Controller) checkIdleHazard() {
 	if present != h.present {
 		h.present = present
 		if c.setLevers(); present {
-			c.log.Warn(IdleUnsafe)
+			c.log.Warn(stats.IdleUnsafe)
 		}
 	}
 }
@@ -73,6 +70,6 @@ func (c *Controller) checkIdleHazard() {
 func (c *Controller) setLevers() {
 	c.levers = detectLevers(c.config)
 	if c.hazard.present && c.levers.idle {
-		c.levers.idle, c.levers.fallbacks = false, append(c.levers.fallbacks, IdleUnsafe)
+		c.levers.idle, c.levers.fallbacks = false, append(c.levers.fallbacks, stats.IdleUnsafe)
 	}
 }

@@ -20,10 +20,13 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 	c.counters.Actions.Add(c.plan.Action)
 	record := &stats.Record{
 		Time: now, Node: c.config.Node, Cycle: c.cycle, Mode: string(c.mode), Interval: c.config.Settings.Interval,
-		Load: load, Elapsed: seen.Elapsed, Target: c.plan.Target, Action: c.plan.Action, Reason: c.plan.Reason,
+		HPPods: c.snapshot.HP, BEPods: c.snapshot.BE, Counters: c.counters,
+	}
+	record.CPU = stats.CPU{
+		Reclaimed: c.reclaimed, Load: load, Target: c.plan.Target, Action: c.plan.Action, Reason: c.plan.Reason,
 		Size: c.nodeSize(), PodMetrics: c.config.Settings.PodMetrics,
-		Pool: seen.Pool, Budget: c.plan.Budget, HPPods: c.snapshot.HP, BEPods: c.snapshot.BE,
-		Feedback: c.describeFeedback(seen.Signal), Counters: c.counters, Usage: c.measureUsage(now), Pods: make([]stats.Pod, 0, len(c.pods)),
+		Pool: seen.Pool, Budget: c.plan.Budget,
+		Feedback: c.describeFeedback(seen.Signal), Usage: c.measureUsage(now), Pods: make([]stats.Pod, 0, len(c.pods)),
 		Platform: stats.Platform{
 			Cgroups: string(c.tree.Version), Driver: string(c.tree.Driver), IdleClass: c.levers.idle,
 			Runtime: c.levers.runtime, RuntimeUp: c.config.Runtime != nil && c.runtimeErr == nil, Fallbacks: c.levers.fallbacks,
@@ -42,6 +45,11 @@ func (c *Controller) report(now time.Time, seen policy.Observation, load *stats.
 	if c.plan.Action != stats.None {
 		c.log.Debug("the budget changed", "action", c.plan.Action, "budget", c.plan.Budget, "reason", c.plan.Reason)
 	}
+	if c.mode == Observe {
+		seen.Elapsed = 0
+	}
+	policy.Summarize(&record.CPU, seen.Elapsed)
+	c.reclaimed = record.Reclaimed
 	record.Took = time.Since(now)
 	c.config.Report(record)
 }

@@ -46,7 +46,7 @@ func (c *Controller) measureUsage(now time.Time) []stats.Usage {
 		}
 		usage := stats.Usage{
 			Namespace: spec.Namespace, Pod: spec.Name, Container: name, ID: id, Class: spec.Class, QoS: spec.QoS,
-			CPU: units.Rate(used-first.used, elapsed).PercentOf(c.nodeSize()), Bandwidth: bandwidth, Starved: starved,
+			CPU: units.Rate(used-first.used, elapsed).PercentOf(c.nodeSize()), Quota: bandwidth.Quota, Period: bandwidth.Period, Starved: starved,
 		}
 		for _, running := range spec.Running() {
 			if running.ID == id {

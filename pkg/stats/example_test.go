@@ -11,8 +11,8 @@ import (
 )
 
 func ExampleServer() {
-	server := stats.NewServer(time.Second, nil)
-	server.Add(&stats.Record{Time: time.Now(), Node: "node-1", Mode: "enforce", Budget: 1500})
+	server := stats.NewServer(nil)
+	server.Add(&stats.Record{Time: time.Now(), Node: "node-1", Mode: "enforce", CPU: stats.CPU{Budget: 1500}})
 
 	scrape := httptest.NewRecorder()
 	server.ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))

@@ -48,19 +48,19 @@ func (r Rung) Below(other Rung) bool {
 
 // Feedback is what the services said, and what came of it.
 type Feedback struct {
-	// Source is empty if nobody was asked. Rung is empty without a signal, and then so are the next three.
+	// Source is empty if nobody was asked. Rung is empty without a signal, and then so are the next four.
 	Source  Source        `json:"source"`
-	Rung    Rung          `json:"rung"`
+	Rung    Rung          `json:"rung" influx:"cpu_quota.rung" if:"Rung" help:"What the slack calls for: grow, hold, shrink, reset or disable. Only with a signal."`
+	Slack   Slack         `json:"slack" influx:"cpu_quota.slack" metric:"slack_ratio{source=.Source}" if:"Rung" help:"The least (target − latency) / target of any service. Only with a signal."`
 	App     string        `json:"app"`
-	Slack   Slack         `json:"slack"`
-	Latency time.Duration `json:"latencyNanoseconds"`
+	QoSApp  string        `json:"-" influx:"cpu_quota.qos_app" help:"The namespace and name of the pod with the least slack, or promql. Empty without a signal from an SLO."`
+	Latency time.Duration `json:"latencyNanoseconds" influx:"cpu_quota.latency" metric:"latency_seconds" if:"QoSApp" help:"The latency that the slack comes from. Only with a signal from an SLO."`
 	// Held is the rung that stands for an application that has fallen silent.
 	Held Rung `json:"held,omitempty"`
 	// Capped is set while feedback keeps the budget at or below Ceiling.
-	Capped  bool             `json:"capped"`
-	Ceiling units.Millicores `json:"ceilingMillicores"`
-	// NotTheCause is set from when BE work at its minimum has not brought App's slack back, until it is back.
-	NotTheCause bool `json:"notTheCause"`
+	Capped      bool             `json:"capped"`
+	Ceiling     units.Millicores `json:"ceilingMillicores"`
+	NotTheCause bool             `json:"notTheCause" metric:"be_not_the_cause" help:"1 from when BE work at its minimum has not brought slack back, until it is back."`
 	// NeverMet is set while App has yet to meet its target once.
 	NeverMet bool `json:"neverMet,omitempty"`
 }
@@ -74,11 +74,4 @@ func (f Feedback) Verdict() Rung {
 		return f.Held
 	}
 	return cmp.Or(f.Rung, f.Held)
-}
-
-func (f Feedback) qosApp() string {
-	if f.Source != SLO {
-		return ""
-	}
-	return f.App
 }

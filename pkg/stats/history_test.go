@@ -15,8 +15,8 @@ import (
 
 func TestHistoryFoldsRuns(t *testing.T) {
 	actions := map[rune]Record{
-		'.': {Action: None}, 'g': {Action: Grow}, 'd': {Action: Disable}, 'e': {Action: Enable},
-		's': {Action: Shrink, Reason: "/load"}, 'S': {Action: Shrink, Reason: "/slo"},
+		'.': {CPU: CPU{Action: None}}, 'g': {CPU: CPU{Action: Grow}}, 'd': {CPU: CPU{Action: Disable}}, 'e': {CPU: CPU{Action: Enable}},
+		's': {CPU: CPU{Action: Shrink, Reason: "/load"}}, 'S': {CPU: CPU{Action: Shrink, Reason: "/slo"}},
 	}
 	// Each letter is a tick of one second, and its budget is its number.
 	for ticks, want := range map[string]string{
@@ -49,7 +49,7 @@ func TestHistoryFoldsRuns(t *testing.T) {
 func TestHistoryDropsTheOldestWhenFull(t *testing.T) {
 	var h history
 	for i := range 10 * maxRuns {
-		h.add(&Record{Action: Reset, Reason: fmt.Sprint(i)})
+		h.add(&Record{CPU: CPU{Action: Reset, Reason: fmt.Sprint(i)}})
 	}
 	if len(h.runs) != maxRuns || h.runs[0].Reason != fmt.Sprint(9*maxRuns) {
 		t.Errorf("got %d runs, from %+v on", len(h.runs), h.runs[0])
@@ -57,12 +57,12 @@ func TestHistoryDropsTheOldestWhenFull(t *testing.T) {
 }
 
 func TestPodsAreMeasuredOnlyForAFullStatus(t *testing.T) {
-	s, measured := NewServer(time.Second, nil), 0
+	s, measured := NewServer(nil), 0
 	s.SetMeasure(func(context.Context) []MeasuredPod {
 		measured++
 		return []MeasuredPod{{Name: "web"}}
 	})
-	s.Add(&Record{Time: time.Now().Add(-time.Minute), Action: Grow})
+	s.Add(&Record{Time: time.Now().Add(-time.Minute), CPU: CPU{Action: Grow}})
 	get(t, s, "/metrics", loopback, http.StatusOK)
 	get(t, s, "/status", "192.0.2.1:1", http.StatusForbidden)
 	var brief, full Status
@@ -70,7 +70,7 @@ func TestPodsAreMeasuredOnlyForAFullStatus(t *testing.T) {
 	if measured != 0 || len(brief.Actions) != 1 || !brief.Stalled {
 		t.Errorf("measured %d times, and got %+v", measured, brief)
 	}
-	s.SetInterval(time.Minute)
+	s.Add(&Record{Time: time.Now().Add(-time.Minute), Interval: time.Minute})
 	must(t, json.Unmarshal([]byte(get(t, s, "/status", loopback, http.StatusOK)), &full))
 	if !slices.ContainsFunc(full.AllPods, func(p MeasuredPod) bool { return p.Name == "web" }) || full.Stalled {
 		t.Errorf("got %+v", full)

@@ -5,13 +5,12 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestMetricsNameAFewPodsAndOnlyOnRequest(t *testing.T) {
-	s, r := NewServer(time.Second, nil), sampleRecord(0)
+	s, r := NewServer(nil), sampleRecord(0)
 	r.Pods = []Pod{{Namespace: "batch", Name: "hungry", Use: 10, Starved: true}, {Namespace: "batch", Name: "content", Use: 5000}}
 	for i := range 20 { // Each name is there twice.
 		r.Pods = append(r.Pods, Pod{Namespace: "batch", Name: fmt.Sprint("job-", i/2), Use: units.Millicores(100 * i), Containers: []Container{{}, {Throttled: true}}})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -24,33 +23,35 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func wantGolden(t *testing.T, name, got string) {
+func wantGolden(t *testing.T, path, got string) {
 	t.Helper()
-	path := filepath.Join("testdata", name)
 	if *update {
 		must(t, os.WriteFile(path, []byte(got), 0o600))
 	}
 	want, err := os.ReadFile(path)
 	must(t, err)
 	if got != string(want) {
-		t.Errorf("%s differs, and dashboards depend on it. If that is meant, run with -update. Got:\n%s", path, got)
+		t.Errorf("%s differs, and users depend on it. If that is meant, run with -update. Got:\n%s", path, got)
 	}
 }
 
 func sampleRecord(containers int) *Record {
 	r := &Record{
 		Time: time.UnixMilli(1_700_000_000_123), Node: "node-1", Cycle: 42, Mode: "enforce", Took: 2 * time.Millisecond,
-		Load:   &Load{Total: 75, HP: 40, BE: 25, System: 10, Stolen: 2.5},
-		Target: 95, Action: "grow_be", Reason: "room below the target", Size: 4000, Pool: 4000, Budget: 1500, BEQuota: 150000, HPPods: 7, BEPods: 2,
-		Platform: Platform{IdleClass: true, RuntimeUp: true}, Counters: Counters{1, 2, 3, 4, 5, 6, 7, 8, 9, ActionCounts{Grow: 3, Disable: 1}},
-		Feedback: Feedback{Source: "slo", Rung: "grow", App: "shop/front", Slack: 0.37512, Latency: 12_497_600},
-		Sources:  Sources{OK: 1, Failing: 2}, Cluster: Cluster{Open: true, BatchCPU: 1200, Writes: 3}, Config: Config{Reloads: 1},
-		Pods: []Pod{{Name: "job", Held: true, Starved: true}, {Name: "vm", NotEnforced: "sandboxed"}},
+		HPPods: 7, BEPods: 2, Sources: Sources{OK: 1, Failing: 2}, Cluster: Cluster{Open: true, BatchCPU: 1200, Writes: 3}, Config: Config{Reloads: 1, Valid: true},
+		Counters: Counters{Writes{1, 6, 5}, CPUCounters{2, 3, 4, 7, 8, ActionCounts{Grow: 3, Disable: 1}}, 9},
+		CPU: CPU{
+			Load:   &Load{Total: 75, HP: 40, BE: 25, System: 10, Stolen: 2.5, BEUse: 1000, Reclaimed: 1.5},
+			Target: 95, Action: "grow_be", Reason: "room below the target", Size: 4000, Pool: 4000, Budget: 1500, BEQuota: 150000,
+			Platform: Platform{IdleClass: true, RuntimeUp: true}, Conditions: Conditions{Held: 1, Starved: 1, NotEnforced: 1},
+			Feedback: Feedback{Source: "slo", Rung: "grow", App: "shop/front", QoSApp: "shop/front", Slack: 0.37512, Latency: 12_497_600},
+			Pods:     []Pod{{Name: "job", Held: true, Starved: true}, {Name: "vm", NotEnforced: "sandboxed"}},
+		},
 	}
 	for i := range containers {
 		r.Usage = append(r.Usage, Usage{
 			Namespace: "batch-processing", Pod: fmt.Sprintf("nightly-report-7d9c5b6f48-%05d", i), Container: "worker", ID: strings.Repeat("ab", 32),
-			Class: "BE", QoS: "Burstable", CPU: 12.3456, Throttled: 50, Bandwidth: units.Bandwidth{Quota: 50000, Period: 100000},
+			Class: "BE", QoS: "Burstable", CPU: 12.3456, Throttled: 50, Quota: 50000, Period: 100000,
 			Started: r.Time.Add(-24 * time.Hour),
 		})
 	}
@@ -62,9 +63,9 @@ func (r *Record) lines() []string { return r.points(new(nameAges)) }
 
 func TestInfluxSchema(t *testing.T) {
 	r := sampleRecord(2)
-	r.Elapsed, r.Usage[1].Started = 1500*time.Millisecond, r.Time.Add(-time.Minute)
+	r.Usage[1].Started = r.Time.Add(-time.Minute)
 	lines := append(r.lines(), settingsLine(r.Node, r.Time, map[string]string{"cpu.period": "100ms", "bestEffort.selectors": `["a=b"]`}))
-	wantGolden(t, "schema.golden", strings.Join(lines, "\n")+"\n")
+	wantGolden(t, "testdata/schema.golden", strings.Join(lines, "\n")+"\n")
 }
 
 func TestWhatWasNotMeasuredIsLeftOut(t *testing.T) {
@@ -73,6 +74,12 @@ func TestWhatWasNotMeasuredIsLeftOut(t *testing.T) {
 		r.Load = load
 		if line := r.lines()[0]; strings.Contains(line, "cpu_usage") || strings.Contains(line, "hp_cpu_percent") || !strings.Contains(line, "cycle=42i") {
 			t.Errorf("with load %v: %s", load, line)
+		}
+	}
+	for feedback, want := range map[Feedback]string{{}: "", {Source: Pressure, Rung: Growing}: "rung slack", {Source: SLO, Rung: Growing, QoSApp: "promql"}: "latency rung slack"} {
+		r.Feedback = feedback
+		if got := strings.Join(regexp.MustCompile(`\b(latency|rung|slack)\b`).FindAllString(r.lines()[0], -1), " "); got != want {
+			t.Errorf("with %+v it wrote %q, want %q", feedback, got, want)
 		}
 	}
 }

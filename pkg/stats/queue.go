@@ -61,7 +61,9 @@ func (q *queue) count(written, dropped int) {
 
 // Points counts the points of an [Influx].
 type Points struct {
-	Queued, Written, Dropped int64
+	Queued  int64 `metric:"influx_queued_points" help:"Points waiting for InfluxDB."`
+	Written int64 `metric:"influx_written_points_total" help:"Points that InfluxDB took."`
+	Dropped int64 `metric:"influx_dropped_points_total" help:"Points refused, or pushed out of the full queue."`
 }
 
 func (q *queue) points() Points {

@@ -3,9 +3,6 @@ package stats
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -13,122 +10,48 @@ import (
 type Record struct {
 	Time  time.Time `json:"time"`
 	Node  string    `json:"node"`
-	Cycle int64     `json:"cycle"`
-	Mode  string    `json:"mode"`
+	Cycle int64     `json:"cycle" influx:"cpu_quota.cycle" metric:"ticks_total" help:"Ticks since the agent started."`
+	Mode  string    `json:"mode" influx:"cpu_quota.mode" metric:"mode{mode=.Mode}" help:"The mode in force."`
 	// Interval is the configured time between ticks.
 	Interval time.Duration `json:"-"`
-	// Elapsed is the time that has passed since the tick before, over which Load was measured.
-	Elapsed time.Duration `json:"-"`
-	// Took is how long the tick's work took.
-	Took time.Duration `json:"tookNanoseconds"`
+	Took     time.Duration `json:"tookNanoseconds" influx:"cpu_quota.tick_ms" metric:"tick_duration_seconds" help:"How long the last tick's work took."`
+	HPPods   int           `json:"hpPods" influx:"cpu_quota.hp_pods" metric:"pods{wclass=HP}" help:"HP pods on the node." family:"Pods on the node."`
+	BEPods   int           `json:"bePods" influx:"cpu_quota.be_pods" metric:"pods{wclass=BE}" help:"BE pods on the node."`
 
-	// Load is nil if it could not be measured.
-	Load   *Load         `json:"load"`
-	Target units.Percent `json:"targetPercent"`
-	Action Action        `json:"action"`
-	Reason string        `json:"reason"`
-	// Size is the CPU of the whole node.
-	Size units.Millicores `json:"sizeMillicores"`
-	// Pool is the size of the CPUs that BE work may run on, and Budget what it may use of them.
-	Pool   units.Millicores `json:"poolMillicores"`
-	Budget units.Millicores `json:"budgetMillicores"`
-	// BEQuota is the sum of the planned quotas, for one configured period.
-	BEQuota units.Microseconds `json:"beQuotaMicroseconds"`
-	HPPods  int                `json:"hpPods"`
-	BEPods  int                `json:"bePods"`
+	// The report of each part. CPU's has no key of its own in JSON.
+	CPU
 
-	Feedback Feedback `json:"feedback"`
-	// Sources, Cluster and Config are filled in by the agent, and not by the controller.
+	// Sources, Cluster and Config are filled in by the agent, and not by the loop.
 	Sources Sources `json:"sources"`
 	Cluster Cluster `json:"cluster"`
 	Config  Config  `json:"config"`
 
-	Platform Platform `json:"platform"`
 	Counters Counters `json:"counters"`
-	// Pods holds the BE pods.
-	Pods []Pod `json:"pods"`
-	// PodMetrics lets /metrics name a few of them.
-	PodMetrics bool `json:"-"`
-	// Usage is set on the ticks that end an interval of container stats.
-	Usage []Usage `json:"-"`
-}
-
-// Load is the use of the node's CPUs, in shares of the whole node. HP, BE and System add up to Total.
-type Load struct {
-	Total units.Percent `json:"totalPercent"`
-	HP    units.Percent `json:"hpPercent"`
-	BE    units.Percent `json:"bePercent"`
-	// System is what ran outside all pods.
-	System units.Percent `json:"systemPercent"`
-	// Stolen went to a hypervisor's other guests. It is not part of Total.
-	Stolen units.Percent `json:"stolenPercent"`
-}
-
-// Platform says what works on the node.
-type Platform struct {
-	Cgroups   string `json:"cgroups"`
-	Driver    string `json:"driver"`
-	IdleClass bool   `json:"idleClass"`
-	Runtime   string `json:"runtime"`
-	// RuntimeUp is false while calls to the runtime fail, or if there is none.
-	RuntimeUp bool `json:"runtimeUp"`
-	// Fallbacks names what the node lacks, and what is done instead.
-	Fallbacks []string `json:"fallbacks"`
 }
 
 // Counters count from the start of the agent.
 type Counters struct {
-	CgroupWrites  int64 `json:"cgroupWrites"`
-	RuntimeCalls  int64 `json:"runtimeCalls"`
-	RuntimeErrors int64 `json:"runtimeErrors"`
-	Admissions    int64 `json:"admissions"`
-	Releases      int64 `json:"releases"`
-	// DriftRepairs counts values that another writer had changed.
-	DriftRepairs int64 `json:"driftRepairs"`
-	// WeightCorrections counts the cgroup writes that went to a QoS cgroup.
-	WeightCorrections int64 `json:"weightCorrections"`
-	Starvations       int64 `json:"starvations"`
-	LateTicks         int64 `json:"lateTicks"`
-
-	Actions ActionCounts `json:"actions"`
+	Writes
+	CPUCounters
+	LateTicks int64 `json:"lateTicks" metric:"late_ticks_total" help:"Ticks that came more than half an interval late."`
 }
 
-// Pod is the state of a BE pod.
-type Pod struct {
-	Namespace string             `json:"namespace"`
-	Name      string             `json:"name"`
-	QoS       corev1.PodQOSClass `json:"qosClass"`
-	Use       units.Millicores   `json:"useMillicores"`
-	Held      bool               `json:"held"`
-	// NotEnforced says why the pod, or a part of it, is not held back as it should be.
-	NotEnforced string `json:"notEnforced,omitempty"`
-	Idle        bool   `json:"idle"`
-	Starved     bool   `json:"starved,omitempty"`
-	// CanEscape marks a privileged pod, which can move its work out of its cgroup.
-	CanEscape  bool        `json:"canEscape,omitempty"`
-	Containers []Container `json:"containers"`
+// Writes counts what all parts have changed.
+type Writes struct {
+	CgroupWrites int64 `json:"cgroupWrites" metric:"cgroup_writes_total" help:"Changes written to cgroups."`
+	DriftRepairs int64 `json:"driftRepairs" metric:"drift_repairs_total" help:"Values put right after another writer changed them."`
+	Releases     int64 `json:"releases" metric:"releases_total" help:"Pods given back what the kubelet had set."`
 }
 
-// Container is the state of a BE container.
-type Container struct {
-	Name string           `json:"name"`
-	Use  units.Millicores `json:"useMillicores"`
-	// Quota is the planned quota: 0 before admission, and on exclusive CPUs.
-	Quota     units.Millicores `json:"quotaMillicores"`
-	Throttled bool             `json:"throttled"`
-	Exclusive bool             `json:"exclusive,omitempty"`
-}
-
-// Usage is what a container did over an interval of container stats.
-type Usage struct {
-	Namespace, Pod, Container, ID string
-	Class                         podtracker.Class
-	QoS                           corev1.PodQOSClass
-	// Started is when the container started, or zero if its pod's status does not say so yet.
-	Started time.Time
-	// CPU is a share of the node, and Throttled a share of the periods in which it ran.
-	CPU, Throttled units.Percent
-	Bandwidth      units.Bandwidth
-	// Starved is whether its pod is, at the end of the interval.
-	Starved bool
+// Room is what a resource has left for BE work. The node's label and its offer follow from it.
+type Room struct {
+	// Stopped says why all BE work is stopped whatever the load, if it is. Shrinking is set while it is cut for a service.
+	Stopped   string
+	Shrinking bool
+	// Measured is set if the next two are known.
+	Measured bool
+	// Left is what one more BE pod would find, as a share of what BE work may run on.
+	Left units.Percent
+	// Reclaimable is what all other work leaves, and Allowed the most of that which BE work may have just now.
+	Reclaimable, Allowed units.Millicores
 }

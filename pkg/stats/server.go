@@ -19,19 +19,15 @@ type Server struct {
 	mux    *http.ServeMux
 	influx *Influx
 
-	interval atomic.Int64
-	ready    atomic.Bool
-	latest   atomic.Pointer[Record]
-	measure  atomic.Pointer[Measure]
-	history  history
-
-	reclaimed reclaimed
+	ready   atomic.Bool
+	latest  atomic.Pointer[Record]
+	measure atomic.Pointer[Measure]
+	history history
 }
 
-// NewServer returns a server for a loop that ticks at the given interval. influx may be nil.
-func NewServer(interval time.Duration, influx *Influx) *Server {
+// NewServer returns a server that has no record yet. influx may be nil.
+func NewServer(influx *Influx) *Server {
 	s := &Server{mux: http.NewServeMux(), influx: influx}
-	s.SetInterval(interval)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// Compressing a few kilobytes would cost a megabyte of memory. A limit on requests in flight would
@@ -49,27 +45,21 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.Serve
 // SetReady makes /readyz succeed: the agent could act, though another may still hold the node.
 func (s *Server) SetReady() { s.ready.Store(true) }
 
-// SetInterval tells the server that the loop now ticks at another interval.
-func (s *Server) SetInterval(interval time.Duration) { s.interval.Store(int64(interval)) }
-
 // SetMeasure gives /status its source of [Status.AllPods].
 func (s *Server) SetMeasure(measure Measure) { s.measure.Store(&measure) }
 
 // Add makes record the latest.
 func (s *Server) Add(record *Record) {
 	s.history.add(record)
-	s.reclaimed.add(record)
 	s.latest.Store(record)
 }
 
-func (s *Server) stalled(last *Record) bool {
-	return time.Since(last.Time) > max(10*time.Duration(s.interval.Load()), 30*time.Second)
-}
+func (r *Record) stalled() bool { return time.Since(r.Time) > max(10*r.Interval, 30*time.Second) }
 
 // healthz fails only for a loop that has turned and then stopped. An agent that waits for the API
 // server or for its predecessor would gain nothing from a restart.
 func (s *Server) healthz(w http.ResponseWriter, _ *http.Request) {
-	if r := s.latest.Load(); r != nil && s.stalled(r) {
+	if r := s.latest.Load(); r != nil && r.stalled() {
 		http.Error(w, fmt.Sprintf("the last tick was %v ago", time.Since(r.Time).Round(time.Second)), http.StatusServiceUnavailable)
 		return
 	}
@@ -98,7 +88,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 		status.AllPods = (*measure)(r.Context())
 	}
 	status.Record = *s.latest.Load() // Measuring takes a while, so the tick is read after it.
-	status.Stalled, status.Actions = s.stalled(&status.Record), s.history.recent(time.Now())
+	status.Stalled, status.Actions = status.stalled(), s.history.recent(time.Now())
 	text, err := json.Marshal(status)
 	if err != nil {
 		http.Error(w, "encode the last tick: "+err.Error(), http.StatusInternalServerError)

@@ -1,11 +1,11 @@
 package stats
 
 import (
+	"bytes"
 	"encoding/json"
 	"math"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -30,7 +30,7 @@ func get(t *testing.T, s *Server, path, peer string, want int) string {
 func TestMetricNames(t *testing.T) {
 	influx, err := NewInflux(InfluxOptions{URL: "http://influx.invalid", Bucket: "gleaner"})
 	must(t, err)
-	s := NewServer(time.Second, influx)
+	s := NewServer(influx)
 	if text := get(t, s, "/metrics", loopback, http.StatusOK); !strings.Contains(text, "gleaner_active 0") || strings.Contains(text, "gleaner_budget") {
 		t.Errorf("before the first tick:\n%s", text)
 	}
@@ -42,12 +42,12 @@ func TestMetricNames(t *testing.T) {
 			ours.WriteString(line)
 		}
 	}
-	wantGolden(t, "metrics.golden", ours.String())
+	wantGolden(t, "testdata/metrics.golden", ours.String())
 }
 
 func TestProbesFollowTheLoop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := NewServer(time.Second, nil)
+		s := NewServer(nil)
 		get(t, s, "/readyz", loopback, http.StatusServiceUnavailable)
 		s.SetReady()
 		time.Sleep(time.Hour) // It waits for its predecessor.
@@ -67,7 +67,7 @@ func TestProbesFollowTheLoop(t *testing.T) {
 }
 
 func TestStatusAnswersLoopbackOnly(t *testing.T) {
-	s, want := NewServer(time.Second, nil), sampleRecord(0)
+	s, want := NewServer(nil), sampleRecord(0)
 	get(t, s, "/status", loopback, http.StatusServiceUnavailable)
 	want.Time = want.Time.UTC()
 	s.Add(want)
@@ -75,16 +75,14 @@ func TestStatusAnswersLoopbackOnly(t *testing.T) {
 		get(t, s, "/status", peer, http.StatusForbidden)
 	}
 	for _, peer := range []string{loopback, "[::1]:1", "[::ffff:127.0.0.1]:1"} {
-		var got Record
-		must(t, json.Unmarshal([]byte(get(t, s, "/status", peer, http.StatusOK)), &got))
-		if !reflect.DeepEqual(&got, want) {
-			t.Errorf("got %+v, want %+v", got, want)
-		}
+		var got bytes.Buffer
+		must(t, json.Indent(&got, []byte(get(t, s, "/status", peer, http.StatusOK)), "", "  "))
+		wantGolden(t, "testdata/status.golden", got.String())
 	}
 }
 
 func TestAStatusThatCannotBeEncodedIsNoSuccess(t *testing.T) {
-	s := NewServer(time.Second, nil)
-	s.Add(&Record{Target: units.Percent(math.NaN())})
+	s := NewServer(nil)
+	s.Add(&Record{CPU: CPU{Target: units.Percent(math.NaN())}})
 	get(t, s, "/status", loopback, http.StatusInternalServerError)
 }

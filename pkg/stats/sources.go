@@ -2,10 +2,9 @@ package stats
 
 // Sources counts the sources of latency by their health.
 type Sources struct {
-	// Waiting ones answer, but have too few samples.
-	OK      int `json:"ok"`
-	Waiting int `json:"waiting"`
-	Failing int `json:"failing"`
+	OK      int `json:"ok" metric:"slo_sources{health=ok}" help:"Sources of latency that give a signal." family:"Sources of latency."`
+	Waiting int `json:"waiting" metric:"slo_sources{health=waiting}" help:"Sources of latency that answer, but have too few samples."`
+	Failing int `json:"failing" influx:"cpu_quota.failing_sources" metric:"slo_sources{health=failing}" help:"Sources of latency that fail."`
 	// Problems says what is wrong with each failing one.
 	Problems []Problem `json:"problems,omitempty"`
 }

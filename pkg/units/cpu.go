@@ -43,6 +43,9 @@ func Tightest(limits ...Millicores) Millicores {
 	return tightest
 }
 
+// CPUSeconds is an amount of processor time that may be too large for a [time.Duration].
+type CPUSeconds float64
+
 // Percent is a share, from 0 to 100.
 type Percent float64
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
@@ -42,18 +43,27 @@ type phase struct {
 func (r run) records() (records []*stats.Record) {
 	now := r.began
 	var actions stats.ActionCounts
+	var reclaimed units.CPUSeconds
 	for _, p := range r.phases {
 		for range p.lasts / r.tick {
 			now = now.Add(r.tick)
 			action := []stats.Action{"grow_be", "shrink_be", "reset_be"}[len(records)%3]
 			actions.Add(action)
 			record := &stats.Record{
-				Time: now, Node: r.node, Cycle: int64(len(records) + 1), Mode: p.mode, Elapsed: r.tick, Took: time.Millisecond, Size: 4000, Target: 95, Budget: 3000,
-				Load: &stats.Load{Total: p.use + 15, HP: 10, BE: p.use, System: 5}, Action: action, Reason: "the load", HPPods: 5, BEPods: 2,
-				Feedback: stats.Feedback{Source: stats.SLO, Rung: "grow", Slack: 0.5, Latency: time.Millisecond}, Sources: stats.Sources{Failing: 3},
-				Counters: stats.Counters{Actions: actions}, PodMetrics: true,
+				Time: now, Node: r.node, Cycle: int64(len(records) + 1), Mode: p.mode, Took: time.Millisecond, HPPods: 5, BEPods: 2,
+				Sources: stats.Sources{Failing: 3}, Config: stats.Config{Valid: true}, Counters: stats.Counters{CPUCounters: stats.CPUCounters{Actions: actions}},
+			}
+			record.CPU = stats.CPU{
+				Size: 4000, Target: 95, Budget: 3000, Load: &stats.Load{Total: p.use + 15, HP: 10, BE: p.use, System: 5}, Action: action, Reason: "the load",
+				Feedback: stats.Feedback{Source: stats.SLO, App: "shop/web", Rung: "grow", Slack: 0.5, Latency: time.Millisecond}, Reclaimed: reclaimed, PodMetrics: true,
 				Pods: []stats.Pod{{Namespace: "batch", Name: "report", Starved: true, Containers: []stats.Container{{Throttled: true}}}, {NotEnforced: "sandboxed"}},
 			}
+			held := r.tick
+			if p.mode == "observe" {
+				held = 0
+			}
+			policy.Summarize(&record.CPU, held)
+			reclaimed = record.Reclaimed
 			if now.Sub(r.began)%(30*time.Second) == 0 {
 				record.Usage = []stats.Usage{
 					{Namespace: "batch", Pod: "report", Container: "main", Class: "BE", Started: r.began.Add(-day), CPU: 20, Throttled: 60, Starved: true},
@@ -69,7 +79,7 @@ func (r run) records() (records []*stats.Record) {
 // scrapes returns what Prometheus would have stored of the run, every 15 s or at each slower tick.
 func (r run) scrapes() string {
 	var samples strings.Builder
-	server := stats.NewServer(r.tick, nil)
+	server := stats.NewServer(nil)
 	for _, record := range r.records() {
 		if server.Add(record); record.Time.Sub(r.began)%scrapeInterval != 0 {
 			continue

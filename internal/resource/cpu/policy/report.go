@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// Summarize fills in the figures of a report that follow from its others. held is for how long BE pods
+// were held back since the last report, whose Reclaimed this one must start with.
+func Summarize(report *stats.CPU, held time.Duration) {
+	if f := &report.Feedback; f.Source == stats.SLO {
+		f.QoSApp = f.App
+	}
+	if load := report.Load; load != nil {
+		load.BEUse = load.BE.Of(report.Size)
+		load.Reclaimed = units.CPUSeconds(held.Seconds() * float64(load.BEUse) / float64(units.Core))
+		report.Reclaimed += load.Reclaimed
+	}
+	count := func(n *int, holds bool) {
+		if holds {
+			*n++
+		}
+	}
+	for _, pod := range report.Pods {
+		count(&report.Conditions.Held, pod.Held)
+		count(&report.Conditions.NotEnforced, pod.NotEnforced != "")
+		count(&report.Conditions.Starved, pod.Starved)
+		count(&report.Conditions.CanEscape, pod.CanEscape)
+	}
+	report.Room = roomOf(report)
+}
+
+func roomOf(report *stats.CPU) stats.Room {
+	f := report.Feedback
+	room := stats.Room{Allowed: report.Size, Shrinking: f.Verdict() == stats.Shrinking || f.Verdict() == stats.AtMinimum}
+	switch {
+	case f.Held == stats.Disabled:
+		room.Stopped = "a QoS application missed its SLO by far, and has been silent since"
+	case f.Rung == stats.Disabled:
+		room.Stopped = fmt.Sprintf("%s has a slack of %.2f", f.App, f.Slack)
+	}
+	if f.Capped {
+		room.Allowed = f.Ceiling
+	}
+	if load := report.Load; load != nil {
+		// The load also counts work on exclusive CPUs, outside the pool. The budget does not, but it lags.
+		others := (load.HP + load.System + load.Stolen).Of(report.Size)
+		room.Measured, room.Reclaimable = true, max(report.Target.Of(report.Pool)-others, report.Budget, 0)
+		room.Left = (min(room.Reclaimable, room.Allowed) - load.BEUse).PercentOf(report.Pool)
+	}
+	return room
+}
