@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -14,9 +15,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"gleaner.dev/gleaner/internal/config"
+	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/kube"
-	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/internal/resource/cpu/load"
+	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -40,8 +42,7 @@ type Options struct {
 	// PodNamespace and PodName are the agent's own, if it runs in a pod.
 	PodNamespace, PodName string
 	Cluster               *rest.Config
-	// Config is filled in by Run, from ConfigFile. Mode, if set, overrides the file's.
-	Config     config.Config
+	// Mode, if set, overrides the file's.
 	ConfigFile string
 	Mode       controller.Mode
 	// Influx has no URL if stats stay local.
@@ -51,13 +52,19 @@ type Options struct {
 
 // Run is the agent. It returns when ctx ends, or at once if it cannot start.
 func Run(ctx context.Context, o Options) error {
-	p := &parts{influxRefused: o.dropBadInflux()}
-	p.watcher, o.Config = config.Open(o.ConfigFile, o.StateDir, o.Logger)
-	control, err := o.open(o.withFlags(o.Config).Settings, o.Logger)
+	s := &services{Options: o}
+	watcher, first := config.Open(o.ConfigFile, o.StateDir, o.Logger)
+	s.watcher = watcher
+	s.config.Store(o.withFlags(first))
+	control, err := o.control(o.Logger)
 	if err != nil {
 		return err
 	}
-	if control.Load, err = load.New(o.ProcMount, load.IsolatedFile, time.Now()); err != nil {
+	if err := os.MkdirAll(o.StateDir, 0o700); err != nil {
+		return fmt.Errorf("%w; set --state-dir to a directory that the agent may write", err)
+	}
+	sensor, err := load.New(o.ProcMount, load.IsolatedFile, time.Now())
+	if err != nil {
 		return fmt.Errorf("read the node's load: %w; point --procfs at the host's /proc", err)
 	}
 	// The tracker and the stats outlive ctx: a release on exit needs them.
@@ -66,51 +73,49 @@ func Run(ctx context.Context, o Options) error {
 	defer flushed.Wait()
 	defer stopBackground()
 
-	server, influx, err := o.serve(background)
-	if err != nil {
+	if err := s.serve(background); err != nil {
 		return err
 	}
-	node, err := kube.NewNode(o.Cluster, o.Node)
-	if err != nil {
+	if s.node, err = kube.NewNode(o.Cluster, o.Node); err != nil {
 		return err
 	}
-	object, err := awaitNode(ctx, node, o.Logger)
+	object, err := awaitNode(ctx, s.node, o.Logger)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
-	disconnect, err := o.connect(&control, object.Status.NodeInfo.ContainerRuntimeVersion)
+	runtime, err := runtimes.Find(o.RuntimeEndpoint, object.Status.NodeInfo.ContainerRuntimeVersion)
 	if err != nil {
-		return err
+		return fmt.Errorf("--runtime-endpoint: %w", err)
+	} else if runtime != nil {
+		defer func() { _ = runtime.Close() }()
 	}
-	defer disconnect()
+	control.Parts = node{config: s.config.Load, runtime: runtime, load: sensor, kubelet: s.node.KubeletVersion}.parts()
 
-	tracker, err := podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: o.Config.Rules, Logger: o.Logger})
-	if err != nil {
+	if s.tracker, err = podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: first.Rules, Logger: o.Logger}); err != nil {
 		return err
 	}
-	go tracker.Run(background)
-	if err := errors.Join(tracker.WaitForSync(ctx), node.Watch(ctx, o.Logger)); err != nil {
+	go s.tracker.Run(background)
+	if err := errors.Join(s.tracker.WaitForSync(ctx), s.node.Watch(ctx, o.Logger)); err != nil {
 		return unlessStopped(ctx, err)
 	}
 
-	if influx != nil {
-		flushed.Go(func() { influx.Run(background) })
+	if s.influx != nil {
+		flushed.Go(func() { s.influx.Run(background) })
 	}
-	p.options, p.tracker, p.server, p.influx = o, tracker, server, influx
-	p.uninstalled = node.NamespaceDeleted(background, o.PodNamespace)
-	if err := p.join(ctx, node, &control); err != nil {
+	s.uninstalled = s.node.NamespaceDeleted(background, o.PodNamespace)
+	if err := s.join(ctx, &control); err != nil {
 		return err
 	}
-	own := o.ownDaemonSet(tracker.Snapshot())
-	server.SetReady()
-	return act(ctx, control, p.withdraw, func(ctx context.Context) (bool, string) {
+	own := o.ownDaemonSet(s.tracker.Snapshot())
+	s.server.SetReady()
+	return act(ctx, control, s.withdraw, func(ctx context.Context) (bool, string) {
 		select {
-		case <-p.uninstalled: // A namespace loses its pods before its DaemonSets.
+		case <-s.uninstalled: // A namespace loses its pods before its DaemonSets.
 			return false, "the agent's namespace was deleted"
 		default:
 		}
 		// The agent's pod can be missing from the first list, and after a forced deletion from the last.
-		return node.ExpectsSuccessor(ctx, cmp.Or(own, o.ownDaemonSet(tracker.Snapshot())))
+		return s.node.ExpectsSuccessor(ctx, cmp.Or(own, o.ownDaemonSet(s.tracker.Snapshot())))
 	})
 }
 
@@ -122,7 +127,7 @@ func act(ctx context.Context, control controller.Config, withdraw func(context.C
 	if err == nil {
 		defer c.Close()
 		c.Run(ctx)
-	} else if !errors.Is(err, ledger.ErrLocked) {
+	} else if !errors.Is(err, hold.ErrLocked) {
 		return err
 	}
 
@@ -135,18 +140,25 @@ func act(ctx context.Context, control controller.Config, withdraw func(context.C
 		return nil
 	}
 	control.Logger.Info("stopping and releasing the node", "reason", why)
-	if c != nil {
-		var withdrawn sync.WaitGroup
-		defer withdrawn.Wait()
-		withdrawn.Go(func() { withdraw(ctx) }) // At once: the permission may be about to go.
-		_, err = release(ctx, c, exitRelease)
-		return errors.Join(err, config.RemoveLastGood(control.StateDir))
+	if c == nil { // This agent never acted, but its predecessor may just have left the node to it.
+		waiting, cancel := context.WithTimeout(ctx, exitLockWait)
+		defer cancel()
+		if c, err = controller.Open(waiting, control); errors.Is(err, hold.ErrLocked) {
+			return nil
+		} else if err == nil {
+			defer c.Close()
+		}
 	}
-	// This agent never acted, but its predecessor may just have left the node to it.
-	if _, err = releaseLedger(ctx, control, exitLockWait, exitRelease); errors.Is(err, ledger.ErrLocked) {
-		return nil
+	var withdrawn sync.WaitGroup
+	defer withdrawn.Wait()
+	withdrawn.Go(func() { withdraw(ctx) }) // At once: the permission may be about to go.
+	if err == nil {
+		releasing, cancel := context.WithTimeout(ctx, exitRelease)
+		defer cancel()
+		if _, err = c.Release(releasing); err != nil {
+			err = fmt.Errorf("not everything was released; run `gleaner restore` on this node: %w", err)
+		}
 	}
-	withdraw(ctx)
 	return errors.Join(err, config.RemoveLastGood(control.StateDir))
 }
 
@@ -169,21 +181,6 @@ func unlessStopped(ctx context.Context, err error) error {
 		return nil
 	}
 	return err
-}
-
-// dropBadInflux switches InfluxDB off if its settings are of no use, and says why. They come from a
-// Secret, which no rollout tries first, and stats are not worth an agent.
-func (o *Options) dropBadInflux() (refused string) {
-	if o.Influx.URL == "" {
-		return ""
-	}
-	_, err := stats.NewInflux(o.Influx)
-	if err == nil {
-		return ""
-	}
-	o.Logger.Error("refusing InfluxDB's settings; stats stay local", "error", err)
-	o.Influx.URL = ""
-	return err.Error()
 }
 
 func (o Options) ownDaemonSet(snapshot podtracker.Snapshot) kube.DaemonSet {

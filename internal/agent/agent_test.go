@@ -2,14 +2,16 @@ package agent
 
 import (
 	"context"
+	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
 	"testing/fstest"
 
-	"gleaner.dev/gleaner/internal/ledger"
-	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/internal/config"
+	"gleaner.dev/gleaner/internal/hold"
 )
 
 // An agent that is stopped while it waits for the lock may be the last one on its node.
@@ -23,17 +25,20 @@ func TestAnAgentThatNeverActedReleasesOnlyWithoutASuccessor(t *testing.T) {
 			"kubepods/pod1/cpu.idle":   {Data: []byte("1")},
 			"kubepods/pod1/cpu.weight": {Data: []byte("1")},
 		}))
-		must(t, ledger.Ledger{Dir: host.StateDir}.SavePod("1", &ledger.Pod{Name: "job", Weight: 20}))
-		config, err := host.open(controller.DefaultSettings(), slog.New(slog.DiscardHandler))
+		const record = `{"name":"job","weight":20}`
+		sealed := fmt.Appendf(nil, `{"version":1,"crc32":%d,"data":%s}`, crc32.ChecksumIEEE([]byte(record)), record)
+		must(t, os.WriteFile(filepath.Join(host.StateDir, "pod-1.json"), sealed, 0o600))
+		control, err := host.control(slog.New(slog.DiscardHandler))
 		must(t, err)
-		predecessor, err := ledger.TryLock(host.StateDir)
+		control.Parts = node{config: func() *config.Config { return new(config.Default()) }}.parts()
+		predecessor, err := hold.Open(t.Context(), host.StateDir, control.Cgroups, control.Logger)
 		must(t, err)
 
 		stopped, stop := context.WithCancel(t.Context())
 		stop()
 		withdrawn := false
-		must(t, act(stopped, config, func(context.Context) { withdrawn = true }, func(context.Context) (bool, string) {
-			predecessor.Unlock()
+		must(t, act(stopped, control, func(context.Context) { withdrawn = true }, func(context.Context) (bool, string) {
+			predecessor.Close()
 			return successor, "the test says so"
 		}))
 		idle, err := os.ReadFile(filepath.Join(host.CgroupMount, "kubepods/pod1/cpu.idle"))

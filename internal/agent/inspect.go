@@ -17,13 +17,8 @@ const (
 	mostWindow  = 5 * time.Second
 )
 
-// inspect lets /status show the pods of both classes. Nothing is read until somebody asks.
-func inspect(server *stats.Server, tree *cgroups.Tree, pods *podtracker.Tracker) {
-	server.SetMeasure((&meter{tree: tree, snapshot: pods.Snapshot}).measure)
-}
-
-// meter keeps its last two samples. So a watcher waits only once, and any number of callers cost
-// one pass over the cgroups in each leastWindow.
+// meter lets /status show the pods of both classes. It reads nothing until somebody asks, and keeps its last
+// two samples. So a watcher waits only once, and any number of callers cost one pass over the cgroups in each leastWindow.
 type meter struct {
 	tree     *cgroups.Tree
 	snapshot func() podtracker.Snapshot

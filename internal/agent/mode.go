@@ -7,10 +7,10 @@ import (
 	"gleaner.dev/gleaner/pkg/controller"
 )
 
-// ModeLabel on a Node overrides the mode there.
-const ModeLabel = "gleaner.dev/mode"
+// modeLabelKey on a Node overrides the mode there.
+const modeLabelKey = "gleaner.dev/mode"
 
-// modeLabel follows the Node's label. It belongs to the control goroutine.
+// modeLabel follows the Node's label. It belongs to the loop's goroutine.
 type modeLabel struct {
 	node *kube.Node
 	log  *slog.Logger
@@ -23,7 +23,7 @@ type modeLabel struct {
 
 // override returns the label's mode, or "". A bad value, or a Node that has vanished, changes nothing.
 func (l *modeLabel) override() controller.Mode {
-	text, known := l.node.Label(ModeLabel)
+	text, known := l.node.Label(modeLabelKey)
 	if !known || text == l.text {
 		return l.mode
 	}
@@ -31,8 +31,8 @@ func (l *modeLabel) override() controller.Mode {
 	if mode, err := controller.ParseMode(text); err == nil || text == "" {
 		l.mode = mode
 	} else {
-		l.refused = ModeLabel + ": " + err.Error()
-		l.log.Error("ignoring the node's "+ModeLabel+" label", "error", err)
+		l.refused = modeLabelKey + ": " + err.Error()
+		l.log.Error("ignoring the node's "+modeLabelKey+" label", "error", err)
 	}
 	return l.mode
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -24,10 +25,11 @@ const usualNode = 8 * units.Core
 
 // Config is the effective configuration.
 type Config struct {
-	Settings controller.Settings
-	Rules    podtracker.Rules
-	SLO      slo.Settings
-	Cluster  cluster.Settings
+	Loop    controller.Settings
+	CPU     cpu.Settings
+	Rules   podtracker.Rules
+	SLO     slo.Settings
+	Cluster cluster.Settings
 	// Warnings are about what the file sets in vain.
 	Warnings []string
 	// Blank is set for a file with no keys, and not even {}, such as a failed write leaves.
@@ -36,7 +38,7 @@ type Config struct {
 
 // Default returns the configuration of an agent without a file.
 func Default() Config {
-	return Config{Settings: controller.DefaultSettings(), SLO: slo.DefaultSettings(), Cluster: cluster.DefaultSettings(), Rules: podtracker.Rules{
+	return Config{Loop: controller.DefaultSettings(), CPU: cpu.DefaultSettings(), SLO: slo.DefaultSettings(), Cluster: cluster.DefaultSettings(), Rules: podtracker.Rules{
 		ExcludeNamespaces: []string{"kube-system"},
 		// A starved Spark driver loses the whole job.
 		ExcludeSelectors: []labels.Selector{labels.SelectorFromSet(labels.Set{"spark-role": "driver"})},
@@ -102,7 +104,7 @@ func Parse(text []byte) (Config, error) {
 
 // validate checks keys against each other. Name says what the file calls a key, and where.
 func (c *Config) validate(name func(key string) string) error {
-	least, most := c.Settings.MinQuota, c.Settings.MaxQuota
+	least, most := c.CPU.Policy.MinQuota, c.CPU.Policy.MaxQuota
 	if least.Fixed > most.Fixed && most.Fixed > 0 || least.Share > most.Share && most.Share > 0 {
 		return fmt.Errorf("%s is %v, above %s at %v: lower the one or raise the other", name("cpu.minQuota"), least, name("cpu.maxQuota"), most)
 	}
@@ -110,11 +112,11 @@ func (c *Config) validate(name func(key string) string) error {
 	if most.Fixed > 0 { // A share is least on the smallest node. The default one gives way to any maximum.
 		node = units.Core
 	}
-	if least != controller.DefaultSettings().MinQuota && least.On(node) > most.On(node) {
+	if least != cpu.DefaultSettings().Policy.MinQuota && least.On(node) > most.On(node) {
 		return fmt.Errorf("%s is %v, above %s at %v on a node of %v: lower the one, raise the other, or give both in one unit",
 			name("cpu.minQuota"), least, name("cpu.maxQuota"), most, node)
 	}
-	l := c.Settings.Ladder
+	l := c.CPU.Policy.Ladder
 	if l.GrowAbove >= 1 {
 		return fmt.Errorf("%s is 1, which takes a latency of 0, so BE work would never recover from a cut: lower it", name("feedback.growAbove"))
 	}

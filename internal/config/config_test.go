@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
@@ -82,13 +83,12 @@ func TestTheManifestHoldsTheDefaults(t *testing.T) {
 
 func TestEveryKeyIsRead(t *testing.T) {
 	got := parse(t, everyKey)
-	want := controller.Settings{
-		Mode: controller.Observe, Interval: 500 * time.Millisecond, Target: 82.5, MinQuota: units.Amount{Fixed: 100},
-		MaxQuota: units.Amount{Fixed: 1500}, Period: 20_000, UsageInterval: time.Minute, HPUsage: true,
+	want := cpu.Settings{UsageInterval: time.Minute, HPUsage: true, Policy: policy.Settings{
+		Target: 82.5, MinQuota: units.Amount{Fixed: 100}, MaxQuota: units.Amount{Fixed: 1500}, Period: 20_000,
 		GrowBelow: 60, Ladder: policy.Ladder{GrowAbove: 0.4, ShrinkBelow: 0.1, DisableBelow: -1, GrowthRatio: 1, ShrinkRatio: 2},
-	}
-	if got.Settings != want {
-		t.Errorf("got %+v, want %+v", got.Settings, want)
+	}}
+	if got.CPU != want || got.Loop != (controller.Settings{Mode: controller.Observe, Interval: 500 * time.Millisecond}) {
+		t.Errorf("got %+v and %+v, want %+v", got.Loop, got.CPU, want)
 	}
 	wantSLO := slo.Settings{Namespaces: []string{"*"}, Interval: 2 * time.Second, Timeout: 3 * time.Second, PromQL: slo.PromQL{
 		URL: "http://prometheus:9090", Query: `max(p99{app="shop"})`, TokenFile: "/token", Target: 50 * time.Millisecond, Interval: time.Minute, ClusterWide: true,
@@ -113,7 +113,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 
 func TestSpellingsOfOneAmount(t *testing.T) {
 	for _, text := range []string{"1.5", "1500m", `"1.50"`, "1.5E+00", "15e-1"} {
-		if got := parse(t, "cpu.maxQuota: "+text).Settings.MaxQuota; got != (units.Amount{Fixed: 1500}) {
+		if got := parse(t, "cpu.maxQuota: "+text).CPU.Policy.MaxQuota; got != (units.Amount{Fixed: 1500}) {
 			t.Errorf("%s: got %v", text, got)
 		}
 	}
@@ -213,12 +213,12 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		s := c.Settings
-		if s.Interval <= 0 || s.Period < units.MinPeriod || s.Period > units.MaxPeriod || !(s.Target >= 0 && s.Target <= 100) ||
+		s := c.CPU.Policy
+		if c.Loop.Interval <= 0 || s.Period < units.MinPeriod || s.Period > units.MaxPeriod || !(s.Target >= 0 && s.Target <= 100) ||
 			s.MinQuota == (units.Amount{}) || s.MaxQuota == (units.Amount{}) {
 			t.Fatalf("accepted %+v", s)
 		}
-		if again := parse(t, c.String()); again.Settings != s || !reflect.DeepEqual(again.Flat(), c.Flat()) {
+		if again := parse(t, c.String()); again.CPU != c.CPU || again.Loop != c.Loop || !reflect.DeepEqual(again.Flat(), c.Flat()) {
 			t.Fatalf("wrote\n%s\nand read\n%s", &c, &again)
 		}
 	})

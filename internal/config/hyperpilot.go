@@ -17,7 +17,7 @@ const quotaController = "quota_controller."
 
 // hyperpilotKeys are the keys of be-controller's config.json that have an equal here.
 func (c *Config) hyperpilotKeys() []key {
-	s, own := &c.Settings, c.keys()
+	s, own := &c.CPU.Policy, c.keys()
 	standFor := func(setting string, k key) key {
 		k.name, k.sets = quotaController+k.name, setting
 		return k
@@ -29,7 +29,7 @@ func (c *Config) hyperpilotKeys() []key {
 	plain := func(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 	fraction := func(a units.Amount) string { return plain(float64(a.Share) / 100) }
 	return []key{
-		standFor("cpu.interval", scalar("period", &s.Interval, parseSeconds, func(d time.Duration) string { return plain(d.Seconds()) })),
+		standFor("cpu.interval", scalar("period", &c.Loop.Interval, parseSeconds, func(d time.Duration) string { return plain(d.Seconds()) })),
 		standFor("cpu.minQuota", scalar("min_be_quota", &s.MinQuota, parseFraction, fraction)),
 		standFor("cpu.maxQuota", scalar("max_be_quota", &s.MaxQuota, parseFraction, fraction)),
 		standFor("cpu.targetUtilization", scalar("load_threshold_shrink", &s.Target, parseLoad, units.Percent.String)),
@@ -40,10 +40,10 @@ func (c *Config) hyperpilotKeys() []key {
 		renamed("feedback.growAbove", "slack_threshold_grow"),
 		renamed("feedback.growthRatio", "BE_growth_ratio"),
 		renamed("feedback.shrinkRatio", "BE_shrink_ratio"),
-		standFor("mode", scalar("disabled", &s.Mode, func(text string) (controller.Mode, error) {
+		standFor("mode", scalar("disabled", &c.Loop.Mode, func(text string) (controller.Mode, error) {
 			disabled, err := parseBool(text)
 			if err == nil && !disabled {
-				return s.Mode, errSetsNothing
+				return c.Loop.Mode, errSetsNothing
 			}
 			return controller.Observe, err
 		}, func(m controller.Mode) string { return strconv.FormatBool(m == controller.Observe) })),

@@ -27,25 +27,25 @@ type key struct {
 }
 
 func (c *Config) keys() []key {
-	s, r, ladder, query, eviction := &c.Settings, &c.Rules, &c.Settings.Ladder, &c.SLO.PromQL, &c.Cluster.Eviction
+	s, r, ladder, query, eviction := &c.CPU.Policy, &c.Rules, &c.CPU.Policy.Ladder, &c.SLO.PromQL, &c.Cluster.Eviction
 	same := func(text string) string { return text }
 	return []key{
-		scalar("mode", &s.Mode, controller.ParseMode, func(m controller.Mode) string { return string(m) }),
+		scalar("mode", &c.Loop.Mode, controller.ParseMode, func(m controller.Mode) string { return string(m) }),
 		list("bestEffort.selectors", &r.Selectors, parseSelector, labels.Selector.String),
 		list("bestEffort.namespaces", &r.Namespaces, parseNamespace, same),
 		list("bestEffort.priorityClasses", &r.PriorityClasses, parsePriorityClass, same),
 		scalar("bestEffort.qosBestEffort", &r.QoSBestEffort, parseBool, strconv.FormatBool),
 		list("bestEffort.excludeNamespaces", &r.ExcludeNamespaces, parseNamespace, same),
 		list("bestEffort.excludeSelectors", &r.ExcludeSelectors, parseSelector, labels.Selector.String),
-		scalar("cpu.interval", &s.Interval, durationIn(minInterval, maxInterval), time.Duration.String),
+		scalar("cpu.interval", &c.Loop.Interval, durationIn(minInterval, maxInterval), time.Duration.String),
 		scalar("cpu.targetUtilization", &s.Target, percentOr(auto), formatPercentOr(auto)),
 		scalar("cpu.growBelow", &s.GrowBelow, percentOr(auto), formatPercentOr(auto)),
 		scalar("cpu.minQuota", &s.MinQuota, parseMinimum, units.Amount.String),
 		scalar("cpu.maxQuota", &s.MaxQuota, c.parseMaximum, units.Amount.String),
 		scalar("cpu.period", &s.Period, parsePeriod, func(p units.Microseconds) string { return p.Duration().String() }),
-		scalar("cpu.admissionDelay", &s.AdmissionDelay, durationIn(0, 10*time.Minute), time.Duration.String),
-		scalar("cpu.idlePriority", &s.IdlePriority, parseBool, strconv.FormatBool),
-		scalar("cpu.mixedGuard", &s.MixedGuard, parseBool, strconv.FormatBool),
+		scalar("cpu.admissionDelay", &c.CPU.AdmissionDelay, durationIn(0, 10*time.Minute), time.Duration.String),
+		scalar("cpu.idlePriority", &c.CPU.IdlePriority, parseBool, strconv.FormatBool),
+		scalar("cpu.mixedGuard", &c.CPU.MixedGuard, parseBool, strconv.FormatBool),
 		list("slo.namespaces", &c.SLO.Namespaces, parseNamespaceOrAll, same),
 		scalar("slo.interval", &c.SLO.Interval, durationIn(100*time.Millisecond, 5*time.Minute), time.Duration.String),
 		scalar("slo.timeout", &c.SLO.Timeout, durationIn(100*time.Millisecond, time.Minute), time.Duration.String),
@@ -62,7 +62,7 @@ func (c *Config) keys() []key {
 		number("feedback.hysteresis", &ladder.Hysteresis, 0, 0.5),
 		number("feedback.growthRatio", &ladder.GrowthRatio, 0.01, 10),
 		number("feedback.shrinkRatio", &ladder.ShrinkRatio, 0.01, 10),
-		scalar("feedback.maxPressure", &s.MaxPressure, percentOr(off), formatPercentOr(off)),
+		scalar("feedback.maxPressure", &c.CPU.MaxPressure, percentOr(off), formatPercentOr(off)),
 		scalar("cluster.nodeLabel", &c.Cluster.NodeLabel, parseBool, strconv.FormatBool),
 		scalar("cluster.batchCPU", &c.Cluster.BatchCPU, parseBool, strconv.FormatBool),
 		scalar("cluster.events", &c.Cluster.Events, parseBool, strconv.FormatBool),
@@ -70,9 +70,9 @@ func (c *Config) keys() []key {
 		scalar("eviction.afterViolation", &eviction.AfterViolation, durationIn(time.Second, 24*time.Hour), time.Duration.String),
 		scalar("eviction.afterStarvation", &eviction.AfterStarvation, durationIn(time.Second, 24*time.Hour), time.Duration.String),
 		scalar("eviction.cooldown", &eviction.Cooldown, durationIn(time.Second, 24*time.Hour), time.Duration.String),
-		scalar("stats.containerInterval", &s.UsageInterval, durationIn(time.Second, time.Hour), time.Duration.String),
-		scalar("stats.hpContainers", &s.HPUsage, parseBool, strconv.FormatBool),
-		scalar("stats.podMetrics", &s.PodMetrics, parseBool, strconv.FormatBool),
+		scalar("stats.containerInterval", &c.CPU.UsageInterval, durationIn(time.Second, time.Hour), time.Duration.String),
+		scalar("stats.hpContainers", &c.CPU.HPUsage, parseBool, strconv.FormatBool),
+		scalar("stats.podMetrics", &c.CPU.PodMetrics, parseBool, strconv.FormatBool),
 	}
 }
 

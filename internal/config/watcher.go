@@ -60,7 +60,7 @@ func Open(path, stateDir string, log *slog.Logger) (*Watcher, Config) {
 		return w, w.current
 	}
 	if !found {
-		w.current.Settings.Mode = controller.Observe
+		w.current.Loop.Mode = controller.Observe
 		w.state.Store(&stats.Config{NoneGood: true})
 	}
 	w.refuse(err)

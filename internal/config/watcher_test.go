@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"gleaner.dev/gleaner/internal/ledger"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -83,8 +82,8 @@ func TestEveryWayOfSavingIsNoticed(t *testing.T) {
 				for want := 2 * time.Second; want <= 4*time.Second; want += time.Second {
 					select {
 					case got := <-applied:
-						if got.Settings.Interval != want {
-							t.Fatalf("got %v, want %v", got.Settings.Interval, want)
+						if got.Loop.Interval != want {
+							t.Fatalf("got %v, want %v", got.Loop.Interval, want)
 						}
 					case <-ctx.Done():
 						t.Fatalf("%v was never applied", want)
@@ -147,7 +146,7 @@ func TestAHalfWrittenFileIsLeftAlone(t *testing.T) {
 	}
 	must(t, file.Close())
 	var got Config
-	if w.poll(func(c Config) { got = c }); got.Settings.Mode != controller.Observe || got.Settings.Interval != 2*time.Second {
+	if w.poll(func(c Config) { got = c }); got.Loop.Mode != controller.Observe || got.Loop.Interval != 2*time.Second {
 		t.Errorf("got\n%s", &got)
 	}
 }
@@ -156,8 +155,8 @@ func TestWithoutAFileThereIsNothingToWatch(t *testing.T) {
 	for _, path := range []string{"", os.DevNull} {
 		w, first := Open(path, t.TempDir(), slog.New(slog.DiscardHandler))
 		w.Run(t.Context(), nil)
-		if first.Settings.Mode != controller.Enforce || w.State() != (stats.Config{}) {
-			t.Errorf("%q: the mode is %s, with the state %+v", path, first.Settings.Mode, w.State())
+		if first.Loop.Mode != controller.Enforce || w.State() != (stats.Config{}) {
+			t.Errorf("%q: the mode is %s, with the state %+v", path, first.Loop.Mode, w.State())
 		}
 	}
 }
@@ -184,8 +183,8 @@ func TestAnAgentStartsWhateverTheFileHolds(t *testing.T) {
 				t.Errorf("%q after a good file: the state is %+v, with\n%s", bad, w.State(), &first)
 			}
 		}
-		if contents, err := (ledger.Ledger{Dir: state}).Load(); err != nil || len(contents.Pods)+len(contents.Damaged) > 0 {
-			t.Errorf("the ledger reads the copy as %+v, %v", contents, err)
+		if records, _ := filepath.Glob(filepath.Join(state, "*.json")); len(records) > 0 {
+			t.Errorf("the ledger would take %v for its own", records)
 		}
 		if other, _ := Open(path+".other", state, slog.New(slog.DiscardHandler)); !other.State().NoneGood {
 			t.Error("the copy stood in for another file")
@@ -197,12 +196,12 @@ func TestAnAgentStartsWhateverTheFileHolds(t *testing.T) {
 			continue // With nothing to lose, an empty file means the defaults.
 		}
 		w, first := start(bad)
-		if first.Settings.Mode != controller.Observe || w.State().Refused == "" || !w.State().NoneGood {
-			t.Errorf("%q alone: the mode is %s, with the state %+v", bad, first.Settings.Mode, w.State())
+		if first.Loop.Mode != controller.Observe || w.State().Refused == "" || !w.State().NoneGood {
+			t.Errorf("%q alone: the mode is %s, with the state %+v", bad, first.Loop.Mode, w.State())
 		}
 		save(t, path, "{}")
-		if w.reload(func(c Config) { first = c }); first.Settings.Mode != controller.Enforce || w.State() != (stats.Config{Reloads: 1}) {
-			t.Errorf("%q mended: the mode is %s, with the state %+v", bad, first.Settings.Mode, w.State())
+		if w.reload(func(c Config) { first = c }); first.Loop.Mode != controller.Enforce || w.State() != (stats.Config{Reloads: 1}) {
+			t.Errorf("%q mended: the mode is %s, with the state %+v", bad, first.Loop.Mode, w.State())
 		}
 	}
 }
@@ -216,7 +215,7 @@ func TestACopyThatCannotBeWrittenIsTriedAgain(t *testing.T) {
 	w.Keep()
 	must(t, os.Mkdir(state, 0o700))
 	w.Keep()
-	if kept, _ := w.lastGood.load(); kept.Settings.Mode != controller.Suppress || strings.Count(log.String(), "cannot keep") != 1 {
-		t.Errorf("the copy has the mode %q, and the log is %q", kept.Settings.Mode, log.String())
+	if kept, _ := w.lastGood.load(); kept.Loop.Mode != controller.Suppress || strings.Count(log.String(), "cannot keep") != 1 {
+		t.Errorf("the copy has the mode %q, and the log is %q", kept.Loop.Mode, log.String())
 	}
 }

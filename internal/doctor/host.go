@@ -15,7 +15,6 @@ import (
 	"gleaner.dev/gleaner/internal/resource/cpu/load"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/controller"
 )
 
 func (e *exam) checkOwnKernel(f *findings) {
@@ -92,14 +91,14 @@ func (e *exam) checkOwnRuntime(ctx context.Context, f *findings) {
 	ctx, cancel := fleet.WithTimeout(ctx, e.Timeout)
 	defer cancel()
 	for _, id := range ids {
-		if _, err = client.Inspect(ctx, id); !errors.Is(err, controller.ErrNoContainer) {
+		if _, err = client.Inspect(ctx, id); !errors.Is(err, runtimes.ErrNoContainer) {
 			break
 		}
 	}
 	switch {
 	case err == nil:
 		f.add(OK, client.Name()+" answers, and knows this node's containers", "")
-	case !errors.Is(err, controller.ErrNoContainer):
+	case !errors.Is(err, runtimes.ErrNoContainer):
 		f.add(Failure, err.Error(), "start the runtime and let the agent use its socket, or "+nameSocket)
 	case running:
 		f.add(Failure, client.Name()+" answers, but knows none of this node's containers", nameSocket)

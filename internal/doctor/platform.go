@@ -129,5 +129,5 @@ func (e *exam) observing() bool {
 	if status := e.answerOf(e.Host.Node).Status; status != nil {
 		return status.Mode == string(controller.Observe)
 	}
-	return e.config.Settings.Mode == controller.Observe
+	return e.config.Loop.Mode == controller.Observe
 }

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -49,9 +48,9 @@ func (all anyOf) Close() (err error) {
 	return err
 }
 
-func (anyOf) Watch(context.Context, func(controller.Event)) {}
+func (anyOf) Watch(context.Context, func(Event)) {}
 
-func (all anyOf) Inspect(ctx context.Context, id string) (controller.ContainerState, error) {
+func (all anyOf) Inspect(ctx context.Context, id string) (ContainerState, error) {
 	owner := all.ownerOf(ctx, id)
 	return owner.state, owner.err
 }
@@ -66,7 +65,7 @@ func (all anyOf) Update(ctx context.Context, id string, b units.Bandwidth) error
 
 type answer struct {
 	client Client
-	state  controller.ContainerState
+	state  ContainerState
 	err    error
 }
 
@@ -81,13 +80,13 @@ func (all anyOf) ownerOf(ctx context.Context, id string) answer {
 			answers <- answer{client, state, err}
 		}()
 	}
-	failure := answer{err: controller.ErrNoContainer}
+	failure := answer{err: ErrNoContainer}
 	for range all {
 		switch a := <-answers; {
 		case a.err == nil:
 			return a
 		// The containerd that comes with Docker has CRI switched off.
-		case !errors.Is(a.err, controller.ErrNoContainer) && status.Code(a.err) != codes.Unimplemented:
+		case !errors.Is(a.err, ErrNoContainer) && status.Code(a.err) != codes.Unimplemented:
 			failure = a
 		}
 	}

@@ -6,14 +6,12 @@ import (
 	taskevents "github.com/containerd/containerd/api/events"
 	eventsapi "github.com/containerd/containerd/api/services/events/v1"
 	"google.golang.org/protobuf/proto"
-
-	"gleaner.dev/gleaner/pkg/controller"
 )
 
 const taskStart, taskExit = "/tasks/start", "/tasks/exit"
 
 // streamTaskEvents reports the starts and exits of Kubernetes' containers until the stream ends.
-func (c *cri) streamTaskEvents(ctx context.Context, report func(controller.Event)) {
+func (c *cri) streamTaskEvents(ctx context.Context, report func(Event)) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := eventsapi.NewEventsClient(c.conn).Subscribe(ctx, &eventsapi.SubscribeRequest{Filters: []string{
@@ -23,7 +21,7 @@ func (c *cri) streamTaskEvents(ctx context.Context, report func(controller.Event
 	if err != nil {
 		return
 	}
-	report(controller.Event{Type: controller.Connected})
+	report(Event{Type: Connected})
 	for {
 		envelope, err := stream.Recv()
 		if err != nil {
@@ -33,10 +31,10 @@ func (c *cri) streamTaskEvents(ctx context.Context, report func(controller.Event
 		var exit taskevents.TaskExit
 		switch payload := envelope.GetEvent().GetValue(); {
 		case envelope.GetTopic() == taskStart && proto.Unmarshal(payload, &start) == nil:
-			report(controller.Event{Type: controller.Started, ID: start.GetContainerID()})
+			report(Event{Type: Started, ID: start.GetContainerID()})
 		// An exec, such as a probe, exits under an id of its own.
 		case envelope.GetTopic() == taskExit && proto.Unmarshal(payload, &exit) == nil && exit.GetID() == exit.GetContainerID():
-			report(controller.Event{Type: controller.Exited, ID: exit.GetContainerID()})
+			report(Event{Type: Exited, ID: exit.GetContainerID()})
 		}
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc/status"
 	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -44,16 +43,16 @@ func (c *cri) Name() string { return c.kind }
 
 func (c *cri) Close() error { return c.conn.Close() }
 
-func (c *cri) Inspect(ctx context.Context, id string) (controller.ContainerState, error) {
+func (c *cri) Inspect(ctx context.Context, id string) (ContainerState, error) {
 	answer, err := c.service.ContainerStatus(ctx, &criapi.ContainerStatusRequest{ContainerId: id})
 	if status.Code(err) == codes.NotFound {
-		return controller.ContainerState{}, controller.ErrNoContainer
+		return ContainerState{}, ErrNoContainer
 	} else if err != nil {
-		return controller.ContainerState{}, fmt.Errorf("ask %s for container %.12s: %w", c.kind, id, err)
+		return ContainerState{}, fmt.Errorf("ask %s for container %.12s: %w", c.kind, id, err)
 	}
 	s := answer.GetStatus()
 	resources := s.GetResources().GetLinux()
-	return controller.ContainerState{
+	return ContainerState{
 		Name:      s.GetMetadata().GetName(),
 		Running:   s.GetState() == criapi.ContainerState_CONTAINER_RUNNING,
 		Exited:    s.GetState() == criapi.ContainerState_CONTAINER_EXITED,
@@ -79,7 +78,7 @@ func (c *cri) Update(ctx context.Context, id string, b units.Bandwidth) error {
 
 // Watch follows containerd's task events. Other CRI runtimes report none: their containers are
 // found by their cgroups, within a tick.
-func (c *cri) Watch(ctx context.Context, report func(controller.Event)) {
+func (c *cri) Watch(ctx context.Context, report func(Event)) {
 	if c.kind == "containerd" {
 		keepWatching(ctx, report, func() { c.streamTaskEvents(ctx, report) })
 	}

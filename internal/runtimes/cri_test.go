@@ -18,7 +18,6 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -40,10 +39,10 @@ func serveGRPC(t *testing.T, path string, register func(*grpc.Server)) *grpc.Ser
 }
 
 // watch returns a function that waits for the client's next events.
-func watch(t *testing.T, client Client) func(...controller.Event) {
-	events := make(chan controller.Event, 100)
-	go client.Watch(t.Context(), func(e controller.Event) { events <- e })
-	return func(want ...controller.Event) {
+func watch(t *testing.T, client Client) func(...Event) {
+	events := make(chan Event, 100)
+	go client.Watch(t.Context(), func(e Event) { events <- e })
+	return func(want ...Event) {
 		t.Helper()
 		for _, w := range want {
 			select {
@@ -96,7 +95,7 @@ func TestCRIO(t *testing.T) {
 	})
 	client, ctx := connect(t, path), t.Context()
 
-	want := controller.ContainerState{Name: "main", Running: true, Started: time.Unix(7, 0), Bandwidth: units.Bandwidth{Quota: units.NoQuota, Period: units.DefaultPeriod}}
+	want := ContainerState{Name: "main", Running: true, Started: time.Unix(7, 0), Bandwidth: units.Bandwidth{Quota: units.NoQuota, Period: units.DefaultPeriod}}
 	if got, err := client.Inspect(ctx, "live"); err != nil || got != want {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
 	}
@@ -110,11 +109,11 @@ func TestCRIO(t *testing.T) {
 	if got, err := client.Inspect(ctx, "done"); err != nil || !got.Exited || got.Running || !got.Immutable {
 		t.Errorf("an exited container without a record: %+v (%v)", got, err)
 	}
-	if _, err := client.Inspect(ctx, "sandbox"); !errors.Is(err, controller.ErrNoContainer) {
+	if _, err := client.Inspect(ctx, "sandbox"); !errors.Is(err, ErrNoContainer) {
 		t.Errorf("an unknown container: %v", err)
 	}
 	server.Stop()
-	if _, err := client.Inspect(ctx, "live"); err == nil || errors.Is(err, controller.ErrNoContainer) {
+	if _, err := client.Inspect(ctx, "live"); err == nil || errors.Is(err, ErrNoContainer) {
 		t.Errorf("a runtime that is away: %v", err)
 	}
 }
@@ -137,7 +136,7 @@ func (tasks) Subscribe(_ *eventsapi.SubscribeRequest, stream eventsapi.Events_Su
 	return err
 }
 
-var oneLife = []controller.Event{{Type: controller.Connected}, {Type: controller.Started, ID: "a"}, {Type: controller.Exited, ID: "a"}}
+var oneLife = []Event{{Type: Connected}, {Type: Started, ID: "a"}, {Type: Exited, ID: "a"}}
 
 func TestContainerdsEventsResumeOnANewSocket(t *testing.T) {
 	path := filepath.Join(shortDir(t), "containerd.sock")
@@ -147,6 +146,6 @@ func TestContainerdsEventsResumeOnANewSocket(t *testing.T) {
 	expect(oneLife...)
 	server.Stop()
 	serveGRPC(t, path, register)
-	expect(controller.Event{Type: controller.Disconnected})
+	expect(Event{Type: Disconnected})
 	expect(oneLife...)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 
-	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -31,19 +30,19 @@ func (docker) Name() string { return "docker" }
 
 func (d docker) Close() error { return d.api.Close() }
 
-func (d docker) Inspect(ctx context.Context, id string) (controller.ContainerState, error) {
+func (d docker) Inspect(ctx context.Context, id string) (ContainerState, error) {
 	answer, err := d.api.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
 	if errdefs.IsNotFound(err) {
-		return controller.ContainerState{}, controller.ErrNoContainer
+		return ContainerState{}, ErrNoContainer
 	} else if err != nil {
-		return controller.ContainerState{}, fmt.Errorf("ask Docker for container %.12s: %w", id, err)
+		return ContainerState{}, fmt.Errorf("ask Docker for container %.12s: %w", id, err)
 	}
 	c := answer.Container
 	if c.Config == nil || c.State == nil || c.HostConfig == nil || c.Config.Labels[nameLabel] == sandboxName {
-		return controller.ContainerState{}, controller.ErrNoContainer
+		return ContainerState{}, ErrNoContainer
 	}
 	started, _ := time.Parse(time.RFC3339Nano, c.State.StartedAt) // If unreadable, it counts as long ago.
-	return controller.ContainerState{
+	return ContainerState{
 		Name:      c.Config.Labels[nameLabel],
 		Running:   c.State.Running,
 		Exited:    !c.State.Running && c.State.Status != container.StateCreated,
@@ -64,11 +63,11 @@ func (d docker) Update(ctx context.Context, id string, b units.Bandwidth) error 
 	return nil
 }
 
-func (d docker) Watch(ctx context.Context, report func(controller.Event)) {
+func (d docker) Watch(ctx context.Context, report func(Event)) {
 	keepWatching(ctx, report, func() { d.streamEvents(ctx, report) })
 }
 
-func (d docker) streamEvents(ctx context.Context, report func(controller.Event)) {
+func (d docker) streamEvents(ctx context.Context, report func(Event)) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if _, err := d.api.Ping(ctx, client.PingOptions{}); err != nil {
@@ -77,15 +76,15 @@ func (d docker) streamEvents(ctx context.Context, report func(controller.Event))
 	stream := d.api.Events(ctx, client.EventsListOptions{Filters: make(client.Filters).
 		Add("type", string(events.ContainerEventType)).
 		Add("event", string(events.ActionStart), string(events.ActionDie))})
-	report(controller.Event{Type: controller.Connected})
+	report(Event{Type: Connected})
 	for {
 		select {
 		case <-stream.Err:
 			return
 		case message := <-stream.Messages:
-			event := controller.Event{Type: controller.Started, ID: message.Actor.ID}
+			event := Event{Type: Started, ID: message.Actor.ID}
 			if message.Action == events.ActionDie {
-				event.Type = controller.Exited
+				event.Type = Exited
 			}
 			report(event)
 		}

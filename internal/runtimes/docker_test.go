@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/moby/moby/api/types/container"
-
-	"gleaner.dev/gleaner/pkg/controller"
 )
 
 // newDaemon acts like Docker 20.10. It hands over the updates that it is sent.
@@ -57,7 +55,7 @@ func TestDocker(t *testing.T) {
 		"plain": described("main", `"CpuQuota":5000`), "nano": described("main", `"NanoCpus":1000000000`),
 		"gpu": described("main", `"DeviceRequests":[{"Count":1}]`), "sandbox": described(sandboxName, ""), "partial": "{}",
 	})
-	want := controller.ContainerState{Name: "main", Running: true, Started: time.Unix(7, 0).UTC(), Bandwidth: minimum}
+	want := ContainerState{Name: "main", Running: true, Started: time.Unix(7, 0).UTC(), Bandwidth: minimum}
 	if got, err := client.Inspect(t.Context(), "plain"); err != nil || got != want {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
 	}
@@ -67,7 +65,7 @@ func TestDocker(t *testing.T) {
 		}
 	}
 	for _, id := range []string{"sandbox", "partial", "missing"} {
-		if _, err := client.Inspect(t.Context(), id); !errors.Is(err, controller.ErrNoContainer) {
+		if _, err := client.Inspect(t.Context(), id); !errors.Is(err, ErrNoContainer) {
 			t.Errorf("%s: got %v", id, err)
 		}
 	}
@@ -81,5 +79,5 @@ func TestDockersEvents(t *testing.T) {
 	client, _ := newDaemon(t, nil)
 	expect := watch(t, client)
 	expect(oneLife...)
-	expect(controller.Event{Type: controller.Disconnected})
+	expect(Event{Type: Disconnected})
 }

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -20,7 +19,7 @@ const None = "none"
 
 // Client is a connection to a runtime. It connects when first used, and again whenever it must.
 type Client interface {
-	controller.Runtime
+	Runtime
 	Close() error
 }
 
@@ -117,10 +116,10 @@ func bandwidth(quota, period int64) units.Bandwidth {
 const reconnectDelay = time.Second
 
 // keepWatching runs stream again whenever it ends.
-func keepWatching(ctx context.Context, report func(controller.Event), stream func()) {
+func keepWatching(ctx context.Context, report func(Event), stream func()) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if stream(); ctx.Err() == nil {
-			report(controller.Event{Type: controller.Disconnected})
+			report(Event{Type: Disconnected})
 		}
 	}, reconnectDelay)
 }

@@ -1,2 +1,2 @@
-// Package slo measures the latency of the QoS applications, away from the control goroutine.
+// Package slo measures the latency of the QoS applications, away from the loop's goroutine.
 package slo

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
-	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -49,7 +49,7 @@ func TestGoodNewsDoesNotHideASourceThatMissedAndFellSilent(t *testing.T) {
 					for range times {
 						signal, _ := w.after(time.Second)
 						seen := policy.Observation{Node: 2 * units.Core, Pool: 2 * units.Core, Measured: true, Elapsed: time.Second, Signal: signal}
-						plan = policy.Decide(controller.DefaultSettings().Policy(true), seen, plan.State)
+						plan = policy.Decide(defaultPolicy(), seen, plan.State)
 					}
 				}
 				tick(3)
@@ -83,4 +83,11 @@ func TestEverySourceIsPassedOn(t *testing.T) {
 			w.Errorf("got %q, want %q", got, want)
 		}
 	})
+}
+
+func defaultPolicy() policy.Settings {
+	can := policy.Platform{Writable: true, KernelIdle: true}.Capabilities(true, true)
+	settings := can.Resolve(cpu.DefaultSettings().Policy)
+	settings.Interval = time.Second
+	return settings
 }

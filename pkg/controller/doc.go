@@ -1,9 +1,6 @@
-// Package controller is the agent's loop: observe, decide, apply, report.
+// Package controller is the agent's loop: ticks, events, modes and release. It knows parts, and no resource.
 //
-// One goroutine owns all control state, and nothing slow runs on it: calls to the container runtime
-// go through a work queue and come back as results. Every step compares what a cgroup holds with
-// what it should hold and writes only a difference, so the same code admits a container, repairs
-// drift and takes over from an agent that was killed.
-//
-// Nothing is changed before the ledger holds the value that it replaces.
+// One goroutine runs every part, so that none needs a lock. What is slow runs elsewhere, and hands its
+// result back as a task. A tick lets each part observe, decide and apply, and passes their reports on.
+// Between ticks, an event reaches the parts with the one pod that it is about.
 package controller

@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -28,10 +30,8 @@ func (oneJob) Snapshot() podtracker.Snapshot {
 	}}
 }
 
-func (oneJob) Subscribe(context.Context) <-chan podtracker.Event {
-	events := make(chan podtracker.Event)
-	close(events)
-	return events
+func (j oneJob) Watch(context.Context) ([]podtracker.Pod, <-chan podtracker.Event) {
+	return j.Snapshot().Pods, nil
 }
 
 // quietCPU is a node with one CPU and nothing to do.
@@ -65,10 +65,12 @@ func Example() {
 
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	settings := controller.DefaultSettings()
-	settings.Interval = 10 * time.Millisecond
 	c, err := controller.Open(ctx, controller.Config{
-		Settings: settings, StateDir: dir, Cgroups: tree, Pods: oneJob{}, Load: quietCPU{},
+		StateDir: dir, Cgroups: tree, Pods: oneJob{},
+		Parts: []resource.Opener{cpu.Options{Settings: cpu.DefaultSettings, Load: quietCPU{}}.Open},
+		Settings: func() controller.Settings {
+			return controller.Settings{Mode: controller.Enforce, Interval: 10 * time.Millisecond}
+		},
 		Report: func(*stats.Record) { stop() },
 	})
 	check(err)

@@ -34,7 +34,7 @@ func init() { policy.DrawSettings = drawSettings }
 // drawSettings writes config files until the parser accepts one. Every fourth is the shipped defaults.
 func drawSettings(r *rand.Rand) (policy.Settings, string) {
 	if r.IntN(4) == 0 {
-		return config.Default().Settings.Policy(true), "the defaults"
+		return resolved(config.Default(), true), "the defaults"
 	}
 	for {
 		var file string
@@ -44,7 +44,13 @@ func drawSettings(r *rand.Rand) (policy.Settings, string) {
 			}
 		}
 		if parsed, err := config.Parse([]byte(file)); err == nil {
-			return parsed.Settings.Policy(r.IntN(4) > 0), file
+			return resolved(parsed, r.IntN(4) > 0), file
 		}
 	}
+}
+
+func resolved(c config.Config, idleClass bool) policy.Settings {
+	can := policy.Platform{Writable: true, KernelIdle: idleClass}.Capabilities(true, true)
+	c.CPU.Policy.Interval = c.Loop.Interval
+	return can.Resolve(c.CPU.Policy)
 }

@@ -11,7 +11,8 @@ import (
 // service, each of those pods counts only for what it may soon need.
 //
 // The weight of pods that are awake stays: a quarter of it made their p99 three times as long beside a
-// busy Guaranteed pod. A lower quota or a shorter period does not help the Guaranteed one either.
+// busy Guaranteed pod. A lower quota or a shorter period does not help the Guaranteed one either, nor does
+// SCHED_IDLE or another time slice for BE threads. Keeping BE work to one of two CPUs helps, but costs 38% of it.
 
 const (
 	// headroom multiplies a pod's use into its claim. A squeezed pod's use understates its demand,
@@ -21,9 +22,8 @@ const (
 	memory = 10 * time.Second
 	// Pods that together use less than awake neither borrow weight nor need guarding.
 	awake units.Millicores = 50
-	// Where other work takes more of the pool than contested, HP pods compete among themselves, and
-	// must do so by their requests.
-	contested units.Percent = 85
+	// wakeUse is more than a probe or a timer takes.
+	wakeUse units.Millicores = 100
 	// Below this part of the Guaranteed pods' weight, borrowed weight does them no measurable harm.
 	harmless = 16
 	// A pod that is held to its request can seem to use this much of it, as a tick cuts through periods.
@@ -87,12 +87,15 @@ func decideGuard(seen Observation, previous recent) (Guard, recent) {
 	if next.borrowers < awake || guardedUse < awake {
 		return Guard{}, next
 	}
-	if !seen.Measured || seen.Others > contested.Of(seen.Pool) {
+	if !seen.Measured || Crowded(seen.Others, seen.Pool) { // HP pods then compete, and must do so by their requests.
 		return Guard{Exposed: guard.Exposed}, next
 	}
 	guard.Least = guarded / harmless
 	return guard, next
 }
+
+// Woken reports whether a use between ticks shows that a pod needs more than its claim.
+func Woken(use, claim units.Millicores) bool { return use >= max(wakeUse, claim/2) }
 
 // claimOf halves a request for as long as the rest covers the use. Such coarse steps make few writes.
 func claimOf(request, use units.Millicores) units.Millicores {

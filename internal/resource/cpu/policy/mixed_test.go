@@ -29,8 +29,8 @@ func TestASleeperGetsItsClaimBackAtOnceAndLosesItSlowly(t *testing.T) {
 	check := func(when string, ticks int, claim units.Millicores) {
 		t.Helper()
 		plan, _ := n.run(ticks)
-		if claimIn(plan, neighbour) != claim || plan.Target != n.settings.Target || plan.Guard.Exposed || plan.Guard.Least != 100 {
-			t.Errorf("%s: got %+v and a target of %v, want a claim of %v and no other change", when, plan.Guard, plan.Target, claim)
+		if claimIn(plan, neighbour) != claim || plan.Guard.Exposed || plan.Guard.Least != 100 {
+			t.Errorf("%s: got %+v, want a claim of %v and no other change", when, plan.Guard, claim)
 		}
 	}
 	check("asleep", 1, 0)

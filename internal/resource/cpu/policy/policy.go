@@ -83,10 +83,8 @@ type Container struct {
 
 // Plan is a decision.
 type Plan struct {
-	Action stats.Action
-	Reason string
-	// Target is the one that the budget follows.
-	Target   units.Percent
+	Action   stats.Action
+	Reason   string
 	Guard    Guard
 	Feedback stats.Feedback
 	// Budget is what BE work may use in all. The minimums hold even if they come to more.
@@ -139,7 +137,7 @@ func Decide(settings Settings, seen Observation, previous State) Plan {
 	feedback := decideFeedback(settings, seen, previous.feedback, previous.allowed)
 	settings = settings.Under(feedback.Feedback)
 	plan := decideBudget(settings, seen, previous, feedback.Feedback)
-	plan.Target, plan.Guard, plan.State.recent, plan.State.feedback = settings.Target, guard, uses, feedback
+	plan.Guard, plan.State.recent, plan.State.feedback = guard, uses, feedback
 	plan.Short = settings.Suppress || feedback.Capped || !seen.Measured ||
 		settings.Leeway == 0 || settings.GrowBelow > 0 || seen.Unprotected || guard.Exposed
 	plan.Pods = make([]PodPlan, len(seen.Pods))

@@ -1,0 +1,162 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/config"
+	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/slo"
+	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+// services is all that works beside the loop, each on goroutines of its own.
+type services struct {
+	Options
+	// config is the one in force, with the flags laid over it.
+	config  atomic.Pointer[config.Config]
+	node    *kube.Node
+	tracker *podtracker.Tracker
+	server  *stats.Server
+	// influx is nil if stats stay local.
+	influx        *stats.Influx
+	influxRefused string
+	watcher       *config.Watcher
+	// uninstalled is closed once the agent's namespace is being deleted.
+	uninstalled <-chan struct{}
+
+	monitor *slo.Monitor
+	actor   *cluster.Actor
+	label   modeLabel
+	// sources is handed from signal to report, both on the loop's goroutine.
+	sources stats.Sources
+	acting  sync.WaitGroup
+	// withdrawn is set once the Node is known to have neither the label nor the resource.
+	withdrawn bool
+}
+
+// serve starts the HTTP interface, which lasts until ctx ends. It does without InfluxDB if that has settings
+// of no use. They come from a Secret, which no rollout tries first, and stats are not worth an agent.
+func (s *services) serve(ctx context.Context) error {
+	if s.Influx.Logger = s.Logger; s.Influx.URL != "" {
+		if influx, err := stats.NewInflux(s.Influx); err == nil {
+			s.influx = influx
+		} else {
+			s.Logger.Error("refusing InfluxDB's settings; stats stay local", "error", err)
+			s.influxRefused = err.Error()
+		}
+	}
+	listener, err := net.Listen("tcp", s.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; set --listen to a free address, such as :9753", err)
+	}
+	s.server = stats.NewServer(s.influx)
+	server := newHTTPServer(s.server)
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	go func() { _ = server.Serve(boundedListener{listener}) }() // If it fails, so does the liveness probe.
+	return nil
+}
+
+// join connects the services to a controller, and runs them until ctx ends.
+func (s *services) join(ctx context.Context, control *controller.Config) (err error) {
+	first := s.config.Load()
+	s.actor, err = cluster.New(cluster.Options{Settings: first.Cluster, Cluster: s.Cluster, Node: s.node, Pods: s.tracker, Logger: s.Logger})
+	if err != nil {
+		return err
+	}
+	s.monitor = slo.New(slo.Options{Settings: first.SLO, Node: s.Node, Pods: s.tracker, Cluster: s.Cluster, Logger: s.Logger})
+	s.label = modeLabel{node: s.node, log: s.Logger}
+	control.Node, control.Pods, control.Settings, control.Signal, control.Report = s.Node, s.tracker, s.settings, s.signal, s.report
+	s.server.SetMeasure((&meter{tree: control.Cgroups, snapshot: s.tracker.Snapshot}).measure)
+
+	s.writeSettings()
+	s.acting.Go(func() { s.runActor(ctx) })
+	go s.monitor.Run(ctx)
+	go s.watcher.Run(ctx, s.configure)
+	return nil
+}
+
+// runActor withdraws as soon as the namespace is deleted. That is the first thing that
+// `kubectl delete -f` does, and by the time the pod is told to stop, the permission has gone.
+func (s *services) runActor(ctx context.Context) {
+	acting, stop := context.WithCancel(ctx)
+	go func() {
+		defer stop()
+		select {
+		case <-s.uninstalled:
+		case <-ctx.Done():
+		}
+	}()
+	if s.actor.Run(acting); ctx.Err() == nil {
+		s.withdrawn = s.unmark(context.WithoutCancel(ctx)) == nil
+	}
+}
+
+func (s *services) settings() controller.Settings {
+	settings := s.config.Load().Loop
+	settings.Mode = cmp.Or(s.label.override(), settings.Mode)
+	return settings
+}
+
+func (s *services) signal(now time.Time) (signal resource.Signal) {
+	signal, s.sources = s.monitor.Read(now)
+	return signal
+}
+
+func (s *services) report(record *stats.Record) {
+	record.Sources, record.Cluster, record.Config = s.sources, s.actor.State(), s.watcher.State()
+	record.Config.Valid, record.Config.LabelRefused, record.Config.InfluxRefused = record.Config.Refused == "", s.label.refused, s.influxRefused
+	s.watcher.Keep()
+	s.actor.Add(record)
+	s.server.Add(record)
+	if s.influx != nil {
+		s.influx.Add(record)
+	}
+}
+
+func (s *services) configure(file config.Config) {
+	next := s.withFlags(file)
+	s.config.Store(next)
+	s.tracker.SetRules(next.Rules)
+	s.monitor.Configure(next.SLO)
+	s.actor.Configure(next.Cluster)
+	s.writeSettings()
+}
+
+func (s *services) writeSettings() {
+	if s.influx != nil {
+		settings := s.config.Load().Flat()
+		settings["version"] = s.Version
+		s.influx.AddSettings(s.Node, time.Now(), settings)
+	}
+}
+
+// withdraw takes the label and the resource off the Node, once the services have been told to stop.
+func (s *services) withdraw(ctx context.Context) {
+	if s.acting.Wait(); s.withdrawn {
+		return
+	}
+	if err := s.unmark(ctx); err != nil {
+		s.Logger.Warn("the Node keeps the agent's label or resource; `gleaner restore` removes them", "error", err)
+	}
+}
+
+func (s *services) unmark(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, exitWithdraw)
+	defer cancel()
+	return s.actor.Remove(ctx)
+}
+
+func (o Options) withFlags(file config.Config) *config.Config {
+	file.Loop.Mode = cmp.Or(o.Mode, file.Loop.Mode)
+	return &file
+}

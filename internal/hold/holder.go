@@ -1,0 +1,99 @@
+package hold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+// ErrLocked means that another process holds the node's lock.
+var ErrLocked = errors.New("another Gleaner agent is acting on this node")
+
+const lockPoll = 100 * time.Millisecond
+
+// Holder is the right to change a node. It is not safe for concurrent use, and nor are its records and values.
+type Holder struct {
+	dir  string
+	tree *cgroups.Tree
+	log  *slog.Logger
+	// locks are the locked directories. The kernel unlocks them when the process dies.
+	locks []*os.File
+
+	observing bool
+	cycle     int64
+	counts    stats.Writes
+}
+
+// Open waits until no other agent acts on the node, or ctx ends. The ledger is in dir, which need not
+// exist for a holder that only gives back.
+func Open(ctx context.Context, dir string, tree *cgroups.Tree, log *slog.Logger) (*Holder, error) {
+	h := &Holder{dir: dir, tree: tree, log: log}
+	err := h.lock()
+	if errors.Is(err, ErrLocked) {
+		log.Info("another agent is acting on this node; waiting for it to leave")
+		// When ctx ends, the last attempt's error says more than its own.
+		_ = wait.PollUntilContextCancel(ctx, lockPoll, false, func(context.Context) (bool, error) {
+			err = h.lock()
+			return !errors.Is(err, ErrLocked), nil
+		})
+	}
+	return h, err
+}
+
+// lock also locks kubepods, which stops an agent that was given another state directory. Locking the
+// directories themselves needs no space on a disk, and leaves no file behind.
+func (h *Holder) lock() error {
+	for _, dir := range []string{h.dir, h.tree.QoS(corev1.PodQOSGuaranteed).Dir()} {
+		file, err := os.Open(dir)
+		if dir == h.dir && errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err == nil {
+			h.locks = append(h.locks, file)
+			err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		}
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			err = ErrLocked
+		}
+		if err != nil {
+			h.Close()
+			return fmt.Errorf("lock %s: %w", dir, err)
+		}
+	}
+	return nil
+}
+
+// Close lets go of the node as it is.
+func (h *Holder) Close() {
+	for _, file := range h.locks {
+		_ = file.Close() // It was opened for reading only.
+	}
+	h.locks = nil
+}
+
+// Advance starts a tick. While the holder observes, every value that it is asked to hold is given back.
+func (h *Holder) Advance(observing bool) { h.cycle, h.observing = h.cycle+1, observing }
+
+// Holding is false while the holder only observes.
+func (h *Holder) Holding() bool { return !h.observing }
+
+// Counts returns what has been written so far.
+func (h *Holder) Counts() stats.Writes { return h.counts }
+
+// UnlessGone drops the error of a cgroup that was removed meanwhile, as cgroups are all the time.
+func UnlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

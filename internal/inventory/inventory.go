@@ -1,0 +1,139 @@
+package inventory
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/fsnotify/fsnotify"
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/podtracker"
+)
+
+// Pod is a pod that the API server lists, or that has a cgroup. Only the inventory changes it.
+type Pod struct {
+	// ID is what its cgroup is named after.
+	ID string
+	// Spec is the last that the API server said, or nil. It outlasts Listed, so that an empty or
+	// partial list changes no pod's class.
+	Spec   *podtracker.Pod
+	Listed bool
+	// Group is nil while the pod has no cgroup. It is another one if the cgroup was made anew.
+	Group *cgroups.Group
+	QoS   corev1.PodQOSClass
+	// Containers holds the cgroups below Group, the sandbox's included, while any part follows the pod.
+	// It is nil until they could be listed.
+	Containers map[string]*cgroups.Group
+
+	followers int
+}
+
+// Gone reports whether the inventory has forgotten the pod.
+func (p *Pod) Gone() bool { return !p.Listed && p.Group == nil }
+
+// Inventory is not safe for concurrent use. Each method that takes in news returns the pods that it changed.
+type Inventory struct {
+	// Journal spares the parts the reading of controls that nobody has written. It may be nil or closed.
+	Journal *cgroups.Journal
+
+	tree *cgroups.Tree
+	log  *slog.Logger
+	pods map[string]*Pod
+	// classes counts the listed pods. It is nil until there is a list.
+	classes map[podtracker.Class]int
+	// err is why the cgroups may not be as they are known.
+	err error
+
+	// watcher is nil, or unwatched is set, where changes are found only by reading the tree anew.
+	watcher   *fsnotify.Watcher
+	unwatched bool
+	// parents and followed hold the watched directories, of QoS classes and of pods.
+	parents  map[string]corev1.PodQOSClass
+	followed map[string]*Pod
+	onWrite  map[string]func()
+}
+
+// Open lists the pods' cgroups and, unless poll is set, has the kernel report changes to them.
+func Open(tree *cgroups.Tree, poll bool, log *slog.Logger) (*Inventory, error) {
+	n := &Inventory{
+		tree: tree, log: log, pods: map[string]*Pod{}, unwatched: poll,
+		parents: map[string]corev1.PodQOSClass{}, followed: map[string]*Pod{}, onWrite: map[string]func(){},
+	}
+	n.openWatches()
+	if n.Rescan(); n.err != nil {
+		n.Close()
+		return nil, n.err
+	}
+	return n, nil
+}
+
+// Close closes every group's files.
+func (n *Inventory) Close() {
+	n.Journal.Close()
+	for _, p := range n.pods {
+		n.detach(p)
+	}
+	if n.watcher != nil {
+		_ = n.watcher.Close() // Nothing was written through it.
+	}
+}
+
+// All returns every pod.
+func (n *Inventory) All() []*Pod { return slices.Collect(maps.Values(n.pods)) }
+
+// HasList reports whether the API server's list is known.
+func (n *Inventory) HasList() bool { return n.classes != nil }
+
+// Count returns how many pods of a class are listed.
+func (n *Inventory) Count(class podtracker.Class) int { return n.classes[class] }
+
+// Err says why the last reading of the tree failed, if it did.
+func (n *Inventory) Err() error { return n.err }
+
+// SetList takes in the API server's whole list.
+func (n *Inventory) SetList(specs []podtracker.Pod) []*Pod {
+	n.classes = map[podtracker.Class]int{}
+	for _, p := range n.pods {
+		p.Listed = false
+	}
+	for _, spec := range specs {
+		n.Apply(podtracker.Event{Type: podtracker.Added, Pod: spec})
+	}
+	all := n.All()
+	maps.DeleteFunc(n.pods, func(_ string, p *Pod) bool { return p.Gone() })
+	return all
+}
+
+// Apply takes in a change to the list.
+func (n *Inventory) Apply(event podtracker.Event) []*Pod {
+	p, spec := n.pod(event.Pod.CgroupID), &event.Pod
+	// A static pod's mirror is made anew under the same id, and the old one's end may be heard of last.
+	if event.Type == podtracker.Deleted && p.Listed && p.Spec.UID != spec.UID {
+		return nil
+	}
+	if p.Listed {
+		n.classes[p.Spec.Class]--
+	}
+	if p.Listed = event.Type != podtracker.Deleted; p.Listed {
+		p.Spec, p.QoS = spec, cmp.Or(p.QoS, spec.QoS)
+		n.classes[spec.Class]++
+	}
+	return n.changed(p)
+}
+
+func (n *Inventory) pod(id string) *Pod {
+	if n.pods[id] == nil {
+		n.pods[id] = &Pod{ID: id}
+	}
+	return n.pods[id]
+}
+
+func (n *Inventory) changed(p *Pod) []*Pod {
+	if p.Gone() {
+		delete(n.pods, p.ID)
+	}
+	return []*Pod{p}
+}

@@ -1,0 +1,232 @@
+package cpu
+
+import (
+	"slices"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// A container is admitted once the runtime's record of it holds the minimum quota. Whatever wipes the
+// agent's direct writes, such as a daemon-reload, then falls back to the minimum. The usual way is
+//
+//	unidentified → asked → delayed → unchecked → checking → sending → admitted → releasing → delayed
+//
+// and every other is in the table of transitions.
+
+type state int
+
+const (
+	// unidentified is a cgroup that may be half set up, or be the sandbox's.
+	unidentified state = iota
+	// asked is one that the runtime has been asked about.
+	asked
+	// delayed is a running container that has no quota yet.
+	delayed
+	// unchecked is in the ledger, and its runtime's record may hold anything.
+	unchecked
+	// checking waits for that record, and sending for the runtime to take the minimum.
+	checking
+	sending
+	admitted
+	// direct has direct writes only, since the runtime cannot or must not update it.
+	direct
+	releasing
+	exited
+)
+
+type event int
+
+const (
+	runtimeAsked event = iota
+	identified
+	recorded
+	checkBegun
+	minimumSent
+	settled
+	refused
+	recordStale
+	releaseBegun
+	released
+	processEnded
+)
+
+var withRuntime = []state{unchecked, checking, sending, admitted}
+
+// transitions holds the states that an event can leave, and the one that it leads to. In any other it is ignored.
+var transitions = map[event]struct {
+	from []state
+	to   state
+}{
+	runtimeAsked: {[]state{unidentified}, asked},
+	identified:   {[]state{unidentified, asked}, delayed},
+	recorded:     {[]state{unidentified, asked, delayed, releasing}, unchecked},
+	checkBegun:   {[]state{unchecked}, checking},
+	minimumSent:  {withRuntime, sending},
+	settled:      {withRuntime, admitted},
+	refused:      {withRuntime, direct},
+	recordStale:  {withRuntime, unchecked},
+	releaseBegun: {append([]state{delayed, direct}, withRuntime...), releasing},
+	released:     {[]state{releasing}, delayed},
+	processEnded: {append([]state{unidentified, asked, delayed, direct, releasing}, withRuntime...), exited},
+}
+
+const (
+	// runtimeWait is how long a slow runtime may delay a new container's quota.
+	runtimeWait  = 2 * time.Second
+	maxReadBacks = 3
+	// With the backoff, the tenth attempt comes five seconds after the first.
+	loggedRefusal = 10
+)
+
+// admission is a container's state, with what some states remember.
+type admission struct {
+	state state
+	// admitAt ends the delay. Until directAt, direct writes wait for the runtime.
+	admitAt, directAt time.Time
+	// readBacks counts the updates that changed no cgroup, and refusals those that failed.
+	readBacks, refusals int
+}
+
+// on reports whether the event applied.
+func (a *admission) on(e event) bool {
+	t := transitions[e]
+	applies := slices.Contains(t.from, a.state)
+	if applies {
+		a.state = t.to
+	}
+	return applies
+}
+
+func (a *admission) running() bool { return a.state >= delayed && a.state != exited }
+
+func (a *admission) awaitsRuntime(now time.Time) bool {
+	return a.state >= unchecked && a.state < admitted && now.Before(a.directAt)
+}
+
+// ask has the runtime say what an unknown cgroup is, well before the kubelet's status would.
+func (k *container) ask() {
+	if p := k.pod; p.can.Runtime && p.shouldHold() && k.on(runtimeAsked) {
+		p.calls.submit(&call{id: k.id, purpose: toIdentify})
+	}
+}
+
+// identify notes that a cgroup belongs to a running container, and when its admission is due.
+func (k *container) identify(name string, started, now time.Time) {
+	if name != "" && k.on(identified) {
+		delay := k.pod.settings.AdmissionDelay
+		// The start is on the wall clock, which can jump. The deadline is not.
+		k.name, k.admitAt = name, now.Add(delay-min(max(now.Sub(started), 0), delay))
+	}
+}
+
+// admit puts a container into the ledger and plans its first quota, once it has run without one for as long as it may.
+func (k *container) admit(now time.Time) error {
+	p := k.pod
+	if p.can.Idle && !p.plan.Cutting && !p.tick.Suppress && now.Before(k.admitAt) {
+		return nil
+	}
+	if k.readCPUs(); k.exclusive {
+		return nil
+	}
+	if err := k.bandwidth.Remember(); err != nil {
+		return err
+	}
+	p.counters.Admissions++
+	p.readCeiling()
+	k.on(recorded)
+	k.quota, k.freshUntil, k.directAt = k.minimum(), p.tick.Cycle+2, now.Add(runtimeWait)
+	// One that has been seen to sleep does not start from the minimum, where a waking program would find one CPU.
+	if k.usage.valid && k.use < k.quota && p.plan.Waking > k.quota && !p.tick.Suppress {
+		k.quota, k.freshUntil = units.Tightest(p.plan.Waking, k.limit()), 0
+	}
+	return nil
+}
+
+// check starts the runtime's part of an admission, with a look at its record.
+func (k *container) check() {
+	p, record := k.pod, k.record()
+	k.nests = k.nests || k.hasNested()
+	// crun's inner cgroup keeps its quota through a daemon-reload, so it does not need the record.
+	needless := p.can.Writable && record.Stored == nil && k.unitKeepsQuota(record.Own)
+	if !p.can.Runtime || p.directOnly() || k.mayNest() || needless {
+		k.on(settled)
+		return
+	}
+	k.on(checkBegun)
+	k.readBacks = 0
+	p.calls.submit(&call{id: k.id, purpose: toCheck})
+}
+
+// onAnswer takes the result of a call that succeeded. It returns false if the next tick must try again.
+func (k *container) onAnswer(r result, now time.Time) bool {
+	switch record := k.record(); {
+	case r.purpose == toIdentify:
+		if !r.gone {
+			k.identify(r.state.Name, r.state.Started, now)
+			k.pod.recount()
+		}
+	case record == nil:
+	case r.purpose == toRestore:
+		k.onRestored(record, r, now)
+	case r.gone || r.state.Immutable:
+		k.on(refused)
+	case r.purpose == toCheck:
+		return k.onChecked(record, r.state.Bandwidth)
+	default:
+		k.readBack(r.call, now)
+	}
+	return true
+}
+
+// onRefusal takes an update that failed. A few do for a container that exits just then.
+func (k *container) onRefusal(err error) {
+	if k.refusals++; k.refusals == loggedRefusal {
+		k.pod.Log.Warn("the runtime refused an update; trying again", "pod", k.pod.name(), "container", k.name, "error", err)
+	}
+}
+
+func (k *container) onChecked(record *containerRecord, stored units.Bandwidth) bool {
+	switch {
+	case record.wasSent(stored):
+		// The next send keeps only the last value, which must be the one that the runtime holds.
+		if !near(record.Sent[len(record.Sent)-1], stored) {
+			slices.Reverse(record.Sent)
+		}
+		k.on(settled)
+		return true
+	case record.Stored != nil:
+		if k.setByKubelet(*record)(stored) {
+			k.takeResize(record, stored)
+		}
+	case tighter(stored, record.Own): // An admission that the ledger has lost.
+		record.Stored, record.Guessed = new(record.Own), true
+	default:
+		record.Stored = &stored
+	}
+	minimum, err := k.bandwidthFor(k.minimum())
+	if err != nil || k.send(minimum) != nil {
+		k.on(recordStale)
+		return false
+	}
+	k.on(minimumSent)
+	return true
+}
+
+// readBack makes sure that an update reached the cgroup. Once direct writes have taken over, the
+// cgroup no longer shows that.
+func (k *container) readBack(sent *call, now time.Time) {
+	found, err := k.group.Bandwidth()
+	missed := err == nil && !near(found, sent.update) && (now.Before(k.directAt) || !k.pod.can.Writable)
+	if k.readBacks++; missed && k.readBacks < maxReadBacks {
+		k.pod.calls.submit(new(*sent))
+		return
+	}
+	if missed {
+		k.pod.Log.Warn("the runtime accepted a quota but did not apply it", "container", k.name, "sent", sent.update, "found", found)
+		k.on(refused)
+	}
+	k.on(settled)
+	k.bandwidth.Check(found, true)
+	k.readBacks = 0
+}

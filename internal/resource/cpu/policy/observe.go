@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/utils/cpuset"
+
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+const (
+	// Where other work takes crowded of the pool, it may starve BE pods, and HP pods wait for each other.
+	crowded units.Percent = 85
+	// BusySystem is a use by the node's daemons at which they may want more than they get. Against
+	// kubepods they are sure of half a CPU to one CPU, whatever the node's size.
+	BusySystem units.Millicores = 300
+	// Noticeable is the least use of BE work that can keep anybody waiting.
+	Noticeable units.Millicores = 50
+)
+
+// Reading is what the kernel's counters show of a tick.
+type Reading struct {
+	Elapsed time.Duration
+	Node    units.Millicores
+	// CPUs is empty if the load is unknown, and Pool, the CPUs that BE containers share, if that is.
+	CPUs []units.Load
+	Pool cpuset.CPUSet
+	// InPods is the use of all pods, and Exclusive that of BE containers outside the pool.
+	InPods, Exclusive units.Millicores
+	InPodsKnown       bool
+	Mix               Mix
+	// Guarded is set unless the operator has switched the guard for mixed nodes off.
+	Guarded bool
+	// Pods is taken over by the observation. Where it is Guessed, Runnable says only that a pod may have work.
+	Pods     []Pod
+	Services []Service
+}
+
+// Observe works out who took how much of the CPUs. The load is nil if it is unknown.
+func Observe(r Reading) (Observation, *stats.Load) {
+	seen := Observation{Elapsed: r.Elapsed, Node: r.Node, Measured: len(r.CPUs) > 0, Pods: r.Pods, Services: r.Services}
+	if !seen.Measured {
+		return seen, nil
+	}
+	var be, busy, stolen, poolTaken units.Millicores
+	for _, pod := range r.Pods {
+		be += pod.Use
+	}
+	for _, load := range r.CPUs {
+		busy, stolen = busy+load.Busy, stolen+load.Stolen
+		if !load.Isolated && (r.Pool.IsEmpty() || r.Pool.Contains(load.ID)) {
+			seen.Pool, poolTaken = seen.Pool+units.Core, poolTaken+load.Busy+load.Stolen
+		}
+	}
+	seen.Others = max(poolTaken-(be-r.Exclusive), 0)
+	for i, pod := range r.Pods {
+		seen.Pods[i].Runnable = pod.Runnable && (!pod.Guessed || Crowded(seen.Others, seen.Pool))
+	}
+
+	// The kernel counts for cgroups and for CPUs in different ways, so the parts are fitted into the whole.
+	be, inPods := min(be, busy), busy
+	if r.InPodsKnown {
+		inPods = min(max(r.InPods, be), busy)
+	}
+	seen.Unprotected = !r.InPodsKnown || busy-inPods > BusySystem || r.Mix.Outranking || !r.Guarded && r.Mix.Borrowing
+	whole := units.Millicores(len(r.CPUs)) * units.Core
+	return seen, &stats.Load{
+		Total: busy.PercentOf(whole), BE: be.PercentOf(whole), HP: (inPods - be).PercentOf(whole),
+		System: (busy - inPods).PercentOf(whole), Stolen: stolen.PercentOf(whole),
+	}
+}
+
+// Crowded reports whether a use leaves little of a pool.
+func Crowded(use, pool units.Millicores) bool { return use >= crowded.Of(pool) }
+
+// Roomy reports whether no CPU was more than half taken.
+func Roomy(cpus []units.Load) bool {
+	return len(cpus) > 0 && !slices.ContainsFunc(cpus, func(load units.Load) bool { return load.Busy+load.Stolen > units.Core/2 })
+}
+
+// MaySkipSleepers reports whether a BE pod that wakes would show in the use of all pods: its quota lets
+// it run, and the node is too empty to starve it.
+func MaySkipSleepers(last Plan, cpus []units.Load, pool units.Millicores) bool {
+	var taken units.Millicores
+	for _, load := range cpus {
+		taken += load.Busy + load.Stolen
+	}
+	return len(cpus) > 0 && last.Waking > 2*Noticeable && !Crowded(taken, pool)
+}
+
+// HeedsPressure reports whether HP pods' pressure can be BE work's doing. Where other work fills the
+// CPUs, they wait for each other, and the load cuts BE work anyway.
+func HeedsPressure(seen Observation, last Plan) bool {
+	busy := last.Feedback.Capped || slices.ContainsFunc(seen.Pods, func(p Pod) bool { return p.Use >= Noticeable })
+	return busy && seen.Measured && !Crowded(seen.Others, seen.Pool)
+}

@@ -1,0 +1,97 @@
+package cpu
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+)
+
+// priority is a pod's rank among its siblings: the idle class, or a weight. The class is set on pods only:
+// the kernel refuses a weight for an idle cgroup, so on a QoS or container cgroup it would make the kubelet or runc fail.
+type priority struct {
+	idle   bool
+	weight cgroups.Weight
+}
+
+type priorityControl struct{ p *pod }
+
+func (c priorityControl) Read() (priority, error) {
+	if c.p.platform.KernelIdle {
+		if idle, err := c.p.group.Idle(); idle || err != nil {
+			return priority{idle: idle}, err
+		}
+	}
+	weight, err := c.p.group.Weight()
+	return priority{weight: weight}, err
+}
+
+func (c priorityControl) Write(found, want priority) (err error) {
+	if found.idle != want.idle {
+		err = c.p.group.SetIdle(want.idle)
+	}
+	if err == nil && !want.idle {
+		err = c.p.group.SetWeight(want.weight)
+	}
+	return err
+}
+
+func (c priorityControl) Own() (priority, bool) {
+	return priority{weight: c.p.record.Data.Weight}, c.p.record.Data.Weight != 0
+}
+
+// Remember is for a pod that was released and is held again, or was held so far without priority.
+func (c priorityControl) Remember(own priority) {
+	if own.idle {
+		own.weight = c.p.scale.Weight(c.p.spec.Granted())
+	}
+	c.p.recordWeight(c.p.record.Data, own.weight)
+}
+
+func (p *pod) holdPriority(now time.Time) error {
+	if !p.can.Priority {
+		return p.releasePriority(now)
+	}
+	if err := p.priority.Remember(); err != nil {
+		return err
+	}
+	if p.renewWeight() || p.resizing(now) {
+		found, err := p.priority.Read()
+		if err != nil {
+			return err
+		}
+		p.priority.Check(found, true)
+	}
+	// The kubelet cannot resize a pod in the idle class. The lowest weight stands in meanwhile.
+	want := priority{idle: true}
+	if !p.platform.KernelIdle || p.misreadIfIdle() || p.relief > 0 || p.resizing(now) {
+		want = priority{weight: p.scale.Weight(p.relief)}
+	}
+	if p.relief > 0 && p.record.Data.Written != want.weight {
+		p.record.Data.Written = want.weight
+		p.record.Changed()
+	}
+	return p.priority.Hold(want)
+}
+
+func (p *pod) releasePriority(now time.Time) error {
+	record := p.record.Data
+	if record.Weight == 0 {
+		return nil
+	}
+	found, err := p.priority.Read()
+	if err != nil {
+		return err
+	}
+	p.renewWeight()
+	// Without the kubelet's word, a weight that the agent cannot have left is taken for a later resize.
+	waiting := p.awaitsKubelet(now)
+	ours := found.idle || found.weight == p.scale.Weight(0) || found.weight == record.Written || found.weight == p.Cgroups.DefaultWeight()
+	if p.priority.Check(found, true); ours || p.known() && !waiting {
+		err = p.priority.GiveBack()
+	}
+	if err == nil && !waiting {
+		record.Weight = 0
+		p.record.Changed()
+	}
+	return err
+}

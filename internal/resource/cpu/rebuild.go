@@ -1,0 +1,94 @@
+package cpu
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// A pod's record can be lost together with its copy: on a kernel that keeps no copies, on a read-only
+// tree, or if an agent that wrote none held the pod. Its own values then come from its spec.
+
+// smallRequest is above any request that a kubelet gives the lowest weight.
+const smallRequest units.Millicores = 30
+
+// looksHeld reports whether a pod has less than the kubelet would have given it. Without the spec it
+// goes by what the agent never writes: the containers' weights, and the QoS class.
+func (p *pod) looksHeld(found priority) bool {
+	lowest, known := p.scale.Weight(0), p.known()
+	if found.idle || known && found.weight == lowest && p.scale.Weight(p.spec.Granted()) > lowest {
+		return true
+	}
+	inForce, scales := p.specInForce(), p.Cgroups.Scales()
+	for _, k := range p.containers {
+		limit, named := k.specLimit()
+		if known && (!named || !inForce) { // Reading the sandbox would keep its files open for good.
+			continue
+		}
+		has, err := k.group.Bandwidth()
+		if err == nil && (known || p.source.QoS == corev1.PodQOSBestEffort) && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
+			return true
+		}
+		// A container's weight may be on a steeper scale than its pod's, so only a clear gap counts.
+		if !known && found.weight == lowest {
+			if weight, err := k.group.Weight(); err == nil && weight > scales[len(scales)-1].Weight(smallRequest) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Audit marks the pods that are held back as lost, whatever their class.
+func (c *part) Audit(now time.Time) {
+	c.prepare(now)
+	for _, p := range c.byName() {
+		if p.group == nil || p.record.Exists() {
+			continue
+		}
+		p.record.Lost = true // So that it has containers to look at.
+		p.update(now)
+		if found, err := p.priority.Read(); err == nil && p.looksHeld(found) {
+			c.Log.Warn("a pod is held back but not in the ledger", "pod", p.name())
+		} else if hold.UnlessGone(err) != nil {
+			c.Log.Warn("cannot tell whether a pod is held back", "pod", p.name(), "error", err)
+		} else {
+			p.record.Lost = false
+			p.update(now)
+		}
+	}
+}
+
+// rebuild works out a pod's own values from its spec, as the kubelet would.
+func (p *pod) rebuild() error {
+	podBandwidth, err := p.group.Bandwidth()
+	if err != nil {
+		return err
+	}
+	p.record.Data, p.record.Lost = p.newRecord(), false
+	p.record.Changed()
+	// A pod with a limit and no quota shows that the kubelet sets none.
+	quotasOff := p.spec.Limit > 0 && podBandwidth.Limit() == 0
+	for _, k := range p.containers {
+		limit, ok := k.specLimit()
+		if !ok {
+			continue // The sandbox, or a container that has only just started.
+		}
+		record := &containerRecord{Name: k.name, Own: units.Bandwidth{Quota: units.NoQuota, Period: podBandwidth.Period}, Limit: limit, Guessed: true}
+		if limit > 0 && !quotasOff {
+			record.Own = limit.Per(podBandwidth.Period)
+		}
+		if !p.directOnly() && p.can.Runtime {
+			record.Stored = new(record.Own)
+		}
+		p.record.Data.Containers[k.id] = record
+		k.on(recorded)
+	}
+	if p.can.Writable {
+		p.record.Data.Weight = p.scale.Weight(p.spec.Granted())
+	}
+	return nil
+}

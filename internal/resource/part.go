@@ -1,0 +1,92 @@
+package resource
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/internal/inventory"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/stats"
+)
+
+// Part holds BE pods back in one resource. The loop calls its methods, one at a time, and none may block.
+type Part interface {
+	// Start takes over what an earlier agent left, and the first readings. ctx ends before Stop.
+	Start(ctx context.Context, tick Tick)
+	// Sync answers a change to some pods, with the last decision. It does no work for other pods.
+	Sync(pods []*inventory.Pod, now time.Time)
+	// Tick observes, decides and applies, and puts the part's report into the record.
+	Tick(tick Tick, record *stats.Record)
+	// Urgent is asked every second of a longer interval, and reports whether a tick cannot wait.
+	Urgent(now time.Time) bool
+	// Stop gives back what must not stay as it is while no agent runs.
+	Stop(now time.Time)
+	// Audit looks for pods that are held back though the ledger does not name them.
+	Audit(now time.Time)
+	// Release gives back all that it can. It says what is left, and whether calling it again can help.
+	Release(now time.Time) (left []error, mayFinish bool)
+	// Close ends the part's goroutines.
+	Close()
+}
+
+// Opener reads a part's share of the ledger, and changes nothing on the node.
+type Opener func(Node) (Part, error)
+
+// Tick is what the loop knows at one of its turns.
+type Tick struct {
+	Now time.Time
+	// Cycle counts the ticks, from 0 at the start.
+	Cycle int64
+	// Elapsed is the time since the last tick, and Interval the intended one.
+	Elapsed, Interval time.Duration
+	// Step is the time between the loop's looks at the clock. It divides Interval.
+	Step time.Duration
+	// Suppress asks for every BE pod to be held at the resource's floor.
+	Suppress bool
+	Signal   Signal
+}
+
+// Passed reports whether a span has gone by since a moment, to the nearest step.
+func (t Tick) Passed(span time.Duration, since time.Time) bool {
+	return t.Now.Sub(since) >= span-t.Step/2
+}
+
+// Node is what all parts share. Only its Post may be used from another goroutine.
+type Node struct {
+	Cgroups *cgroups.Tree
+	Pods    *inventory.Inventory
+	Holder  *hold.Holder
+	Log     *slog.Logger
+	// Post waits until the loop has taken a task. It returns false if the loop is closed first.
+	Post func(Task) bool
+}
+
+// Task runs on the loop's goroutine.
+type Task func(now time.Time)
+
+// Timer runs a task on the loop's goroutine, later. The zero value is not set.
+type Timer struct{ timer *time.Timer }
+
+// Set takes the place of any earlier task.
+func (t *Timer) Set(node Node, after time.Duration, task Task) {
+	t.Stop()
+	var timer *time.Timer
+	timer = time.AfterFunc(after, func() {
+		node.Post(func(now time.Time) {
+			if t.timer == timer {
+				task(now)
+			}
+		})
+	})
+	t.timer = timer
+}
+
+// Stop keeps the task from running, even if it is on its way.
+func (t *Timer) Stop() {
+	if t.timer != nil {
+		t.timer.Stop()
+		t.timer = nil
+	}
+}
