@@ -109,10 +109,8 @@ func Run(ctx context.Context, o Options) error {
 	own := o.ownDaemonSet(s.tracker.Snapshot())
 	s.server.SetReady()
 	return act(ctx, control, s.withdraw, func(ctx context.Context) (bool, string) {
-		select {
-		case <-s.uninstalled: // A namespace loses its pods before its DaemonSets.
+		if s.uninstalled.Err() != nil { // A namespace loses its pods before its DaemonSets.
 			return false, "the agent's namespace was deleted"
-		default:
 		}
 		// The agent's pod can be missing from the first list, and after a forced deletion from the last.
 		return s.node.ExpectsSuccessor(ctx, cmp.Or(own, o.ownDaemonSet(s.tracker.Snapshot())))

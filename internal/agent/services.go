@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -31,8 +32,8 @@ type services struct {
 	influx        *stats.Influx
 	influxRefused string
 	watcher       *config.Watcher
-	// uninstalled is closed once the agent's namespace is being deleted.
-	uninstalled <-chan struct{}
+	// uninstalled ends once the agent's namespace is being deleted.
+	uninstalled context.Context
 
 	monitor *slo.Monitor
 	actor   *cluster.Actor
@@ -89,13 +90,8 @@ func (s *services) join(ctx context.Context, control *controller.Config) (err er
 // `kubectl delete -f` does, and by the time the pod is told to stop, the permission has gone.
 func (s *services) runActor(ctx context.Context) {
 	acting, stop := context.WithCancel(ctx)
-	go func() {
-		defer stop()
-		select {
-		case <-s.uninstalled:
-		case <-ctx.Done():
-		}
-	}()
+	defer stop()
+	context.AfterFunc(s.uninstalled, stop)
 	if s.actor.Run(acting); ctx.Err() == nil {
 		s.withdrawn = s.unmark(context.WithoutCancel(ctx)) == nil
 	}
@@ -159,4 +155,34 @@ func (s *services) unmark(ctx context.Context) error {
 func (o Options) withFlags(file config.Config) *config.Config {
 	file.Loop.Mode = cmp.Or(o.Mode, file.Loop.Mode)
 	return &file
+}
+
+// modeLabelKey on a Node overrides the mode there.
+const modeLabelKey = "gleaner.dev/mode"
+
+// modeLabel follows the Node's label. It belongs to the loop's goroutine.
+type modeLabel struct {
+	node *kube.Node
+	log  *slog.Logger
+
+	text string
+	mode controller.Mode
+	// refused says why text is not obeyed.
+	refused string
+}
+
+// override returns the label's mode, or "". A bad value, or a Node that has vanished, changes nothing.
+func (l *modeLabel) override() controller.Mode {
+	text, known := l.node.Label(modeLabelKey)
+	if !known || text == l.text {
+		return l.mode
+	}
+	l.text, l.refused = text, ""
+	if mode, err := controller.ParseMode(text); err == nil || text == "" {
+		l.mode = mode
+	} else {
+		l.refused = modeLabelKey + ": " + err.Error()
+		l.log.Error("ignoring the node's "+modeLabelKey+" label", "error", err)
+	}
+	return l.mode
 }

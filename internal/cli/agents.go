@@ -89,12 +89,9 @@ type grid struct{ text strings.Builder }
 // row keeps each cell to one printable line, whatever an agent or a server put into it.
 func (g *grid) row(cells ...string) {
 	for i, cell := range cells {
-		if i > 0 {
-			g.text.WriteByte('\t')
-		}
-		g.text.WriteString(printable(excerpt.Of(strings.Join(strings.Fields(cell), " "))))
+		cells[i] = printable(excerpt.Of(strings.Join(strings.Fields(cell), " ")))
 	}
-	g.text.WriteByte('\n')
+	g.text.WriteString(strings.Join(cells, "\t") + "\n")
 }
 
 func (g *grid) writeTo(out io.Writer) error {

@@ -1,11 +1,16 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -44,4 +49,26 @@ func (f clusterFlags) load() (*rest.Config, error) {
 		return nil, errors.New("there is no kubeconfig")
 	}
 	return cluster, err
+}
+
+// withTimeout ends ctx after a --timeout, unless that is lifted first, as it is once a watch has begun.
+func withTimeout(ctx context.Context, timeout time.Duration) (_ context.Context, lift func() bool, err error) {
+	if timeout < 0 {
+		return nil, nil, fmt.Errorf("--timeout: %v is negative: use 0 to wait for ever", timeout)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	return ctx, time.AfterFunc(cmp.Or(timeout, math.MaxInt64), func() { cancel(fmt.Errorf("gave up after %v", timeout)) }).Stop, nil
+}
+
+// explainPodsError adds the fix to the error of a request.
+func explainPodsError(ctx context.Context, err error, ifForbidden string) error {
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Errorf("the API server has not answered: %w; see --timeout", context.Cause(ctx))
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w; %s", err, ifForbidden)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("%w; log in to the cluster again", err)
+	}
+	return fmt.Errorf("%w; check --kubeconfig and --context", err)
 }

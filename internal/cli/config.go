@@ -74,11 +74,11 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 
 // classChanges writes YAML comments, so that the whole output is still a config file.
 func (f *checkFlags) classChanges(cmd *cobra.Command, rules podtracker.Rules) (string, error) {
-	ctx, deadline, err := withTimeout(cmd.Context(), f.timeout)
+	ctx, lift, err := withTimeout(cmd.Context(), f.timeout)
 	if err != nil {
 		return "", err
 	}
-	defer deadline.end()
+	defer lift()
 	cluster, err := f.cluster.config()
 	if err != nil {
 		return "", err

@@ -57,11 +57,11 @@ func (f *podsFlags) run(cmd *cobra.Command) error {
 	if err := f.check(cmd); err != nil {
 		return err
 	}
-	ctx, deadline, err := withTimeout(cmd.Context(), f.timeout)
+	ctx, lift, err := withTimeout(cmd.Context(), f.timeout)
 	if err != nil {
 		return err
 	}
-	defer deadline.end()
+	defer lift()
 	tracker, err := f.track(ctx, cmd)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (f *podsFlags) run(cmd *cobra.Command) error {
 	case !f.watch:
 		return out.list(tracker.Snapshot().Pods)
 	}
-	deadline.lift()
+	lift()
 	out.fit(tracker.Snapshot().Pods)
 	if members {
 		return printEach(tracker.WatchMembers(ctx, f.membership), out.update)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"reflect"
@@ -74,9 +73,7 @@ func (p *podPrinter) list(pods []podtracker.Pod) error {
 	if p.format == "table" {
 		return p.write(p.columns.format(rows...))
 	}
-	encoder := json.NewEncoder(p.out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(shown)
+	return writeJSON(p.out, shown, false)
 }
 
 func hostsFile(pods []podtracker.Pod) string {
@@ -129,7 +126,7 @@ func (p *podPrinter) event(event podtracker.Event) error {
 		p.shown[pod.UID] = pod
 	}
 	if p.format == "json" {
-		return json.NewEncoder(p.out).Encode(shownEvent{event.Type, pod})
+		return writeJSON(p.out, shownEvent{event.Type, pod}, true)
 	}
 	return p.write(p.columns.format(append(rows, append([]string{string(event.Type)}, pod.row()...))...))
 }

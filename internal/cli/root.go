@@ -20,6 +20,8 @@ import (
 
 // Main runs a command line and returns its exit code.
 func Main(ctx context.Context, version string, args []string, stdout, stderr io.Writer) int {
+	ctx, stop := context.WithCancel(ctx) // What a command has started ends with it.
+	defer stop()
 	root := newRoot(version)
 	root.SetArgs(args)
 	root.SetOut(stdout)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -77,24 +78,20 @@ func New(o Options) (*Actor, error) {
 		records: make(chan *stats.Record, backlog), failing: map[string]bool{}, events: newNotices(),
 	}
 	a.Configure(o.Settings)
-	label, _ := o.Node.Label(EnabledLabel)
+	label, _ := o.Node.Label(enabledLabel)
 	a.published.Store(&stats.Cluster{Open: label != "false"})
 	return a, nil
 }
 
-// Add hands over a tick's record. It never blocks. Nothing is written before the first.
+// Add hands over a tick's record. It never blocks its one caller. Nothing is written before the first.
 func (a *Actor) Add(record *stats.Record) {
-	for {
-		select {
-		case a.records <- record:
-			return
-		default:
-		}
+	if len(a.records) == backlog {
 		select {
 		case <-a.records: // The oldest gives way.
 		default:
 		}
 	}
+	a.records <- record
 }
 
 // Configure replaces the settings, from the next record on.
@@ -156,7 +153,7 @@ func (a *Actor) advance(record *stats.Record, node *corev1.Node) {
 	t := tick{Record: record}
 	if a.last.Record == nil {
 		// Carry on from an earlier agent. To the scheduler, a node without the label is open.
-		a.gate.closed = node.Labels[EnabledLabel] == "false"
+		a.gate.closed = node.Labels[enabledLabel] == "false"
 	} else {
 		t.elapsed = min(max(record.Time.Sub(a.last.Time), 0), max(maxElapsed, 2*record.Interval))
 	}
@@ -200,3 +197,43 @@ func (a *Actor) decide(s Settings, node *corev1.Node, pods []podtracker.Pod) {
 	}
 	a.events.forget(t.Time)
 }
+
+// Settings are the operator's choices.
+type Settings struct {
+	NodeLabel, BatchCPU, Events bool
+	Eviction                    Eviction
+}
+
+// Eviction says when BE pods are evicted. Without namespaces none is.
+type Eviction struct {
+	Namespaces []string
+	// AfterViolation is how long an SLO must be missed, and AfterStarvation how long a pod must starve.
+	AfterViolation, AfterStarvation time.Duration
+	// Cooldown is the least time between two evictions.
+	Cooldown time.Duration
+}
+
+// DefaultSettings returns the settings of an agent without a config file.
+func DefaultSettings() Settings {
+	return Settings{NodeLabel: true, Events: true, Eviction: Eviction{
+		AfterViolation: time.Minute, AfterStarvation: 10 * time.Minute, Cooldown: 2 * time.Minute,
+	}}
+}
+
+// tick is a record, with the time since the one before.
+type tick struct {
+	*stats.Record
+	elapsed time.Duration
+}
+
+func (t tick) observing() bool  { return t.Mode == string(controller.Observe) }
+func (t tick) suppressed() bool { return t.Mode == string(controller.Suppress) }
+
+// stopped is true while all BE work is stopped, whatever the load.
+func (t tick) stopped() bool { return t.suppressed() || t.Room.Stopped != "" }
+
+// evidence is the time for which something has been so, less the time for which it has not.
+type evidence time.Duration
+
+func (e evidence) add(d time.Duration) evidence { return max(e+evidence(d), 0) }
+func (e evidence) reaches(d time.Duration) bool { return e >= evidence(d) }

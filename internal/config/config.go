@@ -64,11 +64,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, fmt.Errorf("read the config: %w", err)
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("read the config: %w", err)
-	}
-	return text, nil
+	return io.ReadAll(io.LimitReader(file, maxFileSize+1)) // Its error names the file.
 }
 
 func parseFile(path string, text []byte) (Config, error) {

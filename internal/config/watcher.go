@@ -1,16 +1,21 @@
 package config
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -113,7 +118,9 @@ func (w *Watcher) poll(apply func(Config)) {
 		w.refuse(err)
 		return
 	}
-	w.accepted.Store(&text)
+	if before := w.accepted.Load(); before == nil || !bytes.Equal(*before, text) {
+		w.accepted.Store(&text)
+	}
 	w.accept(next, apply)
 }
 
@@ -166,4 +173,37 @@ func (c *Config) changesFrom(old *Config) []string {
 		}
 	}
 	return changed
+}
+
+// The ledger shares the state directory, and passes over these names.
+const lastGoodFile, lastGoodScratch = "last-good-config", "last-good-config.tmp"
+
+// lastGood is the copy of a config file in a state directory. Its first line names that file: an
+// agent that is given another one has no use for it.
+type lastGood struct{ stateDir, of string }
+
+func (l lastGood) header() []byte { return fmt.Appendf(nil, "# %q\n", l.of) }
+
+func (l lastGood) load() (config Config, found bool) {
+	text, err := os.ReadFile(filepath.Join(l.stateDir, lastGoodFile))
+	text, isCopy := bytes.CutPrefix(text, l.header())
+	if err != nil || !isCopy {
+		return Config{}, false
+	}
+	config, err = Parse(text)
+	return config, err == nil
+}
+
+func (l lastGood) save(text []byte) error {
+	return hold.ReplaceFile(filepath.Join(l.stateDir, lastGoodFile), lastGoodScratch, append(l.header(), text...))
+}
+
+// RemoveLastGood takes the last good config out of a state directory, if it is there.
+func RemoveLastGood(stateDir string) error {
+	for _, name := range []string{lastGoodFile, lastGoodScratch} {
+		if err := os.Remove(filepath.Join(stateDir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("remove the last good config: %w", err)
+		}
+	}
+	return nil
 }

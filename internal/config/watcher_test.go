@@ -215,6 +215,9 @@ func TestACopyThatCannotBeWrittenIsTriedAgain(t *testing.T) {
 	w.Keep()
 	must(t, os.Mkdir(state, 0o700))
 	w.Keep()
+	if w.reload(nil); w.accepted.Load() != w.kept {
+		t.Error("a file that has not changed is to be copied again")
+	}
 	if kept, _ := w.lastGood.load(); kept.Loop.Mode != controller.Suppress || strings.Count(log.String(), "cannot keep") != 1 {
 		t.Errorf("the copy has the mode %q, and the log is %q", kept.Loop.Mode, log.String())
 	}

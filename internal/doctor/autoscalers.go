@@ -25,19 +25,14 @@ type hpa struct {
 	Metadata metav1.ObjectMeta
 	Spec     struct {
 		ScaleTargetRef workload
-		Metrics        []struct{ Resource, ContainerResource struct{ Name string } }
+		Metrics        []hpaMetric
 	}
 }
 
+type hpaMetric struct{ Resource, ContainerResource struct{ Name string } }
+
 // onCPU needs no case for an HPA without metrics: the API server fills in CPU.
-func (h hpa) onCPU() bool {
-	for _, metric := range h.Spec.Metrics {
-		if metric.Resource.Name == "cpu" || metric.ContainerResource.Name == "cpu" {
-			return true
-		}
-	}
-	return false
-}
+func (m hpaMetric) onCPU() bool { return m.Resource.Name == "cpu" || m.ContainerResource.Name == "cpu" }
 
 type vpa struct {
 	Metadata metav1.ObjectMeta
@@ -71,15 +66,10 @@ func (e *exam) checkHPAs(ctx context.Context, f *findings) {
 		f.unread("list HorizontalPodAutoscalers", err)
 		return
 	}
-	for _, h := range slices.DeleteFunc(hpas, func(h hpa) bool { return !h.onCPU() }) {
-		pods, err := e.bePods()
-		if err != nil {
-			f.unread("list pods", err)
+	for _, h := range slices.DeleteFunc(hpas, func(h hpa) bool { return !slices.ContainsFunc(h.Spec.Metrics, hpaMetric.onCPU) }) {
+		if !e.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(podtracker.Container) bool { return true },
+			"scales BE pods on their CPU use, which follows the node's spare CPU and not their demand", "scale on the backlog, such as a queue's length") {
 			return
-		}
-		if names := targets(pods[h.Metadata.Namespace], h.Spec.ScaleTargetRef, func(podtracker.Container) bool { return true }); len(names) > 0 {
-			f.add(Warning, fmt.Sprintf("%s/%s scales BE pods on their CPU use, which follows the node's spare CPU and not their demand: %s",
-				h.Metadata.Namespace, h.Metadata.Name, some(names)), "scale on the backlog, such as a queue's length, or make the pods HP")
 		}
 	}
 	f.otherwise("no HPA scales BE pods on CPU")
@@ -95,28 +85,30 @@ func (e *exam) checkVPAs(ctx context.Context, f *findings) {
 		return
 	}
 	for _, v := range slices.DeleteFunc(vpas, func(v vpa) bool { return v.Spec.UpdatePolicy.UpdateMode == "Off" }) {
-		pods, err := e.bePods()
-		if err != nil {
-			f.unread("list pods", err)
+		if !e.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, v.onCPU,
+			"turns the spare CPU that BE pods use into requests, which the scheduler then reserves", "set controlledResources: [memory]") {
 			return
-		}
-		if names := targets(pods[v.Metadata.Namespace], v.Spec.TargetRef, v.onCPU); len(names) > 0 {
-			f.add(Warning, fmt.Sprintf("%s/%s turns the spare CPU that BE pods use into requests, which the scheduler then reserves: %s",
-				v.Metadata.Namespace, v.Metadata.Name, some(names)), "set controlledResources: [memory], or make the pods HP")
 		}
 	}
 	f.otherwise("no VPA sizes the CPU of BE pods")
 }
 
-// targets names the pods of a workload that have a container which is scaled.
-func targets(pods []podtracker.Pod, target workload, scaled func(podtracker.Container) bool) []string {
+// warnOfScaled names the BE pods of an autoscaler's target that have a container which it scales. It
+// returns false if the pods cannot be listed.
+func (e *exam) warnOfScaled(f *findings, scaler metav1.ObjectMeta, target workload, scaled func(podtracker.Container) bool, harm, fix string) bool {
+	pods, err := e.bePods()
 	var names []string
-	for _, pod := range pods {
+	for _, pod := range pods[scaler.Namespace] {
 		if target.owns(pod.Owner) && slices.ContainsFunc(pod.Containers, scaled) {
 			names = append(names, pod.Name)
 		}
 	}
-	return names
+	if err != nil {
+		f.unread("list pods", err)
+	} else if len(names) > 0 {
+		f.add(Warning, fmt.Sprintf("%s/%s %s: %s", scaler.Namespace, scaler.Name, harm, some(names)), fix+", or make the pods HP")
+	}
+	return err == nil
 }
 
 // between holds the kind of owner that a workload puts between itself and its pods. It names that

@@ -56,7 +56,7 @@ func (e *exam) checkOwnCgroups(f *findings) {
 	judgeCgroups(fmt.Sprintf("cgroup %s with the %s driver", tree.Version, tree.Driver), tree.Writable(), e.observing(), client != nil, f)
 }
 
-func (e *exam) findRuntime() (runtimes.Client, error) {
+func (e *exam) findRuntime() (runtimes.Runtime, error) {
 	var reported string
 	if nodes, _ := e.nodes(); len(nodes) == 1 { // Without the Node, any usual socket will do.
 		reported = nodes[0].ContainerRuntimeVersion

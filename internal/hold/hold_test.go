@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -41,7 +42,7 @@ func (s *setting) Read() (int, error) { return s.now, nil }
 func (s *setting) Own() (int, bool)   { return s.record.Data.Own, s.record.Data.Own != 0 }
 func (s *setting) Remember(own int)   { s.record.Data.Own = own }
 
-func (s *setting) Write(_, want int) error {
+func (s *setting) Write(want int) error {
 	if s.onWrite != nil {
 		s.onWrite()
 	}
@@ -72,16 +73,22 @@ func newNode(t *testing.T, folder string) *node {
 
 // value returns one whose own is 7.
 func (n *node) value() (*Value[int], *setting) {
-	s := &setting{record: n.ledger.New("a", n.group), now: 7}
+	s := &setting{record: n.ledger.New(n.pod("a")), now: 7}
 	must(n, s.record.Begin(&sample{}))
-	return new(NewValue[int]("sample", s.record, s)), s
+	return new(NewValue(s.record, Control[int]{Read: s.Read, Write: s.Write, Own: s.Own, Remember: s.Remember})), s
 }
 
+func (n *node) pod(id string) *inventory.Pod { return &inventory.Pod{ID: id, Group: n.group} }
+
+// load returns what a ledger holds of a pod, or nil.
 func (n *node) load(id string) *Record[sample] {
 	n.Helper()
-	records, err := n.ledger.Load(map[string]*cgroups.Group{id: n.group})
-	must(n, err)
-	return records[id]
+	p := n.pod(id)
+	records, err := n.ledger.Load([]*inventory.Pod{p})
+	if must(n, err); !records[p].Exists() {
+		return nil
+	}
+	return records[p]
 }
 
 // fillDisk puts a directory in the place of the scratch file, which fails every write and no removal.
@@ -151,7 +158,7 @@ func TestAFullDiskStopsOnlyTheFirstChange(t *testing.T) {
 func TestARecordThatCannotBeginLeavesNoCopy(t *testing.T) {
 	n := newNode(t, "")
 	n.fillDisk()
-	if r := n.ledger.New("a", n.group); r.Begin(&sample{7}) == nil || r.Exists() || n.load("a") != nil {
+	if r := n.ledger.New(n.pod("a")); r.Begin(&sample{7}) == nil || r.Exists() || n.load("a") != nil {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -160,10 +167,10 @@ func TestRecordsComeBackAndLeaveNothingBehind(t *testing.T) {
 	for _, folder := range []string{"", "memory"} {
 		for _, id := range []string{"1234-abcd", "../up%2F"} {
 			n := newNode(t, folder)
-			must(t, errors.Join(n.ledger.New(id, n.group).Begin(&sample{7}), n.ledger.New("gone", n.tree.QoS(corev1.PodQOSBurstable)).Begin(&sample{8})))
+			must(t, errors.Join(n.ledger.New(n.pod(id)).Begin(&sample{7}), n.ledger.New(&inventory.Pod{ID: "gone", Group: n.tree.QoS(corev1.PodQOSBurstable)}).Begin(&sample{8})))
 			must(t, os.WriteFile(filepath.Join(n.dir, folder, scratchFile), []byte(`{"vers`), 0o600))
-			if others, err := (Ledger[sample]{n.Holder, "disk"}).Load(map[string]*cgroups.Group{id: n.group}); err != nil || len(others) > 0 {
-				t.Errorf("another part reads %v, %v", others, err)
+			if other := (&node{T: t, ledger: Ledger[sample]{n.Holder, "disk"}, group: n.group}).load(id); other != nil {
+				t.Errorf("another part reads %+v", other)
 			}
 			r := n.load(id)
 			if r.Data.Own != 7 || n.logs.Len() > 0 {
@@ -187,7 +194,7 @@ func TestADamagedFileIsLostUnlessItHasACopy(t *testing.T) {
 		damaged = append(damaged, whole[:torn])
 	}
 	for _, text := range damaged {
-		r := n.ledger.New("a", n.group)
+		r := n.ledger.New(n.pod("a"))
 		must(t, errors.Join(r.Begin(&sample{7}), os.WriteFile(r.path, []byte(text), 0o600)))
 		if got := n.load("a"); got.Lost || got.Data.Own != 7 {
 			t.Fatalf("%q beside a copy: got %+v", text, got)

@@ -3,7 +3,6 @@ package hold
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/pkg/cgroups"
 )
 
@@ -29,9 +29,9 @@ type Ledger[R any] struct {
 	Folder string
 }
 
-// New returns an empty record for a pod, by the id of its cgroup.
-func (l Ledger[R]) New(id string, group *cgroups.Group) *Record[R] {
-	return l.record(podPrefix+url.PathEscape(id), group)
+// New returns an empty record for a pod.
+func (l Ledger[R]) New(p *inventory.Pod) *Record[R] {
+	return l.record(podPrefix+url.PathEscape(p.ID), p.Group)
 }
 
 func (l Ledger[R]) record(file string, group *cgroups.Group) *Record[R] {
@@ -43,43 +43,36 @@ func (l Ledger[R]) record(file string, group *cgroups.Group) *Record[R] {
 	return r
 }
 
-// Load returns the records that an earlier agent left for these cgroups of pods, by their ids. It
-// removes those of pods whose cgroups have gone.
-func (l Ledger[R]) Load(groups map[string]*cgroups.Group) (map[string]*Record[R], error) {
+// Load returns a record for each of the pods that have cgroups, as an earlier agent left it. It removes those of all others.
+func (l Ledger[R]) Load(pods []*inventory.Pod) (map[*inventory.Pod]*Record[R], error) {
 	dir := filepath.Join(l.Holder.dir, l.Folder)
 	files, err := os.ReadDir(dir)
 	if UnlessGone(err) != nil {
 		return nil, fmt.Errorf("read the ledger: %w", err)
 	}
 	_ = os.Remove(filepath.Join(dir, scratchFile)) // A write that was cut short. The next one replaces it anyway.
-	records := map[string]*Record[R]{}
-	for id, group := range groups {
-		records[id] = l.New(id, group)
-	}
-	for _, file := range files {
-		name, isPod := strings.CutPrefix(file.Name(), podPrefix)
-		name, isRecord := strings.CutSuffix(name, suffix)
-		if id, err := url.PathUnescape(name); isPod && isRecord && err == nil && groups[id] == nil {
-			records[id] = l.New(id, nil)
-		}
-	}
+	records, taken := map[*inventory.Pod]*Record[R]{}, map[string]bool{}
 	copies, buffer := 0, make([]byte, maxCopy)
-	for _, r := range records {
+	for _, p := range pods {
+		r := l.New(p)
 		if recovered, err := r.load(buffer); err != nil {
 			return nil, err
-		} else if recovered {
+		} else if records[p], taken[r.path] = r, true; recovered {
 			copies++
 		}
 	}
 	if copies > 0 {
 		l.Holder.log.Warn("some pods are held back but not in the ledger's files; using the copies on their cgroups", "pods", copies, "dir", dir)
 	}
-	maps.DeleteFunc(records, func(_ string, r *Record[R]) bool {
-		if r.group == nil {
+	for _, file := range files {
+		name, isRecord := strings.CutSuffix(file.Name(), suffix)
+		if r := l.record(name, nil); isRecord && strings.HasPrefix(name, podPrefix) && !taken[r.path] {
+			if _, err := r.load(nil); err != nil {
+				return nil, err
+			}
 			_ = r.Drop() // It is of no use, and does no harm. The next agent tries again.
 		}
-		return r.group == nil || !r.Exists()
-	})
+	}
 	return records, nil
 }
 

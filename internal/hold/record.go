@@ -1,8 +1,10 @@
 package hold
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 
@@ -66,7 +68,7 @@ func (e *entry) Save() error {
 	if e.inFolder {
 		_ = os.Mkdir(filepath.Dir(e.path), 0o700) // It is usually there. If it cannot be made, the write says so.
 	}
-	err = replaceFile(e.path, text)
+	err = ReplaceFile(e.path, scratchFile, text)
 	if unix.Setxattr(e.group.Dir(), e.attribute, text, 0) != nil {
 		e.removeCopy() // The file stands alone, and no older copy may stay.
 	}
@@ -133,4 +135,62 @@ func (r *Record[R]) load(buffer []byte) (recovered bool, err error) {
 		r.Data, r.Lost = copied, false
 	}
 	return recovered, nil
+}
+
+const (
+	formatVersion = 1
+	scratchFile   = "writing.tmp"
+)
+
+// errNewerFormat means that a later release wrote the ledger.
+var errNewerFormat = errors.New("written by a newer Gleaner: run that version, or its `gleaner restore`")
+
+type envelope struct {
+	Version int             `json:"version"`
+	CRC32   uint32          `json:"crc32"`
+	Data    json.RawMessage `json:"data"`
+}
+
+func encode[R any](record *R) ([]byte, error) {
+	data, err := json.Marshal(record)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(envelope{Version: formatVersion, CRC32: crc32.ChecksumIEEE(data), Data: data})
+}
+
+// decode leaves it to R's own decoding to refuse data that is not safe to use.
+func decode[R any](text []byte, from string) (record *R, err error) {
+	var e envelope
+	// The version comes first: a newer format may give the other fields other types.
+	switch err = json.Unmarshal(text, &e); {
+	case e.Version > formatVersion:
+		err = fmt.Errorf("format %d, %w", e.Version, errNewerFormat)
+	case err != nil:
+	case e.Version != formatVersion:
+		err = errors.New("no format version")
+	case e.CRC32 != crc32.ChecksumIEEE(e.Data):
+		err = errors.New("the checksum does not match")
+	default:
+		if err = json.Unmarshal(e.Data, &record); err == nil && record == nil {
+			err = errors.New("the record is empty")
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", from, err)
+	}
+	return record, nil
+}
+
+// ReplaceFile writes a file whole or not at all, by way of a scratch file beside it.
+func ReplaceFile(path, scratch string, text []byte) error {
+	scratch = filepath.Join(filepath.Dir(path), scratch)
+	err := os.WriteFile(scratch, text, 0o600)
+	if err == nil {
+		err = os.Rename(scratch, path)
+	}
+	if err != nil {
+		_ = os.Remove(scratch) // It may never have been made.
+	}
+	return err
 }

@@ -1,19 +1,19 @@
 package hold
 
 // Control ties one setting of a cgroup to its place in a record.
-type Control[T comparable] interface {
-	Read() (T, error)
+type Control[T comparable] struct {
+	// Name is for the log.
+	Name string
+	Read func() (T, error)
 	// Write is called by a [Value] alone, and only for a difference.
-	Write(found, want T) error
-	// Own returns what the record says that the setting had before it was held, if it says.
-	Own() (T, bool)
-	// Remember puts that into the record's data.
-	Remember(own T)
+	Write func(T) error
+	// Own returns what the record says that the setting had before it was held, if it says. Remember puts it there.
+	Own      func() (T, bool)
+	Remember func(own T)
 }
 
 // Value is a setting that can be held and given back.
 type Value[T comparable] struct {
-	name    string
 	entry   *entry
 	control Control[T]
 
@@ -24,9 +24,9 @@ type Value[T comparable] struct {
 	unrecorded bool
 }
 
-// NewValue returns a value that is kept in a record. Its name is for the log.
-func NewValue[T comparable, R any](name string, record *Record[R], control Control[T]) Value[T] {
-	return Value[T]{name: name, entry: &record.entry, control: control}
+// NewValue returns a value that is kept in a record.
+func NewValue[T comparable, R any](record *Record[R], control Control[T]) Value[T] {
+	return Value[T]{entry: &record.entry, control: control}
 }
 
 // Read returns what the cgroup holds.
@@ -49,7 +49,7 @@ func (v *Value[T]) Foreign() T { return v.foreign }
 func (v *Value[T]) Check(found T, expected bool) bool {
 	changed := v.known && found != v.left
 	if v.left, v.known = found, true; changed && !expected {
-		v.entry.noteDrift(v.name)
+		v.entry.noteDrift(v.control.Name)
 	}
 	return changed
 }
@@ -113,11 +113,48 @@ func (v *Value[T]) GiveBackAs(own T) error {
 func (v *Value[T]) write(found, want T) error {
 	if found != want {
 		v.entry.holder.counts.CgroupWrites++
-		if err := v.control.Write(found, want); err != nil {
+		if err := v.control.Write(want); err != nil {
 			v.left, v.known = *new(T), false
 			return err
 		}
 	}
 	v.left, v.known = want, true
 	return nil
+}
+
+// A pod that needs repair in fightTicks ticks, each within closeTicks of the last, is fought over.
+const (
+	fightTicks = 3
+	closeTicks = 2
+	calmTicks  = 300
+)
+
+// driftLog separates a fight with another writer from the odd overwrite.
+type driftLog struct {
+	lastCycle int64
+	streak    int
+	fighting  bool
+}
+
+// Contested reports whether another writer keeps changing the record's values.
+func (e *entry) Contested() bool { return e.drift.fighting }
+
+// noteDrift counts a repair. A fight is logged once, and again only after a long calm.
+func (e *entry) noteDrift(what string) {
+	h, d := e.holder, &e.drift
+	h.counts.DriftRepairs++
+	h.log.Debug("repairing a value that another writer changed", "pod", e.Name, "value", what)
+	switch since := h.cycle - d.lastCycle; {
+	case since > calmTicks:
+		*d = driftLog{streak: 1}
+	case since > closeTicks:
+		d.streak = 1
+	case since > 0:
+		d.streak++
+	}
+	d.lastCycle = h.cycle
+	if d.streak >= fightTicks && !d.fighting {
+		d.fighting = true
+		h.log.Warn("another writer keeps changing a pod's cgroup; is a second CPU agent running?", "pod", e.Name, "value", what)
+	}
 }

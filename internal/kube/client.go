@@ -2,29 +2,35 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
 
+// codecs serves every client: each scheme would take memory of its own.
+var codecs = sync.OnceValue(func() runtime.NegotiatedSerializer {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)))
+	return serializer.NewCodecFactory(scheme).WithoutConversion()
+})
+
 // NewClient returns a protobuf client for the core or the apps group.
 func NewClient(config *rest.Config, group schema.GroupVersion) (*rest.RESTClient, error) {
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme)
-	if err := builder.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
 	config = rest.CopyConfig(config)
 	config.GroupVersion = &group
 	config.APIPath = "/apis"
@@ -33,7 +39,7 @@ func NewClient(config *rest.Config, group schema.GroupVersion) (*rest.RESTClient
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.NegotiatedSerializer = codecs()
 	client, err := rest.RESTClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("make a client for the API server: %w", err)
@@ -59,4 +65,18 @@ func ReportOutages(source *cache.ListWatch, resource string, log *slog.Logger) *
 			return w, err
 		},
 	}
+}
+
+// TryWatch lists from a resource version and watches, and says which of the two failed. An informer would retry a refusal in silence.
+func TryWatch(ctx context.Context, source *cache.ListWatch, from string) (verb string, err error) {
+	list, err := source.ListWithContext(ctx, metav1.ListOptions{ResourceVersion: from, Limit: 1})
+	if err != nil {
+		return "list", err
+	}
+	version, _ := meta.NewAccessor().ResourceVersion(list) // Without one, the watch starts from now.
+	watch, err := source.WatchWithContext(ctx, metav1.ListOptions{ResourceVersion: version})
+	if err == nil {
+		watch.Stop()
+	}
+	return "watch", err
 }

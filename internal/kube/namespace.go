@@ -2,21 +2,19 @@ package kube
 
 import (
 	"context"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 )
 
-// NamespaceDeleted returns a channel that is closed once a namespace is being deleted. It watches
-// until ctx ends. Without a name, or without the permission to watch, the channel stays open.
-func (n *Node) NamespaceDeleted(ctx context.Context, name string) <-chan struct{} {
+// NamespaceDeleted returns a context that ends once a namespace is being deleted. It watches until ctx
+// ends. Without a name, or without the permission to watch, the context never does.
+func (n *Node) NamespaceDeleted(ctx context.Context, name string) context.Context {
 	if name == "" {
-		return nil
+		return context.Background()
 	}
-	deleted := make(chan struct{})
-	signal := sync.OnceFunc(func() { close(deleted) })
+	deleted, signal := context.WithCancel(context.Background())
 	look := func(object any) {
 		if namespace, ok := object.(*corev1.Namespace); ok && namespace.DeletionTimestamp != nil {
 			signal()

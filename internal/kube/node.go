@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,8 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
@@ -35,8 +37,7 @@ func NewNode(config *rest.Config, name string) (*Node, error) {
 	return &Node{name: name, config: config, core: core, changed: make(chan struct{}, 1)}, err
 }
 
-// Check returns the Node, after trying each request that the agent needs. An informer would retry
-// a refusal in silence.
+// Check returns the Node, after trying each request that the agent needs.
 func (n *Node) Check(ctx context.Context) (*corev1.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -47,19 +48,9 @@ func (n *Node) Check(ctx context.Context) (*corev1.Node, error) {
 	for _, need := range []struct{ resource, field string }{{"nodes", "metadata.name"}, {"pods", "spec.nodeName"}} {
 		source := cache.NewListWatchFromClient(n.core, need.resource, "", fields.OneTermEqualSelector(need.field, n.name))
 		// Version "0" is answered from the server's cache, and not by a scan of all pods in etcd.
-		list, err := source.ListWithContext(ctx, metav1.ListOptions{ResourceVersion: "0", Limit: 1})
-		if err != nil {
-			return nil, explain(err, "list", need.resource)
+		if verb, err := TryWatch(ctx, source, "0"); err != nil {
+			return nil, explain(err, verb, need.resource)
 		}
-		var version string
-		if meta, ok := list.(metav1.ListInterface); ok {
-			version = meta.GetResourceVersion()
-		}
-		watch, err := source.WatchWithContext(ctx, metav1.ListOptions{ResourceVersion: version})
-		if err != nil {
-			return nil, explain(err, "watch", need.resource)
-		}
-		watch.Stop()
 	}
 	return node, nil
 }
@@ -143,4 +134,44 @@ func (n *Node) Label(key string) (string, bool) {
 		return "", false
 	}
 	return node.Labels[key], true
+}
+
+// KubeletVersion returns what the Node last reported, or "" if it is gone. Call Watch first.
+func (n *Node) KubeletVersion() string {
+	if object := n.Object(); object != nil {
+		return object.Status.NodeInfo.KubeletVersion
+	}
+	return ""
+}
+
+// SetLabel sets one of the Node's labels, or removes it if value is nil. It returns the new Node.
+func (n *Node) SetLabel(ctx context.Context, key string, value *string) (*corev1.Node, error) {
+	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"labels": {key: value}}})
+	if err != nil {
+		return nil, err
+	}
+	return n.patch(ctx, patch)
+}
+
+// SetResource sets an extended resource, or removes it if amount is nil. It returns the new Node.
+// The scheduler reads allocatable, which the kubelet copies from capacity only at its next status
+// update, so both are written.
+func (n *Node) SetResource(ctx context.Context, name corev1.ResourceName, amount *resource.Quantity) (*corev1.Node, error) {
+	type list = map[corev1.ResourceName]*resource.Quantity
+	patch, err := json.Marshal(map[string]map[string]list{"status": {"capacity": {name: amount}, "allocatable": {name: amount}}})
+	if err != nil {
+		return nil, err
+	}
+	return n.patch(ctx, patch, "status")
+}
+
+func (n *Node) patch(ctx context.Context, patch []byte, subresource ...string) (*corev1.Node, error) {
+	var node corev1.Node
+	err := n.core.Patch(types.MergePatchType).Resource("nodes").Name(n.name).SubResource(subresource...).
+		Param("fieldManager", "gleaner").MaxRetries(0).Body(patch).Do(ctx).Into(&node)
+	if err != nil {
+		return nil, err
+	}
+	strip(&node)
+	return &node, nil
 }

@@ -66,27 +66,9 @@ type Node struct {
 // Task runs on the loop's goroutine.
 type Task func(now time.Time)
 
-// Timer runs a task on the loop's goroutine, later. The zero value is not set.
-type Timer struct{ timer *time.Timer }
-
-// Set takes the place of any earlier task.
-func (t *Timer) Set(node Node, after time.Duration, task Task) {
-	t.Stop()
-	var timer *time.Timer
-	timer = time.AfterFunc(after, func() {
-		node.Post(func(now time.Time) {
-			if t.timer == timer {
-				task(now)
-			}
-		})
-	})
-	t.timer = timer
-}
-
-// Stop keeps the task from running, even if it is on its way.
-func (t *Timer) Stop() {
-	if t.timer != nil {
-		t.timer.Stop()
-		t.timer = nil
-	}
+// NewTimer returns a stopped timer that posts a task. One that is on its way when the timer is stopped or reset still runs.
+func (n Node) NewTimer(task Task) *time.Timer {
+	timer := time.AfterFunc(time.Hour, func() { n.Post(task) })
+	timer.Stop()
+	return timer
 }

@@ -13,7 +13,7 @@ import (
 
 // FindAny is [Find] for a node whose runtime is unknown. Without an endpoint, each container is dealt
 // with by the runtime that knows it: a Docker node has containerd's socket too. It reports no events.
-func FindAny(endpoint string) (Client, error) {
+func FindAny(endpoint string) (Runtime, error) {
 	if endpoint != "" {
 		return Find(endpoint, "")
 	}
@@ -31,7 +31,7 @@ func FindAny(endpoint string) (Client, error) {
 	return all, nil
 }
 
-type anyOf []Client
+type anyOf []Runtime
 
 func (all anyOf) Name() string {
 	var names []string
@@ -64,7 +64,7 @@ func (all anyOf) Update(ctx context.Context, id string, b units.Bandwidth) error
 }
 
 type answer struct {
-	client Client
+	client Runtime
 	state  ContainerState
 	err    error
 }

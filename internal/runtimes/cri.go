@@ -6,11 +6,14 @@ import (
 	"net"
 	"time"
 
+	taskevents "github.com/containerd/containerd/api/events"
+	eventsapi "github.com/containerd/containerd/api/services/events/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	criapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"gleaner.dev/gleaner/pkg/units"
@@ -23,7 +26,7 @@ type cri struct {
 	service criapi.RuntimeServiceClient
 }
 
-func newCRI(at socket) (Client, error) {
+func newCRI(at socket) (Runtime, error) {
 	conn, err := grpc.NewClient("passthrough:///localhost",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", at.path)
@@ -81,5 +84,36 @@ func (c *cri) Update(ctx context.Context, id string, b units.Bandwidth) error {
 func (c *cri) Watch(ctx context.Context, report func(Event)) {
 	if c.kind == "containerd" {
 		keepWatching(ctx, report, func() { c.streamTaskEvents(ctx, report) })
+	}
+}
+
+const taskStart, taskExit = "/tasks/start", "/tasks/exit"
+
+// streamTaskEvents reports the starts and exits of Kubernetes' containers until the stream ends.
+func (c *cri) streamTaskEvents(ctx context.Context, report func(Event)) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := eventsapi.NewEventsClient(c.conn).Subscribe(ctx, &eventsapi.SubscribeRequest{Filters: []string{
+		`namespace=="k8s.io",topic=="` + taskStart + `"`,
+		`namespace=="k8s.io",topic=="` + taskExit + `"`,
+	}})
+	if err != nil {
+		return
+	}
+	report(Event{Type: Connected})
+	for {
+		envelope, err := stream.Recv()
+		if err != nil {
+			return
+		}
+		var start taskevents.TaskStart
+		var exit taskevents.TaskExit
+		switch payload := envelope.GetEvent().GetValue(); {
+		case envelope.GetTopic() == taskStart && proto.Unmarshal(payload, &start) == nil:
+			report(Event{Type: Started, ID: start.GetContainerID()})
+		// An exec, such as a probe, exits under an id of its own.
+		case envelope.GetTopic() == taskExit && proto.Unmarshal(payload, &exit) == nil && exit.GetID() == exit.GetContainerID():
+			report(Event{Type: Exited, ID: exit.GetContainerID()})
+		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 
 var minimum = units.Bandwidth{Quota: 5000, Period: 100000}
 
-func connect(t *testing.T, path string) Client {
+func connect(t *testing.T, path string) Runtime {
 	client, err := Find(path, "")
 	must(t, err)
 	t.Cleanup(func() { must(t, client.Close()) })
@@ -39,7 +39,7 @@ func serveGRPC(t *testing.T, path string, register func(*grpc.Server)) *grpc.Ser
 }
 
 // watch returns a function that waits for the client's next events.
-func watch(t *testing.T, client Client) func(...Event) {
+func watch(t *testing.T, client Runtime) func(...Event) {
 	events := make(chan Event, 100)
 	go client.Watch(t.Context(), func(e Event) { events <- e })
 	return func(want ...Event) {

@@ -18,7 +18,7 @@ const nameLabel, sandboxName = "io.kubernetes.container.name", "POD"
 
 type docker struct{ api *client.Client }
 
-func newDocker(path string) (Client, error) {
+func newDocker(path string) (Runtime, error) {
 	api, err := client.New(client.WithHost("unix://" + path))
 	if err != nil {
 		return nil, fmt.Errorf("make a Docker client for %s: %w", path, err)

@@ -14,7 +14,7 @@ import (
 )
 
 // newDaemon acts like Docker 20.10. It hands over the updates that it is sent.
-func newDaemon(t *testing.T, containers map[string]string) (Client, <-chan container.Resources) {
+func newDaemon(t *testing.T, containers map[string]string) (Runtime, <-chan container.Resources) {
 	mux, updates := http.NewServeMux(), make(chan container.Resources, 1)
 	answer := func(w http.ResponseWriter, code int, text string) {
 		w.Header().Set("Content-Type", "application/json")

@@ -17,12 +17,6 @@ import (
 // None is the endpoint that switches the runtime off.
 const None = "none"
 
-// Client is a connection to a runtime. It connects when first used, and again whenever it must.
-type Client interface {
-	Runtime
-	Close() error
-}
-
 type socket struct{ kind, path string }
 
 // usualSockets has the distributions' own first: beside them, /run/containerd may be Docker's.
@@ -41,7 +35,7 @@ var hostRoots = []string{"/host", "/"}
 // Find connects to endpoint or, if that is empty, to the usual socket of the node's runtime.
 // nodeRuntime is as the Node reports it, such as "containerd://2.1.0", or empty if unknown. Without
 // a socket, Find returns nil and no error.
-func Find(endpoint, nodeRuntime string) (Client, error) {
+func Find(endpoint, nodeRuntime string) (Runtime, error) {
 	found, err := locate(endpoint, nodeRuntime, hostRoots)
 	if err != nil || found.path == "" {
 		return nil, err
@@ -49,7 +43,7 @@ func Find(endpoint, nodeRuntime string) (Client, error) {
 	return newClient(found)
 }
 
-func newClient(at socket) (Client, error) {
+func newClient(at socket) (Runtime, error) {
 	if at.kind == "docker" {
 		return newDocker(at.path)
 	}

@@ -8,7 +8,7 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// Runtime is a container runtime. Its methods are called from several goroutines.
+// Runtime is a connection to a container runtime, made whenever it must be. It is safe for concurrent use.
 type Runtime interface {
 	// Name is for people, such as "containerd".
 	Name() string
@@ -18,6 +18,7 @@ type Runtime interface {
 	Update(ctx context.Context, id string, bandwidth units.Bandwidth) error
 	// Watch reports events until ctx ends, and reconnects by itself.
 	Watch(ctx context.Context, report func(Event))
+	Close() error
 }
 
 // ErrNoContainer means that the runtime knows no such container.

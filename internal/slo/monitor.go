@@ -64,9 +64,7 @@ type view struct {
 
 // New returns a monitor, which does nothing before [Monitor.Run].
 func New(o Options) *Monitor {
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
-	}
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	m := &Monitor{
 		node: o.Node, pods: o.Pods, log: o.Logger, dial: new(net.Dialer).DialContext,
 		configured: make(chan struct{}, 1), local: watched{}, warned: map[string]bool{},

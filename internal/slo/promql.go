@@ -30,12 +30,7 @@ type queryPlan struct{ url, text, tokenFile, node string }
 // querier asks Prometheus for a latency.
 type querier struct {
 	plan
-	// A transport, unlike a client, follows no redirect. This one knows no proxy.
-	transport *http.Transport
-}
-
-func newQuerier(p plan, dial dialer) *querier {
-	return &querier{p, &http.Transport{DialContext: dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaders}}
+	dial dialer
 }
 
 func (q *querier) measure(ctx context.Context) (measurement, error) {
@@ -44,24 +39,18 @@ func (q *querier) measure(ctx context.Context) (measurement, error) {
 	if err != nil {
 		return measurement{}, err
 	}
-	defer q.transport.CloseIdleConnections() // This ends a dial or a handshake, which would outlive ctx.
-	response, err := q.transport.RoundTrip(request)
-	if err != nil {
-		return measurement{}, explain(ctx, err)
+	answer, err := get(ctx, q.dial, request, maxAnswer)
+	switch status, _ := errors.AsType[statusError](err); {
+	case status == http.StatusBadRequest || status == http.StatusUnprocessableEntity:
+		return measurement{}, fmt.Errorf("%w: try promql.query in Prometheus itself", err)
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return measurement{}, fmt.Errorf("%w: check promql.tokenFile", err)
+	case err != nil:
+		return measurement{}, err
 	}
-	defer func() { _ = response.Body.Close() }()
-	switch response.StatusCode {
-	case http.StatusOK:
-	case http.StatusBadRequest, http.StatusUnprocessableEntity:
-		return measurement{}, fmt.Errorf("%w: try promql.query in Prometheus itself", statusError(response.StatusCode))
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return measurement{}, fmt.Errorf("%w: check promql.tokenFile", statusError(response.StatusCode))
-	default:
-		return measurement{}, statusError(response.StatusCode)
-	}
-	body, err := io.ReadAll(&limited{from: response.Body, limit: maxAnswer})
+	body, err := io.ReadAll(answer)
 	if err != nil {
-		return measurement{}, explain(ctx, err)
+		return measurement{}, err
 	}
 	latency, err := worstOf(body)
 	return measurement{latency: latency, window: q.interval, at: at}, err
@@ -78,7 +67,6 @@ func (q *querier) request(ctx context.Context) (*http.Request, error) {
 	values.Set("query", nodeVariable.ReplaceAllLiteralString(q.query.text, q.query.node))
 	values.Set("timeout", strconv.FormatFloat(q.timeout.Seconds(), 'f', -1, 64))
 	address.RawQuery = values.Encode()
-	request.Header.Set("User-Agent", userAgent)
 	return request, q.authorize(request)
 }
 

@@ -4,18 +4,13 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"net/netip"
 	"time"
 )
 
-// The limits of one scrape, in bytes.
-const (
-	maxHeaders = 16 << 10
-	maxLine    = 16 << 10
-	maxScrape  = 8 << 20
-)
+// The limits of one scrape, in bytes. A page is parsed line by line, so its size costs CPU but no memory.
+const maxLine, maxScrape = 16 << 10, 8 << 20
 
 // scraper measures a quantile of one pod's histogram.
 type scraper struct {
@@ -23,13 +18,13 @@ type scraper struct {
 	dial    dialer
 	parser  parser
 	history history
-	// The buffers serve every scrape.
-	wire, lines *bufio.Reader
+	// lines serves every scrape.
+	lines *bufio.Reader
 }
 
 func newScraper(p plan, dial dialer) *scraper {
 	selector, _ := parseSelector(p.scrape.metric) // readAnnotations has checked it.
-	return &scraper{plan: p, dial: dial, parser: parser{selector: selector}, wire: bufio.NewReader(nil), lines: bufio.NewReaderSize(nil, maxLine)}
+	return &scraper{plan: p, dial: dial, parser: parser{selector: selector}, lines: bufio.NewReaderSize(nil, maxLine)}
 }
 
 func (s *scraper) measure(ctx context.Context) (measurement, error) {
@@ -54,42 +49,17 @@ func (s *scraper) measure(ctx context.Context) (measurement, error) {
 	return measurement{latency: latency, window: window, pause: unchanged, at: at}, err
 }
 
-// fetch speaks HTTP on a connection of its own. Unlike an http.Client, that knows no proxy and no
-// redirect, and logs nothing that the pod sends.
 func (s *scraper) fetch(ctx context.Context) (histogram, error) {
 	address := netip.AddrPortFrom(s.scrape.ip, s.scrape.port).String()
 	request, err := http.NewRequest(http.MethodGet, "http://"+address+s.scrape.path, nil)
 	if err != nil {
 		return histogram{}, err
 	}
-	request.Close = true
 	request.Header.Set("Accept", "text/plain;version=0.0.4")
-	request.Header.Set("User-Agent", userAgent)
-
-	conn, err := s.dial(ctx, "tcp", address)
+	body, err := get(ctx, s.dial, request, maxScrape)
 	if err != nil {
-		return histogram{}, explain(ctx, err)
+		return histogram{}, err
 	}
-	defer func() { _ = conn.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if err := request.Write(conn); err != nil {
-		return histogram{}, explain(ctx, err)
-	}
-	wire := &limited{from: conn, limit: maxHeaders}
-	s.wire.Reset(wire)
-	response, err := http.ReadResponse(s.wire, request) //nolint:bodyclose // Closing it would read it to its end.
-	if err != nil {
-		return histogram{}, explain(ctx, err)
-	}
-	if response.StatusCode != http.StatusOK {
-		return histogram{}, statusError(response.StatusCode)
-	}
-	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return histogram{}, errors.New("the answer is compressed, though that was not asked for")
-	}
-	if wire.limit = maxScrape; response.ContentLength > maxScrape {
-		return histogram{}, tooLarge(maxScrape)
-	}
-	s.lines.Reset(explained{ctx, response.Body})
+	s.lines.Reset(body)
 	return s.parser.parse(s.lines)
 }

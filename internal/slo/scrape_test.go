@@ -41,7 +41,7 @@ func TestBadSources(t *testing.T) {
 		"hangs in the body": {hangs(ok200 + good), "slo.timeout"},
 		"100 MB of lines":   {floods(ok200+good, "# "+secret+"\n"), "larger than 8192 KiB"},
 		"100 MB in a line":  {floods(ok200, secret), "larger than 8192 KiB"},
-		"100 MB of headers": {floods("HTTP/1.1 200 OK\r\n", "A: "+secret+"\r\n"), "larger than 16 KiB"},
+		"100 MB of headers": {floods("HTTP/1.1 200 OK\r\n", "A: "+secret+"\r\n"), "huge headers"},
 		"100 MB announced":  {hangs("HTTP/1.1 200 OK\r\nContent-Length: 100000000\r\n\r\n"), "larger than 8192 KiB"},
 		"not HTTP":          {says(secret + "\r\n"), "not HTTP"},
 		"bad chunk":         {says("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + secret + "\r\n"), "not HTTP"},

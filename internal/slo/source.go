@@ -67,7 +67,7 @@ func (m *Monitor) start(ctx context.Context, p plan, before *source) *source {
 	case p.scrape != scrapePlan{}:
 		m.workers.Go(func() { m.poll(ctx, s, newScraper(p, m.dial).measure) })
 	case p.query != queryPlan{}:
-		m.workers.Go(func() { m.poll(ctx, s, newQuerier(p, m.dial).measure) })
+		m.workers.Go(func() { m.poll(ctx, s, (&querier{p, m.dial}).measure) })
 	}
 	return s
 }

@@ -8,31 +8,32 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"syscall"
 )
 
-const userAgent = "gleaner"
+const maxHeaders = 16 << 10
 
 type dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
-// tooLarge is the limit, in bytes, that an answer went over.
-type tooLarge int64
-
-func (t tooLarge) Error() string { return fmt.Sprintf("the answer is larger than %d KiB", t>>10) }
-
-// limited fails at its limit, where an io.LimitedReader would seem to have reached the end.
-type limited struct {
-	from        io.Reader
-	read, limit int64
-}
-
-func (l *limited) Read(p []byte) (int, error) {
-	if l.read > l.limit {
-		return 0, tooLarge(l.limit)
+// get asks on a connection of its own. A transport, unlike a client, follows no redirect, and this one knows
+// no proxy. The body fails beyond limit bytes, and with errors in words of our own. It is closed when ctx ends.
+func get(ctx context.Context, dial dialer, request *http.Request, limit int64) (io.Reader, error) {
+	transport := &http.Transport{DialContext: dial, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxHeaders}
+	defer transport.CloseIdleConnections() // This ends a dial or a handshake, which would outlive ctx.
+	request.Header.Set("User-Agent", "gleaner")
+	response, err := transport.RoundTrip(request.WithContext(ctx)) //nolint:bodyclose // The end of ctx does.
+	switch {
+	case err != nil:
+		return nil, explain(ctx, err)
+	case response.StatusCode != http.StatusOK:
+		return nil, statusError(response.StatusCode)
+	case !slices.Contains([]string{"", "identity"}, response.Header.Get("Content-Encoding")):
+		return nil, errors.New("the answer is compressed, though that was not asked for")
+	case response.ContentLength > limit:
+		return nil, explain(ctx, &http.MaxBytesError{Limit: limit})
 	}
-	n, err := l.from.Read(p)
-	l.read += int64(n)
-	return n, err
+	return explained{ctx, http.MaxBytesReader(nil, response.Body, limit)}, nil
 }
 
 // explained passes a reader's errors through explain.
@@ -52,8 +53,8 @@ func (e explained) Read(p []byte) (int, error) {
 // explain puts the failure of a request in words of our own. Those of net/http quote the server's
 // bytes, and the URL.
 func explain(ctx context.Context, err error) error {
-	if size, ok := errors.AsType[tooLarge](err); ok {
-		return size
+	if size, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return fmt.Errorf("the answer is larger than %d KiB", size.Limit>>10)
 	}
 	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("no whole answer within slo.timeout: the server hangs, or a NetworkPolicy is in the way")
@@ -67,12 +68,15 @@ func explain(ctx context.Context, err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return errors.New("the server's certificate is not trusted, or is for another name")
 	}
-	return errors.New("the answer is cut short, or is not HTTP")
+	return errors.New("the answer is cut short, has huge headers, or is not HTTP")
 }
 
-func statusError(code int) error {
+// statusError is the status of an answer that is no success.
+type statusError int
+
+func (code statusError) Error() string {
 	if code/100 == 3 {
-		return fmt.Errorf("the answer is a redirect (%d), and those are not followed", code)
+		return fmt.Sprintf("the answer is a redirect (%d), and those are not followed", code)
 	}
-	return fmt.Errorf("the answer is %d %s", code, http.StatusText(code))
+	return fmt.Sprintf("the answer is %d %s", code, http.StatusText(int(code)))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strconv"
+	"strings"
 
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -61,7 +62,7 @@ func (g *Group) SetBandwidth(b units.Bandwidth) error {
 
 func (g *Group) setBandwidth(b units.Bandwidth) error {
 	if g.tree.Version == V2 {
-		return g.setMax(b)
+		return g.write(CPU, "cpu.max", strings.Replace(fmt.Sprint(int64(b.Quota), int64(b.Period)), "-1 ", "max ", 1))
 	}
 	g.Refresh()
 	old, err := g.readBandwidth()
@@ -87,14 +88,6 @@ func (g *Group) setBandwidth(b units.Bandwidth) error {
 	return nil
 }
 
-func (g *Group) setMax(b units.Bandwidth) error {
-	value := fmt.Sprintf("%d %d", b.Quota, b.Period)
-	if b.Quota == units.NoQuota {
-		value = fmt.Sprintf("max %d", b.Period)
-	}
-	return g.write(CPU, "cpu.max", value)
-}
-
 // Burst reads how much unused quota the group may save up. The kernel refuses a quota below it.
 // It is 0 on a kernel without the feature.
 func (g *Group) Burst() (units.Microseconds, error) {
@@ -107,11 +100,7 @@ func (g *Group) Burst() (units.Microseconds, error) {
 }
 
 func (g *Group) readBurst() (units.Microseconds, error) {
-	name := "cpu.cfs_burst_us"
-	if g.tree.Version == V2 {
-		name = "cpu.max.burst"
-	}
-	burst, err := parsed(g, CPU, name, parseCount)
+	burst, err := parsed(g, CPU, byVersion(g.tree, "cpu.cfs_burst_us", "cpu.max.burst"), parseCount)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
 	}

@@ -24,10 +24,7 @@ const (
 func (g *Group) DirOf(c Controller) string { return filepath.Join(g.tree.mount(c), g.path) }
 
 func (t *Tree) mount(c Controller) string {
-	if t.Version == V2 {
-		return t.root
-	}
-	return filepath.Join(t.root, cmp.Or(t.mounts[c], string(c)))
+	return filepath.Join(t.root, byVersion(t, cmp.Or(t.mounts[c], string(c)), ""))
 }
 
 // findMounts reads the names below a v1 root, where one such as "cpu,cpuacct" holds several controllers.

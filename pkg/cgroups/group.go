@@ -116,8 +116,6 @@ func (g *Group) read(c Controller, name string) ([]byte, error) {
 		n, err := unix.Pread(fd, g.buf, 0)
 		switch {
 		case errors.Is(err, unix.EINTR):
-		case errors.Is(err, errors.ErrUnsupported): // The other files are as good as before.
-			return nil, g.fileError("read", c, name, err)
 		case err != nil:
 			g.Close()
 			return nil, g.fileError("read", c, name, err)

@@ -1,7 +1,6 @@
 package cgroups
 
 import (
-	"errors"
 	"io/fs"
 
 	"gleaner.dev/gleaner/pkg/units"
@@ -97,8 +96,6 @@ type memory struct {
 	weight    remembered[Weight]
 	idle      remembered[bool]
 	cpuList   string
-	// noPressure is why cpu.pressure cannot be read, on a kernel that has it switched off.
-	noPressure error
 }
 
 type remembered[T any] struct {
@@ -120,9 +117,4 @@ func (g *Group) Refresh() {
 	if g.memory = (memory{}); g.inner != nil {
 		g.inner.Refresh()
 	}
-}
-
-// lacking reports whether a read failed for want of the file or the feature.
-func lacking(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported)
 }

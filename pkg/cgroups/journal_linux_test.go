@@ -91,15 +91,3 @@ func TestFollowingAGroupThatHasGone(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestMissingPressureIsLookedForAgainAfterARefresh(t *testing.T) {
-	g := groupWith(t, V2, map[string]string{"cpu.weight": "1"})
-	followed(t, g)
-	_, missing := g.Waited()
-	put(t, "some total=1", g.Dir(), "cpu.pressure")
-	_, remembered := g.Waited()
-	g.Refresh()
-	if _, err := g.Waited(); missing == nil || remembered == nil || err != nil {
-		t.Errorf("got %v, then %v, then %v", missing, remembered, err)
-	}
-}

@@ -21,6 +21,14 @@ const (
 	V2 Version = "v2"
 )
 
+// byVersion returns what holds on the tree's version.
+func byVersion[T any](t *Tree, v1, v2 T) T {
+	if t.Version == V1 {
+		return v1
+	}
+	return v2
+}
+
 // Driver is the kubelet's cgroup driver, which decides how cgroups are named.
 type Driver string
 

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/utils/cpuset"
+
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -76,14 +78,7 @@ func (g *Group) pressure(kind string) (time.Duration, error) {
 	if g.tree.Version == V1 {
 		return 0, errors.ErrUnsupported
 	}
-	if g.memory.noPressure != nil {
-		return 0, g.memory.noPressure
-	}
-	waited, err := parsed(g, CPU, "cpu.pressure", func(text []byte) (time.Duration, error) { return parsePressure(text, kind) })
-	if err != nil && g.journal != nil && lacking(err) {
-		g.memory.noPressure = err
-	}
-	return waited, err
+	return parsed(g, CPU, "cpu.pressure", func(text []byte) (time.Duration, error) { return parsePressure(text, kind) })
 }
 
 func parseThrottling(text []byte) (Throttling, error) {
@@ -115,3 +110,24 @@ func parsePressure(text []byte, kind string) (time.Duration, error) {
 	}
 	return 0, fmt.Errorf("no line starts with %q and has a total", kind)
 }
+
+// CPUs reads the CPUs that the group may run on. It fails without the cpuset controller.
+func (g *Group) CPUs() (cpuset.CPUSet, error) {
+	return parsed(g, CPUSet, byVersion(g.tree, "cpuset.effective_cpus", "cpuset.cpus.effective"), func(text []byte) (cpuset.CPUSet, error) {
+		if string(text) != g.cpusText {
+			cpus, err := cpuset.Parse(string(text))
+			if err != nil {
+				return cpus, err
+			}
+			g.cpusText, g.cpus = string(text), cpus
+		}
+		if g.journal != nil {
+			g.memory.cpuList = g.cpusText
+		}
+		return g.cpus, nil
+	})
+}
+
+// LastCPUs returns what [Group.CPUs] last read, such as "0-3,8", if a [Journal] follows the group
+// and has noted no write since. Otherwise it returns "". The CPUs can change without a write.
+func (g *Group) LastCPUs() string { return g.memory.cpuList }

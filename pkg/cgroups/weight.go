@@ -1,9 +1,14 @@
 package cgroups
 
 import (
+	"errors"
+	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -40,27 +45,12 @@ func (s Scale) Weight(request units.Millicores) Weight {
 }
 
 // Scales returns the scales that a kubelet may use on this tree, the most common one first.
-func (t *Tree) Scales() []Scale {
-	if t.Version == V1 {
-		return []Scale{Shares}
-	}
-	return []Scale{Linear, Quadratic}
-}
+func (t *Tree) Scales() []Scale { return byVersion(t, []Scale{Shares}, []Scale{Linear, Quadratic}) }
 
 // DefaultWeight returns the weight of a new cgroup, and of one that has left the idle class.
-func (t *Tree) DefaultWeight() Weight {
-	if t.Version == V1 {
-		return 1024
-	}
-	return 100
-}
+func (t *Tree) DefaultWeight() Weight { return byVersion[Weight](t, 1024, 100) }
 
-func (t *Tree) weightName() string {
-	if t.Version == V1 {
-		return "cpu.shares"
-	}
-	return "cpu.weight"
-}
+func (t *Tree) weightName() string { return byVersion(t, "cpu.shares", "cpu.weight") }
 
 // WeightFile returns the path of the file that holds the group's weight.
 func (g *Group) WeightFile() string { return filepath.Join(g.Dir(), g.tree.weightName()) }
@@ -94,4 +84,26 @@ func (g *Group) SetIdle(idle bool) error {
 		return g.write(CPU, "cpu.idle", "1")
 	}
 	return g.write(CPU, "cpu.idle", "0")
+}
+
+// IdleWeighsZero reports whether an idle cgroup shows a weight of 0, which is outside the weights'
+// range. Kernels with cgroup v2 do so until about 6.12, but vendors mix versions. So it asks the
+// kernel, with an empty cgroup of its own that it removes again.
+func (t *Tree) IdleWeighsZero() (zero bool, err error) {
+	if t.Version == V1 {
+		return false, nil
+	}
+	probe := t.group(filepath.Join(t.QoS(corev1.PodQOSBestEffort).path, "gleaner-probe"))
+	if err := os.Mkdir(probe.dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return false, err
+	}
+	defer func() {
+		probe.Close()
+		err = errors.Join(err, os.Remove(probe.dir))
+	}()
+	if err := probe.SetIdle(true); err != nil {
+		return false, err
+	}
+	weight, err := probe.Weight()
+	return weight == 0, err
 }

@@ -40,14 +40,14 @@ const unknownLabel = "unknown label value"
 
 // traits are what rules ask about a pod. They are kept so that new rules need no new list.
 type traits struct {
-	labels                   labelList
+	labels                   labels.Set
 	namespace, priorityClass string
 	qosBestEffort, daemon    bool
 }
 
 func traitsOf(pod *corev1.Pod) *traits {
 	return &traits{
-		labels: newLabelList(pod.Labels), namespace: pod.Namespace, priorityClass: pod.Spec.PriorityClassName,
+		labels: pod.Labels, namespace: pod.Namespace, priorityClass: pod.Spec.PriorityClassName,
 		qosBestEffort: pod.Status.QOSClass == corev1.PodQOSBestEffort, daemon: ownerOf(pod).Kind == "DaemonSet",
 	}
 }
@@ -92,10 +92,8 @@ func (r Rules) match(pod *traits) string {
 }
 
 func firstMatch(selectors []labels.Selector, pod *traits) labels.Selector {
-	for _, selector := range selectors {
-		if selector.Matches(pod.labels) {
-			return selector
-		}
+	if i := slices.IndexFunc(selectors, func(s labels.Selector) bool { return s.Matches(pod.labels) }); i >= 0 {
+		return selectors[i]
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package podtracker
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -112,11 +113,5 @@ type Container struct {
 
 // Running returns the containers that run now.
 func (p Pod) Running() []Container {
-	var running []Container
-	for _, c := range p.Containers {
-		if c.ID != "" {
-			running = append(running, c)
-		}
-	}
-	return running
+	return slices.DeleteFunc(slices.Clone(p.Containers), func(c Container) bool { return c.ID == "" })
 }

@@ -1,9 +1,11 @@
 package podtracker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -13,9 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 
 	"gleaner.dev/gleaner/internal/kube"
 )
@@ -64,9 +68,7 @@ func New(config *rest.Config, options Options) (*Tracker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.Logger == nil {
-		options.Logger = slog.New(slog.DiscardHandler)
-	}
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	source := cache.NewFilteredListWatchFromClient(client, "pods", options.Namespace, func(list *metav1.ListOptions) {
 		if options.Node != "" {
 			list.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", options.Node).String()
@@ -179,4 +181,59 @@ func (t *Tracker) warn(pod *Pod) {
 		t.warned[pod.UID] = append(t.warned[pod.UID], warning)
 		t.options.Logger.Warn(warning, "pod", pod.Namespace+"/"+pod.Name, "request", pod.Request)
 	}
+}
+
+// Snapshot is the tracked pods at one moment.
+type Snapshot struct {
+	// Pods is sorted by namespace and name.
+	Pods []Pod
+	// HP and BE count the pods of each class.
+	HP, BE int
+}
+
+// Snapshot returns the pods as they are now.
+func (t *Tracker) Snapshot() Snapshot {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	snapshot := Snapshot{Pods: make([]Pod, 0, len(t.pods))}
+	for _, pod := range t.sorted() {
+		snapshot.Pods = append(snapshot.Pods, *pod)
+		if pod.Class == BE {
+			snapshot.BE++
+		} else {
+			snapshot.HP++
+		}
+	}
+	return snapshot
+}
+
+func (t *Tracker) sorted() []*Pod { return slices.SortedFunc(maps.Values(t.pods), byName) }
+
+func byName(a, b *Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// Start follows the pods in the background until ctx ends, and returns once the first complete list
+// is in. Where [Tracker.Run] keeps trying, Start returns the error of an API server that refuses,
+// or cannot be reached. Later outages are ridden out, and logged.
+func (t *Tracker) Start(ctx context.Context) error {
+	if verb, err := kube.TryWatch(ctx, t.source, ""); err != nil {
+		return fmt.Errorf("%s pods: %w", verb, err)
+	}
+	go t.Run(ctx)
+	return t.WaitForSync(ctx)
+}
+
+// Load reads the pods once, page by page, and follows nothing. It needs only to list pods.
+func (t *Tracker) Load(ctx context.Context) error {
+	err := pager.New(t.source.ListWithContext).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		if pod, ok := item.(*corev1.Pod); ok {
+			t.replace(nil, t.cachedOf(pod))
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("list pods: %w", err)
+	}
+	return nil
 }

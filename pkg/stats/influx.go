@@ -1,10 +1,12 @@
 package stats
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -16,6 +18,7 @@ import (
 	"github.com/influxdata/influxdb-client-go/v2/api"
 	influxhttp "github.com/influxdata/influxdb-client-go/v2/api/http"
 	"github.com/influxdata/influxdb-client-go/v2/api/write"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"gleaner.dev/gleaner/internal/excerpt"
 )
@@ -66,9 +69,7 @@ func NewInflux(options InfluxOptions) (*Influx, error) {
 	case options.Bucket == "":
 		return nil, errors.New("the InfluxDB bucket is empty")
 	}
-	if options.Logger == nil {
-		options.Logger = slog.New(slog.DiscardHandler)
-	}
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	i := &Influx{options: options, client: newHTTPClient(), queue: queue{bound: queueBytes}}
 	i.service = influxhttp.NewService(strings.TrimSuffix(options.URL, "/")+"/", "", influxhttp.DefaultOptions().SetHTTPDoer(checkedClient{i.client}))
 	i.writer = api.NewWriteAPIBlocking(options.Org, options.Bucket, i.service, write.DefaultOptions().SetPrecision(time.Millisecond))
@@ -90,11 +91,12 @@ func (i *Influx) Points() Points { return i.queue.points() }
 
 // Run sends queued points every few seconds until ctx ends, and then tries once more, briefly.
 func (i *Influx) Run(ctx context.Context) {
-	delay := flushInterval
+	fresh := wait.Backoff{Duration: flushInterval, Factor: 2, Cap: maxRetryDelay, Steps: math.MaxInt}
+	retries := fresh
 	// The first wait is random, so that the agents of a cluster do not write in step.
-	for wait := rand.N(flushInterval); ; {
+	for pause := rand.N(flushInterval); ; {
 		select {
-		case <-time.After(wait):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlush)
 			defer cancel()
@@ -111,12 +113,11 @@ func (i *Influx) Run(ctx context.Context) {
 			i.options.Logger.Warn("cannot write to InfluxDB; points are queued", "error", i.describe(err))
 		}
 		if i.failing = err != nil; !i.failing {
-			wait, delay = flushInterval, flushInterval
-			continue
+			retries = fresh
 		}
-		wait, delay = delay, min(2*delay, maxRetryDelay)
+		pause = retries.Step()
 		if answer, ok := errors.AsType[*influxhttp.Error](err); ok {
-			wait = max(wait, min(time.Duration(answer.RetryAfter)*time.Second, maxRetryAfter))
+			pause = max(pause, min(time.Duration(answer.RetryAfter)*time.Second, maxRetryAfter))
 		}
 	}
 }
@@ -191,10 +192,8 @@ func (i *Influx) authorize() error {
 			token = string(text)
 		}
 	}
-	i.token = strings.TrimSpace(token)
-	if i.token == "" {
-		i.service.SetAuthorization("")
-	} else {
+	i.service.SetAuthorization("")
+	if i.token = strings.TrimSpace(token); i.token != "" {
 		i.service.SetAuthorization("Token " + i.token)
 	}
 	return nil

@@ -89,11 +89,8 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 	}
 	status.Record = *s.latest.Load() // Measuring takes a while, so the tick is read after it.
 	status.Stalled, status.Actions = status.stalled(), s.history.recent(time.Now())
-	text, err := json.Marshal(status)
-	if err != nil {
-		http.Error(w, "encode the last tick: "+err.Error(), http.StatusInternalServerError)
-		return
-	}
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(append(text, '\n')) // It fails only if the client has gone.
+	if err := json.NewEncoder(w).Encode(status); err != nil { // It has written nothing, unless the client has gone.
+		http.Error(w, "encode the last tick: "+err.Error(), http.StatusInternalServerError)
+	}
 }

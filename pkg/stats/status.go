@@ -2,6 +2,7 @@ package stats
 
 import (
 	"context"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -42,3 +43,48 @@ type MeasuredContainer struct {
 
 // Measure returns the node's pods. It may take a moment, and is called concurrently.
 type Measure func(context.Context) []MeasuredPod
+
+// Trouble is a sentence on what keeps the agent from doing all that it is set to do.
+type Trouble struct {
+	Text string
+	// Grave is set if the agent does something other than it was told, and not merely less.
+	Grave bool
+}
+
+// Troubles returns them all, the agent's own first.
+func (s *Status) Troubles() (troubles []Trouble) {
+	add := func(grave bool, format string, args ...any) {
+		troubles = append(troubles, Trouble{fmt.Sprintf(format, args...), grave})
+	}
+	if s.Stalled {
+		add(true, "the agent has stalled: its last tick is an old one")
+	}
+	if s.Config.LabelRefused != "" {
+		add(true, "the node's label is ignored, and the mode is %s: %s", s.Mode, s.Config.LabelRefused)
+	}
+	if s.Config.Refused != "" {
+		add(s.Config.NoneGood, "the config is refused, and %s: %s", s.Config.Fallback(), s.Config.Refused)
+	}
+	if s.Config.InfluxRefused != "" {
+		add(false, "stats stay local until the agent restarts with other InfluxDB settings: %s", s.Config.InfluxRefused)
+	}
+	if s.Platform.HasRuntime() && !s.Platform.RuntimeUp {
+		add(false, "calls to %s fail", s.Platform.Runtime)
+	}
+	for _, problem := range s.Sources.Problems {
+		if problem.Pod == "" {
+			add(false, "the PromQL query fails: %s", problem.Cause)
+		} else {
+			add(false, "the latency of %s/%s cannot be read: %s", problem.Namespace, problem.Pod, problem.Cause)
+		}
+	}
+	for _, denied := range s.Cluster.Denied {
+		add(false, "no permission: %s", denied)
+	}
+	for _, pod := range s.Pods {
+		if pod.NotEnforced != "" {
+			add(false, "%s/%s is not held back: %s", pod.Namespace, pod.Name, pod.NotEnforced)
+		}
+	}
+	return troubles
+}

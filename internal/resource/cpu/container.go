@@ -39,7 +39,7 @@ type container struct {
 
 func (p *pod) addContainer(id string, group *cgroups.Group) {
 	k := &container{pod: p, id: id, group: group}
-	k.bandwidth = hold.NewValue[units.Bandwidth]("quota", p.record, quotaControl{k})
+	k.bandwidth = k.quotaValue()
 	if record := k.record(); record != nil {
 		k.name = record.Name
 		k.on(recorded)

@@ -124,6 +124,7 @@ type fakeContainer struct {
 	onInspect func()
 }
 
+func (*fakeRuntime) Close() error                                      { return nil }
 func (*fakeRuntime) Name() string                                      { return "fake" }
 func (*fakeRuntime) Watch(ctx context.Context, _ func(runtimes.Event)) { <-ctx.Done() }
 

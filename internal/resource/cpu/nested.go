@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"errors"
 	"syscall"
 	"time"
@@ -42,43 +43,33 @@ func (k *container) hasNested() bool {
 	return len(nested) > 0
 }
 
-// nestedControl is the quota of a cgroup at a path below a container's.
-type nestedControl struct {
-	group  *cgroups.Group
-	path   string
-	record *containerRecord
-}
-
-func (c nestedControl) Read() (units.Bandwidth, error)      { return c.group.Bandwidth() }
-func (c nestedControl) Write(_, want units.Bandwidth) error { return c.group.SetBandwidth(want) }
-
-func (c nestedControl) Own() (units.Bandwidth, bool) {
-	own, ok := c.record.Nested[c.path]
-	return own, ok
-}
-
-func (c nestedControl) Remember(own units.Bandwidth) {
-	if c.record.Nested == nil {
-		c.record.Nested = map[string]units.Bandwidth{}
+// nestedValue is the quota of a cgroup at a path below the container's.
+func (k *container) nestedValue(path string, group *cgroups.Group) *hold.Value[units.Bandwidth] {
+	record := k.record()
+	if record.Nested == nil {
+		record.Nested = map[string]units.Bandwidth{}
 	}
-	c.record.Nested[c.path] = own
+	return new(hold.NewValue(k.pod.record, hold.Control[units.Bandwidth]{
+		Read: group.Bandwidth, Write: group.SetBandwidth, Remember: func(own units.Bandwidth) { record.Nested[path] = own },
+		Own: func() (units.Bandwidth, bool) { return record.Nested[path], record.Nested[path].Period > 0 },
+	}))
 }
 
-func (k *container) nestedQuota(path string, group *cgroups.Group) *hold.Value[units.Bandwidth] {
-	return new(hold.NewValue[units.Bandwidth]("nested quota", k.pod.record, nestedControl{group, path, k.record()}))
-}
-
-func (k *container) liftNested() error {
+// setBandwidth lifts the nested quotas if the kernel refuses the container's for them.
+func (k *container) setBandwidth(want units.Bandwidth) error {
+	if err := k.group.SetBandwidth(want); !errors.Is(err, syscall.EINVAL) || !k.hasNested() {
+		return err
+	}
 	k.nests = true
 	nested, err := k.group.Nested()
 	for path, group := range nested {
 		if found, unread := group.Bandwidth(); unread == nil && found.Limit() > 0 {
 			delete(k.record().Nested, path) // If it was lifted before, its owner has set it anew.
-			err = errors.Join(err, hold.UnlessGone(k.nestedQuota(path, group).Hold(units.Bandwidth{Quota: units.NoQuota, Period: found.Period})))
+			err = errors.Join(err, hold.UnlessGone(k.nestedValue(path, group).Hold(units.Bandwidth{Quota: units.NoQuota, Period: found.Period})))
 		}
 		group.Close()
 	}
-	return err
+	return cmp.Or(err, k.group.SetBandwidth(want))
 }
 
 // restoreNested follows each write of the container's quota, whose error it passes on. It gives back
@@ -93,7 +84,7 @@ func (k *container) restoreNested(failed error) error {
 		lifted := err == nil && found.Limit() == 0
 		undercut := outerErr != nil || outer.Limit() > 0 && own.Quota*outer.Period > outer.Quota*own.Period
 		if lifted && !undercut {
-			err = k.nestedQuota(path, group).GiveBack()
+			err = k.nestedValue(path, group).GiveBack()
 		}
 		// The kernel refuses it only if the owner has since set a lower quota above it, or a higher one below.
 		if group.Close(); hold.UnlessGone(err) != nil && !errors.Is(err, syscall.EINVAL) {

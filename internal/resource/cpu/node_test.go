@@ -78,6 +78,7 @@ func newNode(t testing.TB) *node {
 	for _, class := range []string{"", "burstable", "besteffort"} {
 		n.makeCgroup(filepath.Join(n.kubepods, class), 1, 0)
 	}
+	n.write(n.kubepods, "cpu.pressure", "some total=0\n")
 	n.pods.hidden, n.runtime.containers = map[string]bool{}, map[string]*fakeContainer{}
 	n.load.cpus = []units.Load{{ID: 0}, {ID: 1}, {ID: 2}, {ID: 3}}
 	n.loop, n.settings = controller.DefaultSettings(), DefaultSettings()

@@ -82,18 +82,20 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 	r := &o.reading
 	*r = policy.Reading{
 		Elapsed: s.tick.Elapsed, Node: s.size, CPUs: loads, InPods: units.Rate(used, s.tick.Elapsed), InPodsKnown: known,
-		Mix: s.totals.census.Mix(), Guarded: s.settings.MixedGuard, Pods: r.Pods[:0],
+		Guarded: s.settings.MixedGuard, Pods: r.Pods[:0],
 	}
-	r.Services = readServices(pods, s.can.Priority && r.Guarded && r.Mix.Borrowing)
-
 	o.pods, o.containers, o.observed, o.shared = o.pods[:0], o.containers[:0], o.observed[:0], ""
 	for _, p := range pods {
+		if p.source.Listed {
+			r.Mix = r.Mix.With(p.spec.Class, p.source.QoS)
+		}
 		if p.followed && p.isBE() && p.unenforceable() == "" {
 			o.pods = append(o.pods, p)
 		} else if p.followed {
 			p.podUse = podUse{} // What it uses meanwhile belongs to no later tick.
 		}
 	}
+	r.Services = readServices(pods, s.can.Priority && r.Guarded && r.Mix.Borrowing())
 	o.readUses(s, known && policy.MaySkipSleepers(s.plan, loads, o.pool))
 	for _, p := range o.pods {
 		o.add(p)
@@ -102,12 +104,12 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 
 // readUses leaves sleepers unread for as long as the use of all pods shows that none has woken.
 func (o *observer) readUses(s *shared, maySkip bool) {
-	roomy, unexplained := policy.Roomy(o.reading.CPUs), o.reading.InPods
+	unexplained := o.reading.InPods
 	for turn, p := range o.pods {
 		cycle := s.tick.Cycle + int64(turn)
 		p.cacheControls(cycle%recheckTicks == 0)
 		if p.unread += s.tick.Elapsed; p.slept < asleepAfter || cycle%sleeperTurns == 0 {
-			p.readUse(p.unread, roomy)
+			p.readUse(p.unread)
 			unexplained -= p.use
 		}
 	}
@@ -118,7 +120,7 @@ func (o *observer) readUses(s *shared, maySkip bool) {
 	for _, p := range o.pods {
 		if skipped := p.unread > s.tick.Elapsed; p.unread > 0 {
 			// Whatever it has used, it has most likely used since the last tick, but no more than is unexplained.
-			if p.readUse(s.tick.Elapsed, roomy); skipped && o.reading.InPodsKnown {
+			if p.readUse(s.tick.Elapsed); skipped && o.reading.InPodsKnown {
 				p.use = min(p.use, max(unexplained, 0))
 			}
 			unexplained -= p.use
@@ -142,8 +144,8 @@ func (p *pod) cacheControls(recheck bool) {
 }
 
 // readUse reads the counters. A use that cannot be read counts as none, which books it to other work and
-// so can only lower the budget. roomy says that every CPU had room, so that a pod which did not run had no work.
-func (p *pod) readUse(elapsed time.Duration, roomy bool) {
+// so can only lower the budget.
+func (p *pod) readUse(elapsed time.Duration) {
 	used, known := p.usage.advance(p.group.Usage())
 	kept := max(1-p.unread.Seconds()/lately.Seconds(), 0)
 	p.use, p.ranLately = units.Rate(used, elapsed), min(time.Duration(kept*float64(p.ranLately))+used, 3*timeSlice)
@@ -151,8 +153,8 @@ func (p *pod) readUse(elapsed time.Duration, roomy bool) {
 	if p.slept++; !slept {
 		p.slept = 0
 	}
-	waited, measured := time.Duration(0), true
-	if !slept || !roomy || !p.waited.valid {
+	waited, measured := time.Duration(0), false
+	if p.platform.waited {
 		waited, measured = p.waited.advance(p.group.Waited())
 	}
 	p.unread, p.runnable, p.guessed = 0, waited > elapsed/2, !measured
@@ -238,4 +240,26 @@ func (o *observer) crowded(s *shared, pods []*pod, now time.Time) bool {
 	use := units.Rate(used, now.Sub(o.hpRead))
 	o.hpRead = now
 	return anyBE && policy.Crowded(use+policy.BusySystem, cmp.Or(o.pool, s.size))
+}
+
+// counter turns readings of a counter into increases.
+type counter struct {
+	last  int64
+	valid bool
+}
+
+// add returns the increase since the last reading, and whether that is known.
+func (n *counter) add(value int64, err error) (int64, bool) {
+	before := *n
+	*n = counter{last: value, valid: err == nil}
+	if !n.valid || !before.valid || value < before.last {
+		return 0, false
+	}
+	return value - before.last, true
+}
+
+// advance is add for a counter of time.
+func (n *counter) advance(value time.Duration, err error) (time.Duration, bool) {
+	increase, ok := n.add(int64(value), err)
+	return time.Duration(increase), ok
 }

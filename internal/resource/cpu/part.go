@@ -23,8 +23,8 @@ import (
 type part struct {
 	*shared
 	pods map[*inventory.Pod]*pod
-	// inherited is what the ledger held at the start. It is nil once its pods have been taken over.
-	inherited map[string]*hold.Record[podRecord]
+	// prepared is set once the pods' specs have been taken in.
+	prepared bool
 	// sorted is the result of byName, or nil if the pods may have changed.
 	sorted []*pod
 
@@ -61,22 +61,20 @@ type shared struct {
 }
 
 // Open is a [resource.Opener].
-func (o Options) Open(node resource.Node) (_ resource.Part, err error) {
+func (o Options) Open(node resource.Node) (resource.Part, error) {
 	c := &part{pods: map[*inventory.Pod]*pod{}, shared: &shared{
 		Node: node, options: o, kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed), scale: node.Cgroups.Scales()[0],
-		ledger: hold.Ledger[podRecord]{Holder: node.Holder}, containers: map[string]*container{}, totals: newTotals(),
+		ledger: hold.Ledger[podRecord]{Holder: node.Holder}, containers: map[string]*container{},
+		totals: totals{requests: map[corev1.PodQOSClass]policy.Requests{}},
 	}}
-	groups := map[string]*cgroups.Group{}
-	for _, p := range node.Pods.All() {
-		groups[p.ID] = p.Group
-	}
-	if c.inherited, err = c.ledger.Load(groups); err != nil {
+	records, err := c.ledger.Load(node.Pods.All())
+	if err = cmp.Or(err, c.weights.open(c.shared)); err != nil {
 		return nil, err
 	}
-	if err = c.weights.open(c.shared); err != nil {
-		return nil, err
+	for source, record := range records {
+		c.pods[source] = newPod(c.shared, source, record)
 	}
-	c.calls = newCallQueue(o.Runtime, node.Post, c.onResult)
+	c.calls, c.wakes.timer = newCallQueue(o.Runtime, node.Post, c.onResult), node.NewTimer(c.pollSleepers)
 	return c, nil
 }
 
@@ -108,18 +106,15 @@ func (c *part) Start(ctx context.Context, tick resource.Tick) {
 	}
 }
 
-// prepare comes before any decision. The first time, it takes over the pods of an earlier agent.
+// prepare comes before any decision. The first time, it takes in every pod.
 func (c *part) prepare(now time.Time) {
-	if c.refreshCapabilities(); c.inherited == nil {
+	if c.refreshCapabilities(); c.prepared {
 		return
 	}
 	for _, source := range c.Pods.All() {
 		c.follow(source, now)
 	}
-	for _, record := range c.inherited { // Its cgroup has gone meanwhile.
-		_ = record.Drop()
-	}
-	c.inherited = nil
+	c.prepared = true
 	for _, p := range c.byName() {
 		p.learnScale()
 	}
@@ -180,12 +175,7 @@ func (c *part) follow(source *inventory.Pod, now time.Time) *pod {
 		return nil
 	}
 	if p == nil {
-		var inherited *hold.Record[podRecord]
-		if source.Group != nil {
-			inherited = c.inherited[source.ID]
-			delete(c.inherited, source.ID)
-		}
-		p = newPod(c.shared, source, inherited)
+		p = newPod(c.shared, source, c.ledger.New(source))
 		c.pods[source] = p
 	}
 	if p.update(now) {

@@ -21,8 +21,8 @@ var (
 // platform is what is known of the kernel and the kubelet.
 type platform struct {
 	policy.Platform
-	// pressure is set if HP pods' pressure can be read.
-	pressure bool
+	// waited and stalled are set if cgroups have these figures of pressure.
+	waited, stalled bool
 	// kubelet is its version, as the Node has it.
 	kubelet            string
 	podLevel, everyPod bool
@@ -34,8 +34,9 @@ type platform struct {
 func (s *shared) refreshCapabilities() {
 	p := &s.platform
 	if settings := s.options.Settings(); settings != s.settings {
-		_, err := s.kubepods.Stalled()
-		s.settings, p.pressure = settings, err == nil
+		_, noWaited := s.kubepods.Waited()
+		_, noStalled := s.kubepods.Stalled()
+		s.settings, p.waited, p.stalled = settings, noWaited == nil, noStalled == nil
 		p.Writable, p.KernelIdle, p.Runtime = s.Cgroups.Writable(), s.Cgroups.HasIdle(), s.options.Runtime != nil
 	}
 	s.can = p.Capabilities(s.settings.IdlePriority, s.Holder.Holding())

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
@@ -40,16 +41,13 @@ type pod struct {
 	troubles troubles
 }
 
-// newPod takes the record that an earlier agent left, or nil. Such a pod counts as BE until it is seen not to be.
-func newPod(s *shared, source *inventory.Pod, inherited *hold.Record[podRecord]) *pod {
-	p := &pod{shared: s, source: source, group: source.Group, spec: &podtracker.Pod{}, record: inherited}
-	if inherited == nil {
-		p.record = s.ledger.New(source.ID, p.group)
-	} else if p.spec.Class = podtracker.BE; inherited.Data != nil {
-		was := inherited.Data
-		p.spec.Namespace, p.spec.Name, p.spec.Devices, p.spec.Request, p.spec.Limit = was.Namespace, was.Name, was.Direct, was.Request, was.Limit
+// newPod counts a pod that an earlier agent held as BE, until it is seen not to be.
+func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *pod {
+	p := &pod{shared: s, source: source, group: source.Group, spec: &podtracker.Pod{}, record: record}
+	if was := cmp.Or(record.Data, &podRecord{}); record.Exists() {
+		*p.spec = podtracker.Pod{Class: podtracker.BE, Namespace: was.Namespace, Name: was.Name, Devices: was.Direct, Request: was.Request, Limit: was.Limit}
 	}
-	p.priority = hold.NewValue[priority]("priority", p.record, priorityControl{p})
+	p.priority = p.priorityValue()
 	return p
 }
 

@@ -30,7 +30,7 @@ type stallUse struct {
 
 // signal returns that of the QoS applications, and pressure only where there is none.
 func (g *pressureGauge) signal(s *shared, pods []*pod, seen policy.Observation) resource.Signal {
-	if s.tick.Signal.Source != "" || !s.platform.pressure || s.settings.MaxPressure == 0 || !policy.HeedsPressure(seen, s.plan) {
+	if s.tick.Signal.Source != "" || !s.platform.stalled || s.settings.MaxPressure == 0 || !policy.HeedsPressure(seen, s.plan) {
 		for i := 0; !g.since.IsZero() && i < len(pods); i++ {
 			pods[i].stopGauging()
 		}

@@ -1,8 +1,10 @@
 package cpu
 
 import (
+	"cmp"
 	"time"
 
+	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/pkg/cgroups"
 )
 
@@ -13,38 +15,36 @@ type priority struct {
 	weight cgroups.Weight
 }
 
-type priorityControl struct{ p *pod }
+func (p *pod) priorityValue() hold.Value[priority] {
+	return hold.NewValue(p.record, hold.Control[priority]{
+		Name: "priority", Read: p.readPriority, Write: p.writePriority,
+		Own: func() (priority, bool) { return priority{weight: p.record.Data.Weight}, p.record.Data.Weight != 0 },
+		// This is for a pod that is held again during its release, or was held so far without priority.
+		Remember: func(own priority) {
+			p.recordWeight(p.record.Data, cmp.Or(own.weight, p.scale.Weight(p.spec.Granted())))
+		},
+	})
+}
 
-func (c priorityControl) Read() (priority, error) {
-	if c.p.platform.KernelIdle {
-		if idle, err := c.p.group.Idle(); idle || err != nil {
+func (p *pod) readPriority() (priority, error) {
+	if p.platform.KernelIdle {
+		if idle, err := p.group.Idle(); idle || err != nil {
 			return priority{idle: idle}, err
 		}
 	}
-	weight, err := c.p.group.Weight()
+	weight, err := p.group.Weight()
 	return priority{weight: weight}, err
 }
 
-func (c priorityControl) Write(found, want priority) (err error) {
-	if found.idle != want.idle {
-		err = c.p.group.SetIdle(want.idle)
+func (p *pod) writePriority(want priority) error {
+	found, err := p.readPriority()
+	if err == nil && found.idle != want.idle {
+		err = p.group.SetIdle(want.idle)
 	}
 	if err == nil && !want.idle {
-		err = c.p.group.SetWeight(want.weight)
+		err = p.group.SetWeight(want.weight)
 	}
 	return err
-}
-
-func (c priorityControl) Own() (priority, bool) {
-	return priority{weight: c.p.record.Data.Weight}, c.p.record.Data.Weight != 0
-}
-
-// Remember is for a pod that was released and is held again, or was held so far without priority.
-func (c priorityControl) Remember(own priority) {
-	if own.idle {
-		own.weight = c.p.scale.Weight(c.p.spec.Granted())
-	}
-	c.p.recordWeight(c.p.record.Data, own.weight)
 }
 
 func (p *pod) holdPriority(now time.Time) error {

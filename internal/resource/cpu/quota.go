@@ -2,43 +2,27 @@ package cpu
 
 import (
 	"cmp"
-	"errors"
 	"slices"
-	"syscall"
 	"time"
 
+	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// quotaControl is a container's quota and period.
-type quotaControl struct{ k *container }
-
-func (c quotaControl) Read() (units.Bandwidth, error) { return c.k.group.Bandwidth() }
-
-func (c quotaControl) Write(_, want units.Bandwidth) error {
-	err := c.k.group.SetBandwidth(want)
-	if errors.Is(err, syscall.EINVAL) && c.k.hasNested() {
-		if err = c.k.liftNested(); err == nil {
-			err = c.k.group.SetBandwidth(want)
-		}
-	}
-	return err
-}
-
-func (c quotaControl) Own() (units.Bandwidth, bool) {
-	if record := c.k.record(); record != nil {
-		return record.Own, true
-	}
-	return units.Bandwidth{}, false
-}
-
-func (c quotaControl) Remember(own units.Bandwidth) {
-	limit, _ := c.k.specLimit()
-	if !c.k.pod.specInForce() { // The spec may not be what own came from.
-		limit = own.Limit()
-	}
-	c.k.pod.record.Data.Containers[c.k.id] = &containerRecord{Name: c.k.name, Own: own, Limit: limit}
+// quotaValue is the container's quota and period.
+func (k *container) quotaValue() hold.Value[units.Bandwidth] {
+	return hold.NewValue(k.pod.record, hold.Control[units.Bandwidth]{
+		Name: "quota", Read: k.group.Bandwidth, Write: k.setBandwidth,
+		Own: func() (units.Bandwidth, bool) { return cmp.Or(k.record(), &containerRecord{}).Own, k.record() != nil },
+		Remember: func(own units.Bandwidth) {
+			limit, _ := k.specLimit()
+			if !k.pod.specInForce() { // The spec may not be what own came from.
+				limit = own.Limit()
+			}
+			k.pod.record.Data.Containers[k.id] = &containerRecord{Name: k.name, Own: own, Limit: limit}
+		},
+	})
 }
 
 func (k *container) hold(now time.Time) error {

@@ -47,13 +47,9 @@ func (r *reporter) report(s *shared, pods []*pod, seen policy.Observation, load 
 			report.BEQuota += units.Microseconds(quota) * s.settings.Policy.Period / units.Microseconds(units.Core)
 		}
 	}
-	// The pods' lists of containers are cut from this one.
-	containers := make([]stats.Container, 0, s.totals.pooled)
 	for _, p := range pods {
 		if p.isBE() {
-			first := len(containers)
-			containers = p.describeContainers(containers)
-			report.Pods = append(report.Pods, p.describe(containers[first:]))
+			report.Pods = append(report.Pods, p.describe())
 		}
 	}
 	if plan.Action != stats.None {
@@ -86,25 +82,18 @@ func (r *reporter) describeFeedback(s *shared, signal resource.Signal) stats.Fee
 	return f
 }
 
-func (p *pod) describeContainers(all []stats.Container) []stats.Container {
-	for _, k := range p.containers {
-		if k.running() {
-			all = append(all, stats.Container{Name: k.name, Use: k.use, Quota: k.quota, Throttled: k.throttled, Exclusive: k.exclusive})
-		}
-	}
-	return all
-}
-
-func (p *pod) describe(containers []stats.Container) stats.Pod {
+func (p *pod) describe() stats.Pod {
 	out := stats.Pod{
 		Namespace: p.spec.Namespace, Name: p.spec.Name, QoS: p.source.QoS, Use: p.use,
 		Held: p.record.Data != nil && p.shouldHold(), NotEnforced: p.whyNotEnforced(p.tick.Now),
 		Idle: p.priority.Left().idle, Starved: p.starved, CanEscape: p.spec.Privileged,
 	}
-	if len(containers) > 0 {
-		out.Containers = slices.Clip(containers)
-		slices.SortFunc(containers, func(a, b stats.Container) int { return cmp.Compare(a.Name, b.Name) })
+	for _, k := range p.containers {
+		if k.running() {
+			out.Containers = append(out.Containers, stats.Container{Name: k.name, Use: k.use, Quota: k.quota, Throttled: k.throttled, Exclusive: k.exclusive})
+		}
 	}
+	slices.SortFunc(out.Containers, func(a, b stats.Container) int { return cmp.Compare(a.Name, b.Name) })
 	return out
 }
 

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -47,7 +46,7 @@ func readServices(pods []*pod, mixed bool) (seen []policy.Service) {
 type wakeWatcher struct {
 	sleepers []*pod
 	last     time.Time
-	timer    resource.Timer
+	timer    *time.Timer
 }
 
 func (c *part) watchSleepers(pods []*pod) {
@@ -68,13 +67,16 @@ func (c *part) armWakeWatcher(now time.Time) {
 	w := &c.wakes
 	if w.timer.Stop(); len(w.sleepers) > 0 {
 		w.last = now
-		w.timer.Set(c.Node, wakeInterval, c.pollSleepers)
+		w.timer.Reset(wakeInterval)
 	}
 }
 
 // pollSleepers counts a pod that has woken in full, until the next tick knows its use.
 func (c *part) pollSleepers(now time.Time) {
 	claims, w := c.plan.Guard.Claims, &c.wakes
+	if now.Sub(w.last) < wakeInterval/2 { // A tick came between, and has set the timer anew.
+		return
+	}
 	var woken []*pod
 	w.sleepers = slices.DeleteFunc(w.sleepers, func(p *pod) bool {
 		if c.pods[p.source] != p { // It has gone.

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -78,7 +77,7 @@ func TestASleeperThatWakesIsSeenBetweenTicks(t *testing.T) {
 		m.expectBurstable(100)
 		after(20 * time.Millisecond)
 		m.expectBurstable(1600)
-		expect(m.node, "the timer, with nobody left to watch", m.part.wakes.timer, resource.Timer{})
+		expect(m.node, "that the timer runs, with nobody left to watch", m.part.wakes.timer.Stop(), false)
 	})
 }
 

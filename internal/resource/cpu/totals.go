@@ -4,15 +4,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
-	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
 // share is what one pod adds to the node's totals.
 type share struct {
 	qos      corev1.PodQOSClass
 	requests policy.Requests
-	// class is empty unless the API server lists the pod. unlisted is 1 if it does not.
-	class    podtracker.Class
+	// unlisted is 1 if the API server does not list the pod.
 	unlisted int
 	// pooled counts its containers that compete for the shared CPUs.
 	pooled int
@@ -21,12 +19,7 @@ type share struct {
 // totals is kept up pod by pod, so that no event has to look at them all.
 type totals struct {
 	requests         map[corev1.PodQOSClass]policy.Requests
-	census           policy.Census
 	unlisted, pooled int
-}
-
-func newTotals() totals {
-	return totals{requests: map[corev1.PodQOSClass]policy.Requests{}, census: policy.Census{}}
 }
 
 // move replaces a pod's share.
@@ -40,7 +33,6 @@ func (t *totals) move(counted *share, now share) {
 
 func (t *totals) add(s share, times int) {
 	t.requests[s.qos] = t.requests[s.qos].Add(s.requests, times)
-	t.census[policy.Kind{Class: s.class, QoS: s.qos}] += times
 	t.unlisted, t.pooled = t.unlisted+times*s.unlisted, t.pooled+times*s.pooled
 }
 
@@ -49,7 +41,7 @@ func (t *totals) add(s share, times int) {
 func (p *pod) recount() {
 	s, granted := share{qos: p.source.QoS, unlisted: 1}, p.spec.Granted()
 	if p.source.Listed {
-		s.class, s.unlisted, s.requests.All = p.spec.Class, 0, granted
+		s.unlisted, s.requests.All = 0, granted
 	}
 	switch claim, cut := p.plan.Guard.Claims[p.source.ID]; {
 	case p.can.Priority && p.shouldHold() && (p.source.Listed || p.record.Data != nil):

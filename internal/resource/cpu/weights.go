@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/hold"
-	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
@@ -30,34 +29,23 @@ type qosWeights struct {
 	corrections corrections
 	record      *hold.Record[corrections]
 	// timer runs while a weight is left standing.
-	timer resource.Timer
+	timer *time.Timer
 	// rewrites bounds others' writes, and fighting is set once they were too many.
 	rewrites *rate.Limiter
 	fighting bool
 	err      error
 }
 
-// qosGroup is also the control of its weight.
 type qosGroup struct {
 	*cgroups.Group
-	class       corev1.PodQOSClass
-	corrections corrections
-	value       hold.Value[cgroups.Weight]
+	class corev1.PodQOSClass
+	value hold.Value[cgroups.Weight]
 	// standsUntil is when the last weight of another writer may be corrected. It is zero after the agent's own write.
 	standsUntil time.Time
 }
 
-func (g *qosGroup) Read() (cgroups.Weight, error)      { return g.Weight() }
-func (g *qosGroup) Write(_, want cgroups.Weight) error { return g.SetWeight(want) }
-func (g *qosGroup) Remember(own cgroups.Weight)        { g.corrections[g.class] = correction{Own: own} }
-
-func (g *qosGroup) Own() (cgroups.Weight, bool) {
-	c, ok := g.corrections[g.class]
-	return c.Own, ok
-}
-
 func (w *qosWeights) open(s *shared) (err error) {
-	*w = qosWeights{shared: s, corrections: corrections{}, rewrites: rate.NewLimiter(maxRewrites, maxRewrites)}
+	*w = qosWeights{shared: s, corrections: corrections{}, timer: s.NewTimer(w.correct), rewrites: rate.NewLimiter(maxRewrites, maxRewrites)}
 	if w.record, err = (hold.Ledger[corrections]{Holder: s.Holder}).LoadNode("qos"); err != nil {
 		return err
 	}
@@ -65,8 +53,10 @@ func (w *qosWeights) open(s *shared) (err error) {
 		w.corrections = *w.record.Data
 	}
 	for _, class := range []corev1.PodQOSClass{corev1.PodQOSBurstable, corev1.PodQOSBestEffort} {
-		g := &qosGroup{Group: s.Cgroups.QoS(class), class: class, corrections: w.corrections}
-		g.value, w.groups = hold.NewValue[cgroups.Weight]("weight", w.record, g), append(w.groups, g)
+		g := &qosGroup{Group: s.Cgroups.QoS(class), class: class}
+		// The kubelet keeps renewing its own weight, so that is remembered before each Hold, which a full disk then cannot stop.
+		own := func() (cgroups.Weight, bool) { return w.corrections[class].Own, true }
+		g.value, w.groups = hold.NewValue(w.record, hold.Control[cgroups.Weight]{Name: "weight", Read: g.Weight, Write: g.SetWeight, Own: own}), append(w.groups, g)
 		s.Pods.OnWrite(g.WeightFile(), func() { w.correct(time.Now()) })
 	}
 	return nil
@@ -116,7 +106,7 @@ func (w *qosWeights) correctGroup(g *qosGroup, now time.Time) error {
 	}
 	own, want := requests.Weight(w.scale, w.plan.Guard.Least, own, found, w.Pods.HasList() && w.totals.unlisted == 0)
 	if want != found && now.Before(g.standsUntil) {
-		w.timer.Set(w.Node, g.standsUntil.Sub(now), w.correct)
+		w.timer.Reset(g.standsUntil.Sub(now))
 		return nil
 	}
 	if after := (correction{Own: own, Written: want}); want != own && after != before {

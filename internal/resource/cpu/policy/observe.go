@@ -64,7 +64,7 @@ func Observe(r Reading) (Observation, *stats.Load) {
 	if r.InPodsKnown {
 		inPods = min(max(r.InPods, be), busy)
 	}
-	seen.Unprotected = !r.InPodsKnown || busy-inPods > BusySystem || r.Mix.Outranking || !r.Guarded && r.Mix.Borrowing
+	seen.Unprotected = !r.InPodsKnown || busy-inPods > BusySystem || r.Mix.outranking() || !r.Guarded && r.Mix.Borrowing()
 	whole := units.Millicores(len(r.CPUs)) * units.Core
 	return seen, &stats.Load{
 		Total: busy.PercentOf(whole), BE: be.PercentOf(whole), HP: (inPods - be).PercentOf(whole),
@@ -74,11 +74,6 @@ func Observe(r Reading) (Observation, *stats.Load) {
 
 // Crowded reports whether a use leaves little of a pool.
 func Crowded(use, pool units.Millicores) bool { return use >= crowded.Of(pool) }
-
-// Roomy reports whether no CPU was more than half taken.
-func Roomy(cpus []units.Load) bool {
-	return len(cpus) > 0 && !slices.ContainsFunc(cpus, func(load units.Load) bool { return load.Busy+load.Stolen > units.Core/2 })
-}
 
 // MaySkipSleepers reports whether a BE pod that wakes would show in the use of all pods: its quota lets
 // it run, and the node is too empty to starve it.

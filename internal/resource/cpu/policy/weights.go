@@ -40,29 +40,20 @@ func (r Requests) Weight(scale cgroups.Scale, least units.Millicores, kubelets, 
 	return kubelets, kubelets
 }
 
-// Kind is a pod's two classes.
-type Kind struct {
-	Class podtracker.Class
-	QoS   corev1.PodQOSClass
-}
+// Mix says where the QoS classes of a node's pods can defeat the idle class. The zero value is of no pod.
+type Mix struct{ burstableBE, guaranteedBE, guaranteedHP, bestEffortHP bool }
 
-// Census counts a node's pods.
-type Census map[Kind]int
-
-// Mix says where the QoS classes of a node's pods can defeat the idle class.
-type Mix struct {
-	// Borrowing is set if a Burstable BE pod could borrow weight against a Guaranteed HP pod.
-	Borrowing bool
-	// Outranking is set if an HP pod is in the BestEffort QoS class, and a BE pod in a higher one.
-	Outranking bool
-}
-
-// Mix returns that of the pods.
-func (c Census) Mix() Mix {
-	has := func(class podtracker.Class, qos corev1.PodQOSClass) bool { return c[Kind{class, qos}] > 0 }
-	borrower := has(podtracker.BE, corev1.PodQOSBurstable)
+// With returns the mix with one more pod.
+func (m Mix) With(class podtracker.Class, qos corev1.PodQOSClass) Mix {
+	be, guaranteed := class == podtracker.BE, qos == corev1.PodQOSGuaranteed
 	return Mix{
-		Borrowing:  borrower && has(podtracker.HP, corev1.PodQOSGuaranteed),
-		Outranking: has(podtracker.HP, corev1.PodQOSBestEffort) && (borrower || has(podtracker.BE, corev1.PodQOSGuaranteed)),
+		m.burstableBE || be && qos == corev1.PodQOSBurstable, m.guaranteedBE || be && guaranteed,
+		m.guaranteedHP || !be && guaranteed, m.bestEffortHP || !be && qos == corev1.PodQOSBestEffort,
 	}
 }
+
+// Borrowing reports whether a Burstable BE pod could borrow weight against a Guaranteed HP pod.
+func (m Mix) Borrowing() bool { return m.burstableBE && m.guaranteedHP }
+
+// outranking reports whether an HP pod is in the BestEffort QoS class, and a BE pod in a higher one.
+func (m Mix) outranking() bool { return m.bestEffortHP && (m.burstableBE || m.guaranteedBE) }
