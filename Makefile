@@ -21,8 +21,9 @@ MODULES = $(dir $(wildcard */go.mod))
 
 .PHONY: build image manifest dashboards dist demo bench test test-unit test-e2e test-full soak fuzz lint clean
 
+# hack/image/agent.go says what the tag is for.
 build:
-	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gleaner ./cmd/agent
+	go build -tags grpcnotrace -ldflags '-s -w -X main.version=$(VERSION)' -o bin/gleaner ./cmd/agent
 
 image:
 	@mkdir -p dist

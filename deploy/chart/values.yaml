@@ -79,6 +79,8 @@ resourceQuota:
 # Renders the Namespace too, for `helm template`. `helm install` needs it to exist already.
 createNamespace: false
 
+# 48Mi is just above the most seen at 250 pods, and 192Mi leaves room for a full InfluxDB queue. 25m is several
+# times the use, since the request is also the agent's weight on a full node.
 resources:
   requests: {cpu: 25m, memory: 48Mi}
   limits: {memory: 192Mi}

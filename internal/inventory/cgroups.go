@@ -136,8 +136,12 @@ func (n *Inventory) noteUnwatched(err error) {
 	}
 }
 
-// Cache has a group remember its controls until they are written, for as long as it is open.
-func (n *Inventory) Cache(group *cgroups.Group) {
+// Cache has a group remember its controls until they are written, for as long as it is open. With anew
+// it forgets what it has read so far.
+func (n *Inventory) Cache(group *cgroups.Group, anew bool) {
+	if anew {
+		group.Refresh()
+	}
 	if err := n.Journal.Follow(group); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		n.closeJournal(err)
 	}

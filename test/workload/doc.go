@@ -10,9 +10,15 @@
 //	              [-redis N] [-trace] [-usage FILE]
 //	workload client -script FILE -name NAME [-redis N]
 //	workload slo [-listen :8080] [-rate R] [-base DURATION] [-penalty DURATION -usage FILE]
-//	             [-cause=false] [-fault NAME]
+//	             [-cause=false] [-fault NAME] [-envoy] [-refresh DURATION]
 //	workload writes DIR...
 //	workload idled DIR...
+//	workload xattrs DIR...
+//
+// spin burns CPU, serve answers UDP requests, and load and client send Poisson load. slo serves the
+// histogram request_seconds, which a POST to /cause/BOOL, /fault/NAME or /delay/D changes. writes, idled
+// and xattrs print the writes to CPU controls, the changes of the idle class, and the user attributes
+// of the cgroups below DIR.
 //
 // It sizes itself by the CPUs it may run on, never by its cgroup's quota.
 package main

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
-	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -21,7 +20,7 @@ const (
 	// A pod that has not run for asleepAfter ticks is read at every sleeperTurns-th only, unless
 	// [policy.MaySkipSleepers] is false or it may have woken.
 	asleepAfter, sleeperTurns = 10, 10
-	// recheckTicks is how often a pod's controls are read although no write to them was noted.
+	// recheckTicks is how often the controls of a pod that is awake are read, although no write to them was noted.
 	recheckTicks = 30
 )
 
@@ -96,7 +95,7 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 		}
 	}
 	r.Services = readServices(pods, s.can.Priority && r.Guarded && r.Mix.Borrowing())
-	o.readUses(s, known && policy.MaySkipSleepers(s.plan, loads, o.pool))
+	o.readUses(s, known && policy.MaySkipSleepers(loads, o.pool))
 	for _, p := range o.pods {
 		o.add(p)
 	}
@@ -104,16 +103,23 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 
 // readUses leaves sleepers unread for as long as the use of all pods shows that none has woken.
 func (o *observer) readUses(s *shared, maySkip bool) {
-	unexplained := o.reading.InPods
+	// A pod that wakes uses up to its quota, so the least rise that counts is below every sleeper's.
+	unexplained, rise := o.reading.InPods, policy.Noticeable
 	for turn, p := range o.pods {
-		cycle := s.tick.Cycle + int64(turn)
-		p.cacheControls(cycle%recheckTicks == 0)
-		if p.unread += s.tick.Elapsed; p.slept < asleepAfter || cycle%sleeperTurns == 0 {
+		cycle, asleep := s.tick.Cycle+int64(turn), p.slept >= asleepAfter
+		if p.unread += s.tick.Elapsed; !asleep || cycle%sleeperTurns == 0 {
 			p.readUse(p.unread)
 			unexplained -= p.use
 		}
+		p.Pods.Cache(p.group, !asleep && cycle%recheckTicks == 0)
+		for _, k := range p.containers {
+			if k.running() {
+				p.Pods.Cache(k.group, !asleep && cycle%recheckTicks == 0)
+				rise = units.Tightest(rise, k.quota/2)
+			}
+		}
 	}
-	if maySkip && unexplained < o.unexplained+policy.Noticeable {
+	if maySkip && unexplained < o.unexplained+rise {
 		o.unexplained = min(o.unexplained, unexplained)
 		return
 	}
@@ -127,20 +133,6 @@ func (o *observer) readUses(s *shared, maySkip bool) {
 		}
 	}
 	o.unexplained = unexplained
-}
-
-func (p *pod) cacheControls(recheck bool) {
-	cache := func(group *cgroups.Group) {
-		if p.Pods.Cache(group); recheck {
-			group.Refresh()
-		}
-	}
-	cache(p.group)
-	for _, k := range p.containers {
-		if k.running() {
-			cache(k.group)
-		}
-	}
 }
 
 // readUse reads the counters. A use that cannot be read counts as none, which books it to other work and

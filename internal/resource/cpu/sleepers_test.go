@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -68,8 +67,8 @@ func TestUseThatWentUnseenIsNotBookedToOneTick(t *testing.T) {
 
 func TestSleepersAreReadWhereAWakingOneWouldNotShow(t *testing.T) {
 	for name, change := range map[string]func(*node){
-		"on a full node":   func(n *node) { n.load.setBusy(units.Core) },
-		"in suppress mode": func(n *node) { n.loop.Mode = controller.Suppress; n.tick(1) },
+		"on a full node":     func(n *node) { n.load.setBusy(units.Core) },
+		"under a tiny quota": func(n *node) { n.settings.Policy.MaxQuota.Fixed = 10; n.tick(1) },
 	} {
 		sleepersStory(t, func(s sleepers) {
 			change(s.node)

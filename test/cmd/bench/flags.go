@@ -97,6 +97,7 @@ func parse(args []string, usage io.Writer) (options, error) {
 	o.plan.BE = bench.Marks{Labels: pairs(flags, "be-label", "a label for BE pods"), Annotations: pairs(flags, "be-annotation", "an annotation for BE pods")}
 	o.plan.HP = bench.Marks{Labels: pairs(flags, "hp-label", "a label for HP pods"), Annotations: pairs(flags, "hp-annotation", "an annotation for HP pods")}
 	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender takes a load that changes")
+	// 75 s resolve a ratio of p99 to between 8 and 35%, and half of that takes four times as long.
 	flags.DurationVar(&o.plan.Limit, "for", 45*time.Second, "the longest that a comparison at a steady load goes on")
 	only := flags.String("only", "", "measure only latency, feedback or cost")
 	flags.BoolVar(&o.plan.Dense, "dense", false, "measure the cost at 250 pods too")

@@ -75,14 +75,13 @@ func Observe(r Reading) (Observation, *stats.Load) {
 // Crowded reports whether a use leaves little of a pool.
 func Crowded(use, pool units.Millicores) bool { return use >= crowded.Of(pool) }
 
-// MaySkipSleepers reports whether a BE pod that wakes would show in the use of all pods: its quota lets
-// it run, and the node is too empty to starve it.
-func MaySkipSleepers(last Plan, cpus []units.Load, pool units.Millicores) bool {
+// MaySkipSleepers reports whether the node is too empty to starve a BE pod that wakes, which would hide it.
+func MaySkipSleepers(cpus []units.Load, pool units.Millicores) bool {
 	var taken units.Millicores
 	for _, load := range cpus {
 		taken += load.Busy + load.Stolen
 	}
-	return len(cpus) > 0 && last.Waking > 2*Noticeable && !Crowded(taken, pool)
+	return len(cpus) > 0 && !Crowded(taken, pool)
 }
 
 // HeedsPressure reports whether HP pods' pressure can be BE work's doing. Where other work fills the
