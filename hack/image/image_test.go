@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -60,5 +61,16 @@ func TestAgentArchive(t *testing.T) {
 	want := []string{"gleaner 755", "etc 755", "etc/ssl 755", "etc/ssl/certs 755", "etc/ssl/certs/ca-certificates.crt 644"}
 	if !slices.Equal(entries, want) {
 		t.Errorf("the image holds %q, want %q", entries, want)
+	}
+}
+
+// Code that runs a template makes the linker keep every exported method, and each node pays for that in memory.
+func TestTheAgentRunsNoTemplate(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "gleaner")
+	check(t, image.Build(t.Context(), "cmd/agent", runtime.GOARCH, "dev", program))
+	code, err := os.ReadFile(program)
+	check(t, err)
+	if bytes.Contains(code, []byte("text/template.(*state).evalField")) {
+		t.Error("it does: `go build -ldflags=-dumpdep` shows why")
 	}
 }

@@ -62,6 +62,7 @@ func (s *services) serve(ctx context.Context) error {
 	}
 	s.server = stats.NewServer(s.influx)
 	server := newHTTPServer(s.server)
+	server.ErrorLog = slog.NewLogLogger(s.Logger.Handler(), slog.LevelError)
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(boundedListener{listener}) }() // If it fails, so does the liveness probe.
 	return nil

@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"io"
+	"log"
+	"os"
 	"strings"
 	"testing"
 )
@@ -25,5 +27,18 @@ func TestNoOutputQuotesALongValueWhole(t *testing.T) {
 		if len(text) > 1024 || !strings.Contains(text, advice) {
 			t.Errorf("want a short line with %q, got %d bytes: %.100s", advice, len(text), text)
 		}
+	}
+}
+
+// A transport logs the greeting of a server that does not speak HTTP, if that comes before the request has gone.
+func TestWhatLibrariesLogByThemselvesIsDropped(t *testing.T) {
+	var out strings.Builder
+	log.SetOutput(&out)
+	defer log.SetOutput(os.Stderr)
+	if _, err := newLogger(&out, "debug"); err != nil {
+		t.Fatal(err)
+	}
+	if log.Print("a server's text"); out.Len() > 0 {
+		t.Errorf("it logged %q", &out)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	stdlog "log"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -101,6 +102,7 @@ func newLogger(out io.Writer, level string) (*slog.Logger, error) {
 	if err := least.UnmarshalText([]byte(level)); err != nil {
 		return nil, fmt.Errorf("--log-level: %q is not a level: use debug, info, warn or error", level)
 	}
+	stdlog.SetOutput(io.Discard) // net/http would log what a server sends unasked.
 	log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: least, ReplaceAttr: excerpt.Attr}))
 	if least > slog.LevelDebug {
 		quietClient()

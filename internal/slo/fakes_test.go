@@ -80,7 +80,7 @@ func allowing(namespaces ...string) Settings {
 	return settings
 }
 
-func story(t *testing.T, settings Settings, tell func(*world)) {
+func story(t *testing.T, settings Settings, play func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, here: make(feed), elsewhere: make(feed), servers: map[string]server{}, dialled: map[string]int{}}
 		w.Monitor = New(Options{Settings: settings, Node: "node-1.example", Pods: w.here, Logger: slog.New(slog.NewTextHandler(w, nil))})
@@ -91,7 +91,7 @@ func story(t *testing.T, settings Settings, tell func(*world)) {
 		}
 		go w.Monitor.Run(t.Context())
 		synctest.Wait()
-		tell(w)
+		play(w)
 	})
 }
 

@@ -56,12 +56,6 @@ type observer struct {
 	pool    units.Millicores
 }
 
-// start takes the first readings. The load while this agent waited is old news.
-func (o *observer) start(s *shared, pods []*pod) {
-	_, _ = s.options.Load.Sample(s.tick.Now)
-	o.read(s, pods, nil)
-}
-
 func (o *observer) observe(s *shared, pods []*pod) (policy.Observation, *stats.Load) {
 	loads, err := s.options.Load.Sample(s.tick.Now)
 	if err != nil && !o.unmeasured {
@@ -86,7 +80,7 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 	o.pods, o.containers, o.observed, o.shared = o.pods[:0], o.containers[:0], o.observed[:0], ""
 	for _, p := range pods {
 		if p.source.Listed {
-			r.Mix = r.Mix.With(p.spec.Class, p.source.QoS)
+			r.Classes = r.Classes.With(p.spec.Class, p.source.QoS)
 		}
 		if p.followed && p.isBE() && p.unenforceable() == "" {
 			o.pods = append(o.pods, p)
@@ -94,7 +88,7 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 			p.podUse = podUse{} // What it uses meanwhile belongs to no later tick.
 		}
 	}
-	r.Services = readServices(pods, s.can.Priority && r.Guarded && r.Mix.Borrowing())
+	r.Services = readServices(pods, s.can.Priority && r.Guarded && r.Classes.Borrowing())
 	o.readUses(s, known && policy.MaySkipSleepers(loads, o.pool))
 	for _, p := range o.pods {
 		o.add(p)

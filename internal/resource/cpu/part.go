@@ -100,7 +100,8 @@ func (c *part) Start(ctx context.Context, tick resource.Tick) {
 		c.Audit(tick.Now)
 	}
 	c.enforce(c.byName(), tick.Now)
-	c.observer.start(c.shared, c.byName())
+	_, _ = c.options.Load.Sample(tick.Now) // The load while this agent waited is old news.
+	c.observer.read(c.shared, c.byName(), nil)
 	if runtime := c.options.Runtime; runtime != nil {
 		go runtime.Watch(ctx, func(event runtimes.Event) { c.Post(func(now time.Time) { c.onRuntimeEvent(event, now) }) })
 	}

@@ -30,7 +30,7 @@ type Reading struct {
 	// InPods is the use of all pods, and Exclusive that of BE containers outside the pool.
 	InPods, Exclusive units.Millicores
 	InPodsKnown       bool
-	Mix               Mix
+	Classes           Classes
 	// Guarded is set unless the operator has switched the guard for mixed nodes off.
 	Guarded bool
 	// Pods is taken over by the observation. Where it is Guessed, Runnable says only that a pod may have work.
@@ -64,7 +64,7 @@ func Observe(r Reading) (Observation, *stats.Load) {
 	if r.InPodsKnown {
 		inPods = min(max(r.InPods, be), busy)
 	}
-	seen.Unprotected = !r.InPodsKnown || busy-inPods > BusySystem || r.Mix.outranking() || !r.Guarded && r.Mix.Borrowing()
+	seen.Unprotected = !r.InPodsKnown || busy-inPods > BusySystem || r.Classes.outranking() || !r.Guarded && r.Classes.Borrowing()
 	whole := units.Millicores(len(r.CPUs)) * units.Core
 	return seen, &stats.Load{
 		Total: busy.PercentOf(whole), BE: be.PercentOf(whole), HP: (inPods - be).PercentOf(whole),

@@ -40,20 +40,20 @@ func (r Requests) Weight(scale cgroups.Scale, least units.Millicores, kubelets, 
 	return kubelets, kubelets
 }
 
-// Mix says where the QoS classes of a node's pods can defeat the idle class. The zero value is of no pod.
-type Mix struct{ burstableBE, guaranteedBE, guaranteedHP, bestEffortHP bool }
+// Classes says which of the pods that can defeat the idle class a node has. The zero value is none.
+type Classes struct{ burstableBE, guaranteedBE, guaranteedHP, bestEffortHP bool }
 
-// With returns the mix with one more pod.
-func (m Mix) With(class podtracker.Class, qos corev1.PodQOSClass) Mix {
+// With takes in one more pod.
+func (c Classes) With(class podtracker.Class, qos corev1.PodQOSClass) Classes {
 	be, guaranteed := class == podtracker.BE, qos == corev1.PodQOSGuaranteed
-	return Mix{
-		m.burstableBE || be && qos == corev1.PodQOSBurstable, m.guaranteedBE || be && guaranteed,
-		m.guaranteedHP || !be && guaranteed, m.bestEffortHP || !be && qos == corev1.PodQOSBestEffort,
+	return Classes{
+		c.burstableBE || be && qos == corev1.PodQOSBurstable, c.guaranteedBE || be && guaranteed,
+		c.guaranteedHP || !be && guaranteed, c.bestEffortHP || !be && qos == corev1.PodQOSBestEffort,
 	}
 }
 
 // Borrowing reports whether a Burstable BE pod could borrow weight against a Guaranteed HP pod.
-func (m Mix) Borrowing() bool { return m.burstableBE && m.guaranteedHP }
+func (c Classes) Borrowing() bool { return c.burstableBE && c.guaranteedHP }
 
 // outranking reports whether an HP pod is in the BestEffort QoS class, and a BE pod in a higher one.
-func (m Mix) outranking() bool { return m.bestEffortHP && (m.burstableBE || m.guaranteedBE) }
+func (c Classes) outranking() bool { return c.bestEffortHP && (c.burstableBE || c.guaranteedBE) }
