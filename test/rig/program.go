@@ -26,6 +26,9 @@ func Main(options node.Options, body func(*Rig)) {
 		}()
 		<-done
 		p.closing.Store(true)
+		if p.Failed() {
+			fmt.Fprint(os.Stderr, n.Logs(ctx))
+		}
 		err = n.Close()
 	}
 	interrupted := ctx.Err() != nil
