@@ -102,6 +102,13 @@ func (s *soak) damageLedger(*subject) {
 // replaceAgent deletes the pod of a killed agent, whose restarts the kubelet would put off.
 func (s *soak) replaceAgent() {
 	s.Remove(s.agent.Pod)
+	s.awaitNextAgent()
+}
+
+// awaitNextAgent allows for the DaemonSet controller and the scheduler. After a few restarts of the API
+// server, each may wait a minute before it connects again.
+func (s *soak) awaitNextAgent() {
+	s.Within(3*time.Minute, "the next agent is scheduled", func() error { return rig.Want(len(s.AgentPods()) > 0, "it is not") })
 	s.agent = s.Deployed()
 }
 
@@ -117,7 +124,7 @@ func (s *soak) rollAgent(u *subject) {
 	s.Kube("-n", rig.AgentNamespace, "rollout", "restart", "daemonset", "gleaner")
 	s.relabel(u)
 	s.Within(3*time.Minute, "the old agent is gone", s.agent.Pod.Gone)
-	s.agent = s.Deployed()
+	s.awaitNextAgent()
 }
 
 // hang and restart relabel a pod during the outage, so that there is work for the agent.
