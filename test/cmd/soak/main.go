@@ -55,6 +55,8 @@ type subject struct {
 	pod, twin *rig.Pod
 	be        bool
 	resizable bool
+	// granted is the pod's request since its last resize, or 0.
+	granted units.Millicores
 
 	mu sync.Mutex
 	// dir is the cgroup of its first container, and limit the most that it may have, or 0.
@@ -69,12 +71,18 @@ func (u *subject) track(limit units.Millicores) {
 	u.dir, u.limit = dir, limit
 }
 
-func (u *subject) likeItsTwin() error {
+func (s *soak) likeItsTwin(u *subject) error {
 	twin, err := u.twin.Read()
 	if err != nil {
 		return err
 	}
-	if err := u.pod.Check(rig.Same(twin)); err != nil {
+	// A kubelet that is stopped in a resize, between a container's weight and its pod's, never lowers the
+	// pod's. That can happen to the twin alone, so the weight for the granted requests is right too.
+	finished := twin
+	if u.granted > 0 {
+		finished.Weight = s.WeightOf(u.granted)
+	}
+	if err := u.pod.Check(func(state rig.State) bool { return rig.Same(twin)(state) || rig.Same(finished)(state) }); err != nil {
 		return fmt.Errorf("%w, but its twin has %v", err, twin)
 	}
 	return nil
@@ -92,7 +100,7 @@ func (s *soak) setUp() []*rig.Pod {
 	s.agent = s.Deploy()
 	s.subjects = []*subject{
 		{spec: func() rig.Spec { return rig.NewPod("guaranteed", "spin").Guaranteed(120).With(withRoom) }},
-		{spec: func() rig.Spec { return rig.NewPod("limited", "spin").CPU(30, firstLimit).With(withRoom) }, resizable: true},
+		{spec: func() rig.Spec { return rig.NewPod("limited", "spin").CPU(firstRequest, firstLimit).With(withRoom) }, resizable: true},
 		{spec: func() rig.Spec { return rig.NewPod("unlimited", "spin", "-threads", "1").CPU(150, 0) }},
 		{spec: func() rig.Spec { return rig.NewPod("besteffort", "spin", "-threads", "1") }},
 	}
@@ -108,7 +116,7 @@ func (s *soak) setUp() []*rig.Pod {
 func (s *soak) create(u *subject) {
 	spec := u.spec().BE()
 	pods := s.StartAll(spec, u.spec().With(func(twin rig.Spec) { twin.Main().Args = nil }))
-	u.pod, u.twin, u.be = pods[0], pods[1], true
+	u.pod, u.twin, u.be, u.granted = pods[0], pods[1], true, 0
 	u.track(units.Millicores(spec.Main().Resources.Limits.Cpu().MilliValue()))
 }
 
@@ -141,7 +149,7 @@ func (s *soak) run(duration time.Duration, names []string) {
 	s.AwaitNoAgent()
 	stop()
 	for _, u := range s.subjects {
-		s.Must(u.likeItsTwin())
+		s.Must(s.likeItsTwin(u))
 	}
 	s.Must(cmp.Or(s.LedgerIsEmpty(), s.NoLedgerCopies()))
 	s.Within(70*time.Second, "the burstable weight is the kubelet's", func() error { return s.BurstableWeighs(true) })
@@ -170,7 +178,7 @@ func (s *soak) converge() {
 		if s.shouldBeHeld(u) {
 			u.pod.AwaitHeld()
 		} else {
-			s.Eventually(u.pod.Name+" is as its twin", u.likeItsTwin)
+			s.Eventually(u.pod.Name+" is as its twin", func() error { return s.likeItsTwin(u) })
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// firstLimit is what each of the resizable subject's two containers starts with.
-const firstLimit units.Millicores = 300
+// Each of the resizable subject's two containers starts with these.
+const firstRequest, firstLimit units.Millicores = 30, 300
 
 // resizeWait covers a restarted kubelet, which may take a minute to look at a resize again.
 const resizeWait = 3 * time.Minute
@@ -49,6 +49,7 @@ func (s *soak) grantedResize(u *subject, around func(ask func())) {
 	}
 	u.pod.Await("is within its new limit", func(state rig.State) bool { return state.Main().Limit() <= limit })
 	u.track(limit)
+	u.granted = request + firstRequest
 }
 
 // deferredResizeOverARestart asks for a size that the node has, but not free. It ends with one that fits: the scheduler
