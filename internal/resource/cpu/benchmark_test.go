@@ -89,6 +89,8 @@ func (v tickVariant) run(b *testing.B, pods int) {
 // BenchmarkStart times the start of all a node's pods, each an event of the API server and one of inotify,
 // until the last is admitted. The cgroups are made beforehand, and moved into place.
 func BenchmarkStart(b *testing.B) {
+	// A node has its cgroups and the ledger in memory. On a disk, the file system's journal would be timed.
+	b.Setenv("TMPDIR", "/dev/shm")
 	for _, pods := range []int{250, 2500} {
 		b.Run(fmt.Sprintf("%dpods", pods), func(b *testing.B) {
 			for b.Loop() {
