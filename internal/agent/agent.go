@@ -89,7 +89,9 @@ func Run(ctx context.Context, o Options) error {
 	} else if runtime != nil {
 		defer func() { _ = runtime.Close() }()
 	}
-	control.Parts = node{config: s.config.Load, runtime: runtime, load: sensor, kubelet: s.node.KubeletVersion}.parts()
+	control.Parts = node{
+		config: s.config.Load, runtime: runtime, load: sensor, procMount: o.ProcMount, kubelet: s.node.KubeletVersion, object: s.node.Object,
+	}.parts()
 
 	if s.tracker, err = podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: first.Rules, Logger: o.Logger}); err != nil {
 		return err

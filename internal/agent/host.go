@@ -7,10 +7,13 @@ import (
 	"log/slog"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu"
+	"gleaner.dev/gleaner/internal/resource/memory"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
@@ -21,18 +24,21 @@ type Host struct {
 	CgroupMount, RuntimeEndpoint, StateDir string
 }
 
-// node is what the parts are made from. For a restore it has no load or kubelet.
+// node is what the parts are made from. For a restore it has only a config and a runtime.
 type node struct {
-	config  func() *config.Config
-	runtime runtimes.Runtime
-	load    cpu.LoadSensor
-	kubelet func() string
+	config    func() *config.Config
+	runtime   runtimes.Runtime
+	load      cpu.LoadSensor
+	procMount string
+	kubelet   func() string
+	object    func() *corev1.Node
 }
 
 // parts has a line for each resource.
 func (n node) parts() []resource.Opener {
 	return []resource.Opener{
 		cpu.Options{Settings: func() cpu.Settings { return n.config().CPU }, Runtime: n.runtime, Load: n.load, Kubelet: n.kubelet}.Open,
+		memory.Options{Settings: func() memory.Settings { return n.config().Memory }, Runtime: n.runtime, Node: n.object, ProcMount: n.procMount}.Open,
 	}
 }
 

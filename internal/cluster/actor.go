@@ -200,8 +200,8 @@ func (a *Actor) decide(s Settings, node *corev1.Node, pods []podtracker.Pod) {
 
 // Settings are the operator's choices.
 type Settings struct {
-	NodeLabel, BatchCPU, Events bool
-	Eviction                    Eviction
+	NodeLabel, BatchCPU, BatchMemory, Events bool
+	Eviction                                 Eviction
 }
 
 // Eviction says when BE pods are evicted. Without namespaces none is.

@@ -10,6 +10,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/resource/cpu"
+	"gleaner.dev/gleaner/internal/resource/memory"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -27,6 +28,7 @@ const usualNode = 8 * units.Core
 type Config struct {
 	Loop    controller.Settings
 	CPU     cpu.Settings
+	Memory  memory.Settings
 	Rules   podtracker.Rules
 	SLO     slo.Settings
 	Cluster cluster.Settings
@@ -38,7 +40,7 @@ type Config struct {
 
 // Default returns the configuration of an agent without a file.
 func Default() Config {
-	return Config{Loop: controller.DefaultSettings(), CPU: cpu.DefaultSettings(), SLO: slo.DefaultSettings(), Cluster: cluster.DefaultSettings(), Rules: podtracker.Rules{
+	return Config{Loop: controller.DefaultSettings(), CPU: cpu.DefaultSettings(), Memory: memory.DefaultSettings(), SLO: slo.DefaultSettings(), Cluster: cluster.DefaultSettings(), Rules: podtracker.Rules{
 		ExcludeNamespaces: []string{"kube-system"},
 		// A starved Spark driver loses the whole job.
 		ExcludeSelectors: []labels.Selector{labels.SelectorFromSet(labels.Set{"spark-role": "driver"})},
@@ -125,6 +127,9 @@ func (c *Config) validate(name func(key string) string) error {
 			return fmt.Errorf("%s is %v, above %s at %v: lower the one or raise the other",
 				name("feedback."+lower.key), lower.slack, name("feedback."+upper.key), upper.slack)
 		}
+	}
+	if c.Cluster.BatchMemory && !c.Memory.Protect {
+		return fmt.Errorf("%s needs %s: nothing else would take the memory back for a service", name("cluster.batchMemory"), name("memory.protect"))
 	}
 	if q := c.SLO.PromQL; (q.URL == "") != (q.Query == "") || (q.URL == "") != (q.Target == 0) {
 		return fmt.Errorf("%s, %s and %s go together: set all three, or none", name("promql.url"), name("promql.query"), name("promql.target"))

@@ -156,6 +156,40 @@ func (c *Config) parseMaximum(text string) (units.Amount, error) {
 	return parseAmount(text)
 }
 
+// sizeWithUnit takes the units of Kubernetes as people write them, such as 2Gi, 2 GiB and 500MB. A lower-case m
+// is a thousandth of a byte there, and so no unit here.
+var sizeWithUnit = regexp.MustCompile(`^([0-9]{1,7}(?:\.[0-9]{1,9})?)[\s\pZ]*(Ki|[MGT]i?)B?$`)
+
+func parseHeadroom(text string) (units.MemoryAmount, error) {
+	const least, mostShare = 16 * units.MiB, 50
+	if strings.EqualFold(text, auto) {
+		return units.MemoryAmount{}, nil
+	}
+	if strings.HasSuffix(text, "%") {
+		share, err := parsePercent(text)
+		if err == nil && share > mostShare {
+			err = fmt.Errorf("%s is the share to keep free, and may be %d%% at most", text, mostShare)
+		}
+		return units.MemoryAmount{Share: share}, err
+	}
+	if match := sizeWithUnit.FindStringSubmatch(text); match != nil {
+		if quantity, err := resource.ParseQuantity(match[1] + match[2]); err == nil && quantity.CmpInt64(int64(least)) >= 0 && quantity.CmpInt64(1<<50) <= 0 {
+			return units.MemoryAmount{Fixed: units.Bytes(quantity.Value())}, nil
+		}
+	}
+	return units.MemoryAmount{}, fmt.Errorf("%q is not auto, a share of the node such as 10%%, or at least %v with its unit, such as 500Mi or 2Gi", text, least)
+}
+
+func formatHeadroom(a units.MemoryAmount) string {
+	switch {
+	case a.Fixed == 0:
+		return formatPercentOr(auto)(a.Share)
+	case a.Fixed%units.MiB == 0:
+		return resource.NewQuantity(int64(a.Fixed), resource.BinarySI).String()
+	}
+	return strconv.FormatFloat(float64(a.Fixed)/1e6, 'f', -1, 64) + "M"
+}
+
 func parseSelector(text string) (labels.Selector, error) {
 	selector, err := labels.Parse(text)
 	if err != nil {

@@ -87,6 +87,15 @@ func (h *Holder) Advance(observing bool) { h.cycle, h.observing = h.cycle+1, obs
 // Holding is false while the holder only observes.
 func (h *Holder) Holding() bool { return !h.observing }
 
+// Kill ends every process in a cgroup, unless the holder only observes.
+func (h *Holder) Kill(group *cgroups.Group) error {
+	if h.observing {
+		return errors.New("the agent only observes")
+	}
+	h.counts.CgroupWrites++
+	return group.Kill()
+}
+
 // Counts returns what has been written so far.
 func (h *Holder) Counts() stats.Writes { return h.counts }
 

@@ -8,6 +8,7 @@ type Control[T comparable] struct {
 	// Write is called by a [Value] alone, and only for a difference.
 	Write func(T) error
 	// Own returns what the record says that the setting had before it was held, if it says. Remember puts it there.
+	// A record that begins with it needs no Remember.
 	Own      func() (T, bool)
 	Remember func(own T)
 }
@@ -40,6 +41,9 @@ func (v *Value[T]) Read() (T, error) {
 
 // Left returns what the setting was last left with, or the zero value if that is unknown.
 func (v *Value[T]) Left() T { return v.left }
+
+// Forget makes the next reading count as nobody's change, as after a write that did not take.
+func (v *Value[T]) Forget() { v.left, v.known = *new(T), false }
 
 // Foreign returns the last reading that another writer may have caused.
 func (v *Value[T]) Foreign() T { return v.foreign }
@@ -114,7 +118,7 @@ func (v *Value[T]) write(found, want T) error {
 	if found != want {
 		v.entry.holder.counts.CgroupWrites++
 		if err := v.control.Write(want); err != nil {
-			v.left, v.known = *new(T), false
+			v.Forget()
 			return err
 		}
 	}
@@ -155,6 +159,6 @@ func (e *entry) noteDrift(what string) {
 	d.lastCycle = h.cycle
 	if d.streak >= fightTicks && !d.fighting {
 		d.fighting = true
-		h.log.Warn("another writer keeps changing a pod's cgroup; is a second CPU agent running?", "pod", e.Name, "value", what)
+		h.log.Warn("another writer keeps changing a pod's cgroup; is a second node agent running?", "pod", e.Name, "value", what)
 	}
 }

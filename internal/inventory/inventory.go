@@ -27,6 +27,8 @@ type Pod struct {
 	// Containers holds the cgroups below Group, the sandbox's included, while any part follows the pod.
 	// It is nil until they could be listed.
 	Containers map[string]*cgroups.Group
+	// Dying is set from a kill until the pod's memory is free. No part may slow it meanwhile.
+	Dying bool
 
 	followers int
 }
@@ -122,6 +124,12 @@ func (n *Inventory) Apply(event podtracker.Event) []*Pod {
 		n.classes[spec.Class]++
 	}
 	return n.changed(p)
+}
+
+// SetDying takes in the start or the end of a kill.
+func (n *Inventory) SetDying(p *Pod, dying bool) []*Pod {
+	p.Dying = dying
+	return []*Pod{p}
 }
 
 func (n *Inventory) pod(id string) *Pod {

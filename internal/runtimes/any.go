@@ -63,6 +63,14 @@ func (all anyOf) Update(ctx context.Context, id string, b units.Bandwidth) error
 	return owner.client.Update(ctx, id, b)
 }
 
+func (all anyOf) Kill(ctx context.Context, id string) error {
+	owner := all.ownerOf(ctx, id)
+	if owner.err != nil {
+		return owner.err
+	}
+	return owner.client.Kill(ctx, id)
+}
+
 type answer struct {
 	client Runtime
 	state  ContainerState

@@ -79,6 +79,16 @@ func (c *cri) Update(ctx context.Context, id string, b units.Bandwidth) error {
 	return nil
 }
 
+func (c *cri) Kill(ctx context.Context, id string) error {
+	_, err := c.service.StopContainer(ctx, &criapi.StopContainerRequest{ContainerId: id})
+	if status.Code(err) == codes.NotFound {
+		return ErrNoContainer
+	} else if err != nil {
+		return fmt.Errorf("have %s kill container %.12s: %w", c.kind, id, err)
+	}
+	return nil
+}
+
 // Watch follows containerd's task events. Other CRI runtimes report none: their containers are
 // found by their cgroups, within a tick.
 func (c *cri) Watch(ctx context.Context, report func(Event)) {

@@ -63,6 +63,16 @@ func (d docker) Update(ctx context.Context, id string, b units.Bandwidth) error 
 	return nil
 }
 
+func (d docker) Kill(ctx context.Context, id string) error {
+	_, err := d.api.ContainerKill(ctx, id, client.ContainerKillOptions{})
+	if errdefs.IsNotFound(err) || errdefs.IsConflict(err) { // The latter is for one that no longer runs.
+		return ErrNoContainer
+	} else if err != nil {
+		return fmt.Errorf("have Docker kill container %.12s: %w", id, err)
+	}
+	return nil
+}
+
 func (d docker) Watch(ctx context.Context, report func(Event)) {
 	keepWatching(ctx, report, func() { d.streamEvents(ctx, report) })
 }

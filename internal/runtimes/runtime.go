@@ -16,6 +16,8 @@ type Runtime interface {
 	Inspect(ctx context.Context, id string) (ContainerState, error)
 	// Update sets quota and period, in the cgroup and in the runtime's own record.
 	Update(ctx context.Context, id string, bandwidth units.Bandwidth) error
+	// Kill ends a container with no grace period. It may return [ErrNoContainer].
+	Kill(ctx context.Context, id string) error
 	// Watch reports events until ctx ends, and reconnects by itself.
 	Watch(ctx context.Context, report func(Event))
 	Close() error

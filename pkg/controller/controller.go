@@ -41,7 +41,7 @@ func Open(ctx context.Context, config Config) (_ *Controller, err error) {
 		return nil, err
 	}
 	for _, open := range config.Parts {
-		part, err := open(resource.Node{Cgroups: config.Cgroups, Pods: c.pods, Holder: c.holder, Log: c.log, Post: c.post})
+		part, err := open(resource.Node{Cgroups: config.Cgroups, Pods: c.pods, Holder: c.holder, Log: c.log, Announce: c.sync, Post: c.post})
 		if err != nil {
 			c.Close()
 			return nil, err

@@ -16,13 +16,15 @@ const configHashAnnotation = "kubernetes.io/config.hash"
 // convert leaves the class to the tracker.
 func convert(in *corev1.Pod) *Pod {
 	requests := resource.PodRequests(in, resource.PodResourcesOptions{})
-	batch := requests[BatchCPU]
+	batch, batchMemory := requests[BatchCPU], requests[BatchMemory]
 	pod := &Pod{
 		Name: in.Name, Namespace: in.Namespace, UID: in.UID, CgroupID: string(in.UID),
 		Node: in.Spec.NodeName, IP: in.Status.PodIP, Owner: ownerOf(in), QoS: in.Status.QOSClass,
 		Terminating: in.DeletionTimestamp != nil,
 		Request:     cpuOf(requests),
 		BatchCPU:    units.Millicores(batch.Value()),
+		BatchMemory: units.Bytes(batchMemory.Value()),
+		MemoryLimit: memoryLimitOf(in),
 		Watched:     strings.EqualFold(in.Labels[QoSLabel], "true"),
 		Created:     in.CreationTimestamp.Time,
 		HostNetwork: in.Spec.HostNetwork,
@@ -115,6 +117,16 @@ func asksForDevices(c corev1.Container) bool {
 	return len(c.VolumeDevices) > 0 || slices.ContainsFunc(c.Env, func(env corev1.EnvVar) bool {
 		return strings.HasSuffix(env.Name, "_VISIBLE_DEVICES")
 	})
+}
+
+func memoryLimitOf(pod *corev1.Pod) units.Bytes {
+	unlimited := func(c corev1.Container) bool { return c.Resources.Limits.Memory().IsZero() }
+	podLevel := pod.Spec.Resources != nil && !pod.Spec.Resources.Limits.Memory().IsZero()
+	if !podLevel && (slices.ContainsFunc(pod.Spec.Containers, unlimited) || slices.ContainsFunc(pod.Spec.InitContainers, unlimited)) {
+		return 0
+	}
+	limits := resource.PodLimits(pod, resource.PodResourcesOptions{})
+	return units.Bytes(limits.Memory().Value())
 }
 
 func ownerOf(pod *corev1.Pod) Owner {

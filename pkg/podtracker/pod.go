@@ -17,6 +17,11 @@ const (
 	SLOPrefix = "gleaner.dev/slo-"
 	// BatchCPU is the extended resource for reclaimable CPU, in millicores.
 	BatchCPU corev1.ResourceName = "gleaner.dev/batch-cpu"
+	// BatchMemory is the one for reclaimable memory, in bytes.
+	BatchMemory corev1.ResourceName = "gleaner.dev/batch-memory"
+
+	// criticalPriority is that of system-cluster-critical. No user's class reaches it.
+	criticalPriority = 2_000_000_000
 )
 
 // Pod is what the tracker keeps of a pod. Its slices and maps are shared: do not change them.
@@ -62,6 +67,8 @@ type Pod struct {
 	Allocated units.Millicores
 	// BatchCPU is the pod's request for [BatchCPU].
 	BatchCPU units.Millicores
+	// MemoryLimit is that of the whole pod, or 0 if any container can run without one. BatchMemory is its request for [BatchMemory].
+	MemoryLimit, BatchMemory units.Bytes
 
 	RuntimeClass string
 	// Devices is set if the pod asks for a GPU or another device.
@@ -109,6 +116,12 @@ type Container struct {
 	// Runtime, such as "containerd", ID and Started are set only while the container runs.
 	Runtime, ID string
 	Started     time.Time
+}
+
+// Expendable reports whether the pod may be evicted or killed: it is BE, and neither watched, static, a
+// DaemonSet's nor system-critical.
+func (p Pod) Expendable() bool {
+	return p.Class == BE && !p.Watched && p.Owner.Kind != "Node" && p.Owner.Kind != "DaemonSet" && p.Priority < criticalPriority
 }
 
 // Running returns the containers that run now.

@@ -20,6 +20,8 @@ type Record struct {
 
 	// The report of each part. CPU's has no key of its own in JSON.
 	CPU
+	// Memory is nil while that part is switched off.
+	Memory *Memory `json:"memory,omitempty"`
 
 	// Sources, Cluster and Config are filled in by the agent, and not by the loop.
 	Sources Sources `json:"sources"`
@@ -58,11 +60,12 @@ type Room struct {
 
 // Cluster is what the agent tells the cluster.
 type Cluster struct {
-	Open      bool             `json:"open" metric:"node_open" help:"1 if the node takes more BE pods."`
-	BatchCPU  units.Millicores `json:"batchCPUMillicores" metric:"batch_cpu_cores" help:"Reclaimable CPU that the node offers the scheduler."`
-	Writes    int64            `json:"writes" metric:"api_writes_total" help:"Requests to the API server to change something."`
-	Errors    int64            `json:"errors" metric:"api_write_errors_total" help:"Requests to the API server to change something that failed."`
-	Evictions int64            `json:"evictions" metric:"evictions_total" help:"BE pods evicted."`
+	Open        bool             `json:"open" metric:"node_open" help:"1 if the node takes more BE pods."`
+	BatchCPU    units.Millicores `json:"batchCPUMillicores" metric:"batch_cpu_cores" help:"Reclaimable CPU that the node offers the scheduler."`
+	BatchMemory units.Bytes      `json:"batchMemoryBytes" metric:"batch_memory_bytes" help:"Reclaimable memory that the node offers the scheduler."`
+	Writes      int64            `json:"writes" metric:"api_writes_total" help:"Requests to the API server to change something."`
+	Errors      int64            `json:"errors" metric:"api_write_errors_total" help:"Requests to the API server to change something that failed."`
+	Evictions   int64            `json:"evictions" metric:"evictions_total" help:"BE pods evicted."`
 	// Denied names what the agent would do, but has no permission for.
 	Denied []string `json:"denied,omitempty"`
 }

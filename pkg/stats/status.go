@@ -71,6 +71,14 @@ func (s *Status) Troubles() (troubles []Trouble) {
 	if s.Platform.HasRuntime() && !s.Platform.RuntimeUp {
 		add(false, "calls to %s fail", s.Platform.Runtime)
 	}
+	if s.Memory != nil {
+		if s.Memory.Problem != "" {
+			add(false, "memory is not fully protected: %s", s.Memory.Problem)
+		}
+		for _, pod := range s.Memory.Pinned {
+			add(false, "%s/%s was killed, but keeps %v in a tmpfs: only evicting or deleting it frees that", pod.Namespace, pod.Name, pod.Held)
+		}
+	}
 	for _, problem := range s.Sources.Problems {
 		if problem.Pod == "" {
 			add(false, "the PromQL query fails: %s", problem.Cause)

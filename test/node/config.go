@@ -18,6 +18,9 @@ const (
 	// SandboxedHandler is a second runtime handler for a RuntimeClass to name. It is no sandbox.
 	SandboxedHandler = "sandboxed"
 
+	// ScratchDir is a folder on the node's disk that goes with the node.
+	ScratchDir = remote.Dir + "/scratch"
+
 	crunFolder = "crun"
 )
 

@@ -5,7 +5,8 @@
 //	workload sleep
 //	workload spin [-threads N] [-pin] [-for DURATION] [-cpu DURATION] [-stream MIB] [-shutdown-cpu DURATION]
 //	              [-script FILE -side NAME]
-//	workload serve [-listen :9000] [-work DURATION]
+//	workload memory [-hold MIB] [-spin]
+//	workload serve [-listen :9000] [-work DURATION] [-map FILE]
 //	workload load -target HOST:PORT -rate R -for DURATION [-then R:DURATION] [-timeout DURATION]
 //	              [-redis N] [-trace] [-usage FILE]
 //	workload client -script FILE -name NAME [-redis N]
@@ -19,6 +20,9 @@
 // histogram request_seconds, which a POST to /cause/BOOL, /fault/NAME or /delay/D changes. writes, idled
 // and xattrs print the writes to CPU controls, the changes of the idle class, and the user attributes
 // of the cgroups below DIR.
+//
+// memory takes orders by POST on port 8070: /hold/MIB/RATE, and with ?file=PATH /read/MIB/TIMES, /stream/MIB/0
+// and /write/MIB/0.
 //
 // It sizes itself by the CPUs it may run on, never by its cgroup's quota.
 package main

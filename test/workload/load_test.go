@@ -62,7 +62,7 @@ func TestLatencyIncludesTheServersWork(t *testing.T) {
 	// The work is far more than a busy machine's own delays, which would else pass for it.
 	const work = 100 * time.Millisecond
 	conn := listen(t)
-	go func() { _ = serve(t.Context(), conn, work) }()
+	go func() { _ = serve(t.Context(), conn, func() { burn(work) }) }()
 	schedule := []time.Duration{0, work, 2 * work}
 	if got := ask(t, conn, schedule, 30*time.Second); got.Sent != len(schedule) || got.Lost != 0 || got.P50 < work {
 		t.Fatalf("got %+v; want %d sent, none lost, and a median of %s or more", got, len(schedule), work)

@@ -27,7 +27,7 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return errors.New("name a command: sleep, spin, serve, load, client, slo, writes, idled or xattrs")
+		return errors.New("name a command: sleep, spin, memory, serve, load, client, slo, writes, idled or xattrs")
 	}
 	switch args[0] {
 	case "sleep":
@@ -36,6 +36,8 @@ func run(ctx context.Context, args []string) error {
 		return nil
 	case "spin":
 		return spinCommand(ctx, args[1:])
+	case "memory":
+		return memoryCommand(ctx, args[1:])
 	case "serve":
 		return serveCommand(ctx, args[1:])
 	case "writes":
@@ -51,5 +53,5 @@ func run(ctx context.Context, args []string) error {
 	case "load":
 		return loadCommand(ctx, args[1:])
 	}
-	return fmt.Errorf("unknown command %q: use sleep, spin, serve, load, client, slo, writes, idled or xattrs", args[0])
+	return fmt.Errorf("unknown command %q: use sleep, spin, memory, serve, load, client, slo, writes, idled or xattrs", args[0])
 }

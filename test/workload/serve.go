@@ -28,8 +28,17 @@ func serveCommand(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("serve", flag.ExitOnError)
 	address := flags.String("listen", fmt.Sprintf(":%d", report.Port), "UDP address")
 	work := flags.Duration("work", time.Millisecond, "CPU time to burn per request")
+	mapped := flags.String("map", "", "a file to map, and to read pages of for each request")
 	if err := flags.Parse(args); err != nil {
 		return err
+	}
+	handle := func() { burn(*work) }
+	if *mapped != "" {
+		lookUp, err := lookups(*mapped)
+		if err != nil {
+			return err
+		}
+		handle = func() { lookUp(); burn(*work) }
 	}
 	conn, err := net.ListenPacket("udp", *address)
 	if err != nil {
@@ -37,11 +46,11 @@ func serveCommand(ctx context.Context, args []string) error {
 	}
 	fmt.Println("serving on", conn.LocalAddr())
 	runtime.GOMAXPROCS(runtime.NumCPU() + 2) // With spare ones, Go leaves a blocked worker its own.
-	return serve(ctx, conn.(*net.UDPConn), *work)
+	return serve(ctx, conn.(*net.UDPConn), handle)
 }
 
 // serve answers requests with one worker per CPU until ctx ends, and closes conn.
-func serve(ctx context.Context, conn *net.UDPConn, work time.Duration) error {
+func serve(ctx context.Context, conn *net.UDPConn, handle func()) error {
 	socket, err := detach(conn)
 	if err != nil {
 		return err
@@ -52,7 +61,7 @@ func serve(ctx context.Context, conn *net.UDPConn, work time.Duration) error {
 	errs := make([]error, runtime.NumCPU())
 	for i := range errs {
 		workers.Go(func() {
-			errs[i] = answer(ctx, socket, work)
+			errs[i] = answer(ctx, socket, handle)
 			stop()
 		})
 	}
@@ -78,7 +87,7 @@ func detach(conn *net.UDPConn) (socket int, err error) {
 	return socket, unix.SetNonblock(socket, false)
 }
 
-func answer(ctx context.Context, socket int, work time.Duration) error {
+func answer(ctx context.Context, socket int, handle func()) error {
 	message := make([]byte, messageSize)
 	for ctx.Err() == nil {
 		n, client, err := unix.Recvfrom(socket, message, 0)
@@ -86,7 +95,7 @@ func answer(ctx context.Context, socket int, work time.Duration) error {
 			return err
 		}
 		if n > 0 {
-			burn(work)
+			handle()
 			_ = unix.Sendto(socket, message[:n], 0, client) // The client counts a missing reply.
 		}
 	}

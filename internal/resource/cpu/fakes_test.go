@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"sync"
@@ -127,6 +128,8 @@ type fakeContainer struct {
 func (*fakeRuntime) Close() error                                      { return nil }
 func (*fakeRuntime) Name() string                                      { return "fake" }
 func (*fakeRuntime) Watch(ctx context.Context, _ func(runtimes.Event)) { <-ctx.Done() }
+
+func (*fakeRuntime) Kill(context.Context, string) error { return errors.ErrUnsupported }
 
 func (f *fakeRuntime) Inspect(ctx context.Context, id string) (runtimes.ContainerState, error) {
 	if err := f.inspects.pass(ctx); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // priority is a pod's rank among its siblings: the idle class, or a weight. The class is set on pods only:
@@ -62,15 +63,23 @@ func (p *pod) holdPriority(now time.Time) error {
 		p.priority.Check(found, true)
 	}
 	// The kubelet cannot resize a pod in the idle class. The lowest weight stands in meanwhile.
-	want := priority{idle: true}
-	if !p.platform.KernelIdle || p.misreadIfIdle() || p.relief > 0 || p.resizing(now) {
-		want = priority{weight: p.scale.Weight(p.relief)}
+	want, claim := priority{idle: true}, p.claim()
+	if !p.platform.KernelIdle || p.misreadIfIdle() || claim > 0 || p.resizing(now) {
+		want = priority{weight: p.scale.Weight(claim)}
 	}
-	if p.relief > 0 && p.record.Data.Written != want.weight {
+	if claim > 0 && p.record.Data.Written != want.weight {
 		p.record.Data.Written = want.weight
 		p.record.Changed()
 	}
 	return p.priority.Hold(want)
+}
+
+// claim is the request that a held pod is weighed by. A process frees its memory itself, on one CPU, as it exits.
+func (p *pod) claim() units.Millicores {
+	if p.source.Dying {
+		return units.Core
+	}
+	return p.relief
 }
 
 func (p *pod) releasePriority(now time.Time) error {

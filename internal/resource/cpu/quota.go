@@ -28,6 +28,10 @@ func (k *container) quotaValue() hold.Value[units.Bandwidth] {
 func (k *container) hold(now time.Time) error {
 	p := k.pod
 	switch {
+	case p.source.Dying && k.record() == nil:
+		return nil
+	case p.source.Dying && p.can.Writable:
+		return k.restoreNested(k.bandwidth.GiveBack())
 	case !k.running():
 		if k.state == unidentified && now.Equal(p.tick.Now) { // Its start went unreported, or the runtime reports none.
 			k.ask()

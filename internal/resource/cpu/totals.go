@@ -47,7 +47,7 @@ func (p *pod) recount() {
 	case p.can.Priority && p.shouldHold() && (p.source.Listed || p.record.Data != nil):
 		s.requests = policy.Requests{All: granted, Held: granted}
 		if p.record.Data != nil {
-			s.requests.Relief = p.relief
+			s.requests.Relief = p.claim()
 		}
 	case !p.source.Listed && !p.followed: // An HP pod that is missing from a partial list keeps its share.
 		if weight, err := p.group.Weight(); err == nil {

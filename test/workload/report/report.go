@@ -9,6 +9,9 @@ import (
 // Port is the UDP port that `workload serve` and `workload load` use unless told another.
 const Port = 9000
 
+// MemoryPort is the TCP port on which `workload memory` takes orders.
+const MemoryPort = 8070
+
 // Latency is the result of one run of load. Times count from when a request was due, not from when
 // it left, and a lost request counts with the whole timeout.
 type Latency struct {

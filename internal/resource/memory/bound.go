@@ -1,0 +1,179 @@
+package memory
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"time"
+
+	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// resizeWindow is how long the agent keeps out of the kubelet's way after a change of the spec.
+const resizeWindow = 5 * time.Second
+
+// podRecord is format 1 of the ledger's folder for memory. Fields may only be added.
+type podRecord struct {
+	// Own is what the cgroup had in place of a bound, and Limit the spec's limit that this stands for.
+	Own   units.Bytes `json:"own"`
+	Limit units.Bytes `json:"limit"`
+}
+
+// UnmarshalJSON refuses a record that is not safe to use.
+func (r *podRecord) UnmarshalJSON(text []byte) error {
+	type plain podRecord
+	if err := json.Unmarshal(text, (*plain)(r)); err != nil || r.Own > 0 {
+		return err
+	}
+	return errors.New("it has no value of its own")
+}
+
+// Every bound is boundMark above a whole MiB, and so a whole number of pages of any size. On v1 the kubelet
+// writes the same file in a resize, perhaps while no agent runs, and the mark tells its values from the agent's.
+const boundMark = 704 * units.KiB
+
+func asBound(amount units.Bytes) units.Bytes { return amount - amount%units.MiB + boundMark }
+
+func isBound(value units.Bytes) bool { return value%units.MiB == boundMark }
+
+func (p *pod) boundValue() hold.Value[units.Bytes] {
+	return hold.NewValue(p.record, hold.Control[units.Bytes]{
+		Name: "memory bound", Write: func(want units.Bytes) error { return p.writer.write(want, p.use.Held()+p.use.Cache) },
+		Read: func() (units.Bytes, error) {
+			if want, writing := p.writer.underWay(); writing {
+				return want, nil
+			}
+			return p.group.MemoryBound()
+		},
+		Own: func() (units.Bytes, bool) { return cmp.Or(p.record.Data, &podRecord{}).Own, p.record.Data != nil },
+	})
+}
+
+// specLimit returns the limit that the kubelet gives the pod's cgroup, or 0 if the spec is unknown.
+func (p *pod) specLimit() units.Bytes {
+	switch spec := p.source.Spec; {
+	case spec == nil:
+		return 0
+	case spec.MemoryLimit == 0:
+		return units.NoLimit
+	default:
+		return spec.MemoryLimit - spec.MemoryLimit%units.Bytes(os.Getpagesize())
+	}
+}
+
+func (p *pod) resizing(now time.Time) bool {
+	spec := p.source.Spec
+	return now.Before(p.resizeUntil) || spec != nil && (spec.Resize == podtracker.ResizeInProgress || spec.Resize == podtracker.ResizeUnseen)
+}
+
+// confine gives the pod the bound of the plan, or takes it away, and keeps the first failure.
+func (p *pod) confine(now time.Time) {
+	if missed, err := p.writer.outcome(); missed {
+		p.bound.Forget()
+		p.fail(err)
+	}
+	want := units.NoLimit
+	// Until something runs in a new pod, the kubelet may not have set its limit.
+	if p.active && p.writable && p.Holder.Holding() && p.expendable() && p.use.Anon > 0 && !p.resizing(now) {
+		want = p.plan.Bounds.For(p.use, p.bound.Left())
+	}
+	if want != units.NoLimit {
+		want = asBound(want)
+	}
+	switch {
+	case want < p.limit:
+		p.fail(hold.UnlessGone(p.hold(want)))
+	case p.record.Exists():
+		p.fail(hold.UnlessGone(p.release(now)))
+	default:
+		p.fail(nil)
+	}
+}
+
+func (p *pod) fail(err error) {
+	if err != nil && p.err == nil {
+		p.Log.Error("cannot change a pod's memory bound; trying again at every tick", "pod", p.name(), "error", err)
+	}
+	p.err = err
+}
+
+func (p *pod) hold(want units.Bytes) error {
+	found, err := p.bound.Read()
+	if err != nil {
+		return err
+	}
+	if p.record.Data == nil {
+		if err := p.enrol(found); err != nil {
+			return err
+		}
+	}
+	if p.renew(found); p.oom == nil && p.Cgroups.Version == cgroups.V1 {
+		p.oom, _ = p.group.WatchOOM() // Without it, such a death is only not reported.
+	}
+	return cmp.Or(p.bound.Hold(min(want, p.record.Data.Own)), p.record.Save())
+}
+
+// enrol puts the pod into the ledger. If it has a bound already, the record of that is lost.
+func (p *pod) enrol(found units.Bytes) error {
+	switch {
+	case !isBound(found):
+	case p.Cgroups.Version == cgroups.V2:
+		found = units.NoLimit
+	case p.limit == 0:
+		return errors.New("its memory is bounded, and the ledger has no sound record of it: set --state-dir to the agent's, " +
+			"or set --node-name where the API server can be reached, so that the pod's own limit can be worked out")
+	default:
+		found = p.limit
+	}
+	p.bound.Forget()
+	record := &podRecord{Own: found, Limit: p.limit}
+	if p.source.Spec != nil && p.source.Spec.Resize != podtracker.ResizeNone {
+		record.Limit = found // The spec may not be what it came from.
+	}
+	p.record.Lost = false
+	return p.record.Begin(record)
+}
+
+// renew follows a resize, which on v1 changes the value to give back. It reports whether that value is certain.
+func (p *pod) renew(found units.Bytes) (certain bool) {
+	record, spec := p.record.Data, p.source.Spec
+	switch {
+	case p.Cgroups.Version == cgroups.V2 || p.limit == record.Limit:
+		return true
+	case spec != nil && spec.Resize == podtracker.ResizeNone:
+		record.Own, record.Limit = p.limit, p.limit
+	case !isBound(found) && found != record.Own:
+		record.Own, record.Limit = found, found
+	default:
+		return false
+	}
+	p.record.Changed()
+	return true
+}
+
+// release gives the pod its own value. While the agent runs, it stays in the ledger until the kubelet has
+// answered a resize: the two may have written at the same moment.
+func (p *pod) release(now time.Time) error {
+	found, err := p.bound.Read()
+	if err == nil && p.record.Data == nil {
+		err = p.enrol(found)
+	}
+	if err != nil {
+		return err
+	}
+	p.unwatchOOM()
+	if certain := p.renew(found); isBound(found) || certain && !p.resizing(now) {
+		if err := p.bound.GiveBack(); err != nil {
+			return err
+		}
+	}
+	if _, writing := p.writer.underWay(); writing || p.active && p.resizing(now) {
+		return p.record.Save()
+	}
+	p.bound.Forget()
+	return p.record.Drop()
+}

@@ -1,0 +1,122 @@
+package memory
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/internal/inventory"
+	"gleaner.dev/gleaner/internal/resource/memory/policy"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// pod is a pod that is BE or has yet to be released, for as long as it has one and the same cgroup.
+type pod struct {
+	*shared
+	source *inventory.Pod
+	// of is the inventory's handle on that cgroup, and group the part's own.
+	of, group *cgroups.Group
+	use       cgroups.MemoryUse
+
+	record *hold.Record[podRecord]
+	bound  hold.Value[units.Bytes]
+	writer boundWriter
+	// oom is set while the pod has a bound that can kill it.
+	oom *cgroups.OOMWatch
+	// limit is the last that the spec showed, and resizeUntil when a change to it stops counting as a resize.
+	limit       units.Bytes
+	resizeUntil time.Time
+	// err is the last failure to bound or release the pod.
+	err error
+
+	// kill is set while one is under way.
+	kill   *kill
+	killed time.Time
+	// pinned is what was in a tmpfs at the last kill, and still is.
+	pinned units.Bytes
+}
+
+func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *pod {
+	p := &pod{shared: s, source: source, of: source.Group, group: source.Group.Twin(), record: record}
+	p.writer.shared, p.writer.group, p.bound, p.limit = s, source.Group.Twin(), p.boundValue(), p.specLimit()
+	return p
+}
+
+func isBE(source *inventory.Pod) bool {
+	return source.Spec != nil && source.Spec.Class == podtracker.BE
+}
+
+// expendable is false of a pod that may not be killed. That gets no bound either, which could stall it for good.
+func (p *pod) expendable() bool { return p.source.Spec != nil && p.source.Spec.Expendable() }
+
+func (p *pod) name() string {
+	if spec := p.source.Spec; spec != nil {
+		return spec.Namespace + "/" + spec.Name
+	}
+	return "pod " + p.source.ID
+}
+
+// update takes in the inventory's spec.
+func (p *pod) update(now time.Time) {
+	if limit := p.specLimit(); limit != p.limit && p.limit != 0 {
+		p.resizeUntil = now.Add(resizeWindow)
+	}
+	p.limit, p.record.Name = p.specLimit(), p.name()
+}
+
+// read takes the pod's use. One whose cgroup cannot be read is about to be forgotten, and holds nothing.
+func (p *pod) read(now time.Time) {
+	before := p.use
+	p.use, _ = p.group.MemoryUse()
+	p.pinned = min(p.pinned, p.use.Shmem)
+	p.followKill(now)
+	if bound := p.bound.Left(); p.oom != nil && p.oom.Fired(bound) && isBound(bound) && now.Sub(p.killed) > killPatience {
+		p.killed = now
+		p.reporter.killed(p.Log, stats.Kill{Victim: p.victim(max(before.Held(), p.use.Held())), Time: now,
+			Why: "it outgrew its bound of " + bound.String() + " before that could be raised: " + p.plan.Use.String()})
+	}
+}
+
+func (p *pod) describe(now time.Time) policy.Pod {
+	spec := p.source.Spec
+	out := policy.Pod{Use: p.use, Priority: spec.Priority, Dying: p.kill != nil, Pinned: p.pinned, Awaited: p.awaited(now)}
+	if p.kill != nil && now.Sub(p.kill.progressed) < killPatience {
+		out.Freeing = p.kill.left
+	}
+	for _, c := range spec.Containers {
+		// The status may not show a restart yet. A pod that is terminating loses its work anyway.
+		if c.ID != "" && !spec.Terminating {
+			out.Ran = max(out.Ran, min(now.Sub(c.Started), now.Sub(p.killed)))
+		}
+	}
+	return out
+}
+
+func (p *pod) victim(held units.Bytes) stats.Victim {
+	return stats.Victim{Namespace: p.source.Spec.Namespace, Name: p.source.Spec.Name, UID: p.source.Spec.UID, Held: held}
+}
+
+// forget drops a pod whose cgroup is gone, or that is of no more concern.
+func (p *pod) forget() {
+	p.endKill()
+	p.close()
+	if p.record.Exists() {
+		if err := p.record.Drop(); err != nil {
+			p.Log.Warn("cannot remove a pod from the ledger", "pod", p.name(), "error", err)
+		}
+	}
+}
+
+func (p *pod) close() {
+	p.unwatchOOM()
+	p.group.Close()
+}
+
+func (p *pod) unwatchOOM() {
+	if p.oom != nil {
+		p.oom.Close()
+		p.oom = nil
+	}
+}

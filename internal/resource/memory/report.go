@@ -1,0 +1,91 @@
+package memory
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"gleaner.dev/gleaner/internal/resource/memory/policy"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// killsKept is how many kills the status shows.
+const killsKept = 5
+
+var steps = []stats.MemoryAction{stats.MemoryNone, stats.MemoryConfine, stats.MemoryClose, stats.MemoryKill}
+
+// reporter keeps what happens between two ticks.
+type reporter struct {
+	// step is the strongest, as an index into steps.
+	step        int
+	kills, last []stats.Kill
+	count       int64
+	freed       units.Bytes
+	// killErr is why the last kill failed.
+	killErr error
+}
+
+func (r *reporter) note(action stats.MemoryAction) { r.step = max(r.step, slices.Index(steps, action)) }
+
+func (r *reporter) killed(log *slog.Logger, kill stats.Kill) {
+	log.Warn("killed a best-effort pod", "pod", kill.Namespace+"/"+kill.Name, "held", kill.Held, "reason", kill.Why)
+	r.kills, r.count, r.freed = append(r.kills, kill), r.count+1, r.freed+kill.Held
+	r.last = append(slices.Clone(r.last[max(len(r.last)+1-killsKept, 0):]), kill)
+}
+
+func (m *part) report(now time.Time) *stats.Memory {
+	r := &m.reporter
+	if m.plan.Use.Shortfall == 0 { // With no more kills to try, nothing else would end it.
+		r.killErr = nil
+	}
+	report := &stats.Memory{Action: steps[r.step], Kills: r.count, Freed: r.freed, LastKills: r.last, NewKills: r.kills, Problem: m.problem()}
+	r.step, r.kills, report.Protected = 0, nil, report.Problem == ""
+	if m.err != nil {
+		return report
+	}
+	var be cgroups.MemoryUse
+	for _, p := range m.pods {
+		if isBE(p.source) {
+			be = be.Plus(p.use)
+		}
+		if p.record.Exists() && isBound(p.bound.Left()) {
+			report.Confined++
+		}
+		if p.pinned >= policy.Negligible && !p.awaited(now) {
+			report.Pinned = append(report.Pinned, p.victim(p.pinned))
+		}
+	}
+	slices.SortFunc(report.Pinned, func(a, b stats.Victim) int { return strings.Compare(string(a.UID), string(b.UID)) })
+	use, hp := m.plan.Use, m.seen.Node.Pods.Less(be)
+	use.HPWorkingSet, use.HPCache, use.BEWorkingSet, use.BECache = hp.WorkingSet(), hp.Cache, be.WorkingSet(), be.Cache
+	if report.Use = &use; use.Shortfall > 0 {
+		for _, i := range policy.EvictionOrder(m.seen.Pods) {
+			report.Victims = append(report.Victims, m.expendable[i].victim(m.seen.Pods[i].Use.Held()))
+		}
+	}
+	return report
+}
+
+func (m *part) problem() string {
+	switch canKill := m.killsFast || m.options.Runtime != nil; {
+	case m.err != nil:
+		return "it cannot be measured: " + m.err.Error()
+	case !canKill && !m.writable:
+		return "BE pods can be neither confined nor killed: " + stats.ReadOnly + ", and there is no runtime socket"
+	case !canKill:
+		return "BE pods cannot be killed: that takes the runtime's socket, or cgroup v2 on Linux 5.14"
+	case m.reporter.killErr != nil:
+		return "a kill failed: " + m.reporter.killErr.Error()
+	case !m.writable:
+		return "BE pods cannot be confined: " + stats.ReadOnly
+	}
+	for _, p := range m.pods {
+		if p.err != nil {
+			return p.name() + " cannot be confined: " + p.err.Error()
+		}
+	}
+	return ""
+}

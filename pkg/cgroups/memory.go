@@ -1,0 +1,144 @@
+package cgroups
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"math"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// MemoryUse is the memory of a group and its descendants. Anon, Shmem, Kernel and Cache add up to all of it.
+type MemoryUse struct {
+	// Anon ends with the group's processes. Shmem, which is tmpfs files and shared memory, can outlive them.
+	Anon, Shmem, Kernel units.Bytes
+	// Cache is what the kernel can reclaim, and Active the part of it that the kubelet counts as used.
+	Cache, Active units.Bytes
+	// Mapped is the part of Cache and Shmem that is in some process's address space.
+	Mapped units.Bytes
+}
+
+// Held returns what the group cannot give back without losing a process or a file.
+func (u MemoryUse) Held() units.Bytes { return u.Anon + u.Shmem + u.Kernel }
+
+// WorkingSet returns what the kubelet counts as used.
+func (u MemoryUse) WorkingSet() units.Bytes { return u.Held() + u.Active }
+
+// Plus returns the sum of two uses.
+func (u MemoryUse) Plus(v MemoryUse) MemoryUse {
+	return MemoryUse{u.Anon + v.Anon, u.Shmem + v.Shmem, u.Kernel + v.Kernel, u.Cache + v.Cache, u.Active + v.Active, u.Mapped + v.Mapped}
+}
+
+// Less returns what is left of u without a part of it, which may have been read at another time.
+func (u MemoryUse) Less(part MemoryUse) MemoryUse {
+	less := func(a, b units.Bytes) units.Bytes { return max(a-b, 0) }
+	return MemoryUse{
+		less(u.Anon, part.Anon), less(u.Shmem, part.Shmem), less(u.Kernel, part.Kernel),
+		less(u.Cache, part.Cache), less(u.Active, part.Active), less(u.Mapped, part.Mapped),
+	}
+}
+
+// MemoryUse reads the group's memory. It does not subtract the cache from the total in another file: cache that
+// is dropped between two reads would pass for memory in use.
+func (g *Group) MemoryUse() (MemoryUse, error) {
+	use, err := parsed(g, Memory, "memory.stat", func(text []byte) (MemoryUse, error) {
+		return parseMemoryStat(text, []byte(byVersion(g.tree, "total_", "")))
+	})
+	if err == nil && g.tree.Version == V1 {
+		// v1 does not say how much of this is reclaimable, and the kubelet counts all of it.
+		if use.Kernel, err = parsed(g, Memory, "memory.kmem.usage_in_bytes", parseBytes); errors.Is(err, fs.ErrNotExist) {
+			err = nil // The kernel was built without that count.
+		}
+	}
+	return use, err
+}
+
+// parseMemoryStat reads the lines that start with prefix.
+func parseMemoryStat(text, prefix []byte) (MemoryUse, error) {
+	var u MemoryUse
+	var pinned, inactive, slab units.Bytes
+	found := false
+	for line := range bytes.Lines(text) {
+		key, value, _ := bytes.Cut(line, []byte(" "))
+		key, ours := bytes.CutPrefix(key, prefix)
+		if !ours {
+			continue
+		}
+		var sum *units.Bytes
+		switch string(key) {
+		case "active_anon", "inactive_anon", "unevictable": // Shmem is on these lists too.
+			sum = &pinned
+		case "shmem":
+			sum = &u.Shmem
+		case "slab_unreclaimable", "kernel_stack", "pagetables", "percpu", "sock", "vmalloc":
+			sum = &u.Kernel
+		case "active_file":
+			sum = &u.Active
+		case "inactive_file":
+			sum, found = &inactive, true
+		case "slab_reclaimable":
+			sum = &slab
+		case "file_mapped", "mapped_file":
+			sum = &u.Mapped
+		default:
+			continue
+		}
+		amount, err := parseBytes(bytes.TrimSpace(value))
+		if err != nil {
+			return MemoryUse{}, err
+		}
+		*sum += amount
+	}
+	if !found {
+		return MemoryUse{}, errors.New("no line for inactive_file")
+	}
+	u.Anon, u.Cache, u.Active = max(pinned-u.Shmem, 0), u.Active+inactive+slab, u.Active+slab
+	return u, nil
+}
+
+// parseBytes takes "max", and the huge number that v1 shows in its place, for no limit.
+func parseBytes(text []byte) (units.Bytes, error) {
+	n, err := parseCount(text)
+	if string(text) == "max" || n > math.MaxInt64/2 {
+		return units.NoLimit, nil
+	}
+	return units.Bytes(n), err
+}
+
+// MemoryLimit reads the limit at which the kernel kills.
+func (g *Group) MemoryLimit() (units.Bytes, error) {
+	return parsed(g, Memory, byVersion(g.tree, "memory.limit_in_bytes", "memory.max"), parseBytes)
+}
+
+func (t *Tree) boundName() string { return byVersion(t, "memory.limit_in_bytes", "memory.high") }
+
+// MemoryBound reads the use above which the group must reclaim from itself: memory.high on v2, and on v1 the limit.
+func (g *Group) MemoryBound() (units.Bytes, error) {
+	return parsed(g, Memory, g.tree.boundName(), parseBytes)
+}
+
+// SetMemoryBound blocks while it reclaims what is above the bound. On v1 it fails with EBUSY if it cannot.
+func (g *Group) SetMemoryBound(bound units.Bytes) error {
+	text := strconv.FormatInt(int64(bound), 10)
+	if bound == units.NoLimit {
+		text = byVersion(g.tree, "-1", "max")
+	}
+	return g.write(Memory, g.tree.boundName(), text)
+}
+
+// Kill sends SIGKILL to every process in the group and below it. See [Tree.CanKill].
+func (g *Group) Kill() error { return g.write(CPU, "cgroup.kill", "1") }
+
+// CanKill reports whether this process may use cgroup.kill, which v2 has from Linux 5.14.
+func (t *Tree) CanKill() bool {
+	return unix.Access(filepath.Join(t.QoS(corev1.PodQOSGuaranteed).Dir(), "cgroup.kill"), unix.W_OK) == nil
+}
+
+// Twin returns another handle on the same cgroup, such as for another goroutine.
+func (g *Group) Twin() *Group { return g.tree.group(g.path) }

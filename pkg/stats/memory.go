@@ -1,0 +1,87 @@
+package stats
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// Memory is the report of the part for memory.
+type Memory struct {
+	// Use is nil if it could not be measured.
+	Use *MemoryUse `json:"use"`
+	// Problem says what the part cannot do, and why.
+	Problem   string `json:"problem,omitempty" influx:"memory.problem" if:"Problem" help:"What keeps the agent from protecting memory."`
+	Protected bool   `json:"-" metric:"memory_protected" help:"1 if memory can be measured, and BE pods confined and killed."`
+
+	Action   MemoryAction `json:"action" influx:"memory.action" help:"The strongest step since the tick before: none, confine, close or kill. In observe mode it is not taken."`
+	Confined int          `json:"confinedPods" influx:"memory.confined_pods" metric:"memory_confined_pods" help:"BE pods with a bound on their memory."`
+	Kills    int64        `json:"kills" influx:"memory.kills" metric:"memory_kills_total" help:"Kills of BE pods for memory since the agent started."`
+	Freed    units.Bytes  `json:"killedBytes" influx:"memory.killed_bytes" metric:"memory_killed_bytes_total" help:"What those pods held."`
+
+	// LastKills holds the last few, and NewKills all since the tick before. Each ends with the latest.
+	LastKills []Kill `json:"lastKills,omitempty"`
+	NewKills  []Kill `json:"-"`
+	// Victims holds the pods that may go, the first to go first. It is set only while memory is short.
+	Victims []Victim `json:"victims,omitempty"`
+	// Pinned holds the pods that were killed, and kept what they have in a tmpfs.
+	Pinned []Victim `json:"pinned,omitempty"`
+}
+
+// MemoryAction is a step that protects the services' memory.
+type MemoryAction string
+
+// The steps, from the mildest up.
+const (
+	MemoryNone    MemoryAction = "none"
+	MemoryConfine MemoryAction = "confine"
+	MemoryClose   MemoryAction = "close"
+	MemoryKill    MemoryAction = "kill"
+)
+
+// MemoryUse is the state of the node's memory.
+type MemoryUse struct {
+	Allocatable units.Bytes `json:"allocatableBytes" influx:"memory.allocatable_bytes" metric:"memory_allocatable_bytes" help:"The memory that pods may have."`
+	Headroom    units.Bytes `json:"headroomBytes" influx:"memory.headroom_bytes" metric:"memory_headroom_bytes" help:"What pods can still take if all cache gives way."`
+	Target      units.Bytes `json:"targetBytes" influx:"memory.target_bytes" metric:"memory_target_bytes" help:"The headroom that the agent keeps: memory.headroom on this node."`
+	Spare       units.Bytes `json:"spareBytes" influx:"memory.spare_bytes" metric:"memory_spare_bytes" help:"Headroom less the cache that services are using."`
+
+	HPWorkingSet units.Bytes `json:"hpWorkingSetBytes" influx:"memory.hp_working_set_bytes" metric:"memory_working_set_bytes{wclass=HP}" help:"What HP pods use, with active cache, as the kubelet counts." family:"Memory in use, with active cache."`
+	BEWorkingSet units.Bytes `json:"beWorkingSetBytes" influx:"memory.be_working_set_bytes" metric:"memory_working_set_bytes{wclass=BE}" help:"The same of BE pods."`
+	HPCache      units.Bytes `json:"hpCacheBytes" influx:"memory.hp_cache_bytes" metric:"memory_cache_bytes{wclass=HP}" help:"HP pods' cache, active or not." family:"Reclaimable cache."`
+	BECache      units.Bytes `json:"beCacheBytes" influx:"memory.be_cache_bytes" metric:"memory_cache_bytes{wclass=BE}" help:"BE pods' cache, active or not."`
+
+	// Reclaimable is what all other work leaves for BE pods to hold.
+	Reclaimable units.Bytes `json:"reclaimableBytes"`
+	// Shortfall is what BE pods would have to give up to reach the target. Tight is set from a little above that.
+	Shortfall units.Bytes `json:"shortfallBytes"`
+	Tight     bool        `json:"-"`
+}
+
+// String gives the figures that explain a step.
+func (u MemoryUse) String() string {
+	text := fmt.Sprintf("headroom was %v, against a target of %v", u.Headroom, u.Target)
+	if u.Headroom >= u.Target {
+		text += fmt.Sprintf(", but only %v of it was not cache that services were using", u.Spare)
+	}
+	return text
+}
+
+// Victim is a BE pod, with the memory that its end would free.
+type Victim struct {
+	Namespace string      `json:"namespace"`
+	Name      string      `json:"name"`
+	UID       types.UID   `json:"uid"`
+	Held      units.Bytes `json:"heldBytes"`
+}
+
+// Kill is a BE pod's death for memory.
+type Kill struct {
+	Victim
+	Time time.Time `json:"time"`
+	// Why is a clause that gives the node's headroom.
+	Why string `json:"why"`
+}

@@ -1,0 +1,46 @@
+package units
+
+import (
+	"fmt"
+	"math"
+)
+
+// Bytes is an amount of memory.
+type Bytes int64
+
+// The binary multiples, and the limit that is none.
+const (
+	KiB Bytes = 1 << 10
+	MiB Bytes = 1 << 20
+	GiB Bytes = 1 << 30
+
+	NoLimit Bytes = math.MaxInt64
+)
+
+// String rounds b for people, such as to "470Mi" or "12.5Gi".
+func (b Bytes) String() string {
+	switch {
+	case b == NoLimit:
+		return "max"
+	case max(b, -b) >= 10*GiB:
+		return fmt.Sprintf("%.1fGi", float64(b)/float64(GiB))
+	}
+	return fmt.Sprintf("%dMi", int64(math.Round(float64(b)/float64(MiB))))
+}
+
+// Share returns that share of b.
+func (b Bytes) Share(p Percent) Bytes { return Bytes(float64(b) * float64(p) / 100) }
+
+// MemoryAmount is either a fixed amount or, when Fixed is 0, a share of the node.
+type MemoryAmount struct {
+	Fixed Bytes
+	Share Percent
+}
+
+// On returns the amount on a node of the given size.
+func (a MemoryAmount) On(node Bytes) Bytes {
+	if a.Fixed > 0 {
+		return a.Fixed
+	}
+	return node.Share(a.Share)
+}

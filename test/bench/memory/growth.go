@@ -1,0 +1,183 @@
+package memory
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+const (
+	// Filled is the share of allocatable memory that is in use before a service grows.
+	Filled units.Percent = 85
+	// overhead is about what a pod of the workload holds besides its heap.
+	overhead = 5 * units.MiB
+)
+
+// Case is one way in which a service grows.
+type Case struct {
+	// Rate is for each second, and 0 for as fast as all CPUs can fault.
+	Rate units.Bytes `json:"rate"`
+	// Pods is the number of BE pods that fill the node.
+	Pods int `json:"pods"`
+	// Busy adds a second service that wants every CPU, and has the BE pods spin.
+	Busy bool `json:"busy"`
+}
+
+// Cases lists them all.
+func Cases() (cases []Case) {
+	for _, busy := range []bool{false, true} {
+		for _, pods := range []int{1, 20} {
+			for _, rate := range []units.Bytes{0, 400 * units.MiB, 50 * units.MiB} {
+				cases = append(cases, Case{rate, pods, busy})
+			}
+		}
+	}
+	return cases
+}
+
+func (c Case) String() string {
+	rate, cpu := "flat out", "idle"
+	if c.Rate > 0 {
+		rate = c.Rate.String() + "/s"
+	}
+	if c.Busy {
+		cpu = "full"
+	}
+	return fmt.Sprintf("%s, %d BE, CPU %s", rate, c.Pods, cpu)
+}
+
+// Trial is one growth of the service.
+type Trial struct {
+	// Survived is false if the service was killed or evicted.
+	Survived bool `json:"survived"`
+	// Rate is the one that it reached.
+	Rate units.Bytes `json:"rate"`
+	// Needed is what BE work had to give up for it, Lost what it did, and Pod the size of one of its pods.
+	Needed units.Bytes `json:"needed"`
+	Lost   units.Bytes `json:"lost"`
+	Pod    units.Bytes `json:"pod"`
+	// Least is the lowest that free memory in kubepods was, or 0 where the kernel keeps no peak that can be reset.
+	Least units.Bytes `json:"least"`
+}
+
+// Stage is a node with a service, which BE pods fill.
+type Stage struct {
+	r           *rig.Rig
+	Allocatable units.Bytes
+	Service     *rig.Holder
+	BE          []*rig.Holder
+	// Shape, if set, changes each BE pod before it is made.
+	Shape func(rig.Spec)
+
+	last    Case
+	spinner *rig.Pod
+}
+
+// NewStage makes no pod yet.
+func NewStage(r *rig.Rig, allocatable units.Bytes) *Stage {
+	return &Stage{r: r, Allocatable: allocatable}
+}
+
+// Growth is by how much the service grows: to twice its request.
+func (s *Stage) Growth() units.Bytes { return s.Allocatable / 3 }
+
+// Fill replaces the pods that have died, and brings the node to [Filled].
+func (s *Stage) Fill(c Case) {
+	r := s.r
+	r.Helper()
+	if s.spinner != nil { // Pods would take minutes to fill their memory beside it.
+		s.spinner.Signal("STOP")
+	}
+	var dead []*rig.Pod
+	s.BE = slices.DeleteFunc(s.BE, func(h *rig.Holder) bool {
+		gone := c.Pods != s.last.Pods || c.Busy != s.last.Busy || !s.Alive(h)
+		if gone {
+			dead = append(dead, h.Pod)
+		}
+		return gone
+	})
+	if s.last = c; s.Service != nil && s.Service.Hold(0, 0) != nil {
+		dead, s.Service = append(dead, s.Service.Pod), nil
+	}
+	r.Remove(dead...)
+	if s.Service == nil {
+		s.Service = r.StartHolders(rig.Holding("service", 0).CPU(units.Core/2, 0).Memory(s.Allocatable/6/units.MiB*units.MiB, 0))[0]
+	}
+	if c.Busy && s.spinner == nil {
+		s.spinner = r.Start(rig.NewPod("spinner", "spin").CPU(units.Core, 0))
+		s.spinner.Signal("STOP")
+	}
+	s.BE = append(s.BE, r.StartHolders(slices.Repeat([]rig.Spec{s.bePod(c)}, c.Pods-len(s.BE))...)...)
+	if c.Busy {
+		s.spinner.Signal("CONT")
+		time.Sleep(6 * time.Second) // An agent gives the BE pods their quotas meanwhile.
+	}
+}
+
+// bePod requests most of what it holds, as far as that fits beside the service's request.
+func (s *Stage) bePod(c Case) rig.Spec {
+	size := s.Allocatable.Share(Filled)/units.Bytes(c.Pods) - overhead
+	spec := rig.Holding("batch", size, fmt.Sprint("-spin=", c.Busy)).BE().Memory(size*9/10/units.MiB*units.MiB, 0)
+	if s.Shape != nil {
+		s.Shape(spec)
+	}
+	return spec
+}
+
+// Alive reports whether a BE pod still has its heap. One that is starved of CPU would not answer.
+func (s *Stage) Alive(h *rig.Holder) bool {
+	return s.r.Anon(h.Dir) > s.Allocatable.Share(Filled)/units.Bytes(s.last.Pods)/2
+}
+
+// Grow has the service grow, and stay so for a while. It needs neither the API server nor the runtime.
+func (s *Stage) Grow(stay time.Duration) Trial {
+	r := s.r
+	held := func() (sum units.Bytes) {
+		for _, h := range s.BE {
+			sum += r.Anon(h.Dir)
+		}
+		return sum
+	}
+	before, peakFile := held(), "memory.max_usage_in_bytes"
+	trial := Trial{Pod: before / units.Bytes(len(s.BE)), Needed: s.Growth() - (s.Allocatable - s.used())}
+	hasPeak := !r.V2 && r.WriteFile(r.Ctx, r.MemoryFile(r.Kubepods, peakFile), []byte("0")) == nil
+	began := time.Now()
+	err := s.Service.Hold(s.Growth(), s.last.Rate)
+	trial.Rate = units.Bytes(float64(s.Growth()) / time.Since(began).Seconds())
+	time.Sleep(stay)
+	trial.Survived, trial.Lost = err == nil && s.Service.Answers() == nil, max(before-held(), 0)
+	if hasPeak {
+		peak, err := r.MemoryValue(r.Kubepods, peakFile)
+		limit, _ := r.MemoryValue(r.Kubepods, "memory.limit_in_bytes")
+		r.Must(err)
+		trial.Least = limit - peak
+	}
+	return trial
+}
+
+// used returns the memory of all pods, less their cache.
+func (s *Stage) used() units.Bytes {
+	r := s.r
+	usage, err := r.MemoryValue(r.Kubepods, r.Pick("memory.usage_in_bytes", "memory.current"))
+	r.Must(err)
+	return usage - r.MemoryStat(r.Kubepods, "active_file", "active_file") - r.MemoryStat(r.Kubepods, "inactive_file", "inactive_file")
+}
+
+// Clear removes every pod of the stage.
+func (s *Stage) Clear() {
+	var pods []*rig.Pod
+	for _, h := range append(s.BE, s.Service) {
+		if h != nil {
+			pods = append(pods, h.Pod)
+		}
+	}
+	if s.spinner != nil {
+		s.spinner.Signal("CONT")
+		pods = append(pods, s.spinner)
+	}
+	s.r.Remove(pods...)
+	s.BE, s.Service, s.spinner = nil, nil, nil
+}

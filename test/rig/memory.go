@@ -1,0 +1,169 @@
+package rig
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/workload/report"
+)
+
+// Where a pod has the volumes of [Spec.OnDisk] and [Spec.InMemory].
+const DiskDir, TmpfsDir = "/disk", "/tmpfs"
+
+// LimitPods has the kubelet reserve all memory but size, until the test ends. It returns what is then allocatable.
+func (r *Rig) LimitPods(size units.Bytes) (allocatable units.Bytes) {
+	r.Helper()
+	memory := func() (capacity, allocatable units.Bytes) {
+		object, err := r.Client.CoreV1().Nodes().Get(r.Ctx, r.Name, metav1.GetOptions{})
+		r.Must(err)
+		return units.Bytes(object.Status.Capacity.Memory().Value()), units.Bytes(object.Status.Allocatable.Memory().Value())
+	}
+	capacity, before := memory()
+	r.Must(Want(capacity >= size+units.GiB/2, "the machine has %v of memory: too little to exhaust %v safely", capacity, size))
+	r.Must(r.ReconfigureKubelet(r.Ctx, fmt.Sprintf("systemReserved: {memory: %q}", strconv.FormatInt(int64(capacity-size), 10))))
+	r.Cleanup(func() {
+		r.Must(r.ReconfigureKubelet(r.Ctx, ""))
+		r.Eventually("all memory is allocatable again", func() error { _, now := memory(); return Want(now == before, "%v is", now) })
+	})
+	r.Eventually("kubepods is limited", func() error {
+		limit, err := r.MemoryValue(r.Kubepods, r.Pick("memory.limit_in_bytes", "memory.max"))
+		_, allocatable = memory()
+		return cmp.Or(err, Want(limit == size && allocatable < size, "its limit is %v, and %v is allocatable", limit, allocatable))
+	})
+	return allocatable
+}
+
+// MemoryFile returns the path of a memory control of the cgroup that is at dir for the CPU controller.
+func (r *Rig) MemoryFile(dir, name string) string {
+	return path.Join(strings.Replace(dir, "/sys/fs/cgroup/cpu/", "/sys/fs/cgroup/memory/", 1), name)
+}
+
+// MemoryValue reads such a file.
+func (r *Rig) MemoryValue(dir, name string) (units.Bytes, error) {
+	text, err := r.ReadFile(r.Ctx, r.MemoryFile(dir, name))
+	if err != nil {
+		return 0, err
+	}
+	value, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	if string(text) == "max\n" || value > 1<<62 {
+		return units.NoLimit, nil
+	}
+	return units.Bytes(value), err
+}
+
+// MemoryStat returns a line of a cgroup's memory.stat, by its names on v1 and v2, or 0 if the cgroup is gone.
+func (r *Rig) MemoryStat(dir, v1, v2 string) units.Bytes {
+	text, _ := r.ReadFile(r.Ctx, r.MemoryFile(dir, "memory.stat"))
+	_, rest, _ := strings.Cut("\n"+string(text), "\n"+r.Pick("total_"+v1, v2)+" ")
+	var value units.Bytes
+	_, _ = fmt.Sscan(rest, &value)
+	return value
+}
+
+// Anon returns the anonymous memory at and below a cgroup.
+func (r *Rig) Anon(dir string) units.Bytes { return r.MemoryStat(dir, "rss", "anon") }
+
+// BoundFile names the control that the agent bounds a pod with.
+func (r *Rig) BoundFile() string { return r.Pick("memory.limit_in_bytes", "memory.high") }
+
+// Bound reads that control of the pod.
+func (p *Pod) Bound() (units.Bytes, error) { return p.r.MemoryValue(p.Dir, p.r.BoundFile()) }
+
+// Holding returns a pod that holds some memory, takes orders for more, and does not restart.
+func Holding(name string, size units.Bytes, args ...string) Spec {
+	s := NewPod(name, append([]string{"memory", "-hold", fmt.Sprint(int64(size / units.MiB))}, args...)...)
+	s.Spec.RestartPolicy = corev1.RestartPolicyNever
+	return s
+}
+
+// Memory adds to the first container's resources. A limit of 0 is none.
+func (s Spec) Memory(request, limit units.Bytes) Spec {
+	set := func(list *corev1.ResourceList, amount units.Bytes) {
+		if *list == nil {
+			*list = corev1.ResourceList{}
+		}
+		if amount > 0 {
+			(*list)[corev1.ResourceMemory] = *resource.NewQuantity(int64(amount), resource.BinarySI)
+		}
+	}
+	set(&s.Main().Resources.Requests, request)
+	set(&s.Main().Resources.Limits, limit)
+	return s
+}
+
+// OnDisk mounts a folder of the node's disk, which all such pods share. An emptyDir is in memory on a namespace node.
+func (s Spec) OnDisk() Spec {
+	return s.mount(DiskDir, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: node.ScratchDir, Type: new(corev1.HostPathDirectoryOrCreate)}})
+}
+
+// InMemory mounts a memory-backed emptyDir.
+func (s Spec) InMemory() Spec {
+	return s.mount(TmpfsDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}})
+}
+
+func (s Spec) mount(dir string, source corev1.VolumeSource) Spec {
+	s.Spec.Volumes = append(s.Spec.Volumes, corev1.Volume{Name: dir[1:], VolumeSource: source})
+	s.Main().VolumeMounts = append(s.Main().VolumeMounts, corev1.VolumeMount{Name: dir[1:], MountPath: dir})
+	s.Main().SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64(0))}
+	return s
+}
+
+// Holder is a running pod of [Holding]. Its orders need neither the API server nor the runtime.
+type Holder struct {
+	*Pod
+	address string
+}
+
+// StartHolders makes pods of [Holding], and waits until they hold their memory.
+func (r *Rig) StartHolders(specs ...Spec) (holders []*Holder) {
+	r.Helper()
+	for _, p := range r.StartAll(specs...) {
+		h := &Holder{p, fmt.Sprintf("%s:%d", p.Object().Status.PodIP, report.MemoryPort)}
+		r.Eventually(p.Name+" holds its memory", h.Answers)
+		holders = append(holders, h)
+	}
+	return holders
+}
+
+// Answers checks that the pod's process is there.
+func (h *Holder) Answers() error { return h.order("read", "/dev/null", 0, 0) }
+
+// Hold returns once the pod holds so much. It grows by rate each second or, at 0, as fast as it can fault.
+func (h *Holder) Hold(size, rate units.Bytes) error {
+	return h.order("hold", "", size, int(rate/units.MiB))
+}
+
+// Read has the pod read a file some times. A missing one is made, as a hole.
+func (h *Holder) Read(file string, size units.Bytes, times int) error {
+	return h.order("read", file, size, times)
+}
+
+// Stream is Read without end, and returns at once.
+func (h *Holder) Stream(file string, size units.Bytes) error { return h.order("stream", file, size, 0) }
+
+// Write has the pod write a file.
+func (h *Holder) Write(file string, size units.Bytes) error { return h.order("write", file, size, 0) }
+
+func (h *Holder) order(what, file string, size units.Bytes, n int) error {
+	client := http.Client{Timeout: 3 * time.Minute, Transport: &http.Transport{DialContext: h.r.Dial, DisableKeepAlives: true}}
+	response, err := client.PostForm(fmt.Sprintf("http://%s/%s/%d/%d", h.address, what, size/units.MiB, n), url.Values{"file": {file}})
+	if err != nil {
+		return fmt.Errorf("%s: %w", h.Name, err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	return cmp.Or(err, Want(response.StatusCode == http.StatusOK, "%s answers %s", h.Name, body))
+}

@@ -1,0 +1,152 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gleaner.dev/gleaner/test/workload/report"
+)
+
+const mib = 1 << 20
+
+func memoryCommand(ctx context.Context, args []string) error {
+	flags := flag.NewFlagSet("memory", flag.ExitOnError)
+	first := flags.Int("hold", 0, "MiB to fault in before listening")
+	spin := flags.Bool("spin", false, "also burn one CPU")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	runtime.GOMAXPROCS(runtime.NumCPU() + 2)
+	var held heap
+	if err := held.resize(*first, 0); err != nil {
+		return err
+	}
+	if *spin {
+		go func() {
+			for ctx.Err() == nil {
+				burn(10 * time.Millisecond)
+			}
+		}()
+	}
+	mux := http.NewServeMux()
+	for name, do := range map[string]func(file string, size, n int) error{
+		"hold":  func(_ string, size, rate int) error { return held.resize(size, rate) },
+		"read":  readFile,
+		"write": func(file string, size, _ int) error { return writeFile(file, size) },
+		"stream": func(file string, size, _ int) error {
+			go func() {
+				for ctx.Err() == nil && readFile(file, size, 1) == nil {
+				}
+			}()
+			return readFile(file, 0, 0)
+		},
+	} {
+		mux.HandleFunc("POST /"+name+"/{size}/{n}", func(w http.ResponseWriter, r *http.Request) {
+			size, sizeErr := strconv.Atoi(r.PathValue("size"))
+			n, err := strconv.Atoi(r.PathValue("n"))
+			if err = errors.Join(sizeErr, err); err == nil {
+				err = do(r.FormValue("file"), size, n)
+			}
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusBadRequest)
+			}
+		})
+	}
+	server := &http.Server{Addr: fmt.Sprintf(":%d", report.MemoryPort), Handler: mux, ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.ListenAndServe(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// heap is anonymous memory outside Go's own, a MiB at a time.
+type heap struct {
+	mu     sync.Mutex
+	chunks [][]byte
+}
+
+// resize grows by so many MiB a second or, at a rate of 0, as fast as all CPUs can fault.
+func (h *heap) resize(size, rate int) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for ; len(h.chunks) > size; h.chunks = h.chunks[:len(h.chunks)-1] {
+		if err := unix.Munmap(h.chunks[len(h.chunks)-1]); err != nil {
+			return err
+		}
+	}
+	from := len(h.chunks)
+	for len(h.chunks) < size {
+		chunk, err := unix.Mmap(-1, 0, mib, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+		if err != nil {
+			return err
+		}
+		h.chunks = append(h.chunks, chunk)
+	}
+	fresh, start, page := h.chunks[from:], time.Now(), os.Getpagesize()
+	var next atomic.Int64
+	var threads sync.WaitGroup
+	for range runtime.NumCPU() {
+		threads.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(fresh); i = int(next.Add(1)) - 1 {
+				if rate > 0 {
+					sleepUntil(start.Add(time.Duration(i) * time.Second / time.Duration(rate)))
+				}
+				for at := 0; at < mib; at += page {
+					fresh[i][at] = 1
+				}
+			}
+		})
+	}
+	threads.Wait()
+	return nil
+}
+
+// readFile reads the first MiB of a file some times. What is missing becomes a hole, which takes page cache and no disk.
+func readFile(path string, size, times int) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() < int64(size)*mib {
+		if err := file.Truncate(int64(size) * mib); err != nil {
+			return err
+		}
+	}
+	buffer := make([]byte, mib)
+	for i := range size * times {
+		if _, err := file.ReadAt(buffer, int64(i%size)*mib); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeFile leaves none of the file in the page cache, unless that is its only home.
+func writeFile(path string, size int) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	zeros, err := os.Open("/dev/zero")
+	if err == nil {
+		_, err = io.CopyN(file, zeros, int64(size)*mib)
+		err = errors.Join(err, zeros.Close(), file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
+	}
+	return errors.Join(err, file.Close())
+}
