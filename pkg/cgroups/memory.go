@@ -27,6 +27,9 @@ type MemoryUse struct {
 // Held returns what the group cannot give back without losing a process or a file.
 func (u MemoryUse) Held() units.Bytes { return u.Anon + u.Shmem + u.Kernel }
 
+// Total returns all of it.
+func (u MemoryUse) Total() units.Bytes { return u.Held() + u.Cache }
+
 // WorkingSet returns what the kubelet counts as used.
 func (u MemoryUse) WorkingSet() units.Bytes { return u.Held() + u.Active }
 
@@ -44,8 +47,12 @@ func (u MemoryUse) Less(part MemoryUse) MemoryUse {
 	}
 }
 
-// MemoryUse reads the group's memory. It does not subtract the cache from the total in another file: cache that
-// is dropped between two reads would pass for memory in use.
+// MemoryTotal reads all that is charged to the group, which is always current.
+func (g *Group) MemoryTotal() (units.Bytes, error) {
+	return parsed(g, Memory, byVersion(g.tree, "memory.usage_in_bytes", "memory.current"), parseBytes)
+}
+
+// MemoryUse reads the group's memory by kind. For a group with children it can be two seconds old.
 func (g *Group) MemoryUse() (MemoryUse, error) {
 	use, err := parsed(g, Memory, "memory.stat", func(text []byte) (MemoryUse, error) {
 		return parseMemoryStat(text, []byte(byVersion(g.tree, "total_", "")))

@@ -73,8 +73,11 @@ func (r *Rig) MemoryStat(dir, v1, v2 string) units.Bytes {
 	return value
 }
 
-// Anon returns the anonymous memory at and below a cgroup.
-func (r *Rig) Anon(dir string) units.Bytes { return r.MemoryStat(dir, "rss", "anon") }
+// MemoryTotal returns all that is charged at and below a cgroup, or 0 if it is gone. Unlike memory.stat, it is never old.
+func (r *Rig) MemoryTotal(dir string) units.Bytes {
+	total, _ := r.MemoryValue(dir, r.Pick("memory.usage_in_bytes", "memory.current"))
+	return total
+}
 
 // BoundFile names the control that the agent bounds a pod with.
 func (r *Rig) BoundFile() string { return r.Pick("memory.limit_in_bytes", "memory.high") }

@@ -42,7 +42,7 @@ func isBound(value units.Bytes) bool { return value%units.MiB == boundMark }
 
 func (p *pod) boundValue() hold.Value[units.Bytes] {
 	return hold.NewValue(p.record, hold.Control[units.Bytes]{
-		Name: "memory bound", Write: func(want units.Bytes) error { return p.writer.write(want, p.use.Held()+p.use.Cache) },
+		Name: "memory bound", Write: func(want units.Bytes) error { return p.writer.write(want, p.use.Total()) },
 		Read: func() (units.Bytes, error) {
 			if want, writing := p.writer.underWay(); writing {
 				return want, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -189,14 +188,7 @@ func (m *part) look(now time.Time, atTick bool) {
 	if !m.active {
 		return
 	}
-	surveying := now.Sub(m.surveyed) >= surveyEvery || atTick && m.plan.Action() != stats.MemoryNone ||
-		slices.ContainsFunc(m.expendable, func(p *pod) bool { return p.kill != nil })
-	plan, err := m.decide(now, surveying)
-	// What the BE pods have done since the last survey would pass for the services' doing.
-	if !surveying && err == nil && (len(plan.Kill) > 0 && m.mayKill() || m.seen.Differs(m.atSurvey, plan.Use.Target/16)) {
-		surveying = true
-		plan, err = m.decide(now, surveying)
-	}
+	plan, err := m.observe(now, atTick)
 	if err != nil && m.err == nil {
 		m.Log.Error("cannot measure memory, and so not protect it", "error", err)
 	}
@@ -205,35 +197,48 @@ func (m *part) look(now time.Time, atTick bool) {
 	for _, i := range plan.Kill {
 		m.expendable[i].startKill(now)
 	}
-	if surveying || atTick {
+	if atTick || m.surveyed.Equal(now) {
 		for _, p := range m.pods {
 			p.confine(now)
 		}
 	}
 	if next := m.tick.Now.Add(m.tick.Interval); err == nil && len(m.expendable) > 0 && now.Add(plan.Wait).Before(next) {
-		m.timer.Reset(plan.Wait)
+		m.timer.Reset(plan.Wait - time.Since(now))
 	}
 }
 
-// decide reads the pods before the whole: memory that a victim frees in between then delays a kill by a look,
-// and causes no needless one.
-func (m *part) decide(now time.Time, survey bool) (policy.Plan, error) {
-	m.expendable, m.seen.Pods = m.expendable[:0], m.seen.Pods[:0]
-	for _, p := range m.pods {
-		if survey {
-			p.read(now)
-		}
-		if p.expendable() {
-			m.expendable, m.seen.Pods = append(m.expendable, p), append(m.seen.Pods, p.describe(now))
-		}
+// observe reads the victims, then the whole, and then the BE pods if it must. In that order, what changes
+// between two readings can delay a kill by a look, but not cause one.
+func (m *part) observe(now time.Time, atTick bool) (policy.Plan, error) {
+	for _, p := range m.expendable {
+		p.followKill(now)
 	}
-	node, err := m.sensor.read()
+	node, err := m.sensor.read(now)
 	if err != nil {
 		return policy.Plan{}, err
 	}
-	if survey {
-		m.surveyed, m.atSurvey = now, node
-	}
 	m.seen.Node, m.seen.Elapsed, m.seen.HardBounds = node, now.Sub(m.looked), m.Cgroups.Version == cgroups.V1
-	return policy.Decide(policy.Settings{Headroom: m.options.Settings().Headroom, Suppress: m.tick.Suppress}, m.seen, m.plan.State), nil
+	if now.Sub(m.surveyed) < surveyEvery && !node.Differs(m.atSurvey, m.plan.Use.Target/16) && (!atTick || m.plan.Action() == stats.MemoryNone) {
+		// What the BE pods have done since the last survey would pass for the services' doing.
+		if plan := m.decide(now); len(plan.Kill) == 0 || !m.mayKill() {
+			return plan, nil
+		}
+	}
+	for _, p := range m.pods {
+		p.read(now)
+	}
+	m.surveyed, m.atSurvey = now, node
+	return m.decide(now), nil
+}
+
+func (m *part) decide(now time.Time) policy.Plan {
+	m.expendable, m.seen.Pods = m.expendable[:0], m.seen.Pods[:0]
+	for _, p := range m.pods {
+		if p.expendable() {
+			m.expendable, m.seen.Pods = append(m.expendable, p), append(m.seen.Pods, p.describe(now))
+		} else {
+			p.endKill()
+		}
+	}
+	return policy.Decide(policy.Settings{Headroom: m.options.Settings().Headroom, Suppress: m.tick.Suppress}, m.seen, m.plan.State)
 }

@@ -70,13 +70,32 @@ func (p *pod) update(now time.Time) {
 func (p *pod) read(now time.Time) {
 	before := p.use
 	p.use, _ = p.group.MemoryUse()
+	// The pod's memory.stat can be seconds old. That shows in its total, unless a bound keeps the total still.
+	if total, _ := p.group.MemoryTotal(); max(total-p.use.Total(), p.use.Total()-total) > reclaimStep || isBound(p.bound.Left()) && total > p.bound.Left()-reclaimStep {
+		p.use = p.useOfContainers(total)
+	}
 	p.pinned = min(p.pinned, p.use.Shmem)
-	p.followKill(now)
 	if bound := p.bound.Left(); p.oom != nil && p.oom.Fired(bound) && isBound(bound) && now.Sub(p.killed) > killPatience {
 		p.killed = now
 		p.reporter.killed(p.Log, stats.Kill{Victim: p.victim(max(before.Held(), p.use.Held())), Time: now,
 			Why: "it outgrew its bound of " + bound.String() + " before that could be raised: " + p.plan.Use.String()})
 	}
+}
+
+// useOfContainers adds up their memory.stat, which is current. What ended containers have left is in a tmpfs, or cache.
+func (p *pod) useOfContainers(total units.Bytes) (sum cgroups.MemoryUse) {
+	groups, _ := p.group.Containers()
+	if len(groups) == 0 {
+		return p.use
+	}
+	for _, group := range groups {
+		use, _ := group.MemoryUse()
+		sum = sum.Plus(use)
+		group.Close()
+	}
+	rest := max(total-sum.Total(), 0)
+	shmem := min(max(p.use.Shmem-sum.Shmem, 0), rest)
+	return sum.Plus(cgroups.MemoryUse{Shmem: shmem, Cache: rest - shmem, Active: min(max(p.use.Active-sum.Active, 0), rest-shmem)})
 }
 
 func (p *pod) describe(now time.Time) policy.Pod {

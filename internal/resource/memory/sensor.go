@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
@@ -20,44 +21,50 @@ type sensor struct {
 	kubepods *cgroups.Group
 	proc     *procfs.FS
 	// node is the last Node that was seen.
-	node *corev1.Node
+	node      *corev1.Node
+	estimator policy.Estimator
 }
 
-func (s *sensor) read() (policy.Node, error) {
+func (s *sensor) read(now time.Time) (policy.Node, error) {
 	if s.node = cmp.Or(s.options.Node(), s.node); s.node == nil || s.node.Status.Allocatable.Memory().Value() <= 0 {
 		return policy.Node{}, errors.New("the Node shows no allocatable memory")
 	}
-	pods, useErr := s.kubepods.MemoryUse()
+	stat, useErr := s.kubepods.MemoryUse()
+	total, totalErr := s.kubepods.MemoryTotal()
 	limit, limitErr := s.kubepods.MemoryLimit()
-	if err := cmp.Or(useErr, limitErr); err != nil {
+	if err := cmp.Or(useErr, totalErr, limitErr); err != nil {
 		return policy.Node{}, fmt.Errorf("%w; is the kernel's memory controller switched on?", err)
 	}
-	total, available, used, err := s.machine()
+	m, err := s.machine()
 	if err != nil {
 		return policy.Node{}, err
 	}
 	allocatable := units.Bytes(s.node.Status.Allocatable.Memory().Value())
 	// The Node does not show the kubelet's hard eviction threshold. But that, and huge pages, are all that
 	// it takes out of allocatable and leaves in the limit of kubepods.
-	threshold := max(min(limit, total)-allocatable-hugePages(s.node), 0)
+	threshold := max(min(limit, m.total)-allocatable-hugePages(s.node), 0)
+	allocatable = min(allocatable, limit)
+	pods := s.estimator.Next(policy.Sample{Time: now, Stat: stat, Total: total, Anon: m.anon, Cache: m.active + m.inactive}, allocatable/128)
 	return policy.Node{
-		CPUs: s.node.Status.Capacity.Cpu().Value(), Allocatable: min(allocatable, limit), Pods: pods,
-		Available: available - threshold, Unused: total - used - threshold,
+		CPUs: s.node.Status.Capacity.Cpu().Value(), Allocatable: allocatable, Pods: pods,
+		Available: m.available - threshold, Unused: m.total - m.anon - m.active - threshold,
 	}, nil
 }
 
-// machine returns the machine's memory, what the kernel calls available, and what the kubelet calls used.
-func (s *sensor) machine() (total, available, used units.Bytes, err error) {
+// machine is from /proc/meminfo. anon includes tmpfs, and active and inactive are the page cache.
+type machine struct{ total, available, anon, active, inactive units.Bytes }
+
+func (s *sensor) machine() (machine, error) {
 	if s.proc == nil {
 		proc, err := procfs.NewFS(s.options.ProcMount)
 		if err != nil {
-			return 0, 0, 0, err
+			return machine{}, err
 		}
 		s.proc = &proc
 	}
 	info, err := s.proc.Meminfo()
 	if err != nil {
-		return 0, 0, 0, err
+		return machine{}, err
 	}
 	sum := func(lines ...*uint64) (sum units.Bytes) {
 		for _, kib := range lines {
@@ -69,8 +76,8 @@ func (s *sensor) machine() (total, available, used units.Bytes, err error) {
 		}
 		return sum
 	}
-	total, available, used = sum(info.MemTotal), sum(info.MemAvailable), sum(info.ActiveAnon, info.InactiveAnon, info.Unevictable, info.ActiveFile)
-	return total, available, used, err
+	m := machine{sum(info.MemTotal), sum(info.MemAvailable), sum(info.ActiveAnon, info.InactiveAnon, info.Unevictable), sum(info.ActiveFile), sum(info.InactiveFile)}
+	return m, err
 }
 
 func hugePages(node *corev1.Node) (sum units.Bytes) {

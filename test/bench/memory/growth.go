@@ -129,7 +129,7 @@ func (s *Stage) bePod(c Case) rig.Spec {
 
 // Alive reports whether a BE pod still has its heap. One that is starved of CPU would not answer.
 func (s *Stage) Alive(h *rig.Holder) bool {
-	return s.r.Anon(h.Dir) > s.Allocatable.Share(Filled)/units.Bytes(s.last.Pods)/2
+	return s.r.MemoryTotal(h.Dir) > s.Allocatable.Share(Filled)/units.Bytes(s.last.Pods)/2
 }
 
 // Grow has the service grow, and stay so for a while. It needs neither the API server nor the runtime.
@@ -137,7 +137,7 @@ func (s *Stage) Grow(stay time.Duration) Trial {
 	r := s.r
 	held := func() (sum units.Bytes) {
 		for _, h := range s.BE {
-			sum += r.Anon(h.Dir)
+			sum += r.MemoryTotal(h.Dir)
 		}
 		return sum
 	}
@@ -161,9 +161,7 @@ func (s *Stage) Grow(stay time.Duration) Trial {
 // used returns the memory of all pods, less their cache.
 func (s *Stage) used() units.Bytes {
 	r := s.r
-	usage, err := r.MemoryValue(r.Kubepods, r.Pick("memory.usage_in_bytes", "memory.current"))
-	r.Must(err)
-	return usage - r.MemoryStat(r.Kubepods, "active_file", "active_file") - r.MemoryStat(r.Kubepods, "inactive_file", "inactive_file")
+	return r.MemoryTotal(r.Kubepods) - r.MemoryStat(r.Kubepods, "active_file", "active_file") - r.MemoryStat(r.Kubepods, "inactive_file", "inactive_file")
 }
 
 // Clear removes every pod of the stage.

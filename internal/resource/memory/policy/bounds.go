@@ -54,7 +54,7 @@ func (b Bounds) For(use cgroups.MemoryUse, has units.Bytes) units.Bytes {
 	if use.Cache < b.level/2 {
 		want, tolerance = use.Held()+b.slack, b.slack/4
 	}
-	if max(want-has, has-want) <= tolerance {
+	if distance(want, has) <= tolerance {
 		return has
 	}
 	return want

@@ -48,7 +48,7 @@ func (n Node) headroom() units.Bytes { return min(n.Allocatable-n.Pods.Held(), n
 
 // Differs reports whether a figure has moved by more than a step since another reading.
 func (n Node) Differs(before Node, step units.Bytes) bool {
-	moved := func(a, b units.Bytes) bool { return max(a-b, b-a) > step }
+	moved := func(a, b units.Bytes) bool { return distance(a, b) > step }
 	return moved(n.Pods.Held(), before.Pods.Held()) || moved(n.Pods.Cache, before.Pods.Cache) ||
 		moved(n.Pods.Active, before.Pods.Active) || moved(n.Pods.Mapped, before.Pods.Mapped)
 }
@@ -80,7 +80,8 @@ type Observation struct {
 type State struct {
 	// others is what all other work held, and growth how much that has lately risen.
 	others, growth units.Bytes
-	confining      bool
+	// cacheShort is set if spare memory was below its line.
+	confining, cacheShort bool
 }
 
 // Plan is a decision.
@@ -122,11 +123,18 @@ func Decide(s Settings, seen Observation, before State) Plan {
 	}
 
 	// A steady node may go well below the target. One where other work grows needs all of it, for the time that a kill takes.
-	need := max(min(target, target/2+plan.growth)-headroom, min(target, target/8+plan.growth)-spare)
+	need, forCache := min(target, target/2+plan.growth)-headroom, min(target, target/8+plan.growth)-spare
+	// Spare is a difference of readings, and a BE pod that drops its cache between them upsets it for one look.
+	if plan.cacheShort = forCache > 0; before.cacheShort {
+		need = max(need, forCache)
+	}
 	patient := headroom-plan.growth >= target/4 && spare >= plan.growth
 	plan.Kill = victims(seen.Pods, need, patient)
 
 	room := min(max(headroom-target, headroom/4), max(budget-be.Cache, target/2))
+	if plan.cacheShort && !before.cacheShort {
+		room = 0
+	}
 	plan.Wait = max(time.Duration(float64(room)/float64(fillRate)/float64(max(seen.CPUs, 1))*float64(time.Second)), shortestWait)
 	return plan
 }

@@ -1,0 +1,58 @@
+package policy
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// statAge is more than the time between the kernel's own updates of memory.stat.
+const statAge = 3 * time.Second
+
+// Sample is one reading of all pods' memory.
+type Sample struct {
+	Time time.Time
+	// Stat may be old. The rest is always current: the pods' total, and the whole machine's anonymous memory and cache.
+	Stat               cgroups.MemoryUse
+	Total, Anon, Cache units.Bytes
+}
+
+// Estimator keeps the use of all pods current. The kernel updates a parent's memory.stat lazily, and just
+// while a child grows or dies fast it can stand still for two seconds, which is gigabytes. So the estimator
+// starts from the last sample whose stat was true, and adds what has happened since. The zero value knows none.
+type Estimator struct {
+	anchor Sample
+	// stat is the last that was seen, since changed.
+	stat    cgroups.MemoryUse
+	changed time.Time
+}
+
+// Next returns the pods' use. Figures that are within tolerance of each other count as equal.
+func (e *Estimator) Next(s Sample, tolerance units.Bytes) cgroups.MemoryUse {
+	stat := s.Stat
+	if stat.Kernel = 0; stat != e.stat { // On v1 that one is a live count.
+		e.stat, e.changed = stat, s.Time
+	}
+	use := e.anchor.advancedTo(s)
+	// Where memory takes the place of cache the total stays the same, and proves nothing.
+	displaced := s.Cache < e.anchor.Cache && use.Held() > s.Stat.Held()+tolerance
+	believable := distance(s.Total, s.Stat.Total()) <= tolerance && !displaced || s.Time.Sub(e.anchor.Time) > statAge
+	if e.anchor.Time.IsZero() || believable && e.changed.Equal(s.Time) || s.Time.Sub(e.changed) > statAge {
+		e.anchor = s
+		return s.Stat
+	}
+	return use
+}
+
+// advancedTo takes the machine's change in anonymous memory for the pods', as far as their total allows.
+func (s Sample) advancedTo(now Sample) cgroups.MemoryUse {
+	total, cache, use := now.Total-s.Total, now.Cache-s.Cache, s.Stat
+	anon := min(max(now.Anon-s.Anon, total-max(cache, 0)), total-max(min(cache, 0), -use.Cache))
+	lost := max(anon-total, 0)
+	use.Anon, use.Cache = use.Anon+anon, max(use.Cache+total-anon, 0)
+	use.Active, use.Mapped = max(use.Active-lost, 0), max(use.Mapped-lost, 0)
+	return use
+}
+
+func distance(a, b units.Bytes) units.Bytes { return max(a-b, b-a) }
