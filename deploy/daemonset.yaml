@@ -307,7 +307,7 @@ spec:
             limits:
               memory: 192Mi
             requests:
-              cpu: 25m
+              cpu: 100m
               memory: 48Mi
           securityContext:
             # Root owns the cgroup files and the runtime's socket, so no capability is needed.

@@ -79,10 +79,10 @@ resourceQuota:
 # Renders the Namespace too, for `helm template`. `helm install` needs it to exist already.
 createNamespace: false
 
-# 48Mi is just above the most seen at 250 pods, and 192Mi leaves room for a full InfluxDB queue. 25m is several
-# times the use, since the request is also the agent's weight on a full node.
+# 48Mi is just above the most seen at 250 pods, and 192Mi leaves room for a full InfluxDB queue. The agent uses
+# about 2m, but the request is also its weight: with 25m, on a full node, it came up to a second late for a kill.
 resources:
-  requests: {cpu: 25m, memory: 48Mi}
+  requests: {cpu: 100m, memory: 48Mi}
   limits: {memory: 192Mi}
 nodeSelector:
   kubernetes.io/os: linux

@@ -22,11 +22,14 @@ func (b Bytes) String() string {
 	switch {
 	case b == NoLimit:
 		return "max"
-	case max(b, -b) >= 10*GiB:
+	case b.Abs() >= 10*GiB:
 		return fmt.Sprintf("%.1fGi", float64(b)/float64(GiB))
 	}
 	return fmt.Sprintf("%dMi", int64(math.Round(float64(b)/float64(MiB))))
 }
+
+// Abs returns b without its sign.
+func (b Bytes) Abs() Bytes { return max(b, -b) }
 
 // Share returns that share of b.
 func (b Bytes) Share(p Percent) Bytes { return Bytes(float64(b) * float64(p) / 100) }

@@ -197,8 +197,8 @@ func (m *part) look(now time.Time, atTick bool) {
 	for _, i := range plan.Kill {
 		m.expendable[i].startKill(now)
 	}
-	if atTick || m.surveyed.Equal(now) {
-		for _, p := range m.pods {
+	for _, p := range m.pods {
+		if atTick || m.surveyed.Equal(now) && plan.Bounds.Urgent(p.use, p.bound.Left()) {
 			p.confine(now)
 		}
 	}

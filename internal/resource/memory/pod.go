@@ -18,7 +18,9 @@ type pod struct {
 	source *inventory.Pod
 	// of is the inventory's handle on that cgroup, and group the part's own.
 	of, group *cgroups.Group
-	use       cgroups.MemoryUse
+	// total is the pod's when use was read.
+	use   cgroups.MemoryUse
+	total units.Bytes
 
 	record *hold.Record[podRecord]
 	bound  hold.Value[units.Bytes]
@@ -68,14 +70,18 @@ func (p *pod) update(now time.Time) {
 
 // read takes the pod's use. One whose cgroup cannot be read is about to be forgotten, and holds nothing.
 func (p *pod) read(now time.Time) {
-	before := p.use
-	p.use, _ = p.group.MemoryUse()
-	// The pod's memory.stat can be seconds old. That shows in its total, unless a bound keeps the total still.
-	if total, _ := p.group.MemoryTotal(); max(total-p.use.Total(), p.use.Total()-total) > reclaimStep || isBound(p.bound.Left()) && total > p.bound.Left()-reclaimStep {
-		p.use = p.useOfContainers(total)
+	before, bound := p.use, p.bound.Left()
+	total, _ := p.group.MemoryTotal()
+	// A pod with no cache to speak of cannot change without its total doing so.
+	if (total-p.total).Abs() > units.MiB || p.use.Cache > reclaimStep {
+		p.total = total
+		p.use, _ = p.group.MemoryUse()
+		// The pod's memory.stat can be seconds old. That shows in its total, unless a bound keeps the total still.
+		if (total-p.use.Total()).Abs() > reclaimStep || isBound(bound) && total > bound-reclaimStep {
+			p.use = p.useOfContainers(total)
+		}
 	}
-	p.pinned = min(p.pinned, p.use.Shmem)
-	if bound := p.bound.Left(); p.oom != nil && p.oom.Fired(bound) && isBound(bound) && now.Sub(p.killed) > killPatience {
+	if p.pinned = min(p.pinned, p.use.Shmem); p.oom != nil && p.oom.Fired(bound) && isBound(bound) && now.Sub(p.killed) > killPatience {
 		p.killed = now
 		p.reporter.killed(p.Log, stats.Kill{Victim: p.victim(max(before.Held(), p.use.Held())), Time: now,
 			Why: "it outgrew its bound of " + bound.String() + " before that could be raised: " + p.plan.Use.String()})

@@ -45,6 +45,12 @@ func boundsFor(seen Observation, budget, slack, target units.Bytes) Bounds {
 	return Bounds{level: level, slack: max(slack, level), tolerance: min(target/16, level/8)}
 }
 
+// Urgent reports whether a pod's bound cannot wait for a tick: it has much cache, or needs room. Near
+// the line the agent must not spend the little CPU that it gets on the others.
+func (b Bounds) Urgent(use cgroups.MemoryUse, has units.Bytes) bool {
+	return use.Cache >= b.level/2 || has > 0 && b.For(use, has) > has
+}
+
 // For returns a pod's bound. It is the one that the pod has, if that is near enough.
 func (b Bounds) For(use cgroups.MemoryUse, has units.Bytes) units.Bytes {
 	if b.level == 0 {
@@ -54,7 +60,7 @@ func (b Bounds) For(use cgroups.MemoryUse, has units.Bytes) units.Bytes {
 	if use.Cache < b.level/2 {
 		want, tolerance = use.Held()+b.slack, b.slack/4
 	}
-	if distance(want, has) <= tolerance {
+	if (want - has).Abs() <= tolerance {
 		return has
 	}
 	return want

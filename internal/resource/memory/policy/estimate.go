@@ -37,7 +37,7 @@ func (e *Estimator) Next(s Sample, tolerance units.Bytes) cgroups.MemoryUse {
 	use := e.anchor.advancedTo(s)
 	// Where memory takes the place of cache the total stays the same, and proves nothing.
 	displaced := s.Cache < e.anchor.Cache && use.Held() > s.Stat.Held()+tolerance
-	believable := distance(s.Total, s.Stat.Total()) <= tolerance && !displaced || s.Time.Sub(e.anchor.Time) > statAge
+	believable := (s.Total-s.Stat.Total()).Abs() <= tolerance && !displaced || s.Time.Sub(e.anchor.Time) > statAge
 	if e.anchor.Time.IsZero() || believable && e.changed.Equal(s.Time) || s.Time.Sub(e.changed) > statAge {
 		e.anchor = s
 		return s.Stat
@@ -54,5 +54,3 @@ func (s Sample) advancedTo(now Sample) cgroups.MemoryUse {
 	use.Active, use.Mapped = max(use.Active-lost, 0), max(use.Mapped-lost, 0)
 	return use
 }
-
-func distance(a, b units.Bytes) units.Bytes { return max(a-b, b-a) }

@@ -48,7 +48,7 @@ func (n Node) headroom() units.Bytes { return min(n.Allocatable-n.Pods.Held(), n
 
 // Differs reports whether a figure has moved by more than a step since another reading.
 func (n Node) Differs(before Node, step units.Bytes) bool {
-	moved := func(a, b units.Bytes) bool { return distance(a, b) > step }
+	moved := func(a, b units.Bytes) bool { return (a - b).Abs() > step }
 	return moved(n.Pods.Held(), before.Pods.Held()) || moved(n.Pods.Cache, before.Pods.Cache) ||
 		moved(n.Pods.Active, before.Pods.Active) || moved(n.Pods.Mapped, before.Pods.Mapped)
 }
