@@ -12,6 +12,7 @@ var fleet = view{
 			{allNodes.use(), allNodes.budget()},
 			{allNodes.slack(), allNodes.actions()},
 		}},
+		{"Memory", [][]panel{allNodes.memory()}},
 		{"Nodes", [][]panel{{
 			busiest("HP", "hp", "These nodes have the least room for BE work."),
 			busiest("BE", "be", "These nodes give the most to BE work."),

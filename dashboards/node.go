@@ -7,6 +7,7 @@ var node = view{
 			oneNode.headline(oneNode.count("HP pods", "High-priority pods at the end of the time range.", "hp_pods", "pods", `wclass="HP"`, false)),
 			{oneNode.use(), oneNode.budget()},
 		}},
+		{"Memory", [][]panel{oneNode.memory()}},
 		{"Feedback", [][]panel{
 			{oneNode.slack(), latency, oneNode.actions()},
 			{reasons, scheduler},

@@ -40,11 +40,14 @@ config:
     admissionDelay: 5s
     idlePriority: true
     mixedGuard: true
+  # These defaults are not written out: during an upgrade, agents that do not know a key would refuse the file.
+  # memory: {protect: true, headroom: auto}
   slo:
     namespaces: []
   cluster:
     nodeLabel: true
     batchCPU: false
+    # batchMemory: false
     events: true
   eviction:
     namespaces: []

@@ -4,11 +4,17 @@ kind: Job
 metadata:
   generateName: batch-
 spec:
-  # An eviction is not the Job's fault, and does not count against backoffLimit.
+  # To the Job, a kill for a service's memory looks like the pod's own OOM: exit code 137, and no
+  # condition. So both are retried, but only this often.
+  backoffLimit: 10
   podFailurePolicy:
     rules:
+      # An eviction is not the Job's fault, and does not count against backoffLimit.
       - action: Ignore
         onPodConditions: [{type: DisruptionTarget}]
+      # Any other failure is the program's own. Remove this rule to retry those too.
+      - action: FailJob
+        onExitCodes: {containerName: main, operator: NotIn, values: [137]}
   template:
     metadata:
       labels:
@@ -37,3 +43,5 @@ spec:
               memory: 64Mi
               # With cluster.batchCPU on, this makes the pod wait for a node with half a core to spare:
               # gleaner.dev/batch-cpu: 500
+              # And with cluster.batchMemory on, for one with the memory:
+              # gleaner.dev/batch-memory: 64Mi

@@ -69,6 +69,20 @@ groups:
         annotations:
           summary: "BE pods on {{ $labels.node }} have had next to no CPU for an hour."
           description: "Move them, or turn eviction on."
+      - alert: GleanerKillingForMemory
+        expr: sum by (node) (increase(gleaner_memory_kills_total[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "BE pods on {{ $labels.node }} have been killed for memory again and again for half an hour."
+          description: "A service may be leaking, or a victim restarts on this node. gleaner status names the last victims."
+      - alert: GleanerMemoryNotProtected
+        expr: max by (node) (gleaner_memory_protected) == 0 unless on (node) gleaner_mode{mode="observe"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Services on {{ $labels.node }} can be killed for BE pods' memory."
+          description: "The agent cannot measure, confine or kill there. gleaner status says why."
       - alert: GleanerConfigRefused
         expr: count(gleaner_config_valid == 0) > 0
         for: 5m
@@ -82,7 +96,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The agent on {{ $labels.node }} cannot write to the API server."
-          description: "The node's label and gleaner.dev/batch-cpu may be stale. Run gleaner doctor there."
+          description: "The node's label and offers may be stale. Run gleaner doctor there."
       - alert: GleanerStatsDropped
         expr: count(increase(gleaner_influx_dropped_points_total[10m]) > 0) > 0
         for: 15m

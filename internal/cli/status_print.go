@@ -27,6 +27,7 @@ func printStatus(out io.Writer, s *stats.Status) error {
 			l.Total, l.HP, l.BE, l.System, when(l.Stolen >= 1, fmt.Sprintf("%.0f%% stolen, ", l.Stolen)), s.Target))
 	}
 	g.row("Budget:", fmt.Sprintf("%v of %v (%s%s)", s.Budget, s.Pool, when(s.Action != stats.None, string(s.Action)+": "), s.Reason))
+	addMemory(&g, s)
 	g.row("Feedback:", describeFeedback(s.Feedback))
 	if sources := s.Sources; sources.OK+sources.Waiting+sources.Failing > 0 {
 		g.row("Sources:", fmt.Sprintf("%d ok, %d waiting for samples, %d failing", sources.OK, sources.Waiting, sources.Failing))
@@ -47,6 +48,30 @@ func printStatus(out io.Writer, s *stats.Status) error {
 	addActions(&g, s)
 	addContainers(&g, s)
 	return g.writeTo(out)
+}
+
+func addMemory(g *grid, s *stats.Status) {
+	m := s.Memory
+	if m == nil {
+		g.row("Memory:", "not protected")
+		return
+	} else if m.Use == nil {
+		g.row("Memory:", "unknown")
+		return
+	}
+	u, observing := m.Use, s.Mode == string(controller.Observe)
+	g.row("Memory:", list(
+		fmt.Sprintf("headroom %v of %v, target %v (HP %v, BE %v)", u.Headroom, u.Allocatable, u.Target, u.HPWorkingSet, u.BEWorkingSet),
+		when(u.Shortfall > 0, "short by "+u.Shortfall.String()),
+		when(m.Confined > 0, fmt.Sprintf("confined pods: %d", m.Confined)),
+		when(m.Kills > 0, fmt.Sprintf("kills: %d", m.Kills)),
+		when(observing && m.Action != stats.MemoryNone, "would "+string(m.Action))))
+	if len(m.Victims) > 0 {
+		g.row("Next:", fmt.Sprintf("%s/%s would go first, and holds %v", m.Victims[0].Namespace, m.Victims[0].Name, m.Victims[0].Held))
+	}
+	for _, kill := range m.LastKills {
+		g.row("Killed:", fmt.Sprintf("%s/%s, which held %v, %v ago: %s", kill.Namespace, kill.Name, kill.Held, max(s.Time.Sub(kill.Time), 0).Round(time.Second), kill.Why))
+	}
 }
 
 func describeFeedback(f stats.Feedback) string {
@@ -72,6 +97,7 @@ func describeCluster(c stats.Cluster) string {
 	return list(
 		cmp.Or(when(c.Open, "open"), "closed")+" to more BE pods",
 		when(c.BatchCPU > 0, "offers "+c.BatchCPU.String()+" of batch CPU"),
+		when(c.BatchMemory > 0, "offers "+c.BatchMemory.String()+" of batch memory"),
 		when(c.Evictions > 0, fmt.Sprintf("evictions: %d", c.Evictions)),
 		when(c.Errors > 0, fmt.Sprintf("%d of %d writes failed", c.Errors, c.Writes)))
 }
@@ -162,19 +188,23 @@ func quotaCell(quota units.Millicores) string { return cmp.Or(when(quota > 0, qu
 
 func printFleet(out io.Writer, answers []fleet.Answer) error {
 	var g grid
-	g.row("NODE", "MODE", "LOAD", "HP", "BE", "BUDGET", "BE PODS", "SLACK", "OPEN", "NOTE")
+	g.row("NODE", "MODE", "LOAD", "HP", "BE", "BUDGET", "BE PODS", "SLACK", "OPEN", "HEADROOM", "NOTE")
 	for _, answer := range answers {
 		s := answer.Status
 		if s == nil {
-			g.row(answer.Node, "-", "-", "-", "-", "-", "-", "-", "-", answer.Error)
+			g.row(answer.Node, "-", "-", "-", "-", "-", "-", "-", "-", "-", answer.Error)
 			continue
 		}
 		total, hp, be := "-", "-", "-"
 		if l := s.Load; l != nil {
 			total, hp, be = fmt.Sprintf("%.0f%%", l.Total), fmt.Sprintf("%.0f%%", l.HP), fmt.Sprintf("%.0f%%", l.BE)
 		}
+		headroom := "-"
+		if s.Memory != nil && s.Memory.Use != nil {
+			headroom = s.Memory.Use.Headroom.String()
+		}
 		g.row(answer.Node, s.Mode, total, hp, be, s.Budget.String(), strconv.Itoa(s.BEPods),
-			cmp.Or(when(s.Feedback.Rung != "", fmt.Sprintf("%.2f", s.Feedback.Slack)), "-"), cmp.Or(when(s.Cluster.Open, "yes"), "no"), noteOn(s))
+			cmp.Or(when(s.Feedback.Rung != "", fmt.Sprintf("%.2f", s.Feedback.Slack)), "-"), cmp.Or(when(s.Cluster.Open, "yes"), "no"), headroom, noteOn(s))
 	}
 	return g.writeTo(out)
 }

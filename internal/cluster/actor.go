@@ -54,13 +54,13 @@ type Actor struct {
 	// The rest belongs to Run.
 	last    tick
 	gate    gate
-	offer   offer
+	cpu     batchResource[units.Millicores]
+	memory  batchResource[units.Bytes]
 	evictor evictor
 	events  notices
 
-	label, batch      mark
+	label             mark
 	eventPace         pace
-	offered           units.Millicores
 	outdated, written *corev1.Node
 	// failing holds the kinds of write that fail, and whether for lack of permission.
 	failing map[string]bool
@@ -76,6 +76,7 @@ func New(o Options) (*Actor, error) {
 	a := &Actor{
 		node: o.Node, core: core, pods: o.Pods, log: o.Logger, now: time.Now,
 		records: make(chan *stats.Record, backlog), failing: map[string]bool{}, events: newNotices(),
+		cpu: newBatchCPU(), memory: newBatchMemory(),
 	}
 	a.Configure(o.Settings)
 	label, _ := o.Node.Label(enabledLabel)
@@ -127,7 +128,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 		s = Settings{Events: s.Events}
 	}
 	var pods []podtracker.Pod
-	if s.BatchCPU || len(s.Eviction.Namespaces) > 0 {
+	if s.BatchCPU || s.BatchMemory || len(s.Eviction.Namespaces) > 0 {
 		pods = a.pods.Snapshot().Pods
 	}
 	if record != nil {
@@ -135,7 +136,8 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 	}
 	// Only the latest record is acted on.
 	if len(a.records) == 0 {
-		a.keepResource(ctx, node, s.BatchCPU, requestedBy(pods))
+		a.cpu.keep(ctx, a, s.BatchCPU, node, pods)
+		a.memory.keep(ctx, a, s.BatchMemory, node, pods)
 		a.keepLabel(ctx, node, s.NodeLabel)
 		if record != nil {
 			a.evict(ctx, s.Eviction, pods)
@@ -145,7 +147,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 		}
 		a.writeEvents(ctx, node)
 	}
-	a.state.Open, a.state.BatchCPU, a.state.Denied = !a.gate.closed, a.offer.amount, a.denials(s)
+	a.state.Open, a.state.BatchCPU, a.state.BatchMemory, a.state.Denied = !a.gate.closed, a.cpu.offer.amount, a.memory.offer.amount, a.denials(s)
 	a.published.Store(new(a.state))
 }
 
@@ -172,14 +174,8 @@ func (a *Actor) decide(s Settings, node *corev1.Node, pods []podtracker.Pod) {
 		a.events.act(t.Time, n)
 	}
 
-	if s.BatchCPU {
-		if capacity, _, _ := batchCPUOf(node); a.offer.due.IsZero() && max(capacity, requestedBy(pods)) > 0 {
-			a.offer = inherit(capacity, t.Time)
-		}
-		a.offer = a.offer.next(t, requestedBy(pods))
-	} else {
-		a.offer = offer{}
-	}
+	a.cpu.decide(t, s.BatchCPU, node, pods)
+	a.memory.decide(t, s.BatchMemory, node, pods)
 
 	if len(s.Eviction.Namespaces) > 0 {
 		a.evictor = a.evictor.next(s.Eviction, t, pods)

@@ -19,7 +19,7 @@ func TestABurstyDay(t *testing.T) {
 		s.record.Pool, s.record.Size = cores*units.Core, cores*units.Core
 		var (
 			g                                 gate
-			o                                 offer
+			o                                 offer[units.Millicores]
 			jobs                              []int // the seconds at which they end
 			burstEnds, flips, crossings, open int
 			changes, overdrawn, wrong         int
@@ -50,7 +50,7 @@ func TestABurstyDay(t *testing.T) {
 			if g = g.next(now); g.closed != wasClosed {
 				flips, flipped = flips+1, append(flipped, now.Time)
 			}
-			if o = o.next(now, 0); o.amount != before.amount {
+			if o = o.next(now, cpuSupply(now), 0); o.amount != before.amount {
 				changes, changed = changes+1, append(changed, now.Time)
 			}
 			if full != (now.Room.Left < closeBelow) {

@@ -75,6 +75,8 @@ const (
 	// Actions and conditions each get a burst of Events, and then one for each refill.
 	eventBurst  = 10
 	eventRefill = time.Minute
+	// Kills have a burst of their own, so that each owner on a full node is told.
+	killBurst, killRefill = 250, 10 * time.Second
 	// A condition is news again once it has been away for forgetAfter.
 	forgetAfter = 10 * time.Minute
 	// A pod that starts or ends can be out of reach for a moment.
@@ -97,15 +99,15 @@ func nameOf(pod podtracker.Pod) types.NamespacedName {
 
 // notices decides what is worth an Event.
 type notices struct {
-	queue               []notice
-	actions, conditions *rate.Limiter
-	standing            map[subject]condition
+	queue                      []notice
+	actions, conditions, kills *rate.Limiter
+	standing                   map[subject]condition
 }
 
 func newNotices() notices {
 	return notices{
 		actions: rate.NewLimiter(rate.Every(eventRefill), eventBurst), conditions: rate.NewLimiter(rate.Every(eventRefill), eventBurst),
-		standing: map[subject]condition{},
+		kills: rate.NewLimiter(rate.Every(killRefill), killBurst), standing: map[subject]condition{},
 	}
 }
 
@@ -140,7 +142,7 @@ func (n *notices) add(now time.Time, what notice, from *rate.Limiter) bool {
 		return false
 	}
 	what.at = now
-	n.queue = append(n.queue[max(len(n.queue)+1-2*eventBurst, 0):], what)
+	n.queue = append(n.queue[max(len(n.queue)+1-2*eventBurst-killBurst, 0):], what)
 	return true
 }
 
@@ -158,6 +160,7 @@ func (n *notices) read(t tick) {
 	if t.observing() {
 		return
 	}
+	n.readMemory(t)
 	if t.Feedback.NotTheCause {
 		n.hold(t.Time, notice{reason: "BENotTheCause", message: fmt.Sprintf(
 			"%s did not recover with best-effort pods at their minimum, so they get their CPU back: its slack is %.2f", t.Feedback.App, t.Feedback.Slack)}, 0)

@@ -20,8 +20,6 @@ import (
 )
 
 const (
-	// criticalPriority is that of system-cluster-critical. No user's class reaches it.
-	criticalPriority = 2_000_000_000
 	// A starved pod is reported as such only during relief, which comes with gaps.
 	reliefGap = 30 * time.Second
 	// useMemory is how far back a pod's use counts. It has to reach before the cut to the minimum.
@@ -43,7 +41,7 @@ type evictor struct {
 	leaving   types.UID
 	notBefore time.Time
 
-	violated, met evidence
+	violated, met, short evidence
 	// violatedSince is when violated was last nothing.
 	violatedSince time.Time
 	// forSLO counts the evictions since slack last rose above best, the most at any eviction before.
@@ -67,15 +65,21 @@ type history struct {
 
 // verdict is a pod to evict.
 type verdict struct {
-	pod    podtracker.Pod
-	why    string
-	forSLO bool
+	pod   podtracker.Pod
+	why   string
+	cause cause
 }
 
+type cause int
+
+const (
+	forStarvation cause = iota
+	forViolation
+	forMemory
+)
+
 func (s Eviction) permits(pod podtracker.Pod) bool {
-	static := pod.Owner.Kind == "Node"
-	return pod.Class == podtracker.BE && slices.Contains(s.Namespaces, pod.Namespace) && !pod.Terminating && !pod.Watched &&
-		!static && pod.Owner.Kind != "DaemonSet" && pod.Priority < criticalPriority
+	return pod.Expendable() && slices.Contains(s.Namespaces, pod.Namespace) && !pod.Terminating
 }
 
 // next takes note of a tick.
@@ -91,6 +95,9 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 		if t.Feedback.Rung != "" && !t.Feedback.Violated() {
 			e.met = e.met.add(t.elapsed)
 		}
+	}
+	if e.short = min(e.short.add(t.elapsed), evidence(evictAfterShort)); t.memoryUse().Shortfall == 0 {
+		e.short = 0
 	}
 	if e.met.reaches(s.AfterViolation) {
 		e.forSLO, e.met = 0, 0
@@ -144,6 +151,9 @@ func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool)
 	if t.Time.Before(e.notBefore) || slices.ContainsFunc(pods, func(pod podtracker.Pod) bool { return pod.UID == e.leaving }) {
 		return verdict{}, false
 	}
+	if v, ok := e.pickForMemory(s, t, pods); ok {
+		return v, true
+	}
 	forSLO := t.blamed() && e.violated.reaches(s.AfterViolation) && !e.gaveUp(t)
 	var candidates []podtracker.Pod
 	for _, pod := range pods {
@@ -156,9 +166,10 @@ func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool)
 	if len(candidates) == 0 {
 		return verdict{}, false
 	}
-	v := verdict{pod: slices.MinFunc(candidates, e.order), forSLO: forSLO}
+	v := verdict{pod: slices.MinFunc(candidates, e.order)}
 	v.why = fmt.Sprintf("it has been starved of CPU for %v", t.Time.Sub(e.pods[v.pod.UID].starvedSince).Round(time.Second))
 	if forSLO {
+		v.cause = forViolation
 		v.why = fmt.Sprintf("%s has missed its SLO for %v", t.Feedback.App, t.Time.Sub(e.violatedSince).Round(time.Second))
 	}
 	return v, true
@@ -174,9 +185,10 @@ func (e evictor) order(a, b podtracker.Pod) int {
 func (e *evictor) evicted(s Eviction, t tick, v verdict) {
 	e.leaving, e.notBefore = v.pod.UID, t.Time.Add(s.Cooldown)
 	switch {
-	case v.forSLO && (e.forSLO == 0 || t.Feedback.Slack >= e.best+improvement):
+	case v.cause == forMemory:
+	case v.cause == forViolation && (e.forSLO == 0 || t.Feedback.Slack >= e.best+improvement):
 		e.forSLO, e.best = 1, t.Feedback.Slack
-	case v.forSLO:
+	case v.cause == forViolation:
 		e.forSLO++
 	case e.firstStarved.IsZero():
 		e.firstStarved = t.Time

@@ -1,24 +1,23 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/rest"
 
 	"gleaner.dev/gleaner/internal/kube"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/units"
 )
 
 // enabledLabel on a Node says whether it takes more BE pods.
 const enabledLabel = "hyperpilot.io/be-enabled"
 
-// mark is the state of the label, or of the resource.
+// mark is the state of the label, or of a resource.
 type mark struct {
 	pace
 	// cleared is set once a mark that is switched off has gone. If it comes back, it is not the agent's.
@@ -56,7 +55,7 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 		want = new(strconv.FormatBool(!a.gate.closed))
 		needed = found != *want
 	}
-	if a.label.ready(a.now(), needed, on && a.last.stopped()) {
+	if a.label.ready(a.now(), needed, on && (a.last.stopped() || a.last.shortOfMemory())) {
 		// The pace has taken note of an error, and the request has logged it.
 		_ = a.write(ctx, &a.label, labelling, func(ctx context.Context) (*corev1.Node, error) {
 			return a.node.SetLabel(ctx, enabledLabel, want)
@@ -64,37 +63,7 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 	}
 }
 
-func (a *Actor) keepResource(ctx context.Context, node *corev1.Node, on bool, requested units.Millicores) {
-	capacity, allocatable, has := batchCPUOf(node)
-	a.batch.cleared = !on && (a.batch.cleared || !has)
-	var want *resource.Quantity
-	needed, urgent := !a.batch.cleared, false
-	if on {
-		amount := max(a.offer.amount, requested)
-		want = resource.NewQuantity(int64(amount), resource.DecimalSI)
-		needed = a.offer.made && (!has || capacity != amount || allocatable != amount)
-		// A kubelet that takes its node for a new one zeroes the resource, and then fails the pods that ask for it.
-		urgent = min(capacity, allocatable) < max(requested, 1)
-	}
-	if !a.batch.ready(a.now(), needed, urgent) {
-		return
-	}
-	err := a.write(ctx, &a.batch, offering, func(ctx context.Context) (*corev1.Node, error) {
-		return a.node.SetResource(ctx, podtracker.BatchCPU, want)
-	})
-	// Jitter and retries must not bring the next change closer than a minute.
-	if err == nil && on && a.offer.amount != a.offered {
-		a.offered, a.offer.due = a.offer.amount, a.now().Add(offerEvery)
-	}
-}
-
-func batchCPUOf(node *corev1.Node) (capacity, allocatable units.Millicores, has bool) {
-	c, inCapacity := node.Status.Capacity[podtracker.BatchCPU]
-	a, inAllocatable := node.Status.Allocatable[podtracker.BatchCPU]
-	return units.Millicores(c.Value()), units.Millicores(a.Value()), inCapacity || inAllocatable
-}
-
-// Remove takes the label and the resource off the node. Call it once Run has returned.
+// Remove takes the label and the resources off the node. Call it once Run has returned.
 func (a *Actor) Remove(ctx context.Context) error {
 	// The permission may be about to go, so the first attempt does not wait for a fresh view. The
 	// second is for a write that the view has missed.
@@ -111,7 +80,7 @@ func (a *Actor) Remove(ctx context.Context) error {
 	return err
 }
 
-// Restore takes the label and the resource off a node that has no agent. If the API server is away,
+// Restore takes the label and the resources off a node that has no agent. If the API server is away,
 // the error is [kube.ErrUnreachable].
 func Restore(ctx context.Context, config *rest.Config, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
@@ -127,20 +96,25 @@ func Restore(ctx context.Context, config *rest.Config, name string) error {
 	return strip(ctx, node, found)
 }
 
-// strip sends its two requests side by side.
+// strip sends its requests side by side.
 func strip(ctx context.Context, node *kube.Node, found *corev1.Node) error {
 	var requests sync.WaitGroup
-	var label, resource error
+	var errs [3]error
+	remove := func(i int, what string, patch func() (*corev1.Node, error)) {
+		requests.Go(func() {
+			if _, err := patch(); err != nil {
+				errs[i] = fmt.Errorf("remove the %s: %w", what, err)
+			}
+		})
+	}
 	if _, has := found.Labels[enabledLabel]; has {
-		requests.Go(func() { _, label = node.SetLabel(ctx, enabledLabel, nil) })
+		remove(0, "label "+enabledLabel, func() (*corev1.Node, error) { return node.SetLabel(ctx, enabledLabel, nil) })
 	}
-	if _, _, has := batchCPUOf(found); has {
-		requests.Go(func() { _, resource = node.SetResource(ctx, podtracker.BatchCPU, nil) })
+	for i, name := range []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory} {
+		if _, _, has := amountsOf[int64](found, name); has {
+			remove(1+i, "resource "+string(name), func() (*corev1.Node, error) { return node.SetResource(ctx, name, nil) })
+		}
 	}
-	if requests.Wait(); label != nil {
-		return fmt.Errorf("remove the label %s: %w", enabledLabel, label)
-	} else if resource != nil {
-		return fmt.Errorf("remove the resource %s: %w", podtracker.BatchCPU, resource)
-	}
-	return nil
+	requests.Wait()
+	return cmp.Or(errs[:]...)
 }

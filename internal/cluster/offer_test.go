@@ -9,11 +9,11 @@ import (
 )
 
 func TestTheOfferFollowsTheServices(t *testing.T) {
-	s, o := newStory(), offer{}
+	s, o := newStory(), offer[units.Millicores]{}
 	var requested units.Millicores
 	after := func(span time.Duration, want units.Millicores, why string) {
 		t.Helper()
-		s.play(span, func(now tick) { o = o.next(now, requested) })
+		s.play(span, func(now tick) { o = o.next(now, cpuSupply(now), requested) })
 		if o.amount != want {
 			t.Fatalf("%s: the offer is %v, not %v", why, o.amount, want)
 		}

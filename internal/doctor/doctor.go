@@ -92,6 +92,7 @@ func Run(ctx context.Context, options Options) []Finding {
 		{"kernel", e.checkKernel, e.Host == nil},
 		{"cgroups", e.checkCgroups, e.Host == nil},
 		{"runtime", e.checkRuntime, e.Host == nil},
+		{"memory", e.checkMemory, e.Host == nil},
 		{"rbac", e.checkRBAC, true},
 		{"policy", e.checkPolicy, true},
 		{"influxdb", e.checkInflux, false},

@@ -71,6 +71,9 @@ func (e *exam) needs() []need {
 	if settings.BatchCPU {
 		needs = append(needs, need{patchStatus, Failure, "nodes offer no batch CPU", "cluster.batchCPU"})
 	}
+	if settings.BatchMemory {
+		needs = append(needs, need{patchStatus, Failure, "nodes offer no batch memory", "cluster.batchMemory"})
+	}
 	if settings.Events {
 		needs = append(needs, need{access{Verb: "create", Resource: "events"}, Warning, "it posts no Events", "cluster.events"})
 	}

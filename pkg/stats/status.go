@@ -72,7 +72,7 @@ func (s *Status) Troubles() (troubles []Trouble) {
 		add(false, "calls to %s fail", s.Platform.Runtime)
 	}
 	if s.Memory != nil {
-		if s.Memory.Problem != "" {
+		if s.Memory.Problem != "" && s.Mode != "observe" {
 			add(false, "memory is not fully protected: %s", s.Memory.Problem)
 		}
 		for _, pod := range s.Memory.Pinned {

@@ -3,8 +3,13 @@
 {{- if and $nodeWrites (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version) }}
 {{- fail (printf "nodeWrites needs the ValidatingAdmissionPolicy of Kubernetes 1.30, and this is %s: set nodeWrites=false" .Capabilities.KubeVersion.Version) }}
 {{- end }}
-{{- if and (dig "cluster" "batchCPU" false .Values.config) (not $nodeWrites) }}
-{{- fail "config.cluster.batchCPU needs nodeWrites, and a profile other than read-only" }}
+{{- range list "batchCPU" "batchMemory" }}
+{{- if and (dig "cluster" . false $.Values.config) (not $nodeWrites) }}
+{{- fail (printf "config.cluster.%s needs nodeWrites, and a profile other than read-only" .) }}
+{{- end }}
+{{- end }}
+{{- if and (dig "cluster" "batchMemory" false .Values.config) (not (dig "memory" "protect" true .Values.config)) }}
+{{- fail "config.cluster.batchMemory needs config.memory.protect" }}
 {{- end }}
 {{- if and (eq .Values.profile "read-only") (dig "eviction" "namespaces" list .Values.config) }}
 {{- fail "the profile read-only evicts nothing: empty config.eviction.namespaces, or choose another profile" }}

@@ -21,7 +21,7 @@ rules:
     resources: [namespaces]
     verbs: [list, watch]
   {{- if include "gleaner.nodeWrites" . }}
-  # The admission policy confines this to the agent's own Node, label and resource.
+  # The admission policy confines this to the agent's own Node, label and resources.
   # The second verb allows nothing: the policy knows the agent by it.
   - apiGroups: [""]
     resources: [nodes, nodes/status]
