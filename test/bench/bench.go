@@ -25,6 +25,8 @@ type Plan struct {
 	// time. Dense adds its footprint on a node of 250 pods.
 	Cost, Dense bool
 	Added       []Contender
+	// MemoryTrials, if not 0, adds the cases of memory, with so many trials of each growth.
+	MemoryTrials int
 }
 
 type bench struct {
@@ -52,6 +54,9 @@ func Measure(r *rig.Rig, plan Plan, progress func(Results)) Results {
 	if plan.Feedback {
 		results.Feedback = measureFeedback(r)
 		progress(results)
+	}
+	if plan.MemoryTrials > 0 {
+		results.Memory = measureMemory(r, plan.MemoryTrials)
 	}
 	if plan.Cost {
 		results.Cost = measureCost(r, plan)

@@ -13,6 +13,7 @@ type Results struct {
 	Machine  Machine      `json:"machine"`
 	Cells    []Cell       `json:"cells"`
 	Feedback *Feedback    `json:"feedback,omitempty"`
+	Memory   *Memory      `json:"memory,omitempty"`
 	Cost     *cost.Result `json:"cost,omitempty"`
 }
 

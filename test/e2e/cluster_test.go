@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -73,9 +75,8 @@ func batchCPUIs(r *rig.Rig, least, most units.Millicores) func() error {
 func nodeIsUnmarked(r *rig.Rig) func() error {
 	return nodeMeets(r, func(n *corev1.Node) error {
 		_, labelled := n.Labels[beEnabled]
-		_, inCapacity := n.Status.Capacity[batchCPU]
-		_, inAllocatable := n.Status.Allocatable[batchCPU]
-		return rig.Want(!labelled && !inCapacity && !inAllocatable, "it has %v, %v and %v", n.Labels, n.Status.Capacity, n.Status.Allocatable)
+		offers := strings.Contains(fmt.Sprint(n.Status.Capacity, n.Status.Allocatable), "gleaner.dev/")
+		return rig.Want(!labelled && !offers, "it has %v, %v and %v", n.Labels, n.Status.Capacity, n.Status.Allocatable)
 	})
 }
 
@@ -101,7 +102,16 @@ func awaitEvent(r *rig.Rig, name, reason string) (event corev1.Event) {
 }
 
 // exampleJob creates deploy/examples/job.yaml with a workload that sleeps, and returns its pod.
-func exampleJob(r *rig.Rig, request units.Millicores) (p *rig.Pod) {
+func exampleJob(r *rig.Rig, request units.Millicores) *rig.Pod {
+	r.Helper()
+	return exampleJobWith(r, func(_ *batchv1.Job, main *corev1.Container) {
+		if request > 0 {
+			main.Resources.Limits[batchCPU] = *resource.NewQuantity(int64(request), resource.DecimalSI)
+		}
+	})
+}
+
+func exampleJobWith(r *rig.Rig, edit func(*batchv1.Job, *corev1.Container)) (p *rig.Pod) {
 	r.Helper()
 	text, err := os.ReadFile(r.Manifest("examples/job.yaml"))
 	r.Must(err)
@@ -110,9 +120,7 @@ func exampleJob(r *rig.Rig, request units.Millicores) (p *rig.Pod) {
 	job.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(1))
 	main := &job.Spec.Template.Spec.Containers[0]
 	main.Image, main.Command = node.WorkloadImage, nil
-	if request > 0 {
-		main.Resources.Limits[batchCPU] = *resource.NewQuantity(int64(request), resource.DecimalSI)
-	}
+	edit(job, main)
 	job, err = r.Client.BatchV1().Jobs("default").Create(r.Ctx, job, metav1.CreateOptions{})
 	r.Must(err)
 	r.Cleanup(func() {

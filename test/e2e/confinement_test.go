@@ -19,6 +19,7 @@ import (
 const (
 	labelPatch    = `{"metadata":{"labels":{"` + beEnabled + `":"false"}}}`
 	resourcePatch = `{"status":{"capacity":{"gleaner.dev/batch-cpu":"700"},"allocatable":{"gleaner.dev/batch-cpu":"700"}}}`
+	memoryPatch   = `{"status":{"capacity":{"gleaner.dev/batch-memory":"1Gi"},"allocatable":{"gleaner.dev/batch-memory":"1Gi"}}}`
 )
 
 // patchWith returns what patches a Node with a token, as a dry run: admission sees it all the same.
@@ -43,7 +44,9 @@ func isConfined(r *rig.Rig, p *rig.Pod, other string) {
 	patch := patchWith(r, r.Sh(`cat /var/lib/kubelet/pods/$1/volumes/kubernetes.io~projected/kube-api-access-*/token`, string(p.Object().UID)))
 	r.Eventually("another Node is refused", func() error { return refusedByPolicy(patch(other, labelPatch), "only the Node that it runs on") })
 	r.Must(refusedByPolicy(patch(other, resourcePatch, "status"), "only the Node that it runs on"))
+	r.Must(refusedByPolicy(patch(other, memoryPatch, "status"), "only the Node that it runs on"))
 	r.Must(patch(r.Name, labelPatch))
+	r.Must(patch(r.Name, memoryPatch, "status"))
 	r.Must(patch(r.Name, resourcePatch, "status"))
 
 	const label, resource, anything = "no label but", "no resource but", "nothing of a Node but"
@@ -104,6 +107,7 @@ func confinement(r *rig.Rig) {
 	expect(r, agent.Said("no permission to label the node") == 1, "the agent said:\n%s", agent.Log())
 
 	r.Kube("patch", "node", r.Name, "--subresource=status", "--type=merge", "-p", resourcePatch)
+	r.Kube("patch", "node", r.Name, "--subresource=status", "--type=merge", "-p", memoryPatch)
 	r.Undeploy()
 	r.Kube("delete", "-f", r.Manifest("daemonset.yaml"), "--ignore-not-found", "--wait=false")
 	r.Must(beEnabledIs(r, "true")())

@@ -61,7 +61,11 @@ type dockerPod struct {
 	limit       units.Millicores
 }
 
-func startDockerPod(r *rig.Rig) dockerPod {
+// startDockerPod runs the workload with args, or has it spin.
+func startDockerPod(r *rig.Rig, args ...string) dockerPod {
+	if args == nil {
+		args = []string{"spin"}
+	}
 	p := dockerPod{r: r, limit: 12 * r.Minimum()}
 	p.Pod = barePod(r, dockerNode, rig.NewPod("docker").BE().CPU(200, p.limit))
 	stopService(r, node.Kubelet) // It would remove the cgroup of a pod that is not its own.
@@ -74,7 +78,7 @@ func startDockerPod(r *rig.Rig) dockerPod {
 		return id
 	}
 	p.sandbox = run("POD", node.WorkloadImage)
-	p.id = run(rig.MainContainer, "--cpu-period=50000", fmt.Sprint("--cpu-quota=", int64(p.limit)*50), node.WorkloadImage, "spin")
+	p.id = run(rig.MainContainer, append([]string{"--cpu-period=50000", fmt.Sprint("--cpu-quota=", int64(p.limit)*50), node.WorkloadImage}, args...)...)
 	return p
 }
 

@@ -99,13 +99,27 @@ func (s Spec) Memory(request, limit units.Bytes) Spec {
 			*list = corev1.ResourceList{}
 		}
 		if amount > 0 {
-			(*list)[corev1.ResourceMemory] = *resource.NewQuantity(int64(amount), resource.BinarySI)
+			(*list)[corev1.ResourceMemory] = Quantity(amount)
 		}
 	}
 	set(&s.Main().Resources.Requests, request)
 	set(&s.Main().Resources.Limits, limit)
 	return s
 }
+
+// Quantity converts an amount.
+func Quantity(amount units.Bytes) resource.Quantity {
+	return *resource.NewQuantity(int64(amount), resource.BinarySI)
+}
+
+// ResizeMemory changes the first container's memory limit in place.
+func (p *Pod) ResizeMemory(limit units.Bytes) {
+	p.r.Helper()
+	p.patch(fmt.Sprintf(`{"spec":{"containers":[{"name":%q,"resources":{"limits":{"memory":"%d"}}}]}}`, MainContainer, limit), "resize")
+}
+
+// ClearDisk removes the files of [Spec.OnDisk], and so their cache.
+func (r *Rig) ClearDisk() { r.Sh(`rm -f "$1"/*`, node.ScratchDir) }
 
 // OnDisk mounts a folder of the node's disk, which all such pods share. An emptyDir is in memory on a namespace node.
 func (s Spec) OnDisk() Spec {
@@ -134,11 +148,17 @@ type Holder struct {
 func (r *Rig) StartHolders(specs ...Spec) (holders []*Holder) {
 	r.Helper()
 	for _, p := range r.StartAll(specs...) {
-		h := &Holder{p, fmt.Sprintf("%s:%d", p.Object().Status.PodIP, report.MemoryPort)}
-		r.Eventually(p.Name+" holds its memory", h.Answers)
-		holders = append(holders, h)
+		holders = append(holders, r.HolderOf(p))
 	}
 	return holders
+}
+
+// HolderOf waits until a running pod of [Holding] holds its memory.
+func (r *Rig) HolderOf(p *Pod) *Holder {
+	r.Helper()
+	h := &Holder{p, fmt.Sprintf("%s:%d", p.Object().Status.PodIP, report.MemoryPort)}
+	r.Eventually(p.Name+" holds its memory", h.Answers)
+	return h
 }
 
 // Answers checks that the pod's process is there.

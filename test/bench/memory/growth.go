@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// Filled is the share of allocatable memory that is in use before a service grows.
+	// Filled is the share of allocatable memory that BE pods hold before a service grows.
 	Filled units.Percent = 85
-	// overhead is about what a pod of the workload holds besides its heap.
-	overhead = 5 * units.MiB
+	// overhead is a little less than what a pod of the workload holds besides its heap.
+	overhead = 2 * units.MiB
 )
 
 // Case is one way in which a service grows.
@@ -129,26 +129,20 @@ func (s *Stage) bePod(c Case) rig.Spec {
 
 // Alive reports whether a BE pod still has its heap. One that is starved of CPU would not answer.
 func (s *Stage) Alive(h *rig.Holder) bool {
-	return s.r.MemoryTotal(h.Dir) > s.Allocatable.Share(Filled)/units.Bytes(s.last.Pods)/2
+	return s.heldIn(h.Dir) > s.Allocatable.Share(Filled)/units.Bytes(s.last.Pods)/2
 }
 
 // Grow has the service grow, and stay so for a while. It needs neither the API server nor the runtime.
 func (s *Stage) Grow(stay time.Duration) Trial {
 	r := s.r
-	held := func() (sum units.Bytes) {
-		for _, h := range s.BE {
-			sum += r.MemoryTotal(h.Dir)
-		}
-		return sum
-	}
-	before, peakFile := held(), "memory.max_usage_in_bytes"
-	trial := Trial{Pod: before / units.Bytes(len(s.BE)), Needed: s.Growth() - (s.Allocatable - s.used())}
+	before, peakFile := s.held(), "memory.max_usage_in_bytes"
+	trial := Trial{Pod: before / units.Bytes(len(s.BE)), Needed: s.Growth() - (s.Allocatable - s.heldIn(r.Kubepods))}
 	hasPeak := !r.V2 && r.WriteFile(r.Ctx, r.MemoryFile(r.Kubepods, peakFile), []byte("0")) == nil
 	began := time.Now()
 	err := s.Service.Hold(s.Growth(), s.last.Rate)
 	trial.Rate = units.Bytes(float64(s.Growth()) / time.Since(began).Seconds())
 	time.Sleep(stay)
-	trial.Survived, trial.Lost = err == nil && s.Service.Answers() == nil, max(before-held(), 0)
+	trial.Survived, trial.Lost = err == nil && s.Service.Answers() == nil, max(before-s.held(), 0)
 	if hasPeak {
 		peak, err := r.MemoryValue(r.Kubepods, peakFile)
 		limit, _ := r.MemoryValue(r.Kubepods, "memory.limit_in_bytes")
@@ -158,10 +152,18 @@ func (s *Stage) Grow(stay time.Duration) Trial {
 	return trial
 }
 
-// used returns the memory of all pods, less their cache.
-func (s *Stage) used() units.Bytes {
+// held returns the memory of the BE pods.
+func (s *Stage) held() (sum units.Bytes) {
+	for _, h := range s.BE {
+		sum += s.heldIn(h.Dir)
+	}
+	return sum
+}
+
+// heldIn returns a cgroup's memory without its cache.
+func (s *Stage) heldIn(dir string) units.Bytes {
 	r := s.r
-	return r.MemoryTotal(r.Kubepods) - r.MemoryStat(r.Kubepods, "active_file", "active_file") - r.MemoryStat(r.Kubepods, "inactive_file", "inactive_file")
+	return r.MemoryTotal(dir) - r.MemoryStat(dir, "active_file", "active_file") - r.MemoryStat(dir, "inactive_file", "inactive_file")
 }
 
 // Clear removes every pod of the stage.

@@ -99,7 +99,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender takes a load that changes")
 	// 75 s resolve a ratio of p99 to between 8 and 35%, and half of that takes four times as long.
 	flags.DurationVar(&o.plan.Limit, "for", 45*time.Second, "the longest that a comparison at a steady load goes on")
-	only := flags.String("only", "", "measure only latency, feedback or cost")
+	only := flags.String("only", "", "measure only latency, feedback, cost or memory")
+	trials := flags.Int("trials", 9, "with -only memory, how often a service grows in each of the 12 cases")
 	flags.BoolVar(&o.plan.Dense, "dense", false, "measure the cost at 250 pods too")
 	kind := flags.String("kind", string(node.Namespace), "the node: namespace or virtual")
 	flags.StringVar(&o.out, "out", "dist/bench", "the folder for the results")
@@ -109,8 +110,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag: quote a value that has spaces", flags.Arg(0))
 	}
-	if o.plan.Rounds < 1 || o.plan.Limit < time.Second {
-		return o, errors.New("-rounds must be 1 or more, and -for 1s or more")
+	if o.plan.Rounds < 1 || *trials < 1 || o.plan.Limit < time.Second {
+		return o, errors.New("-rounds and -trials must be 1 or more, and -for 1s or more")
 	}
 	for i, c := range added {
 		if slices.Contains(builtin, c.Name) || slices.ContainsFunc(added[:i], func(other bench.Contender) bool { return other.Name == c.Name }) {
@@ -141,9 +142,11 @@ func parse(args []string, usage io.Writer) (options, error) {
 		o.plan.Feedback, o.plan.Trials = true, nil
 	case "cost":
 		o.plan.Cost, o.plan.Trials = true, nil
+	case "memory":
+		o.plan.MemoryTrials, o.plan.Trials = *trials, nil
 	case "latency":
 	default:
-		return o, fmt.Errorf("-only is %q: use latency, feedback or cost", *only)
+		return o, fmt.Errorf("-only is %q: use latency, feedback, cost or memory", *only)
 	}
 	if o.plan.Cost && o.kind != node.Namespace {
 		return o, errors.New("cost is measured on the namespace node only: emulation distorts it")

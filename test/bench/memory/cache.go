@@ -1,0 +1,53 @@
+package memory
+
+import (
+	"fmt"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/rig"
+	"gleaner.dev/gleaner/test/workload/report"
+)
+
+// CacheStage is a service that serves from a mapped file, and a BE pod that can stream one larger than memory.
+type CacheStage struct {
+	r        *rig.Rig
+	Size     units.Bytes
+	Service  *rig.Pod
+	Streamer *rig.Holder
+	streamed units.Bytes
+}
+
+// NewCacheStage gives the service a third of the node. The streamer has the given limit, or none at 0.
+func NewCacheStage(r *rig.Rig, allocatable, size, limit units.Bytes) *CacheStage {
+	r.Helper()
+	const file = rig.DiskDir + "/index"
+	s := &CacheStage{r: r, Size: size / units.MiB * units.MiB, streamed: allocatable * 4 / 3}
+	s.Streamer = r.StartHolders(rig.Holding("streamer", 0).BE().OnDisk().CPU(50, 0).Memory(32*units.MiB, limit))[0]
+	r.Must(s.Streamer.Write(file, s.Size))
+	s.Service = r.Start(rig.NewPod("service", "serve", "-work=200us", "-map="+file).OnDisk().CPU(units.Core/2, 0).Memory(s.Size+64*units.MiB, 0))
+	r.Eventually("the service has its file in memory", func() error { return rig.Want(s.Kept() > 99, "it has %v", s.Kept()) })
+	return s
+}
+
+// Stream starts the streamer.
+func (s *CacheStage) Stream() { s.r.Must(s.Streamer.Stream(rig.DiskDir+"/stream", s.streamed)) }
+
+// Kept returns how much of the service's file is in memory.
+func (s *CacheStage) Kept() units.Percent {
+	return min(100*units.Percent(s.r.MemoryStat(s.Service.Dir, "mapped_file", "file_mapped"))/units.Percent(s.Size), 100)
+}
+
+// Load sends the service requests for a while.
+func (s *CacheStage) Load(span time.Duration) report.Latency {
+	s.r.Helper()
+	latency, err := report.Parse(s.r.Sh(`workload load -target "$1" -rate 500 -for "$2"`, s.Service.Object().Status.PodIP, fmt.Sprint(span)))
+	s.r.Must(err)
+	return latency
+}
+
+// Clear removes the pods and their files.
+func (s *CacheStage) Clear() {
+	s.r.Remove(s.Service, s.Streamer.Pod)
+	s.r.ClearDisk()
+}
