@@ -47,7 +47,7 @@ spec:
             - {name: GOMAXPROCS, value: "4"}
             - {name: JAVA_TOOL_OPTIONS, value: "-XX:ActiveProcessorCount=4"}
             - {name: CARGO_BUILD_JOBS, value: "4"}
-          # Memory is not lent: request all that a build needs.
+          # A build is killed if a service needs the memory, and the runner restarts. Have your CI retry it.
           resources:
             requests: {cpu: 50m, memory: 4Gi}
             limits: {memory: 4Gi}

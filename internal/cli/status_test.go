@@ -31,8 +31,13 @@ func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
 	agent.Add(&stats.Record{
 		Time: now, Node: "node-1", Mode: "enforce", HPPods: 1, BEPods: 2,
 		Sources: stats.Sources{OK: 1, Failing: 1, Problems: []stats.Problem{{Namespace: "a", Pod: "api", Cause: "it said\nBudget:\t\x1b[2Jfine"}}},
-		Cluster: stats.Cluster{BatchCPU: 1500, Writes: 4, Errors: 1, Denied: []string{"create events"}},
-		Config:  stats.Config{Reloads: 2, Refused: "line 3: no such key"},
+		Cluster: stats.Cluster{BatchCPU: 1500, BatchMemory: 512 << 20, Writes: 4, Errors: 1, Denied: []string{"create events"}},
+		Memory: &stats.Memory{
+			Use:      &stats.MemoryUse{Allocatable: 16 << 30, Headroom: 1500 << 20, Target: 2 << 30, Shortfall: 548 << 20, HPWorkingSet: 12 << 30, BEWorkingSet: 2 << 30},
+			Confined: 2, Kills: 1, Victims: []stats.Victim{{Namespace: "ci", Name: "job", Held: 1 << 30}}, Pinned: []stats.Victim{{Namespace: "ci", Name: "vm", Held: 1 << 29}},
+			LastKills: []stats.Kill{{Victim: stats.Victim{Namespace: "ci", Name: "vm", Held: 1 << 30}, Time: now.Add(-time.Minute), Why: "it was short"}},
+		},
+		Config: stats.Config{Reloads: 2, Refused: "line 3: no such key"},
 		CPU: stats.CPU{
 			Action: stats.Shrink, Reason: "slack is short", Budget: 200, Pool: 4000, Target: 97,
 			Load:     &stats.Load{Total: 30, HP: 20, BE: 6, System: 4},
@@ -47,15 +52,19 @@ func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
 	want := `Node:      node-1, in enforce mode, at ` + now.UTC().Format(time.TimeOnly) + ` UTC
 Load:      30% (HP 20%, BE 6%, outside pods 4%), target 97%
 Budget:    200m of 4000m (shrink_be: slack is short)
+Memory:    headroom 1500Mi of 16.0Gi, target 2048Mi (HP 12.0Gi, BE 2048Mi), short by 548Mi, confined pods: 2, kills: 1
+Next:      ci/job would go first, and holds 1024Mi
+Killed:    ci/vm, which held 1024Mi, 1m0s ago: it was short
 Feedback:  slo of a/web: slack -0.05, latency 21ms, target missed, rung shrink, budget capped at 200m
 Sources:   1 ok, 0 waiting for samples, 1 failing
-Cluster:   closed to more BE pods, offers 1500m of batch CPU, 1 of 4 writes failed
+Cluster:   closed to more BE pods, offers 1500m of batch CPU, offers 512Mi of batch memory, 1 of 4 writes failed
 Config:    reloads: 2
 Levers:    idle class off, admission through containerd, cgroup v2 with the systemd driver
 Fallback:  the kernel has no cpu.idle
 Pods:      1 HP, 2 BE
 Problem:   the config is refused, and the last good one stays: line 3: no such key
 Problem:   calls to containerd fail
+Problem:   ci/vm was killed, but keeps 512Mi in a tmpfs: only evicting or deleting it frees that
 Problem:   the latency of a/api cannot be read: it said Budget: ` + "\ufffd" + `[2Jfine
 Problem:   no permission: create events
 Problem:   ci/vm is not held back: sandboxed

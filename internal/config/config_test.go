@@ -38,10 +38,11 @@ cpu:
   idlePriority: false
   mixedGuard: off
   growBelow: 60%
+memory: {protect: true, headroom: 1.5 GiB}
 slo: {namespaces: ["*"], interval: 2s, timeout: 3s}
 promql: {url: "http://prometheus:9090", query: 'max(p99{app="shop"})', target: 50ms, interval: 1m, tokenFile: /token, clusterWide: true}
 feedback: {growAbove: 0.4, shrinkBelow: "0.1", resetBelow: 0, disableBelow: -1, hysteresis: 0, growthRatio: 1, shrinkRatio: 2, maxPressure: off}
-cluster: {nodeLabel: false, batchCPU: true, events: false}
+cluster: {nodeLabel: false, batchCPU: true, batchMemory: true, events: false}
 eviction: {namespaces: [ci], afterViolation: 5s, afterStarvation: 1h, cooldown: 10s}
 stats: {containerInterval: 1m, hpContainers: true}
 `
@@ -81,6 +82,22 @@ func TestTheManifestHoldsTheDefaults(t *testing.T) {
 	}
 }
 
+func TestHeadroomAsPeopleWriteIt(t *testing.T) {
+	for text, want := range map[string]string{
+		"auto": "auto", "Auto": "auto", "10%": "10%", "7.5 %": "7.5%", "2Gi": "2Gi", "2 GiB": "2Gi", "1.5Gi": "1536Mi", "500M": "500M", "1GB": "1000M", "20000Ki": "20.48M",
+		"10": "with its unit", "2147483648": "with its unit", "500m": "with its unit", "2gi": "with its unit", "1Mi": "at least 16Mi", "-1Gi": "at least 16Mi",
+		"9999999Ti": "is not auto", "0%": "out of range", "85%": "the share to keep free",
+	} {
+		c, err := Parse([]byte("memory: {headroom: " + text + "}"))
+		if got := c.Flat()["memory.headroom"]; err == nil && (got != want || parse(t, c.String()).Memory != c.Memory) || err != nil && (len(want) < 8 || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s gives %q and %v, not %q", text, got, err, want)
+		}
+	}
+	if _, err := Parse([]byte("{memory: {protect: false}, cluster: {batchMemory: true}}")); err == nil || !strings.Contains(err.Error(), "memory.protect") {
+		t.Errorf("an offer with no protection gives %v", err)
+	}
+}
+
 func TestEveryKeyIsRead(t *testing.T) {
 	got := parse(t, everyKey)
 	want := cpu.Settings{UsageInterval: time.Minute, HPUsage: true, Policy: policy.Settings{
@@ -93,7 +110,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	wantSLO := slo.Settings{Namespaces: []string{"*"}, Interval: 2 * time.Second, Timeout: 3 * time.Second, PromQL: slo.PromQL{
 		URL: "http://prometheus:9090", Query: `max(p99{app="shop"})`, TokenFile: "/token", Target: 50 * time.Millisecond, Interval: time.Minute, ClusterWide: true,
 	}}
-	wantCluster := cluster.Settings{BatchCPU: true, Eviction: cluster.Eviction{
+	wantCluster := cluster.Settings{BatchCPU: true, BatchMemory: true, Eviction: cluster.Eviction{
 		Namespaces: []string{"ci"}, AfterViolation: 5 * time.Second, AfterStarvation: time.Hour, Cooldown: 10 * time.Second,
 	}}
 	if !reflect.DeepEqual(got.SLO, wantSLO) || !reflect.DeepEqual(got.Cluster, wantCluster) {

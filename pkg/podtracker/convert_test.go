@@ -141,3 +141,21 @@ func TestClassification(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodHasAMemoryLimitOnlyIfNothingInItCanRunWithout(t *testing.T) {
+	limits := func(amount string) corev1.ResourceRequirements {
+		return corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}}
+	}
+	limited, free := corev1.Container{Resources: limits("1Gi")}, corev1.Container{}
+	for want, specs := range map[int64][]corev1.PodSpec{
+		0:       {{Containers: []corev1.Container{limited, free}}, {Containers: []corev1.Container{limited}, InitContainers: []corev1.Container{free}}},
+		2 << 30: {{Containers: []corev1.Container{limited, limited}}, {Containers: []corev1.Container{limited}, Overhead: limits("1Gi").Limits}},
+		3 << 30: {{Containers: []corev1.Container{limited, free}, Resources: new(limits("3Gi"))}},
+	} {
+		for _, spec := range specs {
+			if got := convert(&corev1.Pod{Spec: spec}).MemoryLimit; int64(got) != want {
+				t.Errorf("the limit is %v, not %d, of %+v", got, want, spec)
+			}
+		}
+	}
+}

@@ -88,7 +88,8 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 		message := awaitEvent(r, h.Name, "KilledForMemory").Message
 		expect(r, regexp.MustCompile(`held \d{3}Mi, .* headroom was -?\d+Mi, against a target of `+target.String()).MatchString(message), "the Event says %q", message)
 		end := awaitEnd(r, h.Pod)
-		expect(r, end.ExitCode == 137 && end.Reason != "OOMKilled", "%s ended with %v", h.Name, end)
+		// On v1 the earlier OOM of kubepods has marked every container.
+		expect(r, end.ExitCode == 137 && (end.Reason != "OOMKilled" || !r.V2), "%s ended with %v", h.Name, end)
 	}
 	r.Eventually("the node is closed", beEnabledIs(r, "false"))
 	r.Must(prints(r, inAgent(r, "status"), true, `Memory: +headroom \d+Mi of \d+Mi, target `+target.String(), `Killed: +default/batch-`))

@@ -58,6 +58,7 @@ func (r run) records() (records []*stats.Record) {
 				Feedback: stats.Feedback{Source: stats.SLO, App: "shop/web", Rung: "grow", Slack: 0.5, Latency: time.Millisecond}, Reclaimed: reclaimed, PodMetrics: true,
 				Pods: []stats.Pod{{Namespace: "batch", Name: "report", Starved: true, Containers: []stats.Container{{Throttled: true}}}, {NotEnforced: "sandboxed"}},
 			}
+			record.Memory = &stats.Memory{Kills: int64(now.Sub(r.began) / minute), Confined: 1, Use: &stats.MemoryUse{Headroom: units.GiB}}
 			held := r.tick
 			if p.mode == "observe" {
 				held = 0
@@ -203,8 +204,9 @@ func TestDashboardsOverPastAndLongRanges(t *testing.T) {
 			for _, q := range h.queries {
 				// Prometheus looks only at each step of a graph, and the runs can fall between those of a month.
 				betweenSteps := q.OverTime && q.Interval(v) > 20*minute
+				noMemory := v.Node == old && strings.Contains(q.InfluxQL, `"memory"`)
 				allNamed := v.Node == old && strings.Contains(q.InfluxQL, `"pod" = ''`)
-				if rows := h.ask(t, q, v); len(rows) == 0 && !betweenSteps && !allNamed {
+				if rows := h.ask(t, q, v); len(rows) == 0 && !betweenSteps && !allNamed && !noMemory {
 					t.Errorf("%s is empty for %s:\n%s", q.Where, name, q.Text(v))
 				}
 			}
@@ -232,6 +234,20 @@ func TestDashboardsOverPastAndLongRanges(t *testing.T) {
 		}
 		today := View{now.Add(-time.Hour), now.Add(10 * time.Hour), ""}
 		h.wantFigure(t, "influxdb", "BE pods", today, 2, 0)
+	})
+
+	t.Run("kills a minute", func(t *testing.T) {
+		for _, backend := range backends {
+			v := View{at(0), at(65), dotted}
+			rows, sum := h.ask(t, h.panel(t, backend, "BE pods confined and killed", v)[1], v), 0.0
+			for _, row := range rows {
+				rate, _ := strconv.ParseFloat(cmp.Or(row["sum"], row["value"]), 64)
+				sum += rate
+			}
+			if mean := sum / float64(len(rows)); !(math.Abs(mean-1) < 0.1) {
+				t.Errorf("%s shows %.2f, over a restart of the agent", backend, mean)
+			}
+		}
 	})
 
 	const dottedHours = (20*1 + 5*0.2 + 20*2) / 60.0

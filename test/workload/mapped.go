@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"math/rand/v2"
 	"os"
 	"sync/atomic"
@@ -25,14 +24,17 @@ func lookups(path string) (func(), error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
-	if err = errors.Join(err, unix.Madvise(data, unix.MADV_RANDOM)); err != nil {
+	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
 		return nil, err
 	}
 	var sum atomic.Int64 // It keeps the reads from being optimised away.
+	for at := 0; at < len(data); at += os.Getpagesize() {
+		sum.Add(int64(data[at]))
+	}
 	return func() {
 		for range pagesPerRequest {
 			sum.Add(int64(data[rand.N(len(data))]))
 		}
-	}, nil
+	}, unix.Madvise(data, unix.MADV_RANDOM)
 }

@@ -3,6 +3,9 @@ package cpu
 import (
 	"fmt"
 	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestWithoutPressureInformationAGuessBringsReliefAndOnlyItsUseProvesStarvation(t *testing.T) {
@@ -37,5 +40,34 @@ func TestWithoutPressureInformationAGuessBringsReliefAndOnlyItsUseProvesStarvati
 
 		n.tick(10)
 		expect(n, "cpu.idle after the relief", n.read(hog.dir, "cpu.idle"), "1")
+	})
+}
+
+func TestAPodThatIsKilledGetsTheCPUToDie(t *testing.T) {
+	story(t, func(n *node) {
+		n.add("web", hp, burstable, 500, 0)
+		job := n.add("job", be, burstable, 100, 1500)
+		n.load.setBusy(units.Core)
+		n.start()
+		setDying := func(dying bool) {
+			n.onLoop(func(time.Time) {
+				for _, p := range n.part.Pods.All() {
+					if p.Spec.Name == job.Name {
+						n.part.Announce(n.part.Pods.SetDying(p, dying))
+					}
+				}
+			})
+			n.tick(1)
+		}
+		setDying(true)
+		expect(n, "cpu.idle", n.read(job.dir, "cpu.idle"), "0")
+		expect(n, "the weight", n.read(job.dir, "cpu.weight"), fmt.Sprint(n.scale.Weight(units.Core)))
+		expect(n, "the quota", n.quota(job), 1500)
+		n.expectBurstable(1500)
+
+		setDying(false)
+		expect(n, "cpu.idle afterwards", n.read(job.dir, "cpu.idle"), "1")
+		expect(n, "the quota afterwards", n.quota(job), minimum)
+		n.expectBurstable(500)
 	})
 }

@@ -34,7 +34,7 @@ func (r *podRecord) UnmarshalJSON(text []byte) error {
 
 // Every bound is boundMark above a whole MiB, and so a whole number of pages of any size. On v1 the kubelet
 // writes the same file in a resize, perhaps while no agent runs, and the mark tells its values from the agent's.
-const boundMark = 704 * units.KiB
+const boundMark = 768 * units.KiB
 
 func asBound(amount units.Bytes) units.Bytes { return amount - amount%units.MiB + boundMark }
 

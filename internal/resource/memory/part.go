@@ -171,11 +171,12 @@ func (m *part) follow(source *inventory.Pod, now time.Time) *pod {
 	if p != nil && (p.of != source.Group || !wanted && !p.record.Exists()) {
 		p.forget()
 		delete(m.pods, source)
-		p, m.surveyed = nil, time.Time{}
+		p = nil
 	}
 	if p == nil && wanted {
 		p = newPod(m.shared, source, m.ledger.New(source))
 		m.pods[source] = p
+		p.read(now)
 	}
 	if p != nil {
 		p.update(now)

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"fmt"
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
@@ -83,8 +84,9 @@ func (p *pod) read(now time.Time) {
 	}
 	if p.pinned = min(p.pinned, p.use.Shmem); p.oom != nil && p.oom.Fired(bound) && isBound(bound) && now.Sub(p.killed) > killPatience {
 		p.killed = now
-		p.reporter.killed(p.Log, stats.Kill{Victim: p.victim(max(before.Held(), p.use.Held())), Time: now,
-			Why: "it outgrew its bound of " + bound.String() + " before that could be raised: " + p.plan.Use.String()})
+		p.reporter.killed(p.Log, stats.Kill{Victim: p.victim(bound), Time: now, Why: fmt.Sprintf(
+			"it reached its bound before the agent could raise that: headroom was about %v, against a target of %v",
+			p.plan.Use.Headroom-(bound-before.Held()), p.plan.Use.Target)})
 	}
 }
 

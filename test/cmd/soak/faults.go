@@ -9,22 +9,26 @@ import (
 )
 
 var faults = map[string]func(*soak, *subject){
-	"relabel":             (*soak).relabel,
-	"replace a pod":       (*soak).replace,
-	"crash a container":   (*soak).crash,
-	"resize":              (*soak).resize,
-	"overwrite":           (*soak).overwrite,
-	"switch HP load":      (*soak).switchLoad,
-	"switch the mode":     (*soak).switchMode,
-	"kill the agent":      (*soak).killAgent,
-	"damage the ledger":   (*soak).damageLedger,
-	"stall the agent":     (*soak).stallAgent,
-	"roll the agent":      (*soak).rollAgent,
-	"hang containerd":     hang(node.Containerd),
-	"hang InfluxDB":       hang(node.InfluxDB),
-	"restart containerd":  restart(node.Containerd),
-	"restart InfluxDB":    restart(node.InfluxDB),
-	"restart the kubelet": restart(node.Kubelet),
+	"relabel":                (*soak).relabel,
+	"replace a pod":          (*soak).replace,
+	"crash a container":      (*soak).crash,
+	"resize":                 (*soak).resize,
+	"overwrite":              (*soak).overwrite,
+	"switch HP load":         (*soak).switchLoad,
+	"switch the mode":        (*soak).switchMode,
+	"kill the agent":         (*soak).killAgent,
+	"damage the ledger":      (*soak).damageLedger,
+	"stall the agent":        (*soak).stallAgent,
+	"roll the agent":         (*soak).rollAgent,
+	"memory: grow a service": (*soak).growService,
+	"memory: overwrite":      (*soak).overwriteBound,
+	"memory: relabel":        (*soak).relabelReader,
+	"memory: resize":         (*soak).resizeMemory,
+	"hang containerd":        hang(node.Containerd),
+	"hang InfluxDB":          hang(node.InfluxDB),
+	"restart containerd":     restart(node.Containerd),
+	"restart InfluxDB":       restart(node.InfluxDB),
+	"restart the kubelet":    restart(node.Kubelet),
 	"restart the API server": func(s *soak, _ *subject) {
 		s.Must(s.Service(node.APIServer).Restart(s.Ctx))
 	},
@@ -95,7 +99,7 @@ func (s *soak) killAgent(u *subject) {
 // of the two sizes is in force.
 func (s *soak) damageLedger(*subject) {
 	s.converge()
-	s.Sh(`kill -s KILL $(cat "$1"); for f in /run/gleaner/*; do [ ! -f $f ] || truncate -s 30 $f; done`, s.agentProcesses())
+	s.Sh(`kill -s KILL $(cat "$1"); for f in /run/gleaner/* /run/gleaner/memory/*; do [ ! -f $f ] || truncate -s 30 $f; done`, s.agentProcesses())
 	s.replaceAgent()
 }
 

@@ -45,6 +45,7 @@ type soak struct {
 	load     *rig.Pod
 	loaded   bool
 	mode     string
+	memory   memorySubjects
 	readings atomic.Int64
 }
 
@@ -97,6 +98,7 @@ func withRoom(s rig.Spec) {
 }
 
 func (s *soak) setUp() []*rig.Pod {
+	s.setUpMemory()
 	s.agent = s.Deploy()
 	s.subjects = []*subject{
 		{spec: func() rig.Spec { return rig.NewPod("guaranteed", "spin").Guaranteed(120).With(withRoom) }},
@@ -151,7 +153,7 @@ func (s *soak) run(duration time.Duration, names []string) {
 	for _, u := range s.subjects {
 		s.Must(s.likeItsTwin(u))
 	}
-	s.Must(cmp.Or(s.LedgerIsEmpty(), s.NoLedgerCopies()))
+	s.Must(cmp.Or(s.readerIsRight(false), s.memory.service.Answers(), s.LedgerIsEmpty(), s.NoLedgerCopies()))
 	s.Within(70*time.Second, "the burstable weight is the kubelet's", func() error { return s.BurstableWeighs(true) })
 	if !s.Failed() {
 		s.Logf("\nfaults: %v\n%d readings within limits, %d writes to HP pods; after uninstall every value is the kubelet's", counts, s.readings.Load(), len(hpWrites()))
@@ -174,6 +176,7 @@ func (s *soak) withinLimits() error {
 
 // converge waits until each pod is held back, or released, as its label and the mode say.
 func (s *soak) converge() {
+	s.convergeMemory()
 	for _, u := range s.subjects {
 		if s.shouldBeHeld(u) {
 			u.pod.AwaitHeld()

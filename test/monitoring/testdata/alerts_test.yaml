@@ -151,3 +151,27 @@ tests:
       - expr: count by (node) (ALERTS{alertname="GleanerStatsDropped",alertstate="firing"})
         eval_time: 26m
         exp_samples: [{labels: '{}', value: 1}]
+  - name: GleanerKillingForMemory
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_memory_kills_total{node="bad"}', values: 0+1x90}
+      - {series: 'gleaner_memory_kills_total{node="once"}', values: 0 0 20x88}
+    alert_rule_test:
+      - {alertname: GleanerKillingForMemory, eval_time: 30m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerKillingForMemory",alertstate="firing"})
+        eval_time: 35m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]
+  - name: GleanerMemoryNotProtected
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_memory_protected{node="bad"}', values: 0x90}
+      - {series: 'gleaner_memory_protected{node="fine"}', values: 1x90}
+      - {series: 'gleaner_memory_protected{node="read-only"}', values: 0x90}
+      - {series: 'gleaner_mode{node="read-only",mode="observe"}', values: 1x90}
+    alert_rule_test:
+      - {alertname: GleanerMemoryNotProtected, eval_time: 9m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerMemoryNotProtected",alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]

@@ -1,0 +1,196 @@
+package memory
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+const (
+	ownLimit = 16 * units.GiB
+	// bound is all of the node but half of the target.
+	bound = 9400*mib + boundMark
+)
+
+func withStreamer(t *testing.T) *fakeNode {
+	n := newNode(t)
+	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 100 * mib, Cache: 9800 * mib})
+	n.start()
+	n.wantLimit("a", bound, "at the start")
+	return n
+}
+
+// A later release must go on reading this.
+func TestTheLedgerHasFormat1(t *testing.T) {
+	n := withStreamer(t)
+	text, err := os.ReadFile(filepath.Join(n.root, "state/memory/pod-a.json"))
+	if want := `"data":{"own":17179869184,"limit":17179869184}}`; err != nil || !strings.HasPrefix(string(text), `{"version":1,`) || !strings.HasSuffix(string(text), want) {
+		t.Errorf("the record is %s: %v", text, err)
+	}
+}
+
+func TestABoundIsGivenBack(t *testing.T) {
+	for name, do := range map[string]func(*fakeNode){
+		"at an exit":                             func(n *fakeNode) { n.part.Stop(n.now) },
+		"when switched off":                      func(n *fakeNode) { n.settings.Protect = false; n.tick(time.Second) },
+		"in observe mode":                        func(n *fakeNode) { n.observe = true; n.tick(time.Second) },
+		"to an HP pod":                           func(n *fakeNode) { n.specs["a"].Class = podtracker.HP; n.tick(time.Second) },
+		"when there is room":                     func(n *fakeNode) { n.use("a", cgroups.MemoryUse{Anon: 100 * mib}); n.tick(time.Second) },
+		"by an agent that is off from its start": func(n *fakeNode) { n.settings.Protect = false; n.start() },
+		"by a restore with no list":              func(n *fakeNode) { n.open(); n.part.Release(n.now) },
+		"if nothing can be measured":             func(n *fakeNode) { n.write("proc/meminfo", ""); n.tick(time.Second) },
+	} {
+		n := withStreamer(t)
+		do(n)
+		if n.wantLimit("a", ownLimit, name); len(n.ledger()) > 0 {
+			t.Errorf("%s: the ledger holds %v", name, n.ledger())
+		}
+	}
+}
+
+func TestAResizeChangesWhatIsGivenBack(t *testing.T) {
+	resize := func(n *fakeNode, stage podtracker.Resize) {
+		n.specs["a"].MemoryLimit, n.specs["a"].Resize = 2*ownLimit, stage
+		n.tick(time.Second)
+	}
+	for name, c := range map[string]struct {
+		play func(*fakeNode)
+		want units.Bytes
+	}{
+		"granted": {func(n *fakeNode) {
+			resize(n, podtracker.ResizeUnseen)
+			n.wantLimit("a", ownLimit, "while the kubelet decides")
+			n.setLimit("a", 2*ownLimit)
+			resize(n, podtracker.ResizeInProgress)
+			n.wantLimit("a", 2*ownLimit, "while it writes")
+			resize(n, podtracker.ResizeNone)
+		}, 2 * ownLimit},
+		"deferred": {func(n *fakeNode) { resize(n, podtracker.ResizeUnseen); resize(n, podtracker.ResizePending) }, ownLimit},
+		"overwritten before the agent heard of it": {func(n *fakeNode) {
+			n.setLimit("a", 2*ownLimit)
+			n.tick(time.Second)
+			resize(n, podtracker.ResizeNone)
+		}, 2 * ownLimit},
+		"while no agent ran": {func(n *fakeNode) {
+			n.setLimit("a", 2*ownLimit)
+			n.specs["a"].MemoryLimit = 2 * ownLimit
+			n.start()
+		}, 2 * ownLimit},
+	} {
+		n := withStreamer(t)
+		c.play(n)
+		n.tick(2 * resizeWindow)
+		n.wantLimit("a", bound, name+", afterwards")
+		n.part.Stop(n.now)
+		n.wantLimit("a", c.want, name)
+	}
+
+	n := withStreamer(t)
+	n.setLimit("a", 2*ownLimit)
+	n.open()
+	n.part.Release(n.now)
+	n.wantLimit("a", 2*ownLimit, "a restore with no list leaves the kubelet's later limit")
+}
+
+func TestABoundWithNoRecordIsFound(t *testing.T) {
+	n := withStreamer(t)
+	n.must(os.RemoveAll(filepath.Join(n.root, "state/memory")))
+	_ = unix.Removexattr(filepath.Join(n.root, "cpu/kubepods/poda"), "user.gleaner.ledger.memory") // Not every file system has them.
+	n.open()
+	n.part.Audit(n.now)
+	if left, mayFinish := n.part.Release(n.now); len(left) != 1 || mayFinish || !strings.Contains(left[0].Error(), "--node-name") {
+		t.Errorf("with no list, a restore says %v", left)
+	}
+	n.part.Sync(n.list(), n.now)
+	if left, _ := n.part.Release(n.now); len(left) > 0 {
+		t.Error(left)
+	}
+	n.wantLimit("a", ownLimit, "from the spec")
+}
+
+func TestNoBoundWithoutARecord(t *testing.T) {
+	n := newNode(t)
+	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 100 * mib})
+	n.start()
+	n.write("state/memory", "a file in the folder's place")
+	n.use("a", cgroups.MemoryUse{Anon: 100 * mib, Cache: 9800 * mib})
+	if m := n.tick(time.Second); m.Protected || !strings.Contains(m.Problem, "batch/a cannot be confined: write the ledger") {
+		t.Errorf("the report is %+v", m)
+	}
+	n.wantLimit("a", ownLimit, "with no ledger")
+}
+
+func TestSomePodsAreNeverTouched(t *testing.T) {
+	for name, edit := range map[string]func(*fakeNode, *podtracker.Pod){
+		"HP":        func(_ *fakeNode, p *podtracker.Pod) { p.Class = podtracker.HP },
+		"DaemonSet": func(_ *fakeNode, p *podtracker.Pod) { p.Owner.Kind = "DaemonSet" },
+		"static":    func(_ *fakeNode, p *podtracker.Pod) { p.Owner.Kind = "Node" },
+		"critical":  func(_ *fakeNode, p *podtracker.Pod) { p.Priority = 2_000_000_000 },
+		"unlisted":  func(n *fakeNode, _ *podtracker.Pod) { delete(n.specs, "a") },
+		"observed":  func(n *fakeNode, _ *podtracker.Pod) { n.observe = true },
+		"any other": nil,
+	} {
+		n := newNode(t)
+		if n.add("a", ownLimit, cgroups.MemoryUse{Anon: 9900 * mib}); edit != nil {
+			edit(n, n.specs["a"])
+		}
+		n.start()
+		n.tick(time.Second)
+		if touched := n.dying() != "" || len(n.ledger()) > 0; touched != (edit == nil) {
+			t.Errorf("%s: dying are %q, and the ledger holds %v", name, n.dying(), n.ledger())
+		}
+	}
+}
+
+func TestAKillIsFollowedToItsEnd(t *testing.T) {
+	n := newNode(t)
+	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 5000 * mib})
+	n.add("b", ownLimit, cgroups.MemoryUse{Anon: 4500 * mib})
+	n.start()
+	if m := n.tick(killPatience / 2); n.dying() != "a" || m.Kills != 0 {
+		t.Fatalf("before the runtime answers, dying are %q: %+v", n.dying(), m)
+	}
+	if n.answer(nil) != "a" || len(n.killed) > 0 || !n.part.Urgent(n.now) {
+		t.Fatal("the kill was not of the one container, or waits for its report")
+	}
+	n.use("a", cgroups.MemoryUse{})
+	m := n.tick(time.Second)
+	if len(m.NewKills) != 1 || m.NewKills[0].Held != 5000*mib || !strings.Contains(m.NewKills[0].Why, "headroom was 500Mi") || n.dying() != "" {
+		t.Errorf("dying are %q: %+v", n.dying(), m)
+	}
+	if m = n.tick(time.Second); len(m.NewKills) > 0 || len(m.LastKills) != 1 || m.Kills != 1 || m.Action != stats.MemoryNone {
+		t.Errorf("the next report is %+v", m)
+	}
+}
+
+func TestAKillThatFailsIsReportedAndNotCountedOn(t *testing.T) {
+	n := newNode(t)
+	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 5000 * mib})
+	n.add("b", ownLimit, cgroups.MemoryUse{Anon: 4500 * mib})
+	n.start()
+	n.answer(errors.New("the shim hangs"))
+	if m := n.tick(killPatience); n.dying() != "ab" || m.Kills != 0 || m.Protected || !strings.Contains(m.Problem, "the shim hangs") {
+		t.Errorf("dying are %q: %+v", n.dying(), m)
+	}
+	if n.part.Stop(n.now); n.dying() != "" {
+		t.Errorf("after the stop, %q keep the CPU of the dying", n.dying())
+	}
+}
+
+func TestANodeWithoutTheControllerSaysSo(t *testing.T) {
+	n := newNode(t)
+	n.start()
+	if m := n.tick(time.Second); m.Use != nil || m.Protected || !strings.Contains(m.Problem, "memory controller") {
+		t.Errorf("the report is %+v", m)
+	}
+}

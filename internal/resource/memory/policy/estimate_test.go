@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+func TestTheEstimateDoesNotWaitForTheKernel(t *testing.T) {
+	// Each is in MiB since the start, when pods have 2,000 of heap and 1,000 of cache.
+	type change struct{ anon, cache units.Bytes }
+	type step struct{ stat, pods, daemons change }
+	for name, steps := range map[string][]step{
+		"a service grows":                      {{pods: change{300, 0}}, {pods: change{900, 0}}},
+		"slowly":                               {{pods: change{10, 0}}, {pods: change{20, 0}}, {pods: change{30, 0}}, {pods: change{40, 0}}},
+		"a victim dies":                        {{pods: change{-1500, 0}}},
+		"a pod reads a file":                   {{pods: change{0, 900}}},
+		"or deletes one":                       {{pods: change{0, -900}}},
+		"a service grows into cache":           {{pods: change{800, -800}}},
+		"the stat moves, but is old":           {{stat: change{100, 0}, pods: change{900, 0}}},
+		"also while cache is displaced":        {{stat: change{100, -100}, pods: change{800, -800}}},
+		"it catches up":                        {{pods: change{300, 0}}, {stat: change{500, 0}, pods: change{500, 0}}, {stat: change{500, 0}, pods: change{700, 0}}},
+		"a daemon grows":                       {{daemons: change{900, 0}}},
+		"a daemon reads while a service grows": {{pods: change{500, 0}, daemons: change{0, 900}}},
+		"a daemon grows while a pod reads":     {{stat: change{0, 500}, pods: change{0, 500}, daemons: change{900, 0}}},
+	} {
+		var e Estimator
+		now := time.Unix(1, 0)
+		for i, s := range append([]step{{}}, steps...) {
+			now = now.Add(50 * time.Millisecond)
+			anon, cache := (2000+s.pods.anon)*mib, (1000+s.pods.cache)*mib
+			got := e.Next(Sample{
+				Time: now, Stat: cgroups.MemoryUse{Anon: (2000 + s.stat.anon) * mib, Cache: (1000 + s.stat.cache) * mib},
+				Total: anon + cache, Anon: anon + (500+s.daemons.anon)*mib, Cache: cache + (500+s.daemons.cache)*mib,
+			}, 24*mib)
+			if got.Anon != anon || got.Cache != cache {
+				t.Errorf("%s, step %d: the estimate is %+v, not %v and %v", name, i, got, anon, cache)
+			}
+		}
+	}
+}
+
+// The total can hold what no line of the stat does, such as compressed swap.
+func TestAStatThatNeverAddsUpIsTakenInTheEnd(t *testing.T) {
+	var e Estimator
+	var got cgroups.MemoryUse
+	for i := range units.Bytes(6) {
+		got = e.Next(Sample{Time: time.Unix(int64(i+1), 0), Stat: cgroups.MemoryUse{Cache: 1000 * mib, Active: i * 100 * mib}, Total: 2000 * mib}, 24*mib)
+	}
+	if got.Active != 400*mib {
+		t.Errorf("the estimate is %+v", got)
+	}
+}
