@@ -35,14 +35,20 @@ func wantGolden(t *testing.T, path, got string) {
 	}
 }
 
+// wholeRecord has every part's report.
+func wholeRecord(containers int) *Record {
+	r := sampleRecord(containers)
+	r.Memory = &Memory{Protected: true, Action: MemoryConfine, Confined: 2, Kills: 3, Freed: 4 << 30, Use: &MemoryUse{
+		Allocatable: 16 << 30, Headroom: 3 << 30, Target: 2 << 30, Spare: 1 << 30, HPWorkingSet: 9 << 30, BEWorkingSet: 6 << 30, HPCache: 5 << 29, BECache: 1 << 29, Reclaimable: 7 << 30,
+	}}
+	return r
+}
+
 func sampleRecord(containers int) *Record {
 	r := &Record{
 		Time: time.UnixMilli(1_700_000_000_123), Node: "node-1", Cycle: 42, Mode: "enforce", Took: 2 * time.Millisecond,
 		HPPods: 7, BEPods: 2, Sources: Sources{OK: 1, Failing: 2}, Cluster: Cluster{Open: true, BatchCPU: 1200, Writes: 3}, Config: Config{Reloads: 1, Valid: true},
 		Counters: Counters{Writes{1, 6, 5}, CPUCounters{2, 3, 4, 7, 8, ActionCounts{Grow: 3, Disable: 1}}, 9},
-		Memory: &Memory{Protected: true, Action: MemoryConfine, Confined: 2, Kills: 3, Freed: 4 << 30, Use: &MemoryUse{
-			Allocatable: 16 << 30, Headroom: 3 << 30, Target: 2 << 30, Spare: 1 << 30, HPWorkingSet: 9 << 30, BEWorkingSet: 6 << 30, HPCache: 5 << 29, BECache: 1 << 29, Reclaimable: 7 << 30,
-		}},
 		CPU: CPU{
 			Load:   &Load{Total: 75, HP: 40, BE: 25, System: 10, Stolen: 2.5, BEUse: 1000, Reclaimed: 1.5},
 			Target: 95, Action: "grow_be", Reason: "room below the target", Size: 4000, Pool: 4000, Budget: 1500, BEQuota: 150000,
@@ -65,7 +71,7 @@ func sampleRecord(containers int) *Record {
 func (r *Record) lines() []string { return r.points(new(nameAges)) }
 
 func TestInfluxSchema(t *testing.T) {
-	r := sampleRecord(2)
+	r := wholeRecord(2)
 	r.Usage[1].Started = r.Time.Add(-time.Minute)
 	lines := append(r.lines(), settingsLine(r.Node, r.Time, map[string]string{"cpu.period": "100ms", "bestEffort.selectors": `["a=b"]`}))
 	wantGolden(t, "testdata/schema.golden", strings.Join(lines, "\n")+"\n")

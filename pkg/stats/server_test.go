@@ -34,7 +34,7 @@ func TestMetricNames(t *testing.T) {
 	if text := get(t, s, "/metrics", loopback, http.StatusOK); !strings.Contains(text, "gleaner_active 0") || strings.Contains(text, "gleaner_budget") {
 		t.Errorf("before the first tick:\n%s", text)
 	}
-	s.Add(sampleRecord(0))
+	s.Add(wholeRecord(0))
 	influx.Add(sampleRecord(2))
 	var ours strings.Builder
 	for line := range strings.Lines(get(t, s, "/metrics", "192.0.2.1:1", http.StatusOK)) {
@@ -67,7 +67,7 @@ func TestProbesFollowTheLoop(t *testing.T) {
 }
 
 func TestStatusAnswersLoopbackOnly(t *testing.T) {
-	s, want := NewServer(nil), sampleRecord(0)
+	s, want := NewServer(nil), wholeRecord(0)
 	get(t, s, "/status", loopback, http.StatusServiceUnavailable)
 	want.Time = want.Time.UTC()
 	s.Add(want)

@@ -85,7 +85,7 @@ func (p *pod) confine(now time.Time) {
 		want = asBound(want)
 	}
 	switch {
-	case want < p.limit:
+	case want < p.specLimit():
 		p.fail(hold.UnlessGone(p.hold(want)))
 	case p.record.Exists():
 		p.fail(hold.UnlessGone(p.release(now)))
@@ -123,14 +123,14 @@ func (p *pod) enrol(found units.Bytes) error {
 	case !isBound(found):
 	case p.Cgroups.Version == cgroups.V2:
 		found = units.NoLimit
-	case p.limit == 0:
+	case p.specLimit() == 0:
 		return errors.New("its memory is bounded, and the ledger has no sound record of it: set --state-dir to the agent's, " +
 			"or set --node-name where the API server can be reached, so that the pod's own limit can be worked out")
 	default:
-		found = p.limit
+		found = p.specLimit()
 	}
 	p.bound.Forget()
-	record := &podRecord{Own: found, Limit: p.limit}
+	record := &podRecord{Own: found, Limit: p.specLimit()}
 	if p.source.Spec != nil && p.source.Spec.Resize != podtracker.ResizeNone {
 		record.Limit = found // The spec may not be what it came from.
 	}
@@ -142,10 +142,10 @@ func (p *pod) enrol(found units.Bytes) error {
 func (p *pod) renew(found units.Bytes) (certain bool) {
 	record, spec := p.record.Data, p.source.Spec
 	switch {
-	case p.Cgroups.Version == cgroups.V2 || p.limit == record.Limit:
+	case p.Cgroups.Version == cgroups.V2 || p.specLimit() == record.Limit:
 		return true
 	case spec != nil && spec.Resize == podtracker.ResizeNone:
-		record.Own, record.Limit = p.limit, p.limit
+		record.Own, record.Limit = p.specLimit(), p.specLimit()
 	case !isBound(found) && found != record.Own:
 		record.Own, record.Limit = found, found
 	default:

@@ -28,8 +28,8 @@ type pod struct {
 	writer boundWriter
 	// oom is set while the pod has a bound that can kill it.
 	oom *cgroups.OOMWatch
-	// limit is the last that the spec showed, and resizeUntil when a change to it stops counting as a resize.
-	limit       units.Bytes
+	// lastLimit is the last that the spec showed, and resizeUntil when a change to it stops counting as a resize.
+	lastLimit   units.Bytes
 	resizeUntil time.Time
 	// err is the last failure to bound or release the pod.
 	err error
@@ -43,7 +43,7 @@ type pod struct {
 
 func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *pod {
 	p := &pod{shared: s, source: source, of: source.Group, group: source.Group.Twin(), record: record}
-	p.writer.shared, p.writer.group, p.bound, p.limit = s, source.Group.Twin(), p.boundValue(), p.specLimit()
+	p.writer.shared, p.writer.group, p.bound, p.lastLimit = s, source.Group.Twin(), p.boundValue(), p.specLimit()
 	return p
 }
 
@@ -63,10 +63,10 @@ func (p *pod) name() string {
 
 // update takes in the inventory's spec.
 func (p *pod) update(now time.Time) {
-	if limit := p.specLimit(); limit != p.limit && p.limit != 0 {
+	if limit := p.specLimit(); limit != p.lastLimit && p.lastLimit != 0 {
 		p.resizeUntil = now.Add(resizeWindow)
 	}
-	p.limit, p.record.Name = p.specLimit(), p.name()
+	p.lastLimit, p.record.Name = p.specLimit(), p.name()
 }
 
 // read takes the pod's use. One whose cgroup cannot be read is about to be forgotten, and holds nothing.
