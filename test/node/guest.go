@@ -92,11 +92,14 @@ func (n *Node) makeGuestDisk(ctx context.Context) error {
 	}
 	const units = "etc/systemd/system/"
 	files := map[string]string{
-		"boot":                       guestBoot,
-		"etc/hostname":               n.Name + "\n",
-		"etc/hosts":                  "127.0.0.1 localhost " + n.Name + "\n",
-		"etc/resolv.conf":            "",
-		units + "testnode.target":    "[Unit]\nWants=dbus.service noded.service\n",
+		"boot":                    guestBoot,
+		"etc/hostname":            n.Name + "\n",
+		"etc/hosts":               "127.0.0.1 localhost " + n.Name + "\n",
+		"etc/resolv.conf":         "",
+		units + "testnode.target": "[Unit]\nWants=dbus.service noded.service quota.slice\n",
+		// The kernel patches its own code when the first CPU quota comes and the last one goes. Under
+		// emulation that hangs the guest now and then, so this empty slice always has one.
+		units + "quota.slice":        "[Unit]\nDefaultDependencies=no\n[Slice]\nCPUQuota=100%\n",
 		units + "noded.service":      unitFile("noded", []string{onNode("bin/noded"), "serve", "tcp", guestServer}),
 		units + "kubelet.service":    unitFile(Kubelet, n.commandLine(Kubelet)),
 		units + "containerd.service": unitFile(Containerd, n.commandLine(Containerd)),
