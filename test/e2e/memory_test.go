@@ -20,11 +20,11 @@ import (
 
 const batchMemory corev1.ResourceName = "gleaner.dev/batch-memory"
 
-// limitPods gives pods 3 GiB, or a third of that in the guest, where it is slow to fill.
+// limitPods gives pods 3 GiB, or 2 in the guest, which has only 4.
 func limitPods(r *rig.Rig) units.Bytes {
 	r.Helper()
 	if r.Kind == node.Virtual {
-		return r.LimitPods(units.GiB)
+		return r.LimitPods(2 * units.GiB)
 	}
 	return r.LimitPods(3 * units.GiB)
 }
@@ -62,7 +62,8 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 	stage.Fill(flatOut)
 	trial := stage.Grow(0)
 	reason := awaitEnd(r, stage.Service.Pod).Reason
-	expect(r, !trial.Survived && reason == "OOMKilled" && len(deadOf(stage)) == 0, "without protection the service ended as %q: %+v", reason, trial)
+	// The kubelet may happen to look just then, and evict a pod.
+	expect(r, !trial.Survived && (reason == "OOMKilled" || stage.Service.Object().Status.Reason == "Evicted") && len(deadOf(stage)) <= 1, "without protection the service ended as %q: %+v", reason, trial)
 	expect(r, agent.Status().Memory == nil, "a part that is off reports %+v", agent.Status().Memory)
 	agent.Stop(syscall.SIGTERM)
 

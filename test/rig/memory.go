@@ -2,8 +2,10 @@ package rig
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"path"
@@ -181,7 +183,12 @@ func (h *Holder) Stream(file string, size units.Bytes) error { return h.order("s
 func (h *Holder) Write(file string, size units.Bytes) error { return h.order("write", file, size, 0) }
 
 func (h *Holder) order(what, file string, size units.Bytes, n int) error {
-	client := http.Client{Timeout: 3 * time.Minute, Transport: &http.Transport{DialContext: h.r.Dial, DisableKeepAlives: true}}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // Nothing refuses a connection to a pod that has ended.
+		defer cancel()
+		return h.r.Dial(ctx, network, address)
+	}
+	client := http.Client{Timeout: 3 * time.Minute, Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
 	response, err := client.PostForm(fmt.Sprintf("http://%s/%s/%d/%d", h.address, what, size/units.MiB, n), url.Values{"file": {file}})
 	if err != nil {
 		return fmt.Errorf("%s: %w", h.Name, err)

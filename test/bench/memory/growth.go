@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -67,24 +68,30 @@ type Trial struct {
 type Stage struct {
 	r           *rig.Rig
 	Allocatable units.Bytes
+	Filled      units.Percent
 	Service     *rig.Holder
 	BE          []*rig.Holder
 	// Shape, if set, changes each BE pod before it is made.
 	Shape func(rig.Spec)
 
 	last    Case
+	died    bool
 	spinner *rig.Pod
 }
 
 // NewStage makes no pod yet.
 func NewStage(r *rig.Rig, allocatable units.Bytes) *Stage {
-	return &Stage{r: r, Allocatable: allocatable}
+	s := &Stage{r: r, Allocatable: allocatable, Filled: Filled}
+	if r.Kind == node.Virtual { // The pods' own overhead is a larger share of a small node.
+		s.Filled = 80
+	}
+	return s
 }
 
-// Growth is by how much the service grows: to twice its request.
+// Growth is by how much the service grows: to three times its request.
 func (s *Stage) Growth() units.Bytes { return s.Allocatable / 3 }
 
-// Fill replaces the pods that have died, and brings the node to [Filled].
+// Fill replaces the pods that have died, and brings the node to Filled.
 func (s *Stage) Fill(c Case) {
 	r := s.r
 	r.Helper()
@@ -99,12 +106,14 @@ func (s *Stage) Fill(c Case) {
 		}
 		return gone
 	})
-	if s.last = c; s.Service != nil && s.Service.Hold(0, 0) != nil {
-		dead, s.Service = append(dead, s.Service.Pod), nil
+	if s.last = c; s.died {
+		dead, s.Service, s.died = append(dead, s.Service.Pod), nil, false
+	} else if s.Service != nil {
+		r.Must(s.Service.Hold(0, 0))
 	}
 	r.Remove(dead...)
 	if s.Service == nil {
-		s.Service = r.StartHolders(rig.Holding("service", 0).CPU(units.Core/2, 0).Memory(s.Allocatable/6/units.MiB*units.MiB, 0))[0]
+		s.Service = r.StartHolders(rig.Holding("service", 0).CPU(units.Core/2, 0).Memory(s.Growth()/3/units.MiB*units.MiB, 0))[0]
 	}
 	if c.Busy && s.spinner == nil {
 		s.spinner = r.Start(rig.NewPod("spinner", "spin").CPU(units.Core, 0))
@@ -119,7 +128,7 @@ func (s *Stage) Fill(c Case) {
 
 // bePod requests most of what it holds, as far as that fits beside the service's request.
 func (s *Stage) bePod(c Case) rig.Spec {
-	size := s.Allocatable.Share(Filled)/units.Bytes(c.Pods) - overhead
+	size := s.Allocatable.Share(s.Filled)/units.Bytes(c.Pods) - overhead
 	spec := rig.Holding("batch", size, fmt.Sprint("-spin=", c.Busy)).BE().Memory(size*9/10/units.MiB*units.MiB, 0)
 	if s.Shape != nil {
 		s.Shape(spec)
@@ -129,7 +138,7 @@ func (s *Stage) bePod(c Case) rig.Spec {
 
 // Alive reports whether a BE pod still has its heap. One that is starved of CPU would not answer.
 func (s *Stage) Alive(h *rig.Holder) bool {
-	return s.heldIn(h.Dir) > s.Allocatable.Share(Filled)/units.Bytes(s.last.Pods)/2
+	return s.heldIn(h.Dir) > s.Allocatable.Share(s.Filled)/units.Bytes(s.last.Pods)/2
 }
 
 // Grow has the service grow, and stay so for a while. It needs neither the API server nor the runtime.
@@ -143,7 +152,7 @@ func (s *Stage) Grow(stay time.Duration) Trial {
 	trial.Rate = units.Bytes(float64(s.Growth()) / time.Since(began).Seconds())
 	time.Sleep(stay)
 	trial.Survived, trial.Lost = err == nil && s.Service.Answers() == nil, max(before-s.held(), 0)
-	if hasPeak {
+	if s.died = !trial.Survived; hasPeak {
 		peak, err := r.MemoryValue(r.Kubepods, peakFile)
 		limit, _ := r.MemoryValue(r.Kubepods, "memory.limit_in_bytes")
 		r.Must(err)
@@ -179,5 +188,5 @@ func (s *Stage) Clear() {
 		pods = append(pods, s.spinner)
 	}
 	s.r.Remove(pods...)
-	s.BE, s.Service, s.spinner = nil, nil, nil
+	s.BE, s.Service, s.spinner, s.died = nil, nil, nil, false
 }
