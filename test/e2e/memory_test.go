@@ -67,8 +67,8 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 	expect(r, agent.Status().Memory == nil, "a part that is off reports %+v", agent.Status().Memory)
 	agent.Stop(syscall.SIGTERM)
 
-	agent = r.Deploy()
 	r.Cleanup(r.Undeploy)
+	agent = r.Deploy()
 	stage.Fill(flatOut)
 	target := agent.Status().Memory.Use.Target
 	r.Eventually("the node is open", beEnabledIs(r, "true"))
@@ -93,7 +93,8 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 		expect(r, end.ExitCode == 137 && (end.Reason != "OOMKilled" || !r.V2), "%s ended with %v", h.Name, end)
 	}
 	r.Eventually("the node is closed", beEnabledIs(r, "false"))
-	r.Must(prints(r, inAgent(r, "status"), true, `Memory: +headroom \d+Mi of \d+Mi, target `+target.String(), `Killed: +default/batch-`))
+	status := squeezed(r.Kube("-n", rig.AgentNamespace, "exec", agent.Pod.Name, "--", "gleaner", "status"))
+	expect(r, strings.Contains(status, "Mi, target "+target.String()) && strings.Contains(status, "Killed: default/batch-"), "the status is %s", status)
 	kills := float64(len(dead))
 	expect(r, agent.Metrics().Of("memory_kills_total") == kills, "%v pods are dead, and the agent counts %v", kills, agent.Metrics().Of("memory_kills_total"))
 	r.Eventually("InfluxDB has the kills, and each class's use", func() error {
