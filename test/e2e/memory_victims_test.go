@@ -109,7 +109,6 @@ func stubbornVictims(r *rig.Rig) {
 	message := awaitEvent(r, pinning.Name, "MemoryNotFreed").Message
 	expect(r, strings.Contains(message, "only evicting"), "the Event says %q", message)
 	awaitMemory(r, agent, "it is reported", func(m *stats.Memory) bool { return len(m.Pinned) == 1 && m.Pinned[0].Held >= 3*tenth-units.MiB })
-	r.Must(pinning.Running())
 	agent.Stop(syscall.SIGTERM)
 	agent = r.Acting(rig.Launch{Config: "{eviction: {namespaces: [default]}, " + roomyTarget + "}"})
 	awaitEvent(r, pinning.Name, "Evicted")

@@ -45,12 +45,15 @@ func (p *pod) startKill(now time.Time) {
 	}
 	groups, _ := p.group.Containers() // A pod that has gone has none.
 	k := &kill{Kill: stats.Kill{Victim: p.victim(p.use.Held()), Time: now, Why: "the node was running out of memory: " + p.plan.Use.String()}, progressed: now}
+	if p.pinned < policy.Negligible {
+		p.pinnedSince = now
+	}
 	p.kill, p.killed, p.pinned = k, now, p.use.Shmem
 	for id, group := range groups {
-		// The status names no sandbox, and may not name a container that has just restarted.
+		// The status names no sandbox, and may not name a container that has just restarted. Size tells them apart.
 		if !slices.ContainsFunc(p.source.Spec.Containers, func(c podtracker.Container) bool { return c.ID == id }) {
 			use, _ := group.MemoryUse()
-			if group.Close(); use.Anon+use.Shmem < policy.Negligible {
+			if group.Close(); use.Anon+use.Shmem < max(policy.Negligible, p.use.Held()/10) {
 				continue
 			}
 		}
@@ -121,4 +124,4 @@ func (p *pod) endKill() {
 }
 
 // awaited is true while the kubelet may yet remove what a kill has left.
-func (p *pod) awaited(now time.Time) bool { return now.Sub(p.killed) < unmountWait }
+func (p *pod) awaited(now time.Time) bool { return now.Sub(p.pinnedSince) < unmountWait }

@@ -37,8 +37,9 @@ type pod struct {
 	// kill is set while one is under way.
 	kill   *kill
 	killed time.Time
-	// pinned is what was in a tmpfs at the last kill, and still is.
-	pinned units.Bytes
+	// pinned is what was in a tmpfs at the last kill, and still is. pinnedSince is the first kill that left any.
+	pinned      units.Bytes
+	pinnedSince time.Time
 }
 
 func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *pod {

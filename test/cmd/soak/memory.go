@@ -52,7 +52,13 @@ func (s *soak) readerIsRight(bounded bool) error {
 }
 
 func (s *soak) convergeMemory() {
-	s.Eventually("the reader's bound is right", func() error { return s.readerIsRight(s.readerShouldBeBounded()) })
+	s.Eventually("the reader's bound is right", func() error {
+		// An earlier bound may have taken so much of its cache that it needs none now.
+		if s.readerShouldBeBounded() && s.mode != "suppress" && s.MemoryTotal(s.memory.reader.Dir) < s.memory.allocatable.Share(85) {
+			s.fillCache()
+		}
+		return s.readerIsRight(s.readerShouldBeBounded())
+	})
 }
 
 func (s *soak) relabelReader(*subject) {
