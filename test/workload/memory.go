@@ -27,11 +27,16 @@ func memoryCommand(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("memory", flag.ExitOnError)
 	first := flags.Int("hold", 0, "MiB to fault in before listening")
 	spin := flags.Bool("spin", false, "also burn one CPU")
+	huge := flags.Bool("huge", false, "fault in huge pages")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	runtime.GOMAXPROCS(runtime.NumCPU() + 2)
-	var held heap
+	// Whatever the node's default: under emulation a huge page is cleared at full speed, while all else crawls.
+	held := heap{advice: unix.MADV_NOHUGEPAGE}
+	if *huge {
+		held.advice = unix.MADV_HUGEPAGE
+	}
 	if err := held.resize(*first, 0); err != nil {
 		return err
 	}
@@ -78,6 +83,7 @@ func memoryCommand(ctx context.Context, args []string) error {
 type heap struct {
 	mu     sync.Mutex
 	chunks [][]byte
+	advice int
 }
 
 // resize grows by so many MiB a second or, at a rate of 0, as fast as all CPUs can fault.
@@ -95,6 +101,7 @@ func (h *heap) resize(size, rate int) error {
 		if err != nil {
 			return err
 		}
+		_ = unix.Madvise(chunk, h.advice) // It fails on a kernel without huge pages.
 		h.chunks = append(h.chunks, chunk)
 	}
 	fresh, start, page := h.chunks[from:], time.Now(), os.Getpagesize()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -37,12 +38,22 @@ func (s *shared) mayKill() bool {
 	return s.Holder.Holding() && (s.killsFast || s.options.Runtime != nil)
 }
 
+// killAll signals every victim before any gets the CPU to exit, which it would take from the agent too.
+func (m *part) killAll(victims []int, now time.Time) {
+	if !m.mayKill() {
+		return
+	}
+	var dying []*inventory.Pod
+	for _, i := range victims {
+		m.expendable[i].startKill(now)
+		dying = append(dying, m.Pods.SetDying(m.expendable[i].source, true)...)
+	}
+	m.Announce(dying)
+}
+
 // startKill kills the pod's containers. It spares the sandbox, so that the pod keeps its address and its init
 // containers do not run again.
 func (p *pod) startKill(now time.Time) {
-	if !p.mayKill() {
-		return
-	}
 	groups, _ := p.group.Containers() // A pod that has gone has none.
 	k := &kill{Kill: stats.Kill{Victim: p.victim(p.use.Held()), Time: now, Why: "the node was running out of memory: " + p.plan.Use.String()}, progressed: now}
 	if p.pinned < policy.Negligible {
@@ -60,7 +71,6 @@ func (p *pod) startKill(now time.Time) {
 		k.containers, k.left = append(k.containers, group), p.use.Anon
 		p.signal(k, id, group)
 	}
-	p.Announce(p.Pods.SetDying(p.source, true))
 }
 
 func (p *pod) signal(k *kill, id string, group *cgroups.Group) {

@@ -195,9 +195,7 @@ func (m *part) look(now time.Time, atTick bool) {
 	}
 	m.plan, m.err, m.looked = plan, err, now
 	m.reporter.note(plan.Action())
-	for _, i := range plan.Kill {
-		m.expendable[i].startKill(now)
-	}
+	m.killAll(plan.Kill, now)
 	for _, p := range m.pods {
 		if atTick || m.surveyed.Equal(now) && plan.Bounds.Urgent(p.use, p.bound.Left()) {
 			p.confine(now)
