@@ -112,6 +112,9 @@ func everyGrowth(r *rig.Rig) {
 	stage := memory.NewStage(r, limitPods(r))
 	agent := r.Deploy()
 	cases := []memory.Case{{Pods: 1}, {Pods: 1, Rate: 50 * units.MiB, Busy: true}, {Pods: 20, Rate: 400 * units.MiB}, {Pods: 20, Busy: true}}
+	if r.Kind == node.Virtual { // Twenty busy pods take minutes to fill there.
+		cases[3].Pods = 4
+	}
 	for _, c := range cases {
 		// With no requests, a BE pod beside the busy service has next to no CPU to die with.
 		stage.Shape = func(s rig.Spec) { s.Main().Resources = corev1.ResourceRequirements{} }
