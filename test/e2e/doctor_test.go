@@ -33,7 +33,7 @@ func doctorOnASoundCluster(r *rig.Rig) {
 	} {
 		out, err := r.Run(r.Ctx, place.argv...)
 		var findings []doctor.Finding
-		if err != nil || json.Unmarshal([]byte(out), &findings) != nil || len(findings) != 12 {
+		if err != nil || json.Unmarshal([]byte(out), &findings) != nil || len(findings) != 13 {
 			r.Fatalf("%v ended with %v:\n%s", place.argv, err, out)
 		}
 		for _, f := range findings {
@@ -58,7 +58,7 @@ func doctorOnPermissions(r *rig.Rig) {
 	r.Kube("create", "role", "evict", "--verb", "create", "--resource", "pods/eviction")
 	r.Kube("create", "rolebinding", "evict", "--role", "evict", "--serviceaccount", "gleaner:gleaner")
 	await(plugin(r, "doctor", "-c", "/run/evicting.yaml"), false,
-		`^runtime .*\nrbac +fail +the agent may not create pods/eviction in namespace kube-public.*\n +Fix: .*\npolicy +ok`, `failed checks: rbac$`)
+		`^memory .*\nrbac +fail +the agent may not create pods/eviction in namespace kube-public.*\n +Fix: .*\npolicy +ok`, `failed checks: rbac$`)
 
 	r.Kube("patch", "validatingadmissionpolicybinding", "gleaner", "--type=merge", "-p", `{"spec":{"validationActions":["Audit"]}}`)
 	await(plugin(r, "doctor"), false, `^policy +fail +the binding gleaner does not`)

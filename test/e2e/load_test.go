@@ -15,9 +15,14 @@ import (
 type procStat struct {
 	r                 *rig.Rig
 	user, idle, steal int // hundredths of a second, on each CPU
+	linked            bool
 }
 
 func (s *procStat) write() {
+	if !s.linked {
+		s.r.Sh("mkdir -p /run/fakeproc; ln -sf /proc/meminfo /run/fakeproc")
+		s.linked = true
+	}
 	var text strings.Builder
 	for id := range s.r.CPUs {
 		fmt.Fprintf(&text, "cpu%d %d 0 0 %d 0 0 0 %d 0 0\n", id, s.user, s.idle, s.steal)

@@ -129,13 +129,13 @@ func TestVictims(t *testing.T) {
 		"but not in a hurry":               {pods: []Pod{holding(100), tmpfs}, need: 50, hurry: true, chosen: []int{0}},
 		"none while a tmpfs may yet go":    {pods: []Pod{holding(100), unmounting}, need: 50},
 		"unless there is no time":          {pods: []Pod{holding(100), unmounting}, need: 50, hurry: true, chosen: []int{0}},
-		"never again for a tmpfs":          {pods: []Pod{holding(100), with(unmounting, func(p *Pod) { p.Awaited = false })}, need: 500, chosen: []int{0}},
+		"never again for a tmpfs":          {pods: []Pod{holding(100), with(unmounting, func(p *Pod) { p.Awaited, p.Use.Anon = false, 10*mib })}, need: 500, chosen: []int{0}},
 	} {
 		if got := victims(c.pods, c.need*mib, !c.hurry); !slices.Equal(got, c.chosen) {
 			t.Errorf("%s: chose %v, not %v", name, got, c.chosen)
 		}
 	}
-	if got := EvictionOrder([]Pod{holding(100), dying, holding(1), with(holding(50), low), with(unmounting, old)}); !slices.Equal(got, []int{4, 3, 0}) {
+	if got := EvictionOrder([]Pod{holding(100), dying, holding(1), with(holding(50), low), with(unmounting, func(p *Pod) { p.Dying = true })}); !slices.Equal(got, []int{4, 3, 0}) {
 		t.Errorf("the order of eviction is %v", got)
 	}
 }

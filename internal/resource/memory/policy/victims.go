@@ -19,6 +19,11 @@ func (p Pod) wins(patient bool) units.Bytes {
 	return p.Use.Anon
 }
 
+// worthKilling is false of a pod that has come back to little more than what the last kill had to leave.
+func (p Pod) worthKilling() bool {
+	return !p.Dying && p.Use.Anon+p.Use.Shmem-p.Pinned >= max(Negligible, p.Pinned/10)
+}
+
 // victims returns as few pods as cover a need, given the kills that are under way.
 func victims(pods []Pod, need units.Bytes, patient bool) (chosen []int) {
 	for _, pod := range pods {
@@ -30,7 +35,7 @@ func victims(pods []Pod, need units.Bytes, patient bool) (chosen []int) {
 		return nil
 	}
 	for _, i := range rank(pods, func(p Pod) units.Bytes { return p.wins(patient) }) {
-		if pod := pods[i]; need > 0 && !pod.Dying && pod.Use.Anon+pod.Use.Shmem-pod.Pinned >= Negligible {
+		if pod := pods[i]; need > 0 && pod.worthKilling() {
 			chosen, need = append(chosen, i), need-pod.wins(patient)
 		}
 	}
@@ -46,7 +51,7 @@ func victims(pods []Pod, need units.Bytes, patient bool) (chosen []int) {
 // EvictionOrder returns the indexes of the pods that are worth evicting. Those come first that only an eviction can free.
 func EvictionOrder(pods []Pod) []int {
 	order := slices.DeleteFunc(rank(pods, func(p Pod) units.Bytes { return p.Use.Held() }), func(i int) bool {
-		return pods[i].Dying || pods[i].Use.Held() < Negligible
+		return pods[i].Dying && pods[i].Pinned < Negligible || pods[i].Use.Held() < Negligible
 	})
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(pods[b].Pinned/Negligible, pods[a].Pinned/Negligible) })
 	return order
