@@ -2,7 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
@@ -132,8 +131,19 @@ func memoryTables(t *tables, m *Memory) {
 
 func (m *Memory) verdicts(confidence Confidence) []Verdict {
 	const subject = "memory"
-	g, trials := m.Gleaner, slices.Concat(m.Gleaner.Growth...)
-	survived, text := survivors(trials)
+	g := m.Gleaner
+	var trials, huge []memory.Trial
+	for i, c := range memory.Cases() {
+		if c.Huge {
+			huge = append(huge, g.Growth[i]...)
+		} else {
+			trials = append(trials, g.Growth[i]...)
+		}
+	}
+	survival := func(target string, trials []memory.Trial) Verdict {
+		survived, text := survivors(trials)
+		return Verdict{subject, target, text + " survive", metIf(survived == len(trials))}
+	}
 	worst, lost := m.excess(trials[0]), 0
 	for _, t := range trials {
 		worst = max(worst, m.excess(t))
@@ -142,7 +152,8 @@ func (m *Memory) verdicts(confidence Confidence) []Verdict {
 		lost += c.Lost
 	}
 	return []Verdict{
-		{subject, "no growing service is killed or evicted", text + " survive", metIf(survived == len(trials))},
+		survival("no growing service is killed or evicted", trials),
+		survival("nor is one that faults in huge pages", huge),
 		{subject, "BE work loses at most the need, the headroom and one pod", fmt.Sprintf("%v more at worst", worst), metIf(worst <= 0)},
 		{subject, fmt.Sprintf("BE work fills %v", memory.Filled), fmt.Sprintf("%.1f%%", g.Calms[0].Held), metIf(g.Calms[0].Held >= memory.Filled && g.Calms[0].Lost == 0)},
 		{subject, "no BE pod is killed while nothing is short", fmt.Sprint(lost), metIf(lost == 0)},

@@ -25,6 +25,8 @@ type Case struct {
 	Pods int `json:"pods"`
 	// Busy adds a second service that wants every CPU, and has the BE pods spin.
 	Busy bool `json:"busy"`
+	// Huge has the service fault in transparent huge pages, which is several times as fast.
+	Huge bool `json:"huge"`
 }
 
 // Cases lists them all.
@@ -32,17 +34,20 @@ func Cases() (cases []Case) {
 	for _, busy := range []bool{false, true} {
 		for _, pods := range []int{1, 20} {
 			for _, rate := range []units.Bytes{0, 400 * units.MiB, 50 * units.MiB} {
-				cases = append(cases, Case{rate, pods, busy})
+				cases = append(cases, Case{Rate: rate, Pods: pods, Busy: busy})
 			}
 		}
 	}
-	return cases
+	return append(cases, Case{Pods: 1, Huge: true}, Case{Pods: 20, Huge: true})
 }
 
 func (c Case) String() string {
 	rate, cpu := "flat out", "idle"
 	if c.Rate > 0 {
 		rate = c.Rate.String() + "/s"
+	}
+	if c.Huge {
+		rate += " in huge pages"
 	}
 	if c.Busy {
 		cpu = "full"
@@ -106,14 +111,14 @@ func (s *Stage) Fill(c Case) {
 		}
 		return gone
 	})
-	if s.last = c; s.died {
+	if s.died || s.Service != nil && c.Huge != s.last.Huge {
 		dead, s.Service, s.died = append(dead, s.Service.Pod), nil, false
 	} else if s.Service != nil {
 		r.Must(s.Service.Hold(0, 0))
 	}
 	r.Remove(dead...)
-	if s.Service == nil {
-		s.Service = r.StartHolders(rig.Holding("service", 0).CPU(units.Core/2, 0).Memory(s.Growth()/3/units.MiB*units.MiB, 0))[0]
+	if s.last = c; s.Service == nil {
+		s.Service = r.StartHolders(rig.Holding("service", 0, fmt.Sprint("-huge=", c.Huge)).CPU(units.Core/2, 0).Memory(s.Growth()/3/units.MiB*units.MiB, 0))[0]
 	}
 	if c.Busy && s.spinner == nil {
 		s.spinner = r.Start(rig.NewPod("spinner", "spin").CPU(units.Core, 0))

@@ -100,7 +100,7 @@ func parse(args []string, usage io.Writer) (options, error) {
 	// 75 s resolve a ratio of p99 to between 8 and 35%, and half of that takes four times as long.
 	flags.DurationVar(&o.plan.Limit, "for", 45*time.Second, "the longest that a comparison at a steady load goes on")
 	only := flags.String("only", "", "measure only latency, feedback, cost or memory")
-	trials := flags.Int("trials", 9, "with -only memory, how often a service grows in each of the 12 cases")
+	trials := flags.Int("trials", 9, "with -only memory, how often a service grows in each case")
 	flags.BoolVar(&o.plan.Dense, "dense", false, "measure the cost at 250 pods too")
 	kind := flags.String("kind", string(node.Namespace), "the node: namespace or virtual")
 	flags.StringVar(&o.out, "out", "dist/bench", "the folder for the results")
