@@ -77,8 +77,8 @@ spec:
   variables:
     - name: label
       expression: "'hyperpilot.io/be-enabled'"
-    - name: resource
-      expression: "'gleaner.dev/batch-cpu'"
+    - name: resources
+      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory']"
     # Each of these is a pair: the part as it is to be, and as it was.
     - name: metadata
       expression: "[dyn(object.metadata), dyn(oldObject.metadata)]"
@@ -102,14 +102,14 @@ spec:
       reason: Forbidden
     - expression: >-
         [variables.capacity, variables.allocatable].all(pair,
-        pair.all(a, pair.all(b, a.all(k, k == variables.resource || k in b && a[k] == b[k]))))
-      message: Gleaner may change no resource but gleaner.dev/batch-cpu
+        pair.all(a, pair.all(b, a.all(k, k in variables.resources || k in b && a[k] == b[k]))))
+      message: Gleaner may change no resource but gleaner.dev/batch-cpu and gleaner.dev/batch-memory
       reason: Forbidden
     - expression: >-
         object.spec == oldObject.spec &&
         variables.metadata.all(a, variables.metadata.all(b, a.all(k, k in ['labels', 'managedFields'] || k in b && a[k] == b[k]))) &&
         variables.status.all(a, variables.status.all(b, a.all(k, k in ['capacity', 'allocatable'] || k in b && a[k] == b[k])))
-      message: Gleaner may change nothing of a Node but its own label and resource
+      message: Gleaner may change nothing of a Node but its own label and resources
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

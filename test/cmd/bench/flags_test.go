@@ -31,7 +31,7 @@ func TestBadFlagsNameTheCause(t *testing.T) {
 		"-only cost -kind virtual":        "on the namespace node only",
 		"-be-request 0":                   "an amount of CPU above 0",
 		"-placements typical -loads step": "only the loads 20% and 55%",
-		"-rounds 0":                       "-rounds must be 1 or more",
+		"-rounds 0":                       "-rounds and -trials must be 1 or more",
 	} {
 		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", args, err, want)
