@@ -35,7 +35,7 @@ func TestCluster(t *testing.T) {
 			{name: "starvation", run: evictionForStarvation, slow: namespace, process: true},
 		},
 		"second": {
-			{name: "batch CPU", run: batchJobs, always: namespace, process: true},
+			{name: "batch CPU", run: batchJobs, slow: namespace, process: true},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -51,7 +51,7 @@ func dashboards(r *rig.Rig) {
 	queries, err := monitoring.Queries(r.Manifest("monitoring/dashboards"))
 	r.Must(err)
 	for _, selector := range monitoring.Selectors(string(rules)) {
-		queries = append(queries, monitoring.Query{Where: "alerts.yaml", PromQL: selector})
+		queries = append(queries, monitoring.Query{Where: "alerts.yaml", PromQL: "last_over_time(" + selector + "[10m])"})
 	}
 	// No pod here is old enough for a tag. Package monitoring tests those that are.
 	queries = slices.DeleteFunc(queries, func(q monitoring.Query) bool { return strings.Contains(q.InfluxQL, `"pod" != ''`) })

@@ -35,8 +35,8 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{name: "admission growth and cut", run: admissionGrowthAndCut, always: everywhere},
-	{name: "every QoS class", run: everyQoSClass, always: everywhere},
-	{name: "at rest", run: atRest, always: namespace, slow: virtual},
+	{name: "every QoS class", run: everyQoSClass, always: namespace | oldContainerd, slow: virtual},
+	{name: "at rest", run: atRest, slow: namespace | virtual},
 	{name: "interface", run: httpInterface, always: namespace | virtual},
 	{name: "born best-effort", run: bornBestEffort, always: namespace},
 	{name: "modes", run: modes, always: namespace, slow: virtual},

@@ -66,8 +66,11 @@ func cacheStays(r *rig.Rig) {
 	r.Eventually("the streamer is bounded", s.bounded)
 	r.Must(s.Streamer.Read(rig.DiskDir+"/another", s.allocatable, 1))
 	// Its heap takes the place of its cache, and does not stall.
-	r.Must(s.Streamer.Hold(s.allocatable/3, 0))
-	r.Must(s.Streamer.Hold(0, 0))
+	for range 5 {
+		r.Must(s.Streamer.Hold(s.allocatable/3, 0))
+		r.Must(s.Streamer.Hold(0, 0))
+		time.Sleep(700 * time.Millisecond) // Its cache comes back, and the next round meets the kernel's figures at another age.
+	}
 	stop()
 	awaitMemory(r, agent, "it is reported", func(m *stats.Memory) bool { return m.Confined == 1 && m.Kills == 0 && m.Use.BECache > s.allocatable/3 })
 	files, err := r.Glob(r.Ctx, "/run/gleaner/memory/pod-*.json")

@@ -55,7 +55,7 @@ func newNode(t *testing.T) *fakeNode {
 		n.write(file, "2")
 	}
 	n.write("memory/kubepods/memory.limit_in_bytes", fmt.Sprint(int64(10_100*mib)))
-	n.write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 60000000 kB\nActive(anon): 0 kB\nInactive(anon): 0 kB\nUnevictable: 0 kB\nActive(file): 0 kB\nInactive(file): 0 kB\n")
+	n.write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 60000000 kB\nActive(anon): 0 kB\nInactive(anon): 0 kB\nUnevictable: 0 kB\nActive(file): 0 kB\nInactive(file): 0 kB\nMapped: 0 kB\n")
 	t.Cleanup(func() { n.close() })
 	return n
 }

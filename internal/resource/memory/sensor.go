@@ -44,15 +44,18 @@ func (s *sensor) read(now time.Time) (policy.Node, error) {
 	// it takes out of allocatable and leaves in the limit of kubepods.
 	threshold := max(min(limit, m.total)-allocatable-hugePages(s.node), 0)
 	allocatable = min(allocatable, limit)
-	pods := s.estimator.Next(policy.Sample{Time: now, Stat: stat, Total: total, Anon: m.anon, Cache: m.active + m.inactive}, allocatable/128)
+	pods := s.estimator.Next(policy.Sample{Time: now, Stat: stat, Total: total, Machine: m.use}, allocatable/128)
 	return policy.Node{
 		CPUs: s.node.Status.Capacity.Cpu().Value(), Allocatable: allocatable, Pods: pods,
-		Available: m.available - threshold, Unused: m.total - m.anon - m.active - threshold,
+		Available: m.available - threshold, Unused: m.total - m.use.Anon - m.use.Active - threshold,
 	}, nil
 }
 
-// machine is from /proc/meminfo. anon includes tmpfs, and active and inactive are the page cache.
-type machine struct{ total, available, anon, active, inactive units.Bytes }
+// machine is from /proc/meminfo. Its anonymous memory includes tmpfs.
+type machine struct {
+	total, available units.Bytes
+	use              cgroups.MemoryUse
+}
 
 func (s *sensor) machine() (machine, error) {
 	if s.proc == nil {
@@ -76,7 +79,10 @@ func (s *sensor) machine() (machine, error) {
 		}
 		return sum
 	}
-	m := machine{sum(info.MemTotal), sum(info.MemAvailable), sum(info.ActiveAnon, info.InactiveAnon, info.Unevictable), sum(info.ActiveFile), sum(info.InactiveFile)}
+	m := machine{sum(info.MemTotal), sum(info.MemAvailable), cgroups.MemoryUse{
+		Anon: sum(info.ActiveAnon, info.InactiveAnon, info.Unevictable), Cache: sum(info.ActiveFile, info.InactiveFile),
+		Active: sum(info.ActiveFile), Mapped: sum(info.Mapped),
+	}}
 	return m, err
 }
 

@@ -13,9 +13,9 @@ const statAge = 3 * time.Second
 // Sample is one reading of all pods' memory.
 type Sample struct {
 	Time time.Time
-	// Stat may be old. The rest is always current: the pods' total, and the whole machine's anonymous memory and cache.
-	Stat               cgroups.MemoryUse
-	Total, Anon, Cache units.Bytes
+	// Stat may be old. The pods' total, and the whole machine's use, are always current.
+	Stat, Machine cgroups.MemoryUse
+	Total         units.Bytes
 }
 
 // Estimator keeps the use of all pods current. The kernel updates a parent's memory.stat lazily, and just
@@ -36,7 +36,7 @@ func (e *Estimator) Next(s Sample, tolerance units.Bytes) cgroups.MemoryUse {
 	}
 	use := e.anchor.advancedTo(s)
 	// Where memory takes the place of cache the total stays the same, and proves nothing.
-	displaced := s.Cache < e.anchor.Cache && use.Held() > s.Stat.Held()+tolerance
+	displaced := s.Machine.Cache < e.anchor.Machine.Cache && use.Held() > s.Stat.Held()+tolerance
 	believable := (s.Total-s.Stat.Total()).Abs() <= tolerance && !displaced || s.Time.Sub(e.anchor.Time) > statAge
 	if e.anchor.Time.IsZero() || believable && e.changed.Equal(s.Time) || s.Time.Sub(e.changed) > statAge {
 		e.anchor = s
@@ -47,10 +47,11 @@ func (e *Estimator) Next(s Sample, tolerance units.Bytes) cgroups.MemoryUse {
 
 // advancedTo takes the machine's change in anonymous memory for the pods', as far as their total allows.
 func (s Sample) advancedTo(now Sample) cgroups.MemoryUse {
-	total, cache, use := now.Total-s.Total, now.Cache-s.Cache, s.Stat
-	anon := min(max(now.Anon-s.Anon, total-max(cache, 0)), total-max(min(cache, 0), -use.Cache))
-	lost := max(anon-total, 0)
+	total, cache, use := now.Total-s.Total, now.Machine.Cache-s.Machine.Cache, s.Stat
+	anon := min(max(now.Machine.Anon-s.Machine.Anon, total-max(cache, 0)), total-max(min(cache, 0), -use.Cache))
 	use.Anon, use.Cache = use.Anon+anon, max(use.Cache+total-anon, 0)
-	use.Active, use.Mapped = max(use.Active-lost, 0), max(use.Mapped-lost, 0)
+	// The cache that pods have lost was in use only as far as the machine has lost such cache too.
+	lost, gone := max(anon-total, 0), s.Machine.Less(now.Machine)
+	use.Active, use.Mapped = max(use.Active-min(lost, gone.Active), 0), max(use.Mapped-min(lost, gone.Mapped), 0)
 	return use
 }

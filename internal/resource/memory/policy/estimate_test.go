@@ -33,11 +33,27 @@ func TestTheEstimateDoesNotWaitForTheKernel(t *testing.T) {
 			anon, cache := (2000+s.pods.anon)*mib, (1000+s.pods.cache)*mib
 			got := e.Next(Sample{
 				Time: now, Stat: cgroups.MemoryUse{Anon: (2000 + s.stat.anon) * mib, Cache: (1000 + s.stat.cache) * mib},
-				Total: anon + cache, Anon: anon + (500+s.daemons.anon)*mib, Cache: cache + (500+s.daemons.cache)*mib,
+				Total: anon + cache, Machine: cgroups.MemoryUse{Anon: anon + (500+s.daemons.anon)*mib, Cache: cache + (500+s.daemons.cache)*mib},
 			}, 24*mib)
 			if got.Anon != anon || got.Cache != cache {
 				t.Errorf("%s, step %d: the estimate is %+v, not %v and %v", name, i, got, anon, cache)
 			}
+		}
+	}
+}
+
+// If the cache that a BE pod's heap displaces passed for a service's, the pod would be given the service's room.
+func TestTheEstimateKnowsWhichCacheWasLost(t *testing.T) {
+	before := cgroups.MemoryUse{Cache: 2800 * mib, Active: 900 * mib, Mapped: 1000 * mib}
+	for name, after := range map[string]cgroups.MemoryUse{
+		"cold":   {Anon: 800 * mib, Cache: 2000 * mib, Active: 900 * mib, Mapped: 1000 * mib},
+		"active": {Anon: 800 * mib, Cache: 2000 * mib, Active: 400 * mib, Mapped: 1000 * mib},
+		"mapped": {Anon: 800 * mib, Cache: 2000 * mib, Active: 900 * mib, Mapped: 200 * mib},
+	} {
+		var e Estimator
+		e.Next(Sample{Time: time.Unix(1, 0), Stat: before, Machine: before, Total: before.Total()}, 24*mib)
+		if got := e.Next(Sample{Time: time.Unix(2, 0), Stat: before, Machine: after, Total: after.Total()}, 24*mib); got != after {
+			t.Errorf("%s cache is lost: the estimate is %+v, not %+v", name, got, after)
 		}
 	}
 }
