@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"fmt"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
@@ -38,10 +37,10 @@ func (s *CacheStage) Kept() units.Percent {
 	return min(100*units.Percent(s.r.MemoryStat(s.Service.Dir, "mapped_file", "file_mapped"))/units.Percent(s.Size), 100)
 }
 
-// Load sends the service requests for a while.
+// Load sends the service requests for a while, from within its pod: on the node, the client would queue behind BE work.
 func (s *CacheStage) Load(span time.Duration) report.Latency {
 	s.r.Helper()
-	latency, err := report.Parse(s.r.Sh(`workload load -target "$1" -rate 500 -for "$2"`, s.Service.Object().Status.PodIP, fmt.Sprint(span)))
+	latency, err := report.Parse(s.r.Kube("exec", s.Service.Name, "--", "workload", "load", "-target", "127.0.0.1", "-rate", "500", "-for", span.String()))
 	s.r.Must(err)
 	return latency
 }
