@@ -50,8 +50,9 @@ func (s Sample) advancedTo(now Sample) cgroups.MemoryUse {
 	total, cache, use := now.Total-s.Total, now.Machine.Cache-s.Machine.Cache, s.Stat
 	anon := min(max(now.Machine.Anon-s.Machine.Anon, total-max(cache, 0)), total-max(min(cache, 0), -use.Cache))
 	use.Anon, use.Cache = use.Anon+anon, max(use.Cache+total-anon, 0)
-	// The cache that pods have lost was in use only as far as the machine has lost such cache too.
-	lost, gone := max(anon-total, 0), s.Machine.Less(now.Machine)
-	use.Active, use.Mapped = max(use.Active-min(lost, gone.Active), 0), max(use.Mapped-min(lost, gone.Mapped), 0)
+	// The cache that pods have won or lost is active, or mapped, as far as the machine's shows the same change.
+	ofPods := func(change units.Bytes) units.Bytes { return min(max(change, min(total-anon, 0)), max(total-anon, 0)) }
+	use.Active = max(use.Active+ofPods(now.Machine.Active-s.Machine.Active), 0)
+	use.Mapped = max(use.Mapped+ofPods(now.Machine.Mapped-s.Machine.Mapped), 0)
 	return use
 }

@@ -42,18 +42,32 @@ func TestTheEstimateDoesNotWaitForTheKernel(t *testing.T) {
 	}
 }
 
-// If the cache that a BE pod's heap displaces passed for a service's, the pod would be given the service's room.
-func TestTheEstimateKnowsWhichCacheWasLost(t *testing.T) {
+// Whatever is missed of the cache that services use would be given to BE pods.
+func TestTheEstimateKnowsWhichCacheHasChanged(t *testing.T) {
 	before := cgroups.MemoryUse{Cache: 2800 * mib, Active: 900 * mib, Mapped: 1000 * mib}
 	for name, after := range map[string]cgroups.MemoryUse{
-		"cold":   {Anon: 800 * mib, Cache: 2000 * mib, Active: 900 * mib, Mapped: 1000 * mib},
-		"active": {Anon: 800 * mib, Cache: 2000 * mib, Active: 400 * mib, Mapped: 1000 * mib},
-		"mapped": {Anon: 800 * mib, Cache: 2000 * mib, Active: 900 * mib, Mapped: 200 * mib},
+		"cold cache is lost":    {Anon: 800 * mib, Cache: 2000 * mib, Active: 900 * mib, Mapped: 1000 * mib},
+		"active cache is lost":  {Anon: 800 * mib, Cache: 2000 * mib, Active: 400 * mib, Mapped: 1000 * mib},
+		"mapped cache is lost":  {Anon: 800 * mib, Cache: 2000 * mib, Active: 900 * mib, Mapped: 200 * mib},
+		"a service maps a file": {Cache: 3800 * mib, Active: 900 * mib, Mapped: 2000 * mib},
+		"or reads one twice":    {Cache: 3800 * mib, Active: 1900 * mib, Mapped: 1000 * mib},
+		"or only once":          {Cache: 3800 * mib, Active: 900 * mib, Mapped: 1000 * mib},
 	} {
 		var e Estimator
 		e.Next(Sample{Time: time.Unix(1, 0), Stat: before, Machine: before, Total: before.Total()}, 24*mib)
 		if got := e.Next(Sample{Time: time.Unix(2, 0), Stat: before, Machine: after, Total: after.Total()}, 24*mib); got != after {
-			t.Errorf("%s cache is lost: the estimate is %+v, not %+v", name, got, after)
+			t.Errorf("%s: the estimate is %+v, not %+v", name, got, after)
+		}
+	}
+}
+
+func TestADaemonsCacheIsNotThePods(t *testing.T) {
+	var e Estimator
+	pods := cgroups.MemoryUse{Cache: 1000 * mib, Active: 100 * mib, Mapped: 100 * mib}
+	for i, daemon := range []units.Bytes{500 * mib, 900 * mib, 0} {
+		machine := pods.Plus(cgroups.MemoryUse{Cache: daemon, Active: daemon, Mapped: daemon})
+		if got := e.Next(Sample{Time: time.Unix(int64(i+1), 0), Stat: pods, Machine: machine, Total: pods.Total()}, 24*mib); got != pods {
+			t.Errorf("beside %v of a daemon's, the estimate is %+v", daemon, got)
 		}
 	}
 }
