@@ -58,8 +58,8 @@ func (s *streamerStage) resize(limit units.Bytes) {
 }
 
 func cacheStays(r *rig.Rig) {
+	agent := r.Acting(rig.Launch{}) // It sees the service map its file, just before the streamer starts.
 	s := newStreamerStage(r)
-	agent := r.Acting(rig.Launch{})
 	r.Must(s.free())
 	stop := r.Throughout("the service keeps its cache", func() error { return rig.Want(s.Kept() > 98, "it has %v", s.Kept()) })
 	s.Stream()
