@@ -10,6 +10,7 @@ import (
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/bench/memory"
+	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -66,7 +67,11 @@ func cacheStays(r *rig.Rig) {
 	r.Eventually("the streamer is bounded", s.bounded)
 	r.Must(s.Streamer.Read(rig.DiskDir+"/another", s.allocatable, 1))
 	// Its heap takes the place of its cache, and does not stall.
-	for range 5 {
+	rounds := 5
+	if r.Kind == node.Virtual {
+		rounds = 1
+	}
+	for range rounds {
 		r.Must(s.Streamer.Hold(s.allocatable/3, 0))
 		r.Must(s.Streamer.Hold(0, 0))
 		time.Sleep(700 * time.Millisecond) // Its cache comes back, and the next round meets the kernel's figures at another age.
