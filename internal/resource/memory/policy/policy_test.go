@@ -18,8 +18,9 @@ type story struct {
 	hp       cgroups.MemoryUse
 	pods     []Pod
 	hard     bool
-	machine  units.Bytes
-	plan     Plan
+	// machine is what daemons hold, and active their cache in use.
+	machine, active units.Bytes
+	plan            Plan
 }
 
 func holding(size units.Bytes) Pod { return Pod{Use: cgroups.MemoryUse{Anon: size * mib}} }
@@ -29,7 +30,7 @@ func (s *story) look(after time.Duration) Plan {
 	for _, pod := range s.pods {
 		all = all.Plus(pod.Use)
 	}
-	node := Node{CPUs: 4, Allocatable: 10_000 * mib, Pods: all, Available: 64*units.GiB - s.machine - all.Held(), Unused: 64*units.GiB - s.machine - all.WorkingSet()}
+	node := Node{CPUs: 4, Allocatable: 10_000 * mib, Pods: all, Available: 64*units.GiB - s.machine - all.Held(), Unused: 64*units.GiB - s.machine - s.active - all.WorkingSet()}
 	s.plan = Decide(s.settings, Observation{Node: node, Pods: s.pods, Elapsed: after, HardBounds: s.hard}, s.plan.State)
 	return s.plan
 }
@@ -59,6 +60,7 @@ func TestASteadyNodeTakesTheCheapestStep(t *testing.T) {
 		"or its mapped cache":              {story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Mapped: 4900 * mib}, pods: []Pod{holding(5000)}}, stats.MemoryKill},
 		"mapped shared memory is no cache": {story{hp: cgroups.MemoryUse{Shmem: 3000 * mib, Mapped: 3000 * mib, Cache: 3000 * mib}, pods: []Pod{holding(4000)}}, stats.MemoryNone},
 		"a machine that daemons fill":      {story{machine: 60 * units.GiB, pods: []Pod{holding(3600)}}, stats.MemoryKill},
+		"or their cache, for the kubelet":  {story{machine: 50 * units.GiB, active: 9 * units.GiB, pods: []Pod{holding(5000)}}, stats.MemoryKill},
 		"a larger target":                  {story{settings: Settings{Headroom: units.MemoryAmount{Fixed: 4000 * mib}}, pods: []Pod{holding(8500)}}, stats.MemoryKill},
 		"one larger than the node":         {story{settings: Settings{Headroom: units.MemoryAmount{Fixed: 64 * units.GiB}}, pods: []Pod{holding(4000)}}, stats.MemoryNone},
 		"suppressed":                       {story{settings: Settings{Suppress: true}, pods: []Pod{holding(8500)}}, stats.MemoryConfine},
@@ -151,6 +153,7 @@ func TestBoundsShareWhatServicesLeave(t *testing.T) {
 		"one streamer": {story{pods: []Pod{caching(4900)}}, []units.Bytes{4400}},
 		"two, and one that may grow at their cost": {story{pods: []Pod{caching(2500), caching(2100), caching(100)}}, []units.Bytes{2100, 2100, 4200}},
 		"many":                      {story{pods: slices.Repeat([]Pod{caching(150)}, 20)}, []units.Bytes{220}},
+		"too many for what is left": {story{pods: slices.Repeat([]Pod{caching(20)}, 40)}, []units.Bytes{132}},
 		"many, where a bound kills": {story{hard: true, pods: slices.Repeat([]Pod{caching(150)}, 20)}, []units.Bytes{356}},
 		"suppressed":                {story{settings: Settings{Suppress: true}, pods: []Pod{caching(1000), caching(0)}}, []units.Bytes{700, 4300}},
 	} {
