@@ -95,9 +95,11 @@ func cacheStays(r *rig.Rig) {
 func boundsAreGivenBack(r *rig.Rig) {
 	s := newStreamerStage(r)
 	s.Stream()
+	// While the streamer is free the service may lose its cache, and with no requests it does not take that back.
+	bounded := boundIs(s.Streamer.Pod, func(bound units.Bytes) bool { return bound < s.allocatable })
 	step := func(what string, do, undo func()) {
 		r.Helper()
-		r.Eventually("the streamer is bounded before "+what, s.bounded)
+		r.Eventually("the streamer is bounded before "+what, bounded)
 		do()
 		r.Eventually("the bound is given back after "+what, s.free)
 		undo()
@@ -107,13 +109,13 @@ func boundsAreGivenBack(r *rig.Rig) {
 	step("a new label", func() { s.Streamer.Label("") }, func() { s.Streamer.Label("BE") })
 	step("a change of mode", func() { setNodeMode(r, "observe") }, func() { setNodeMode(r, "") })
 	for _, limit := range []units.Bytes{5 * units.GiB, 3500 * units.MiB} {
-		r.Eventually("the streamer is bounded", s.bounded)
+		r.Eventually("the streamer is bounded", bounded)
 		s.resize(limit)
 		step(fmt.Sprint("a resize to ", limit), func() { agent.Stop(syscall.SIGTERM) }, start)
 	}
 	step("a crash and a restore", func() {
 		agent.Stop(syscall.SIGKILL)
-		r.Must(s.bounded())
+		r.Must(bounded())
 		restoreReleases(r, "1")
 	}, start)
 	step("a crash, a resize and a restore", func() {
