@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
@@ -145,7 +146,7 @@ func (m *Memory) verdicts(confidence Confidence) []Verdict {
 		return Verdict{subject, target, text + " survive", metIf(survived == len(trials))}
 	}
 	worst, lost := m.excess(trials[0]), 0
-	for _, t := range trials {
+	for _, t := range slices.Concat(g.Growth...) {
 		worst = max(worst, m.excess(t))
 	}
 	for _, c := range g.Calms {
