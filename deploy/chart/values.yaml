@@ -20,6 +20,12 @@ uninstallHook: true
 # Lets the agent create Events.
 events: true
 
+# Places pods with the BE label on reclaimed CPU and memory, in namespaces labelled gleaner.dev/reclaim=true.
+# It installs the rewrite of their requests, and switches both offers on. Name those namespaces in
+# config.eviction.namespaces too, so that their pods can be moved when services need the room back.
+placement:
+  enabled: false
+
 # The agent's config file: any key of docs/configuration.md. A change restarts no pod.
 # Each of eviction.namespaces must exist, and gets a Role that allows evictions there.
 config:

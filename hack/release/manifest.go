@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,12 +20,28 @@ const manifestHeader = `# Gleaner, all in one, for Kubernetes 1.30 or later: kub
 # Generated from deploy/chart by "make manifest".
 `
 
+const placementHeader = `# Gleaner with placement, all in one, in place of daemonset.yaml: kubectl apply -f placement.yaml
+# It is for Kubernetes 1.34 and 1.35 with MutatingAdmissionPolicy switched on. From 1.36:
+#   sed s/v1beta1/v1/ placement.yaml | kubectl apply -f -
+# docs/placement.md explains it. Generated from deploy/chart by "make manifest".
+`
+
+// manifests holds, by the file's name, its header and the chart's values for it.
+var manifests = map[string]struct {
+	header string
+	args   []string
+}{
+	"daemonset.yaml": {header: manifestHeader},
+	"placement.yaml": {placementHeader, []string{"--set=placement.enabled=true", "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"}},
+}
+
 // applyOrder is the order of the manifest. Helm's own would grant the permission to write nodes
 // before the policy that confines it. kubectl deletes in this order too: the agents clean their Nodes
 // when the Namespace goes, and need the account and its ClusterRole for that, so those come late.
 var applyOrder = []string{
 	"Namespace", "ResourceQuota", "NetworkPolicy", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
 	"ConfigMap", "Role", "RoleBinding", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "DaemonSet",
+	"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding",
 }
 
 var (
@@ -50,9 +68,24 @@ func Helm(ctx context.Context, args ...string) (string, error) {
 	return output(exec.CommandContext(ctx, helm, args...))
 }
 
-// Manifest renders a chart, which is a folder or an archive, as one file for kubectl.
-func Manifest(ctx context.Context, chart string) (string, error) {
-	rendered, err := Helm(ctx, "template", "gleaner", chart, "--namespace=gleaner", "--set=createNamespace=true")
+// WriteManifests renders a chart, which is a folder or an archive, into a folder. It returns the files' names.
+func WriteManifests(ctx context.Context, chart, dir string) ([]string, error) {
+	names := slices.Sorted(maps.Keys(manifests))
+	for _, name := range names {
+		text, err := manifest(ctx, chart, manifests[name].args)
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, name), []byte(manifests[name].header+text), 0o644)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+// manifest renders a chart as one file for kubectl.
+func manifest(ctx context.Context, chart string, args []string) (string, error) {
+	rendered, err := Helm(ctx, append([]string{"template", "gleaner", chart, "--namespace=gleaner", "--set=createNamespace=true"}, args...)...)
 	if err != nil {
 		return "", err
 	}
@@ -68,7 +101,7 @@ func Manifest(ctx context.Context, chart string) (string, error) {
 		}
 		byPlace[place] = append(byPlace[place], strings.TrimSpace(document)+"\n")
 	}
-	return manifestHeader + strings.Join(slices.Concat(byPlace...), "---\n"), nil
+	return strings.Join(slices.Concat(byPlace...), "---\n"), nil
 }
 
 func output(cmd *exec.Cmd) (string, error) {

@@ -139,14 +139,12 @@ func (r Release) writeDeployment(ctx context.Context, chart string) ([]string, e
 		return nil, err
 	}
 	packaged := "gleaner-" + r.chartVersion() + ".tgz"
-	manifest, err := Manifest(ctx, r.path(packaged))
+	names, err := WriteManifests(ctx, r.path(packaged), r.Dir)
 	if err != nil {
 		return nil, err
 	}
-	return []string{packaged, "daemonset.yaml", "restore.yaml"}, errors.Join(
-		os.WriteFile(r.path("daemonset.yaml"), []byte(manifest), 0o644),
-		stamp(filepath.Join(r.Root, "deploy/restore.yaml"), r.path("restore.yaml"), "image: gleaner:dev\n", "image: "+r.image()+"\n"),
-	)
+	return slices.Concat([]string{packaged}, names, []string{"restore.yaml"}),
+		stamp(filepath.Join(r.Root, "deploy/restore.yaml"), r.path("restore.yaml"), "image: gleaner:dev\n", "image: "+r.image()+"\n")
 }
 
 // stamp copies a file, with a text replaced that must be in it.

@@ -19,9 +19,9 @@ const mapKey = "config.yaml"
 // chartValues are the chart's top-level values that a config file has no key for. They tell the two kinds of file apart.
 var chartValues = []string{
 	"affinity", "commonLabels", "config", "createNamespace", "dashboards", "enabled", "events", "extraArgs", "extraEnv", "extraVolumeMounts",
-	"extraVolumes", "global", "image", "imagePullSecrets", "influx", "networkPolicy", "nodeSelector", "nodeWrites", "podAnnotations", "podLabels",
-	"podMonitor", "priorityClassName", "profile", "prometheusRule", "resourceQuota", "resources", "runtimeDir", "tolerations", "uninstallHook",
-	"updateStrategy",
+	"extraVolumes", "global", "image", "imagePullSecrets", "influx", "networkPolicy", "nodeSelector", "nodeWrites", "placement", "podAnnotations",
+	"podLabels", "podMonitor", "priorityClassName", "profile", "prometheusRule", "resourceQuota", "resources", "runtimeDir", "tolerations",
+	"uninstallHook", "updateStrategy",
 }
 
 // InConfigMap reads the usual key, or the only one. A file in UTF-16 is kept among the binary data.

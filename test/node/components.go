@@ -32,7 +32,7 @@ const (
 // controllers leaves out the node lifecycle controller, so that pods stay as they are while the
 // kubelet is stopped, and on a Node that has no kubelet.
 const controllers = "serviceaccount,serviceaccount-token,root-ca-cert-publisher,clusterrole-aggregation,namespace," +
-	"garbagecollector,podgc,daemonset,deployment,replicaset,statefulset,job,ttl-after-finished,disruption,resourcequota"
+	"garbagecollector,podgc,daemonset,deployment,replicaset,statefulset,job,ttl-after-finished,disruption,resourcequota,horizontalpodautoscaling"
 
 // commandLines holds each daemon's flags. "@" stands for the node's folder.
 var commandLines = map[ServiceName]string{
@@ -65,6 +65,9 @@ func (n *Node) commandLine(name ServiceName) []string {
 	argv := strings.Fields(onNode("bin/"+string(name)) + " " + strings.ReplaceAll(commandLines[name], "@", remote.Dir))
 	if name == Kubelet {
 		argv = append(argv, "--hostname-override="+n.Name, "--node-ip="+n.Address)
+	}
+	if version := n.options.MutatingPolicy; name == APIServer && version != "" {
+		argv = append(argv, "--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/"+version+"=true")
 	}
 	return argv
 }

@@ -33,7 +33,9 @@ type Options struct {
 	Kind          Kind
 	OldContainerd bool // Debian's 1.6 in place of 2.x
 	Crun          bool // containerd runs crun in place of runc
-	Progress      io.Writer
+	// MutatingPolicy is the version at which to serve MutatingAdmissionPolicy, such as "v1beta1". It is off by default.
+	MutatingPolicy string
+	Progress       io.Writer
 }
 
 // The node's network. Every node has the same addresses, in a network namespace of its own.

@@ -56,8 +56,28 @@ rollingUpdate:
 {{ if and .Values.events (ne .Values.profile "read-only") }}true{{ end }}
 {{- end -}}
 
+{{/* `helm upgrade --reuse-values` brings no value that the installed chart lacked. */}}
+{{- define "gleaner.places" -}}
+{{ if (.Values.placement).enabled }}true{{ end }}
+{{- end -}}
+
 {{- define "gleaner.openShift" -}}
 {{ if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end }}
+{{- end -}}
+
+{{/* The version at which the cluster serves MutatingAdmissionPolicy, or nothing. */}}
+{{- define "gleaner.rewriteVersion" -}}
+{{- $served := "" -}}
+{{- range list "v1alpha1" "v1beta1" "v1" -}}
+{{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}{{ $served = . }}{{ end -}}
+{{- end -}}
+{{ $served }}
+{{- end -}}
+
+{{- define "gleaner.noRewrite" -}}
+This cluster serves no MutatingAdmissionPolicy, so NO POD IS REWRITTEN. The nodes do offer batch CPU and memory:
+docs/placement.md shows how to ask for them by hand, and how to switch the policy on before Kubernetes 1.36.
+`helm template` cannot ask: give it --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy.
 {{- end -}}
 
 {{/* The config file, with what the agent has no permission for switched off. */}}
@@ -66,6 +86,7 @@ rollingUpdate:
 {{- if eq .Values.profile "read-only" }}{{ $_ := set $config "mode" "observe" }}{{ end -}}
 {{- if not (include "gleaner.nodeWrites" .) }}{{ $_ := mergeOverwrite $config (dict "cluster" (dict "nodeLabel" false)) }}{{ end -}}
 {{- if not (include "gleaner.events" .) }}{{ $_ := mergeOverwrite $config (dict "cluster" (dict "events" false)) }}{{ end -}}
+{{- if include "gleaner.places" . }}{{ $_ := mergeOverwrite $config (dict "cluster" (dict "batchCPU" true "batchMemory" true)) }}{{ end -}}
 {{- if .Values.promql.tokenSecret.name }}{{ $_ := mergeOverwrite $config (dict "promql" (dict "tokenFile" "/etc/gleaner/promql/token")) }}{{ end -}}
 mode: {{ $config.mode | default "enforce" }}
 {{- /* Helm reads an unquoted off as false. */}}

@@ -7,6 +7,9 @@
 {{- if and $nodeWrites (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version) }}
 {{- fail (printf "nodeWrites needs the ValidatingAdmissionPolicy of Kubernetes 1.30, and this is %s: set nodeWrites=false" .Capabilities.KubeVersion.Version) }}
 {{- end }}
+{{- if and (include "gleaner.places" .) (not (and $nodeWrites (dig "memory" "protect" true .Values.config))) }}
+{{- fail "placement.enabled needs nodeWrites, config.memory.protect and a profile other than read-only: without offers, rewritten pods would wait for ever" }}
+{{- end }}
 {{- range list "batchCPU" "batchMemory" }}
 {{- if and (dig "cluster" . false $.Values.config) (not $nodeWrites) }}
 {{- fail (printf "config.cluster.%s needs nodeWrites, and a profile other than read-only" .) }}

@@ -1,5 +1,5 @@
-// Command manifest copies the alerts and the dashboards into deploy/chart, and writes deploy/daemonset.yaml from
-// that. Run it in the repository's root.
+// Command manifest copies the alerts and the dashboards into deploy/chart, and writes deploy/daemonset.yaml and
+// deploy/placement.yaml from that. Run it in the repository's root.
 package main
 
 import (
@@ -21,9 +21,6 @@ func write() error {
 	if err := release.CopyMonitoring("deploy/monitoring", "deploy/chart"); err != nil {
 		return err
 	}
-	manifest, err := release.Manifest(context.Background(), "deploy/chart")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile("deploy/daemonset.yaml", []byte(manifest), 0o644)
+	_, err := release.WriteManifests(context.Background(), "deploy/chart", "deploy")
+	return err
 }
