@@ -3,6 +3,7 @@ package main
 var fleet = view{
 	name: "Fleet", about: "What Gleaner reclaims across the cluster, and where it is in trouble.",
 	rows: []row{
+		allNodes.savings(),
 		{"Overview", [][]panel{
 			allNodes.headline(panel{
 				title: "Nodes", about: "Nodes on which an agent runs, in any mode.", kind: figure, unit: "none",

@@ -3,6 +3,7 @@ package main
 var node = view{
 	name: "Node", about: "What Gleaner does on one node, and why.", ofOneNode: true,
 	rows: []row{
+		oneNode.savings(),
 		{"Overview", [][]panel{
 			oneNode.headline(oneNode.count("HP pods", "High-priority pods at the end of the time range.", "hp_pods", "pods", `wclass="HP"`, false)),
 			{oneNode.use(), oneNode.budget()},

@@ -82,7 +82,6 @@ func (s scope) count(title, about, field, metric, matcher string, alarming bool)
 func (s scope) headline(first panel) []panel {
 	return []panel{
 		first,
-		s.reclaimed(),
 		s.count("BE pods", "Best-effort pods at the end of the time range.", "be_pods", "pods", `wclass="BE"`, false),
 		s.count("Starved", "BE pods that get next to no CPU on a full node.", "starved_pods", "be_pods", `condition="starved"`, true),
 		s.count("Not enforced", "BE pods that are not held back as they should be. `gleaner status` says why.", "not_enforced_pods", "be_pods", `condition="not_enforced"`, true),

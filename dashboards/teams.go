@@ -2,21 +2,26 @@ package main
 
 import "fmt"
 
+// increase is PromQL for a namespace's counter. One that begins in the range has counted before its first scrape, which
+// Prometheus's function of that name leaves out.
+func (s scope) increase(field string) string {
+	return fmt.Sprintf(`increase(%[1]s[$__range]) + (min_over_time(%[1]s[$__range]) unless %[1]s offset $__range or 0 * min_over_time(%[1]s[$__range]))`,
+		s.metric("namespace_"+field+"_total", ""))
+}
+
 func (s scope) namespaces() []panel {
-	hours := func(title, about, field string) panel {
-		// A counter that begins in the range has counted before its first scrape, which increase leaves out.
-		increase := fmt.Sprintf(`increase(%[1]s[$__range]) + (min_over_time(%[1]s[$__range]) unless %[1]s offset $__range or 0 * min_over_time(%[1]s[$__range]))`,
-			s.metric("namespace_"+field+"_total", ""))
+	hours := func(title, about, field, divisor string) panel {
 		return panel{
 			title: title, about: about + " A row without a name, or (other), holds the namespaces that were too many to name.", kind: list, unit: "short", column: "hours", empty: "None",
-			influx: []query{{"", `SELECT top("value", "namespace", 20) AS "hours" FROM (SELECT sum("` + field + `") / 3600 AS "value" FROM "namespace_cpu" WHERE ` +
+			influx: []query{{"", `SELECT top("value", "namespace", 20) AS "hours" FROM (SELECT sum("` + field + `") / ` + divisor + ` AS "value" FROM "namespace_use" WHERE ` +
 				s.where + ` GROUP BY "namespace")`}},
-			prom: []query{{"", "topk(20, sum by (be_namespace) (" + increase + ") / 3600)"}},
+			prom: []query{{"", "topk(20, sum by (be_namespace) (" + s.increase(field) + ") / " + divisor + ")"}},
 		}
 	}
 	return []panel{
-		hours("CPU-hours by namespace", "What each namespace's BE pods used in the time range, in any mode.", "cpu_seconds"),
-		hours("Throttled hours by namespace", "For how long a quota kept them waiting, added up over the CPUs.", "throttled_seconds"),
+		hours("CPU-hours by namespace", "What each namespace's BE pods used in the time range, in any mode.", "cpu_seconds", "3600"),
+		hours("GiB-hours by namespace", "The memory that they used.", "memory_byte_seconds", gibHour),
+		hours("Throttled hours by namespace", "For how long a quota kept them waiting, added up over the CPUs.", "throttled_seconds", "3600"),
 	}
 }
 

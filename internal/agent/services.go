@@ -112,7 +112,8 @@ func (s *services) signal(now time.Time) (signal resource.Signal) {
 }
 
 func (s *services) report(record *stats.Record) {
-	record.Sources, record.Cluster, record.Config = s.sources, s.actor.State(), s.watcher.State()
+	s.actor.Report(record)
+	record.Sources, record.Config = s.sources, s.watcher.State()
 	record.Config.Valid, record.Config.LabelRefused, record.Influx = record.Config.Refused == "", s.label.refused, s.influx.State()
 	record.Config.ModeByLabel = string(s.label.mode) == record.Mode && s.label.mode != s.config.Load().Loop.Mode
 	s.watcher.Keep()

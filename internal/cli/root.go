@@ -53,7 +53,7 @@ func newRoot(version string) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(version), newRestore(), newPause(), newStop(), newExplain(), newStatus(), newDoctor(), newPods(), newConfig(), &cobra.Command{
+	root.AddCommand(newRun(version), newRestore(), newPause(), newStop(), newExplain(), newStatus(), newReport(), newDoctor(), newPods(), newConfig(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "gleaner %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)

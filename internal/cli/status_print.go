@@ -39,6 +39,7 @@ func printStatus(out io.Writer, s *stats.Status) error {
 		g.row("Stats:", fmt.Sprintf("%s to %q at %s", cmp.Or(when(i.Written, "written"), "yet to be written"), i.Bucket, i.URL))
 	}
 	g.row("Cluster:", describeCluster(s.Cluster))
+	g.row("Offers:", describeOffers(s))
 	if s.Config.Reloads > 0 {
 		g.row("Config:", fmt.Sprintf("reloads: %d", s.Config.Reloads))
 	}
@@ -115,11 +116,37 @@ func describeApp(a stats.App) string {
 func describeCluster(c stats.Cluster) string {
 	return list(
 		cmp.Or(when(c.Open, "open"), "closed")+" to more BE pods",
-		when(c.BatchCPU > 0, "offers "+c.BatchCPU.String()+" of batch CPU"),
-		when(c.BatchMemory > 0, "offers "+c.BatchMemory.String()+" of batch memory"),
 		when(c.Evictions > 0, fmt.Sprintf("evictions: %d", c.Evictions)),
 		when(c.Errors > 0, fmt.Sprintf("%d of %d writes failed", c.Errors, c.Writes)))
 }
+
+func describeOffers(s *stats.Status) string {
+	if s.Mode == string(controller.Observe) {
+		return "none in observe mode"
+	}
+	return describeOffer("CPU", s.Cluster.BatchCPU, s.Cluster.CPUOffer) + "; " + describeOffer("memory", s.Cluster.BatchMemory, s.Cluster.MemoryOffer)
+}
+
+func describeOffer[T ~int64](name string, amount T, o *stats.Offer[T]) string {
+	switch {
+	case o == nil && amount == 0:
+		return "no batch " + name
+	case o == nil: // An agent of the first release gives only the amount.
+		return fmt.Sprintf("%v of batch %s", amount, name)
+	}
+	return fmt.Sprintf("%v of batch %s (%s)", amount, name, list(fmt.Sprintf("pods ask for %v", o.Requested),
+		when(o.Reserved > 0, fmt.Sprintf("%v kept for new services", o.Reserved)), when(o.Withdrawn, "withdrawn until they ask for less")))
+}
+
+// offerCell is what pods ask for, out of the offer.
+func offerCell[T ~int64](amount T, o *stats.Offer[T]) string {
+	if o == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%v/%v", o.Requested, amount)
+}
+
+func orDash(text string) string { return cmp.Or(text, "-") }
 
 func describePlatform(p stats.Platform) string {
 	return list(
@@ -203,15 +230,15 @@ func addPod(g *grid, pod stats.MeasuredPod, decided stats.Pod, observing bool) {
 	}
 }
 
-func quotaCell(quota units.Millicores) string { return cmp.Or(when(quota > 0, quota.String()), "-") }
+func quotaCell(quota units.Millicores) string { return orDash(when(quota > 0, quota.String())) }
 
 func printFleet(out io.Writer, answers []fleet.Answer) error {
 	var g grid
-	g.row("NODE", "MODE", "LOAD", "HP", "BE", "BUDGET", "BE PODS", "SLACK", "OPEN", "HEADROOM", "NOTE")
+	g.row("NODE", "MODE", "LOAD", "HP", "BE", "BUDGET", "BE PODS", "SLACK", "OPEN", "HEADROOM", "BATCH CPU", "BATCH MEMORY", "NOTE")
 	for _, answer := range answers {
 		s := answer.Status
 		if s == nil {
-			g.row(answer.Node, "-", "-", "-", "-", "-", "-", "-", "-", "-", answer.Error)
+			g.row(answer.Node, "-", "-", "-", "-", "-", "-", "-", "-", "-", "-", "-", answer.Error)
 			continue
 		}
 		total, hp, be := "-", "-", "-"
@@ -223,7 +250,8 @@ func printFleet(out io.Writer, answers []fleet.Answer) error {
 			headroom = s.Memory.Use.Headroom.String()
 		}
 		g.row(answer.Node, s.Mode, total, hp, be, s.Budget.String(), strconv.Itoa(s.BEPods),
-			cmp.Or(when(s.Feedback.Rung != "", fmt.Sprintf("%.2f", s.Feedback.Slack)), "-"), cmp.Or(when(s.Cluster.Open, "yes"), "no"), headroom, noteOn(s))
+			orDash(when(s.Feedback.Rung != "", fmt.Sprintf("%.2f", s.Feedback.Slack))), cmp.Or(when(s.Cluster.Open, "yes"), "no"), headroom,
+			offerCell(s.Cluster.BatchCPU, s.Cluster.CPUOffer), offerCell(s.Cluster.BatchMemory, s.Cluster.MemoryOffer), noteOn(s))
 	}
 	return g.writeTo(out)
 }

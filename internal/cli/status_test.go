@@ -9,6 +9,7 @@ import (
 
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
@@ -33,8 +34,11 @@ func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
 		Sources: stats.Sources{OK: 1, Failing: 1, Problems: []stats.Problem{{Namespace: "a", Pod: "api", Cause: "it said\nBudget:\t\x1b[2Jfine"}}, Apps: []stats.App{
 			{Namespace: "a", Pod: "web", Target: 20 * time.Millisecond, Measured: true, Latency: 21 * time.Millisecond, Slack: -0.05}, {Name: "promql", Target: time.Second},
 		}},
-		Influx:  &stats.InfluxState{Problem: "not found"},
-		Cluster: stats.Cluster{BatchCPU: 1500, BatchMemory: 512 << 20, Writes: 4, Errors: 1, Denied: []string{"create events"}},
+		Influx: &stats.InfluxState{Problem: "not found"},
+		Cluster: stats.Cluster{
+			BatchCPU: 1500, CPUOffer: &stats.Offer[units.Millicores]{Requested: 2000, Reserved: 500, Withdrawn: true}, MemoryOffer: &stats.Offer[units.Bytes]{},
+			Writes: 4, Errors: 1, Denied: []string{"create events"},
+		},
 		Memory: &stats.Memory{
 			Use:      &stats.MemoryUse{Allocatable: 16 << 30, Headroom: 1500 << 20, Target: 2 << 30, Shortfall: 548 << 20, HPWorkingSet: 12 << 30, BEWorkingSet: 2 << 30},
 			Confined: 2, Kills: 1, Victims: []stats.Victim{{Namespace: "ci", Name: "job", Held: 1 << 30}}, Pinned: []stats.Victim{{Namespace: "ci", Name: "vm", Held: 1 << 29}},
@@ -62,7 +66,8 @@ Feedback:  slo of a/web: slack -0.05, latency 21ms, target missed, rung shrink, 
 Sources:   1 ok, 0 waiting for samples, 1 failing
 SLO:       a/web: latency 21ms, target 20ms, slack -0.05
 SLO:       promql: no signal, target 1s
-Cluster:   closed to more BE pods, offers 1500m of batch CPU, offers 512Mi of batch memory, 1 of 4 writes failed
+Cluster:   closed to more BE pods, 1 of 4 writes failed
+Offers:    1500m of batch CPU (pods ask for 2000m, 500m kept for new services, withdrawn until they ask for less); 0Mi of batch memory (pods ask for 0Mi)
 Config:    reloads: 2
 Levers:    idle class off, admission through containerd, cgroup v2 with the systemd driver
 Fallback:  the kernel has no cpu.idle

@@ -14,7 +14,6 @@ import (
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
-	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -51,12 +50,13 @@ type Actor struct {
 	settings  atomic.Pointer[Settings]
 	published atomic.Pointer[stats.Cluster]
 	advice    atomic.Pointer[[]Advice]
+	// evicted holds the namespaces of the evictions that no record has yet.
+	evicted chan string
 
 	// The rest belongs to Run.
 	last    tick
 	gate    gate
-	cpu     batchResource[units.Millicores]
-	memory  batchResource[units.Bytes]
+	offers  offers
 	evictor evictor
 	events  notices
 
@@ -66,6 +66,8 @@ type Actor struct {
 	// failing holds the kinds of write that fail, and whether for lack of permission.
 	failing map[string]bool
 	state   stats.Cluster
+	// measured is when state.Capacity was.
+	measured time.Time
 }
 
 // New makes no request.
@@ -76,8 +78,9 @@ func New(o Options) (*Actor, error) {
 	}
 	a := &Actor{
 		node: o.Node, core: core, pods: o.Pods, log: o.Logger, now: time.Now,
-		records: make(chan *stats.Record, backlog), failing: map[string]bool{}, events: newNotices(o.Pods),
-		cpu: newBatchCPU(), memory: newBatchMemory(),
+		records: make(chan *stats.Record, backlog), evicted: make(chan string, backlog),
+		failing: map[string]bool{}, events: newNotices(o.Pods),
+		offers: newOffers(),
 	}
 	a.Configure(o.Settings)
 	a.Advise(nil)
@@ -105,6 +108,13 @@ func (a *Actor) Advise(advice []Advice) { a.advice.Store(&advice) }
 
 // State returns what the agent tells the cluster.
 func (a *Actor) State() stats.Cluster { return *a.published.Load() }
+
+// Report puts that into a record, and charges the evictions since the last to their namespaces.
+func (a *Actor) Report(record *stats.Record) {
+	for record.Cluster = a.State(); len(a.evicted) > 0; {
+		record.Namespaces.Add(stats.NamespaceUse{Namespace: <-a.evicted, Evictions: 1})
+	}
+}
 
 // Run acts on records, and on changes to the Node, until ctx ends.
 func (a *Actor) Run(ctx context.Context) {
@@ -141,8 +151,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 	}
 	// Only the latest record is acted on.
 	if len(a.records) == 0 {
-		a.cpu.keep(ctx, a, s.BatchCPU, node, pods)
-		a.memory.keep(ctx, a, s.BatchMemory, node, pods)
+		a.keepOffers(ctx, node)
 		a.keepLabel(ctx, node, s.NodeLabel)
 		if record != nil {
 			a.evict(ctx, s.Eviction, pods)
@@ -152,7 +161,16 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 		}
 		a.writeEvents(ctx, node)
 	}
-	a.state.Open, a.state.BatchCPU, a.state.BatchMemory, a.state.Denied = !a.gate.closed, a.cpu.offer.amount, a.memory.offer.amount, a.denials(s)
+	a.publish(s, node)
+}
+
+func (a *Actor) publish(s Settings, node *corev1.Node) {
+	if a.state.Capacity == nil || a.last.Time.Sub(a.measured).Abs() >= capacityEvery {
+		a.state.Capacity, a.measured = a.offers.capacity(node, a.pods.Snapshot().Pods), a.last.Time
+	}
+	cpu, memory := &a.offers.cpu, &a.offers.memory
+	a.state.BatchCPU, a.state.CPUOffer, a.state.BatchMemory, a.state.MemoryOffer = cpu.offer.amount, cpu.state, memory.offer.amount, memory.state
+	a.state.Open, a.state.Denied = !a.gate.closed, a.denials(s)
 	a.published.Store(new(a.state))
 }
 
@@ -179,8 +197,7 @@ func (a *Actor) decide(s Settings, node *corev1.Node, pods []podtracker.Pod) {
 		a.events.act(t.Time, n)
 	}
 
-	a.cpu.decide(t, s.BatchCPU, node, pods)
-	a.memory.decide(t, s.BatchMemory, node, pods)
+	a.offers.decide(t, s, node, pods)
 
 	if len(s.Eviction.Namespaces) > 0 {
 		a.evictor = a.evictor.next(s.Eviction, t, pods)

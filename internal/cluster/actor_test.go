@@ -79,7 +79,8 @@ func TestAZeroedResourceIsPutBackWithoutATick(t *testing.T) {
 	// An agent that starts after the zeroing knows only what the pods request.
 	s = newStage(t, everything(), "true", "0")
 	s.add("job", 0, func(p *podtracker.Pod) { p.BatchCPU = 600 })
-	s.expect(time.Second, "resource 600")
+	s.expect(time.Second, "resource")
+	s.expect(time.Minute+soon, "resource 7500")
 }
 
 func TestWritesBackOff(t *testing.T) {

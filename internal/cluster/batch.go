@@ -2,96 +2,147 @@ package cluster
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"gleaner.dev/gleaner/internal/kube"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
+
+// useKnownAfter is how long a new service must have been ready. By then it has filled twice the share of the
+// window that the percentile leaves out.
+const useKnownAfter = 2 * offerWindow * (100 - offerPercentile) / 100
 
 // batchResource is an extended resource by which the node offers what it has to spare.
 type batchResource[T quantity] struct {
 	name   corev1.ResourceName
 	format resource.Format
-	// writing is its kind of write.
-	writing string
-	supply  func(tick) supply[T]
-	request func(podtracker.Pod) T
+	supply func(tick) supply[T]
+	// requests returns what a pod asks for of the ordinary resource, and of this one.
+	requests func(*podtracker.Pod) (ordinary, batch T)
 
-	mark
-	offer offer[T]
-	// offered is the last amount that was written.
-	offered T
-}
-
-func newBatchCPU() batchResource[units.Millicores] {
-	return batchResource[units.Millicores]{
-		name: podtracker.BatchCPU, format: resource.DecimalSI, writing: offeringCPU, supply: cpuSupply,
-		request: func(pod podtracker.Pod) units.Millicores { return pod.BatchCPU },
-	}
+	window window[T]
+	offer  offer[T]
+	// state is nil while the resource is switched off. cleared is as for a [mark].
+	state   *stats.Offer[T]
+	cleared bool
 }
 
 func cpuSupply(t tick) supply[units.Millicores] {
-	return supply[units.Millicores]{measured: t.Room.Measured, reclaimable: t.Room.Reclaimable, allowed: t.Room.Allowed, band: offerBand.Of(t.Pool)}
-}
-
-func newBatchMemory() batchResource[units.Bytes] {
-	return batchResource[units.Bytes]{
-		name: podtracker.BatchMemory, format: resource.BinarySI, writing: offeringMemory, supply: memorySupply,
-		request: func(pod podtracker.Pod) units.Bytes { return pod.BatchMemory },
+	s := supply[units.Millicores]{measured: t.Room.Measured, reclaimable: t.Room.Reclaimable, pressed: t.stopped(), band: offerBand.Of(t.Pool)}
+	if !s.pressed {
+		s.allowed = t.Room.Allowed
 	}
+	if t.Load != nil {
+		s.used = (t.Load.HP + t.Load.System).Of(t.Size)
+	}
+	return s
 }
 
 // memorySupply allows no more than there is now: memory that a service has just taken does not come back as CPU does.
 func memorySupply(t tick) supply[units.Bytes] {
 	use := t.memoryUse()
-	whole := use.Reclaimable - use.Reclaimable%units.MiB
-	return supply[units.Bytes]{measured: use.Allocatable > 0, reclaimable: whole, allowed: whole, band: use.Allocatable.Share(offerBand)}
-}
-
-func (b *batchResource[T]) requestedBy(pods []podtracker.Pod) (sum T) {
-	for _, pod := range pods {
-		sum += b.request(pod)
+	s := supply[units.Bytes]{
+		measured: use.Allocatable > 0, used: use.HPWorkingSet, reclaimable: use.Reclaimable - use.Reclaimable%units.MiB,
+		pressed: t.stopped() || t.shortOfMemory(), band: use.Allocatable.Share(offerBand),
 	}
-	return sum
+	if !t.stopped() {
+		s.allowed = s.reclaimable
+	}
+	return s
 }
 
+// isNewService is true until an HP pod's use is known. One that never gets ready is taken as it is after a whole window.
+func isNewService(pod *podtracker.Pod, now time.Time) bool {
+	return pod.Class == podtracker.HP && !pod.Terminating && (pod.Placed.IsZero() || now.Sub(pod.Placed) < offerWindow) &&
+		(!pod.Ready || now.Sub(pod.ReadySince) < useKnownAfter)
+}
+
+// decide keeps the window even while the resource is off: the node's capacity is reported from it.
 func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []podtracker.Pod) {
-	if !on {
-		b.offer = offer[T]{}
+	s := b.supply(t)
+	if b.window = b.window.add(t.Time, s); !on {
+		b.offer, b.state = offer[T]{}, nil
 		return
 	}
-	requested := b.requestedBy(pods)
-	if capacity, _, _ := amountsOf[T](node, b.name); b.offer.due.IsZero() && max(capacity, requested) > 0 {
-		b.offer = inherit(capacity, t.Time)
+	b.state = new(stats.Offer[T])
+	for i := range pods {
+		ordinary, batch := b.requests(&pods[i])
+		if b.state.Requested += batch; isNewService(&pods[i], t.Time) {
+			b.state.Reserved += ordinary
+		}
 	}
-	b.offer = b.offer.next(t, b.supply(t), requested)
+	capacity, _, has := amountsOf[T](node, b.name)
+	if b.offer.due.IsZero() && max(capacity, b.state.Requested) > 0 {
+		b.offer = inherit(capacity, b.state.Reserved, t.Time)
+	}
+	b.offer = b.offer.next(t.Time, s, b.window, b.state.Reserved)
+	// Less than the pods request would have a kubelet that restarts fail them. Just as much would let the scheduler
+	// replace each one that ends, for ever. A resource that the Node lacks stops the scheduler, and not the kubelet.
+	// It comes back once there is room worth a write.
+	free := b.offer.amount - b.state.Requested
+	b.state.Withdrawn = free < 0 || !has && b.state.Requested > 0 && free <= s.band
 }
 
-// keep makes the Node agree with the offer.
-func (b *batchResource[T]) keep(ctx context.Context, a *Actor, on bool, node *corev1.Node, pods []podtracker.Pod) {
+// correct adds to a patch what makes the Node agree with the offer, and reports whether that cannot wait.
+func (b *batchResource[T]) correct(node *corev1.Node, patch kube.Resources) (urgent bool) {
 	capacity, allocatable, has := amountsOf[T](node, b.name)
-	b.cleared = !on && (b.cleared || !has)
-	var want *resource.Quantity
-	needed, urgent := !b.cleared, false
-	if on {
-		requested := b.requestedBy(pods)
-		amount := max(b.offer.amount, requested)
-		want = resource.NewQuantity(int64(amount), b.format)
-		needed = b.offer.made && (!has || capacity != amount || allocatable != amount)
+	b.cleared = b.state == nil && (b.cleared || !has)
+	switch amount := b.offer.amount; {
+	case b.state == nil && !b.cleared:
+		patch[b.name] = nil
+	case b.state == nil || !b.offer.made:
+	case b.state.Withdrawn:
+		if urgent = has; has {
+			patch[b.name] = nil
+		}
+	case !has || capacity != amount || allocatable != amount:
+		patch[b.name] = resource.NewQuantity(int64(amount), b.format)
 		// A kubelet that takes its node for a new one zeroes the resource, and then fails the pods that ask for it.
-		urgent = min(capacity, allocatable) < max(requested, 1)
+		urgent = amount < allocatable || min(capacity, allocatable) < max(b.state.Requested, 1)
 	}
-	if !b.ready(a.now(), needed, urgent) {
-		return
+	return urgent
+}
+
+// offers are both resources. They share their writes.
+type offers struct {
+	cpu    batchResource[units.Millicores]
+	memory batchResource[units.Bytes]
+	pace
+}
+
+func newOffers() offers {
+	return offers{
+		cpu: batchResource[units.Millicores]{
+			name: podtracker.BatchCPU, format: resource.DecimalSI, supply: cpuSupply,
+			requests: func(pod *podtracker.Pod) (_, _ units.Millicores) { return pod.Request, pod.BatchCPU },
+		},
+		memory: batchResource[units.Bytes]{
+			name: podtracker.BatchMemory, format: resource.BinarySI, supply: memorySupply,
+			requests: func(pod *podtracker.Pod) (_, _ units.Bytes) { return pod.MemoryRequest, pod.BatchMemory },
+		},
 	}
-	err := a.write(ctx, &b.mark, b.writing, func(ctx context.Context) (*corev1.Node, error) {
-		return a.node.SetResource(ctx, b.name, want)
-	})
-	// Jitter and retries must not bring the next change closer than a minute.
-	if err == nil && on && b.offer.amount != b.offered {
-		b.offered, b.offer.due = b.offer.amount, a.now().Add(offerEvery)
+}
+
+func (o *offers) decide(t tick, s Settings, node *corev1.Node, pods []podtracker.Pod) {
+	o.cpu.decide(t, s.BatchCPU, node, pods)
+	o.memory.decide(t, s.BatchMemory, node, pods)
+}
+
+// due returns what to write now, if anything.
+func (o *offers) due(now time.Time, node *corev1.Node) (kube.Resources, bool) {
+	patch := kube.Resources{}
+	cpuUrgent, memoryUrgent := o.cpu.correct(node, patch), o.memory.correct(node, patch)
+	return patch, o.ready(now, len(patch) > 0, cpuUrgent || memoryUrgent)
+}
+
+func (a *Actor) keepOffers(ctx context.Context, node *corev1.Node) {
+	if patch, due := a.offers.due(a.now(), node); due {
+		a.write(ctx, &a.offers.pace, offering, func(ctx context.Context) (*corev1.Node, error) { return a.node.SetResources(ctx, patch) })
 	}
 }
 

@@ -19,14 +19,13 @@ func TestABurstyDay(t *testing.T) {
 		s.record.Pool, s.record.Size = cores*units.Core, cores*units.Core
 		var (
 			g                                 gate
-			o                                 offer[units.Millicores]
+			o                                 offered[units.Millicores]
 			jobs                              []int // the seconds at which they end
 			burstEnds, flips, crossings, open int
 			changes, overdrawn, wrong         int
 			flipped, changed                  []time.Time
 			full                              bool
 		)
-		const day = 24 * 3600
 		for second := range day {
 			hp := 45 - 30*math.Cos(2*math.Pi*float64(second)/day) + 4*random.NormFloat64()
 			if random.IntN(300) == 0 {
@@ -50,7 +49,7 @@ func TestABurstyDay(t *testing.T) {
 			if g = g.next(now); g.closed != wasClosed {
 				flips, flipped = flips+1, append(flipped, now.Time)
 			}
-			if o = o.next(now, cpuSupply(now), 0); o.amount != before.amount {
+			if o.follow(now, cpuSupply(now)); o.amount != before.amount && !now.stopped() {
 				changes, changed = changes+1, append(changed, now.Time)
 			}
 			if full != (now.Room.Left < closeBelow) {

@@ -1,3 +1,3 @@
-// Package cluster acts on the cluster: it keeps the node's label and its reclaimable CPU, evicts BE
+// Package cluster acts on the cluster: it keeps the node's label and its offers, evicts BE
 // pods and writes Events. It works from the controller's records, away from the loop's goroutine.
 package cluster

@@ -17,6 +17,7 @@ import (
 
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -32,6 +33,8 @@ const (
 	famineEnds               = 10 * time.Minute
 	// nextTry spaces the requests while pods are refused.
 	nextTry = 5 * time.Second
+	// evictionsKept is how many the status names.
+	evictionsKept = 5
 )
 
 // evictor picks the pods to evict. The zero value has seen nothing.
@@ -41,7 +44,7 @@ type evictor struct {
 	leaving   types.UID
 	notBefore time.Time
 
-	violated, met, short evidence
+	violated, met, short, overbooked evidence
 	// violatedSince is when violated was last nothing.
 	violatedSince time.Time
 	// forSLO counts the evictions since slack last rose above best, the most at any eviction before.
@@ -76,6 +79,7 @@ const (
 	forStarvation cause = iota
 	forViolation
 	forMemory
+	forRoom
 )
 
 func (s Eviction) permits(pod podtracker.Pod) bool {
@@ -98,6 +102,11 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 	}
 	if e.short = min(e.short.add(t.elapsed), evidence(evictAfterShort)); t.memoryUse().Shortfall == 0 {
 		e.short = 0
+	}
+	if _, is := t.overbooked(pods); is {
+		e.overbooked = min(e.overbooked.add(t.elapsed), evidence(s.AfterStarvation))
+	} else {
+		e.overbooked = e.overbooked.add(-setback * t.elapsed)
 	}
 	if e.met.reaches(s.AfterViolation) {
 		e.forSLO, e.met = 0, 0
@@ -141,6 +150,17 @@ func (t tick) blamed() bool {
 	return t.Feedback.Violated() && !t.Feedback.NotTheCause && !t.Feedback.NeverMet
 }
 
+// overbooked returns the batch CPU that the pods which stay ask for. It is true if services leave less than half of
+// that, and BE work uses all they leave. Short of half, a pod that starts anew elsewhere is unlikely to end sooner.
+func (t tick) overbooked(pods []podtracker.Pod) (asked units.Millicores, is bool) {
+	for i := range pods {
+		if !pods[i].Terminating {
+			asked += pods[i].BatchCPU
+		}
+	}
+	return asked, t.Room.Measured && asked > 2*t.Room.Reclaimable && t.Room.Left < closeBelow
+}
+
 // gaveUp reports whether the SLO is missed although evictions were tried.
 func (e evictor) gaveUp(t tick) bool {
 	return t.blamed() && e.forSLO >= maxFruitless && t.Feedback.Slack < e.best+improvement && !t.Time.Before(e.notBefore)
@@ -155,11 +175,13 @@ func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool)
 		return v, true
 	}
 	forSLO := t.blamed() && e.violated.reaches(s.AfterViolation) && !e.gaveUp(t)
+	asked, overbooked := t.overbooked(pods)
+	overbooked = overbooked && e.overbooked.reaches(s.AfterStarvation)
 	var candidates []podtracker.Pod
 	for _, pod := range pods {
 		h, known := e.pods[pod.UID]
 		starved := h.lastStarved.Equal(t.Time) && t.Time.Sub(h.starvedSince) >= s.AfterStarvation && e.comebacks < maxFruitless
-		if known && (forSLO || starved) && s.permits(pod) && !t.Time.Before(h.refusedUntil) && len(pod.Running()) > 0 {
+		if known && (forSLO || starved || overbooked && pod.BatchCPU > 0) && s.permits(pod) && !t.Time.Before(h.refusedUntil) && len(pod.Running()) > 0 {
 			candidates = append(candidates, pod)
 		}
 	}
@@ -168,6 +190,10 @@ func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool)
 	}
 	v := verdict{pod: slices.MinFunc(candidates, e.order)}
 	v.why = fmt.Sprintf("it has been starved of CPU for %v", t.Time.Sub(e.pods[v.pod.UID].starvedSince).Round(time.Second))
+	if overbooked && v.pod.BatchCPU > 0 {
+		v.cause = forRoom
+		v.why = fmt.Sprintf("services need the CPU back: they leave %v, and the node's pods ask for %v of batch CPU", t.Room.Reclaimable, asked)
+	}
 	if forSLO {
 		v.cause = forViolation
 		v.why = fmt.Sprintf("%s has missed its SLO for %v", t.Feedback.App, t.Time.Sub(e.violatedSince).Round(time.Second))
@@ -185,7 +211,7 @@ func (e evictor) order(a, b podtracker.Pod) int {
 func (e *evictor) evicted(s Eviction, t tick, v verdict) {
 	e.leaving, e.notBefore = v.pod.UID, t.Time.Add(s.Cooldown)
 	switch {
-	case v.cause == forMemory:
+	case v.cause == forMemory || v.cause == forRoom: // The offer keeps these pods from coming back.
 	case v.cause == forViolation && (e.forSLO == 0 || t.Feedback.Slack >= e.best+improvement):
 		e.forSLO, e.best = 1, t.Feedback.Slack
 	case v.cause == forViolation:
@@ -216,7 +242,7 @@ func (a *Actor) evict(ctx context.Context, s Eviction, pods []podtracker.Pod) {
 	switch {
 	case err == nil:
 		a.evictor.evicted(s, a.last, v)
-		a.state.Evictions++
+		a.count(stats.Eviction{Namespace: v.pod.Namespace, Name: v.pod.Name, Time: a.last.Time, Why: v.why})
 		a.log.Info("evicted a best-effort pod", "pod", name, "reason", v.why)
 		a.events.act(a.last.Time, notice{reason: Evicted, message: "Evicted because " + v.why}.on(v.pod))
 		a.events.act(a.last.Time, notice{reason: "EvictedBEPod", message: "Evicted " + name + " because " + v.why})
@@ -231,6 +257,16 @@ func (a *Actor) evict(ctx context.Context, s Eviction, pods []podtracker.Pod) {
 	default:
 		// Without an answer, the pod may have been evicted after all.
 		a.evictor.refused(s, a.last, v, max(s.Cooldown, nextTry))
+	}
+}
+
+func (a *Actor) count(eviction stats.Eviction) {
+	last := a.state.LastEvictions
+	a.state.LastEvictions = append(slices.Clone(last[max(len(last)+1-evictionsKept, 0):]), eviction)
+	a.state.Evictions++
+	select {
+	case a.evicted <- eviction.Namespace:
+	default: // There is at most one for each record, so this is only if nobody reports.
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -30,7 +31,7 @@ func Marks(node *corev1.Node) (marks []string) {
 	return marks
 }
 
-// mark is the state of the label, or of a resource.
+// mark is the state of the label.
 type mark struct {
 	pace
 	// cleared is set once a mark that is switched off has gone. If it comes back, it is not the agent's.
@@ -46,7 +47,7 @@ func (a *Actor) view() *corev1.Node {
 	return seen
 }
 
-func (a *Actor) write(ctx context.Context, m *mark, what string, patch func(context.Context) (*corev1.Node, error)) error {
+func (a *Actor) write(ctx context.Context, p *pace, what string, patch func(context.Context) (*corev1.Node, error)) {
 	err := a.request(ctx, what, func(ctx context.Context) error {
 		seen := a.node.Object()
 		written, err := patch(ctx)
@@ -55,8 +56,7 @@ func (a *Actor) write(ctx context.Context, m *mark, what string, patch func(cont
 		}
 		return err
 	})
-	m.tried(a.now(), err)
-	return err
+	p.tried(a.now(), err) // The request has logged it.
 }
 
 func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
@@ -69,8 +69,7 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 		needed = found != *want
 	}
 	if a.label.ready(a.now(), needed, on && (a.last.stopped() || a.last.shortOfMemory())) {
-		// The pace has taken note of an error, and the request has logged it.
-		_ = a.write(ctx, &a.label, labelling, func(ctx context.Context) (*corev1.Node, error) {
+		a.write(ctx, &a.label.pace, labelling, func(ctx context.Context) (*corev1.Node, error) {
 			return a.node.SetLabel(ctx, EnabledLabel, want)
 		})
 	}
@@ -112,7 +111,7 @@ func Restore(ctx context.Context, config *rest.Config, name string) error {
 // strip sends its requests side by side.
 func strip(ctx context.Context, node *kube.Node, found *corev1.Node) error {
 	var requests sync.WaitGroup
-	var errs [3]error
+	var errs [2]error
 	remove := func(i int, what string, patch func() (*corev1.Node, error)) {
 		requests.Go(func() {
 			if _, err := patch(); err != nil {
@@ -123,10 +122,10 @@ func strip(ctx context.Context, node *kube.Node, found *corev1.Node) error {
 	if _, has := found.Labels[EnabledLabel]; has {
 		remove(0, "label "+EnabledLabel, func() (*corev1.Node, error) { return node.SetLabel(ctx, EnabledLabel, nil) })
 	}
-	for i, name := range []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory} {
-		if _, _, has := amountsOf[int64](found, name); has {
-			remove(1+i, "resource "+string(name), func() (*corev1.Node, error) { return node.SetResource(ctx, name, nil) })
-		}
+	if slices.ContainsFunc(Marks(found), func(mark string) bool { return mark != EnabledLabel }) {
+		remove(1, "batch resources", func() (*corev1.Node, error) {
+			return node.SetResources(ctx, kube.Resources{podtracker.BatchCPU: nil, podtracker.BatchMemory: nil})
+		})
 	}
 	requests.Wait()
 	return cmp.Or(errs[:]...)

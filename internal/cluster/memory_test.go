@@ -71,17 +71,19 @@ func TestEveryVictimsOwnerIsTold(t *testing.T) {
 }
 
 func TestTheOfferOfMemoryDropsWithoutWaitingForThePercentile(t *testing.T) {
-	s, o := newStory(), offer[units.Bytes]{}
+	s, o, action := newStory(), offered[units.Bytes]{}, stats.MemoryNone
 	after := func(span time.Duration, reclaimable, want units.Bytes) {
 		t.Helper()
-		s.memory(stats.MemoryNone, stats.MemoryUse{Reclaimable: reclaimable*units.GiB + 17})
-		if s.play(span, func(now tick) { o = o.next(now, memorySupply(now), 5*units.GiB) }); o.amount != want*units.GiB {
+		s.memory(action, stats.MemoryUse{Reclaimable: reclaimable*units.GiB + 17})
+		if s.play(span, func(now tick) { o.follow(now, memorySupply(now)) }); o.amount != want*units.GiB {
 			t.Fatalf("the offer is %v, not %dGi", o.amount, want)
 		}
 	}
 	after(10*time.Minute, 60, 60)
 	after(11*time.Second, 30, 30)
-	after(time.Minute, 2, 5)
-	after(5*time.Minute, 60, 5)
+	after(time.Minute, 2, 2)
+	after(5*time.Minute, 60, 2)
 	after(6*time.Minute, 60, 60)
+	action = stats.MemoryKill // Or the victim's successor would take its place.
+	after(time.Second, 40, 40)
 }

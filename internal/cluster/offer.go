@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// The offer is what other work left free for all but a twentieth of the window.
+	// The room is what other work left free for all but a twentieth of the window.
 	offerWindow                   = 10 * time.Minute
 	offerPercentile               = 95
 	offerEvery                    = time.Minute
@@ -19,71 +19,81 @@ const (
 // quantity is a resource's own unit.
 type quantity interface{ ~int64 }
 
-// supply is what one tick says of a resource: what all other work leaves, and the most of that which BE work may have just now.
+// supply is what one tick says of a resource: what all other work uses and leaves, and the most of that which BE work may have just now.
 type supply[T quantity] struct {
-	measured             bool
-	reclaimable, allowed T
+	measured                   bool
+	used, reclaimable, allowed T
+	// pressed is set if BE work is being stopped or killed, when an offer above allowed cannot wait for its turn.
+	pressed bool
 	// band is the least change that is worth a write.
 	band T
 }
 
-// offer is how much of a batch resource the node has. The zero value has none yet.
-type offer[T quantity] struct {
-	made   bool
-	amount T
-	// due is when the amount is next looked at.
-	due     time.Time
-	samples []sample[T]
-}
+// window holds the supplies of the last offerWindow.
+type window[T quantity] []sample[T]
 
 type sample[T quantity] struct {
-	at          time.Time
-	reclaimable T
+	at                time.Time
+	used, reclaimable T
 }
 
-// inherit carries on from an earlier agent's amount, until there is a minute of samples.
-func inherit[T quantity](amount T, now time.Time) offer[T] {
-	return offer[T]{made: true, amount: amount, due: now.Add(offerEvery)}
-}
-
-// next takes a sample, and renews the amount when that is due. requested is what the node's pods ask for.
-func (o offer[T]) next(t tick, s supply[T], requested T) offer[T] {
-	if o.due.IsZero() {
-		o.due = t.Time.Add(firstOfferAfter)
-	}
-	for len(o.samples) > 0 && t.Time.Sub(o.samples[0].at) >= offerWindow {
-		o.samples = o.samples[1:]
+func (w window[T]) add(now time.Time, s supply[T]) window[T] {
+	for len(w) > 0 && now.Sub(w[0].at) >= offerWindow {
+		w = w[1:]
 	}
 	if s.measured {
-		o.samples = append(o.samples, sample[T]{t.Time, s.reclaimable})
+		w = append(w, sample[T]{now, s.used, s.reclaimable})
 	}
-	if !t.Time.Before(o.due) {
-		want := requested
-		if !t.stopped() {
-			want = max(min(o.dependable(), s.allowed), requested)
-		}
-		o.due = t.Time.Add(offerEvery)
-		if !o.made || want == requested || max(want-o.amount, o.amount-want) > s.band {
-			o.made, o.amount = true, want
-		}
-	}
-	// A pod can be bound just as the amount shrinks. This cannot wait: a kubelet that restarts
-	// fails the pods that no longer fit.
-	if o.made && o.amount < requested {
-		o.amount, o.due = requested, t.Time.Add(offerEvery)
-	}
-	return o
+	return w
 }
 
 // dependable is the room beside a high percentile of other work's use.
-func (o offer[T]) dependable() T {
-	if len(o.samples) == 0 {
+func (w window[T]) dependable() T {
+	if len(w) == 0 {
 		return 0
 	}
-	rooms := make([]T, len(o.samples))
-	for i, s := range o.samples {
+	rooms := make([]T, len(w))
+	for i, s := range w {
 		rooms[i] = s.reclaimable
 	}
 	slices.Sort(rooms)
 	return rooms[len(rooms)*(100-offerPercentile)/100]
+}
+
+func (w window[T]) meanUse() (sum T) {
+	for _, s := range w {
+		sum += s.used
+	}
+	return sum / T(max(len(w), 1))
+}
+
+// offer is how much of a batch resource the node has. The zero value has none yet.
+type offer[T quantity] struct {
+	made bool
+	// amount follows the room, less what is reserved for new services.
+	amount, room T
+	// due is when the room is next looked at.
+	due time.Time
+}
+
+// inherit carries on from an earlier agent's amount, until there is a minute of samples.
+func inherit[T quantity](amount, reserved T, now time.Time) offer[T] {
+	return offer[T]{made: true, amount: amount, room: amount + reserved, due: now.Add(offerEvery)}
+}
+
+// next takes in a tick, whose supply the window has already.
+func (o offer[T]) next(now time.Time, s supply[T], w window[T], reserved T) offer[T] {
+	first := !o.made
+	switch {
+	case o.due.IsZero():
+		o.due = now.Add(firstOfferAfter)
+	case s.pressed && o.made:
+		o.room, o.due = min(o.room, s.allowed), now.Add(offerEvery)
+	case !now.Before(o.due):
+		o.made, o.room, o.due = true, min(w.dependable(), s.allowed), now.Add(offerEvery)
+	}
+	if want := max(o.room-reserved, 0); first || want == 0 || max(want-o.amount, o.amount-want) > s.band {
+		o.amount = want
+	}
+	return o
 }

@@ -4,16 +4,27 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
+// offered follows one resource through a story.
+type offered[T quantity] struct {
+	window window[T]
+	offer[T]
+}
+
+func (o *offered[T]) follow(t tick, s supply[T]) {
+	o.window = o.window.add(t.Time, s)
+	o.offer = o.next(t.Time, s, o.window, 0)
+}
+
 func TestTheOfferFollowsTheServices(t *testing.T) {
-	s, o := newStory(), offer[units.Millicores]{}
-	var requested units.Millicores
+	s, o := newStory(), offered[units.Millicores]{}
 	after := func(span time.Duration, want units.Millicores, why string) {
 		t.Helper()
-		s.play(span, func(now tick) { o = o.next(now, cpuSupply(now), requested) })
+		s.play(span, func(now tick) { o.follow(now, cpuSupply(now)) })
 		if o.amount != want {
 			t.Fatalf("%s: the offer is %v, not %v", why, o.amount, want)
 		}
@@ -36,12 +47,104 @@ func TestTheOfferFollowsTheServices(t *testing.T) {
 
 	s.record.Feedback = stats.Feedback{Capped: true, Ceiling: 2000}
 	after(time.Minute, 2000, "feedback's ceiling")
-	requested = 2100
-	after(time.Second, 2100, "a pod was bound as the offer shrank")
-	s.record.Feedback, s.record.Mode, requested = stats.Feedback{}, "suppress", 2000
-	after(time.Minute, 2000, "suppress mode leaves no room, however little")
+	s.record.Feedback, s.record.Mode = stats.Feedback{}, "suppress"
+	after(time.Second, 0, "suppress mode leaves no room")
 	s.record.Mode = "enforce"
 	after(time.Minute, 7500, "the brake is off")
 	s.record.Load = nil
-	after(11*time.Minute, 2000, "unknown load is no room")
+	after(11*time.Minute, 0, "unknown load is no room")
+}
+
+func asking(batch units.Millicores) func(*podtracker.Pod) {
+	return func(p *podtracker.Pod) { p.BatchCPU = batch }
+}
+
+func TestANewServiceCountsAtItsRequestUntilItsUseIsKnown(t *testing.T) {
+	s := newStage(t, Settings{BatchCPU: true}, "", "7500")
+	service := func(p *podtracker.Pod) { p.Class, p.Request = podtracker.HP, 3000 }
+	s.add("old", 0, service, func(p *podtracker.Pod) { p.Placed, p.Ready, p.ReadySince = s.now.Add(-time.Hour), true, s.now })
+	s.add("batch", 0, func(p *podtracker.Pod) { p.Request = 3000 })
+	s.expect(10 * time.Minute)
+
+	s.add("new", 0, service)
+	s.expect(time.Second, "resource 4500")
+	s.pods[2].Placed = s.now
+	s.expect(3 * time.Minute) // Its image is large.
+	s.pods[2].Ready, s.pods[2].ReadySince = true, s.now
+	s.load(30, 0)
+	s.expect(useKnownAfter - 2*time.Second)
+	s.run(soon)
+	if state := s.actor.State(); state.BatchCPU != 6500 || state.CPUOffer.Reserved != 0 {
+		t.Errorf("with its use known the state is %+v, and %+v", state, state.CPUOffer)
+	}
+
+	s.add("never ready", 0, service, func(p *podtracker.Pod) { p.Placed = s.now })
+	s.expect(offerWindow-time.Second, "resource 3500")
+	s.expect(soon, "resource 6500")
+}
+
+func TestAnOverdrawnOfferIsWithdrawnUntilThePodsFit(t *testing.T) {
+	s := newStage(t, Settings{BatchCPU: true}, "", "7500")
+	for _, name := range []string{"a", "b", "c"} {
+		s.add(name, 0, asking(2500))
+	}
+	s.expect(10 * time.Minute)
+	s.load(60, 35)
+	s.expect(2*time.Minute, "resource")
+	s.remove("a")
+	s.expect(time.Minute)
+	s.remove("b")
+	s.expect(time.Second, "resource 3500")
+
+	s.add("bound as the offer shrank", 0, asking(2500))
+	s.expect(time.Second, "resource")
+}
+
+func TestPodsMakeWayWhileServicesLeaveUnderHalfOfWhatTheyAskFor(t *testing.T) {
+	e := newEvictions(t)
+	e.add("by request", 3000, priority(-5))
+	e.add("important", 2000, asking(3000), priority(1))
+	e.add("first", 2000, asking(2000))
+	e.add("second", 1000, asking(2000))
+	e.load(55, 40)
+	e.expect(time.Hour)
+	e.load(75, 5) // They do not want the room that there is.
+	e.expect(time.Hour)
+	e.load(75, 20)
+	e.expect(e.settings.AfterStarvation - time.Second)
+	e.expect(time.Hour, "first", "second")
+	if want := "services need the CPU back: they leave 2000m, and the node's pods ask for 7000m of batch CPU"; e.reasons[0] != want {
+		t.Errorf("the reason is %q", e.reasons[0])
+	}
+}
+
+func TestCapacityIsMeasuredInObserveMode(t *testing.T) {
+	s := newStage(t, DefaultSettings(), "", "")
+	s.record.Mode = "observe"
+	s.add("service", 0, func(p *podtracker.Pod) { p.Class, p.Request, p.MemoryRequest = podtracker.HP, 9000, 90*units.GiB })
+	s.add("job", 0, asking(500))
+	s.memory(stats.MemoryNone, stats.MemoryUse{HPWorkingSet: 30 * units.GiB, Reclaimable: 58 * units.GiB})
+	s.expect(5 * time.Minute)
+	s.load(40, 10)
+	s.expect(5*time.Minute + time.Second)
+	want := stats.Capacity{
+		RequestedCPU: 9000, UsedCPU: 3003, ReclaimableCPU: 5500,
+		RequestedMemory: 90 * units.GiB, UsedMemory: 30 * units.GiB, ReclaimableMemory: 58 * units.GiB, MemoryMeasured: true,
+	}
+	if got := s.actor.State(); *got.Capacity != want || got.CPUOffer != nil {
+		t.Errorf("the state is %+v, with %+v", got, got.Capacity)
+	}
+}
+
+func TestAnEvictionIsChargedToItsNamespaceOnce(t *testing.T) {
+	s := newStage(t, Settings{Eviction: Eviction{Namespaces: []string{"batch"}, Cooldown: time.Hour}}, "", "")
+	s.add("hog", 0)
+	s.memory(stats.MemoryClose, stats.MemoryUse{Shortfall: units.MiB}, victim("hog"))
+	s.expect(time.Minute, "evict hog")
+	var record stats.Record
+	s.actor.Report(&record)
+	s.actor.Report(&record)
+	if len(record.Namespaces) != 1 || record.Namespaces[0] != (stats.NamespaceUse{Namespace: "batch", Evictions: 1}) || record.Cluster.LastEvictions[0].Name != "hog" {
+		t.Errorf("the record has %+v and %+v", record.Namespaces, record.Cluster)
+	}
 }

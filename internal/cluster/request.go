@@ -24,8 +24,7 @@ const (
 // The kinds of write, as the log and the status name them.
 const (
 	labelling      = "label the node"
-	offeringCPU    = "set the node's batch CPU"
-	offeringMemory = "set the node's batch memory"
+	offering       = "set the node's batch resources"
 	creatingEvents = "create events"
 	evictingIn     = "evict pods in "
 )
@@ -108,7 +107,7 @@ func (a *Actor) denials(s Settings) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(a.failing)), func(what string) bool {
 		namespace, evicting := strings.CutPrefix(what, evictingIn)
 		return !a.failing[what] || evicting && !slices.Contains(s.Eviction.Namespaces, namespace) ||
-			what == labelling && a.label.cleared || what == offeringCPU && a.cpu.cleared || what == offeringMemory && a.memory.cleared ||
+			what == labelling && a.label.cleared || what == offering && a.offers.cpu.cleared && a.offers.memory.cleared ||
 			what == creatingEvents && !s.Events
 	})
 }

@@ -27,7 +27,16 @@ type hpa struct {
 	}
 }
 
-type hpaMetric struct{ Resource, ContainerResource struct{ Name string } }
+type hpaMetric struct {
+	Resource, ContainerResource struct {
+		Name   string
+		Target struct{ Type string }
+	}
+}
+
+func (m hpaMetric) onUtilization() bool {
+	return m.Resource.Target.Type == "Utilization" || m.ContainerResource.Target.Type == "Utilization"
+}
 
 // onCPU needs no case for an HPA without metrics: the API server fills in CPU.
 func (m hpaMetric) onCPU() bool { return m.Resource.Name == "cpu" || m.ContainerResource.Name == "cpu" }
@@ -64,9 +73,16 @@ func (e *exam) checkHPAs(ctx context.Context, f *findings) {
 		f.unread("list HorizontalPodAutoscalers", err)
 		return
 	}
-	for _, h := range slices.DeleteFunc(hpas, func(h hpa) bool { return !slices.ContainsFunc(h.Spec.Metrics, hpaMetric.onCPU) }) {
-		if !e.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(podtracker.Container) bool { return true },
-			"scales BE pods on their CPU use, which follows the node's spare CPU and not their demand", "scale on the backlog, such as a queue's length") {
+	for _, h := range hpas {
+		listed := true
+		if slices.ContainsFunc(h.Spec.Metrics, hpaMetric.onCPU) {
+			listed = e.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(podtracker.Pod) bool { return true },
+				"scales BE pods on their CPU use, which follows the node's spare CPU and not their demand", "scale on the backlog, such as a queue's length, or make the pods HP")
+		} else if slices.ContainsFunc(h.Spec.Metrics, hpaMetric.onUtilization) {
+			listed = e.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(p podtracker.Pod) bool { return p.BatchMemory > p.MemoryRequest },
+				"scales on a share of the memory request, which the rewrite has taken from its pods", "give it a target of the type AverageValue")
+		}
+		if !listed {
 			return
 		}
 	}
@@ -83,28 +99,27 @@ func (e *exam) checkVPAs(ctx context.Context, f *findings) {
 		return
 	}
 	for _, v := range slices.DeleteFunc(vpas, func(v vpa) bool { return v.Spec.UpdatePolicy.UpdateMode == "Off" }) {
-		if !e.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, v.onCPU,
-			"turns the spare CPU that BE pods use into requests, which the scheduler then reserves", "set controlledResources: [memory]") {
+		if !e.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, func(p podtracker.Pod) bool { return slices.ContainsFunc(p.Containers, v.onCPU) },
+			"turns the spare CPU that BE pods use into requests, which the scheduler then reserves", "set controlledResources: [memory], or make the pods HP") {
 			return
 		}
 	}
 	f.otherwise("no VPA" + e.inScope() + " sizes the CPU of BE pods")
 }
 
-// warnOfScaled names the BE pods of an autoscaler's target that have a container which it scales. It
-// returns false if the pods cannot be listed.
-func (e *exam) warnOfScaled(f *findings, scaler metav1.ObjectMeta, target audit.Workload, scaled func(podtracker.Container) bool, harm, fix string) bool {
+// warnOfScaled names the BE pods of an autoscaler's target that it harms. It returns false if the pods cannot be listed.
+func (e *exam) warnOfScaled(f *findings, scaler metav1.ObjectMeta, target audit.Workload, harmed func(podtracker.Pod) bool, harm, fix string) bool {
 	pods, err := e.bePods()
 	var names []string
 	for _, pod := range pods[scaler.Namespace] {
-		if target.Owns(pod.Owner) && slices.ContainsFunc(pod.Containers, scaled) {
+		if target.Owns(pod.Owner) && harmed(pod) {
 			names = append(names, pod.Name)
 		}
 	}
 	if err != nil {
 		f.unread("list pods", err)
 	} else if len(names) > 0 {
-		f.add(Warning, fmt.Sprintf("%s/%s %s: %s", scaler.Namespace, scaler.Name, harm, excerpt.Names(names)), fix+", or make the pods HP")
+		f.add(Warning, fmt.Sprintf("%s/%s %s: %s", scaler.Namespace, scaler.Name, harm, excerpt.Names(names)), fix)
 	}
 	return err == nil
 }

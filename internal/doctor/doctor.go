@@ -66,12 +66,16 @@ type exam struct {
 	bePods func() (map[string][]podtracker.Pod, error)
 	// mayWriteNodes is nil if it is not known.
 	mayWriteNodes *bool
+	// optedIn holds the namespaces where pods are rewritten, if rewrites. Each is nil if it is not known.
+	optedIn  []string
+	rewrites *bool
 }
 
 type node struct {
 	name string
 	// marks are what an agent has put on it.
-	marks []string
+	marks       []string
+	allocatable corev1.ResourceList
 	corev1.NodeSystemInfo
 }
 
@@ -112,6 +116,8 @@ func Run(ctx context.Context, options Options) []Finding {
 		{"rules", e.checkRules, true},
 		{"labels", e.checkLabels, true},
 		{"slo", e.checkSLOs, true},
+		{"placement", e.checkPlacement, true},
+		{"pending", e.checkPending, true},
 		{"rivals", e.checkRivals, true},
 		{"hpa", e.checkHPAs, true},
 		{"vpa", e.checkVPAs, true},

@@ -50,8 +50,12 @@ func (e *exam) checkLeftovers(ctx context.Context, f *findings) {
 			left = append(left, strings.SplitN(path, "/", 3)[2])
 		}
 	}
+	manifest := "daemonset.yaml"
+	if rewrites, _ := e.findRewrite(ctx); rewrites { // The placement check reports an error.
+		left, manifest = append(left, "mutatingadmissionpolicies/"+rewriteName), "placement.yaml"
+	}
 	if len(left) > 0 {
-		f.add(Warning, "no agent runs, but the cluster has "+strings.Join(left, ", "), "to finish an uninstall, run `kubectl delete --ignore-not-found -f deploy/daemonset.yaml`")
+		f.add(Warning, "no agent runs, but the cluster has "+strings.Join(left, ", "), "to finish an uninstall, run `kubectl delete --ignore-not-found -f deploy/"+manifest+"`")
 	}
 	f.otherwise("no Node has an agent's label or resource. If one was killed, deploy/restore.yaml makes sure of the cgroups")
 }

@@ -67,11 +67,12 @@ type Note struct {
 // inquiry is all that could be read, and the notes so far.
 type inquiry struct {
 	Options
-	pods     []corev1.Pod
-	events   audit.Events
-	noEvents bool
-	statuses map[string]*stats.Status
-	notes    []Note
+	pods      []corev1.Pod
+	events    audit.Events
+	noEvents  bool
+	statuses  map[string]*stats.Status
+	placement audit.Placement
+	notes     []Note
 }
 
 // Run returns the notes in the order of their topics.
@@ -90,6 +91,7 @@ func Run(ctx context.Context, options Options) ([]Note, error) {
 	} else if !found {
 		q.add("", State, q.Subject.String()+" is gone", "")
 	}
+	q.readPlacement(ctx)
 	q.askAgents(ctx)
 	q.explainOwners(ctx)
 	for i := range q.pods {

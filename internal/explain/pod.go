@@ -78,6 +78,8 @@ func describeClass(class podtracker.Class, rule string) string {
 	switch rule {
 	case podtracker.ByLabel:
 		return string(class) + ", by its label " + podtracker.ClassLabel
+	case podtracker.ByBatchResource:
+		return string(class) + ", since it asks for a batch resource. No label changes that"
 	case podtracker.ByDefault:
 		return string(class) + ", by default"
 	case podtracker.UnknownLabel:

@@ -153,12 +153,13 @@ func (n *Node) SetLabel(ctx context.Context, key string, value *string) (*corev1
 	return n.patch(ctx, patch)
 }
 
-// SetResource sets an extended resource, or removes it if amount is nil. It returns the new Node.
-// The scheduler reads allocatable, which the kubelet copies from capacity only at its next status
-// update, so both are written.
-func (n *Node) SetResource(ctx context.Context, name corev1.ResourceName, amount *resource.Quantity) (*corev1.Node, error) {
-	type list = map[corev1.ResourceName]*resource.Quantity
-	patch, err := json.Marshal(map[string]map[string]list{"status": {"capacity": {name: amount}, "allocatable": {name: amount}}})
+// Resources holds amounts of extended resources. A nil one removes its resource.
+type Resources map[corev1.ResourceName]*resource.Quantity
+
+// SetResources returns the new Node. The scheduler reads allocatable, which the kubelet copies from
+// capacity only at its next status update, so both are written.
+func (n *Node) SetResources(ctx context.Context, amounts Resources) (*corev1.Node, error) {
+	patch, err := json.Marshal(map[string]map[string]Resources{"status": {"capacity": amounts, "allocatable": amounts}})
 	if err != nil {
 		return nil, err
 	}

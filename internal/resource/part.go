@@ -59,6 +59,8 @@ type Node struct {
 	Pods    *inventory.Inventory
 	Holder  *hold.Holder
 	Log     *slog.Logger
+	// Accounts is where each part charges what BE pods get. The part for CPU closes them, with its container stats.
+	Accounts *stats.Accounts
 	// Announce has every part, the caller too, sync some pods that the caller has changed through the inventory.
 	Announce func([]*inventory.Pod)
 	// Post waits until the loop has taken a task. It returns false if the loop is closed first.

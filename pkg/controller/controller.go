@@ -9,6 +9,7 @@ import (
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 // Controller holds one node's BE pods back. Its methods must not be called at the same time.
@@ -21,6 +22,7 @@ type Controller struct {
 	tasks  chan resource.Task
 	closed chan struct{}
 
+	accounts  stats.Accounts
 	mode      Mode
 	last      resource.Tick
 	lateTicks int64
@@ -41,7 +43,7 @@ func Open(ctx context.Context, config Config) (_ *Controller, err error) {
 		return nil, err
 	}
 	for _, open := range config.Parts {
-		part, err := open(resource.Node{Cgroups: config.Cgroups, Pods: c.pods, Holder: c.holder, Log: c.log, Announce: c.sync, Post: c.post})
+		part, err := open(resource.Node{Cgroups: config.Cgroups, Pods: c.pods, Holder: c.holder, Log: c.log, Accounts: &c.accounts, Announce: c.sync, Post: c.post})
 		if err != nil {
 			c.Close()
 			return nil, err

@@ -26,6 +26,9 @@ const (
 // Rules make pods BE that do not carry [ClassLabel]. A pod is BE if any rule matches and no
 // exclusion does. The label overrides rules and exclusions alike, and only the label makes a
 // DaemonSet's pod BE. Namespaces are given as for [MatchNamespace].
+//
+// A pod that asks for [BatchCPU] or [BatchMemory] is BE whatever the rules and its label say: it has
+// been placed on what services leave over.
 type Rules struct {
 	Selectors       []labels.Selector
 	Namespaces      []string
@@ -48,6 +51,8 @@ func MatchNamespace(patterns []string, name string) bool {
 const (
 	// ByLabel is the rule of a pod with [ClassLabel], and UnknownLabel of one where its value means nothing.
 	ByLabel, UnknownLabel = "label", "unknown label value"
+	// ByBatchResource is that of a pod that is BE only because it asks for a batch resource.
+	ByBatchResource = "batch resource"
 	// ByDefault is that of a pod that no rule matches.
 	ByDefault = "default"
 )
@@ -61,32 +66,40 @@ func (r Rules) Describe(in *corev1.Pod) Pod {
 
 // ClassIsFixed reports whether the pod has the same class under any rules.
 func (p Pod) ClassIsFixed() bool {
-	return p.Rule == ByLabel || p.Rule == UnknownLabel || p.Owner.Kind == "DaemonSet"
+	return p.Rule == ByLabel || p.Rule == UnknownLabel || p.BatchCPU > 0 || p.BatchMemory > 0 || p.Owner.Kind == "DaemonSet"
 }
 
 // traits are what rules ask about a pod. They are kept so that new rules need no new list.
 type traits struct {
-	labels                   labels.Set
-	namespace, priorityClass string
-	qosBestEffort, daemon    bool
+	labels                       labels.Set
+	namespace, priorityClass     string
+	qosBestEffort, daemon, batch bool
 }
 
 func traitsOf(pod *corev1.Pod) *traits {
 	return &traits{
 		labels: pod.Labels, namespace: pod.Namespace, priorityClass: pod.Spec.PriorityClassName,
 		qosBestEffort: pod.Status.QOSClass == corev1.PodQOSBestEffort, daemon: ownerOf(pod).Kind == "DaemonSet",
+		batch: slices.ContainsFunc(pod.Spec.Containers, asksForBatch) || slices.ContainsFunc(pod.Spec.InitContainers, asksForBatch),
 	}
+}
+
+func asksForBatch(c corev1.Container) bool {
+	cpu, memory := c.Resources.Requests[BatchCPU], c.Resources.Requests[BatchMemory]
+	return !cpu.IsZero() || !memory.IsZero()
 }
 
 // classify returns the pod's class and the rule that decided it.
 func (r Rules) classify(pod *traits) (Class, string) {
-	if value, ok := pod.labels.Lookup(ClassLabel); ok {
-		switch strings.ToLower(value) {
-		case "be", "best-effort":
-			return BE, ByLabel
-		case "hp":
-			return HP, ByLabel
-		}
+	value, labelled := pod.labels.Lookup(ClassLabel)
+	switch value = strings.ToLower(value); {
+	case value == "be" || value == "best-effort":
+		return BE, ByLabel
+	case pod.batch:
+		return BE, ByBatchResource
+	case value == "hp":
+		return HP, ByLabel
+	case labelled:
 		return HP, UnknownLabel
 	}
 	rule := r.match(pod)

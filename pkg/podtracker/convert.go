@@ -30,6 +30,9 @@ func convert(in *corev1.Pod) *Pod {
 		HostNetwork: in.Spec.HostNetwork,
 		Devices:     len(in.Spec.ResourceClaims) > 0,
 	}
+	if pod.MemoryRequest = units.Bytes(requests.Memory().Value()); in.Status.StartTime != nil {
+		pod.Placed = in.Status.StartTime.Time
+	}
 	pod.PodLevelRequests = resource.IsPodLevelRequestsSet(in)
 	pod.Resize, pod.Allocated = resizeOf(in, requests)
 	for _, c := range in.Status.Conditions {

@@ -142,6 +142,22 @@ func TestClassification(t *testing.T) {
 	}
 }
 
+func TestAPodThatAsksForABatchResourceIsBEWhateverItsLabel(t *testing.T) {
+	for _, label := range []labels.Set{nil, {ClassLabel: "HP"}, {ClassLabel: "gold"}} {
+		for amount, want := range map[string]Class{"1": BE, "0": HP} {
+			cpu, memory := newPod("job", ""), newPod("job", "")
+			cpu.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{BatchCPU: resource.MustParse(amount)}}}}
+			memory.Spec.InitContainers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{BatchMemory: resource.MustParse(amount)}}}}
+			for _, pod := range []*corev1.Pod{cpu, memory} {
+				pod.Labels = label
+				if got := (Rules{ExcludeNamespaces: []string{"*"}}).Describe(pod); got.Class != want || want == BE && !got.ClassIsFixed() {
+					t.Errorf("with %v and a request of %s it is %s by %s", label, amount, got.Class, got.Rule)
+				}
+			}
+		}
+	}
+}
+
 func TestAPodHasAMemoryLimitOnlyIfNothingInItCanRunWithout(t *testing.T) {
 	limits := func(amount string) corev1.ResourceRequirements {
 		return corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}}

@@ -54,6 +54,8 @@ type Pod struct {
 	// Priority is the scheduler's, and Created when the API server first knew the pod.
 	Priority int32
 	Created  time.Time
+	// Placed is when the kubelet took the pod in, by its node's clock. It is zero until then.
+	Placed time.Time
 
 	// Ready is false for a pod that is terminating.
 	Ready, Terminating bool
@@ -71,7 +73,7 @@ type Pod struct {
 	// BatchCPU is the pod's request for [BatchCPU].
 	BatchCPU units.Millicores
 	// MemoryLimit is that of the whole pod, or 0 if any container can run without one. BatchMemory is its request for [BatchMemory].
-	MemoryLimit, BatchMemory units.Bytes
+	MemoryRequest, MemoryLimit, BatchMemory units.Bytes
 
 	RuntimeClass string
 	// Devices is set if the pod asks for a GPU or another device.

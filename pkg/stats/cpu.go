@@ -34,8 +34,9 @@ type CPU struct {
 	PodMetrics bool       `json:"-"`
 	Conditions Conditions `json:"-"`
 	// Usage and Namespaces are set on the ticks that end an interval of container stats, and cover that.
-	Usage      []Usage        `json:"-"`
-	Namespaces []NamespaceUse `json:"-"`
+	// An eviction is in Namespaces at once.
+	Usage      []Usage  `json:"-"`
+	Namespaces Accounts `json:"-"`
 }
 
 // Load is the use of the node's CPUs, in shares of the whole node.

@@ -33,11 +33,13 @@ type label struct {
 type unit struct{ perField, parts, perMetric float64 }
 
 var unitOf = map[reflect.Type]unit{
-	reflect.TypeFor[time.Duration]():    {perField: 1e6, parts: 1e3, perMetric: 1e9},
-	reflect.TypeFor[units.Percent]():    {perField: 1, parts: 100, perMetric: 100},
-	reflect.TypeFor[units.CPUSeconds](): {perField: 1, parts: 1e4},
-	reflect.TypeFor[units.Millicores](): {perMetric: float64(units.Core)},
-	reflect.TypeFor[Slack]():            {perField: 1, parts: 1e3},
+	reflect.TypeFor[time.Duration]():     {perField: 1e6, parts: 1e3, perMetric: 1e9},
+	reflect.TypeFor[units.Percent]():     {perField: 1, parts: 100, perMetric: 100},
+	reflect.TypeFor[units.CPUSeconds]():  {perField: 1, parts: 1e4},
+	reflect.TypeFor[units.PodSeconds]():  {perField: 1, parts: 1e3},
+	reflect.TypeFor[units.ByteSeconds](): {perField: 1, parts: 1},
+	reflect.TypeFor[units.Millicores]():  {perMetric: float64(units.Core)},
+	reflect.TypeFor[Slack]():             {perField: 1, parts: 1e3},
 }
 
 // figures are those of a T, and of the structs in it.

@@ -41,6 +41,8 @@ type Influx struct {
 	client  *http.Client
 	queue   queue
 	names   nameAges
+	// capacity is the last that was queued.
+	capacity *Capacity
 	// state is nil while no URL is set. settings is the last point of that measurement.
 	state    atomic.Pointer[InfluxState]
 	settings atomic.Pointer[string]
@@ -73,9 +75,15 @@ func (i *Influx) State() *InfluxState {
 
 // Add queues a record's points, if a URL is set. It never waits for InfluxDB.
 func (i *Influx) Add(record *Record) {
-	if i.State() != nil {
-		i.queue.push(record.points(&i.names)...)
+	if i.State() == nil {
+		return
 	}
+	news := *record
+	if news.Cluster.Capacity == i.capacity {
+		news.Cluster.Capacity = nil
+	}
+	i.capacity = record.Cluster.Capacity
+	i.queue.push(news.points(&i.names)...)
 }
 
 // AddSettings queues a point of the settings measurement, with one string field for each setting. Any

@@ -3,22 +3,43 @@ package stats
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// NamespaceUse is what a namespace's BE pods got.
+// NamespaceUse is what a namespace's BE pods got, and what became of them.
 type NamespaceUse struct {
-	Namespace string           `influx:"namespace_cpu.namespace_name" help:"The namespace."`
-	Used      units.CPUSeconds `influx:"namespace_cpu.cpu_seconds" metric:"namespace_cpu_seconds_total{be_namespace=.Namespace}" help:"CPU time that a namespace's BE pods used."`
-	Throttled units.CPUSeconds `influx:"namespace_cpu.throttled_seconds" metric:"namespace_throttled_seconds_total{be_namespace=.Namespace}" help:"Time for which a quota kept a namespace's BE pods waiting, added up over the CPUs."`
+	Namespace string            `json:"namespace" influx:"namespace_use.namespace_name" help:"The namespace."`
+	Used      units.CPUSeconds  `json:"cpuSeconds" influx:"namespace_use.cpu_seconds" metric:"namespace_cpu_seconds_total{be_namespace=.Namespace}" help:"CPU time that a namespace's BE pods used."`
+	Throttled units.CPUSeconds  `json:"throttledSeconds" influx:"namespace_use.throttled_seconds" metric:"namespace_throttled_seconds_total{be_namespace=.Namespace}" help:"Time for which a quota kept a namespace's BE pods waiting, added up over the CPUs."`
+	HeldBack  units.PodSeconds  `json:"heldBackSeconds" influx:"namespace_use.held_back_seconds" metric:"namespace_held_back_seconds_total{be_namespace=.Namespace}" help:"Time that a namespace's BE pods lost by getting less CPU than they wanted within their own limits, added up over the pods."`
+	Memory    units.ByteSeconds `json:"memoryByteSeconds" influx:"namespace_use.memory_byte_seconds" metric:"namespace_memory_byte_seconds_total{be_namespace=.Namespace}" help:"The working set of a namespace's BE pods, times how long they had it."`
+	Evictions int64             `json:"evictions" influx:"namespace_use.evictions" metric:"namespace_evictions_total{be_namespace=.Namespace}" help:"A namespace's BE pods that the agent evicted."`
+	Kills     int64             `json:"kills" influx:"namespace_use.kills" metric:"namespace_kills_total{be_namespace=.Namespace}" help:"Kills of a namespace's BE pods for memory."`
 }
 
 // Plus returns the sum, under more's name.
 func (u NamespaceUse) Plus(more NamespaceUse) NamespaceUse {
-	return NamespaceUse{more.Namespace, u.Used + more.Used, u.Throttled + more.Throttled}
+	return NamespaceUse{
+		more.Namespace, u.Used + more.Used, u.Throttled + more.Throttled, u.HeldBack + more.HeldBack, u.Memory + more.Memory,
+		u.Evictions + more.Evictions, u.Kills + more.Kills,
+	}
+}
+
+// Accounts has one use for each namespace, in the order of their names.
+type Accounts []NamespaceUse
+
+// Add charges a namespace. A use of nothing opens no account.
+func (a *Accounts) Add(use NamespaceUse) {
+	i, found := slices.BinarySearchFunc(*a, use.Namespace, func(u NamespaceUse, name string) int { return strings.Compare(u.Namespace, name) })
+	if found {
+		(*a)[i] = (*a)[i].Plus(use)
+	} else if use != (NamespaceUse{Namespace: use.Namespace}) {
+		*a = slices.Insert(*a, i, use)
+	}
 }
 
 const (
@@ -35,6 +56,8 @@ type namespaceTotals struct {
 	totals map[string]NamespaceUse
 	// active holds when each but otherNamespaces last grew.
 	active map[string]time.Time
+	// retired adds up those that have made way. In a counter, they would be counted twice.
+	retired NamespaceUse
 }
 
 func (n *namespaceTotals) add(r *Record) {
@@ -61,6 +84,7 @@ func (n *namespaceTotals) makeRoom(now time.Time) bool {
 	if now.Sub(n.active[idlest]) < scrapedWithin {
 		return false
 	}
+	n.retired = n.retired.Plus(n.totals[idlest])
 	delete(n.active, idlest)
 	delete(n.totals, idlest)
 	return true
@@ -70,4 +94,15 @@ func (n *namespaceTotals) all() []NamespaceUse {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Collect(maps.Values(n.totals))
+}
+
+// sinceStart leaves nothing out.
+func (n *namespaceTotals) sinceStart() (accounts Accounts) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	accounts.Add(n.retired.Plus(NamespaceUse{Namespace: otherNamespaces}))
+	for _, use := range n.totals {
+		accounts.Add(use)
+	}
+	return accounts
 }

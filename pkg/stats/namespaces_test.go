@@ -18,11 +18,11 @@ func TestMadeUpNamespacesNeitherFloodNorGetLost(t *testing.T) {
 	last, counted := map[string]float64{}, 0.0
 	for step := range steps {
 		r.Time = r.Time.Add(10 * time.Second)
-		r.Namespaces = []NamespaceUse{{fmt.Sprint("ci-", step), 1, 0}, {fmt.Sprint("ci-", step, "b"), 1, 0}}
+		r.Namespaces = []NamespaceUse{{Namespace: fmt.Sprint("ci-", step), Used: 1}, {Namespace: fmt.Sprint("ci-", step, "b"), Used: 1}}
 		if step%night == 0 {
-			r.Namespaces = append(r.Namespaces, NamespaceUse{"team", 1, 0})
+			r.Namespaces = append(r.Namespaces, NamespaceUse{Namespace: "team", Used: 1})
 			for i := range 100 { // These all come between two scrapes.
-				r.Namespaces = append(r.Namespaces, NamespaceUse{fmt.Sprint("nightly-", step, "-", i), 1, 0})
+				r.Namespaces = append(r.Namespaces, NamespaceUse{Namespace: fmt.Sprint("nightly-", step, "-", i), Used: 1})
 			}
 		}
 		names.forgetUnused(r.Time)
@@ -43,11 +43,15 @@ func TestMadeUpNamespacesNeitherFloodNorGetLost(t *testing.T) {
 		}
 	}
 	const want = 2*steps + 7*101
-	if team := tagged["namespace_cpu,hostname=n,namespace=team"]; len(tagged) > earlyBurst+7*12+1 || team != 7 || len(points) != want {
+	if team := tagged["namespace_use,hostname=n,namespace=team"]; len(tagged) > earlyBurst+7*12+1 || team != 7 || len(points) != want {
 		t.Errorf("InfluxDB has %d series, %d of the team's 7 points in its own, and %d points of %d", len(tagged), team, len(points), want)
 	}
-	if counted != want {
-		t.Errorf("Prometheus has counted %v seconds of %d", counted, want)
+	var reported NamespaceUse
+	for _, use := range totals.sinceStart() {
+		reported = reported.Plus(use)
+	}
+	if counted != want || reported.Used != want {
+		t.Errorf("Prometheus has counted %v seconds of %d, and the status %v", counted, want, reported.Used)
 	}
 }
 
@@ -70,5 +74,18 @@ func TestAnApplicationIsGroupedByItsName(t *testing.T) {
 	_, value, _ := strings.Cut(get(t, s, "/metrics", loopback, http.StatusOK), "\ngleaner_slo_slack_ratio{slo_app=\"web\",slo_namespace=\"shop\"} ")
 	if slack, _ := strconv.ParseFloat(strings.Fields(value + " x")[0], 64); len(times) != 3 || slack != -0.25 {
 		t.Errorf("the points have %d timestamps, and the metric is %v", len(times), slack)
+	}
+}
+
+func TestCapacityIsWrittenOnlyWhenItIsMeasuredAnew(t *testing.T) {
+	influx, r := NewInflux(InfluxOptions{URL: "http://influx.invalid"}), sampleRecord(0)
+	for tick := range 20 {
+		if tick%10 == 0 {
+			r.Cluster.Capacity = &Capacity{CPU: 4000}
+		}
+		influx.Add(r)
+	}
+	if queued := influx.Points().Queued; queued != 20+2 || r.Cluster.Capacity == nil {
+		t.Errorf("%d points are queued", queued)
 	}
 }

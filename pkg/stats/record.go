@@ -68,6 +68,13 @@ type Cluster struct {
 	Writes      int64            `json:"writes" metric:"api_writes_total" help:"Requests to the API server to change something."`
 	Errors      int64            `json:"errors" metric:"api_write_errors_total" help:"Requests to the API server to change something that failed."`
 	Evictions   int64            `json:"evictions" metric:"evictions_total" help:"BE pods evicted."`
+	// LastEvictions holds the last few, and ends with the latest.
+	LastEvictions []Eviction `json:"lastEvictions,omitempty"`
+	// CPUOffer and MemoryOffer are nil while that resource is not offered.
+	CPUOffer    *Offer[units.Millicores] `json:"cpuOffer,omitempty"`
+	MemoryOffer *Offer[units.Bytes]      `json:"memoryOffer,omitempty"`
+	// Capacity is nil until the node's load is known. It is the same one until it is measured anew.
+	Capacity *Capacity `json:"capacity,omitempty"`
 	// Denied names what the agent would do, but has no permission for.
 	Denied []string `json:"denied,omitempty"`
 }

@@ -21,6 +21,7 @@ type Server struct {
 
 	ready      atomic.Bool
 	latest     atomic.Pointer[Record]
+	since      atomic.Pointer[time.Time]
 	measure    atomic.Pointer[Measure]
 	history    history
 	namespaces namespaceTotals
@@ -51,6 +52,7 @@ func (s *Server) SetMeasure(measure Measure) { s.measure.Store(&measure) }
 
 // Add makes record the latest.
 func (s *Server) Add(record *Record) {
+	s.since.CompareAndSwap(nil, new(record.Time))
 	s.history.add(record)
 	s.namespaces.add(record)
 	s.latest.Store(record)
@@ -91,6 +93,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 	}
 	status.Record = *s.latest.Load() // Measuring takes a while, so the tick is read after it.
 	status.Stalled, status.Actions = status.stalled(), s.history.recent(time.Now())
+	status.Totals, status.Since = s.namespaces.sinceStart(), *s.since.Load()
 	w.Header().Set("Content-Type", "application/json")
 	if err := json.NewEncoder(w).Encode(status); err != nil { // It has written nothing, unless the client has gone.
 		http.Error(w, "encode the last tick: "+err.Error(), http.StatusInternalServerError)

@@ -3,6 +3,7 @@ package stats
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,9 @@ type Status struct {
 	Stalled bool `json:"stalled,omitempty"`
 	// Actions covers the last [HistoryLength], and ends with the latest.
 	Actions []ActionRun `json:"actions"`
+	// Totals is what each namespace's BE pods have got since the agent's first tick, which was at Since.
+	Totals Accounts  `json:"totals,omitempty"`
+	Since  time.Time `json:"since"`
 	// AllPods holds the pods of both classes, measured when asked. /status?brief leaves it out.
 	AllPods []MeasuredPod `json:"allPods,omitempty"`
 }

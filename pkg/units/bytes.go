@@ -3,6 +3,7 @@ package units
 import (
 	"fmt"
 	"math"
+	"time"
 )
 
 // Bytes is an amount of memory.
@@ -33,6 +34,12 @@ func (b Bytes) Abs() Bytes { return max(b, -b) }
 
 // Share returns that share of b.
 func (b Bytes) Share(p Percent) Bytes { return Bytes(float64(b) * float64(p) / 100) }
+
+// ByteSeconds is an amount of memory, times how long it was in use.
+type ByteSeconds float64
+
+// For returns b in use for some time.
+func (b Bytes) For(d time.Duration) ByteSeconds { return ByteSeconds(float64(b) * d.Seconds()) }
 
 // MemoryAmount is either a fixed amount or, when Fixed is 0, a share of the node.
 type MemoryAmount struct {

@@ -46,6 +46,9 @@ func Tightest(limits ...Millicores) Millicores {
 // CPUSeconds is an amount of processor time that may be too large for a [time.Duration].
 type CPUSeconds float64
 
+// PodSeconds is time added up over pods.
+type PodSeconds float64
+
 // Percent is a share, from 0 to 100.
 type Percent float64
 

@@ -134,7 +134,7 @@ func whatEachTeamGot(r *rig.Rig) {
 	r.Eventually("both databases agree with the kernel and the node's figure", func() error {
 		time.Sleep(time.Second)
 		kernel, metrics, since := 3600*(hogHours(r, all)-before), agent.Metrics(), fmt.Sprintf(" WHERE time > %d", began.UnixNano())
-		rows := query(r, `SELECT sum(cpu_seconds) AS used, sum(throttled_seconds) AS throttled FROM namespace_cpu`+since+` GROUP BY namespace`)
+		rows := query(r, `SELECT sum(cpu_seconds) AS used, sum(throttled_seconds) AS throttled FROM namespace_use`+since+` GROUP BY namespace`)
 		ticks := query(r, `SELECT sum(reclaimed_cpu_seconds) AS reclaimed, sum(be_millicores) / 1000 AS sampled FROM cpu_quota`+since)
 		if len(rows) != 2 || len(ticks) != 1 {
 			return fmt.Errorf("InfluxDB has %v", rows)

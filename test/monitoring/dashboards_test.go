@@ -62,6 +62,10 @@ func (r run) records() (records []*stats.Record) {
 			record.Memory = &stats.Memory{Kills: int64(now.Sub(r.began) / minute), Confined: 1, Use: &stats.MemoryUse{Headroom: units.GiB}}
 			used := r.tick * time.Duration(p.use.Of(record.Size)) / time.Duration(units.Core)
 			record.Namespaces = []stats.NamespaceUse{{Namespace: "batch", Used: units.CPUSeconds(used.Seconds()), Throttled: 1}}
+			if use := &record.Namespaces[0]; now.Sub(r.began)%minute == 0 {
+				use.HeldBack, use.Memory, use.Evictions, use.Kills = 30, (2 * units.GiB).For(minute), 1, 2
+			}
+			record.Cluster.Capacity = &stats.Capacity{CPU: 4000, ReclaimableCPU: 3000, Memory: 8 * units.GiB, ReclaimableMemory: 2 * units.GiB, MemoryMeasured: true}
 			record.Sources.Apps = []stats.App{{Namespace: "shop", Name: "web", Pod: "web-0", Target: 2 * time.Millisecond, Measured: true, Slack: 0.5}}
 			if len(records) == 0 { // This one is over before the first scrape.
 				record.Namespaces = append(record.Namespaces, stats.NamespaceUse{Namespace: "brief", Used: 36})
@@ -210,7 +214,7 @@ func TestDashboardsOverPastAndLongRanges(t *testing.T) {
 			for _, q := range h.queries {
 				// Prometheus looks only at each step of a graph, and the runs can fall between those of a month.
 				betweenSteps := q.OverTime && q.Interval(v) > 20*minute
-				isNewer := v.Node == old && regexp.MustCompile(`"(memory|namespace_cpu|slo)"`).MatchString(q.InfluxQL)
+				isNewer := v.Node == old && regexp.MustCompile(`"(memory|namespace_use|slo|capacity)"`).MatchString(q.InfluxQL)
 				allNamed := v.Node == old && strings.Contains(q.InfluxQL, `"pod" = ''`)
 				if rows := h.ask(t, q, v); len(rows) == 0 && !betweenSteps && !allNamed && !isNewer {
 					t.Errorf("%s is empty for %s:\n%s", q.Where, name, q.Text(v))
@@ -229,6 +233,7 @@ func TestDashboardsOverPastAndLongRanges(t *testing.T) {
 		} {
 			for _, backend := range backends {
 				perNode := map[string]float64{"BE pods": 2, "Starved": 1, "Not enforced": 1, "Failing SLO sources": 3, "Nodes": 1}
+				perNode["Nodes' worth of CPU"], perNode["Nodes' worth of memory"] = 0.75, 0.25
 				if c.view.Node != "" {
 					delete(perNode, "Nodes")
 					perNode["HP pods"] = 5
@@ -240,6 +245,14 @@ func TestDashboardsOverPastAndLongRanges(t *testing.T) {
 		}
 		today := View{now.Add(-time.Hour), now.Add(10 * time.Hour), ""}
 		h.wantFigure(t, "influxdb", "BE pods", today, 2, 0)
+	})
+
+	t.Run("totals of the range", func(t *testing.T) {
+		for _, backend := range backends {
+			for title, want := range map[string]float64{"GiB-hours": 2, "Hours held back": 0.5, "Evicted": 60, "Killed": 120} {
+				h.wantFigure(t, backend, title, View{at(-10), at(75), dotted}, want, want/25)
+			}
+		}
 	})
 
 	t.Run("kills a minute", func(t *testing.T) {

@@ -1,49 +1,26 @@
 package cpu
 
 import (
-	"maps"
-	"slices"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// accounts adds up what BE pods use, by namespace. It is charged at each tick and at each event about a
+// accounts adds up what all BE pods use. They are charged at each tick and at each event about a
 // pod, such as the end of a container, so a pod counts in full even if it lives between two ticks.
 type accounts struct {
-	open map[string]stats.NamespaceUse
 	// sinceTick is what all have used since the last tick. Of that, ended is by pods that have gone meanwhile.
 	sinceTick, ended time.Duration
-}
-
-func (a *accounts) add(namespace string, used, throttled time.Duration) {
-	if used+throttled == 0 {
-		return
-	}
-	if a.open == nil {
-		a.open = map[string]stats.NamespaceUse{}
-	}
-	a.open[namespace] = a.open[namespace].Plus(stats.NamespaceUse{
-		Namespace: namespace, Used: units.CPUSeconds(used.Seconds()), Throttled: units.CPUSeconds(throttled.Seconds()),
-	})
-	a.sinceTick += used
-}
-
-// close returns the accounts in the order of their names, and starts new ones.
-func (a *accounts) close() (uses []stats.NamespaceUse) {
-	for _, name := range slices.Sorted(maps.Keys(a.open)) {
-		uses = append(uses, a.open[name])
-	}
-	a.open = nil
-	return uses
 }
 
 // charge takes in a reading of the pod's usage. A reading that failed is made up for by the next.
 func (p *pod) charge(usage time.Duration, err error) {
 	if err == nil {
 		used, _ := p.charged.advance(usage, nil)
-		p.accounts.add(p.spec.Namespace, used, 0)
+		p.accounts.sinceTick += used
+		p.Accounts.Add(stats.NamespaceUse{Namespace: p.spec.Namespace, Used: units.CPUSeconds(used.Seconds())})
 	}
 }
 
@@ -55,4 +32,13 @@ func (p *pod) chargeOnEvent() {
 	case p.known():
 		p.charged = counter{}
 	}
+}
+
+// chargeWait follows a reading of the pod's demand. One that gets a quarter of it loses three quarters of its time.
+func (p *pod) chargeWait(elapsed, throttled time.Duration) {
+	use := stats.NamespaceUse{Namespace: p.spec.Namespace, Throttled: units.CPUSeconds(throttled.Seconds())}
+	if p.record.Data != nil && p.demand > p.use && p.demand >= policy.Noticeable {
+		use.HeldBack = units.PodSeconds(elapsed.Seconds() * float64(p.demand-p.use) / float64(p.demand))
+	}
+	p.Accounts.Add(use)
 }

@@ -49,7 +49,7 @@ func TestAPodThatLivesBetweenTwoTicksIsCharged(t *testing.T) {
 		n.publish()
 		n.load.cpus[0].Busy = 100
 		n.tick(60)
-		expect(n, "the charge", sums(), "map[test:{test 4 0}] 4")
+		expect(n, "the charge", sums(), "map[test:{test 4 0 0 0 0 0}] 4")
 		expect(n, "the load of BE work in that minute", n.last.Load.BEUse, 67)
 	})
 }
@@ -75,13 +75,13 @@ func TestOnlyUseAsBEWorkUnderThisAgentIsCharged(t *testing.T) {
 			n.tick(1)
 		}
 		n.tick(10)
-		expect(n, "the charge", sums(), "map[other:{other 3 0} test:{test 2 0.5}] 5")
+		expect(n, "the charge", sums(), "map[other:{other 3 0 0 0 0 0} test:{test 2 0.5 0.2 0 0 0}] 5")
 
 		n.loop.Mode = controller.Observe
 		n.tick(1)
 		n.counted(old, time.Hour+3*time.Second, time.Hour+500*time.Millisecond)
 		n.tick(20)
-		expect(n, "the charge after observing", sums(), "map[other:{other 3 0} test:{test 3 0.5}] 5")
+		expect(n, "the charge after observing", sums(), "map[other:{other 3 0 0 0 0 0} test:{test 3 0.5 0.2 0 0 0}] 5")
 	})
 }
 

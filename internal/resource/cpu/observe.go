@@ -150,7 +150,7 @@ func (p *pod) readUse(elapsed time.Duration) {
 	}
 	p.unread, p.runnable, p.guessed = 0, waited > elapsed/2, !measured
 	p.demand = 0
-	atOwnLimit := false
+	atOwnLimit, throttled := false, time.Duration(0)
 	for _, k := range p.containers {
 		if !known {
 			k.usage, k.throttles = counter{}, counter{}
@@ -161,7 +161,7 @@ func (p *pod) readUse(elapsed time.Duration) {
 			throttles, _ := k.throttles.add(throttling.Throttled, err)
 			k.use, k.throttled = units.Rate(used, elapsed), throttles > 0
 			throttledFor, _ := k.throttledFor.advance(throttling.Time, err)
-			p.accounts.add(p.spec.Namespace, 0, throttledFor)
+			throttled += throttledFor
 			p.demand += min(units.Rate(used+throttledFor, elapsed), cmp.Or(k.limit(), p.size))
 			atOwnLimit = atOwnLimit || k.throttled && k.quota >= cmp.Or(k.limit(), p.size)
 		}
@@ -169,6 +169,7 @@ func (p *pod) readUse(elapsed time.Duration) {
 	if !atOwnLimit { // The kernel counts throttling as a wait too.
 		p.demand = max(p.demand, min(p.use+units.Rate(waited, elapsed), cmp.Or(p.ceiling, p.size)))
 	}
+	p.chargeWait(elapsed, throttled)
 }
 
 // add puts a pod into the reading.
@@ -187,8 +188,10 @@ func (o *observer) add(p *pod) {
 			ID: k.id, Use: k.use, Throttled: k.throttled, Limit: k.limit(), Quota: k.quota, Fresh: p.tick.Cycle < k.freshUntil,
 		})
 	}
+	awake := p.runnable || p.guessed && (!p.spec.Ready || p.ranLately >= timeSlice)
 	o.reading.Pods = append(o.reading.Pods, policy.Pod{
-		ID: p.source.ID, Use: p.use, Guessed: p.guessed, Runnable: p.runnable || p.guessed && (!p.spec.Ready || p.ranLately >= timeSlice),
+		ID: p.source.ID, Use: p.use, Guessed: p.guessed, Runnable: awake, Awake: awake,
+		Priority: p.spec.Priority, Request: max(p.spec.Request, p.spec.BatchCPU),
 		Terminating: p.spec.Terminating, Burstable: p.source.QoS == corev1.PodQOSBurstable, Containers: slices.Clip(o.observed[first:]),
 	})
 }

@@ -149,7 +149,7 @@ func (c *part) Tick(tick resource.Tick, record *stats.Record) {
 
 	record.CPU = c.reporter.report(c.shared, pods, seen, load)
 	if record.Counters.CPUCounters = c.counters; tick.Passed(c.settings.UsageInterval, c.meter.since) {
-		record.Usage, record.Namespaces = c.meter.measure(c.shared, pods), c.accounts.close()
+		record.Usage, record.Namespaces, *c.Accounts = c.meter.measure(c.shared, pods), *c.Accounts, nil
 	}
 }
 

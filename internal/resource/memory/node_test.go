@@ -37,9 +37,10 @@ type fakeNode struct {
 	specs    map[string]*podtracker.Pod
 	uses     map[string]cgroups.MemoryUse
 
-	part  *part
-	pods  *inventory.Inventory
-	close func()
+	accounts stats.Accounts
+	part     *part
+	pods     *inventory.Inventory
+	close    func()
 	// killed gets the ids of containers, and answers gives the runtime's answer to each.
 	killed  chan string
 	answers chan error
@@ -149,7 +150,8 @@ func (n *fakeNode) open() {
 	opened, err := Options{
 		Settings: func() Settings { return n.settings }, Node: func() *corev1.Node { return object }, ProcMount: filepath.Join(n.root, "proc"), Runtime: n,
 	}.Open(resource.Node{
-		Cgroups: tree, Pods: n.pods, Holder: holder, Log: log,
+		Accounts: &n.accounts,
+		Cgroups:  tree, Pods: n.pods, Holder: holder, Log: log,
 		Announce: func(pods []*inventory.Pod) { n.part.Sync(pods, n.now) }, Post: func(task resource.Task) bool { n.tasks <- task; return true },
 	})
 	n.must(err)
@@ -178,7 +180,7 @@ func (n *fakeNode) tick(after time.Duration) *stats.Memory {
 	n.now = n.now.Add(after)
 	n.part.Holder.Advance(n.observe)
 	var record stats.Record
-	n.part.Tick(resource.Tick{Now: n.now}, &record)
+	n.part.Tick(resource.Tick{Now: n.now, Elapsed: after}, &record)
 	return record.Memory
 }
 

@@ -171,6 +171,10 @@ func TestAKillIsFollowedToItsEnd(t *testing.T) {
 	if m = n.tick(time.Second); len(m.NewKills) > 0 || len(m.LastKills) != 1 || m.Kills != 1 || m.Action != stats.MemoryNone {
 		t.Errorf("the next report is %+v", m)
 	}
+	want := (9500 * mib).For(killPatience/2) + (4500 * mib).For(2*time.Second)
+	if len(n.accounts) != 1 || n.accounts[0].Kills != 1 || n.accounts[0].Memory != want {
+		t.Errorf("the accounts are %+v, and not of %v", n.accounts, want)
+	}
 }
 
 func TestAKillThatFailsIsReportedAndNotCountedOn(t *testing.T) {

@@ -43,6 +43,9 @@ func (m *part) report(now time.Time) *stats.Memory {
 	}
 	report := &stats.Memory{Action: steps[r.step], Kills: r.count, Freed: r.freed, LastKills: r.last, NewKills: r.kills, Problem: m.problem()}
 	r.step, r.kills, report.Protected = 0, nil, report.Problem == ""
+	for _, kill := range report.NewKills {
+		m.Accounts.Add(stats.NamespaceUse{Namespace: kill.Namespace, Kills: 1})
+	}
 	if m.err != nil {
 		return report
 	}
@@ -50,6 +53,7 @@ func (m *part) report(now time.Time) *stats.Memory {
 	for _, p := range m.pods {
 		if isBE(p.source) {
 			be = be.Plus(p.use)
+			m.Accounts.Add(stats.NamespaceUse{Namespace: p.source.Spec.Namespace, Memory: p.use.WorkingSet().For(m.tick.Elapsed)})
 		}
 		if p.record.Exists() && isBound(p.bound.Left()) {
 			report.Confined++

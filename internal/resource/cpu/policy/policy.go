@@ -61,7 +61,11 @@ type Pod struct {
 	Use units.Millicores
 	// Runnable is set if the pod seems to have work waiting for a CPU, and Guessed if nothing measures that.
 	Runnable, Guessed bool
-	Terminating       bool
+	// Awake is set if it may have such work. A guess makes it Runnable only where other work crowds the node.
+	Awake, Terminating bool
+	// Priority is the scheduler's, and Request the greater of its requests for CPU and for batch CPU.
+	Priority int32
+	Request  units.Millicores
 	// Burstable is set for a pod of that QoS class.
 	Burstable  bool
 	Containers []Container

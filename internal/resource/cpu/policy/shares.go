@@ -38,7 +38,7 @@ type claim struct {
 	result                        *units.Millicores
 }
 
-// decideQuotas splits the budget max-min fairly by demand, then spreads what nobody demands. A
+// decideQuotas splits the budget by priority, request and demand, then spreads what nobody demands. A
 // sleeping container keeps the minimum but is charged only its demand: else fifty sleepers would
 // keep a quarter of the node from the one that has work.
 //
@@ -46,9 +46,11 @@ type claim struct {
 // itself by the quota that it finds, and priority protects all others until the next tick.
 func decideQuotas(settings Settings, seen Observation, overdue map[string]int, plan Plan) map[string]int {
 	budget := plan.State.allowed
-	claims, unchecked := claimsOf(settings, seen, plan.Pods)
-	left := fill(claims, max(budget-unchecked, 0), func(c *claim) units.Millicores { return c.demand })
-	// A container is asleep if it uses less than half of what it could have for the asking.
+	stakes, claims, unchecked := claimsOf(settings, seen, plan.Pods)
+	firm := max(plan.Budget-unchecked, 0)
+	left, ranked := shareOut(stakes, firm, max(budget-unchecked, 0)-firm)
+	// A container is asleep if it uses less than half of what it could have for the asking. Where pods
+	// are ranked, a small share is no sign of that.
 	available := left
 	for _, c := range claims {
 		available = max(available, c.share)
@@ -58,7 +60,7 @@ func decideQuotas(settings Settings, seen Observation, overdue map[string]int, p
 	stillOverdue := map[string]int{}
 	for _, c := range claims {
 		wanted := max(c.share, c.floor)
-		asleep := plan.Waking > 0 && !c.Throttled && c.Use < available/2
+		asleep := plan.Waking > 0 && !c.Throttled && c.Use < available/2 && (!ranked || c.Use < c.floor/2)
 		if asleep {
 			wanted = max(wanted, min(plan.Waking, c.ceiling))
 		}
@@ -90,8 +92,8 @@ func decideQuotas(settings Settings, seen Observation, overdue map[string]int, p
 // wholeCPUs is the count of processors that a JVM or a Go program derives from a quota.
 func wholeCPUs(quota units.Millicores) int { return int((quota + units.Core - 1) / units.Core) }
 
-// claimsOf returns the claims of admitted containers, and the use of the others.
-func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*claim, unchecked units.Millicores) {
+// claimsOf returns the claims of admitted containers, by pod and in one list, and the use of the others.
+func claimsOf(settings Settings, seen Observation, plans []PodPlan) (stakes []stake, claims []*claim, unchecked units.Millicores) {
 	count := 0
 	for _, pod := range seen.Pods {
 		count += len(pod.Containers)
@@ -99,10 +101,11 @@ func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*c
 	minimum := Minimum(settings, seen.Node, count)
 	maximum := max(settings.MaxQuota.On(seen.Node), minimum)
 
-	claims = make([]*claim, 0, count)
+	stakes, claims = make([]stake, len(seen.Pods)), make([]*claim, 0, count)
 	storage, quotas := make([]claim, count), make([]units.Millicores, count)
 	for i, pod := range seen.Pods {
 		plans[i].Quotas, quotas = slices.Clip(quotas[:len(pod.Containers)]), quotas[len(pod.Containers):]
+		s, first := &stakes[i], len(claims)
 		for j, container := range pod.Containers {
 			if container.Quota == 0 {
 				unchecked += container.Use
@@ -119,10 +122,11 @@ func claimsOf(settings Settings, seen Observation, plans []PodPlan) (claims []*c
 			if c.Throttled {
 				c.demand = c.ceiling
 			}
-			claims = append(claims, c)
+			claims, s.least, s.demand = append(claims, c), s.least+min(c.floor, c.demand), s.demand+c.demand
 		}
+		s.Pod, s.claims = &seen.Pods[i], claims[first:]
 	}
-	return claims, unchecked
+	return stakes, claims, unchecked
 }
 
 // fill adds equal parts of amount to the claims, none beyond its bound, and returns what is left.

@@ -1,0 +1,41 @@
+package stats
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// Offer is the state of a batch resource that is switched on, in that resource's unit.
+type Offer[T ~int64] struct {
+	// Requested is what the node's pods ask for.
+	Requested T `json:"requested"`
+	// Reserved is what services request whose use is not known yet. The offer is that much less.
+	Reserved T `json:"reserved"`
+	// Withdrawn is set from when the offer is less than Requested, until it is clearly more. The Node then lacks the resource.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+}
+
+// Capacity is what a node has, and what is left of it for BE work. It is measured in every mode.
+type Capacity struct {
+	CPU            units.Millicores `json:"allocatableMillicores" influx:"capacity.allocatable_millicores" metric:"capacity_cores{part=allocatable}" help:"The Node's allocatable CPU." family:"The node's CPU: allocatable, requested, used by all but BE pods, and reclaimable."`
+	RequestedCPU   units.Millicores `json:"requestedMillicores" influx:"capacity.requested_millicores" metric:"capacity_cores{part=requested}" help:"What its pods request, without batch CPU."`
+	UsedCPU        units.Millicores `json:"usedMillicores" influx:"capacity.used_millicores" metric:"capacity_cores{part=used}" help:"The mean use of all but BE pods, over ten minutes."`
+	ReclaimableCPU units.Millicores `json:"reclaimableMillicores" influx:"capacity.reclaimable_millicores" metric:"capacity_cores{part=reclaimable}" help:"What that use left below the target, for 95% of the time."`
+
+	Memory            units.Bytes `json:"allocatableBytes" influx:"capacity.allocatable_bytes" metric:"capacity_bytes{part=allocatable}" help:"The Node's allocatable memory." family:"The node's memory: allocatable, requested, used by HP pods, and reclaimable."`
+	RequestedMemory   units.Bytes `json:"requestedBytes" influx:"capacity.requested_bytes" metric:"capacity_bytes{part=requested}" help:"What its pods request, without batch memory."`
+	UsedMemory        units.Bytes `json:"usedBytes" influx:"capacity.used_bytes" metric:"capacity_bytes{part=used}" if:"MemoryMeasured" help:"HP pods' mean working set, over ten minutes."`
+	ReclaimableMemory units.Bytes `json:"reclaimableBytes" influx:"capacity.reclaimable_bytes" metric:"capacity_bytes{part=reclaimable}" if:"MemoryMeasured" help:"What BE pods could hold, for 95% of the time."`
+	// MemoryMeasured is false while memory is not protected.
+	MemoryMeasured bool `json:"memoryMeasured"`
+}
+
+// Eviction is one that the agent has asked for, and got.
+type Eviction struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	Time      time.Time `json:"time"`
+	// Why is a clause that gives the cause.
+	Why string `json:"why"`
+}
