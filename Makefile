@@ -40,8 +40,9 @@ dashboards:
 dist:
 	go run ./hack/cmd/dist -o '$(DIST)' -version '$(VERSION)' -repository '$(REPOSITORY)' $(PLATFORMS)
 
+# KEEP=1 leaves the node up afterwards.
 demo:
-	go run ./test/cmd/demo
+	go run ./test/cmd/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 bench:
 	go run ./test/cmd/bench $(ARGS)

@@ -10,11 +10,12 @@ import (
 
 // Results is all that a benchmark measured.
 type Results struct {
-	Machine  Machine      `json:"machine"`
-	Cells    []Cell       `json:"cells"`
-	Feedback *Feedback    `json:"feedback,omitempty"`
-	Memory   *Memory      `json:"memory,omitempty"`
-	Cost     *cost.Result `json:"cost,omitempty"`
+	Machine   Machine      `json:"machine"`
+	Cells     []Cell       `json:"cells"`
+	Feedback  *Feedback    `json:"feedback,omitempty"`
+	Memory    *Memory      `json:"memory,omitempty"`
+	BookedOut *BookedOut   `json:"bookedOut,omitempty"`
+	Cost      *cost.Result `json:"cost,omitempty"`
 }
 
 // Machine is the node that was measured.
@@ -63,13 +64,15 @@ func spreadOf(values []float64) spread {
 	return spread{(sorted[(n-1)/2] + sorted[n/2]) / 2, sorted[0], sorted[n-1]}
 }
 
-func (e Entry) spread(of func(Run) float64) spread {
+func spreadOver[T any](items []T, of func(T) float64) spread {
 	var values []float64
-	for _, run := range e.Runs {
-		values = append(values, of(run))
+	for _, item := range items {
+		values = append(values, of(item))
 	}
 	return spreadOf(values)
 }
+
+func (e Entry) spread(of func(Run) float64) spread { return spreadOver(e.Runs, of) }
 
 func inMilliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 

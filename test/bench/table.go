@@ -45,6 +45,9 @@ func (r Results) Markdown() string {
 	if r.Memory != nil {
 		memoryTables(t, r.Memory)
 	}
+	if r.BookedOut != nil {
+		bookedOutTables(t, r.BookedOut)
+	}
 	if r.Cost != nil {
 		costTables(t, r.Cost)
 	}

@@ -101,6 +101,9 @@ func (r Results) verdicts(c Confidence) []Verdict {
 	if r.Memory != nil {
 		verdicts = append(verdicts, r.Memory.verdicts(c)...)
 	}
+	if r.BookedOut != nil {
+		verdicts = append(verdicts, r.BookedOut.verdicts()...)
+	}
 	if r.Cost != nil {
 		verdicts = append(verdicts, costVerdicts(r.Cost)...)
 	}

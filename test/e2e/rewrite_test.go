@@ -159,15 +159,7 @@ func requestsOf(pod *corev1.Pod) string {
 func reclaiming(r *rig.Rig, name string) {
 	r.Helper()
 	temporaryNamespace(r, name)
-	r.Kube("label", "namespace", name, "gleaner.dev/reclaim=true")
-	r.Eventually("the rewrite acts in "+name, rewrites(r, name, true))
-}
-
-func rewrites(r *rig.Rig, in string, want bool) func() error {
-	return func() error {
-		pod, err := tryPod(r, in, rewriteCase{spec: plainJob}.pod(r))
-		return cmp.Or(err, rig.Want((requestsOf(pod) != "") == want, "the pod has %q", requestsOf(pod)))
-	}
+	r.OptIn(name)
 }
 
 // rangedNamespace makes a namespace that is opted in, with the LimitRanges of a case.
@@ -226,7 +218,7 @@ func theRewrite(r *rig.Rig) {
 	}
 
 	r.Kube("delete", "mutatingadmissionpolicybinding", "gleaner-placement")
-	r.Eventually("only the runs for LimitRanges are left", rewrites(r, "cases", false))
+	r.Eventually("only the runs for LimitRanges are left", r.Rewrites("cases", false))
 	for _, c := range rewriteCases {
 		if strings.Contains(c.limits, "Ratio") || strings.Contains(c.limits, "min: {cpu") {
 			check(c, "with the LimitRange's run first", c.pod(r))

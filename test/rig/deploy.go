@@ -34,6 +34,12 @@ func (r *Rig) Manifest(name string) string {
 // until the agent acts. The agent stays when the test ends.
 func (r *Rig) Deploy() *Agent {
 	r.Helper()
+	return r.DeployFrom("daemonset.yaml")
+}
+
+// DeployFrom is Deploy with another manifest.
+func (r *Rig) DeployFrom(manifest string) *Agent {
+	r.Helper()
 	if len(r.AgentPods()) == 0 {
 		// The kubelet would take a minute to pass on a Secret that came after the pod.
 		_, err := r.Kubectl(r.Ctx, `{"apiVersion":"v1","kind":"List","items":[
@@ -41,7 +47,7 @@ func (r *Rig) Deploy() *Agent {
 			{"apiVersion":"v1","kind":"Secret","metadata":{"name":"gleaner-influx","namespace":"gleaner"},"stringData":{"url":"`+r.InfluxURL+`"}}]}`,
 			"apply", "-f", "-")
 		r.Must(err)
-		r.Kube("apply", "-f", r.Manifest("daemonset.yaml"))
+		r.Kube("apply", "-f", r.Manifest(manifest))
 	}
 	return r.Deployed()
 }

@@ -1,93 +1,138 @@
-// Command demo shows on a real node what labelling a CPU hog best-effort does for a service beside it.
+// Command demo shows on a real node that is booked out what a label does for a Job, and for the service beside it.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
-	"text/tabwriter"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
 )
 
 const (
-	work  = time.Millisecond
-	phase = 15 * time.Second
+	work = time.Millisecond
 	// load is the share of the node that the service needs.
-	load = 0.5
+	load       = 0.2
+	podsMemory = 3 * units.GiB
+	spike      = 2 * units.GiB
+	jobPods    = 4
+	jobMemory  = 500 * units.MiB
 )
 
-type result struct {
-	name, quota string
-	report.Latency
-	from, to time.Time
+type story struct {
+	*rig.Rig
+	began   time.Time
+	service *rig.Holder
 }
 
-func main() { rig.Main(node.Options{Kind: node.Namespace}, demo) }
-
-func demo(r *rig.Rig) {
-	r.Logf("Applying deploy/daemonset.yaml")
-	agent := r.Deploy()
-	rate := int(load * float64(r.CPUs) * float64(time.Second/work))
-	r.Logf("Starting a service that requests %v of %d CPUs, and gets %d requests of %v a second", r.Size()/4, r.CPUs, rate, work)
-	service := r.Start(rig.NewPod("service", "serve", "-work", work.String()).CPU(r.Size()/4, 0))
-
-	measure := func(name string, hog *rig.Pod) result {
-		r.Logf("  measuring for %v", phase)
-		got := result{name: name, quota: "-", from: time.Now().Add(2 * time.Second)}
-		var err error
-		got.Latency, err = report.Parse(r.Kube("exec", service.Name, "--",
-			"workload", "load", "-target", "127.0.0.1", "-rate", strconv.Itoa(rate), "-for", phase.String()))
-		r.Must(err)
-		got.to = got.from.Add(phase - 2*time.Second)
-		if hog != nil {
-			got.quota = hog.State().Main().Bandwidth.String()
+func main() {
+	keep := flag.Bool("keep", false, "leave the node up afterwards, with a kubeconfig, until Ctrl-C")
+	flag.Parse()
+	rig.Main(node.Options{Kind: node.Namespace, MutatingPolicy: "v1beta1"}, func(r *rig.Rig) {
+		setUp(r).tell()
+		if *keep {
+			stay(r)
 		}
-		return got
-	}
-	alone := measure("service alone", nil)
-
-	r.Logf("Starting a hog that requests %v", r.Size()*6/10)
-	hog := r.Start(rig.NewPod("hog", "spin", "-threads", strconv.Itoa(2*r.CPUs)).CPU(r.Size()*6/10, 0))
-	before := measure("with the hog", hog)
-
-	r.Logf("kubectl label pod %s %s=BE", hog.Name, rig.ClassLabel)
-	hog.Label("BE")
-	hog.AwaitHeld()
-	agent.Ticks(5)
-	after := measure("hog labelled BE", hog)
-
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	text := "\n\tp50\tp99\tlost\thog's cgroup quota\tnode load*\tHP*\tBE*\tBE quota*\n"
-	for _, got := range []result{alone, before, after} {
-		means := readBack(r, got)
-		text += fmt.Sprintf("%s\t%s\t%s\t%.1f%%\t%s\t%.0f%%\t%.0f%%\t%.0f%%\t%.2f CPUs\n", got.name, milliseconds(got.P50), milliseconds(got.P99),
-			100*float64(got.Lost)/float64(got.Sent), got.quota, means["cpu_usage"], means["hp_cpu_percent"], means["be_cpu_percent"], means["be_quota"]/1e5)
-	}
-	_, err := fmt.Fprint(table, text+"\n* the agent's figures, averaged by InfluxDB\n")
-	r.Must(err)
-	r.Must(table.Flush())
-	if after.P99 > before.P99/2 {
-		r.Errorf("the p99 did not recover; is something else keeping this machine busy?")
-	}
-}
-
-func readBack(r *rig.Rig, got result) map[string]float64 {
-	r.Eventually("the agent's points are in InfluxDB", func() error {
-		rows, err := r.Influx(r.Ctx, fmt.Sprintf(`SELECT cycle FROM cpu_quota WHERE time > %d`, got.to.UnixNano()))
-		return rig.Want(len(rows) > 0, "none is that late: %v", err)
 	})
-	means := map[string]float64{}
-	for _, field := range []string{"cpu_usage", "hp_cpu_percent", "be_cpu_percent", "be_quota"} {
-		rows, err := r.Influx(r.Ctx, fmt.Sprintf(`SELECT mean(%s) FROM cpu_quota WHERE time >= %d AND time <= %d`, field, got.from.UnixNano(), got.to.UnixNano()))
-		r.Must(rig.Want(len(rows) == 1, "InfluxDB has no %s: %v", field, err))
-		means[field], err = strconv.ParseFloat(rows[0]["mean"], 64)
-		r.Must(err)
-	}
-	return means
 }
 
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+func setUp(r *rig.Rig) *story {
+	r.Logf("Giving pods %v of memory, applying deploy/placement.yaml, and starting a service", podsMemory)
+	r.LimitPods(podsMemory)
+	r.DeployFrom("placement.yaml")
+	r.Kube("create", "namespace", "batch")
+	service := r.BookOut(rig.Holding("service", 200*units.MiB))
+	service.Spec.Containers = append(service.Spec.Containers, corev1.Container{Name: "server", Image: node.WorkloadImage, Args: []string{"serve", "-work", work.String()}})
+	return &story{Rig: r, service: r.StartHolders(service)[0], began: time.Now()}
+}
+
+func (s *story) tell() {
+	s.step("A service has booked the node out, and uses a fraction of it")
+	s.measure("alone", 20*time.Second)
+	s.gleaner(2, "report")
+
+	s.step(fmt.Sprintf("A Job of %d pods asks for 150m and %v each", jobPods, jobMemory))
+	job := rig.Holding("", jobMemory*9/10, "-spin").CPU(150, 0).Memory(jobMemory, jobMemory)
+	s.Job("batch", "render", jobPods, job)
+	s.Eventually("the scheduler has tried", func() error {
+		out := s.Kube("-n", "batch", "get", "pods", "-o=jsonpath={..conditions[*].reason}")
+		return rig.Want(strings.Count(out, corev1.PodReasonUnschedulable) == jobPods, "it says %q", out)
+	})
+	s.show("-n", "batch", "get", "pods")
+
+	s.step("The namespace is opted in, and the same Job's pods get the label " + rig.ClassLabel + "=BE")
+	s.Kube("-n", "batch", "delete", "job", "render", "--cascade=foreground")
+	s.show("label", "namespace", "batch", "gleaner.dev/reclaim=true")
+	s.Eventually("the rewrite acts", s.Rewrites("batch", true))
+	s.Job("batch", "render", jobPods, job.BE())
+	s.Logf("The service is new, so it counts at its request for a minute.")
+	s.Within(3*time.Minute, "the Job runs", func() error {
+		running := len(s.PodsIn("batch", corev1.PodRunning))
+		return rig.Want(running == jobPods, "%d pods do; is something else keeping this machine busy?", running)
+	})
+	s.show("-n", "batch", "get", "pods")
+
+	s.step("The Job fills the node")
+	s.measure("beside the Job", 20*time.Second)
+	s.gleaner(4, "status")
+
+	s.step(fmt.Sprintf("The service's memory jumps to %v", spike))
+	s.Must(s.service.Hold(spike, 400*units.MiB))
+	s.measure("after the spike", 12*time.Second)
+	s.Must(s.service.Running())
+	s.Must(rig.Want(len(s.PodsIn("batch", corev1.PodFailed)) > 0, "no pod of the Job made way"))
+	s.show("get", "pods")
+	s.show("-n", "batch", "get", "pods")
+
+	s.step("What that saved")
+	s.gleaner(100, "report")
+}
+
+func (s *story) step(title string) {
+	s.Logf("\n== %s (%v)", title, time.Since(s.began).Round(time.Second))
+}
+
+func (s *story) show(args ...string) {
+	s.Logf("$ kubectl %s\n%s", strings.Join(args, " "), strings.TrimSpace(s.Kube(args...)))
+}
+
+// gleaner shows the first lines of a command.
+func (s *story) gleaner(lines int, command string) {
+	out := strings.Split(strings.TrimSpace(s.Kube("-n", rig.AgentNamespace, "exec", "ds/gleaner", "--", "gleaner", command)), "\n")
+	s.Logf("$ gleaner %s\n%s", command, strings.Join(out[:min(len(out), lines)], "\n"))
+}
+
+func (s *story) measure(when string, span time.Duration) {
+	rate := int(load * float64(s.CPUs) * float64(time.Second/work))
+	got, err := report.Parse(s.Kube("exec", s.service.Name, "-c", "server", "--",
+		"workload", "load", "-target", "127.0.0.1", "-rate", strconv.Itoa(rate), "-for", span.String()))
+	s.Must(err)
+	s.Logf("The service, %s: p50 %.1f ms, p99 %.1f ms, %d of %d requests lost", when, got.P50.Seconds()*1000, got.P99.Seconds()*1000, got.Lost, got.Sent)
+	s.Must(rig.Want(got.Lost == 0, "the service lost requests; is something else keeping this machine busy?"))
+}
+
+// stay keeps the node until the program is interrupted.
+func stay(r *rig.Rig) {
+	kubeconfig, kubectl, err := r.Expose(r.Ctx)
+	r.Must(err)
+	dir, err := os.MkdirTemp("", "gleaner-demo-")
+	r.Must(err)
+	defer func() { r.Must(os.RemoveAll(dir)) }()
+	agent, err := r.ReadFile(r.Ctx, node.AgentPath)
+	r.Must(err)
+	r.Must(os.WriteFile(filepath.Join(dir, "kubeconfig"), []byte(kubeconfig), 0o600))
+	r.Must(os.WriteFile(filepath.Join(dir, "kubectl-gleaner"), agent, 0o700))
+	r.Must(os.Symlink(kubectl, filepath.Join(dir, "kubectl")))
+	r.Logf("\nThe node stays up until Ctrl-C. It pulls no image: use %s. In another shell, as root:\n\n"+
+		"  export KUBECONFIG=%[2]s/kubeconfig PATH=%[2]s:$PATH\n  kubectl gleaner report", node.WorkloadImage, dir)
+	<-r.Ctx.Done()
+}
