@@ -39,7 +39,10 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"updateStrategy: {rollingUpdate: {maxSurge: 0%, maxUnavailable: 0}}":  "just one of",
 		"commonLabels: {team: 'two words'}":                                   "/commonLabels/team",
 		"extraVolumeMounts: [{name: ca}]":                                     "mountPath",
-		"enabled: false":                                                      "condition",
+		"{placement: {enabled: true}, profile: read-only}":                    "placement.enabled needs",
+		"{placement: {enabled: true}, config: {memory: {protect: false}}}":    "placement.enabled needs",
+		"placement: true": "/placement",
+		"enabled: false":  "condition",
 	} {
 		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want an error with %q", values, err, cause)
@@ -114,5 +117,24 @@ func TestExtraVolumesAreMountedAndAllowedOnOpenShift(t *testing.T) {
 	if pod.Volumes[len(pod.Volumes)-1].CSI == nil || !slices.Contains(scc.Volumes, "csi") ||
 		!slices.ContainsFunc(pod.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/etc/ca" }) {
 		t.Errorf("OpenShift allows %v, and the pod is %v", scc.Volumes, &pod)
+	}
+}
+
+func TestTheRewriteHasTheNewestVersionThatIsServed(t *testing.T) {
+	const group = "admissionregistration.k8s.io/"
+	for served, want := range map[string]string{
+		"": "NO POD IS REWRITTEN", "v1alpha1": "/v1alpha1\nkind: Mutating", "v1alpha1 v1beta1": "/v1beta1\nkind: Mutating", "v1 v1beta1": "/v1\nkind: Mutating",
+	} {
+		var args []string
+		for version := range strings.FieldsSeq(served) {
+			args = append(args, "--api-versions="+group+version+"/MutatingAdmissionPolicy")
+		}
+		rendered := render(t, "placement: {enabled: true}", args...)
+		if !strings.Contains(rendered, want) || !strings.Contains(rendered, "batchCPU: true") || !strings.Contains(rendered, "batchMemory: true") {
+			t.Errorf("with %q the chart lacks %q, or an offer", served, want)
+		}
+		if strings.Contains(render(t, "placement: null", args...), "kind: Mutating") {
+			t.Errorf("with %q the rewrite is on by default", served)
+		}
 	}
 }

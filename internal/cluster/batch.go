@@ -13,15 +13,15 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// useKnownAfter is how long a new service must have been ready. By then it has filled twice the share of the
-// window that the percentile leaves out.
-const useKnownAfter = 2 * offerWindow * (100 - offerPercentile) / 100
+// useKnownAfter is how long a new service must have been ready. By then its use shows in the room of either resource.
+const useKnownAfter = offerEvery
 
 // batchResource is an extended resource by which the node offers what it has to spare.
 type batchResource[T quantity] struct {
 	name   corev1.ResourceName
 	format resource.Format
 	supply func(tick) supply[T]
+	room   func(window[T]) T
 	// requests returns what a pod asks for of the ordinary resource, and of this one.
 	requests func(*podtracker.Pod) (ordinary, batch T)
 
@@ -80,7 +80,7 @@ func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []pod
 	if b.offer.due.IsZero() && max(capacity, b.state.Requested) > 0 {
 		b.offer = inherit(capacity, b.state.Reserved, t.Time)
 	}
-	b.offer = b.offer.next(t.Time, s, b.window, b.state.Reserved)
+	b.offer = b.offer.next(t.Time, s, func() T { return b.room(b.window) }, b.state.Reserved)
 	// Less than the pods request would have a kubelet that restarts fail them. Just as much would let the scheduler
 	// replace each one that ends, for ever. A resource that the Node lacks stops the scheduler, and not the kubelet.
 	// It comes back once there is room worth a write.
@@ -118,11 +118,11 @@ type offers struct {
 func newOffers() offers {
 	return offers{
 		cpu: batchResource[units.Millicores]{
-			name: podtracker.BatchCPU, format: resource.DecimalSI, supply: cpuSupply,
+			name: podtracker.BatchCPU, format: resource.DecimalSI, supply: cpuSupply, room: cpuRoom,
 			requests: func(pod *podtracker.Pod) (_, _ units.Millicores) { return pod.Request, pod.BatchCPU },
 		},
 		memory: batchResource[units.Bytes]{
-			name: podtracker.BatchMemory, format: resource.BinarySI, supply: memorySupply,
+			name: podtracker.BatchMemory, format: resource.BinarySI, supply: memorySupply, room: memoryRoom,
 			requests: func(pod *podtracker.Pod) (_, _ units.Bytes) { return pod.MemoryRequest, pod.BatchMemory },
 		},
 	}

@@ -49,7 +49,7 @@ func TestABurstyDay(t *testing.T) {
 			if g = g.next(now); g.closed != wasClosed {
 				flips, flipped = flips+1, append(flipped, now.Time)
 			}
-			if o.follow(now, cpuSupply(now)); o.amount != before.amount && !now.stopped() {
+			if o.follow(now, cpuSupply(now), cpuRoom); o.amount != before.amount && !now.stopped() {
 				changes, changed = changes+1, append(changed, now.Time)
 			}
 			if full != (now.Room.Left < closeBelow) {
@@ -60,7 +60,7 @@ func TestABurstyDay(t *testing.T) {
 			} else if !now.stopped() && len(jobs) == 0 && hp < 40 {
 				wrong++
 			}
-			if o.amount > (100 - used).Of(now.Pool) {
+			if o.amount > (110 - used).Of(now.Pool) {
 				overdrawn++
 			}
 		}
@@ -70,12 +70,12 @@ func TestABurstyDay(t *testing.T) {
 			worstHour = max(worstHour, n)
 		}
 		t.Logf("%d cores: the room crossed the threshold %d times, and the label changed %d times, at most %d in an hour; "+
-			"open for %d%% of the day; batch CPU changed %d times, and was more than the idle CPU for %.1f%% of the day",
+			"open for %d%% of the day; batch CPU changed %d times, and was a tenth of the node above the idle CPU for %.1f%% of the day",
 			cores, crossings, flips, worstHour, 100*open/day, changes, 100*float64(overdrawn)/day)
 		if flips < 90 || flips > 98 || worstHour > 8 || open < day/5 || wrong > day/50 {
 			t.Errorf("%d cores: the label flaps or sticks; it was closed on an empty node for %d s", cores, wrong)
 		}
-		if changes < 5 || overdrawn >= day/25 {
+		if changes < 5 || overdrawn >= day/14 { // Bursts take that much of it.
 			t.Errorf("%d cores: batch CPU does not follow the load", cores)
 		}
 		for i := 1; i < len(changed); i++ {

@@ -75,7 +75,7 @@ func TestTheOfferOfMemoryDropsWithoutWaitingForThePercentile(t *testing.T) {
 	after := func(span time.Duration, reclaimable, want units.Bytes) {
 		t.Helper()
 		s.memory(action, stats.MemoryUse{Reclaimable: reclaimable*units.GiB + 17})
-		if s.play(span, func(now tick) { o.follow(now, memorySupply(now)) }); o.amount != want*units.GiB {
+		if s.play(span, func(now tick) { o.follow(now, memorySupply(now), memoryRoom) }); o.amount != want*units.GiB {
 			t.Fatalf("the offer is %v, not %dGi", o.amount, want)
 		}
 	}

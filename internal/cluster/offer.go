@@ -8,9 +8,7 @@ import (
 )
 
 const (
-	// The room is what other work left free for all but a twentieth of the window.
 	offerWindow                   = 10 * time.Minute
-	offerPercentile               = 95
 	offerEvery                    = time.Minute
 	firstOfferAfter               = 10 * time.Second
 	offerBand       units.Percent = 5
@@ -47,8 +45,8 @@ func (w window[T]) add(now time.Time, s supply[T]) window[T] {
 	return w
 }
 
-// dependable is the room beside a high percentile of other work's use.
-func (w window[T]) dependable() T {
+// leftFor returns what other work left free for a share of the time.
+func (w window[T]) leftFor(share units.Percent) T {
 	if len(w) == 0 {
 		return 0
 	}
@@ -57,8 +55,18 @@ func (w window[T]) dependable() T {
 		rooms[i] = s.reclaimable
 	}
 	slices.Sort(rooms)
-	return rooms[len(rooms)*(100-offerPercentile)/100]
+	return rooms[int(float64(len(rooms)-1)*float64(100-share)/100)]
 }
+
+// cpuRoom is the usual room, or that of the last minute if it is less. A burst only slows BE pods for as long as it lasts,
+// so the offer need not allow for it. At the 95th percentile, Jobs with a limit left a quarter of a small node idle.
+func cpuRoom(w window[units.Millicores]) units.Millicores {
+	recent := slices.IndexFunc(w, func(s sample[units.Millicores]) bool { return w[len(w)-1].at.Sub(s.at) < offerEvery })
+	return min(w.leftFor(50), w[max(recent, 0):].leftFor(50))
+}
+
+// memoryRoom does allow for peaks, since each costs a BE pod its life.
+func memoryRoom(w window[units.Bytes]) units.Bytes { return w.leftFor(95) }
 
 func (w window[T]) meanUse() (sum T) {
 	for _, s := range w {
@@ -71,27 +79,28 @@ func (w window[T]) meanUse() (sum T) {
 type offer[T quantity] struct {
 	made bool
 	// amount follows the room, less what is reserved for new services.
-	amount, room T
+	amount, room, reserved T
 	// due is when the room is next looked at.
 	due time.Time
 }
 
 // inherit carries on from an earlier agent's amount, until there is a minute of samples.
 func inherit[T quantity](amount, reserved T, now time.Time) offer[T] {
-	return offer[T]{made: true, amount: amount, room: amount + reserved, due: now.Add(offerEvery)}
+	return offer[T]{made: true, amount: amount, room: amount + reserved, reserved: reserved, due: now.Add(offerEvery)}
 }
 
-// next takes in a tick, whose supply the window has already.
-func (o offer[T]) next(now time.Time, s supply[T], w window[T], reserved T) offer[T] {
+// next takes in a tick. It looks at the room when that is due, and when a service's use is to count in place of its request.
+func (o offer[T]) next(now time.Time, s supply[T], room func() T, reserved T) offer[T] {
 	first := !o.made
 	switch {
 	case o.due.IsZero():
 		o.due = now.Add(firstOfferAfter)
 	case s.pressed && o.made:
 		o.room, o.due = min(o.room, s.allowed), now.Add(offerEvery)
-	case !now.Before(o.due):
-		o.made, o.room, o.due = true, min(w.dependable(), s.allowed), now.Add(offerEvery)
+	case !now.Before(o.due), o.made && reserved < o.reserved:
+		o.made, o.room, o.due = true, min(room(), s.allowed), now.Add(offerEvery)
 	}
+	o.reserved = reserved
 	if want := max(o.room-reserved, 0); first || want == 0 || max(want-o.amount, o.amount-want) > s.band {
 		o.amount = want
 	}

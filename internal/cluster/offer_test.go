@@ -15,16 +15,16 @@ type offered[T quantity] struct {
 	offer[T]
 }
 
-func (o *offered[T]) follow(t tick, s supply[T]) {
+func (o *offered[T]) follow(t tick, s supply[T], room func(window[T]) T) {
 	o.window = o.window.add(t.Time, s)
-	o.offer = o.next(t.Time, s, o.window, 0)
+	o.offer = o.next(t.Time, s, func() T { return room(o.window) }, 0)
 }
 
 func TestTheOfferFollowsTheServices(t *testing.T) {
 	s, o := newStory(), offered[units.Millicores]{}
 	after := func(span time.Duration, want units.Millicores, why string) {
 		t.Helper()
-		s.play(span, func(now tick) { o.follow(now, cpuSupply(now)) })
+		s.play(span, func(now tick) { o.follow(now, cpuSupply(now), cpuRoom) })
 		if o.amount != want {
 			t.Fatalf("%s: the offer is %v, not %v", why, o.amount, want)
 		}
@@ -37,12 +37,13 @@ func TestTheOfferFollowsTheServices(t *testing.T) {
 	s.load(90, 0)
 	after(20*time.Second, 7500, "a burst")
 	s.load(20, 0)
-	after(100*time.Second, 7500, "a short burst is above the percentile")
+	after(100*time.Second, 7500, "a short burst is not the usual load")
 	s.load(60, 0)
 	after(59*time.Second, 7500, "not within the minute")
 	after(time.Second, 3500, "lasting load")
+	after(9*time.Minute, 3500, "and more of it")
 	s.load(20, 0)
-	after(8*time.Minute, 3500, "the load is remembered")
+	after(4*time.Minute, 3500, "the load is remembered")
 	after(2*time.Minute, 7500, "and then forgotten")
 
 	s.record.Feedback = stats.Feedback{Capped: true, Ceiling: 2000}
@@ -64,7 +65,7 @@ func TestANewServiceCountsAtItsRequestUntilItsUseIsKnown(t *testing.T) {
 	service := func(p *podtracker.Pod) { p.Class, p.Request = podtracker.HP, 3000 }
 	s.add("old", 0, service, func(p *podtracker.Pod) { p.Placed, p.Ready, p.ReadySince = s.now.Add(-time.Hour), true, s.now })
 	s.add("batch", 0, func(p *podtracker.Pod) { p.Request = 3000 })
-	s.expect(10 * time.Minute)
+	s.expect(10*time.Minute + 50*time.Second)
 
 	s.add("new", 0, service)
 	s.expect(time.Second, "resource 4500")
@@ -73,10 +74,7 @@ func TestANewServiceCountsAtItsRequestUntilItsUseIsKnown(t *testing.T) {
 	s.pods[2].Ready, s.pods[2].ReadySince = true, s.now
 	s.load(30, 0)
 	s.expect(useKnownAfter - 2*time.Second)
-	s.run(soon)
-	if state := s.actor.State(); state.BatchCPU != 6500 || state.CPUOffer.Reserved != 0 {
-		t.Errorf("with its use known the state is %+v, and %+v", state, state.CPUOffer)
-	}
+	s.expect(soon, "resource 6500")
 
 	s.add("never ready", 0, service, func(p *podtracker.Pod) { p.Placed = s.now })
 	s.expect(offerWindow-time.Second, "resource 3500")

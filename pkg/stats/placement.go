@@ -21,7 +21,7 @@ type Capacity struct {
 	CPU            units.Millicores `json:"allocatableMillicores" influx:"capacity.allocatable_millicores" metric:"capacity_cores{part=allocatable}" help:"The Node's allocatable CPU." family:"The node's CPU: allocatable, requested, used by all but BE pods, and reclaimable."`
 	RequestedCPU   units.Millicores `json:"requestedMillicores" influx:"capacity.requested_millicores" metric:"capacity_cores{part=requested}" help:"What its pods request, without batch CPU."`
 	UsedCPU        units.Millicores `json:"usedMillicores" influx:"capacity.used_millicores" metric:"capacity_cores{part=used}" help:"The mean use of all but BE pods, over ten minutes."`
-	ReclaimableCPU units.Millicores `json:"reclaimableMillicores" influx:"capacity.reclaimable_millicores" metric:"capacity_cores{part=reclaimable}" help:"What that use left below the target, for 95% of the time."`
+	ReclaimableCPU units.Millicores `json:"reclaimableMillicores" influx:"capacity.reclaimable_millicores" metric:"capacity_cores{part=reclaimable}" help:"What that use usually left below the target."`
 
 	Memory            units.Bytes `json:"allocatableBytes" influx:"capacity.allocatable_bytes" metric:"capacity_bytes{part=allocatable}" help:"The Node's allocatable memory." family:"The node's memory: allocatable, requested, used by HP pods, and reclaimable."`
 	RequestedMemory   units.Bytes `json:"requestedBytes" influx:"capacity.requested_bytes" metric:"capacity_bytes{part=requested}" help:"What its pods request, without batch memory."`

@@ -61,6 +61,7 @@ var scenarios = []scenario{
 	{name: "feedback", run: feedback, slow: namespace, process: true},
 	{name: "pressure", run: pressure, slow: virtual, process: true},
 	{name: "what each team got", run: whatEachTeamGot, always: namespace, slow: virtual, process: true},
+	{name: "fair shares", run: fairShares, always: namespace, slow: virtual, process: true},
 	{name: "shortage on a full node", run: shortageOnAFullNode, slow: namespace | virtual, process: true},
 	{name: "messages", run: messages, always: namespace, process: true},
 	{name: "burstable weight", run: burstableWeight, always: namespace, slow: virtual, process: true},

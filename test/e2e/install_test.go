@@ -31,6 +31,7 @@ func TestInstall(t *testing.T) {
 		{name: "a profile with less access", run: lessAccess, slow: namespace},
 		{name: "sync waves", run: syncWaves, slow: namespace},
 		{name: "every option", run: everyOption, slow: namespace},
+		{name: "placement without the policy", run: withoutThePolicy, slow: namespace},
 		{name: "OpenShift's API", run: openShiftAPI, slow: namespace},
 		{name: "kustomize with other names", run: kustomizedNames, slow: namespace},
 		{name: "kustomize", run: kustomization, always: namespace},

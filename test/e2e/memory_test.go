@@ -183,7 +183,7 @@ func batchMemoryOffer(r *rig.Rig) {
 	r.Eventually("the pod is placed", first.Running)
 
 	r.StartHolders(rig.Holding("service", allocatable*3/4))
-	r.Within(2*time.Minute, "the offer shrinks to what is requested", offers(request, request))
+	r.Within(2*time.Minute, "the offer is withdrawn", nodeLacks(r, batchMemory))
 	r.Eventually("the next pod waits", waits(asking()))
 	agent.Stop(syscall.SIGTERM)
 	r.Must(nodeIsUnmarked(r)())

@@ -248,7 +248,7 @@ func podsThatDoNotRun(r *rig.Rig) {
 		job("greedy", `args: [memory, -hold=100], resources: {limits: {memory: 32Mi}}`) + job("broken", `args: [no-such-command]`))
 	picky := r.Create(o.own(rig.NewPod("picky").BE().With(func(s rig.Spec) { s.Spec.NodeSelector = map[string]string{"hyperpilot.io/be-enabled": "true"} })))
 	for subject, patterns := range map[string][]string{
-		"job/large":  {`^State: +Pending`, `^Pending: .*Insufficient cpu.*\n +Fix: lower its CPU request, which reserves room`},
+		"job/large":  {`^State: +Pending`, `^Pending: .*Insufficient cpu.*\n +Fix: lower its requests, or have its namespace labelled`},
 		"job/batch":  {`^Pending: .*Insufficient gleaner.dev/batch-cpu.*\n +Fix: .*switched the offer on`},
 		picky.Name:   {`^Pending: .*affinity/selector.*\n +Fix: prefer the label`},
 		"job/greedy": {`^Killed: +the kernel killed container main .* own limit is 32Mi`, `^Failed: +Job has reached`},

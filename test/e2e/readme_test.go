@@ -7,20 +7,60 @@ import (
 	"strings"
 	"time"
 
+	"gleaner.dev/gleaner/hack/release"
+	"gleaner.dev/gleaner/hack/tools"
+	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// readmeCommands returns the README's kubectl commands in order, without their comments.
-func readmeCommands(r *rig.Rig, replace *strings.Replacer) (commands []string) {
+// readmeParts returns the README's first screen, and the rest.
+func readmeParts(r *rig.Rig) (first, rest string) {
 	page, err := os.ReadFile("../../README.md")
 	r.Must(err)
-	for _, match := range regexp.MustCompile(`(?m)^kubectl ([^#\n]+)`).FindAllStringSubmatch(string(page), -1) {
+	first, rest, _ = strings.Cut(string(page), "\n## ")
+	return first, rest
+}
+
+// readmeCommands returns the kubectl commands after the first screen in order, without their comments.
+func readmeCommands(r *rig.Rig, replace *strings.Replacer) (commands []string) {
+	_, page := readmeParts(r)
+	for _, match := range regexp.MustCompile(`(?m)^kubectl ([^#\n]+)`).FindAllStringSubmatch(page, -1) {
 		commands = append(commands, replace.Replace(match[1]))
 	}
 	return commands
 }
 
-// firstRun types what the README says, on a cluster that has never had the agent.
+// firstScreen hands the first screen's commands to a shell as they stand, on a node that is booked out. The
+// image is loaded already, so those for that are left out.
+func firstScreen(r *rig.Rig) {
+	r.Start(r.BookOut(rig.NewPod("service")))
+	// The node pulls no image. The workload's has the same commands.
+	r.Sh(`ctr -n k8s.io images tag docker.io/library/$1 docker.io/library/busybox:1.37`, node.WorkloadImage)
+	r.Kube("create", "-f", r.Manifest("examples/first-job.yaml"))
+	r.Eventually("the Job fits nowhere", func() error {
+		return prints(r, plugin(r, "explain", "job/first"), true, `^Pending: .*Insufficient cpu`)
+	})
+	r.Kube("delete", "job", "first")
+
+	page, _ := readmeParts(r)
+	_, script, _ := strings.Cut(page, "```sh\n")
+	script, _, _ = strings.Cut(script, "```")
+	script = regexp.MustCompile(`(?m)^(make image|kind load) .*\n`).ReplaceAllString(script, "")
+	helm, err := release.Program(r.Ctx, tools.Helm)
+	r.Must(err)
+	uninstallOnFailure(r)
+	out := r.Sh(`cd "$1"; export KUBECONFIG="$2" PATH="$PATH:${3%/*}"; set -x`+"\n"+script, checkoutOf(r), r.Kubeconfig, helm)
+	r.Logf("%s", out)
+	expect(r, strings.Contains(out, "nodes' worth"), "there is no report")
+	pod := &awaitRunning(r, "batch", 1)[0]
+	expect(r, requestsOf(pod) == "main: 0 0 500 256Mi", "the Job's pod has %s", requestsOf(pod))
+	r.PodOf(pod).AwaitHeld()
+	r.Must(prints(r, plugin(r, "doctor"), true, `^placement +ok +BE pods in batch`, `^pending +ok`))
+	clearNamespace(r, "batch")
+	helmUninstall(r)
+}
+
+// firstRun types what the rest of the README says, on a cluster that has never had the agent.
 func firstRun(r *rig.Rig) {
 	hog := r.Start(rig.NewPod("hog", "spin", "-threads", "1").CPU(200, 0))
 	own := hog.State()

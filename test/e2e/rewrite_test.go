@@ -155,13 +155,6 @@ func requestsOf(pod *corev1.Pod) string {
 	return strings.Join(lines, ", ")
 }
 
-// reclaiming makes a namespace that is opted in, and waits until the rewrite acts there.
-func reclaiming(r *rig.Rig, name string) {
-	r.Helper()
-	temporaryNamespace(r, name)
-	r.OptIn(name)
-}
-
 // rangedNamespace makes a namespace that is opted in, with the LimitRanges of a case.
 func rangedNamespace(r *rig.Rig, name, limits string) {
 	_, err := r.Client.CoreV1().Namespaces().Create(r.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
@@ -180,7 +173,8 @@ func rangedNamespace(r *rig.Rig, name, limits string) {
 // theRewrite runs the table through the API server.
 func theRewrite(r *rig.Rig) {
 	installPlacement(r)
-	reclaiming(r, "cases")
+	temporaryNamespace(r, "cases")
+	r.OptIn("cases")
 	namespaces := map[string]string{"": "cases"}
 	for i, c := range rewriteCases {
 		if namespaces[c.limits] == "" {

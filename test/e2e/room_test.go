@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -65,24 +64,18 @@ func batchJobs(r *rig.Rig) {
 	r.Eventually("the node is open", beEnabledIs(r, "true"))
 
 	busy.Store(100)
-	r.Within(2*time.Minute, "the offer shrinks to what is requested", batchCPUIs(r, request, request))
+	r.Within(2*time.Minute, "the offer is withdrawn", nodeLacks(r, batchCPU))
 	r.Eventually("the node is closed", beEnabledIs(r, "false"))
 	// This Job would have fitted before.
 	second := exampleJob(r, request)
 	r.Eventually("the next Job waits", waitsForBatchCPU(second))
 
-	container := first.State().Main().ID
-	r.Must(r.Service(node.Kubelet).Restart(r.Ctx))
-	// The kubelet admits pods in the order of their age, so it has judged the Job's by the time this one runs.
-	r.Start(rig.NewPod("later"))
-	// A pod that is turned down is logged at once, but shows in its status only once it has been stopped.
-	expect(r, !strings.Contains(serviceLog(r, node.Kubelet), "Pod admission denied"), "the kubelet turned a pod down: %v", &first.Object().Status)
-	r.Must(cmp.Or(first.Running(), first.Check(func(s rig.State) bool { return s.Main().ID == container })))
-	r.Must(cmp.Or(batchCPUIs(r, request, request)(), waitsForBatchCPU(second)()))
+	outlastsTheKubelet(r, first)
+	r.Must(cmp.Or(nodeLacks(r, batchCPU)(), waitsForBatchCPU(second)()))
 
 	// This is what a kubelet does that takes its node for a new one.
 	r.Kube("patch", "node", r.Name, "--subresource=status", "--type=merge", "-p", strings.ReplaceAll(resourcePatch, "700", "0"))
-	r.Within(20*time.Second, "the resource is back", batchCPUIs(r, request, request))
+	r.Within(20*time.Second, "the 0 is gone", nodeLacks(r, batchCPU))
 	noErrorsLogged(r, agent)
 	agent.Stop(syscall.SIGTERM)
 	r.Must(nodeIsUnmarked(r)())
