@@ -59,7 +59,7 @@ func Unscheduled(in *corev1.Pod, class podtracker.Class, p Placement) (why, fix 
 	add(c.Reason == corev1.PodReasonSchedulingGated, "wait for the controller that owns its scheduling gate")
 	add(len(fixes) == 0, "correct that: it is not Gleaner's doing")
 	why, _, _ = strings.Cut(c.Message, " preemption:")
-	return why, strings.Join(fixes, "; "), true
+	return strings.TrimSuffix(why, " no new claims to deallocate,"), strings.Join(fixes, "; "), true
 }
 
 func (p Placement) fixForBatch(name corev1.ResourceName, asked int64) string {

@@ -117,7 +117,7 @@ func addNamespaces(g *grid, r report.Report) {
 	}
 	since := "since " + minute(r.Since) + when(minute(r.AllSince) != minute(r.Since), "; on some nodes only since "+minute(r.AllSince))
 	if len(r.Namespaces) == 0 {
-		g.row("No best-effort work has run " + since + ".")
+		g.row("No best-effort work has been counted " + since + ". The count lags by some seconds.")
 		return
 	}
 	g.row("Best-effort work " + since + ":")

@@ -17,7 +17,7 @@ func TestReport(t *testing.T) {
 	command := "report --listen " + server.Listener.Addr().String()
 	start := time.Date(2026, 3, 1, 8, 0, 0, 0, time.UTC)
 	agent.Add(&stats.Record{Time: start, Node: "node-1", Mode: "observe"})
-	if code, stdout, stderr := gleaner(t, command); code != 1 || !strings.Contains(stderr, "no agent gave") || !strings.Contains(stdout, "No best-effort work has run since") {
+	if code, stdout, stderr := gleaner(t, command); code != 1 || !strings.Contains(stderr, "no agent gave") || !strings.Contains(stdout, "No best-effort work has been counted since") {
 		t.Errorf("without figures: %d, %q and\n%s", code, stderr, stdout)
 	}
 

@@ -42,7 +42,7 @@ func (e *exam) checkPlacement(ctx context.Context, f *findings) {
 		return
 	}
 	e.optedIn = []string{}
-	for _, n := range namespaces {
+	for _, n := range slices.DeleteFunc(namespaces, func(n metav1.PartialObjectMetadata) bool { return n.DeletionTimestamp != nil }) {
 		if value := n.Labels[audit.ReclaimLabel]; audit.Reclaims(value) {
 			e.optedIn = append(e.optedIn, n.Name)
 		} else if value != "false" {

@@ -57,6 +57,7 @@ func firstScreen(r *rig.Rig) {
 	r.PodOf(pod).AwaitHeld()
 	r.Must(prints(r, plugin(r, "doctor"), true, `^placement +ok +BE pods in batch`, `^pending +ok`))
 	clearNamespace(r, "batch")
+	r.Kube("delete", "namespace", "batch", "--wait=false")
 	helmUninstall(r)
 }
 
