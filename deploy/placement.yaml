@@ -387,7 +387,6 @@ metadata:
   name: gleaner-placement
   labels:
     app.kubernetes.io/name: gleaner
-  # Under Argo CD it comes after the agents, and goes before them.
   annotations:
     argocd.argoproj.io/sync-wave: "1"
 spec:
@@ -550,6 +549,56 @@ spec:
           [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-requests', value: '{' +
           ((size(variables.recorded) > 2 ? [variables.recorded.substring(1, size(variables.recorded) - 1)] : []) + variables.originals).join(',') + '}'}]
 ---
+# Without limits, a rewritten pod is of the BestEffort QoS class. Where a quota counts that class, and may refuse
+# the pod, this leaves it a request of one byte.
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-quotas
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  failurePolicy: Ignore
+  # It may come before the rewrite.
+  reinvocationPolicy: IfNeeded
+  paramKind: {apiVersion: v1, kind: ResourceQuota}
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
+    objectSelector:
+      matchExpressions:
+        - {key: hyperpilot.io/wclass, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  matchConditions:
+    - name: counts-best-effort
+      expression: >-
+        'BestEffort' in params.spec.?scopes.orValue([]) ||
+        params.spec.?scopeSelector.?matchExpressions.orValue([]).exists(e, e.scopeName == 'BestEffort')
+  variables:
+    - name: wasBurstable
+      expression: >-
+        object.metadata.?annotations[?'gleaner.dev/original-requests'].orValue('').matches('"(cpu|memory)":"[1-9]')
+    - name: resources
+      expression: >-
+        {'/spec/resources': dyn(object.spec).?resources.orValue({}), '/spec/containers/0/resources': dyn(object.spec.containers[0].resources)}
+    - name: raised
+      expression: >-
+        variables.resources.filter(path, variables.wasBurstable && (path != '/spec/resources' || has(variables.resources[path].requests)) &&
+        variables.resources[path].?requests.?memory.orValue('0') == '0')
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.raised.map(path, !has(variables.resources[path].requests), JSONPatch{op: 'add', path: path + '/requests', value: {}}) +
+          variables.raised.map(path, JSONPatch{op: 'add', path: path + '/requests/memory', value: '1'})
+---
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding
 metadata:
@@ -571,4 +620,16 @@ metadata:
     argocd.argoproj.io/sync-wave: "1"
 spec:
   policyName: gleaner-placement
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gleaner-placement-quotas
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  policyName: gleaner-placement-quotas
   paramRef: {selector: {}, parameterNotFoundAction: Allow}

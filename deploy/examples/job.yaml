@@ -39,12 +39,9 @@ spec:
             # A ResourceQuota can demand all four, and a LimitRange fills in those that are missing.
             # With a CPU request of 0, the pod takes nothing from what services can be given. The other
             # three make it Burstable: see "The mixed node" in docs/how-it-works.md.
+            # Under placement, request what the work needs: see docs/placement.md.
             requests: {cpu: "0", memory: 32Mi}
             limits:
               # All that the work can use: Gleaner never gives a container more than its limit.
               cpu: "2"
               memory: 64Mi
-              # With cluster.batchCPU on, this makes the pod wait for a node with half a core to spare:
-              # gleaner.dev/batch-cpu: 500
-              # And with cluster.batchMemory on, for one with the memory:
-              # gleaner.dev/batch-memory: 64Mi

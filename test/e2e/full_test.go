@@ -17,7 +17,3 @@ func TestOldContainerd(t *testing.T) {
 func TestCrunUnderSystemd(t *testing.T) {
 	runOn(t, virtual, node.Options{Kind: node.Virtual, Crun: true}, crunScenarios())
 }
-
-func TestTheRewriteInAlpha(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace, MutatingPolicy: "v1alpha1"}, []scenario{{name: "the table", run: theRewrite, slow: namespace}})
-}

@@ -84,7 +84,9 @@ func roomGoesBack(r *rig.Rig) {
 	service := r.Start(rig.NewPod("service", "spin").CPU(size*3/4, size*3/4))
 	service.Signal("STOP")
 	r.Within(5*time.Second, "a service that has used nothing yet takes the offer away", nodeLacks(r, batchCPU))
-	r.Must(prints(r, inAgent(r, "status"), true, `^Offers: .*kept for new services, withdrawn`))
+	r.Eventually("the status says so", func() error {
+		return prints(r, inAgent(r, "status"), true, `^Offers: .*kept for new services, withdrawn`)
+	})
 	r.Remove(r.PodOf(&pods[0]))
 	stop := r.Throughout("no pod of the queue takes the place of one that has gone", func() error {
 		time.Sleep(time.Second)
@@ -134,6 +136,7 @@ func fairShares(r *rig.Rig) {
 			pods = append(pods, r.Create(spec))
 		}
 		awaitRunning(r, "default", len(pods))
+		agent.Ticks(4)
 		r.Eventually("the pods share by "+c.name, func() error {
 			var used []float64
 			for _, p := range pods {

@@ -19,7 +19,7 @@ import (
 )
 
 func TestPlacement(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace, MutatingPolicy: "v1beta1"}, []scenario{
+	runOn(t, namespace, node.Options{Kind: node.Namespace, MutatingPolicy: true}, []scenario{
 		{name: "README", run: firstScreen, always: namespace},
 		{name: "the rewrite", run: theRewrite, always: namespace},
 		{name: "observe mode", run: placementWhileObserving, always: namespace},
@@ -222,7 +222,11 @@ func reportCounts(r *rig.Rig) {
 }
 
 func placementManifest(r *rig.Rig) {
-	r.DeployFrom("placement.yaml")
+	text, err := os.ReadFile(r.Manifest("placement.yaml"))
+	r.Must(err)
+	// The benchmark and the demo apply it as it is.
+	_, err = r.Kubectl(r.Ctx, strings.ReplaceAll(string(text), "v1beta1", "v1alpha1"), "apply", "--validate=strict", "-f", "-")
+	r.Must(err)
 	r.Cleanup(func() { r.Kube("delete", "--ignore-not-found", "-f", r.Manifest("placement.yaml")) })
 	teamNamespace(r, "plain")
 	r.OptIn("plain")

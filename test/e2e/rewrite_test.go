@@ -211,12 +211,32 @@ func theRewrite(r *rig.Rig) {
 		}
 	}
 
+	underAQuotaOfNoBestEffortPod(r)
+
 	r.Kube("delete", "mutatingadmissionpolicybinding", "gleaner-placement")
 	r.Eventually("only the runs for LimitRanges are left", r.Rewrites("cases", false))
 	for _, c := range rewriteCases {
 		if strings.Contains(c.limits, "Ratio") || strings.Contains(c.limits, "min: {cpu") {
 			check(c, "with the LimitRange's run first", c.pod(r))
 		}
+	}
+}
+
+func underAQuotaOfNoBestEffortPod(r *rig.Rig) {
+	temporaryNamespace(r, "strict")
+	r.OptIn("strict")
+	r.Kube("-n", "strict", "create", "quota", "none", "--scopes=BestEffort", "--hard=pods=0")
+	r.Eventually("a pod without requests is refused, as it always was", func() error {
+		_, err := tryPod(r, "strict", rewriteCase{spec: "containers: [{name: a}]"}.pod(r))
+		return rig.Want(strings.Contains(fmt.Sprint(err), "exceeded quota"), "it gets %v", err)
+	})
+	for spec, want := range map[string]string{
+		"containers: [{name: a, resources: {requests: {cpu: 1}}}]":                         "a: 0 1 1k 128Mi",
+		"containers: [{name: a}, {name: b, resources: {requests: {cpu: 1, memory: 1Gi}}}]": "a: - 1 - -, b: 0 0 1k 1Gi",
+		"resources: {requests: {cpu: 1}}, containers: [{name: a}]":                         "(pod): 0 1 - -, a: 0 1 1k 128Mi",
+	} {
+		pod, err := tryPod(r, "strict", rewriteCase{spec: spec}.pod(r))
+		expect(r, err == nil && requestsOf(pod) == want, "under the quota, %s gives %q: %v", spec, requestsOf(pod), err)
 	}
 }
 

@@ -66,8 +66,9 @@ func (n *Node) commandLine(name ServiceName) []string {
 	if name == Kubelet {
 		argv = append(argv, "--hostname-override="+n.Name, "--node-ip="+n.Address)
 	}
-	if version := n.options.MutatingPolicy; name == APIServer && version != "" {
-		argv = append(argv, "--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/"+version+"=true")
+	if name == APIServer && n.options.MutatingPolicy {
+		argv = append(argv, "--feature-gates=MutatingAdmissionPolicy=true",
+			"--runtime-config=admissionregistration.k8s.io/v1beta1=true,admissionregistration.k8s.io/v1alpha1=true")
 	}
 	return argv
 }

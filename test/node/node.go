@@ -33,8 +33,8 @@ type Options struct {
 	Kind          Kind
 	OldContainerd bool // Debian's 1.6 in place of 2.x
 	Crun          bool // containerd runs crun in place of runc
-	// MutatingPolicy is the version at which to serve MutatingAdmissionPolicy, such as "v1beta1". It is off by default.
-	MutatingPolicy string
+	// MutatingPolicy serves MutatingAdmissionPolicy, as v1alpha1 and v1beta1. This Kubernetes has it off by default.
+	MutatingPolicy bool
 	Progress       io.Writer
 }
 

@@ -1,3 +1,26 @@
+{{- /* Under Argo CD the rewrite comes after the agents, and goes before them. */}}
+{{- define "gleaner.rewriteMetadata" -}}
+labels:
+  {{- include "gleaner.labels" (list .) | nindent 2 }}
+annotations:
+  argocd.argoproj.io/sync-wave: "1"
+{{- end }}
+
+{{- define "gleaner.rewriteScope" -}}
+matchConstraints:
+  namespaceSelector:
+    matchExpressions:
+      - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
+  objectSelector:
+    matchExpressions:
+      - {key: hyperpilot.io/wclass, operator: Exists}
+  resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [CREATE]
+      resources: [pods]
+{{- end }}
+
 {{- if include "gleaner.places" . }}
 {{- with include "gleaner.rewriteVersion" . }}
 {{- $apiVersion := print "admissionregistration.k8s.io/" . }}
@@ -10,11 +33,7 @@ apiVersion: {{ $apiVersion }}
 kind: MutatingAdmissionPolicy
 metadata:
   name: gleaner-placement
-  labels:
-    {{- include "gleaner.labels" (list $) | nindent 4 }}
-  # Under Argo CD it comes after the agents, and goes before them.
-  annotations:
-    argocd.argoproj.io/sync-wave: "1"
+  {{- include "gleaner.rewriteMetadata" $ | nindent 2 }}
 spec:
   failurePolicy: Ignore
   # For the sidecars that webhooks add.
@@ -22,18 +41,7 @@ spec:
   # It runs once without parameters, and once for each LimitRange of the namespace, in no fixed order.
   # Whichever run is first moves the requests, and a later one only raises them to what its LimitRange demands.
   paramKind: {apiVersion: v1, kind: LimitRange}
-  matchConstraints:
-    namespaceSelector:
-      matchExpressions:
-        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
-    objectSelector:
-      matchExpressions:
-        - {key: hyperpilot.io/wclass, operator: Exists}
-    resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE]
-        resources: [pods]
+  {{- include "gleaner.rewriteScope" $ | nindent 2 }}
   matchConditions:
     # The agent never kills the others, so they cannot live on memory that it may need back.
     - name: is-expendable
@@ -149,19 +157,52 @@ spec:
           (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
           [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-requests', value: '{' +
           ((size(variables.recorded) > 2 ? [variables.recorded.substring(1, size(variables.recorded) - 1)] : []) + variables.originals).join(',') + '}'}]
-{{- range $name, $ranged := dict "gleaner-placement" false "gleaner-placement-ranges" true }}
+---
+# Without limits, a rewritten pod is of the BestEffort QoS class. Where a quota counts that class, and may refuse
+# the pod, this leaves it a request of one byte.
+apiVersion: {{ $apiVersion }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-quotas
+  {{- include "gleaner.rewriteMetadata" $ | nindent 2 }}
+spec:
+  failurePolicy: Ignore
+  # It may come before the rewrite.
+  reinvocationPolicy: IfNeeded
+  paramKind: {apiVersion: v1, kind: ResourceQuota}
+  {{- include "gleaner.rewriteScope" $ | nindent 2 }}
+  matchConditions:
+    - name: counts-best-effort
+      expression: >-
+        'BestEffort' in params.spec.?scopes.orValue([]) ||
+        params.spec.?scopeSelector.?matchExpressions.orValue([]).exists(e, e.scopeName == 'BestEffort')
+  variables:
+    - name: wasBurstable
+      expression: >-
+        object.metadata.?annotations[?'gleaner.dev/original-requests'].orValue('').matches('"(cpu|memory)":"[1-9]')
+    - name: resources
+      expression: >-
+        {'/spec/resources': dyn(object.spec).?resources.orValue({}), '/spec/containers/0/resources': dyn(object.spec.containers[0].resources)}
+    - name: raised
+      expression: >-
+        variables.resources.filter(path, variables.wasBurstable && (path != '/spec/resources' || has(variables.resources[path].requests)) &&
+        variables.resources[path].?requests.?memory.orValue('0') == '0')
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.raised.map(path, !has(variables.resources[path].requests), JSONPatch{op: 'add', path: path + '/requests', value: {}}) +
+          variables.raised.map(path, JSONPatch{op: 'add', path: path + '/requests/memory', value: '1'})
+{{- range list "" "-ranges" "-quotas" }}
 ---
 apiVersion: {{ $apiVersion }}
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "gleaner.labels" (list $) | nindent 4 }}
-  annotations:
-    argocd.argoproj.io/sync-wave: "1"
+  name: gleaner-placement{{ . }}
+  {{- include "gleaner.rewriteMetadata" $ | nindent 2 }}
 spec:
-  policyName: gleaner-placement
-  {{- if $ranged }}
+  policyName: gleaner-placement{{ trimSuffix "-ranges" . }}
+  {{- if . }}
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
   {{- end }}
 {{- end }}

@@ -175,7 +175,7 @@ func (m *part) follow(source *inventory.Pod, now time.Time) *pod {
 	}
 	if p == nil && wanted {
 		p = newPod(m.shared, source, m.ledger.New(source))
-		m.pods[source] = p
+		m.pods[source], p.found = p, now
 		p.read(now)
 	}
 	if p != nil {

@@ -198,3 +198,13 @@ func TestANodeWithoutTheControllerSaysSo(t *testing.T) {
 		t.Errorf("the report is %+v", m)
 	}
 }
+
+func TestAYoungPodIsChargedForWhatItTakesBetweenSurveys(t *testing.T) {
+	n := newNode(t)
+	n.add("a", ownLimit, cgroups.MemoryUse{Anon: mib})
+	n.start()
+	n.use("a", cgroups.MemoryUse{Anon: 50 * mib})
+	if n.tick(time.Second); n.accounts[0].Memory != (50 * mib).For(time.Second) {
+		t.Errorf("the accounts are %+v", n.accounts)
+	}
+}

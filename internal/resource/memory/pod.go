@@ -22,6 +22,8 @@ type pod struct {
 	// total is the pod's when use was read.
 	use   cgroups.MemoryUse
 	total units.Bytes
+	// found is when the part began to follow the pod.
+	found time.Time
 
 	record *hold.Record[podRecord]
 	bound  hold.Value[units.Bytes]
@@ -89,6 +91,16 @@ func (p *pod) read(now time.Time) {
 			"it reached its bound before the agent could raise that: headroom was about %v, against a target of %v",
 			p.plan.Use.Headroom-(bound-before.Held()), p.plan.Use.Target)})
 	}
+}
+
+// workingSet is for the accounts. A young pod can fill its memory, and end, between two surveys.
+func (p *pod) workingSet(now time.Time) units.Bytes {
+	if now.Sub(p.found) < 2*surveyEvery {
+		if total, err := p.group.MemoryTotal(); err == nil {
+			return max(p.use.WorkingSet()+total-p.total, 0)
+		}
+	}
+	return p.use.WorkingSet()
 }
 
 // useOfContainers adds up their memory.stat, which is current. What ended containers have left is in a tmpfs, or cache.

@@ -53,7 +53,7 @@ func (m *part) report(now time.Time) *stats.Memory {
 	for _, p := range m.pods {
 		if isBE(p.source) {
 			be = be.Plus(p.use)
-			m.Accounts.Add(stats.NamespaceUse{Namespace: p.source.Spec.Namespace, Memory: p.use.WorkingSet().For(m.tick.Elapsed)})
+			m.Accounts.Add(stats.NamespaceUse{Namespace: p.source.Spec.Namespace, Memory: p.workingSet(now).For(m.tick.Elapsed)})
 		}
 		if p.record.Exists() && isBound(p.bound.Left()) {
 			report.Confined++

@@ -26,11 +26,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(2)
 	}
-	machine := node.Options{Kind: o.kind}
-	if o.plan.BookedOut {
-		machine.MutatingPolicy = "v1beta1"
-	}
-	rig.Main(machine, func(r *rig.Rig) {
+	rig.Main(node.Options{Kind: o.kind, MutatingPolicy: o.plan.BookedOut}, func(r *rig.Rig) {
 		results := bench.Measure(r, o.plan, func(sofar bench.Results) { r.Must(save(sofar, o.out)) })
 		r.Must(save(results, o.out))
 		r.Logf("\n%s\nWritten to %s", results.Markdown(), o.out)

@@ -37,7 +37,7 @@ type story struct {
 func main() {
 	keep := flag.Bool("keep", false, "leave the node up afterwards, with a kubeconfig, until Ctrl-C")
 	flag.Parse()
-	rig.Main(node.Options{Kind: node.Namespace, MutatingPolicy: "v1beta1"}, func(r *rig.Rig) {
+	rig.Main(node.Options{Kind: node.Namespace, MutatingPolicy: true}, func(r *rig.Rig) {
 		setUp(r).tell()
 		if *keep {
 			stay(r)
