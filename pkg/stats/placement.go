@@ -18,12 +18,12 @@ type Offer[T ~int64] struct {
 
 // Capacity is what a node has, and what is left of it for BE work. It is measured in every mode.
 type Capacity struct {
-	CPU            units.Millicores `json:"allocatableMillicores" influx:"capacity.allocatable_millicores" metric:"capacity_cores{part=allocatable}" help:"The Node's allocatable CPU." family:"The node's CPU: allocatable, requested, used by all but BE pods, and reclaimable."`
+	CPU            units.Millicores `json:"allocatableMillicores" influx:"capacity.allocatable_millicores" metric:"capacity_cores{part=allocatable}" help:"The Node's allocatable CPU." family:"The node's CPU. Its use leaves BE pods out."`
 	RequestedCPU   units.Millicores `json:"requestedMillicores" influx:"capacity.requested_millicores" metric:"capacity_cores{part=requested}" help:"What its pods request, without batch CPU."`
 	UsedCPU        units.Millicores `json:"usedMillicores" influx:"capacity.used_millicores" metric:"capacity_cores{part=used}" help:"The mean use of all but BE pods, over ten minutes."`
 	ReclaimableCPU units.Millicores `json:"reclaimableMillicores" influx:"capacity.reclaimable_millicores" metric:"capacity_cores{part=reclaimable}" help:"What that use usually left below the target."`
 
-	Memory            units.Bytes `json:"allocatableBytes" influx:"capacity.allocatable_bytes" metric:"capacity_bytes{part=allocatable}" help:"The Node's allocatable memory." family:"The node's memory: allocatable, requested, used by HP pods, and reclaimable."`
+	Memory            units.Bytes `json:"allocatableBytes" influx:"capacity.allocatable_bytes" metric:"capacity_bytes{part=allocatable}" help:"The Node's allocatable memory." family:"The node's memory. Its use is HP pods'."`
 	RequestedMemory   units.Bytes `json:"requestedBytes" influx:"capacity.requested_bytes" metric:"capacity_bytes{part=requested}" help:"What its pods request, without batch memory."`
 	UsedMemory        units.Bytes `json:"usedBytes" influx:"capacity.used_bytes" metric:"capacity_bytes{part=used}" if:"MemoryMeasured" help:"HP pods' mean working set, over ten minutes."`
 	ReclaimableMemory units.Bytes `json:"reclaimableBytes" influx:"capacity.reclaimable_bytes" metric:"capacity_bytes{part=reclaimable}" if:"MemoryMeasured" help:"What BE pods could hold, for 95% of the time."`

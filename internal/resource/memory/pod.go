@@ -22,8 +22,9 @@ type pod struct {
 	// total is the pod's when use was read.
 	use   cgroups.MemoryUse
 	total units.Bytes
-	// found is when the part began to follow the pod.
-	found time.Time
+	// found is when the part began to follow the pod. latest is its total when that was last read, which was at sampled.
+	found, sampled time.Time
+	latest         units.Bytes
 
 	record *hold.Record[podRecord]
 	bound  hold.Value[units.Bytes]
@@ -76,6 +77,7 @@ func (p *pod) update(now time.Time) {
 func (p *pod) read(now time.Time) {
 	before, bound := p.use, p.bound.Left()
 	total, _ := p.group.MemoryTotal()
+	p.latest, p.sampled = total, now
 	// A pod with no cache to speak of cannot change without its total doing so.
 	if (total-p.total).Abs() > units.MiB || p.use.Cache > reclaimStep {
 		p.total = total
@@ -93,14 +95,14 @@ func (p *pod) read(now time.Time) {
 	}
 }
 
-// workingSet is for the accounts. A young pod can fill its memory, and end, between two surveys.
+// workingSet is for the accounts. A young pod can fill its memory, and end, between two surveys, so no
+// reading stands for more than a quarter of its age.
 func (p *pod) workingSet(now time.Time) units.Bytes {
-	if now.Sub(p.found) < 2*surveyEvery {
-		if total, err := p.group.MemoryTotal(); err == nil {
-			return max(p.use.WorkingSet()+total-p.total, 0)
-		}
+	if now.Sub(p.sampled) > now.Sub(p.found)/4 {
+		p.latest, _ = p.group.MemoryTotal() // One that has gone holds nothing.
+		p.sampled = now
 	}
-	return p.use.WorkingSet()
+	return max(p.use.WorkingSet()+p.latest-p.total, 0)
 }
 
 // useOfContainers adds up their memory.stat, which is current. What ended containers have left is in a tmpfs, or cache.
