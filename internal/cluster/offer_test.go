@@ -91,6 +91,8 @@ func TestAnOverdrawnOfferIsWithdrawnUntilThePodsFit(t *testing.T) {
 	s.expect(2*time.Minute, "resource")
 	s.remove("a")
 	s.expect(time.Minute)
+	s.pods[0].BatchCPU = 900 // That leaves 100m, which is not worth a write.
+	s.expect(time.Minute)
 	s.remove("b")
 	s.expect(time.Second, "resource 3500")
 

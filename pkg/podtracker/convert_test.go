@@ -158,6 +158,12 @@ func TestAPodThatAsksForABatchResourceIsBEWhateverItsLabel(t *testing.T) {
 	}
 }
 
+func TestAnSLOLabelSparesNoPodOnBatchMemory(t *testing.T) {
+	if (Pod{Class: BE, Watched: true}).Expendable() || !(Pod{Class: BE, Watched: true, BatchMemory: 1}).Expendable() {
+		t.Error("only the one on batch memory may be killed")
+	}
+}
+
 func TestAPodHasAMemoryLimitOnlyIfNothingInItCanRunWithout(t *testing.T) {
 	limits := func(amount string) corev1.ResourceRequirements {
 		return corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}}

@@ -124,9 +124,9 @@ type Container struct {
 }
 
 // Expendable reports whether the pod may be evicted or killed: it is BE, and neither watched, static, a
-// DaemonSet's nor system-critical.
+// DaemonSet's nor system-critical. No label spares a pod that lives on batch memory.
 func (p Pod) Expendable() bool {
-	return p.Class == BE && !p.Watched && p.Owner.Kind != "Node" && p.Owner.Kind != "DaemonSet" && p.Priority < criticalPriority
+	return p.Class == BE && (!p.Watched || p.BatchMemory > 0) && p.Owner.Kind != "Node" && p.Owner.Kind != "DaemonSet" && p.Priority < criticalPriority
 }
 
 // HasSLO reports whether the pod is meant to be watched.
