@@ -49,9 +49,9 @@ func (v view) build(b backend) (dashboard.Dashboard, error) { //nolint:staticche
 					shown = append(shown, p)
 				}
 			}
-			for _, p := range shown {
+			for i, p := range shown {
 				id++
-				d.WithPanel(p.builder(b, id, gridWidth/uint32(len(shown))))
+				d.WithPanel(p.builder(b, id, uint32((gridWidth+i)/len(shown)))) // These add up to the whole width.
 			}
 		}
 	}

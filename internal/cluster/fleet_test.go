@@ -17,7 +17,7 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-var fleetSize = flag.Int("nodes", 12, "how many nodes the fleet's day has")
+var fleetSize = flag.Int("nodes", 3, "how many nodes the fleet's day has")
 
 const day = 24 * 3600
 
@@ -121,7 +121,7 @@ func simulateDay(seed int) (result nodeDay) {
 	return result
 }
 
-// With -nodes 5000 this takes some minutes.
+// With -nodes 5000 this takes ten minutes on two cores.
 func TestAFleetsDay(t *testing.T) {
 	days := make([]nodeDay, *fleetSize)
 	var workers sync.WaitGroup

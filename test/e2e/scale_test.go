@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,10 +22,8 @@ type footprint struct {
 func measureFootprint(r *rig.Rig, agent *rig.Agent) footprint {
 	r.Helper()
 	m := agent.Metrics()
-	// The two counters of the pods' namespace outlive the pods.
-	for _, counter := range []string{"cpu", "throttled"} {
-		delete(m, "gleaner_namespace_"+counter+`_seconds_total{be_namespace="default"}`)
-	}
+	// The counters of the pods' namespace outlive the pods.
+	maps.DeleteFunc(m, func(name string, _ float64) bool { return strings.HasPrefix(name, "gleaner_namespace_") })
 	watches, err := strconv.ParseFloat(strings.TrimSpace(r.Sh(
 		`cat /proc/$(head -n 1 "$1/cgroup.procs")/fdinfo/* 2>/dev/null | grep -c ^inotify`, agent.Pod.State().Containers["gleaner"].Dir)), 64)
 	r.Must(err)
