@@ -24,8 +24,6 @@ func TestDist(t *testing.T) {
 	})
 }
 
-func checkoutOf(r *rig.Rig) string { return filepath.Dir(r.Manifest(".")) }
-
 // scratchDir is a folder of the host, outside the checkout.
 func scratchDir(r *rig.Rig) string {
 	r.Helper()

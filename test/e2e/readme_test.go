@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
+
+func checkoutOf(r *rig.Rig) string { return filepath.Dir(r.Manifest(".")) }
 
 // readmeParts returns the README's first screen, and the rest.
 func readmeParts(r *rig.Rig) (first, rest string) {
