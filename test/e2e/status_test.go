@@ -133,7 +133,7 @@ func statusOfAFleet(r *rig.Rig) {
 		r.Kube("-n", rig.AgentNamespace, "delete", "pod", "--field-selector", "spec.nodeName=down", "--force")
 		r.Kube("delete", "node", "down", "left-out")
 	})
-	rows := []string{`^down( +-){9} +the agent does not run: its pod is Pending$`, `^left-out( +-){9} +no agent runs on this node$`, `^` + r.Name + ` +enforce +\d+% +\d+% +\d+% +\d+m +0 `}
+	rows := []string{`^down( +-){11} +the agent does not run: its pod is Pending$`, `^left-out( +-){11} +no agent runs on this node$`, `^` + r.Name + ` +enforce +\d+% +\d+% +\d+% +\d+m +0 `}
 	r.Eventually("each node has its row", func() error { return prints(r, plugin(r, "status"), true, rows...) })
 	r.Must(prints(r, []string{node.AgentPath, "status", "--kubeconfig", r.Kubeconfig}, true, rows...))
 	r.Must(prints(r, plugin(r, "status", "-l", "pool=spare", "-o", "json"), true, `\A\[\s+\{\s+"node": "down",\s+"pod": "gleaner-\w+",\s+"error": "[^"]+"\s+\}\s+\]`))
@@ -143,7 +143,7 @@ func statusOfAFleet(r *rig.Rig) {
 	r.Must(prints(r, plugin(r, "doctor"), false, `^agent +fail +the agent does not run.*\(on down\)`, `^agent +warn +no agent runs.*\(on left-out\)`))
 
 	freeze(r, agent)
-	r.Must(prints(r, plugin(r, "status", "--timeout", "1s"), true, rows[0], `^`+r.Name+`( +-){9} +no answer within 1s$`))
+	r.Must(prints(r, plugin(r, "status", "--timeout", "1s"), true, rows[0], `^`+r.Name+`( +-){11} +no answer within 1s$`))
 }
 
 // statusAsAnotherUser holds status to the permissions that the manual names.
