@@ -208,3 +208,15 @@ func TestAYoungPodIsChargedForWhatItTakesBetweenSurveys(t *testing.T) {
 		t.Errorf("the accounts are %+v", n.accounts)
 	}
 }
+
+// A pod frees its heap while its cache grows just as fast, so its total does not show that its memory.stat is old.
+func TestAHeapThatHasGoneDoesNotRaiseABound(t *testing.T) {
+	n := newNode(t)
+	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 1000 * mib, Cache: 8200 * mib})
+	n.start()
+	n.wantLimit("a", bound, "with its heap")
+	n.use("a", cgroups.MemoryUse{Anon: 100 * mib, Cache: 9100 * mib})
+	n.writeUse("/poda", cgroups.MemoryUse{Anon: 1000 * mib, Cache: 8200 * mib})
+	n.tick(time.Second)
+	n.wantLimit("a", bound, "without it")
+}

@@ -82,8 +82,9 @@ func (p *pod) read(now time.Time) {
 	if (total-p.total).Abs() > units.MiB || p.use.Cache > reclaimStep {
 		p.total = total
 		p.use, _ = p.group.MemoryUse()
-		// The pod's memory.stat can be seconds old. That shows in its total, unless a bound keeps the total still.
-		if (total-p.use.Total()).Abs() > reclaimStep || isBound(bound) && total > bound-reclaimStep {
+		// The pod's memory.stat can be seconds old. That shows in its total, unless heap and cache have changed places.
+		// A bound that allowed for a heap that has gone would give the pod that much of the services' cache.
+		if (total-p.use.Total()).Abs() > reclaimStep || isBound(bound) && (p.use.Cache > reclaimStep || total > bound-reclaimStep) {
 			p.use = p.useOfContainers(total)
 		}
 	}
