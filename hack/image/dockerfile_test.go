@@ -1,3 +1,5 @@
+//go:build full
+
 package image_test
 
 import (
@@ -74,7 +76,7 @@ func builderImage(t *testing.T, tag string) image.Image {
 	}
 	add("/proxy", downloads, filesEndingIn(t, downloads, ".mod")...)
 	add("/proxy", downloads, filesEndingIn(t, downloads, ".info")...)
-	add("/cache", buildCache, goLines(t, "list", "-trimpath", "-deps", "-export", "-f", "{{.Export}}", "./cmd/agent")...)
+	add("/cache", buildCache, goLines(t, "list", "-trimpath", "-tags", "grpcnotrace", "-deps", "-export", "-f", "{{.Export}}", "./cmd/agent")...)
 	add("/cache", buildCache, filesEndingIn(t, buildCache, "-a")...) // the cache's index
 
 	return image.Image{Tag: tag, Arch: runtime.GOARCH, Files: files, Env: []string{

@@ -56,8 +56,10 @@ func expectSurvival(r *rig.Rig, trial memory.Trial, target units.Bytes) {
 	expect(r, trial.Lost > 0 && trial.Lost <= trial.Needed+target+trial.Pod, "with a target of %v, BE work lost too much: %+v", target, trial)
 }
 
-func serviceOutgrowsTheNode(r *rig.Rig) {
-	stage, flatOut := memory.NewStage(r, limitPods(r)), memory.Case{Pods: 8}
+var flatOut = memory.Case{Pods: 8}
+
+func serviceDiesUnprotected(r *rig.Rig) {
+	stage := memory.NewStage(r, limitPods(r))
 	agent := r.Acting(rig.Launch{Config: "memory: {protect: false}"})
 	stage.Fill(flatOut)
 	trial := stage.Grow(0)
@@ -65,10 +67,13 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 	// The kubelet may happen to look just then, and evict a pod.
 	expect(r, !trial.Survived && (reason == "OOMKilled" || stage.Service.Object().Status.Reason == "Evicted") && len(deadOf(stage)) <= 1, "without protection the service ended as %q: %+v", reason, trial)
 	expect(r, agent.Status().Memory == nil, "a part that is off reports %+v", agent.Status().Memory)
-	agent.Stop(syscall.SIGTERM)
+}
 
+// serviceOutgrowsTheNode survives, even while the API server hangs.
+func serviceOutgrowsTheNode(r *rig.Rig) {
+	stage := memory.NewStage(r, limitPods(r))
 	r.Cleanup(r.Undeploy)
-	agent = r.Deploy()
+	agent := r.Deploy()
 	stage.Fill(flatOut)
 	target := agent.Status().Memory.Use.Target
 	r.Eventually("the node is open", beEnabledIs(r, "true"))
@@ -78,7 +83,7 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 	if r.V2 {
 		resume = append(resume, hang(r, node.Containerd))
 	}
-	trial = stage.Grow(time.Second)
+	trial := stage.Grow(time.Second)
 	for _, f := range resume {
 		f()
 	}

@@ -21,7 +21,7 @@ import (
 func TestNothingFailsSilently(t *testing.T) {
 	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
 		{name: "an owner's slow pod", run: ownersSlowPod, slow: namespace},
-		{name: "an owner's mistakes", run: ownersMistakes, always: namespace},
+		{name: "an owner's mistakes", run: ownersMistakes, slow: namespace},
 		{name: "pods that do not run", run: podsThatDoNotRun, always: namespace, process: true},
 		{name: "the operator's rules", run: operatorsRules, always: namespace},
 		{name: "InfluxDB's Secret", run: influxSecret, slow: namespace},
