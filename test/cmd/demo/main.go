@@ -38,8 +38,11 @@ func main() {
 	keep := flag.Bool("keep", false, "leave the node up afterwards, with a kubeconfig, until Ctrl-C")
 	flag.Parse()
 	rig.Main(node.Options{Kind: node.Namespace, MutatingPolicy: true}, func(r *rig.Rig) {
-		setUp(r).tell()
+		s := setUp(r)
+		s.tell()
 		if *keep {
+			// The Job would take all that is offered.
+			s.Kube("-n", "batch", "delete", "job", "render", "--cascade=foreground")
 			stay(r)
 		}
 	})
