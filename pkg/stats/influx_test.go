@@ -271,3 +271,12 @@ func TestBadOptionsAreRefusedWithoutQuotingTheURL(t *testing.T) {
 		}
 	}
 }
+
+func TestADrainedQueueKeepsNoMemory(t *testing.T) {
+	q := queue{bound: queueBytes}
+	q.push("a", "b", "c")
+	q.push("d")
+	if q.take(4); cap(q.lines) > 0 {
+		t.Errorf("it keeps the array of its longest outage, with room for %d more lines", cap(q.lines))
+	}
+}

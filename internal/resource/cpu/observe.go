@@ -80,6 +80,8 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 		Guarded: s.settings.MixedGuard, Pods: r.Pods[:0], Ended: units.Rate(s.accounts.ended, s.tick.Elapsed),
 	}
 	s.accounts.ended = 0
+	clear(o.pods) // Or the arrays would keep the pods that have gone.
+	clear(o.containers)
 	o.pods, o.containers, o.observed, o.shared = o.pods[:0], o.containers[:0], o.observed[:0], ""
 	for _, p := range pods {
 		if p.source.Listed {

@@ -231,6 +231,7 @@ func (m *part) observe(now time.Time, atTick bool) (policy.Plan, error) {
 }
 
 func (m *part) decide(now time.Time) policy.Plan {
+	clear(m.expendable) // Or the array would keep the pods that have gone.
 	m.expendable, m.seen.Pods = m.expendable[:0], m.seen.Pods[:0]
 	for _, p := range m.pods {
 		if p.expendable() {

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"golang.org/x/sys/unix"
 
@@ -219,4 +221,17 @@ func TestAHeapThatHasGoneDoesNotRaiseABound(t *testing.T) {
 	n.writeUse("/poda", cgroups.MemoryUse{Anon: 1000 * mib, Cache: 8200 * mib})
 	n.tick(time.Second)
 	n.wantLimit("a", bound, "without it")
+}
+
+func TestAPodThatHasGoneIsNotKeptInMemory(t *testing.T) {
+	n := withStreamer(t)
+	tracked := weak.Make(n.part.expendable[0])
+	delete(n.specs, "a")
+	for _, controller := range []string{"cpu", "memory"} {
+		n.must(os.RemoveAll(filepath.Join(n.root, controller, "kubepods/poda")))
+	}
+	n.tick(surveyEvery)
+	if runtime.GC(); tracked.Value() != nil {
+		t.Error("it was not collected")
+	}
 }
