@@ -80,6 +80,8 @@ type Observation struct {
 type State struct {
 	// others is what all other work held, and growth how much that has lately risen.
 	others, growth units.Bytes
+	// room is what other work leaves to BE pods, for their heaps and their cache.
+	room lasting
 	// cacheShort is set if spare memory was below its line.
 	confining, cacheShort bool
 }
@@ -111,12 +113,15 @@ func Decide(s Settings, seen Observation, before State) Plan {
 		Tight:       headroom < target*3/2 || spare < target/2,
 	}}
 
+	// Spare can be too high for as long as the estimate is, and cache that a service has lost does not come back by itself.
+	plan.room = before.room.next(spare+be.Held(), seen.Elapsed)
+	sure := plan.room.least() - be.Held()
 	// BE cache may have the first half of the target: it can be taken back.
-	budget := spare - min(target, spare)/2
+	budget := sure - min(target, sure)/2
 	if s.Suppress {
 		budget = min(budget, target/2)
 	}
-	free := spare - be.Cache
+	free := sure - be.Cache
 	plan.confining = s.Suppress || free < target || before.confining && free < 2*target
 	if plan.confining {
 		plan.Bounds = boundsFor(seen, budget, spare-min(target, spare)/2, target)

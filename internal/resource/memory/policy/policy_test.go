@@ -20,13 +20,15 @@ type story struct {
 	hard     bool
 	// machine is what daemons hold, and active their cache in use.
 	machine, active units.Bytes
-	plan            Plan
+	// misread is heap that the node's figures take for cache.
+	misread units.Bytes
+	plan    Plan
 }
 
 func holding(size units.Bytes) Pod { return Pod{Use: cgroups.MemoryUse{Anon: size * mib}} }
 
 func (s *story) look(after time.Duration) Plan {
-	all := s.hp
+	all := s.hp.Plus(cgroups.MemoryUse{Anon: -s.misread, Cache: s.misread})
 	for _, pod := range s.pods {
 		all = all.Plus(pod.Use)
 	}
@@ -181,5 +183,30 @@ func TestABoundAlwaysLeavesRoomAndRestsOnSmallChanges(t *testing.T) {
 	}
 	if s.pods[0].Use = (cgroups.MemoryUse{}); s.settled().Bounds.For(s.pods[0].Use, bound) != units.NoLimit {
 		t.Error("the bound stays on an empty node")
+	}
+}
+
+// While a daemon's cache grows, a heap that takes the place of a pod's cache looks like the daemon's.
+func TestOnlyRoomThatLastsRaisesABound(t *testing.T) {
+	for phase := range 10 {
+		s := story{hp: cgroups.MemoryUse{Anon: 2000 * mib, Cache: 3000 * mib, Mapped: 3000 * mib}, pods: []Pod{{Use: cgroups.MemoryUse{Anon: 2000 * mib, Cache: 2400 * mib}}}}
+		bound := func() units.Bytes { return s.look(statAge/10).Bounds.For(s.pods[0].Use, 0) }
+		s.settled()
+		for range phase {
+			bound()
+		}
+		s.misread = 2000 * mib
+		for range 10 {
+			if got := bound(); got != 4400*mib {
+				t.Fatalf("in phase %d a wrong estimate gave a bound of %v", phase, got)
+			}
+		}
+		s.misread, s.hp.Anon = 0, 1000*mib
+		if s.settled(); bound() != 5400*mib {
+			t.Errorf("after the service has shrunk the bound is %v", bound())
+		}
+		if s.hp.Anon = 2000 * mib; bound() != 4400*mib {
+			t.Errorf("after it has grown the bound is %v", bound())
+		}
 	}
 }
