@@ -83,7 +83,7 @@ var (
 		Sources: []Source{OnPath{}, Debian{[]string{"e2fsprogs"}}},
 	}
 	// Guest is the virtual node's kernel and base disk. Raise its version when guestBuilder changes.
-	Guest = Tool{Name: "guest", Version: "1", Sources: []Source{guestBuilder{}}}
+	Guest = Tool{Name: "guest", Version: "2", Sources: []Source{guestBuilder{}}}
 	// Java is a JDK, 17 or later.
 	Java = Tool{
 		Name: "java", Version: "17", Programs: []string{"jlink", "javac"},
@@ -93,6 +93,11 @@ var (
 	Redis = Tool{
 		Name: "redis", Version: distro, Programs: []string{"redis-server"},
 		Sources: []Source{Debian{[]string{"redis-server", "redis-tools"}}},
+	}
+	// Fio goes into an image too.
+	Fio = Tool{
+		Name: "fio", Version: distro, Programs: []string{"fio"},
+		Sources: []Source{Debian{[]string{"fio"}}},
 	}
 	// Linter is golangci-lint.
 	Linter = Tool{
@@ -117,5 +122,5 @@ func VirtualNode() []Tool { return append(NamespaceNode(), Qemu, E2fsprogs, Gues
 
 // All lists every tool.
 func All() []Tool {
-	return append(VirtualNode(), OldContainerd, Crun, SystemdCrun, Docker, Mmdebstrap, Java, Redis, Prometheus, Helm, Actionlint, Linter)
+	return append(VirtualNode(), OldContainerd, Crun, SystemdCrun, Docker, Mmdebstrap, Java, Redis, Fio, Prometheus, Helm, Actionlint, Linter)
 }

@@ -29,7 +29,7 @@ exec /bin/sh -e /var/lib/testnode/boot
 
 // The cloud kernel has NVMe and ext4 built in and boots with no initramfs. Its package insists on a
 // tool to make one, and tiny-initramfs is the quickest.
-const guestPackages = "systemd,systemd-sysv,dbus,kmod,iproute2,runc,linux-image-cloud-amd64,tiny-initramfs"
+const guestPackages = "systemd,systemd-sysv,dbus,kmod,iproute2,runc,linux-image-cloud-amd64,tiny-initramfs,e2fsprogs,xfsprogs,dmsetup,fdisk"
 
 // guestBuilder makes a minimal Debian 12 with systemd. It needs root.
 type guestBuilder struct{}

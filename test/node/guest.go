@@ -21,6 +21,11 @@ const (
 	guestServer = guestAddress + ":7000"
 
 	guestConsole ServiceName = "qemu"
+
+	// The guest has two spare disks, which show once it loads virtio_blk. They have the speed of a small
+	// cloud volume, so that requests queue for the disk and not for the emulated CPUs.
+	spareSize  = 2 << 30
+	spareSpeed = "throttling.bps-total=125000000,throttling.iops-total=3000"
 )
 
 // guestFiles are the files of the node's folder that the guest gets a copy of.
@@ -128,6 +133,13 @@ func (n *Node) qemuCommand(qemu, guest tools.Installed) (remote.Command, error) 
 		"-drive", "if=none,id=node,format=raw,cache=unsafe,file=" + onNode("guest.ext4"),
 		"-device", "nvme,serial=node", "-device", "nvme-ns,drive=root,nsid=1", "-device", "nvme-ns,drive=node,nsid=2",
 		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + guestTap, "-device", "virtio-net-pci,netdev=net,romfile=",
+	}
+	for _, name := range []string{"spare0", "spare1"} {
+		if err := errors.Join(writeFile(n.sandbox.path(name), ""), os.Truncate(n.sandbox.path(name), spareSize)); err != nil {
+			return remote.Command{}, err
+		}
+		argv = append(argv, "-drive", fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,discard=unmap,file=%s,%s", name, onNode(name), spareSpeed),
+			"-device", "virtio-blk-pci,drive="+name)
 	}
 	if hasKVM() {
 		argv = append(argv, "-accel", "kvm", "-cpu", "host")

@@ -17,6 +17,8 @@ const (
 	// WorkloadImage has the program of test/workload as its entrypoint, with "sleep" as its default
 	// argument, and busybox's commands on PATH. Every node has it.
 	WorkloadImage = "workload:dev"
+	// FioImage is [WorkloadImage] with fio added. It is there after [Node.LoadFio].
+	FioImage = "fio:dev"
 	// AgentImage is there after [Node.LoadAgent].
 	AgentImage = "gleaner:dev"
 	// AgentPath is where [Node.LoadAgent] puts the agent's program.
@@ -85,20 +87,34 @@ func (n *Node) LoadJava(ctx context.Context) (string, error) {
 
 // LoadRedis loads an image that is [WorkloadImage] with redis-server added, and returns its name.
 func (n *Node) LoadRedis(ctx context.Context) (string, error) {
-	installed, err := n.cache.Install(ctx, tools.Redis)
-	if err != nil {
-		return "", err
+	const tag = "redis:dev"
+	return tag, n.loadWorkloadWith(ctx, tools.Redis, tag)
+}
+
+// LoadFio loads [FioImage], unless the node has it.
+func (n *Node) LoadFio(ctx context.Context) error {
+	if _, err := os.Stat(n.sandbox.path(tools.Fio.Name + ".tar")); err == nil {
+		return nil
 	}
-	files, err := image.Linked(ctx, filepath.Join(installed.Root(), "usr/bin/redis-server"), installed.LibraryFolders())
+	return n.loadWorkloadWith(ctx, tools.Fio, FioImage)
+}
+
+func (n *Node) loadWorkloadWith(ctx context.Context, tool tools.Tool, tag string) error {
+	installed, err := n.cache.Install(ctx, tool)
 	if err != nil {
-		return "", fmt.Errorf("make the Redis image: %w", err)
+		return err
 	}
-	redis, err := n.workloadImage(ctx)
+	private, _ := filepath.Glob(filepath.Join(installed.Root(), "usr/lib/*/ceph")) // fio links to Ceph, which keeps a library apart.
+	files, err := image.Linked(ctx, filepath.Join(installed.Root(), "usr/bin", tool.Programs[0]), append(installed.LibraryFolders(), private...))
 	if err != nil {
-		return "", err
+		return fmt.Errorf("make the image %s: %w", tag, err)
 	}
-	redis.Tag, redis.Files = "redis:dev", append(redis.Files, files...)
-	return redis.Tag, n.load(ctx, redis, "redis.tar")
+	img, err := n.workloadImage(ctx)
+	if err != nil {
+		return err
+	}
+	img.Tag, img.Files = tag, append(img.Files, files...)
+	return n.load(ctx, img, tool.Name+".tar")
 }
 
 func (n *Node) workloadImage(ctx context.Context) (image.Image, error) {

@@ -28,17 +28,19 @@ func serveCommand(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("serve", flag.ExitOnError)
 	address := flags.String("listen", fmt.Sprintf(":%d", report.Port), "UDP address")
 	work := flags.Duration("work", time.Millisecond, "CPU time to burn per request")
-	mapped := flags.String("map", "", "a file to map, and to read pages of for each request")
+	handle := func() { burn(*work) }
+	onFile := func(name, usage string, open func(path string) (func(), error)) {
+		flags.Func(name, usage+" for each request", func(path string) error {
+			use, err := open(path)
+			handle = func() { use(); burn(*work) }
+			return err
+		})
+	}
+	onFile("map", "a file to map, and to read pages of", lookups)
+	onFile("read", "a file to make, and to read a block of from the disk", randomReads)
+	onFile("sync", "a file to make, and to append a line to and sync", syncedLines)
 	if err := flags.Parse(args); err != nil {
 		return err
-	}
-	handle := func() { burn(*work) }
-	if *mapped != "" {
-		lookUp, err := lookups(*mapped)
-		if err != nil {
-			return err
-		}
-		handle = func() { lookUp(); burn(*work) }
 	}
 	conn, err := net.ListenPacket("udp", *address)
 	if err != nil {

@@ -1,0 +1,129 @@
+package rig
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/workload/report"
+)
+
+// Disk is a folder of the node, on a disk that tests may load.
+type Disk struct {
+	r   *Rig
+	Dir string
+	// Name and Number are those of the device that a bound must name, such as vda and 254:0.
+	Name, Number string
+}
+
+// FileSystem is what a spare disk is formatted with.
+type FileSystem string
+
+// The file systems, each with its default options.
+const (
+	Ext4 FileSystem = "ext4"
+	XFS  FileSystem = "xfs"
+)
+
+// Disk returns the host's disk on a namespace node, and else the first spare one with ext4. It is emptied when the test ends.
+func (r *Rig) Disk() *Disk {
+	r.Helper()
+	if r.Kind == node.Virtual {
+		return r.Format(r.SpareDisk(0), Ext4)
+	}
+	r.Sh(`mkdir -p "$1"`, node.ScratchDir)
+	r.Cleanup(r.ClearDisk)
+	return r.diskAt(node.ScratchDir)
+}
+
+// SpareDisk returns the path of one of a virtual node's two spare disks.
+func (r *Rig) SpareDisk(index int) string {
+	r.Helper()
+	r.Sh("modprobe virtio_blk")
+	return fmt.Sprintf("/dev/vd%c", 'a'+index)
+}
+
+// Format makes a file system on a spare disk, or on what was made of one, and mounts it until the test ends.
+func (r *Rig) Format(device string, kind FileSystem) *Disk {
+	r.Helper()
+	dir := "/mnt/" + device[strings.LastIndex(device, "/")+1:]
+	mkfs := map[FileSystem]string{Ext4: "mkfs.ext4 -qF -E lazy_itable_init=0,lazy_journal_init=0", XFS: "mkfs.xfs -qf"}[kind]
+	r.Sh(mkfs+` "$1"; mkdir -p "$2"; mount "$1" "$2"`, device, dir)
+	r.Cleanup(func() { r.Sh(`rm -f "$1"/* || :; umount -l "$1"`, dir) }) // The disk may have been pulled.
+	return r.diskAt(dir)
+}
+
+func (r *Rig) diskAt(dir string) *Disk {
+	r.Helper()
+	d := &Disk{r: r, Dir: dir}
+	_, err := fmt.Sscan(r.Sh(`cd -P /sys/dev/block/$(stat -c %Hd:%Ld "$1"); [ ! -e partition ] || cd ..; echo "${PWD##*/}"; cat dev`, dir), &d.Name, &d.Number)
+	r.Must(err)
+	return d
+}
+
+// On mounts a disk's folder at [DiskDir].
+func (s Spec) On(d *Disk) Spec {
+	return s.mount(DiskDir, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: d.Dir}})
+}
+
+// DiskWork is what a service does for each request.
+type DiskWork string
+
+// The kinds of work, by the workload's flags.
+const (
+	RandomRead DiskWork = "read"
+	LogSync    DiskWork = "sync"
+)
+
+// DiskService is a running pod that goes to a disk for each request.
+type DiskService struct{ *Pod }
+
+// Serve starts a service.
+func (d *Disk) Serve(work DiskWork) DiskService {
+	d.r.Helper()
+	p := d.r.Start(NewPod(string(work), "serve", "-work=0", fmt.Sprintf("-%s=%s/%[1]s", work, DiskDir)).On(d).CPU(units.Core/2, 0))
+	d.r.Eventually("the service is ready", func() error { return Want(strings.Contains(p.Log(), "serving"), "it said %q", p.Log()) })
+	return DiskService{p}
+}
+
+// Load sends the service requests for a while, from within its pod. An emulated node gets fewer.
+func (s DiskService) Load(span time.Duration) (trace report.Trace, err error) {
+	rate := map[node.Kind]string{node.Namespace: "300", node.Virtual: "50"}[s.r.Kind]
+	out, err := s.r.Kubectl(s.r.Ctx, "", "exec", s.Name, "--", "workload", "load", "-target", "127.0.0.1", "-rate", rate, "-for", span.String(), "-trace")
+	if err != nil {
+		return trace, err
+	}
+	return trace, json.Unmarshal([]byte(out), &trace)
+}
+
+// Fio returns a BE pod that runs a job of fio without end, on a file of its own. The node needs [node.Node.LoadFio].
+func (d *Disk) Fio(name string, size units.Bytes, options ...string) Spec {
+	s := NewPod(name, append([]string{
+		"--name=" + name, "--filename=" + DiskDir + "/" + name, fmt.Sprintf("--size=%d", size), "--time_based", "--runtime=24h", "--thread", "--eta=never",
+	}, options...)...).BE().On(d)
+	s.Main().Image, s.Main().Command = node.FioImage, []string{"fio"}
+	return s
+}
+
+// The options of fio for a pod that loads a disk flat out.
+var (
+	DirectWrites = []string{"--rw=write", "--bs=1M", "--direct=1", "--ioengine=libaio", "--iodepth=32"}
+	CachedWrites = []string{"--rw=write", "--bs=1M"}
+	DirectReads  = []string{"--rw=read", "--bs=1M", "--direct=1", "--ioengine=libaio", "--iodepth=32"}
+)
+
+// Moved returns all that has been read from the disk and written to it, by anyone.
+func (d *Disk) Moved() units.Bytes {
+	d.r.Helper()
+	text, err := d.r.ReadFile(d.r.Ctx, "/sys/dev/block/"+d.Number+"/stat")
+	d.r.Must(err)
+	var read, written, other units.Bytes
+	_, err = fmt.Sscan(string(text), &other, &other, &read, &other, &other, &other, &written)
+	d.r.Must(err)
+	return (read + written) * 512
+}
