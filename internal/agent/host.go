@@ -13,6 +13,7 @@ import (
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu"
+	"gleaner.dev/gleaner/internal/resource/disk"
 	"gleaner.dev/gleaner/internal/resource/memory"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -34,11 +35,12 @@ type node struct {
 	object    func() *corev1.Node
 }
 
-// parts has a line for each resource.
+// parts has a line for each resource. CPU is first: its report has the verdict on the SLOs, which others follow.
 func (n node) parts() []resource.Opener {
 	return []resource.Opener{
 		cpu.Options{Settings: func() cpu.Settings { return n.config().CPU }, Runtime: n.runtime, Load: n.load, Kubelet: n.kubelet}.Open,
 		memory.Options{Settings: func() memory.Settings { return n.config().Memory }, Runtime: n.runtime, Node: n.object, ProcMount: n.procMount}.Open,
+		disk.Options{Settings: func() disk.Settings { return n.config().Disk }, ProcMount: n.procMount, SysMount: "/sys"}.Open,
 	}
 }
 

@@ -71,7 +71,7 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 	if effective.Blank {
 		printWarning(cmd, cmp.Or(when(f.file != "-", f.file), "the config")+" is empty: an agent would start with the defaults, and a running one would refuse it")
 	}
-	text := effective.String()
+	text := effective.Converted()
 	if f.againstCluster {
 		changes, err := f.compare(ctx, cmd, &effective)
 		if err != nil {

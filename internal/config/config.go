@@ -11,6 +11,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/resource/cpu"
+	"gleaner.dev/gleaner/internal/resource/disk"
 	"gleaner.dev/gleaner/internal/resource/memory"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
@@ -30,9 +31,12 @@ type Config struct {
 	Loop    controller.Settings
 	CPU     cpu.Settings
 	Memory  memory.Settings
+	Disk    disk.Settings
 	Rules   podtracker.Rules
 	SLO     slo.Settings
 	Cluster cluster.Settings
+	// Adopted is what Disk would be with the file's keys under blkio_controller, which an agent ignores. It is nil if they change nothing.
+	Adopted *disk.Settings
 	// Warnings are about what the file sets in vain, or most likely by mistake.
 	Warnings []string
 	// Blank is set for a file with no keys, and not even {}, such as a failed write leaves.
@@ -41,7 +45,7 @@ type Config struct {
 
 // Default returns the configuration of an agent without a file.
 func Default() Config {
-	return Config{Loop: controller.DefaultSettings(), CPU: cpu.DefaultSettings(), Memory: memory.DefaultSettings(), SLO: slo.DefaultSettings(), Cluster: cluster.DefaultSettings(), Rules: podtracker.Rules{
+	return Config{Loop: controller.DefaultSettings(), CPU: cpu.DefaultSettings(), Memory: memory.DefaultSettings(), Disk: disk.DefaultSettings(), SLO: slo.DefaultSettings(), Cluster: cluster.DefaultSettings(), Rules: podtracker.Rules{
 		ExcludeNamespaces: []string{"kube-system"},
 		// A starved Spark driver loses the whole job.
 		ExcludeSelectors: []labels.Selector{labels.SelectorFromSet(labels.Set{"spark-role": "driver"})},
@@ -100,8 +104,12 @@ func fromYAML(root *yaml.Node) (Config, error) {
 	if len(r.ignored) > 0 {
 		config.Warnings = append(config.Warnings, "these keys of Hyperpilot's be-controller have no effect: "+strings.Join(r.ignored, ", "))
 	}
+	config.convertBlkio(&r)
 	if err := config.validate(r.name); err != nil {
 		return Config{}, err
+	}
+	if d := config.Disk; !d.Protect && d.Maximum != disk.DefaultSettings().Maximum {
+		config.Warnings = append(config.Warnings, "disk.maxReadIOPS and disk.maxWriteIOPS have no effect while disk.protect is off")
 	}
 	for _, namespace := range config.Cluster.Eviction.Namespaces {
 		if podtracker.MatchNamespace(config.SLO.Namespaces, namespace) {

@@ -53,7 +53,7 @@ func (c *Config) hyperpilotKeys() []key {
 // hasNoEffect knows the other keys of be-controller. Its mode named the platform.
 func hasNoEffect(name string, value *yaml.Node) bool {
 	switch name {
-	case "ctlloc", "write_metrics", "net_controller", "blkio_controller", quotaController + "min_shares", quotaController + "write_metrics":
+	case "ctlloc", "write_metrics", "net_controller", quotaController + "min_shares", quotaController + "write_metrics":
 		return true
 	case "mode":
 		platform := strings.ToLower(strings.TrimSpace(value.Value))

@@ -22,6 +22,8 @@ type reader struct {
 	lines   map[string]int
 	setBy   map[string]string
 	ignored []string
+	// blkio is the section blkio_controller, if the file has one.
+	blkio *yaml.Node
 }
 
 func (r *reader) section(prefix string, section *yaml.Node) error {
@@ -40,6 +42,8 @@ func (r *reader) section(prefix string, section *yaml.Node) error {
 
 		k, isSection := lookUp(r.keys, name)
 		switch {
+		case name == blkioController:
+			r.blkio = value
 		case hasNoEffect(name, value):
 			r.ignored = append(r.ignored, name)
 		case isSection:

@@ -96,6 +96,20 @@ func (h *Holder) Kill(group *cgroups.Group) error {
 	return group.Kill()
 }
 
+// PrepareDisk has the kernel count and limit pods' use of a disk, unless the holder only observes. That can
+// block, so done is called from another goroutine. A disk that cannot be prepared shows when it is to be limited.
+func (h *Holder) PrepareDisk(device cgroups.Device, done func()) (begun bool) {
+	if h.observing {
+		return false
+	}
+	go func(kubepods *cgroups.Group) {
+		_ = kubepods.PrepareDisk(device)
+		kubepods.Close()
+		done()
+	}(h.tree.QoS(corev1.PodQOSGuaranteed))
+	return true
+}
+
 // Counts returns what has been written so far.
 func (h *Holder) Counts() stats.Writes { return h.counts }
 

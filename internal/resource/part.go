@@ -17,7 +17,7 @@ type Part interface {
 	Start(ctx context.Context, tick Tick)
 	// Sync answers a change to some pods, with the last decision. It does no work for other pods.
 	Sync(pods []*inventory.Pod, now time.Time)
-	// Tick observes, decides and applies, and puts the part's report into the record.
+	// Tick observes, decides and applies, and puts the part's report into the record, which has those of the parts before it.
 	Tick(tick Tick, record *stats.Record)
 	// Urgent is asked every second of a longer interval, and reports whether a tick cannot wait.
 	Urgent(now time.Time) bool

@@ -39,6 +39,7 @@ var unitOf = map[reflect.Type]unit{
 	reflect.TypeFor[units.PodSeconds]():  {perField: 1, parts: 1e3},
 	reflect.TypeFor[units.ByteSeconds](): {perField: 1, parts: 1},
 	reflect.TypeFor[units.Millicores]():  {perMetric: float64(units.Core)},
+	reflect.TypeFor[IOPSLimit]():         {perField: 1, parts: 1},
 	reflect.TypeFor[Slack]():             {perField: 1, parts: 1e3},
 }
 

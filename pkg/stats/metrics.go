@@ -24,6 +24,7 @@ var (
 	usageFigures     = declared[Usage]()
 	namespaceFigures = declared[NamespaceUse]()
 	appFigures       = declared[App]()
+	diskFigures      = declared[DiskDevice]()
 )
 
 // collector reads the latest record at each scrape. No metric names a BE pod unless the record allows
@@ -43,6 +44,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	recordFigures.collect(r, out)
+	for i := 0; r.Disk != nil && i < len(r.Disk.Devices); i++ {
+		diskFigures.collect(&r.Disk.Devices[i], out)
+	}
 	for _, pod := range r.topPods() {
 		topPodFigures.collect(&pod, out)
 	}

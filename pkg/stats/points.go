@@ -83,7 +83,7 @@ func (r *Record) points(names *nameAges) (lines []string) {
 		lines = append(lines, p.line())
 	}
 	names.forgetUnused(r.Time)
-	return slices.Concat(lines, r.containerLines(names), r.namespaceLines(names), r.appLines(names))
+	return slices.Concat(lines, r.diskLines(), r.containerLines(names), r.namespaceLines(names), r.appLines(names))
 }
 
 // batch is a tick's points of one measurement. Every name in them is a field, and some are tags too.

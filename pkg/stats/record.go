@@ -20,8 +20,9 @@ type Record struct {
 
 	// The report of each part. CPU's has no key of its own in JSON.
 	CPU
-	// Memory is nil while that part is switched off.
+	// Memory and Disk are nil while that part is switched off.
 	Memory *Memory `json:"memory,omitempty"`
+	Disk   *Disk   `json:"disk,omitempty"`
 
 	// Sources, Cluster, Config and Influx are filled in by the agent, and not by the loop.
 	Sources Sources `json:"sources"`

@@ -86,6 +86,9 @@ func (s *Status) Troubles() (troubles []Trouble) {
 			add(false, "delete the pod", "%s/%s was killed, but keeps %v in a tmpfs: only evicting or deleting it frees that", pod.Namespace, pod.Name, pod.Held)
 		}
 	}
+	if s.Disk != nil && s.Disk.Problem != "" && s.Mode != "observe" {
+		add(false, seeLog, "the disks are not fully protected: %s", s.Disk.Problem)
+	}
 	for _, problem := range s.Sources.Problems {
 		if problem.Pod == "" {
 			add(false, "correct promql in the config, or Prometheus", "the PromQL query fails: %s", problem.Cause)

@@ -1,0 +1,21 @@
+package disk
+
+import "gleaner.dev/gleaner/internal/resource/disk/policy"
+
+// Settings are the operator's choices.
+type Settings struct {
+	Protect bool
+	// Maximum holds on Device, which is a disk's name or number, or without one on every disk.
+	Maximum policy.Maximum
+	Device  string
+}
+
+// DefaultSettings returns the settings of an agent without a config file.
+func DefaultSettings() Settings { return Settings{Protect: true} }
+
+// Options connect the part to a node. One that only releases needs none.
+type Options struct {
+	// Settings is asked often, and must not block.
+	Settings            func() Settings
+	ProcMount, SysMount string
+}

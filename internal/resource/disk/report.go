@@ -1,0 +1,90 @@
+package disk
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+func (d *part) report() *stats.Disk {
+	r := &stats.Disk{Cycle: d.tick.Cycle, MaxReads: d.settings.Maximum.Read, MaxWrites: d.settings.Maximum.Write, Undone: d.undone, Problem: d.problem()}
+	if r.Protected = r.Problem == ""; d.err != nil {
+		return r
+	}
+	var hp, be, limits units.DiskRates
+	for _, disk := range d.devices.all {
+		// A request to a stacked device is counted again below it.
+		if disk.isNamed(d.settings.Device) || d.settings.Device == "" && !disk.stacked {
+			hp, be = hp.Plus(disk.hp), be.Plus(disk.be)
+			limits = limits.Plus(disk.left.Tighter(units.DiskRates{Read: disk.state.Bound, Write: disk.state.Bound}))
+		}
+		if d.looked.Sub(disk.used) < inUseFor || disk.state.Bounded() {
+			r.Devices = append(r.Devices, disk.describe())
+		}
+	}
+	r.Use = stats.NewDiskUse(hp, be, limits)
+	for p := range d.be {
+		if p.isHeld() {
+			r.Limited++
+			r.HeldBack = append(r.HeldBack, d.heldBack(p)...)
+		}
+	}
+	slices.SortFunc(r.Devices, func(a, b stats.DiskDevice) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(r.HeldBack, func(a, b stats.DiskPod) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Device, b.Device))
+	})
+	return r
+}
+
+func (d *device) describe() stats.DiskDevice {
+	return stats.DiskDevice{
+		Name: d.name, Number: string(d.number), Action: d.state.Action, Cause: d.state.Cause, Banned: d.state.Banned(),
+		HPRead: d.hp.Read.Bytes, HPWrite: d.hp.Write.Bytes, BERead: d.be.Read.Bytes, BEWrite: d.be.Write.Bytes, HPOps: d.hp.Both().Ops, BEOps: d.be.Both().Ops,
+		Latency: d.seen.Latency, Usual: d.state.Usual, Wait: d.seen.Wait(), BoundBytes: d.state.Bound.Bytes, BoundOps: d.state.Bound.Ops,
+	}
+}
+
+// heldBack lists the disks on which a pod uses at least half of a limit.
+func (d *part) heldBack(p *pod) (pods []stats.DiskPod) {
+	for number, limits := range p.limits {
+		use, disk := p.use[number], d.devices.all[number]
+		if disk != nil && p.is(podtracker.BE) && (use.Read.Reaches(limits.Read.Times(0.5)) || use.Write.Reaches(limits.Write.Times(0.5))) {
+			pods = append(pods, stats.DiskPod{
+				Namespace: p.source.Spec.Namespace, Name: p.source.Spec.Name, Device: disk.name, Use: use.Both(), Cause: cmp.Or(disk.state.Cause, stats.DiskMaximum),
+			})
+		}
+	}
+	return pods
+}
+
+func (d *part) problem() string {
+	switch {
+	case errors.Is(d.err, fs.ErrNotExist):
+		return "they cannot be measured, which takes the cgroup controller io or blkio: " + d.err.Error()
+	case d.err != nil:
+		return "they cannot be measured: " + d.err.Error()
+	case !d.writable:
+		return "BE pods cannot be bounded: " + stats.ReadOnly
+	}
+	for p := range d.be {
+		if p.err != nil {
+			return p.name() + " cannot be bounded: " + p.err.Error()
+		}
+	}
+	if d.settings.Device == "" {
+		return ""
+	}
+	for _, disk := range d.devices.all {
+		if disk.whole && disk.isNamed(d.settings.Device) {
+			return ""
+		}
+	}
+	return fmt.Sprintf("disk.device is %q, and no whole disk in use has that name or number: a partition cannot be limited", d.settings.Device)
+}

@@ -1,0 +1,150 @@
+package disk
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/internal/resource/disk/policy"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// Most pods use no disk most of the time. A look reads only those that have within activeFor, and all
+// the others once those leave surveyAbove of kubepods' requests unexplained.
+const (
+	activeFor                  = 5 * time.Second
+	surveyAbove units.Requests = 8
+)
+
+// meter is the side of a pod that measures.
+type meter struct {
+	// counted is the last reading, pending what has been counted since the last look, and use the rates up to that look.
+	counted, pending map[cgroups.Device]cgroups.DiskUse
+	use              map[cgroups.Device]units.DiskRates
+	moved            time.Time
+	// waited is the kernel's count at the last look, if hasWaited is set. pressure means nothing without hasPressure.
+	waited                 time.Duration
+	pressure               units.Percent
+	hasWaited, hasPressure bool
+	unwritten              units.Bytes
+}
+
+// count reads a pod's counters. One whose cgroup cannot be read is about to be forgotten.
+func (d *part) count(p *pod, now time.Time) {
+	counted, err := p.group.DiskUse()
+	if err != nil {
+		return
+	}
+	for number, use := range counted {
+		more, disk := use.Since(p.counted[number]), d.devices.all[number]
+		if disk == nil || more == (cgroups.DiskUse{}) {
+			continue
+		}
+		if p.pending == nil {
+			p.pending = map[cgroups.Device]cgroups.DiskUse{}
+		}
+		p.pending[number], p.moved, d.active[p] = p.pending[number].Plus(more), now, true
+		disk.unexplained -= more.Reads + more.Writes
+		disk.hpWrote = disk.hpWrote || more.Writes > 0 && p.is(podtracker.HP)
+	}
+	if p.counted = counted; !d.active[p] {
+		p.group.Close()
+	}
+}
+
+// countAll brings the disks' and the pods' counts up to date.
+func (d *part) countAll(now time.Time) error {
+	moved, err := d.devices.read()
+	if err != nil || !moved && d.counted != nil {
+		return err
+	}
+	counted, err := d.kubepods.DiskUse()
+	if err != nil {
+		return err
+	}
+	for p := range d.active {
+		d.count(p, now)
+	}
+	survey := d.counted == nil
+	for number, disk := range d.devices.all {
+		all, before := counted[number], d.counted[number]
+		disk.unexplained += all.Reads + all.Writes - before.Reads - before.Writes
+		survey = survey || max(disk.unexplained, -disk.unexplained) >= surveyAbove
+	}
+	if survey {
+		d.survey(now)
+	}
+	d.counted = counted
+	return nil
+}
+
+func (d *part) survey(now time.Time) {
+	for _, p := range d.pods {
+		if !d.active[p] {
+			d.count(p, now)
+		}
+		if d.counted == nil { // This is the first reading, and what it shows is long past.
+			p.pending, p.moved = nil, time.Time{}
+		}
+	}
+	for _, disk := range d.devices.all {
+		disk.unexplained = 0
+	}
+}
+
+// observe turns the counts since the last look into each disk's observation.
+func (d *part) observe(now time.Time, elapsed time.Duration) {
+	for _, disk := range d.devices.all {
+		disk.hp, disk.be, disk.seen = units.DiskRates{}, units.DiskRates{}, policy.Observation{
+			Elapsed: elapsed, Latency: disk.latency(), Moved: (disk.ended.Read + disk.ended.Written).Over(elapsed),
+			Pods: disk.seen.Pods[:0], Rung: d.rung, Capped: d.capped,
+		}
+	}
+	unknown := map[*device]bool{}
+	for p := range d.active {
+		if now.Sub(p.moved) > activeFor && p.unwritten == 0 {
+			delete(d.active, p)
+			p.meter = meter{counted: p.counted}
+			p.group.Close()
+			continue
+		}
+		p.measure(elapsed, len(d.be) > 0)
+		for number, use := range p.use {
+			switch disk := d.devices.all[number]; {
+			case disk == nil:
+			case p.is(podtracker.BE):
+				disk.be, disk.seen.Pods, disk.used = disk.be.Plus(use), append(disk.seen.Pods, use.Both()), now
+				disk.seen.Unwritten += p.unwritten
+			case p.is(podtracker.HP):
+				unknown[disk] = unknown[disk] || !p.hasPressure
+				disk.hp, disk.seen.Pressure, disk.seen.HasPressure = disk.hp.Plus(use), max(disk.seen.Pressure, p.pressure), !unknown[disk]
+				disk.seen.HP = disk.hp
+			}
+		}
+	}
+}
+
+// measure keeps a disk in use, at a rate of 0, for as long as the pod is active.
+func (p *pod) measure(elapsed time.Duration, besideBE bool) {
+	if p.use == nil {
+		p.use = map[cgroups.Device]units.DiskRates{}
+	}
+	for number := range p.use {
+		p.use[number] = units.DiskRates{}
+	}
+	for number, more := range p.pending {
+		p.use[number] = more.Over(elapsed)
+	}
+	clear(p.pending)
+	p.unwritten, p.hasPressure = 0, false
+	if p.is(podtracker.BE) {
+		p.unwritten, _ = p.group.Unwritten() // One that has gone has nothing.
+	}
+	if !besideBE || !p.is(podtracker.HP) {
+		p.hasWaited = false
+		return
+	}
+	waited, err := p.group.DiskWaited()
+	p.pressure, p.hasPressure = 100*units.Percent(waited-p.waited)/units.Percent(elapsed), p.hasWaited && err == nil
+	p.waited, p.hasWaited = waited, err == nil
+}

@@ -1,0 +1,176 @@
+package cgroups
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// Device is the major and minor number of a whole disk, such as "8:0". Cgroups know no partitions.
+type Device string
+
+// DiskUse counts what a group and its descendants have asked of a disk.
+type DiskUse struct {
+	Read, Written units.Bytes
+	Reads, Writes units.Requests
+}
+
+// Plus returns the sum of two counts.
+func (u DiskUse) Plus(v DiskUse) DiskUse {
+	return DiskUse{u.Read + v.Read, u.Written + v.Written, u.Reads + v.Reads, u.Writes + v.Writes}
+}
+
+// Since returns what was counted after an earlier reading. On v1 a child takes its counts with it, and none is then below 0.
+func (u DiskUse) Since(before DiskUse) DiskUse {
+	return DiskUse{max(u.Read-before.Read, 0), max(u.Written-before.Written, 0), max(u.Reads-before.Reads, 0), max(u.Writes-before.Writes, 0)}
+}
+
+// Over returns the rates of u in some time.
+func (u DiskUse) Over(d time.Duration) units.DiskRates {
+	return units.DiskRates{
+		Read:  units.DiskRate{Bytes: u.Read.Over(d), Ops: u.Reads.Over(d)},
+		Write: units.DiskRate{Bytes: u.Written.Over(d), Ops: u.Writes.Over(d)},
+	}
+}
+
+// DiskUse reads the group's counts. On v1 they leave out what the kernel writes back from the cache, and
+// from Linux 6.10 they begin only with [Group.PrepareDisk].
+func (g *Group) DiskUse() (map[Device]DiskUse, error) {
+	uses := map[Device]DiskUse{}
+	for i, name := range byVersion(g.tree, v1Counts, v2Counts) {
+		err := g.eachDiskFigure(name, func(device Device, key []byte, value int64) {
+			switch use, key := uses[device], string(key); {
+			case key == "rbytes" || key == "Read" && i == 0:
+				uses[device] = use.Plus(DiskUse{Read: units.Bytes(value)})
+			case key == "wbytes" || key == "Write" && i == 0:
+				uses[device] = use.Plus(DiskUse{Written: units.Bytes(value)})
+			case key == "rios" || key == "Read":
+				uses[device] = use.Plus(DiskUse{Reads: units.Requests(value)})
+			case key == "wios" || key == "Write":
+				uses[device] = use.Plus(DiskUse{Writes: units.Requests(value)})
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return uses, nil
+}
+
+var (
+	v1Counts = []string{"blkio.throttle.io_service_bytes_recursive", "blkio.throttle.io_serviced_recursive"}
+	v2Counts = []string{"io.stat"}
+	// The limits, in the order of limitFigures: files on v1, and the keys of io.max on v2.
+	v1Limits = [4]string{"blkio.throttle.read_bps_device", "blkio.throttle.write_bps_device", "blkio.throttle.read_iops_device", "blkio.throttle.write_iops_device"}
+	v2Limits = [4]string{"rbps", "wbps", "riops", "wiops"}
+)
+
+func limitFigures(l *units.DiskRates) [4]*int64 {
+	return [4]*int64{(*int64)(&l.Read.Bytes), (*int64)(&l.Write.Bytes), (*int64)(&l.Read.Ops), (*int64)(&l.Write.Ops)}
+}
+
+// eachDiskFigure reads lines such as "8:0 rios=1 wios=2", "8:0 Read 1" and "8:0 1". It passes over what is
+// not a count, such as "max". Some kernels put a disk without figures on the next one's line.
+func (g *Group) eachDiskFigure(name string, found func(device Device, key []byte, value int64)) error {
+	text, err := g.read(BlkIO, name)
+	for line := range bytes.Lines(text) {
+		var device Device
+		var key []byte
+		for word := range bytes.FieldsSeq(line) {
+			if before, after, keyed := bytes.Cut(word, []byte("=")); keyed {
+				key, word = before, after
+			}
+			if bytes.IndexByte(word, ':') > 0 {
+				device = Device(word)
+			} else if value, err := parseCount(word); err != nil {
+				key = word
+			} else if device != "" {
+				found(device, key, value)
+			}
+		}
+	}
+	return err
+}
+
+// DiskLimits reads the group's limits, for each disk on which it has any.
+func (g *Group) DiskLimits() (all map[Device]units.DiskRates, err error) {
+	all = map[Device]units.DiskRates{}
+	for i := range v1Limits {
+		err = cmp.Or(err, g.eachDiskFigure(byVersion(g.tree, v1Limits[i], "io.max"), func(device Device, key []byte, value int64) {
+			if limits := all[device]; string(key) == byVersion(g.tree, "", v2Limits[i]) {
+				*limitFigures(&limits)[i] = value
+				all[device] = limits
+			}
+		}))
+	}
+	return all, err
+}
+
+// SetDiskLimits fails with [fs.ErrNotExist] for a disk that has gone, too.
+func (g *Group) SetDiskLimits(device Device, limits units.DiskRates) (err error) {
+	line := string(device)
+	for i, figure := range limitFigures(&limits) {
+		switch {
+		case g.tree.Version == V1:
+			err = cmp.Or(err, g.write(BlkIO, v1Limits[i], fmt.Sprintf("%s %d", device, *figure)))
+		case *figure == 0:
+			line += " " + v2Limits[i] + "=max"
+		default: // The kernel refuses 1.
+			line += " " + v2Limits[i] + "=" + strconv.FormatInt(max(*figure, 2), 10)
+		}
+	}
+	if g.tree.Version == V1 {
+		return err
+	}
+	return g.write(BlkIO, "io.max", line)
+}
+
+// PrepareDisk changes no limit. From Linux 6.10 the first write of one, even of none, sets throttling up for
+// the whole disk, and blocks until the disk's queue is empty.
+func (g *Group) PrepareDisk(device Device) error {
+	all, err := g.DiskLimits()
+	if _, limited := all[device]; err != nil || limited {
+		return err
+	}
+	return g.SetDiskLimits(device, units.DiskRates{})
+}
+
+// DiskLimited returns the cgroups that each need a limit for all of a pod to have one, as paths for [Group.Below].
+// That is the pod itself on v2, and on v1, where a limit does not pass down, all below it.
+func (g *Group) DiskLimited() (paths []string, err error) {
+	if g.tree.Version == V2 {
+		return []string{""}, nil
+	}
+	root := g.DirOf(BlkIO)
+	err = filepath.WalkDir(root, func(dir string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && dir != root {
+			paths = append(paths, dir[len(root)+1:])
+		} else if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	return paths, err
+}
+
+// DiskWaited is [Group.Waited] for any disk. A wait for a file system's journal does not count.
+func (g *Group) DiskWaited() (time.Duration, error) { return g.pressure("io.pressure", "some ") }
+
+// Unwritten reads what the group has written to the cache, and has yet to reach a disk under its limits. On v1 none of that is under them.
+func (g *Group) Unwritten() (units.Bytes, error) {
+	if g.tree.Version == V1 {
+		return 0, nil
+	}
+	return parsed(g, Memory, "memory.stat", func(text []byte) (units.Bytes, error) {
+		dirty, dirtyErr := statValue(text, "file_dirty ")
+		writeback, writebackErr := statValue(text, "file_writeback ")
+		return units.Bytes(dirty + writeback), cmp.Or(dirtyErr, writebackErr)
+	})
+}
