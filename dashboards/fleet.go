@@ -14,6 +14,7 @@ var fleet = view{
 			{allNodes.slack(), allNodes.applications(), allNodes.actions()},
 		}},
 		{"Memory", [][]panel{allNodes.memory()}},
+		{"Disk", [][]panel{allNodes.disk()}},
 		{"Nodes", [][]panel{{
 			busiest("HP", "hp", "These nodes have the least room for BE work."),
 			busiest("BE", "be", "These nodes give the most to BE work."),

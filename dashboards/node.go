@@ -9,6 +9,7 @@ var node = view{
 			{oneNode.use(), oneNode.budget()},
 		}},
 		{"Memory", [][]panel{oneNode.memory()}},
+		{"Disk", [][]panel{oneNode.disk()}},
 		{"Feedback", [][]panel{
 			{oneNode.slack(), latency, oneNode.actions()},
 			{oneNode.applications(), reasons, scheduler},

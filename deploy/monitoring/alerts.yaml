@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: "Services on {{ $labels.node }} can be killed for BE pods' memory."
           description: "The agent cannot measure, confine or kill there. gleaner status says why."
+      - alert: GleanerDiskNotProtected
+        expr: max by (node) (gleaner_disk_protected) == 0 unless on (node) gleaner_mode{mode="observe"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Services on {{ $labels.node }} can wait behind BE pods for a disk."
+          description: "The agent cannot measure or bound disk use there. gleaner status says why."
       - alert: GleanerConfigRefused
         expr: count(gleaner_config_valid == 0) > 0
         for: 5m

@@ -28,6 +28,7 @@ func printStatus(out io.Writer, s *stats.Status) error {
 	}
 	g.row("Budget:", fmt.Sprintf("%v of %v (%s%s)", s.Budget, s.Pool, when(s.Action != stats.None, string(s.Action)+": "), s.Reason))
 	addMemory(&g, s)
+	addDisks(&g, s)
 	g.row("Feedback:", describeFeedback(s.Feedback))
 	if sources := s.Sources; sources.OK+sources.Waiting+sources.Failing > 0 {
 		g.row("Sources:", fmt.Sprintf("%d ok, %d waiting for samples, %d failing", sources.OK, sources.Waiting, sources.Failing))
@@ -60,30 +61,6 @@ func printStatus(out io.Writer, s *stats.Status) error {
 	addActions(&g, s)
 	addContainers(&g, s)
 	return g.writeTo(out)
-}
-
-func addMemory(g *grid, s *stats.Status) {
-	m := s.Memory
-	if m == nil {
-		g.row("Memory:", "not protected")
-		return
-	} else if m.Use == nil {
-		g.row("Memory:", "unknown")
-		return
-	}
-	u, observing := m.Use, s.Mode == string(controller.Observe)
-	g.row("Memory:", list(
-		fmt.Sprintf("headroom %v of %v, target %v (HP %v, BE %v)", u.Headroom, u.Allocatable, u.Target, u.HPWorkingSet, u.BEWorkingSet),
-		when(u.Shortfall > 0, "short by "+u.Shortfall.String()),
-		when(m.Confined > 0, fmt.Sprintf("confined pods: %d", m.Confined)),
-		when(m.Kills > 0, fmt.Sprintf("kills: %d", m.Kills)),
-		when(observing && m.Action != stats.MemoryNone, "would "+string(m.Action))))
-	if len(m.Victims) > 0 {
-		g.row("Next:", fmt.Sprintf("%s/%s would go first, and holds %v", m.Victims[0].Namespace, m.Victims[0].Name, m.Victims[0].Held))
-	}
-	for _, kill := range m.LastKills {
-		g.row("Killed:", fmt.Sprintf("%s/%s, which held %v, %v ago: %s", kill.Namespace, kill.Name, kill.Held, max(s.Time.Sub(kill.Time), 0).Round(time.Second), kill.Why))
-	}
 }
 
 func describeFeedback(f stats.Feedback) string {

@@ -43,6 +43,7 @@ func (n *notices) read(t tick, advice []Advice) {
 	if !t.observing() {
 		n.readMemory(t)
 		n.readCPU(t)
+		n.readDisks(t)
 	}
 	n.serveOwners(t.Time)
 }

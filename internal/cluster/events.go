@@ -25,6 +25,7 @@ const (
 
 	Starved, NotEnforced            = "Starved", "NotEnforced"
 	Evicted, EvictionBlocked        = "Evicted", "EvictionBlocked"
+	DiskBounded, DiskFreed          = "DiskBounded", "DiskFreed"
 	KilledForMemory, MemoryNotFreed = "KilledForMemory", "MemoryNotFreed"
 )
 

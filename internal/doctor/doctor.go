@@ -110,6 +110,7 @@ func Run(ctx context.Context, options Options) []Finding {
 		{"cgroups", e.checkCgroups, e.Host == nil},
 		{"runtime", e.checkRuntime, e.Host == nil},
 		{"memory", e.checkMemory, e.Host == nil},
+		{"disk", e.checkDisks, e.Host == nil},
 		{"rbac", e.checkRBAC, true},
 		{"policy", e.checkPolicy, true},
 		{"influxdb", e.checkInflux, false},

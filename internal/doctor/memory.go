@@ -12,17 +12,7 @@ func (e *exam) checkMemory(_ context.Context, f *findings) {
 		f.add(Warning, "memory.protect is off, so the kernel may kill a service for BE pods' memory", "remove memory.protect from the config")
 		return
 	}
-	var nodes folded
-	for _, answer := range e.answers {
-		if answer.Status != nil {
-			var found findings
-			judgeMemory(answer.Status, &found)
-			nodes.add(answer.Node, found)
-		}
-	}
-	if nodes.addTo(f, "on"); len(*f) == 0 {
-		f.add(Skipped, "only a running agent knows", "fix the agent check")
-	}
+	e.eachStatus(f, judgeMemory)
 }
 
 // judgeMemory names no figure, so that nodes in the same state share a line.

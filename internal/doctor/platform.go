@@ -40,6 +40,21 @@ func (e *exam) eachNode(f *findings, judge func(node, *stats.Status, *findings))
 	}
 }
 
+// eachStatus judges what only an agent knows.
+func (e *exam) eachStatus(f *findings, judge func(*stats.Status, *findings)) {
+	var nodes folded
+	for _, answer := range e.answers {
+		if answer.Status != nil {
+			var found findings
+			judge(answer.Status, &found)
+			nodes.add(answer.Node, found)
+		}
+	}
+	if nodes.addTo(f, "on"); len(*f) == 0 {
+		f.add(Skipped, "only a running agent knows", "fix the agent check")
+	}
+}
+
 func idleIsUnsafe(status *stats.Status) bool {
 	return status != nil && status.Platform.Lacks(stats.IdleUnsafe)
 }

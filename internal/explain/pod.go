@@ -34,6 +34,7 @@ func (q *inquiry) explainPod(in *corev1.Pod) {
 	q.explainPending(in, class)
 	q.explainEnds(in, class)
 	if in.Status.Phase == corev1.PodRunning {
+		q.explainDisks(pod, status)
 		q.explainSpeed(pod, class, status)
 	}
 }
@@ -118,6 +119,20 @@ func (q *inquiry) explainSpeed(pod podtracker.Pod, class podtracker.Class, statu
 		q.add(pod.Name, Slow, "Gleaner holds no HP pod back"+ownLimit(pod), "")
 	} else if !q.noEvents {
 		q.add(pod.Name, Slow, "no Event says that it is held far below the CPU that it wants"+ownLimit(pod), "")
+	}
+}
+
+// explainDisks says nothing of a pod that has not been held back on one.
+func (q *inquiry) explainDisks(pod podtracker.Pod, status *stats.Status) {
+	if status != nil && status.Disk != nil {
+		for _, held := range status.Disk.HeldBack {
+			if held.Namespace == pod.Namespace && held.Name == pod.Name {
+				q.add(pod.Name, Slow, "it "+held.String(), stats.DiskPodFix)
+			}
+		}
+	} else if e, told := q.events.Latest(pod.UID, cluster.DiskBounded, cluster.DiskFreed); told {
+		detail, fix := e.Parts()
+		q.add(pod.Name, Slow, e.Ago()+": "+detail, fix)
 	}
 }
 

@@ -163,14 +163,11 @@ func (g *Group) DiskLimited() (paths []string, err error) {
 // DiskWaited is [Group.Waited] for any disk. A wait for a file system's journal does not count.
 func (g *Group) DiskWaited() (time.Duration, error) { return g.pressure("io.pressure", "some ") }
 
-// Unwritten reads what the group has written to the cache, and has yet to reach a disk under its limits. On v1 none of that is under them.
+// Unwritten reads what the group has written to the cache, and has yet to reach a disk.
 func (g *Group) Unwritten() (units.Bytes, error) {
-	if g.tree.Version == V1 {
-		return 0, nil
-	}
 	return parsed(g, Memory, "memory.stat", func(text []byte) (units.Bytes, error) {
-		dirty, dirtyErr := statValue(text, "file_dirty ")
-		writeback, writebackErr := statValue(text, "file_writeback ")
+		dirty, dirtyErr := statValue(text, byVersion(g.tree, "total_dirty ", "file_dirty "))
+		writeback, writebackErr := statValue(text, byVersion(g.tree, "total_writeback ", "file_writeback "))
 		return units.Bytes(dirty + writeback), cmp.Or(dirtyErr, writebackErr)
 	})
 }

@@ -32,27 +32,36 @@ func (all figures[T]) addFields(tables map[string]string) {
 }
 
 func metricsTable(all []figure) string {
-	rows, listed := map[string]string{}, map[string]bool{}
+	rows, fixed, values := map[string]string{}, map[string][]string{}, map[string][]string{}
 	for _, f := range all {
 		if f.metric != "" && rows[f.metric] == "" {
 			rows[f.metric] = f.family
 		}
 		for i, l := range f.labels {
 			switch {
+			case l.index != nil && strings.Contains(rows[f.metric], "`"+l.name+"`"):
 			case l.index != nil && i == 0:
 				rows[f.metric] += " By `" + l.name + "`"
 			case l.index != nil:
 				rows[f.metric] += ", `" + l.name + "`"
-			case listed[f.metric]:
-				rows[f.metric] += ", `" + l.value + "`"
+			case !slices.Contains(fixed[f.metric], l.name):
+				fixed[f.metric] = append(fixed[f.metric], l.name)
+				fallthrough
 			default:
-				rows[f.metric] += " `" + l.name + "`: `" + l.value + "`"
+				if key := f.metric + l.name; !slices.Contains(values[key], l.value) {
+					values[key] = append(values[key], l.value)
+				}
 			}
-			listed[f.metric] = true
 		}
 	}
 	table := "| Metric | Meaning |\n| --- | --- |\n"
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		for i, label := range fixed[name] {
+			if i > 0 || strings.Contains(rows[name], " By `") {
+				rows[name] += ";"
+			}
+			rows[name] += " `" + label + "`: `" + strings.Join(values[name+label], "`, `") + "`"
+		}
 		table += fmt.Sprintf("| `%s` | %s |\n", name, rows[name])
 	}
 	return table
@@ -61,11 +70,12 @@ func metricsTable(all []figure) string {
 // Each table follows a comment that names its measurement, or "metrics".
 func TestTheDocsTablesFollowTheDeclarations(t *testing.T) {
 	const path = "../../docs/stats.md"
-	tables := map[string]string{"metrics": metricsTable(slices.Concat[[]figure](ownFigures, recordFigures, topPodFigures, namespaceFigures, appFigures))}
+	tables := map[string]string{"metrics": metricsTable(slices.Concat[[]figure](ownFigures, recordFigures, diskFigures, topPodFigures, namespaceFigures, appFigures))}
 	recordFigures.addFields(tables)
 	usageFigures.addFields(tables)
 	namespaceFigures.addFields(tables)
 	appFigures.addFields(tables)
+	diskFigures.addFields(tables)
 	page, err := os.ReadFile(path)
 	must(t, err)
 	for name, table := range tables {
@@ -83,7 +93,7 @@ func TestTheDocsTablesFollowTheDeclarations(t *testing.T) {
 func TestEveryDeclarationIsSound(t *testing.T) {
 	for owner, all := range map[reflect.Type][]figure{
 		reflect.TypeFor[Record](): recordFigures, reflect.TypeFor[Usage](): usageFigures, reflect.TypeFor[topPod](): topPodFigures,
-		reflect.TypeFor[NamespaceUse](): namespaceFigures, reflect.TypeFor[App](): appFigures,
+		reflect.TypeFor[NamespaceUse](): namespaceFigures, reflect.TypeFor[App](): appFigures, reflect.TypeFor[DiskDevice](): diskFigures,
 	} {
 		for _, f := range all {
 			field := owner.FieldByIndex(f.index)

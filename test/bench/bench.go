@@ -27,6 +27,8 @@ type Plan struct {
 	Added       []Contender
 	// MemoryTrials, if not 0, adds the cases of memory, with so many trials of each growth.
 	MemoryTrials int
+	// Disk adds the cases of the disk.
+	Disk bool
 	// BookedOut adds placement. It needs a node that serves MutatingAdmissionPolicy.
 	BookedOut bool
 }
@@ -59,6 +61,9 @@ func Measure(r *rig.Rig, plan Plan, progress func(Results)) Results {
 	}
 	if plan.MemoryTrials > 0 {
 		results.Memory = measureMemory(r, plan.MemoryTrials)
+	}
+	if plan.Disk {
+		results.Disk = measureDisk(r, plan.Rounds)
 	}
 	if plan.BookedOut {
 		results.BookedOut = measureBookedOut(r, plan.Rounds)

@@ -14,6 +14,7 @@ type Results struct {
 	Cells     []Cell       `json:"cells"`
 	Feedback  *Feedback    `json:"feedback,omitempty"`
 	Memory    *Memory      `json:"memory,omitempty"`
+	Disk      []DiskCase   `json:"disk,omitempty"`
 	BookedOut *BookedOut   `json:"bookedOut,omitempty"`
 	Cost      *cost.Result `json:"cost,omitempty"`
 }

@@ -45,6 +45,9 @@ func (r Results) Markdown() string {
 	if r.Memory != nil {
 		memoryTables(t, r.Memory)
 	}
+	if r.Disk != nil {
+		diskTables(t, r.Disk)
+	}
 	if r.BookedOut != nil {
 		bookedOutTables(t, r.BookedOut)
 	}

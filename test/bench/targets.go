@@ -101,6 +101,7 @@ func (r Results) verdicts(c Confidence) []Verdict {
 	if r.Memory != nil {
 		verdicts = append(verdicts, r.Memory.verdicts(c)...)
 	}
+	verdicts = append(verdicts, diskVerdicts(r.Disk)...)
 	if r.BookedOut != nil {
 		verdicts = append(verdicts, r.BookedOut.verdicts()...)
 	}

@@ -60,6 +60,7 @@ func (r run) records() (records []*stats.Record) {
 				Pods: []stats.Pod{{Namespace: "batch", Name: "report", Starved: true, Containers: []stats.Container{{Throttled: true}}}, {NotEnforced: "sandboxed"}},
 			}
 			record.Memory = &stats.Memory{Kills: int64(now.Sub(r.began) / minute), Confined: 1, Use: &stats.MemoryUse{Headroom: units.GiB}}
+			record.Disk = &stats.Disk{Devices: []stats.DiskDevice{{Name: "sda", Latency: time.Millisecond, Usual: time.Millisecond, BoundBytes: units.MiBPerSecond}}}
 			used := r.tick * time.Duration(p.use.Of(record.Size)) / time.Duration(units.Core)
 			record.Namespaces = []stats.NamespaceUse{{Namespace: "batch", Used: units.CPUSeconds(used.Seconds()), Throttled: 1}}
 			if use := &record.Namespaces[0]; now.Sub(r.began)%minute == 0 {

@@ -1,8 +1,11 @@
 package rig
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,11 +54,17 @@ func (r *Rig) SpareDisk(index int) string {
 // Format makes a file system on a spare disk, or on what was made of one, and mounts it until the test ends.
 func (r *Rig) Format(device string, kind FileSystem) *Disk {
 	r.Helper()
-	dir := "/mnt/" + device[strings.LastIndex(device, "/")+1:]
+	dir := "/mnt/" + path.Base(device)
 	mkfs := map[FileSystem]string{Ext4: "mkfs.ext4 -qF -E lazy_itable_init=0,lazy_journal_init=0", XFS: "mkfs.xfs -qf"}[kind]
 	r.Sh(mkfs+` "$1"; mkdir -p "$2"; mount "$1" "$2"`, device, dir)
 	r.Cleanup(func() { r.Sh(`rm -f "$1"/* || :; umount -l "$1"`, dir) }) // The disk may have been pulled.
 	return r.diskAt(dir)
+}
+
+// DiskOf returns a spare disk by its path. It has no folder.
+func (r *Rig) DiskOf(device string) *Disk {
+	r.Helper()
+	return &Disk{r: r, Name: path.Base(device), Number: strings.TrimSpace(r.Sh(`stat -c %Hr:%Lr "$1"`, device))}
 }
 
 func (r *Rig) diskAt(dir string) *Disk {
@@ -126,4 +135,81 @@ func (d *Disk) Moved() units.Bytes {
 	_, err = fmt.Sscan(string(text), &other, &other, &read, &other, &other, &other, &written)
 	d.r.Must(err)
 	return (read + written) * 512
+}
+
+// diskFiles reads the files at and below a pod's cgroup that hold its limits on disks.
+func (p *Pod) diskFiles() (map[string]string, error) {
+	return p.r.ReadFiles(p.r.Ctx, BlkIODir(p.Dir), "io.max", "blkio.throttle.read_bps_device", "blkio.throttle.write_bps_device",
+		"blkio.throttle.read_iops_device", "blkio.throttle.write_iops_device")
+}
+
+// BlkIODir returns the folder of the disk controls of the cgroup that is at dir for the CPU controller.
+func BlkIODir(dir string) string {
+	return strings.Replace(dir, "/sys/fs/cgroup/cpu/", "/sys/fs/cgroup/blkio/", 1)
+}
+
+// Limits returns the tightest limits on the disk that any of a pod's cgroups has. It shares no code with the agent.
+func (d *Disk) Limits(p *Pod) (limits units.DiskRates, err error) {
+	files, err := p.diskFiles()
+	for file, text := range files {
+		for line := range strings.Lines(text) {
+			rest, ours := strings.CutPrefix(line, d.Number+" ")
+			for word := range strings.FieldsSeq(rest) {
+				key, value, v2 := strings.Cut(word, "=")
+				if !v2 {
+					key, value = path.Base(file), word
+				}
+				n, _ := strconv.ParseInt(value, 10, 64) // "max" is none.
+				var found units.DiskRates
+				switch {
+				case !ours:
+				case key == "rbps" || strings.Contains(key, "read_bps"):
+					found.Read.Bytes = units.Throughput(n)
+				case key == "wbps" || strings.Contains(key, "write_bps"):
+					found.Write.Bytes = units.Throughput(n)
+				case key == "riops" || strings.Contains(key, "read_iops"):
+					found.Read.Ops = units.IOPS(n)
+				default:
+					found.Write.Ops = units.IOPS(n)
+				}
+				limits = limits.Tighter(found)
+			}
+		}
+	}
+	return limits, err
+}
+
+// Limited returns a check of a pod's limits on the disk.
+func (d *Disk) Limited(p *Pod, ok func(units.DiskRates) bool) func() error {
+	return func() error {
+		limits, err := d.Limits(p)
+		return cmp.Or(err, Want(ok(limits), "%s has the limits %+v on %s", p.Name, limits, d.Name))
+	}
+}
+
+// NoLimits is for [Disk.Limited].
+func NoLimits(limits units.DiskRates) bool { return limits == units.DiskRates{} }
+
+// WritesBounded is true of a limit on both bytes and requests.
+func WritesBounded(limits units.DiskRates) bool {
+	return limits.Write.Bytes > 0 && limits.Write.Ops > 0
+}
+
+// SetWriteLimit does what another writer would: to the pod on v2, and to its first container on v1. 0 is none.
+func (d *Disk) SetWriteLimit(p *Pod, limit units.Throughput) {
+	d.r.Helper()
+	file, value := p.Dir+"/io.max", fmt.Sprintf("wbps=%d", limit)
+	if !d.r.V2 {
+		file, value = BlkIODir(p.State().Main().Dir)+"/blkio.throttle.write_bps_device", fmt.Sprintf("%d", limit)
+	} else if limit == 0 {
+		value = "wbps=max"
+	}
+	d.r.Must(d.r.WriteFile(d.r.Ctx, file, []byte(d.Number+" "+value)))
+}
+
+// Speed measures what the disk moves for a while.
+func (d *Disk) Speed(span time.Duration) units.Throughput {
+	before, began := d.Moved(), time.Now()
+	time.Sleep(span)
+	return (d.Moved() - before).Over(time.Since(began))
 }

@@ -39,6 +39,8 @@ type device struct {
 	// used is when a BE pod last did, and hp and be what each class did between the last two looks.
 	used   time.Time
 	hp, be units.DiskRates
+	// cached is the part of be that the bound leaves alone.
+	cached units.Throughput
 	seen   policy.Observation
 	state  policy.State
 	// left is BE pods' part of the operator's maximum.

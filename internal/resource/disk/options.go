@@ -5,6 +5,8 @@ import "gleaner.dev/gleaner/internal/resource/disk/policy"
 // Settings are the operator's choices.
 type Settings struct {
 	Protect bool
+	// CachedWrites extends the bound to pods that write through the cache, where it can stall a journal for seconds.
+	CachedWrites bool
 	// Maximum holds on Device, which is a disk's name or number, or without one on every disk.
 	Maximum policy.Maximum
 	Device  string

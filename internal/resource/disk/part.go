@@ -3,7 +3,6 @@ package disk
 import (
 	"context"
 	"fmt"
-	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,8 +20,6 @@ import (
 const (
 	// lookEvery holds at any interval. The kernel lets limited requests through ten times a second, so a shorter look would be noise.
 	lookEvery = time.Second
-	// checkEvery is how often the limits of a pod that uses no disk are read, for repair.
-	checkEvery = 10 * time.Second
 	// inUseFor is how long a disk counts as one that BE pods use.
 	inUseFor = time.Minute
 )
@@ -93,12 +90,10 @@ func (d *part) Start(_ context.Context, tick resource.Tick) {
 	d.advance(tick)
 }
 
-func (d *part) Sync(changed []*inventory.Pod, now time.Time) {
+func (d *part) Sync(changed []*inventory.Pod, _ time.Time) {
 	for _, source := range changed {
 		if p := d.follow(source); d.be[p] {
-			p.checked = time.Time{}
-			d.limit(p, now)
-			p.checked = time.Time{} // On v1 a new container may not have all of its cgroups yet.
+			d.limit(p)
 		}
 	}
 }
@@ -140,7 +135,7 @@ func (d *part) Urgent(now time.Time) bool {
 // Stop gives every limit back, even to a successor: nobody would be there to undo one that blocks a journal.
 func (d *part) Stop(now time.Time) {
 	d.set(Settings{}, now)
-	d.limitAll(now)
+	d.limitAll()
 }
 
 func (d *part) Audit(time.Time) {
@@ -218,7 +213,7 @@ func (d *part) look(now time.Time) {
 			d.decide(disk, now)
 		}
 	}
-	d.limitAll(now)
+	d.limitAll()
 	d.watch()
 }
 
@@ -244,10 +239,15 @@ func (d *part) enter(disk *device, state policy.State) {
 	disk.state, disk.split = state, state.Split(disk.left, disk.seen.Pods)
 }
 
+// watches is false of a bound that is not applied, and so can do no harm.
+func (d *part) watches(disk *device) bool {
+	return disk.state.Watching() && (d.Holder.Holding() && disk.prepared || !disk.state.Bounded())
+}
+
 // watch sets the time of the next glance, if any disk needs one.
 func (d *part) watch() {
 	for _, disk := range d.devices.all {
-		if !d.glancing && disk.state.Watching() && d.Holder.Holding() && disk.prepared {
+		if !d.glancing && d.watches(disk) {
 			d.glancing = true
 			d.timer.Reset(policy.GlanceEvery)
 		}
@@ -261,65 +261,16 @@ func (d *part) glance(now time.Time) {
 			d.count(p, now)
 		}
 	}
-	lifted := false
+	changed := false
 	for _, disk := range d.devices.all {
-		if bounded := disk.state.Bounded(); disk.state.Watching() {
+		if bounded := disk.state.Bounded(); d.watches(disk) {
 			d.enter(disk, policy.Glance(disk.hpWrote, disk.hasNoWrite(), disk.state))
-			lifted = lifted || bounded && !disk.state.Bounded()
+			changed = changed || bounded != disk.state.Bounded()
 		}
 		disk.hpWrote = false
 	}
-	if d.glancing = false; lifted {
-		d.limitAll(now)
+	if d.glancing = false; changed {
+		d.limitAll()
 	}
 	d.watch()
-}
-
-func (d *part) limitAll(now time.Time) {
-	for p := range d.be {
-		d.limit(p, now)
-	}
-}
-
-// limit gives a pod what the disks' decisions allow it, and keeps the first failure.
-func (d *part) limit(p *pod, now time.Time) {
-	limits := d.limitsFor(p)
-	if len(limits) == 0 && !p.isHeld() {
-		p.limits, p.err = nil, nil
-		return
-	}
-	if len(limits) > 0 && p.err == nil && !d.active[p] && now.Sub(p.checked) < checkEvery && maps.Equal(limits, p.limits) {
-		return
-	}
-	if p.record == nil {
-		p.record = d.ledger.New(p.source)
-	}
-	var err error
-	if p.record.Name = p.name(); p.record.Lost {
-		err = p.adopt()
-		p.record.Lost = err != nil
-	}
-	if err == nil {
-		err = p.hold(limits)
-	}
-	if err != nil && p.err == nil {
-		d.Log.Error("cannot change a pod's disk limits; trying again every second", "pod", p.name(), "error", err)
-	}
-	p.limits, p.checked, p.err = limits, now, err
-	d.follow(p.source)
-}
-
-func (d *part) limitsFor(p *pod) (limits map[cgroups.Device]units.DiskRates) {
-	if !d.Holder.Holding() || !p.is(podtracker.BE) || p.source.Dying {
-		return nil
-	}
-	for number, disk := range d.devices.all {
-		if disk.prepared && disk.split != (policy.Split{}) {
-			if limits == nil {
-				limits = map[cgroups.Device]units.DiskRates{}
-			}
-			limits[number] = disk.split.For(policy.Pod{Use: p.use[number].Both(), Unwritten: p.unwritten, Terminating: p.source.Spec.Terminating})
-		}
-	}
-	return limits
 }

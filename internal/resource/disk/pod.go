@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
@@ -52,9 +51,8 @@ type pod struct {
 	// record is nil until the pod is first limited.
 	record *hold.Record[podRecord]
 	values map[place]*hold.Value[units.DiskRates]
-	// limits is what it was given at checked. The zero time asks for another look at its cgroups.
-	limits  map[cgroups.Device]units.DiskRates
-	checked time.Time
+	// limits is what it was last given.
+	limits map[cgroups.Device]units.DiskRates
 	// err is the last failure to limit or release the pod.
 	err error
 }
@@ -83,7 +81,7 @@ func (p *pod) own(at place) (units.DiskRates, bool) {
 	return units.DiskRates{}, false
 }
 
-// value keeps no file open: a bound comes and goes, and can be on every BE container of the node.
+// value keeps no file open: on v1 there are four for each container.
 func (p *pod) value(at place) *hold.Value[units.DiskRates] {
 	if p.values[at] != nil {
 		return p.values[at]

@@ -47,7 +47,8 @@ func (d *device) describe() stats.DiskDevice {
 	return stats.DiskDevice{
 		Name: d.name, Number: string(d.number), Action: d.state.Action, Cause: d.state.Cause, Banned: d.state.Banned(),
 		HPRead: d.hp.Read.Bytes, HPWrite: d.hp.Write.Bytes, BERead: d.be.Read.Bytes, BEWrite: d.be.Write.Bytes, HPOps: d.hp.Both().Ops, BEOps: d.be.Both().Ops,
-		Latency: d.seen.Latency, Usual: d.state.Usual, Wait: d.seen.Wait(), BoundBytes: d.state.Bound.Bytes, BoundOps: d.state.Bound.Ops,
+		Latency: d.seen.Latency, Usual: d.state.Usual, Wait: d.seen.Wait(),
+		Cached: d.cached, BoundBytes: d.state.Bound.Bytes, BoundOps: d.state.Bound.Ops,
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// Most pods use no disk most of the time. A look reads only those that have within activeFor, and all
-// the others once those leave surveyAbove of kubepods' requests unexplained.
+// Most pods use no disk most of the time. A look reads those that have within activeFor or are
+// limited, and all the others once those leave surveyAbove of kubepods' requests unexplained.
 const (
 	activeFor                  = 5 * time.Second
 	surveyAbove units.Requests = 8
@@ -26,7 +26,9 @@ type meter struct {
 	waited                 time.Duration
 	pressure               units.Percent
 	hasWaited, hasPressure bool
-	unwritten              units.Bytes
+	// cached is set once unwritten has been much.
+	unwritten units.Bytes
+	cached    bool
 }
 
 // count reads a pod's counters. One whose cgroup cannot be read is about to be forgotten.
@@ -95,14 +97,14 @@ func (d *part) survey(now time.Time) {
 // observe turns the counts since the last look into each disk's observation.
 func (d *part) observe(now time.Time, elapsed time.Duration) {
 	for _, disk := range d.devices.all {
-		disk.hp, disk.be, disk.seen = units.DiskRates{}, units.DiskRates{}, policy.Observation{
+		disk.hp, disk.be, disk.cached, disk.seen = units.DiskRates{}, units.DiskRates{}, 0, policy.Observation{
 			Elapsed: elapsed, Latency: disk.latency(), Moved: (disk.ended.Read + disk.ended.Written).Over(elapsed),
 			Pods: disk.seen.Pods[:0], Rung: d.rung, Capped: d.capped,
 		}
 	}
 	unknown := map[*device]bool{}
 	for p := range d.active {
-		if now.Sub(p.moved) > activeFor && p.unwritten == 0 {
+		if now.Sub(p.moved) > activeFor && len(p.limits) == 0 {
 			delete(d.active, p)
 			p.meter = meter{counted: p.counted}
 			p.group.Close()
@@ -114,7 +116,9 @@ func (d *part) observe(now time.Time, elapsed time.Duration) {
 			case disk == nil:
 			case p.is(podtracker.BE):
 				disk.be, disk.seen.Pods, disk.used = disk.be.Plus(use), append(disk.seen.Pods, use.Both()), now
-				disk.seen.Unwritten += p.unwritten
+				if disk.seen.Unwritten += p.unwritten; d.freeToWrite(p) {
+					disk.cached += use.Write.Bytes
+				}
 			case p.is(podtracker.HP):
 				unknown[disk] = unknown[disk] || !p.hasPressure
 				disk.hp, disk.seen.Pressure, disk.seen.HasPressure = disk.hp.Plus(use), max(disk.seen.Pressure, p.pressure), !unknown[disk]
@@ -139,6 +143,7 @@ func (p *pod) measure(elapsed time.Duration, besideBE bool) {
 	p.unwritten, p.hasPressure = 0, false
 	if p.is(podtracker.BE) {
 		p.unwritten, _ = p.group.Unwritten() // One that has gone has nothing.
+		p.cached = p.cached || p.unwritten > policy.CachedAbove
 	}
 	if !besideBE || !p.is(podtracker.HP) {
 		p.hasWaited = false

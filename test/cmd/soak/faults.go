@@ -24,6 +24,9 @@ var faults = map[string]func(*soak, *subject){
 	"memory: overwrite":      (*soak).overwriteBound,
 	"memory: relabel":        (*soak).relabelReader,
 	"memory: resize":         (*soak).resizeMemory,
+	"disk: flood":            (*soak).floodDisk,
+	"disk: overwrite":        (*soak).overwriteDiskLimit,
+	"disk: relabel":          (*soak).relabelWriter,
 	"hang containerd":        hang(node.Containerd),
 	"hang InfluxDB":          hang(node.InfluxDB),
 	"restart containerd":     restart(node.Containerd),
@@ -79,7 +82,11 @@ func (s *soak) switchLoad(*subject) {
 }
 
 func (s *soak) switchMode(*subject) {
-	s.mode = []string{"enforce", "enforce", "enforce", "suppress", "observe"}[s.random.IntN(5)]
+	s.setMode([]string{"enforce", "enforce", "enforce", "suppress", "observe"}[s.random.IntN(5)])
+}
+
+func (s *soak) setMode(mode string) {
+	s.mode = mode
 	s.Kube("label", "node", s.Name, "--overwrite", "gleaner.dev/mode="+s.mode)
 }
 
@@ -99,7 +106,7 @@ func (s *soak) killAgent(u *subject) {
 // of the two sizes is in force.
 func (s *soak) damageLedger(*subject) {
 	s.converge()
-	s.Sh(`kill -s KILL $(cat "$1"); for f in /run/gleaner/* /run/gleaner/memory/*; do [ ! -f $f ] || truncate -s 30 $f; done`, s.agentProcesses())
+	s.Sh(`kill -s KILL $(cat "$1"); for f in /run/gleaner/* /run/gleaner/*/*; do [ ! -f $f ] || truncate -s 30 $f; done`, s.agentProcesses())
 	s.replaceAgent()
 }
 

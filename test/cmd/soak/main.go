@@ -46,6 +46,7 @@ type soak struct {
 	loaded   bool
 	mode     string
 	memory   memorySubjects
+	disks    diskSubjects
 	readings atomic.Int64
 }
 
@@ -99,6 +100,7 @@ func withRoom(s rig.Spec) {
 
 func (s *soak) setUp() []*rig.Pod {
 	s.setUpMemory()
+	s.setUpDisk()
 	s.agent = s.Deploy()
 	s.subjects = []*subject{
 		{spec: func() rig.Spec { return rig.NewPod("guaranteed", "spin").Guaranteed(120).With(withRoom) }},
@@ -153,7 +155,7 @@ func (s *soak) run(duration time.Duration, names []string) {
 	for _, u := range s.subjects {
 		s.Must(s.likeItsTwin(u))
 	}
-	s.Must(cmp.Or(s.readerIsRight(false), s.memory.service.Answers(), s.LedgerIsEmpty(), s.NoLedgerCopies()))
+	s.Must(cmp.Or(s.readerIsRight(false), s.disks.disk.Limited(s.disks.writer, rig.NoLimits)(), s.memory.service.Answers(), s.LedgerIsEmpty(), s.NoLedgerCopies()))
 	s.Within(70*time.Second, "the burstable weight is the kubelet's", func() error { return s.BurstableWeighs(true) })
 	if !s.Failed() {
 		s.Logf("\nfaults: %v\n%d readings within limits, %d writes to HP pods; after uninstall every value is the kubelet's", counts, s.readings.Load(), len(hpWrites()))
@@ -177,6 +179,7 @@ func (s *soak) withinLimits() error {
 // converge waits until each pod is held back, or released, as its label and the mode say.
 func (s *soak) converge() {
 	s.convergeMemory()
+	s.convergeDisk()
 	for _, u := range s.subjects {
 		if s.shouldBeHeld(u) {
 			u.pod.AwaitHeld()

@@ -92,10 +92,7 @@ func (s *soak) resizeMemory(u *subject) {
 
 // growService has a service take memory that a BE pod holds. It must get it.
 func (s *soak) growService(*subject) {
-	if s.mode != "" && s.mode != "enforce" { // An observer kills nothing, and under suppress the ballast takes minutes to fill.
-		s.mode = "enforce"
-		s.Kube("label", "node", s.Name, "--overwrite", "gleaner.dev/mode="+s.mode)
-	}
+	s.setMode("enforce") // An observer kills nothing, and under suppress the ballast takes minutes to fill.
 	m := &s.memory
 	var ballast *rig.Holder
 	s.unloaded(func() {

@@ -175,3 +175,16 @@ tests:
       - expr: count by (node) (ALERTS{alertname="GleanerMemoryNotProtected",alertstate="firing"})
         eval_time: 10m
         exp_samples: [{labels: '{node="bad"}', value: 1}]
+  - name: GleanerDiskNotProtected
+    interval: 1m
+    input_series:
+      - {series: 'gleaner_disk_protected{node="bad"}', values: 0x90}
+      - {series: 'gleaner_disk_protected{node="fine"}', values: 1x90}
+      - {series: 'gleaner_disk_protected{node="read-only"}', values: 0x90}
+      - {series: 'gleaner_mode{node="read-only",mode="observe"}', values: 1x90}
+    alert_rule_test:
+      - {alertname: GleanerDiskNotProtected, eval_time: 9m}
+    promql_expr_test:
+      - expr: count by (node) (ALERTS{alertname="GleanerDiskNotProtected",alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{node="bad"}', value: 1}]

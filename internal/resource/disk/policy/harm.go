@@ -3,12 +3,14 @@ package policy
 import (
 	"time"
 
+	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
 // A file system's journal can need a request that waits behind a BE pod's bound. Every fsync then waits
 // too, and no counter shows it: HP pods merely stop writing, as if they had nothing to do. So the bound
-// is lifted when they stop. If that brings them back, it was the cause, and stays off for a while.
+// is lifted when they stop. If that brings them back it is put on again, since they may only have paused.
+// The second time it was the cause, and stays off for a while.
 const (
 	// GlanceEvery is how often [Glance] is due while the state is [State.Watching].
 	GlanceEvery = 200 * time.Millisecond
@@ -17,14 +19,14 @@ const (
 	leastSilence, mostSilence = 2 * GlanceEvery, 3 * time.Second
 	// comesBackIn is for HP pods to write again once the disk has served what was held back.
 	comesBackIn = time.Second
-	// A ban doubles with each harm, unless a bound has stood for provenAfter in between.
+	// A ban doubles with each harm. All is forgotten once a bound has stood for provenAfter.
 	leastBan, mostBan, provenAfter = 30 * time.Second, 32 * time.Minute, time.Minute
 	// Pressure under a bound is harm if it is this much above the pressure before it.
 	harmfulPressure units.Percent = 20
 )
 
 type harm struct {
-	// writes is HP pods' latest rate, and 0 once they have stopped.
+	// writes is HP pods' rate before any silence.
 	writes units.IOPS
 	// silence is for how long they have not written, though the disk had no write to serve at the start.
 	silence time.Duration
@@ -32,6 +34,9 @@ type harm struct {
 	// trial is what is left of the time in which their return would blame the bound, and drain its part for the cache.
 	trial, drain time.Duration
 	fastest      units.Throughput
+	// tried is the bound that is on trial, and suspect is set from the first return.
+	tried   units.DiskRate
+	suspect bool
 	// unbounded is the pressure just before the bound, if it was measured.
 	unbounded   units.Percent
 	hasPressure bool
@@ -39,15 +44,15 @@ type harm struct {
 	ban, lastBan, stood time.Duration
 }
 
-func (h *harm) undoing() bool { return h.trial > 0 || h.ban > 0 }
-
 // note takes in an observation. HP pods that stall while the disk is quick wait for what is behind the bound, such as a shared file.
 func (h *harm) note(seen Observation, bounded, diskIsSlow bool) {
 	h.ban, h.fastest = max(h.ban-seen.Elapsed, 0), max(h.fastest, seen.Moved, 1)
 	h.drain = time.Duration(min(float64(seen.Unwritten)/float64(h.fastest), writtenWithin.Seconds()) * float64(time.Second))
-	if writes := seen.HP.Write.Ops; seen.HasPressure && seen.Pressure < leastPressure && writes > 0 && h.silence == 0 || !bounded && writes == 0 {
+	switch writes := seen.HP.Write.Ops; {
+	case h.trial > 0, h.silence > 0, bounded && writes == 0:
+	case seen.waitAt(time.Second) == 0: // Nobody waits for what the kernel writes back, and that comes in bursts.
 		h.writes = 0
-	} else if writes > 0 && h.silence == 0 {
+	default:
 		h.writes = writes
 	}
 	if !bounded {
@@ -55,7 +60,7 @@ func (h *harm) note(seen Observation, bounded, diskIsSlow bool) {
 		return
 	}
 	if h.stood += seen.Elapsed; h.stood >= provenAfter {
-		h.lastBan = 0
+		h.lastBan, h.suspect = 0, false
 	}
 	if !diskIsSlow && h.hasPressure && seen.HasPressure && seen.Pressure > h.unbounded+harmfulPressure {
 		h.blame()
@@ -77,9 +82,12 @@ func (s State) Banned() time.Duration { return s.harm.ban }
 // the last look, and whether the disk has no write to serve now.
 func Glance(wrote, idle bool, s State) State {
 	switch h := &s.harm; {
-	case h.trial > 0 && wrote:
+	case h.trial > 0 && wrote && h.suspect:
 		h.blame()
 		s.lift()
+	case h.trial > 0 && wrote:
+		h.trial, h.suspect, h.stood = 0, true, 0
+		s.Bound, s.Action, s.sinceCut = h.tried, stats.DiskCut, 0
 	case h.trial > 0:
 		h.trial -= GlanceEvery
 	case wrote:
@@ -88,8 +96,8 @@ func Glance(wrote, idle bool, s State) State {
 		h.drained = idle
 	default:
 		if h.silence += GlanceEvery; h.silence >= min(max(missing*time.Second/time.Duration(max(h.writes, 1)), leastSilence), mostSilence) {
-			h.trial, h.writes = comesBackIn+h.drain, 0
-			s.lift()
+			h.trial, h.tried, h.silence, h.drained = comesBackIn+h.drain, s.Bound, 0, false
+			s.Bound, s.Action = units.DiskRate{}, stats.DiskNone
 		}
 	}
 	return s

@@ -6,7 +6,7 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// podFloor is the least that one BE pod has of a disk, and all that it has until it asks for more.
+// podFloor is the least that one BE pod has of a disk.
 var podFloor = Floor.Times(0.25)
 
 const (
@@ -14,6 +14,8 @@ const (
 	// it reclaims, and the runtime each time that it unmounts any container on that file system.
 	writtenWithin = 10 * time.Second
 	pageSize      = 4 * units.KiB
+	// CachedAbove is how much a pod must have had unwritten for its writes to count as going through the cache.
+	CachedAbove = 32 * units.MiB
 )
 
 func loads(use units.DiskRate) bool { return use.Reaches(podFloor.Times(0.5)) }
@@ -46,9 +48,10 @@ func (m Maximum) Left(hp units.DiskRates) (limits units.DiskRates) {
 
 // Pod is what decides one BE pod's limits.
 type Pod struct {
-	Use         units.DiskRate
-	Unwritten   units.Bytes
-	Terminating bool
+	Use       units.DiskRate
+	Unwritten units.Bytes
+	// Limited is set if it has limits on the disk already, and FreeToWrite if the bound must leave its writes alone.
+	Limited, FreeToWrite, Terminating bool
 }
 
 // Split is how a disk is divided among BE pods.
@@ -68,23 +71,19 @@ func (s State) Split(left units.DiskRates, pods []units.DiskRate) (split Split) 
 	return split
 }
 
-// For returns a pod's limits.
-func (s Split) For(pod Pod) units.DiskRates {
-	limit := s.share
-	if limit != (units.DiskRate{}) && pod.Terminating {
-		limit = limit.AtLeast(Floor)
-	} else if !loads(pod.Use) && !pod.Terminating {
-		limit = atMost(limit, podFloor)
-		s.fixed = units.DiskRates{Read: atMost(s.fixed.Read, podFloor), Write: atMost(s.fixed.Write, podFloor)}
+// For returns a pod's limits. One that has not loaded the disk gets none, and so costs nothing.
+func (s Split) For(pod Pod) (limits units.DiskRates) {
+	if !pod.Limited && !loads(pod.Use) {
+		return limits
 	}
-	limits := units.DiskRates{Read: limit, Write: limit}
-	if limit != (units.DiskRate{}) { // Each page may need a request of its own.
-		limits.Write = limit.AtLeast(units.DiskRate{Bytes: pod.Unwritten.Over(writtenWithin), Ops: units.Requests(pod.Unwritten / pageSize).Over(writtenWithin)})
+	if s.share == (units.DiskRate{}) {
+		return s.fixed
+	}
+	if limits.Read = s.share; pod.Terminating {
+		limits.Read = s.share.AtLeast(Floor)
+	}
+	if !pod.FreeToWrite { // Each page may need a request of its own.
+		limits.Write = limits.Read.AtLeast(units.DiskRate{Bytes: pod.Unwritten.Over(writtenWithin), Ops: units.Requests(pod.Unwritten / pageSize).Over(writtenWithin)})
 	}
 	return limits.Tighter(s.fixed)
-}
-
-// atMost lowers only the limits that there are.
-func atMost(limit, most units.DiskRate) units.DiskRate {
-	return units.DiskRate{Bytes: min(limit.Bytes, most.Bytes), Ops: min(limit.Ops, most.Ops)}
 }

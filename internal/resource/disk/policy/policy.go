@@ -84,17 +84,18 @@ func Decide(seen Observation, s State) State {
 	s.sinceCut += seen.Elapsed
 	s.learn(seen, use)
 	s.worst = max(s.worst, seen.Latency)
-	s.quiet = lasting(s.quiet, seen.Elapsed, seen.waitAt(s.worst) < leastWait && !seen.Capped)
 	s.unused = lasting(s.unused, seen.Elapsed, !busiest.Reaches(s.Share(seen.Pods).Times(0.5)))
 	if !seen.Capped {
 		s.safe = units.DiskRate{}
 	}
+	s.quiet = lasting(s.quiet, seen.Elapsed, seen.waitAt(s.worst) < leastWait && s.safe == units.DiskRate{})
 	slowdown := float64(seen.Latency) / float64(max(s.Usual, 1))
 	waiting := seen.Wait() >= leastWait && slowdown > cutAbove
 	loading := use.Reaches(Floor.Times(0.5))
 
 	switch s.harm.note(seen, s.Bounded(), waiting); {
-	case s.harm.undoing():
+	case s.harm.trial > 0:
+	case s.harm.ban > 0:
 		s.lift()
 	case seen.Suppress:
 		s.cut(stats.DiskSuppressed, use, 0)

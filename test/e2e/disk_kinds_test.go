@@ -1,0 +1,149 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+// syncsToo adds a job to fio's that syncs a small file, and so writes the journal from behind the pod's bound.
+var syncsToo = []string{"--name=small", "--filename=" + rig.DiskDir + "/small", "--size=16M", "--time_based", "--runtime=24h",
+	"--rw=write", "--bs=4k", "--fsync=1", "--thinktime=100ms", "--fallocate=none"}
+
+func diskIn(agent *rig.Agent, disk *rig.Disk) stats.DiskDevice {
+	for _, d := range agent.Status().Disk.Devices {
+		if d.Name == disk.Name {
+			return d
+		}
+	}
+	return stats.DiskDevice{}
+}
+
+// longestStop returns the longest time for which a pod asked nothing of any disk, within a span.
+func longestStop(r *rig.Rig, p *rig.Pod, span time.Duration) (longest time.Duration) {
+	var last string
+	for began, changed := time.Now(), time.Now(); time.Since(began) < span; time.Sleep(100 * time.Millisecond) {
+		counts, err := r.ReadFile(r.Ctx, p.Dir+"/io.stat")
+		if r.Must(err); string(counts) != last {
+			last, changed = string(counts), time.Now()
+		}
+		longest = max(longest, time.Since(changed))
+	}
+	return longest
+}
+
+// journalIsNotBlocked shows each stall with a limit set by hand, and then that the agent does not let it last.
+func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
+	const stall, span = 4 * time.Second, 25 * time.Second
+	cached := slices.Equal(writes, rig.CachedWrites)
+	return func(r *rig.Rig) {
+		disk := r.Format(r.SpareDisk(0), kind)
+		service := disk.Serve(rig.LogSync)
+		ask, err := r.Spawn(r.Ctx, "workload", "load", "-target", service.Object().Status.PodIP, "-rate", "30", "-for", "20m")
+		r.Must(err)
+		r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
+		writer := startFio(r, disk.Fio("writer", units.GiB*5/4, slices.Concat(writes, syncsToo)...))
+		r.Sh("echo 1 >$1/cpu.idle", writer.Dir)
+		plain := longestStop(r, service.Pod, span)
+
+		byHand := time.Duration(0)
+		if disk.SetWriteLimit(writer, 4*units.MiBPerSecond); cached || kind == rig.XFS {
+			r.Eventually("a limit stalls the service", func() error {
+				byHand = longestStop(r, service.Pod, 3*stall)
+				return rig.Want(byHand > max(2*plain, stall), "it stopped for %v, and for %v without a limit", byHand, plain)
+			})
+		}
+		disk.SetWriteLimit(writer, 0)
+		r.Sh("echo 0 >$1/cpu.idle; sync -f $2", writer.Dir, disk.Dir)
+
+		agent := r.Acting(rig.Launch{Config: rig.NoDelay})
+		longest := longestStop(r, service.Pod, 2*span)
+		r.Logf("the service's longest stop: %v with no limit, %v with one by hand, %v under the agent", plain, byHand, longest)
+		r.Must(rig.Want(longest < max(2*plain, stall), "the agent stalled the service"))
+		if cached {
+			r.Eventually("the agent says what it leaves alone", func() error {
+				d := diskIn(agent, disk)
+				return cmp.Or(rig.Want(d.BoundOps > 0 && d.Cached > 0, "it has %+v", d), disk.Limited(writer, func(l units.DiskRates) bool { return l.Write == units.DiskRate{} })())
+			})
+			agent.Stop(syscall.SIGTERM)
+			agent = r.Acting(rig.Launch{Config: rig.NoDelay + "\ndisk: {cachedWrites: true}"})
+			r.Logf("with disk.cachedWrites: %v", longestStop(r, service.Pod, 2*span))
+		}
+		if cached || kind == rig.XFS {
+			r.Eventually("the bound is undone", func() error { return rig.Want(agent.Metrics().Of("disk_undone_total") > 0, "it is not") })
+		}
+		noErrorsLogged(r, agent)
+	}
+}
+
+// cacheIsWrittenInTime stands for the runtime, which syncs the file system whenever it unmounts a container.
+func cacheIsWrittenInTime(r *rig.Rig) {
+	disk := r.Format(r.SpareDisk(0), rig.XFS)
+	r.Acting(rig.Launch{Config: "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 50%}\ndisk: {cachedWrites: true}"})
+	writer := startFio(r, disk.Fio("writer", units.GiB*5/4, rig.CachedWrites...))
+	var unwritten units.Bytes
+	r.Eventually("the writer is bounded, with a minute's worth of the floor in the cache", func() error {
+		unwritten = r.MemoryStat(writer.Dir, "dirty", "file_dirty") + r.MemoryStat(writer.Dir, "writeback", "file_writeback")
+		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(unwritten > 60*4*units.MiB, "it has %v", unwritten))
+	})
+	r.Sh(`timeout -s KILL 50 sync -f "$1"`, disk.Dir)
+}
+
+// disksOfEveryShape puts a writer and a service on two mappings of one partition, and another writer on a disk of its own.
+func disksOfEveryShape(r *rig.Rig) {
+	first, second := r.SpareDisk(0), r.SpareDisk(1)
+	r.Sh(`modprobe dm_mod; echo , | sfdisk -q "$1"`, first)
+	r.Cleanup(func() {
+		r.Sh(`dmsetup remove_all --deferred; sleep 1; wipefs -qaf "$1"; blockdev --rereadpt "$1" || :`, first)
+	})
+	var volumes []*rig.Disk
+	for i, name := range []string{"service", "batch"} {
+		const sectors = 1 << 20
+		r.Sh(`dmsetup create --noudevsync "$1" --table "$2"; dmsetup mknodes`, name, fmt.Sprintf("0 %d linear %s1 %d", sectors, first, i*sectors))
+		volumes = append(volumes, r.Format("/dev/mapper/"+name, rig.Ext4))
+	}
+	below, apart := r.DiskOf(first), r.Format(second, rig.Ext4)
+	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
+	writer := startFio(r, volumes[1].Fio("writer", fioFile, rig.DirectWrites...))
+	other := startFio(r, apart.Fio("other", fioFile, rig.DirectWrites...))
+	free := r.Throughout("the writer on the other disk has no limit", apart.Limited(other, rig.NoLimits))
+	service := volumes[0].Serve(rig.LogSync)
+	r.Eventually("the writer is bounded on the disk below, and the service is well", func() error {
+		latency := latencyOf(r, service, 10*time.Second)
+		return rig.Want(latency.Lost == 0 && latency.P50 < 100*time.Millisecond, "it has %+v", latency)
+	})
+	free()
+	stop := keepAsking(r, service)
+	r.Eventually("each disk is reported, and no request is counted twice", func() error {
+		report := agent.Status().Disk
+		var names []string
+		var writes units.IOPS
+		for _, d := range report.Devices {
+			if names = append(names, d.Name); !strings.HasPrefix(d.Name, "dm-") {
+				writes += d.BEOps
+			}
+		}
+		return cmp.Or(below.Limited(writer, rig.WritesBounded)(), rig.Want(report.Use.BEWrites+report.Use.BEReads == writes &&
+			slices.Contains(names, below.Name) && slices.Contains(names, apart.Name) && slices.Contains(names, volumes[1].Name), "it has %+v", report))
+	})
+	stop()
+
+	setNodeMode(r, "suppress")
+	r.Eventually("the other writer is bounded", apart.Limited(other, rig.WritesBounded))
+	device := strings.TrimSpace(r.Sh(`basename $(readlink -f /sys/block/$1/device)`, apart.Name))
+	r.Sh(`echo $1 >/sys/bus/virtio/drivers/virtio_blk/unbind`, device)
+	r.Cleanup(func() { r.Sh(`echo $1 >/sys/bus/virtio/drivers/virtio_blk/bind`, device) })
+	r.Eventually("the disk that has gone is forgotten, and the other is still bounded", func() error {
+		report := agent.Status().Disk
+		return cmp.Or(below.Limited(writer, rig.WritesBounded)(), rig.Want(diskIn(agent, apart).Name == "" && report.Problem == "" && report.Limited == 1, "it has %+v", report))
+	})
+	setNodeMode(r, "")
+	noErrorsLogged(r, agent)
+}
