@@ -127,3 +127,14 @@ func TestNamespacePatternsAreTakenWhereTheyAreSafe(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDisksKeysAreJudgedAlike(t *testing.T) {
+	var configs []string
+	for _, value := range []string{"9", "10", "auto", `"3000"`, "1.5", "3000000", "100000000", "100000001"} {
+		configs = append(configs, setting("disk.maxReadIOPS", value))
+	}
+	for _, value := range []string{`"8:0"`, `""`, "/dev/nvme0n1", "dm-0", "/dev/mapper/data"} {
+		configs = append(configs, setting("disk.device", value))
+	}
+	judgedAlike(t, configs...)
+}

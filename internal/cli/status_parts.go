@@ -56,7 +56,8 @@ func describeDisk(d stats.DiskDevice, observing bool) string {
 	return list(
 		fmt.Sprintf("%s: HP %v, BE %v", d.Name, units.DiskRate{Bytes: d.HPRead + d.HPWrite, Ops: d.HPOps}, units.DiskRate{Bytes: d.BERead + d.BEWrite, Ops: d.BEOps}),
 		when(d.Latency > 0, "latency "+d.Latency.Round(precision).String()+when(d.Usual > 0, " (usually "+d.Usual.Round(precision).String()+")")),
-		when(d.BoundOps > 0, fmt.Sprintf("%sbound %v", when(observing, "would "), units.DiskRate{Bytes: d.BoundBytes, Ops: d.BoundOps})),
-		when(d.BoundOps > 0 && d.Cached > 0, "but not the "+d.Cached.String()+" written through the cache"),
+		when(d.BoundOps > 0, fmt.Sprintf("%sbound %v", when(observing || d.Spared, "would "), units.DiskRate{Bytes: d.BoundBytes, Ops: d.BoundOps})),
+		when(d.Spared, "no bound without disk.removableDisks on this kernel"),
+		when(d.BoundOps > 0 && d.Cached > 0 && !d.Spared, "but not the "+d.Cached.String()+" written through the cache"),
 		when(d.Banned > 0, "no bound for "+d.Banned.Round(time.Second).String()+": the last one made services wait longer"))
 }

@@ -44,6 +44,13 @@ func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
 			Confined: 2, Kills: 1, Victims: []stats.Victim{{Namespace: "ci", Name: "job", Held: 1 << 30}}, Pinned: []stats.Victim{{Namespace: "ci", Name: "vm", Held: 1 << 29}},
 			LastKills: []stats.Kill{{Victim: stats.Victim{Namespace: "ci", Name: "vm", Held: 1 << 30}, Time: now.Add(-time.Minute), Why: "it was short"}},
 		},
+		Disk: &stats.Disk{
+			Use: &stats.DiskUse{}, HeldBack: []stats.DiskPod{{Namespace: "ci", Name: "job", Device: "sda", Use: units.DiskRate{Bytes: 8 << 20, Ops: 8}, Cause: stats.DiskWaited}},
+			Devices: []stats.DiskDevice{
+				{Name: "sda", HPRead: 1 << 20, HPOps: 300, BEWrite: 28 << 20, BEOps: 28, Latency: time.Millisecond, Usual: time.Millisecond / 2, BoundBytes: 8 << 20, BoundOps: 200, Cached: 20 << 20},
+				{Name: "sdb", Banned: time.Minute},
+			},
+		},
 		Config: stats.Config{Reloads: 2, Refused: "line 3: no such key"},
 		CPU: stats.CPU{
 			Action: stats.Shrink, Reason: "slack is short", Budget: 200, Pool: 4000, Target: 97,
@@ -62,6 +69,9 @@ Budget:    200m of 4000m (shrink_be: slack is short)
 Memory:    headroom 1500Mi of 16.0Gi, target 2048Mi (HP 12.0Gi, BE 2048Mi), short by 548Mi, confined pods: 2, kills: 1
 Next:      ci/job would go first, and holds 1024Mi
 Killed:    ci/vm, which held 1024Mi, 1m0s ago: it was short
+Disk:      sda: HP 1Mi/s and 300 IOPS, BE 28Mi/s and 28 IOPS, latency 1ms (usually 500µs), bound 8Mi/s and 200 IOPS, but not the 20Mi/s written through the cache
+Disk:      sdb: HP 0Mi/s and 0 IOPS, BE 0Mi/s and 0 IOPS, no bound for 1m0s: the last one made services wait longer
+Bounded:   ci/job is held to about 8Mi/s and 8 IOPS on the disk sda, because services waited for that disk
 Feedback:  slo of a/web: slack -0.05, latency 21ms, target missed, rung shrink, budget capped at 200m
 Sources:   1 ok, 0 waiting for samples, 1 failing
 SLO:       a/web: latency 21ms, target 20ms, slack -0.05

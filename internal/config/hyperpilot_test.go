@@ -39,8 +39,9 @@ feedback: {growthRatio: 0.25, shrinkRatio: 2, growAbove: 0.45, shrinkBelow: 0.15
 }
 
 func TestOneWarningListsTheKeysWithoutEffect(t *testing.T) {
-	want := []string{"these keys of Hyperpilot's be-controller have no effect: ctlloc, mode, write_metrics, blkio_controller, " +
-		"net_controller, quota_controller.min_shares, quota_controller.write_metrics"}
+	want := []string{"these keys of Hyperpilot's be-controller have no effect: ctlloc, mode, write_metrics, " +
+		"net_controller, quota_controller.min_shares, quota_controller.write_metrics",
+		"an agent ignores blkio_controller: to adopt it, put the section disk that `gleaner config check` prints in its place"}
 	if got := parse(t, hyperpilotFile).Warnings; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -34,6 +34,10 @@ func judgeDisks(status *stats.Status, f *findings) {
 		if disk.Banned > 0 {
 			f.add(Warning, "a bound on BE pods made services wait longer, and is undone", stats.DiskUndoneFix+see)
 			return
+		} else if disk.BoundOps > 0 && disk.Spared {
+			f.add(Warning, "services have waited for a disk that gets no bound, because Linux 6.1 hangs if a disk is removed under one",
+				"use another kernel, or set disk.removableDisks if no disk is ever detached in use"+see)
+			return
 		} else if disk.BoundOps > 0 && disk.Cached > 0 {
 			f.add(Warning, "services have waited for a disk that BE pods write to through the cache, which is not bounded",
 				"have those pods write directly or to a disk of their own, or weigh disk.cachedWrites"+see)

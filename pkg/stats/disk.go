@@ -93,6 +93,7 @@ type DiskDevice struct {
 	BoundBytes units.Throughput `json:"boundBytesPerSecond,omitempty" influx:"disk.bound_bytes" metric:"disk_bound_bytes_per_second{device=.Name}" if:"BoundBytes" help:"What BE pods may read a second, and write. Only with a bound."`
 	BoundOps   units.IOPS       `json:"boundIOPS,omitempty" influx:"disk.bound_iops" metric:"disk_bound_iops{device=.Name}" if:"BoundOps" help:"The same in requests."`
 	Cached     units.Throughput `json:"cachedBytesPerSecond,omitempty" influx:"disk.be_cached_bytes" help:"The part of be_write_bytes that no bound applies to, since it went through the cache."`
+	Spared     bool             `json:"spared,omitempty" influx:"disk.spared" help:"1 if the bound is not applied, because this kernel would hang if the disk were removed under it."`
 	// Banned is for how long there will be no bound, because one did harm.
 	Banned time.Duration `json:"bannedNanoseconds,omitempty"`
 }

@@ -98,7 +98,7 @@ func diskTurn(r *rig.Rig, disk *rig.Disk, service rig.DiskService, spec rig.Spec
 	writer.Signal("STOP")
 	r.Sh(`sync -f "$1"`, disk.Dir)
 	if config != nil {
-		agent := r.Acting(rig.Launch{Config: *config})
+		agent := r.Acting(rig.Launch{Config: rig.SpareDisks + *config})
 		writer.AwaitHeld()
 		defer agent.Stop(syscall.SIGTERM)
 	}

@@ -49,12 +49,17 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 		ask, err := r.Spawn(r.Ctx, "workload", "load", "-target", service.Object().Status.PodIP, "-rate", "30", "-for", "20m")
 		r.Must(err)
 		r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
-		writer := startFio(r, disk.Fio("writer", units.GiB*5/4, slices.Concat(writes, syncsToo)...))
+		options := slices.Concat(writes, syncsToo)
+		if cached && kind == rig.Ext4 { // There it takes no more than the writes.
+			options = writes
+		}
+		writer := startFio(r, disk.Fio("writer", units.GiB*5/4, options...))
 		r.Sh("echo 1 >$1/cpu.idle", writer.Dir)
 		plain := longestStop(r, service.Pod, span)
 
 		byHand := time.Duration(0)
-		if disk.SetWriteLimit(writer, 4*units.MiBPerSecond); cached || kind == rig.XFS {
+		limit := map[bool]units.Throughput{false: 4 * units.MiBPerSecond, true: 50 * units.MiBPerSecond}[cached] // About what the agent would set.
+		if disk.SetWriteLimit(writer, limit); cached || kind == rig.XFS {
 			r.Eventually("a limit stalls the service", func() error {
 				byHand = longestStop(r, service.Pod, 3*stall)
 				return rig.Want(byHand > max(2*plain, stall), "it stopped for %v, and for %v without a limit", byHand, plain)
@@ -63,7 +68,7 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 		disk.SetWriteLimit(writer, 0)
 		r.Sh("echo 0 >$1/cpu.idle; sync -f $2", writer.Dir, disk.Dir)
 
-		agent := r.Acting(rig.Launch{Config: rig.NoDelay})
+		agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
 		longest := longestStop(r, service.Pod, 2*span)
 		r.Logf("the service's longest stop: %v with no limit, %v with one by hand, %v under the agent", plain, byHand, longest)
 		r.Must(rig.Want(longest < max(2*plain, stall), "the agent stalled the service"))
@@ -73,7 +78,7 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 				return cmp.Or(rig.Want(d.BoundOps > 0 && d.Cached > 0, "it has %+v", d), disk.Limited(writer, func(l units.DiskRates) bool { return l.Write == units.DiskRate{} })())
 			})
 			agent.Stop(syscall.SIGTERM)
-			agent = r.Acting(rig.Launch{Config: rig.NoDelay + "\ndisk: {cachedWrites: true}"})
+			agent = r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay + "\ndisk: {cachedWrites: true}"})
 			r.Logf("with disk.cachedWrites: %v", longestStop(r, service.Pod, 2*span))
 		}
 		if cached || kind == rig.XFS {
@@ -86,7 +91,7 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 // cacheIsWrittenInTime stands for the runtime, which syncs the file system whenever it unmounts a container.
 func cacheIsWrittenInTime(r *rig.Rig) {
 	disk := r.Format(r.SpareDisk(0), rig.XFS)
-	r.Acting(rig.Launch{Config: "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 50%}\ndisk: {cachedWrites: true}"})
+	r.Acting(rig.Launch{Config: rig.SpareDisks + "mode: suppress\nmemory: {protect: false}\ncpu: {admissionDelay: 0s, minQuota: 50%}\ndisk: {cachedWrites: true}"})
 	writer := startFio(r, disk.Fio("writer", units.GiB*5/4, rig.CachedWrites...))
 	var unwritten units.Bytes
 	r.Eventually("the writer is bounded, with a minute's worth of the floor in the cache", func() error {
@@ -110,7 +115,7 @@ func disksOfEveryShape(r *rig.Rig) {
 		volumes = append(volumes, r.Format("/dev/mapper/"+name, rig.Ext4))
 	}
 	below, apart := r.DiskOf(first), r.Format(second, rig.Ext4)
-	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
+	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
 	writer := startFio(r, volumes[1].Fio("writer", fioFile, rig.DirectWrites...))
 	other := startFio(r, apart.Fio("other", fioFile, rig.DirectWrites...))
 	free := r.Throughout("the writer on the other disk has no limit", apart.Limited(other, rig.NoLimits))
@@ -137,13 +142,27 @@ func disksOfEveryShape(r *rig.Rig) {
 
 	setNodeMode(r, "suppress")
 	r.Eventually("the other writer is bounded", apart.Limited(other, rig.WritesBounded))
-	device := strings.TrimSpace(r.Sh(`basename $(readlink -f /sys/block/$1/device)`, apart.Name))
-	r.Sh(`echo $1 >/sys/bus/virtio/drivers/virtio_blk/unbind`, device)
-	r.Cleanup(func() { r.Sh(`echo $1 >/sys/bus/virtio/drivers/virtio_blk/bind`, device) })
+	other.Signal("STOP") // This kernel would hang if any request were still held back.
+	r.Eventually("its requests have ended", func() error { return rig.Want(apart.Speed(3*time.Second) == 0, "they go on") })
+	apart.Pull()
 	r.Eventually("the disk that has gone is forgotten, and the other is still bounded", func() error {
 		report := agent.Status().Disk
 		return cmp.Or(below.Limited(writer, rig.WritesBounded)(), rig.Want(diskIn(agent, apart).Name == "" && report.Problem == "" && report.Limited == 1, "it has %+v", report))
 	})
 	setNodeMode(r, "")
+	noErrorsLogged(r, agent)
+}
+
+// diskIsPulledInUse would hang the guest's kernel under a bound.
+func diskIsPulledInUse(r *rig.Rig) {
+	spare, own := r.Format(r.SpareDisk(1), rig.Ext4), r.OwnDisk()
+	agent := r.Acting(rig.Launch{Config: "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 25%}"})
+	onSpare, onOwn := startFio(r, spare.Fio("spare", fioFile, rig.DirectWrites...)), startFio(r, own.Fio("own", fioFile, rig.DirectWrites...))
+	r.Eventually("only the node's own disk is bounded", func() error {
+		d := diskIn(agent, spare)
+		return cmp.Or(own.Limited(onOwn, rig.WritesBounded)(), rig.Want(d.Spared && d.BoundOps > 0, "it has %+v", d), spare.Limited(onSpare, rig.NoLimits)())
+	})
+	spare.Pull()
+	r.Eventually("the disk is forgotten", func() error { return rig.Want(diskIn(agent, spare).Name == "", "it is not") })
 	noErrorsLogged(r, agent)
 }

@@ -46,7 +46,7 @@ func serviceKeepsItsDisk(r *rig.Rig) {
 		return rig.Want(beside.P50 > harm*alone, "it has %+v, and alone a median of %v", beside, alone)
 	})
 
-	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
+	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
 	untouched := r.Throughout("the service has no limit", disk.Limited(service.Pod, rig.NoLimits))
 	r.Eventually("the service is protected from a writer that goes on", func() error {
 		before := disk.Moved()
@@ -68,7 +68,7 @@ func diskLimitsAreGivenBack(r *rig.Rig) {
 	bounded := disk.Limited(writer, func(l units.DiskRates) bool { return l.Write == units.DiskRate{Bytes: floor, Ops: 100} })
 	free := disk.Limited(writer, func(l units.DiskRates) bool { return l == units.DiskRates{Write: units.DiskRate{Bytes: own}} })
 	var agent *rig.Agent
-	start := func() { agent = r.Acting(rig.Launch{Config: "mode: suppress\n" + rig.NoDelay}) }
+	start := func() { agent = r.Acting(rig.Launch{Config: "mode: suppress\n" + rig.SpareDisks + rig.NoDelay}) }
 	step := func(what string, do, undo func()) {
 		r.Helper()
 		r.Eventually("the writer is at the floor before "+what, bounded)
@@ -148,7 +148,7 @@ func missedSLOBoundsTheDisk(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Config: rig.NoDelay + "\nslo: {namespaces: [default]}"})
 	awaitFeedback(r, agent, "the service has slack", func(f stats.Feedback) bool { return f.Rung == stats.Growing })
 	r.Must(disk.Limited(writer, rig.NoLimits)())
-	service.Delay(target)
+	service.Delay(3 * target)
 	r.Eventually("the writer is bounded for the SLO", func() error {
 		disks := agent.Status().Disk.Devices
 		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(len(disks) == 1 && disks[0].Cause == stats.DiskSLO, "the disks are %+v", disks))
@@ -157,9 +157,9 @@ func missedSLOBoundsTheDisk(r *rig.Rig) {
 	r.Within(3*time.Minute, "the bound is lifted", disk.Limited(writer, rig.NoLimits))
 }
 
-// diskIsExplained goes through the DaemonSet, whose pod has no privilege and its own /proc and /sys.
+// diskIsExplained goes through the DaemonSet with its defaults, whose pod has no privilege and its own /proc and /sys.
 func diskIsExplained(r *rig.Rig) {
-	disk := r.Disk()
+	disk := r.OwnDisk()
 	r.Deploy()
 	writer := startFio(r, disk.Fio("writer", fioFile, rig.DirectWrites...))
 	stop := keepAsking(r, disk.Serve(rig.RandomRead))

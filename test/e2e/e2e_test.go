@@ -110,6 +110,7 @@ var scenarios = []scenario{
 	{name: "disk: XFS's journal and cached writes", run: journalIsNotBlocked(rig.XFS, rig.CachedWrites), slow: virtual, process: true},
 	{name: "disk: the cache is written in time", run: cacheIsWrittenInTime, slow: virtual, process: true},
 	{name: "disk: every shape", run: disksOfEveryShape, slow: virtual, process: true},
+	{name: "disk: pulled in use", run: diskIsPulledInUse, slow: virtual, process: true},
 	{name: "disk: owners and operators are told", run: diskIsExplained, slow: namespace | virtual},
 	{name: "memory: every growth", run: everyGrowth, slow: namespace | virtual},
 	{name: "memory: the whole machine", run: wholeMachine, slow: virtual},

@@ -39,16 +39,25 @@ func (r *Rig) Disk() *Disk {
 	if r.Kind == node.Virtual {
 		return r.Format(r.SpareDisk(0), Ext4)
 	}
-	r.Sh(`mkdir -p "$1"`, node.ScratchDir)
-	r.Cleanup(r.ClearDisk)
-	return r.diskAt(node.ScratchDir)
+	return r.OwnDisk()
+}
+
+// SpareDisks is a config with which the agent bounds a virtual node's spare disks too. It changes nothing on other kernels.
+const SpareDisks = "disk.removableDisks: true\n"
+
+// OwnDisk returns the disk that the node runs from. On a virtual node that is as fast as the emulation.
+func (r *Rig) OwnDisk() *Disk {
+	r.Helper()
+	dir := map[node.Kind]string{node.Namespace: node.ScratchDir, node.Virtual: "/var/scratch"}[r.Kind]
+	r.Sh(`mkdir -p "$1"`, dir)
+	r.Cleanup(func() { r.Sh(`rm -f "$1"/*`, dir) })
+	return r.diskAt(dir)
 }
 
 // SpareDisk returns the path of one of a virtual node's two spare disks.
 func (r *Rig) SpareDisk(index int) string {
 	r.Helper()
-	r.Sh("modprobe virtio_blk")
-	return fmt.Sprintf("/dev/vd%c", 'a'+index)
+	return "/dev/" + strings.Fields(r.Sh("modprobe virtio_blk; ls /sys/bus/virtio/drivers/virtio_blk/virtio*/block | grep ^vd"))[index]
 }
 
 // Format makes a file system on a spare disk, or on what was made of one, and mounts it until the test ends.
@@ -212,4 +221,12 @@ func (d *Disk) Speed(span time.Duration) units.Throughput {
 	before, began := d.Moved(), time.Now()
 	time.Sleep(span)
 	return (d.Moved() - before).Over(time.Since(began))
+}
+
+// Pull removes a spare disk from the running node, until the test ends.
+func (d *Disk) Pull() {
+	d.r.Helper()
+	device := strings.TrimSpace(d.r.Sh(`basename $(readlink -f /sys/block/$1/device)`, d.Name))
+	d.r.Sh(`echo $1 >/sys/bus/virtio/drivers/virtio_blk/unbind`, device)
+	d.r.Cleanup(func() { d.r.Sh(`echo $1 >/sys/bus/virtio/drivers/virtio_blk/bind`, device) })
 }

@@ -131,10 +131,19 @@ func (ds *devices) note(line []byte) *device {
 
 func (ds *devices) describe(number cgroups.Device, name string) *device {
 	d := &device{number: number, name: name, sysDir: filepath.Join(ds.options.SysMount, "dev/block", string(number))}
-	_, err := os.Stat(filepath.Join(d.sysDir, "partition"))
-	slaves, _ := os.ReadDir(filepath.Join(d.sysDir, "slaves")) // A partition has no such folder.
-	d.whole, d.stacked = err != nil, len(slaves) > 0
+	d.whole, d.stacked = !isPartition(d.sysDir), len(slavesOf(d.sysDir)) > 0
 	return d
+}
+
+func isPartition(sysDir string) bool {
+	_, err := os.Stat(filepath.Join(sysDir, "partition"))
+	return err == nil
+}
+
+// slavesOf returns the folders of the devices that one passes its requests on to.
+func slavesOf(sysDir string) []string {
+	slaves, _ := filepath.Glob(filepath.Join(sysDir, "slaves", "*")) // No device's name makes a bad pattern.
+	return slaves
 }
 
 func (d *device) isNamed(text string) bool {

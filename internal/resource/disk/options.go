@@ -7,6 +7,8 @@ type Settings struct {
 	Protect bool
 	// CachedWrites extends the bound to pods that write through the cache, where it can stall a journal for seconds.
 	CachedWrites bool
+	// RemovableDisks extends it to the disks whose removal would then hang Linux 6.1.
+	RemovableDisks bool
 	// Maximum holds on Device, which is a disk's name or number, or without one on every disk.
 	Maximum policy.Maximum
 	Device  string

@@ -42,6 +42,8 @@ type part struct {
 	be, active map[*pod]bool
 	devices    devices
 	kubepods   *cgroups.Group
+	// own is nil, unless only these disks are safe to bound.
+	own map[cgroups.Device]bool
 	// counted is the last reading of kubepods, or nil before the first.
 	counted map[cgroups.Device]cgroups.DiskUse
 	looked  time.Time
@@ -69,6 +71,9 @@ func (o Options) Open(node resource.Node) (resource.Part, error) {
 			p := d.add(source)
 			p.record, d.be[p] = record, true
 		}
+	}
+	if o.hangsOnRemoval(node.Cgroups) {
+		d.own = o.ownDisks()
 	}
 	d.timer = node.NewTimer(d.glance)
 	return d, nil
@@ -236,12 +241,15 @@ func (d *part) enter(disk *device, state policy.State) {
 		d.undone++
 		d.Log.Warn("a bound on BE pods made HP pods wait longer, and is undone", "disk", disk.name, "for", state.Banned())
 	}
-	disk.state, disk.split = state, state.Split(disk.left, disk.seen.Pods)
+	if disk.state = state; d.spares(disk) {
+		state = policy.State{}
+	}
+	disk.split = state.Split(disk.left, disk.seen.Pods)
 }
 
 // watches is false of a bound that is not applied, and so can do no harm.
 func (d *part) watches(disk *device) bool {
-	return disk.state.Watching() && (d.Holder.Holding() && disk.prepared || !disk.state.Bounded())
+	return disk.state.Watching() && (d.Holder.Holding() && disk.prepared && !d.spares(disk) || !disk.state.Bounded())
 }
 
 // watch sets the time of the next glance, if any disk needs one.

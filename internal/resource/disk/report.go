@@ -23,10 +23,14 @@ func (d *part) report() *stats.Disk {
 		// A request to a stacked device is counted again below it.
 		if disk.isNamed(d.settings.Device) || d.settings.Device == "" && !disk.stacked {
 			hp, be = hp.Plus(disk.hp), be.Plus(disk.be)
-			limits = limits.Plus(disk.left.Tighter(units.DiskRates{Read: disk.state.Bound, Write: disk.state.Bound}))
+			if bound := disk.state.Bound; d.spares(disk) {
+				limits = limits.Plus(disk.left)
+			} else {
+				limits = limits.Plus(disk.left.Tighter(units.DiskRates{Read: bound, Write: bound}))
+			}
 		}
 		if d.looked.Sub(disk.used) < inUseFor || disk.state.Bounded() {
-			r.Devices = append(r.Devices, disk.describe())
+			r.Devices = append(r.Devices, disk.describe(d.spares(disk)))
 		}
 	}
 	r.Use = stats.NewDiskUse(hp, be, limits)
@@ -43,12 +47,12 @@ func (d *part) report() *stats.Disk {
 	return r
 }
 
-func (d *device) describe() stats.DiskDevice {
+func (d *device) describe(spared bool) stats.DiskDevice {
 	return stats.DiskDevice{
 		Name: d.name, Number: string(d.number), Action: d.state.Action, Cause: d.state.Cause, Banned: d.state.Banned(),
 		HPRead: d.hp.Read.Bytes, HPWrite: d.hp.Write.Bytes, BERead: d.be.Read.Bytes, BEWrite: d.be.Write.Bytes, HPOps: d.hp.Both().Ops, BEOps: d.be.Both().Ops,
 		Latency: d.seen.Latency, Usual: d.state.Usual, Wait: d.seen.Wait(),
-		Cached: d.cached, BoundBytes: d.state.Bound.Bytes, BoundOps: d.state.Bound.Ops,
+		Cached: d.cached, Spared: spared, BoundBytes: d.state.Bound.Bytes, BoundOps: d.state.Bound.Ops,
 	}
 }
 

@@ -18,7 +18,7 @@ type diskSubjects struct {
 func (s *soak) setUpDisk() {
 	s.Must(s.LoadFio(s.Ctx))
 	d := &s.disks
-	d.disk, d.be = s.Disk(), true
+	d.disk, d.be = s.OwnDisk(), true
 	d.writer, d.service = s.Start(d.disk.Fio("writer", 64*units.MiB, "--rw=write", "--bs=1M", "--direct=1", "--rate=8M")), d.disk.Serve(rig.LogSync)
 }
 

@@ -52,6 +52,8 @@ func (h *harm) note(seen Observation, bounded, diskIsSlow bool) {
 	case h.trial > 0, h.silence > 0, bounded && writes == 0:
 	case seen.waitAt(time.Second) == 0: // Nobody waits for what the kernel writes back, and that comes in bursts.
 		h.writes = 0
+	case writes > 0 && seen.Wait() >= 100: // They would write more if they could, and so have no pause.
+		h.writes = max(writes, units.Requests(2*missing).Over(leastSilence))
 	default:
 		h.writes = writes
 	}

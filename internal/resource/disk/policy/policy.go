@@ -68,8 +68,10 @@ type State struct {
 	worst                   time.Duration
 	sinceCut, quiet, unused time.Duration
 	// safe is the most that the bound grows to after a missed SLO, until the services have recovered.
-	safe units.DiskRate
-	harm harm
+	// missing is set while one lacks slack.
+	safe    units.DiskRate
+	missing bool
+	harm    harm
 }
 
 // Bounded reports whether there is a bound.
@@ -100,7 +102,9 @@ func Decide(seen Observation, s State) State {
 	case seen.Suppress:
 		s.cut(stats.DiskSuppressed, use, 0)
 	case loading && seen.Rung.Below(stats.Holding):
-		s.safe = s.safe.Tighter(use.Times(0.5).AtLeast(Floor))
+		if !s.missing {
+			s.safe = s.safe.Tighter(use.Times(0.5).AtLeast(Floor))
+		}
 		s.cut(stats.DiskSLO, use, map[stats.Rung]float64{stats.Shrinking: 0.5}[seen.Rung])
 	case loading && waiting:
 		s.cut(stats.DiskWaited, use, min(growBelow/slowdown, 0.5))
@@ -113,6 +117,7 @@ func Decide(seen Observation, s State) State {
 	default:
 		s.grow(step)
 	}
+	s.missing = s.Cause == stats.DiskSLO && seen.Rung.Below(stats.Holding)
 	return s
 }
 

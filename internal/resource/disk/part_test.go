@@ -1,0 +1,244 @@
+package disk
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gleaner.dev/gleaner/internal/inventory"
+	"gleaner.dev/gleaner/internal/resource/disk/policy"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+const floor = 4 * units.MiBPerSecond
+
+func boundedNode(t *testing.T) *fakeNode {
+	n := newNode(t)
+	n.start()
+	n.tick()
+	n.wantWrites("batch", floor, "the service waits")
+	return n
+}
+
+func TestOnlyBEPodsThatLoadTheDiskAreLimited(t *testing.T) {
+	n := newNode(t)
+	n.add("asleep", podtracker.BE, 0)
+	n.count(1000)
+	n.took = math.MaxUint32 - 5 // It is about to wrap.
+	n.count(0)
+	n.start()
+	report := n.tick()
+	want := stats.DiskUse{Writes: 800, HPWrites: 300, BEWrites: 500, ReadLimit: 100, WriteLimit: 100}
+	if *report.Use != want || report.Limited != 1 || len(report.Devices) != 1 || report.Devices[0].Latency != n.latency || len(report.HeldBack) != 1 {
+		t.Errorf("got %+v and %+v", report, report.Use)
+	}
+	n.wantWrites("service", 0, "it is HP")
+	n.wantWrites("asleep", 0, "it uses no disk")
+	n.rates["asleep"] = 9
+	n.tick()
+	n.wantWrites("asleep", floor/2, "it has woken")
+	n.wantWrites("batch", floor/2, "it shares")
+}
+
+func TestLimitsAreGivenBack(t *testing.T) {
+	batch := func(n *fakeNode) (found *inventory.Pod) {
+		for source := range n.part.pods {
+			if source.ID == "batch" {
+				found = source
+			}
+		}
+		return found
+	}
+	restore := func(n *fakeNode) {
+		n.open()
+		n.part.Holder.Advance(true)
+		n.part.Audit(n.now)
+		if left, _ := n.part.Release(n.now); left != nil {
+			t.Error(left)
+		}
+	}
+	loseCopy := func(n *fakeNode) {
+		_ = unix.Removexattr(filepath.Join(n.root, "kubepods/podbatch"), "user.gleaner.ledger.disk") // The file system may keep none.
+	}
+	for name, cause := range map[string]func(*fakeNode){
+		"a label":      func(n *fakeNode) { n.specs["batch"].Class = podtracker.HP; n.part.Sync(n.list(), n.now) },
+		"a kill":       func(n *fakeNode) { n.part.Sync(n.pods.SetDying(batch(n), true), n.now) },
+		"observe mode": func(n *fakeNode) { n.observe = true; n.tick() },
+		"the config":   func(n *fakeNode) { n.settings.Protect = false; n.tick() },
+		"an exit":      func(n *fakeNode) { n.part.Stop(n.now) },
+		"a successor":  func(n *fakeNode) { n.settings.Protect = false; n.start() },
+		"a restore":    restore,
+		"a lost ledger": func(n *fakeNode) {
+			loseCopy(n)
+			n.must(os.RemoveAll(filepath.Join(n.root, "state/disk")))
+			restore(n)
+		},
+		"a damaged ledger": func(n *fakeNode) { loseCopy(n); n.write("state/disk/pod-batch.json", "{"); n.start() },
+		"no counters": func(n *fakeNode) {
+			n.part.kubepods.Close()
+			n.count(1)
+			n.must(os.Remove(filepath.Join(n.root, "kubepods/io.stat")))
+			if n.part.look(n.now.Add(time.Second)); !strings.Contains(n.part.report().Problem, "cannot be measured") {
+				t.Error(n.part.report())
+			}
+		},
+	} {
+		n := boundedNode(t)
+		cause(n)
+		n.wantNoTrace(name)
+	}
+}
+
+func TestALimitOfThePodsOwnIsNeverRaised(t *testing.T) {
+	n := newNode(t)
+	n.write("kubepods/podbatch/io.max", "999:0 rbps=max wbps=1048576 riops=5000 wiops=max\n")
+	own := units.DiskRates{Read: units.DiskRate{Ops: 5000}, Write: units.DiskRate{Bytes: units.MiBPerSecond}}
+	n.start()
+	if n.tick(); n.limits("batch").Write != (units.DiskRate{Bytes: own.Write.Bytes, Ops: 100}) || n.limits("batch").Read.Ops != 100 {
+		t.Errorf("got %+v", n.limits("batch"))
+	}
+	if n.start(); n.limits("batch") != own {
+		t.Errorf("after a crash it has %+v", n.limits("batch"))
+	}
+}
+
+func TestNothingIsLimitedThatCannotBeRecorded(t *testing.T) {
+	n := newNode(t)
+	n.start()
+	n.write("state/disk", "a file in the folder's place")
+	if report := n.tick(); !strings.Contains(report.Problem, "ns/batch cannot be bounded") {
+		t.Errorf("got %+v", report)
+	}
+	n.wantWrites("batch", 0, "there is no ledger")
+	n.must(os.Remove(filepath.Join(n.root, "state/disk")))
+	n.tick()
+	n.wantWrites("batch", floor, "the ledger is back")
+}
+
+func TestAnObserverWritesNothingAndSaysWhatItWould(t *testing.T) {
+	n := newNode(t)
+	n.observe = true
+	n.start()
+	report := n.tick()
+	n.wantNoTrace("it observes")
+	if prepared, _ := os.ReadFile(filepath.Join(n.root, "kubepods/io.max")); len(prepared) > 0 || report.Devices[0].BoundBytes != floor {
+		t.Errorf("it wrote %q, and says %+v", prepared, report)
+	}
+}
+
+func TestCachedWritesAreBoundedOnlyOnRequest(t *testing.T) {
+	n := boundedNode(t)
+	unwritten := func(amount units.Bytes) {
+		n.write("kubepods/podbatch/memory.stat", fmt.Sprintf("file_dirty %d\nfile_writeback %[1]d\n", amount/2))
+	}
+	for _, amount := range []units.Bytes{500 * units.MiB, 0} {
+		unwritten(amount)
+		if report := n.tick(); report.Devices[0].Cached != 500*units.MiBPerSecond || n.limits("batch").Read.Ops != 100 {
+			t.Errorf("got %+v, with %+v", report, n.limits("batch"))
+		}
+		n.wantWrites("batch", 0, "it writes through the cache")
+	}
+	n.settings.CachedWrites = true
+	unwritten(500 * units.MiB)
+	n.tick()
+	n.wantWrites("batch", 50*units.MiBPerSecond, "it must be written in time")
+}
+
+func TestServicesThatDoNotWaitNeedNoBound(t *testing.T) {
+	n := newNode(t)
+	n.write("kubepods/podservice/io.pressure", "some avg10=0.00 total=7\n")
+	n.start()
+	for range 7 {
+		n.tick()
+	}
+	n.wantNoTrace("the service has no pressure")
+	n.feedback = stats.Feedback{Source: stats.Pressure, Rung: stats.Shrinking}
+	n.tick()
+	n.wantNoTrace("it waits for a CPU")
+	n.feedback = stats.Feedback{Source: stats.SLO, Rung: stats.AtMinimum}
+	n.tick()
+	n.wantWrites("batch", floor, "it misses its SLO")
+}
+
+func TestAGlanceUndoesAStall(t *testing.T) {
+	n := boundedNode(t)
+	for stalls := range int64(2) {
+		n.wantWrites("batch", floor, "before a stall")
+		n.write("sys/dev/block/999:0/inflight", "0 3\n")
+		for range 9 {
+			n.part.glance(n.now)
+		}
+		n.wantWrites("batch", floor, "the disk is busy")
+		n.write("sys/dev/block/999:0/inflight", "3 0\n")
+		for range 3 {
+			n.part.glance(n.now)
+		}
+		n.wantNoTrace("the service has stopped")
+		n.count(1)
+		if n.part.glance(n.now); n.part.report().Undone != stalls {
+			t.Fatalf("got %+v", n.part.report())
+		}
+	}
+	n.tick()
+	n.wantNoTrace("it is undone")
+}
+
+func TestAMaximumHoldsOnItsDiskAlone(t *testing.T) {
+	for device, want := range map[string]units.IOPS{"": 650, "sda": 650, "/dev/sda": 650, "999:0": 650, "sdb": 0, "sda1": 0} {
+		n := newNode(t)
+		n.latency, n.settings.Device, n.settings.Maximum = 0, device, policy.Maximum{Write: 1000}
+		n.start()
+		if report := n.tick(); n.limits("batch").Write != (units.DiskRate{Ops: want}) || report.Protected != (want > 0) {
+			t.Errorf("%q: got %+v, and %+v", device, n.limits("batch"), report)
+		}
+	}
+}
+
+func TestAPodThatGoesLeavesNothing(t *testing.T) {
+	n := boundedNode(t)
+	delete(n.specs, "batch")
+	delete(n.rates, "batch")
+	n.must(os.RemoveAll(filepath.Join(n.root, "kubepods/podbatch")))
+	n.tick()
+	if _, err := os.Stat(filepath.Join(n.root, "state/disk")); err == nil || len(n.part.pods) != 1 || len(n.part.be) != 0 || len(n.part.active) > 1 {
+		t.Errorf("%v, %+v", err, n.part)
+	}
+}
+
+func TestLinux61BoundsOnlyTheNodesOwnDisks(t *testing.T) {
+	// The root is on a mapped volume, which is on a partition of the disk.
+	own := func(n *fakeNode) {
+		volume := "sys/dev/block/" + string(deviceOf("/"))
+		n.write("sys/devices/sda/dev", "999:0\n")
+		n.write("sys/devices/sda/sda1/partition", "1\n")
+		n.must(os.MkdirAll(filepath.Join(n.root, volume, "slaves"), 0o700))
+		n.must(os.Symlink(filepath.Join(n.root, "sys/devices/sda/sda1"), filepath.Join(n.root, volume, "slaves/sda1")))
+	}
+	for name, c := range map[string]struct {
+		release string
+		edit    func(*fakeNode)
+		want    units.Throughput
+	}{
+		"another disk":   {"6.1.0-59-cloud-amd64", func(*fakeNode) {}, 0},
+		"another kernel": {"6.12.1", func(*fakeNode) {}, floor},
+		"on request":     {"6.1.155", func(n *fakeNode) { n.settings.RemovableDisks = true }, floor},
+		"its own disk":   {"6.1.155", own, floor},
+	} {
+		n := newNode(t)
+		n.write("proc/sys/kernel/osrelease", c.release+"\n")
+		c.edit(n)
+		n.start()
+		if report := n.tick(); report.Devices[0].Spared != (c.want == 0) {
+			t.Errorf("%s: got %+v", name, report)
+		}
+		n.wantWrites("batch", c.want, name)
+	}
+}
