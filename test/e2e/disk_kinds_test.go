@@ -41,7 +41,7 @@ func longestStop(r *rig.Rig, p *rig.Pod, span time.Duration) (longest time.Durat
 
 // journalIsNotBlocked shows each stall with a limit set by hand, and then that the agent does not let it last.
 func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
-	const stall, span = 4 * time.Second, 25 * time.Second
+	const stall, span = 3 * time.Second, 35 * time.Second
 	cached := slices.Equal(writes, rig.CachedWrites)
 	return func(r *rig.Rig) {
 		disk := r.Format(r.SpareDisk(0), kind)
@@ -53,25 +53,32 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 		if cached && kind == rig.Ext4 { // There it takes no more than the writes.
 			options = writes
 		}
-		writer := startFio(r, disk.Fio("writer", units.GiB*5/4, options...))
-		r.Sh("echo 1 >$1/cpu.idle", writer.Dir)
-		plain := longestStop(r, service.Pod, span)
-
-		byHand := time.Duration(0)
-		limit := map[bool]units.Throughput{false: 4 * units.MiBPerSecond, true: 50 * units.MiBPerSecond}[cached] // About what the agent would set.
-		if disk.SetWriteLimit(writer, limit); cached || kind == rig.XFS {
-			r.Eventually("a limit stalls the service", func() error {
-				byHand = longestStop(r, service.Pod, 3*stall)
-				return rig.Want(byHand > max(2*plain, stall), "it stopped for %v, and for %v without a limit", byHand, plain)
-			})
+		// Each turn has a new file: to write over an old one takes little of the journal.
+		var writer *rig.Pod
+		turn := func(limit units.Throughput) time.Duration {
+			if writer != nil {
+				disk.SetWriteLimit(writer, 0)
+				r.Remove(writer)
+				r.Sh(`rm -f "$1"/writer "$1"/small; sync -f "$1"`, disk.Dir)
+			}
+			writer = startFio(r, disk.Fio("writer", units.GiB*5/4, options...))
+			if limit > 0 {
+				disk.SetWriteLimit(writer, limit)
+			}
+			return longestStop(r, service.Pod, span)
 		}
-		disk.SetWriteLimit(writer, 0)
-		r.Sh("echo 0 >$1/cpu.idle; sync -f $2", writer.Dir, disk.Dir)
+		plain := turn(0)
+		harm := max(2*plain, stall)
+		// The limits are about what the agent would set. ext4 stands a limit on direct writes.
+		byHand := turn(map[bool]units.Throughput{false: 4 * units.MiBPerSecond, true: 50 * units.MiBPerSecond}[cached])
+		stalls := cached || kind == rig.XFS
+		r.Must(rig.Want(byHand > harm || !stalls, "under a limit the service stopped for only %v, and without one for %v", byHand, plain))
 
+		disk.SetWriteLimit(writer, 0)
 		agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
-		longest := longestStop(r, service.Pod, 2*span)
+		longest := turn(0)
 		r.Logf("the service's longest stop: %v with no limit, %v with one by hand, %v under the agent", plain, byHand, longest)
-		r.Must(rig.Want(longest < max(2*plain, stall), "the agent stalled the service"))
+		r.Must(rig.Want(longest < harm, "the agent stalled the service"))
 		if cached {
 			r.Eventually("the agent says what it leaves alone", func() error {
 				d := diskIn(agent, disk)
@@ -79,9 +86,9 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 			})
 			agent.Stop(syscall.SIGTERM)
 			agent = r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay + "\ndisk: {cachedWrites: true}"})
-			r.Logf("with disk.cachedWrites: %v", longestStop(r, service.Pod, 2*span))
+			r.Logf("with disk.cachedWrites: %v", turn(0))
 		}
-		if cached || kind == rig.XFS {
+		if kind == rig.XFS { // On ext4 the stalls end with the file's first pass.
 			r.Eventually("the bound is undone", func() error { return rig.Want(agent.Metrics().Of("disk_undone_total") > 0, "it is not") })
 		}
 		noErrorsLogged(r, agent)

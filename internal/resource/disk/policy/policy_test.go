@@ -156,7 +156,7 @@ func TestAnSLOMovesTheBoundOnADiskThatNoServiceUses(t *testing.T) {
 	at(stats.Shrinking, true, 1, d.speed/2, d.speed/2)
 	at(stats.Holding, true, 20, d.speed/2, d.speed/2)
 	at(stats.AtMinimum, true, 3, Floor.Bytes, Floor.Bytes)
-	at(stats.Growing, true, 60, d.speed/2, d.speed/2)
+	at(stats.Growing, true, 60, d.speed/4, d.speed/4) // Half of what it had at the last miss.
 	at(stats.Growing, false, 5, 0, 0)
 }
 
