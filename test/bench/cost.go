@@ -68,7 +68,7 @@ func costVerdicts(c *cost.Result) []Verdict {
 	f := c.Footprints[0]
 	verdicts := []Verdict{
 		{"110 pods", "at most 3 millicores", short(float64(f.MeanCPU)), metIf(f.MeanCPU <= 3)},
-		{"110 pods", "at most 45 MiB", short(float64(f.Resident)), metIf(f.Resident <= 45)},
+		{"110 pods", "at most 40 MiB", short(float64(f.Resident)), metIf(f.Resident <= 40)},
 	}
 	if c.Dense != nil {
 		verdicts = append(verdicts, Verdict{"250 pods", "a tick under 2 ms", shortMilliseconds(c.Dense.Tick.P50), metIf(c.Dense.Tick.P50 < 2*time.Millisecond)})

@@ -20,8 +20,9 @@ const (
 
 	diskBound      = 2
 	diskBackWithin = 15 * time.Second
-	diskPlain      = "plain"
-	diskGleaner    = "gleaner"
+	// The quiet is measured until the writer has had no limit for freeSeconds.
+	freeSeconds, mostQuiet = 3, 18
+	diskGleaner            = "gleaner"
 )
 
 // DiskCase is a service beside a BE pod that writes flat out, under one contender.
@@ -53,7 +54,7 @@ type diskContender struct {
 
 // diskContenders leaves out those that the node cannot tell from another: the guest has no I/O scheduler.
 func diskContenders(r *rig.Rig, cached bool) []diskContender {
-	all := []diskContender{{name: diskPlain}, {name: diskGleaner, config: new("")}}
+	all := []diskContender{{name: "plain"}, {name: diskGleaner, config: new("")}}
 	if cached && r.V2 {
 		return append(all, diskContender{name: "gleaner, cachedWrites", config: new("disk: {cachedWrites: true}")})
 	} else if !cached && r.Kind == node.Namespace {
@@ -116,7 +117,7 @@ func diskTurn(r *rig.Rig, disk *rig.Disk, service rig.DiskService, spec rig.Spec
 	turn.Busy = disk.Speed(askedUntil - judgedFrom - time.Second)
 	trace := <-traces
 	turn.Alone, turn.Beside, turn.Lost = trace.Between(0, aloneUntil), trace.Between(judgedFrom, askedUntil), trace.Between(aloneUntil, askedUntil).Lost
-	for free := 0; free < 3 && len(turn.Quiet) < int(diskBackWithin/time.Second); {
+	for free := 0; free < freeSeconds && len(turn.Quiet) < mostQuiet; {
 		if disk.Limited(writer, rig.NoLimits)() == nil {
 			free++
 		}
@@ -138,18 +139,15 @@ func (c DiskCase) lost() (lost int) {
 	return lost
 }
 
-// back returns after how many seconds the writer had 90% of its median under plain Kubernetes, or 16 if it never did.
-func (c DiskCase) back(all []DiskCase) spread {
-	var speeds []units.Throughput
-	for _, t := range all[slices.IndexFunc(all, func(p DiskCase) bool { return p.String() == c.String() && p.Contender == diskPlain })].Turns {
-		speeds = append(speeds, t.Quiet...)
-	}
-	full := spreadOver(speeds, func(t units.Throughput) float64 { return float64(t) }).median
+// back returns after how many seconds the disk moved 90% of its median in the turn's last seconds, which had no limit, or 16 if
+// the limits stayed. Another turn would be no measure: a virtual disk's speed drifts by a third within minutes.
+func (c DiskCase) back() spread {
 	return spreadOver(c.Turns, func(t DiskTurn) float64 {
-		if i := slices.IndexFunc(t.Quiet, func(speed units.Throughput) bool { return float64(speed) >= 0.9*full }); i >= 0 {
-			return float64(i + 1)
+		if len(t.Quiet) == mostQuiet {
+			return diskBackWithin.Seconds() + 1
 		}
-		return diskBackWithin.Seconds() + 1
+		free := spreadOver(t.Quiet[len(t.Quiet)-freeSeconds:], func(speed units.Throughput) float64 { return float64(speed) }).median
+		return float64(1 + slices.IndexFunc(t.Quiet, func(speed units.Throughput) bool { return float64(speed) >= 0.9*free }))
 	})
 }
 
@@ -159,7 +157,7 @@ func diskTables(t *tables, cases []DiskCase) {
 		over := func(of func(DiskTurn) float64) string { return spreadOver(c.Turns, of).String() }
 		t.row(c.String(), c.Contender, over(func(t DiskTurn) float64 { return inMilliseconds(t.Alone.P99) }),
 			over(func(t DiskTurn) float64 { return inMilliseconds(t.Beside.P99) }), c.slowdown().String(), fmt.Sprint(c.lost()),
-			over(func(t DiskTurn) float64 { return float64(t.Busy) / float64(units.MiBPerSecond) }), c.back(cases).String())
+			over(func(t DiskTurn) float64 { return float64(t.Busy) / float64(units.MiBPerSecond) }), c.back().String())
 	}
 }
 
@@ -169,7 +167,7 @@ func diskVerdicts(cases []DiskCase) (verdicts []Verdict) {
 			verdicts = append(verdicts,
 				Verdict{subject, fmt.Sprintf("p99 within %v ×, from 5 s after the start", diskBound), c.slowdown().String() + " ×", metIf(c.slowdown().median <= diskBound)},
 				Verdict{subject, "no request lost", fmt.Sprint(c.lost()), metIf(c.lost() == 0)},
-				Verdict{subject, fmt.Sprintf("90%% of the disk is back within %v", diskBackWithin), c.back(cases).String() + " s", metIf(c.back(cases).median <= diskBackWithin.Seconds())})
+				Verdict{subject, fmt.Sprintf("90%% of the disk is back within %v", diskBackWithin), c.back().String() + " s", metIf(c.back().median <= diskBackWithin.Seconds())})
 		}
 	}
 	return verdicts

@@ -167,9 +167,11 @@ func diskIsExplained(r *rig.Rig) {
 		r.Helper()
 		r.Within(3*time.Minute, fmt.Sprint(argv, " tells of the disk"), func() error { return prints(r, argv, true, patterns...) })
 	}
-	shows(inAgent(r, "status"), `^Disk: +`+disk.Name+`: HP .*, bound `, `^Bounded: +default/`+writer.Name+` is held to`)
-	shows(inAgent(r, "doctor"), `^disk +ok +BE pods can be bounded`+r.Pick(`\. Cgroup v1 can neither`, ``))
+	shows(plugin(r, "status", r.Name), `^Disk: +`+disk.Name+`: HP .*, bound `, `^Bounded: +default/`+writer.Name+` is held to`)
+	shows(plugin(r, "doctor"), `^disk +ok +BE pods can be bounded`+r.Pick(`\. Cgroup v1 can neither`, ``))
 	shows(plugin(r, "explain", writer.Name), `^Slow: +it is held to about .* because services waited`)
-	shows(ownerOf(r, "default").gleaner("explain", writer.Name), `^Slow: .* ago: This best-effort pod is held to about .* on the disk `+disk.Name)
+	if r.Kind == node.Namespace { // The guest has no kubectl to make an owner with.
+		shows(ownerOf(r, "default").gleaner("explain", writer.Name), `^Slow: .* ago: This best-effort pod is held to about .* on the disk `+disk.Name)
+	}
 	stop()
 }

@@ -121,18 +121,21 @@ func (n *fakeNode) start() {
 }
 
 func (n *fakeNode) tick() *stats.Disk {
-	for _, disk := range n.part.devices.all {
-		if disk.preparing {
-			(<-n.tasks)(n.now)
-		}
-	}
 	n.part.Sync(append(n.pods.Rescan(), n.list()...), n.now)
 	n.count(1)
 	n.now = n.now.Add(time.Second)
 	n.part.Holder.Advance(n.observe)
 	record := stats.Record{CPU: stats.CPU{Feedback: n.feedback}}
 	n.part.Tick(resource.Tick{Now: n.now}, &record)
-	return record.Disk
+	for _, disk := range n.part.devices.all {
+		if disk.preparing {
+			(<-n.tasks)(n.now)
+		}
+	}
+	if record.Disk == nil {
+		return nil
+	}
+	return n.part.report() // With what those tasks did.
 }
 
 func (n *fakeNode) limits(name string) units.DiskRates {

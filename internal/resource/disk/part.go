@@ -154,7 +154,7 @@ func (d *part) Audit(time.Time) {
 		}
 		if !p.isHeld() {
 			p.record = d.ledger.New(source)
-			p.err = p.adopt()
+			p.record.Lost = p.adopt() != nil
 		}
 		d.follow(source)
 	}
@@ -226,14 +226,27 @@ func (d *part) decide(disk *device, now time.Time) {
 	if !disk.whole {
 		return
 	}
-	if !disk.preparing && !disk.prepared && d.writable && len(d.be) > 0 {
-		disk.preparing = d.Holder.PrepareDisk(disk.number, func() { d.Post(func(time.Time) { disk.preparing, disk.prepared = false, true }) })
-	}
 	inUse := now.Sub(disk.used) < inUseFor
+	if inUse || d.Cgroups.Version == cgroups.V1 && len(d.be) > 0 { // v1 may not show a disk's use before.
+		d.prepare(disk)
+	}
 	if disk.seen.Suppress, disk.left = d.tick.Suppress && inUse, (units.DiskRates{}); disk.isNamed(d.settings.Device) || d.settings.Device == "" && inUse {
 		disk.left = d.settings.Maximum.Left(disk.hp)
 	}
 	d.enter(disk, policy.Decide(disk.seen, disk.state))
+}
+
+func (d *part) prepare(disk *device) {
+	if disk.preparing || disk.prepared || !d.writable {
+		return
+	}
+	disk.preparing = d.Holder.PrepareDisk(disk.number, func() {
+		d.Post(func(time.Time) {
+			disk.preparing, disk.prepared = false, true
+			d.limitAll()
+			d.watch()
+		})
+	})
 }
 
 func (d *part) enter(disk *device, state policy.State) {
