@@ -67,14 +67,12 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 			}
 			return longestStop(r, service.Pod, span)
 		}
-		plain := turn(0)
-		harm := max(2*plain, stall)
-		// The limits are about what the agent would set. ext4 stands a limit on direct writes.
+		// The limits are about what the agent would set. ext4 stalls reliably only while it is new, and not for direct writes.
 		byHand := turn(map[bool]units.Throughput{false: 4 * units.MiBPerSecond, true: 50 * units.MiBPerSecond}[cached])
-		stalls := cached || kind == rig.XFS
+		plain := turn(0)
+		harm, stalls := max(2*plain, stall), cached || kind == rig.XFS
 		r.Must(rig.Want(byHand > harm || !stalls, "under a limit the service stopped for only %v, and without one for %v", byHand, plain))
 
-		disk.SetWriteLimit(writer, 0)
 		agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
 		longest := turn(0)
 		r.Logf("the service's longest stop: %v with no limit, %v with one by hand, %v under the agent", plain, byHand, longest)

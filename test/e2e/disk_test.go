@@ -160,9 +160,16 @@ func missedSLOBoundsTheDisk(r *rig.Rig) {
 // diskIsExplained goes through the DaemonSet with its defaults, whose pod has no privilege and its own /proc and /sys.
 func diskIsExplained(r *rig.Rig) {
 	disk := r.OwnDisk()
-	r.Deploy()
+	agent := r.Deploy()
 	writer := startFio(r, disk.Fio("writer", fioFile, rig.DirectWrites...))
 	stop := keepAsking(r, disk.Serve(rig.RandomRead))
+	defer stop()
+	r.Eventually("the writer is bounded", func() error {
+		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(len(agent.Status().Disk.HeldBack) == 1, "the status does not name it"))
+	})
+	if r.Kind == node.Virtual { // The guest has no kubectl for the commands.
+		return
+	}
 	shows := func(argv []string, patterns ...string) {
 		r.Helper()
 		r.Within(3*time.Minute, fmt.Sprint(argv, " tells of the disk"), func() error { return prints(r, argv, true, patterns...) })
@@ -170,8 +177,5 @@ func diskIsExplained(r *rig.Rig) {
 	shows(plugin(r, "status", r.Name), `^Disk: +`+disk.Name+`: HP .*, bound `, `^Bounded: +default/`+writer.Name+` is held to`)
 	shows(plugin(r, "doctor"), `^disk +ok +BE pods can be bounded`+r.Pick(`\. Cgroup v1 can neither`, ``))
 	shows(plugin(r, "explain", writer.Name), `^Slow: +it is held to about .* because services waited`)
-	if r.Kind == node.Namespace { // The guest has no kubectl to make an owner with.
-		shows(ownerOf(r, "default").gleaner("explain", writer.Name), `^Slow: .* ago: This best-effort pod is held to about .* on the disk `+disk.Name)
-	}
-	stop()
+	shows(ownerOf(r, "default").gleaner("explain", writer.Name), `^Slow: .* ago: This best-effort pod is held to about .* on the disk `+disk.Name)
 }
