@@ -43,13 +43,23 @@ func (u DiskUse) Over(d time.Duration) units.DiskRates {
 // DiskUse reads the group's counts. On v1 they leave out what the kernel writes back from the cache, and
 // from Linux 6.10 they begin only with [Group.PrepareDisk].
 func (g *Group) DiskUse() (map[Device]DiskUse, error) {
+	return g.diskUse(byVersion(g.tree, v1Counts, v2Counts))
+}
+
+// DiskRequests is DiskUse for a caller that needs no bytes. On v1, where each file walks all descendants, it costs half.
+func (g *Group) DiskRequests() (map[Device]DiskUse, error) {
+	return g.diskUse(byVersion(g.tree, v1Counts[1:], v2Counts))
+}
+
+func (g *Group) diskUse(files []string) (map[Device]DiskUse, error) {
 	uses := map[Device]DiskUse{}
-	for i, name := range byVersion(g.tree, v1Counts, v2Counts) {
+	for _, name := range files {
+		inBytes := name == v1Counts[0]
 		err := g.eachDiskFigure(name, func(device Device, key []byte, value int64) {
 			switch use, key := uses[device], string(key); {
-			case key == "rbytes" || key == "Read" && i == 0:
+			case key == "rbytes" || key == "Read" && inBytes:
 				uses[device] = use.Plus(DiskUse{Read: units.Bytes(value)})
-			case key == "wbytes" || key == "Write" && i == 0:
+			case key == "wbytes" || key == "Write" && inBytes:
 				uses[device] = use.Plus(DiskUse{Written: units.Bytes(value)})
 			case key == "rios" || key == "Read":
 				uses[device] = use.Plus(DiskUse{Reads: units.Requests(value)})

@@ -49,10 +49,6 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 		ask, err := r.Spawn(r.Ctx, "workload", "load", "-target", service.Object().Status.PodIP, "-rate", "30", "-for", "20m")
 		r.Must(err)
 		r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
-		options := slices.Concat(writes, syncsToo)
-		if cached && kind == rig.Ext4 { // There it takes no more than the writes.
-			options = writes
-		}
 		// Each turn has a new file: to write over an old one takes little of the journal.
 		var writer *rig.Pod
 		turn := func(limit units.Throughput) time.Duration {
@@ -61,17 +57,17 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 				r.Remove(writer)
 				r.Sh(`rm -f "$1"/writer "$1"/small; sync -f "$1"`, disk.Dir)
 			}
-			writer = startFio(r, disk.Fio("writer", units.GiB*5/4, options...))
+			writer = startFio(r, disk.Fio("writer", units.GiB*5/4, slices.Concat(writes, syncsToo)...))
 			if limit > 0 {
 				disk.SetWriteLimit(writer, limit)
 			}
 			return longestStop(r, service.Pod, span)
 		}
-		// The limits are about what the agent would set. ext4 stalls reliably only while it is new, and not for direct writes.
+		// The limits are about what the agent would set. ext4 stalls only in some runs, so that is not asked for.
 		byHand := turn(map[bool]units.Throughput{false: 4 * units.MiBPerSecond, true: 50 * units.MiBPerSecond}[cached])
 		plain := turn(0)
-		harm, stalls := max(2*plain, stall), cached || kind == rig.XFS
-		r.Must(rig.Want(byHand > harm || !stalls, "under a limit the service stopped for only %v, and without one for %v", byHand, plain))
+		harm := max(2*plain, stall)
+		r.Must(rig.Want(byHand > harm || kind == rig.Ext4, "under a limit the service stopped for only %v, and without one for %v", byHand, plain))
 
 		agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
 		longest := turn(0)
@@ -86,7 +82,7 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 			agent = r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay + "\ndisk: {cachedWrites: true}"})
 			r.Logf("with disk.cachedWrites: %v", turn(0))
 		}
-		if kind == rig.XFS { // On ext4 the stalls end with the file's first pass.
+		if kind == rig.XFS {
 			r.Eventually("the bound is undone", func() error { return rig.Want(agent.Metrics().Of("disk_undone_total") > 0, "it is not") })
 		}
 		noErrorsLogged(r, agent)

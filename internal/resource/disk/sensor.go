@@ -60,7 +60,7 @@ func (d *part) countAll(now time.Time) error {
 	if err != nil || !moved && d.counted != nil {
 		return err
 	}
-	counted, err := d.kubepods.DiskUse()
+	counted, err := d.kubepods.DiskRequests()
 	if err != nil {
 		return err
 	}
