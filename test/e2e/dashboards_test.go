@@ -53,8 +53,10 @@ func dashboards(r *rig.Rig) {
 	for _, selector := range monitoring.Selectors(string(rules)) {
 		queries = append(queries, monitoring.Query{Where: "alerts.yaml", PromQL: "last_over_time(" + selector + "[10m])"})
 	}
-	// No pod here is old enough for a tag. Package monitoring tests those that are.
-	queries = slices.DeleteFunc(queries, func(q monitoring.Query) bool { return strings.Contains(q.InfluxQL, `"pod" != ''`) })
+	// No pod here is old enough for a tag, or loads a disk. Package monitoring tests the panels for those.
+	queries = slices.DeleteFunc(queries, func(q monitoring.Query) bool {
+		return strings.Contains(q.InfluxQL, `"pod" != ''`) || strings.Contains(q.InfluxQL, `FROM "disk"`) || strings.Contains(q.PromQL, "gleaner_disk_") && q.Where != "alerts.yaml"
+	})
 	unanswered := slices.Clone(queries)
 	r.Eventually("every query has data", func() error {
 		var failures []error

@@ -215,7 +215,7 @@ func TestDashboardsOverPastAndLongRanges(t *testing.T) {
 			for _, q := range h.queries {
 				// Prometheus looks only at each step of a graph, and the runs can fall between those of a month.
 				betweenSteps := q.OverTime && q.Interval(v) > 20*minute
-				isNewer := v.Node == old && regexp.MustCompile(`"(memory|namespace_use|slo|capacity)"`).MatchString(q.InfluxQL)
+				isNewer := v.Node == old && regexp.MustCompile(`"(memory|disk|namespace_use|slo|capacity)"`).MatchString(q.InfluxQL)
 				allNamed := v.Node == old && strings.Contains(q.InfluxQL, `"pod" = ''`)
 				if rows := h.ask(t, q, v); len(rows) == 0 && !betweenSteps && !allNamed && !isNewer {
 					t.Errorf("%s is empty for %s:\n%s", q.Where, name, q.Text(v))
