@@ -59,7 +59,7 @@ func doctorOnPermissions(r *rig.Rig) {
 	r.Kube("create", "role", "evict", "--verb", "create", "--resource", "pods/eviction")
 	r.Kube("create", "rolebinding", "evict", "--role", "evict", "--serviceaccount", "gleaner:gleaner")
 	await(plugin(r, "doctor", "-c", "/run/evicting.yaml"), false,
-		`^memory .*\nrbac +fail +the agent may not create pods/eviction in namespace kube-public.*\n +Fix: .*\npolicy +ok`, `failed checks: rbac$`)
+		`^disk .*\nrbac +fail +the agent may not create pods/eviction in namespace kube-public.*\n +Fix: .*\npolicy +ok`, `failed checks: rbac$`)
 
 	r.Kube("patch", "validatingadmissionpolicybinding", "gleaner", "--type=merge", "-p", `{"spec":{"validationActions":["Audit"]}}`)
 	await(plugin(r, "doctor"), false, `^policy +fail +the binding gleaner does not`)

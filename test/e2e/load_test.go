@@ -20,7 +20,7 @@ type procStat struct {
 
 func (s *procStat) write() {
 	if !s.linked {
-		s.r.Sh("mkdir -p /run/fakeproc; ln -sf /proc/meminfo /run/fakeproc")
+		s.r.Sh("mkdir -p /run/fakeproc; ln -sf /proc/meminfo /proc/diskstats /proc/sys /run/fakeproc")
 		s.linked = true
 	}
 	var text strings.Builder
