@@ -36,16 +36,16 @@ type device struct {
 
 	// preparing is set until the kernel is ready to limit the disk, and prepared from then.
 	preparing, prepared bool
-	// used is when a BE pod last did, and hp and be what each class did between the last two looks.
-	used   time.Time
-	hp, be units.DiskRates
+	// used is when a BE pod last did, and be what they did between the last two looks.
+	used time.Time
+	be   units.DiskRates
 	// cached is the part of be that the bound leaves alone.
 	cached units.Throughput
 	seen   policy.Observation
 	state  policy.State
-	// left is BE pods' part of the operator's maximum.
-	left  units.DiskRates
-	split policy.Split
+	// left is BE pods' part of the operator's maximum, and limits the tighter of that and the bound in force.
+	left, limits units.DiskRates
+	split        policy.Split
 	// hpWrote is set if an HP pod has since the last glance.
 	hpWrote bool
 }

@@ -230,8 +230,9 @@ func (d *part) decide(disk *device, now time.Time) {
 	if inUse || d.Cgroups.Version == cgroups.V1 && len(d.be) > 0 { // v1 may not show a disk's use before.
 		d.prepare(disk)
 	}
-	if disk.seen.Suppress, disk.left = d.tick.Suppress && inUse, (units.DiskRates{}); disk.isNamed(d.settings.Device) || d.settings.Device == "" && inUse {
-		disk.left = d.settings.Maximum.Left(disk.hp)
+	disk.seen.Suppress, disk.left = d.tick.Suppress && inUse, units.DiskRates{}
+	if disk.isNamed(d.settings.Device) || d.settings.Device == "" && inUse {
+		disk.left = d.settings.Maximum.Left(disk.seen.HP)
 	}
 	d.enter(disk, policy.Decide(disk.seen, disk.state))
 }
@@ -257,6 +258,7 @@ func (d *part) enter(disk *device, state policy.State) {
 	if disk.state = state; d.spares(disk) {
 		state = policy.State{}
 	}
+	disk.limits = disk.left.Tighter(units.DiskRates{Read: state.Bound, Write: state.Bound})
 	disk.split = state.Split(disk.left, disk.seen.Pods)
 }
 

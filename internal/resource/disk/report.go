@@ -22,12 +22,7 @@ func (d *part) report() *stats.Disk {
 	for _, disk := range d.devices.all {
 		// A request to a stacked device is counted again below it.
 		if disk.isNamed(d.settings.Device) || d.settings.Device == "" && !disk.stacked {
-			hp, be = hp.Plus(disk.hp), be.Plus(disk.be)
-			if bound := disk.state.Bound; d.spares(disk) {
-				limits = limits.Plus(disk.left)
-			} else {
-				limits = limits.Plus(disk.left.Tighter(units.DiskRates{Read: bound, Write: bound}))
-			}
+			hp, be, limits = hp.Plus(disk.seen.HP), be.Plus(disk.be), limits.Plus(disk.limits)
 		}
 		if d.looked.Sub(disk.used) < inUseFor || disk.state.Bounded() {
 			r.Devices = append(r.Devices, disk.describe(d.spares(disk)))
@@ -50,7 +45,8 @@ func (d *part) report() *stats.Disk {
 func (d *device) describe(spared bool) stats.DiskDevice {
 	return stats.DiskDevice{
 		Name: d.name, Number: string(d.number), Action: d.state.Action, Cause: d.state.Cause, Banned: d.state.Banned(),
-		HPRead: d.hp.Read.Bytes, HPWrite: d.hp.Write.Bytes, BERead: d.be.Read.Bytes, BEWrite: d.be.Write.Bytes, HPOps: d.hp.Both().Ops, BEOps: d.be.Both().Ops,
+		HPRead: d.seen.HP.Read.Bytes, HPWrite: d.seen.HP.Write.Bytes, HPOps: d.seen.HP.Both().Ops,
+		BERead: d.be.Read.Bytes, BEWrite: d.be.Write.Bytes, BEOps: d.be.Both().Ops,
 		Latency: d.seen.Latency, Usual: d.state.Usual, Wait: d.seen.Wait(),
 		Cached: d.cached, Spared: spared, BoundBytes: d.state.Bound.Bytes, BoundOps: d.state.Bound.Ops,
 	}

@@ -97,7 +97,7 @@ func (d *part) survey(now time.Time) {
 // observe turns the counts since the last look into each disk's observation.
 func (d *part) observe(now time.Time, elapsed time.Duration) {
 	for _, disk := range d.devices.all {
-		disk.hp, disk.be, disk.cached, disk.seen = units.DiskRates{}, units.DiskRates{}, 0, policy.Observation{
+		disk.be, disk.cached, disk.seen = units.DiskRates{}, 0, policy.Observation{
 			Elapsed: elapsed, Latency: disk.latency(), Moved: (disk.ended.Read + disk.ended.Written).Over(elapsed),
 			Pods: disk.seen.Pods[:0], Rung: d.rung, Capped: d.capped,
 		}
@@ -121,8 +121,7 @@ func (d *part) observe(now time.Time, elapsed time.Duration) {
 				}
 			case p.is(podtracker.HP):
 				unknown[disk] = unknown[disk] || !p.hasPressure
-				disk.hp, disk.seen.Pressure, disk.seen.HasPressure = disk.hp.Plus(use), max(disk.seen.Pressure, p.pressure), !unknown[disk]
-				disk.seen.HP = disk.hp
+				disk.seen.HP, disk.seen.Pressure, disk.seen.HasPressure = disk.seen.HP.Plus(use), max(disk.seen.Pressure, p.pressure), !unknown[disk]
 			}
 		}
 	}
