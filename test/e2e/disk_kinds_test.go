@@ -89,6 +89,41 @@ func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
 	}
 }
 
+// sharedFileIsNotHeldUp has a service wait for pages that a BE pod has asked for first. It writes nothing, so only its pressure shows that.
+func sharedFileIsNotHeldUp(r *rig.Rig) {
+	const size, span = units.MiB, 10 * time.Second
+	disk := r.Disk()
+	reader := disk.Fio("shared", size, "--rw=randread", "--bs=4k", "--rate_iops=30")
+	clear(reader.Labels)
+	service := startFio(r, reader)
+	r.Eventually("the file is there", func() error { return rig.Want(strings.Contains(service.Log(), "Laying out"), "it is not") })
+	batch := startFio(r, disk.Fio("shared", size, "--rw=read", "--bs=1M"))
+	pressure := func() units.Percent {
+		waited := func() time.Duration {
+			total, err := time.ParseDuration(strings.TrimSpace(r.Sh(`sed -n 's/^some.*total=//p' "$1/io.pressure"`, service.Dir)) + "us")
+			r.Must(err)
+			return total
+		}
+		before := waited()
+		time.Sleep(span)
+		return 100 * units.Percent(waited()-before) / units.Percent(span)
+	}
+	const harm units.Percent = 30
+	plain := pressure()
+	r.Must(r.WriteFile(r.Ctx, batch.Dir+"/io.max", []byte(disk.Number+" rbps=4194304")))
+	byHand := pressure()
+	r.Must(r.WriteFile(r.Ctx, batch.Dir+"/io.max", []byte(disk.Number+" rbps=max")))
+	r.Must(rig.Want(plain < harm && byHand > harm, "the service's pressure is %v with no limit, and %v with one", plain, byHand))
+
+	// In this mode the bound comes at the first look, before any pressure has been read.
+	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 50%}"})
+	r.Eventually("the bound is undone", func() error { return rig.Want(agent.Metrics().Of("disk_undone_total") > 0, "it is not") })
+	undone := pressure()
+	r.Logf("the service's pressure: %v with no limit, %v with one by hand, %v under the agent", plain, byHand, undone)
+	r.Must(rig.Want(undone < harm, "the agent stalls the service"))
+	noErrorsLogged(r, agent)
+}
+
 // cacheIsWrittenInTime stands for the runtime, which syncs the file system whenever it unmounts a container.
 func cacheIsWrittenInTime(r *rig.Rig) {
 	disk := r.Format(r.SpareDisk(0), rig.XFS)

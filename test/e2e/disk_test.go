@@ -99,6 +99,31 @@ func diskLimitsAreGivenBack(r *rig.Rig) {
 	r.Must(cmp.Or(r.LedgerIsEmpty(), r.NoLedgerCopies()))
 }
 
+// writersShareTheFloor stops one of three, so that it outlasts its SIGTERM.
+func writersShareTheFloor(r *rig.Rig) {
+	const floor = 4 * units.MiBPerSecond
+	disk := r.Disk()
+	r.Acting(rig.Launch{Config: "mode: suppress\n" + rig.SpareDisks + "cpu: {admissionDelay: 0s, minQuota: 25%}"})
+	var writers []*rig.Pod
+	for _, name := range []string{"first", "second", "third"} {
+		spec := disk.Fio(name, 32*units.MiB, "--rw=write", "--bs=64k", "--direct=1")
+		spec.Spec.TerminationGracePeriodSeconds = new(int64(600))
+		writers = append(writers, startFio(r, spec))
+	}
+	has := func(p *rig.Pod, want units.Throughput) func() error {
+		return disk.Limited(p, func(l units.DiskRates) bool { return l.Write.Bytes == want })
+	}
+	for _, p := range writers {
+		r.Eventually("each writer has a third of the floor", has(p, floor/3))
+	}
+	leaving := writers[2]
+	leaving.Signal("STOP")
+	defer leaving.Signal("CONT")
+	r.Eventually("the two that go on share it", has(leaving, floor/2))
+	leaving.Delete()
+	r.Eventually("a terminating pod has all of it", func() error { return cmp.Or(has(leaving, floor)(), has(writers[0], floor/2)()) })
+}
+
 // fixedMaximum moves from be-controller as the docs say.
 func fixedMaximum(r *rig.Rig) {
 	disk := r.Disk()

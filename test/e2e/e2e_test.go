@@ -102,6 +102,8 @@ var scenarios = []scenario{
 	{name: "memory: the offer", run: batchMemoryOffer, slow: namespace, process: true},
 	{name: "disk: a service keeps its disk", run: serviceKeepsItsDisk, always: namespace | virtual, process: true},
 	{name: "disk: limits are given back", run: diskLimitsAreGivenBack, always: namespace, slow: virtual, process: true},
+	{name: "disk: writers share the floor", run: writersShareTheFloor, slow: namespace | virtual, process: true},
+	{name: "disk: a shared file", run: sharedFileIsNotHeldUp, slow: virtual, process: true},
 	{name: "disk: a fixed maximum", run: fixedMaximum, slow: namespace | virtual, process: true},
 	{name: "disk: a missed SLO", run: missedSLOBoundsTheDisk, slow: namespace, process: true},
 	{name: "disk: ext4's journal and direct writes", run: journalIsNotBlocked(rig.Ext4, rig.DirectWrites), slow: virtual, process: true},

@@ -22,7 +22,7 @@ type meter struct {
 	counted, pending map[cgroups.Device]cgroups.DiskUse
 	use              map[cgroups.Device]units.DiskRates
 	moved            time.Time
-	// waited is the kernel's count at the last look, if hasWaited is set. pressure means nothing without hasPressure.
+	// waited is the kernel's count at the last look, if hasWaited is set. pressure is 0 without hasPressure.
 	waited                 time.Duration
 	pressure               units.Percent
 	hasWaited, hasPressure bool
@@ -139,7 +139,7 @@ func (p *pod) measure(elapsed time.Duration, besideBE bool) {
 		p.use[number] = more.Over(elapsed)
 	}
 	clear(p.pending)
-	p.unwritten, p.hasPressure = 0, false
+	p.unwritten, p.pressure, p.hasPressure = 0, 0, false
 	if p.is(podtracker.BE) {
 		p.unwritten, _ = p.group.Unwritten() // One that has gone has nothing.
 		p.cached = p.cached || p.unwritten > policy.CachedAbove
@@ -149,6 +149,8 @@ func (p *pod) measure(elapsed time.Duration, besideBE bool) {
 		return
 	}
 	waited, err := p.group.DiskWaited()
-	p.pressure, p.hasPressure = 100*units.Percent(waited-p.waited)/units.Percent(elapsed), p.hasWaited && err == nil
+	if p.hasPressure = p.hasWaited && err == nil; p.hasPressure {
+		p.pressure = 100 * units.Percent(waited-p.waited) / units.Percent(elapsed)
+	}
 	p.waited, p.hasWaited = waited, err == nil
 }

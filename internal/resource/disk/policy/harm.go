@@ -21,7 +21,8 @@ const (
 	comesBackIn = time.Second
 	// A ban doubles with each harm. All is forgotten once a bound has stood for provenAfter.
 	leastBan, mostBan, provenAfter = 30 * time.Second, 32 * time.Minute, time.Minute
-	// Pressure under a bound is harm if it is this much above the pressure before it.
+	// Pressure under a bound is harm if it is this much above the pressure before it, and above twice
+	// what HP pods' own requests took.
 	harmfulPressure units.Percent = 20
 )
 
@@ -44,8 +45,9 @@ type harm struct {
 	ban, lastBan, stood time.Duration
 }
 
-// note takes in an observation. HP pods that stall while the disk is quick wait for what is behind the bound, such as a shared file.
-func (h *harm) note(seen Observation, bounded, diskIsSlow bool) {
+// note takes in an observation. HP pods that stall while the disk is quick may wait for what is behind the bound, such as
+// a shared file. If the bound is older than their first reading, it takes a look without the bound to tell.
+func (h *harm) note(seen Observation, bounded, diskIsSlow bool) (needsLookWithout bool) {
 	h.ban, h.fastest = max(h.ban-seen.Elapsed, 0), max(h.fastest, seen.Moved, 1)
 	h.drain = time.Duration(min(float64(seen.Unwritten)/float64(h.fastest), writtenWithin.Seconds()) * float64(time.Second))
 	switch writes := seen.HP.Write.Ops; {
@@ -59,14 +61,16 @@ func (h *harm) note(seen Observation, bounded, diskIsSlow bool) {
 	}
 	if !bounded {
 		h.unbounded, h.hasPressure, h.silence, h.drained = seen.Pressure, seen.HasPressure, 0, false
-		return
+		return false
 	}
 	if h.stood += seen.Elapsed; h.stood >= provenAfter {
 		h.lastBan, h.suspect = 0, false
 	}
-	if !diskIsSlow && h.hasPressure && seen.HasPressure && seen.Pressure > h.unbounded+harmfulPressure {
+	stalled := !diskIsSlow && seen.HasPressure && seen.Pressure > max(h.unbounded, 2*seen.Wait())+harmfulPressure
+	if stalled && h.hasPressure {
 		h.blame()
 	}
+	return stalled && !h.hasPressure
 }
 
 func (h *harm) blame() {

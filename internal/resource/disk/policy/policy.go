@@ -95,9 +95,9 @@ func Decide(seen Observation, s State) State {
 	waiting := seen.Wait() >= leastWait && slowdown > cutAbove
 	loading := use.Reaches(Floor.Times(0.5))
 
-	switch s.harm.note(seen, s.Bounded(), waiting); {
+	switch needsLookWithout := s.harm.note(seen, s.Bounded(), waiting); {
 	case s.harm.trial > 0:
-	case s.harm.ban > 0:
+	case s.harm.ban > 0, needsLookWithout:
 		s.lift()
 	case seen.Suppress:
 		s.cut(stats.DiskSuppressed, use, 0)

@@ -224,6 +224,35 @@ func TestPressureThatRisesUnderABoundUndoesIt(t *testing.T) {
 	}
 }
 
+func TestABoundThatIsOlderThanTheFirstPressureIsJudgedToo(t *testing.T) {
+	for name, c := range map[string]struct {
+		without, under units.Percent
+		ops            units.IOPS
+		looksWithout   int
+		undone         bool
+	}{
+		"a shared file":    {without: 4, under: 75, ops: 5, looksWithout: 1, undone: true},
+		"another disk":     {without: 75, under: 75, ops: 5, looksWithout: 1},
+		"its own requests": {without: 75, under: 75, ops: 6000},
+	} {
+		d := newDisk(t)
+		d.hp, d.demand = units.DiskRates{Read: units.DiskRate{Ops: c.ops}}, d.knee
+		d.change = func(o *Observation) { o.Suppress = true }
+		d.run(1)
+		looksWithout := 0
+		d.change = func(o *Observation) {
+			if o.Suppress, o.HasPressure, o.Pressure = true, true, c.under; !d.Bounded() {
+				if o.Pressure = c.without; d.Banned() == 0 {
+					looksWithout++
+				}
+			}
+		}
+		if d.run(10); looksWithout != c.looksWithout || d.Bounded() == c.undone || d.Banned() > 0 != c.undone {
+			t.Errorf("%s: after %d looks without the bound: %+v", name, looksWithout, d.State)
+		}
+	}
+}
+
 func TestAServiceThatHardlyGotThroughIsMissedAsSoon(t *testing.T) {
 	d := newDisk(t)
 	d.hp.Write.Ops, d.change = 6, func(o *Observation) { o.Latency = time.Second / 4 }
