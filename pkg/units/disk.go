@@ -56,6 +56,12 @@ func (r DiskRate) Tighter(s DiskRate) DiskRate {
 	return DiskRate{tighter(r.Bytes, s.Bytes), tighter(r.Ops, s.Ops)}
 }
 
+// Within returns as much of a use as a limit allows.
+func (r DiskRate) Within(limit DiskRate) DiskRate {
+	allowed := r.Tighter(limit)
+	return DiskRate{min(r.Bytes, allowed.Bytes), min(r.Ops, allowed.Ops)}
+}
+
 func tighter[T ~int64](a, b T) T {
 	if a == 0 || b == 0 {
 		return max(a, b)

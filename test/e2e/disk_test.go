@@ -79,8 +79,8 @@ func diskLimitsAreGivenBack(r *rig.Rig) {
 	start()
 	r.Eventually("the writer is at the floor", bounded)
 	r.Eventually("the kernel holds it there, and it goes on", func() error {
-		held := agent.Status().Disk.HeldBack
-		return rig.Want(len(held) == 1 && held[0].Name == writer.Name && held[0].Use.Bytes < 2*floor && held[0].Cause == stats.DiskSuppressed, "held back: %+v", held)
+		held, speed := agent.Status().Disk.HeldBack, diskIn(agent, disk).BEWrite
+		return rig.Want(speed < 2*floor && len(held) == 1 && held[0].Name == writer.Name && held[0].Cause == stats.DiskSuppressed, "at %v, held back: %+v", speed, held)
 	})
 	repairs := agent.Metrics().Of("drift_repairs_total")
 	disk.SetWriteLimit(writer, 0)

@@ -38,7 +38,10 @@ func TestOnlyBEPodsThatLoadTheDiskAreLimited(t *testing.T) {
 	report := n.tick()
 	want := stats.DiskUse{Writes: 800, HPWrites: 300, BEWrites: 500, ReadLimit: 100, WriteLimit: 100}
 	if *report.Use != want || report.Limited != 1 || len(report.Devices) != 1 || report.Devices[0].Latency != n.latency || len(report.HeldBack) != 1 {
-		t.Errorf("got %+v and %+v", report, report.Use)
+		t.Fatalf("got %+v and %+v", report, report.Use)
+	}
+	if held := report.HeldBack[0]; held.Use != (units.DiskRate{Bytes: floor, Ops: 100}) {
+		t.Errorf("just after the cut, the writer %v", held)
 	}
 	n.wantWrites("service", 0, "it is HP")
 	n.wantWrites("asleep", 0, "it uses no disk")

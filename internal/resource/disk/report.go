@@ -52,13 +52,14 @@ func (d *device) describe(spared bool) stats.DiskDevice {
 	}
 }
 
-// heldBack lists the disks on which a pod uses at least half of a limit.
+// heldBack lists the disks on which a pod uses at least half of a limit. Just after a cut, its use is still from before.
 func (d *part) heldBack(p *pod) (pods []stats.DiskPod) {
 	for number, limits := range p.limits {
 		use, disk := p.use[number], d.devices.all[number]
 		if disk != nil && p.is(podtracker.BE) && (use.Read.Reaches(limits.Read.Times(0.5)) || use.Write.Reaches(limits.Write.Times(0.5))) {
 			pods = append(pods, stats.DiskPod{
-				Namespace: p.source.Spec.Namespace, Name: p.source.Spec.Name, Device: disk.name, Use: use.Both(), Cause: cmp.Or(disk.state.Cause, stats.DiskMaximum),
+				Namespace: p.source.Spec.Namespace, Name: p.source.Spec.Name, Device: disk.name,
+				Use: use.Read.Within(limits.Read).Plus(use.Write.Within(limits.Write)), Cause: cmp.Or(disk.state.Cause, stats.DiskMaximum),
 			})
 		}
 	}
