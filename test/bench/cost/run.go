@@ -29,9 +29,10 @@ type Options struct {
 	Dense int
 }
 
-// Defaults fill the node to the kubelet's usual limit of 110 pods.
+// Defaults fill the node to the kubelet's usual limit of 110 pods. The windows add up to two minutes, in
+// which Go collects garbage at least once, and the agent looks for mistakes.
 func Defaults() Options {
-	return Options{HP: 55, BE: 55, Singles: 10, Relabels: 100, Windows: Windows{Count: 3, Length: 10 * time.Second}}
+	return Options{HP: 55, BE: 55, Singles: 10, Relabels: 100, Windows: Windows{Count: 4, Length: 30 * time.Second}}
 }
 
 // Outsider is another agent.
