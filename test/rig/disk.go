@@ -104,7 +104,13 @@ type DiskService struct{ *Pod }
 // Serve starts a service.
 func (d *Disk) Serve(work DiskWork) DiskService {
 	d.r.Helper()
-	p := d.r.Start(NewPod(string(work), "serve", "-work=0", fmt.Sprintf("-%s=%s/%[1]s", work, DiskDir)).On(d).CPU(units.Core/2, 0))
+	return d.ServeWith(work, units.Core/2)
+}
+
+// ServeWith is Serve with a CPU request of the caller's.
+func (d *Disk) ServeWith(work DiskWork, request units.Millicores) DiskService {
+	d.r.Helper()
+	p := d.r.Start(NewPod(string(work), "serve", "-work=0", fmt.Sprintf("-%s=%s/%[1]s", work, DiskDir)).On(d).CPU(request, 0))
 	d.r.Eventually("the service is ready", func() error { return Want(strings.Contains(p.Log(), "serving"), "it said %q", p.Log()) })
 	return DiskService{p}
 }

@@ -19,7 +19,8 @@ func (s *soak) setUpDisk() {
 	s.Must(s.LoadFio(s.Ctx))
 	d := &s.disks
 	d.disk, d.be = s.OwnDisk(), true
-	d.writer, d.service = s.Start(d.disk.Fio("writer", 64*units.MiB, "--rw=write", "--bs=1M", "--direct=1", "--rate=8M")), d.disk.Serve(rig.LogSync)
+	d.writer = s.Start(d.disk.Fio("writer", 64*units.MiB, "--rw=write", "--bs=1M", "--direct=1", "--rate=8M"))
+	d.service = d.disk.ServeWith(rig.LogSync, 50) // Two cores must keep room for the resizes.
 }
 
 func (s *soak) writerShouldBeBounded() bool { return s.disks.be && s.mode == "suppress" }
