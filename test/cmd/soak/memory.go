@@ -91,9 +91,13 @@ func (s *soak) resizeMemory(u *subject) {
 }
 
 // growService has a service take memory that a BE pod holds. It must get it.
-func (s *soak) growService(*subject) {
+func (s *soak) growService(u *subject) {
 	s.setMode("enforce") // An observer kills nothing, and under suppress the ballast takes minutes to fill.
 	m := &s.memory
+	if !m.be { // As a service's, the reader's cache would leave the ballast no room.
+		s.relabelReader(u)
+		s.convergeMemory()
+	}
 	var ballast *rig.Holder
 	s.unloaded(func() {
 		ballast = s.StartHolders(rig.Holding("ballast", m.allocatable/2).BE().With(func(p rig.Spec) { p.Spec.PriorityClassName = "ballast" }))[0]
