@@ -63,6 +63,9 @@ func cacheStays(r *rig.Rig) {
 	s := newStreamerStage(r)
 	r.Must(s.free())
 	stop := r.Throughout("the service keeps its cache", func() error { return rig.Want(s.Kept() > 98, "it has %v", s.Kept()) })
+	// A daemon deletes a file just then. That hides the streamer's growth in the machine's figures, and leaves it
+	// pages that a virtual machine has at hand, which it fills thirty times as fast.
+	r.Sh(`truncate -s "$2" "$1"; cat "$1" >/dev/null; rm "$1"`, node.ScratchDir+"/log", strconv.FormatInt(int64(2*s.Size), 10))
 	s.Stream()
 	r.Eventually("the streamer is bounded", s.bounded)
 	r.Must(s.Streamer.Read(rig.DiskDir+"/another", s.allocatable, 1))

@@ -45,10 +45,11 @@ func (e *Estimator) Next(s Sample, tolerance units.Bytes) cgroups.MemoryUse {
 	return use
 }
 
-// advancedTo takes the machine's change in anonymous memory for the pods', as far as their total allows.
+// advancedTo takes the machine's change in anonymous memory for the pods', as far as their total allows. Growth
+// that the machine does not show is cache: it has taken the place of a daemon's, and is no reason to kill.
 func (s Sample) advancedTo(now Sample) cgroups.MemoryUse {
 	total, cache, use := now.Total-s.Total, now.Machine.Cache-s.Machine.Cache, s.Stat
-	anon := min(max(now.Machine.Anon-s.Machine.Anon, total-max(cache, 0)), total-max(min(cache, 0), -use.Cache))
+	anon := min(max(now.Machine.Anon-s.Machine.Anon, total-max(cache, total, 0)), total-max(min(cache, 0), -use.Cache))
 	use.Anon, use.Cache = use.Anon+anon, max(use.Cache+total-anon, 0)
 	// The cache that pods have won or lost is active, or mapped, as far as the machine's shows the same change.
 	ofPods := func(change units.Bytes) units.Bytes { return min(max(change, min(total-anon, 0)), max(total-anon, 0)) }

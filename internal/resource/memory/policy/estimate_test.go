@@ -24,6 +24,9 @@ func TestTheEstimateDoesNotWaitForTheKernel(t *testing.T) {
 		"it catches up":                        {{pods: change{300, 0}}, {stat: change{500, 0}, pods: change{500, 0}}, {stat: change{500, 0}, pods: change{700, 0}}},
 		"a daemon grows":                       {{daemons: change{900, 0}}},
 		"a daemon reads while a service grows": {{pods: change{500, 0}, daemons: change{0, 900}}},
+		"a pod reads into a daemon's cache":    {{pods: change{0, 400}, daemons: change{0, -400}}},
+		"or while a daemon deletes a file":     {{pods: change{0, 300}, daemons: change{0, -500}}},
+		"a daemon shrinks":                     {{daemons: change{-400, 0}}},
 		"a daemon grows while a pod reads":     {{stat: change{0, 500}, pods: change{0, 500}, daemons: change{900, 0}}},
 	} {
 		var e Estimator

@@ -15,6 +15,8 @@ const (
 	autoShare units.Percent = 12
 	// fillRate is how much one CPU can fault in within a second.
 	fillRate = 2 * units.GiB
+	// readRate is how much cache a node may gain within a second, however few its CPUs. One reader has taken 13 GiB.
+	readRate = 16 * units.GiB
 	// growthMemory is how far back the growth of other work counts, and so how far ahead it is expected.
 	growthMemory = time.Second
 	shortestWait = 10 * time.Millisecond
@@ -140,8 +142,15 @@ func Decide(s Settings, seen Observation, before State) Plan {
 	if plan.cacheShort && !before.cacheShort {
 		room = 0
 	}
-	plan.Wait = max(time.Duration(float64(room)/float64(fillRate)/float64(max(seen.CPUs, 1))*float64(time.Second)), shortestWait)
+	plan.Wait = timeToFill(room, fillRate*units.Bytes(max(seen.CPUs, 1)))
+	if !plan.confining {
+		plan.Wait = min(plan.Wait, timeToFill(free, readRate))
+	}
 	return plan
+}
+
+func timeToFill(room, perSecond units.Bytes) time.Duration {
+	return max(time.Duration(float64(room)/float64(perSecond)*float64(time.Second)), shortestWait)
 }
 
 // hotCache is the cache that some pods are using. A mapped page counts as inactive until reclaim has

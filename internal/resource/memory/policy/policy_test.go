@@ -97,8 +97,9 @@ func TestOneOddReadingOfCacheKillsNothing(t *testing.T) {
 	}
 }
 
+// With much room a reader sets the pace, and with little the heaps of four CPUs.
 func TestLooksComeFasterAsRoomShrinks(t *testing.T) {
-	for held, want := range map[units.Bytes]time.Duration{100: 1062, 5000: 463, 8500: 45, 9900: 10} {
+	for held, want := range map[units.Bytes]time.Duration{100: 604, 5000: 305, 7500: 152, 8000: 97, 8500: 45, 9900: 10} {
 		s := story{pods: []Pod{holding(held)}}
 		if got := s.settled().Wait / time.Millisecond; got != want {
 			t.Errorf("with %d MiB held the wait is %d ms, not %d", held, got, want)
