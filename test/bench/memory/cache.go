@@ -32,9 +32,9 @@ func NewCacheStage(r *rig.Rig, allocatable, size, limit units.Bytes) *CacheStage
 // Stream starts the streamer.
 func (s *CacheStage) Stream() { s.r.Must(s.Streamer.Stream(rig.DiskDir+"/stream", s.streamed)) }
 
-// Kept returns how much of the service's file is in memory.
+// Kept returns how much of the service's file is in memory. Not all of that stays mapped: compaction unmaps what it moves.
 func (s *CacheStage) Kept() units.Percent {
-	return min(100*units.Percent(s.r.MemoryStat(s.Service.Dir, "mapped_file", "file_mapped"))/units.Percent(s.Size), 100)
+	return min(100*units.Percent(s.r.MemoryStat(s.Service.Dir, "cache", "file"))/units.Percent(s.Size), 100)
 }
 
 // Load sends the service requests for a while, from within its pod: on the node, the client would queue behind BE work.
