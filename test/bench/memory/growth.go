@@ -57,7 +57,7 @@ func (c Case) String() string {
 
 // Trial is one growth of the service.
 type Trial struct {
-	// Survived is false if the service was killed or evicted.
+	// Survived is false if either service was killed or evicted.
 	Survived bool `json:"survived"`
 	// Rate is the one that it reached.
 	Rate units.Bytes `json:"rate"`
@@ -100,9 +100,7 @@ func (s *Stage) Growth() units.Bytes { return s.Allocatable / 3 }
 func (s *Stage) Fill(c Case) {
 	r := s.r
 	r.Helper()
-	if s.spinner != nil { // Pods would take minutes to fill their memory beside it.
-		s.spinner.Signal("STOP")
-	}
+	s.signalSpinner("STOP") // Pods would take minutes to fill their memory beside it.
 	var dead []*rig.Pod
 	s.BE = slices.DeleteFunc(s.BE, func(h *rig.Holder) bool {
 		gone := c.Pods != s.last.Pods || c.Busy != s.last.Busy || !s.Alive(h)
@@ -131,6 +129,19 @@ func (s *Stage) Fill(c Case) {
 	}
 }
 
+// signalSpinner signals the second service, or removes it if the kubelet has evicted it.
+func (s *Stage) signalSpinner(signal string) {
+	switch {
+	case s.spinnerIsGone():
+		s.r.Remove(s.spinner)
+		s.spinner = nil
+	case s.spinner != nil:
+		s.spinner.Signal(signal)
+	}
+}
+
+func (s *Stage) spinnerIsGone() bool { return s.spinner != nil && s.r.MemoryTotal(s.spinner.Dir) == 0 }
+
 // bePod requests most of what it holds, as far as that fits beside the service's request.
 func (s *Stage) bePod(c Case) rig.Spec {
 	size := s.Allocatable.Share(s.Filled)/units.Bytes(c.Pods) - overhead
@@ -156,7 +167,7 @@ func (s *Stage) Grow(stay time.Duration) Trial {
 	err := s.Service.Hold(s.Growth(), s.last.Rate)
 	trial.Rate = units.Bytes(float64(s.Growth()) / time.Since(began).Seconds())
 	time.Sleep(stay)
-	trial.Survived, trial.Lost = err == nil && s.Service.Answers() == nil, max(before-s.held(), 0)
+	trial.Survived, trial.Lost = err == nil && s.Service.Answers() == nil && !s.spinnerIsGone(), max(before-s.held(), 0)
 	if s.died = !trial.Survived; hasPeak {
 		peak, err := r.MemoryValue(r.Kubepods, peakFile)
 		limit, _ := r.MemoryValue(r.Kubepods, "memory.limit_in_bytes")
@@ -188,8 +199,7 @@ func (s *Stage) Clear() {
 			pods = append(pods, h.Pod)
 		}
 	}
-	if s.spinner != nil {
-		s.spinner.Signal("CONT")
+	if s.signalSpinner("CONT"); s.spinner != nil {
 		pods = append(pods, s.spinner)
 	}
 	s.r.Remove(pods...)
