@@ -3,10 +3,13 @@ package tools
 import "runtime"
 
 const (
-	kubernetesVersion = "1.34.3"
-	containerdVersion = "2.4.2"
-	influxDBVersion   = "1.8.10"
-	linterVersion     = "2.12.2"
+	kubernetesVersion = "1.37.2"
+	// oldKubernetesVersion is the last that runs on cgroup v1 by default, and the last that conda-forge has.
+	oldKubernetesVersion = "1.34.3"
+	etcdVersion          = "3.7.0"
+	containerdVersion    = "2.4.2"
+	influxDBVersion      = "1.8.10"
+	linterVersion        = "2.12.2"
 
 	// distro stands for whichever version the host's distribution ships.
 	distro = "distro"
@@ -17,16 +20,32 @@ var versionFlag = []string{"--version"}
 // The tools of the test node.
 var (
 	Kubernetes = Tool{
-		Name: "kubernetes", Version: kubernetesVersion,
-		Programs: []string{"kubelet", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"},
+		Name: "kubernetes", Version: kubernetesVersion, Programs: kubernetesPrograms,
 		Sources: []Source{
-			OnPath{versionFlag, `v1\.34\.`},
-			Conda{[]string{"kubernetes-server=" + kubernetesVersion, "kubernetes-node=" + kubernetesVersion, "kubernetes-client=" + kubernetesVersion}},
-			Release{"https://dl.k8s.io/release/v" + kubernetesVersion + "/bin/linux/" + runtime.GOARCH},
+			OnPath{versionFlag, `v1\.37\.`},
+			kubernetesRelease(kubernetesVersion),
+			kubernetesSource{kubernetesVersion, withPrefix("k8s.io/kubernetes/cmd/", kubernetesPrograms)},
 		},
 	}
+	OldKubernetes = Tool{
+		Name: "old-kubernetes", Version: oldKubernetesVersion, Programs: kubernetesPrograms,
+		Sources: []Source{
+			OnPath{versionFlag, `v1\.34\.`},
+			Conda{[]string{"kubernetes-server=" + oldKubernetesVersion, "kubernetes-node=" + oldKubernetesVersion, "kubernetes-client=" + oldKubernetesVersion}},
+			kubernetesRelease(oldKubernetesVersion),
+		},
+	}
+	// Etcd is the one that Kubernetes was released with. On an older one its watch cache times out.
 	Etcd = Tool{
-		Name: "etcd", Version: distro, Programs: []string{"etcd"},
+		Name: "etcd", Version: etcdVersion, Programs: []string{"etcd"},
+		Sources: []Source{
+			OnPath{versionFlag, `Version: 3\.[6-9]\.`},
+			ReleaseArchive{"https://github.com/etcd-io/etcd/releases/download/v" + etcdVersion, "etcd-v" + etcdVersion + "-linux-" + runtime.GOARCH},
+			kubernetesSource{kubernetesVersion, []string{"go.etcd.io/etcd/server/v3"}},
+		},
+	}
+	OldEtcd = Tool{
+		Name: "old-etcd", Version: distro, Programs: []string{"etcd"},
 		Sources: []Source{OnPath{versionFlag, `Version: 3\.[4-9]\.`}, Debian{[]string{"etcd-server"}}, Conda{[]string{"etcd"}}},
 	}
 	Containerd = Tool{
@@ -82,8 +101,10 @@ var (
 		Name: "e2fsprogs", Version: distro, Programs: []string{"mke2fs"},
 		Sources: []Source{OnPath{}, Debian{[]string{"e2fsprogs"}}},
 	}
-	// Guest is the virtual node's kernel and base disk. Raise its version when guestBuilder changes.
-	Guest = Tool{Name: "guest", Version: "2", Sources: []Source{guestBuilder{}}}
+	// Guest is the virtual node's kernel, Linux 6.12, and its base disk. Raise both versions when guestBuilder changes.
+	Guest = Tool{Name: "guest", Version: "3", Sources: []Source{guestBuilder{kernel: "linux-image-6.12-cloud-amd64"}}}
+	// OldGuest has Linux 6.1.
+	OldGuest = Tool{Name: "old-guest", Version: "3", Sources: []Source{guestBuilder{kernel: "linux-image-cloud-amd64"}}}
 	// Java is a JDK, 17 or later.
 	Java = Tool{
 		Name: "java", Version: "17", Programs: []string{"jlink", "javac"},
@@ -110,17 +131,34 @@ var (
 	}
 )
 
-var containerdPrograms = []string{"containerd", "containerd-shim-runc-v2", "ctr"}
+var (
+	kubernetesPrograms = []string{"kubelet", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
+	containerdPrograms = []string{"containerd", "containerd-shim-runc-v2", "ctr"}
+)
 
-// NamespaceNode lists what a namespace node needs to start.
+func kubernetesRelease(version string) Release {
+	return Release{"https://dl.k8s.io/release/v" + version + "/bin/linux/" + runtime.GOARCH}
+}
+
+func withPrefix(prefix string, names []string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, prefix+name)
+	}
+	return paths
+}
+
+// NamespaceNode lists what a namespace node needs to start. None of Kubernetes has to be built for it.
 func NamespaceNode() []Tool {
-	return []Tool{Kubernetes, Etcd, Containerd, Runc, CNI, Busybox, InfluxDB}
+	return []Tool{OldKubernetes, OldEtcd, Containerd, Runc, CNI, Busybox, InfluxDB}
 }
 
 // VirtualNode lists what a virtual node needs to start.
-func VirtualNode() []Tool { return append(NamespaceNode(), Qemu, E2fsprogs, Guest) }
+func VirtualNode() []Tool {
+	return []Tool{Kubernetes, Etcd, Containerd, Runc, CNI, Busybox, InfluxDB, Qemu, E2fsprogs, Guest}
+}
 
 // All lists every tool.
 func All() []Tool {
-	return append(VirtualNode(), OldContainerd, Crun, SystemdCrun, Docker, Mmdebstrap, Java, Redis, Fio, Prometheus, Helm, Actionlint, Linter)
+	return append(VirtualNode(), OldKubernetes, OldEtcd, OldGuest, OldContainerd, Crun, SystemdCrun, Docker, Mmdebstrap,
+		Java, Redis, Fio, Prometheus, Helm, Actionlint, Linter)
 }

@@ -29,14 +29,17 @@ exec /bin/sh -e /var/lib/testnode/boot
 
 // The cloud kernel has NVMe and ext4 built in and boots with no initramfs. Its package insists on a
 // tool to make one, and tiny-initramfs is the quickest.
-const guestPackages = "systemd,systemd-sysv,dbus,kmod,iproute2,runc,linux-image-cloud-amd64,tiny-initramfs,e2fsprogs,xfsprogs,dmsetup,fdisk"
+const guestPackages = "systemd,systemd-sysv,dbus,kmod,iproute2,runc,tiny-initramfs,e2fsprogs,xfsprogs,dmsetup,fdisk"
 
 // guestBuilder makes a minimal Debian 12 with systemd. It needs root.
-type guestBuilder struct{}
+type guestBuilder struct {
+	// kernel is the name of its package.
+	kernel string
+}
 
 func (guestBuilder) String() string { return "mmdebstrap" }
 
-func (guestBuilder) Install(ctx context.Context, cache *Cache, _ Tool, into Installed) error {
+func (b guestBuilder) Install(ctx context.Context, cache *Cache, _ Tool, into Installed) error {
 	mmdebstrap, err := cache.Install(ctx, Mmdebstrap)
 	if err != nil {
 		return err
@@ -44,7 +47,7 @@ func (guestBuilder) Install(ctx context.Context, cache *Cache, _ Tool, into Inst
 	root := into.Root()
 	// In unshare mode its mounts stay in a namespace of its own, even if it is killed.
 	cmd := exec.CommandContext(ctx, mmdebstrap.Path("mmdebstrap"), "--mode=unshare", "--variant=essential",
-		"--architectures=amd64", "--include="+guestPackages, "--dpkgopt=force-unsafe-io", "bookworm", root)
+		"--architectures=amd64", "--include="+guestPackages+","+b.kernel, "--dpkgopt=force-unsafe-io", "bookworm", root)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second
 	if _, err := output(cmd); err != nil {

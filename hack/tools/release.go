@@ -9,6 +9,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 )
 
@@ -21,19 +23,49 @@ func (s Release) String() string { return s.BaseURL }
 // Install implements [Source].
 func (s Release) Install(ctx context.Context, _ *Cache, tool Tool, into Installed) error {
 	for _, program := range tool.Programs {
-		if err := downloadChecked(ctx, s.BaseURL+"/"+program, into.Path(program)); err != nil {
+		url := s.BaseURL + "/" + program
+		if err := downloadChecked(ctx, url, url+".sha256", into.Path(program)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func downloadChecked(ctx context.Context, url, path string) error {
-	var published strings.Builder
-	if err := download(ctx, url+".sha256", &published); err != nil {
+// ReleaseArchive downloads BaseURL/<Name>.tar.gz from its makers, with its checksum from BaseURL/SHA256SUMS.
+// The programs are in its folder <Name>.
+type ReleaseArchive struct{ BaseURL, Name string }
+
+func (s ReleaseArchive) String() string { return s.BaseURL }
+
+// Install implements [Source].
+func (s ReleaseArchive) Install(ctx context.Context, _ *Cache, tool Tool, into Installed) error {
+	archive := filepath.Join(into.Dir, s.Name+".tar.gz")
+	if err := downloadChecked(ctx, s.BaseURL+"/"+filepath.Base(archive), s.BaseURL+"/SHA256SUMS", archive); err != nil {
 		return err
 	}
-	want, _, _ := strings.Cut(strings.TrimSpace(published.String()), " ")
+	args := []string{"-xzf", archive, "-C", into.Bin(), "--no-same-owner", "--strip-components=1"}
+	if _, err := output(exec.CommandContext(ctx, "tar", append(args, withPrefix(s.Name+"/", tool.Programs)...)...)); err != nil {
+		return err
+	}
+	return os.Remove(archive)
+}
+
+// checksumOf finds a file's checksum in the output of sha256sum, or in a text that is that checksum alone.
+func checksumOf(name, published string) string {
+	for line := range strings.Lines(published) {
+		if fields := strings.Fields(line); len(fields) == 1 || len(fields) == 2 && fields[1] == name {
+			return fields[0]
+		}
+	}
+	return "none"
+}
+
+func downloadChecked(ctx context.Context, url, checksumURL, path string) error {
+	var published strings.Builder
+	if err := download(ctx, checksumURL, &published); err != nil {
+		return err
+	}
+	want := checksumOf(filepath.Base(path), published.String())
 
 	file, err := os.Create(path)
 	if err != nil {
