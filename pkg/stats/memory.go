@@ -27,6 +27,8 @@ type Memory struct {
 	NewKills  []Kill `json:"-"`
 	// Victims holds the pods that may go, the first to go first. It is set only while memory is short.
 	Victims []Victim `json:"victims,omitempty"`
+	// Evict is set once the shortfall has lasted for long enough to evict Victims for it.
+	Evict bool `json:"-"`
 	// Pinned holds the pods that were killed, and kept what they have in a tmpfs.
 	Pinned []Victim `json:"pinned,omitempty"`
 }
@@ -56,6 +58,8 @@ type MemoryUse struct {
 
 	// Reclaimable is what all other work leaves for BE pods to hold.
 	Reclaimable units.Bytes `json:"reclaimableBytes"`
+	// Heap is the same if all of the services' cache gave way.
+	Heap units.Bytes `json:"-"`
 	// Shortfall is what BE pods would have to give up to reach the target. Tight is set from a little above that.
 	Shortfall units.Bytes `json:"shortfallBytes"`
 	Tight     bool        `json:"-"`
@@ -76,6 +80,8 @@ type Victim struct {
 	Name      string      `json:"name"`
 	UID       types.UID   `json:"uid"`
 	Held      units.Bytes `json:"heldBytes"`
+	// Asked is the greater of its requests for memory and for batch memory.
+	Asked units.Bytes `json:"askedBytes"`
 }
 
 // Kill is a BE pod's death for memory.
