@@ -1,13 +1,16 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"gleaner.dev/gleaner/internal/kube"
@@ -16,12 +19,8 @@ import (
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-const (
-	// backlog holds the records of the time that a request may hang.
-	backlog = 32
-	// A record stands for no more time than this, or two intervals: one late tick is not lasting evidence.
-	maxElapsed = 15 * time.Second
-)
+// backlog holds the records of the time that a request may hang.
+const backlog = 32
 
 // Pods knows the node's pods.
 type Pods interface {
@@ -52,20 +51,20 @@ type Actor struct {
 	advice    atomic.Pointer[[]Advice]
 	// evicted holds the namespaces of the evictions that no record has yet.
 	evicted chan string
+	// Disrupt hands each kill to the goroutine that ends its pod, and tells Run of it.
+	kills  chan stats.Kill
+	killed chan types.UID
+
+	outcomes outcomes
 
 	// The rest belongs to Run.
-	last    tick
-	gate    gate
-	offers  offers
-	evictor evictor
-	events  notices
+	plan   *Planner
+	events notices
 
 	label             mark
 	eventPace         pace
 	outdated, written *corev1.Node
-	// failing holds the kinds of write that fail, and whether for lack of permission.
-	failing map[string]bool
-	state   stats.Cluster
+	state             stats.Cluster
 	// measured is when state.Capacity was.
 	measured time.Time
 }
@@ -78,9 +77,9 @@ func New(o Options) (*Actor, error) {
 	}
 	a := &Actor{
 		node: o.Node, core: core, pods: o.Pods, log: o.Logger, now: time.Now,
-		records: make(chan *stats.Record, backlog), evicted: make(chan string, backlog),
-		failing: map[string]bool{}, events: newNotices(o.Pods),
-		offers: newOffers(),
+		records: make(chan *stats.Record, backlog), evicted: make(chan string, killBacklog),
+		kills: make(chan stats.Kill, killBacklog), killed: make(chan types.UID, killBacklog),
+		outcomes: outcomes{failing: map[string]bool{}}, events: newNotices(o.Pods), plan: NewPlanner(),
 	}
 	a.Configure(o.Settings)
 	a.Advise(nil)
@@ -116,8 +115,11 @@ func (a *Actor) Report(record *stats.Record) {
 	}
 }
 
-// Run acts on records, and on changes to the Node, until ctx ends.
+// Run acts on records, on changes to the Node and on kills, until ctx ends.
 func (a *Actor) Run(ctx context.Context) {
+	var disruptions sync.WaitGroup
+	defer disruptions.Wait()
+	disruptions.Go(func() { a.runDisruptions(ctx) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -133,28 +135,22 @@ func (a *Actor) Run(ctx context.Context) {
 // step decides on a record, if there is one, and makes the cluster agree.
 func (a *Actor) step(ctx context.Context, record *stats.Record) {
 	node, s := a.view(), *a.settings.Load()
-	if node == nil || record == nil && a.last.Record == nil {
+	latest := cmp.Or(record, a.plan.last.Record)
+	if node == nil || latest == nil {
 		return
 	}
-	if record != nil {
-		a.advance(record, node)
-	}
-	if a.last.observing() {
+	if (tick{Record: latest}).observing() {
 		s = Settings{Events: s.Events}
 	}
-	var pods []podtracker.Pod
-	if s.BatchCPU || s.BatchMemory || len(s.Eviction.Namespaces) > 0 {
-		pods = a.pods.Snapshot().Pods
-	}
 	if record != nil {
-		a.decide(s, node, pods)
+		a.decide(record, s, node)
 	}
 	// Only the latest record is acted on.
 	if len(a.records) == 0 {
 		a.keepOffers(ctx, node)
 		a.keepLabel(ctx, node, s.NodeLabel)
 		if record != nil {
-			a.evict(ctx, s.Eviction, pods)
+			a.evict(ctx, s.Eviction)
 		}
 		if !s.Events {
 			a.events.queue = nil
@@ -165,46 +161,36 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 }
 
 func (a *Actor) publish(s Settings, node *corev1.Node) {
-	if a.state.Capacity == nil || a.last.Time.Sub(a.measured).Abs() >= capacityEvery {
-		a.state.Capacity, a.measured = a.offers.capacity(node, a.pods.Snapshot().Pods), a.last.Time
+	now, offers := a.plan.last.Time, &a.plan.offers
+	known := a.state.Capacity
+	if known == nil || now.Sub(a.measured).Abs() >= capacityEvery || known.ReclaimableMemory > offers.reclaimableMemory {
+		a.state.Capacity, a.measured = offers.capacity(node, a.pods.Snapshot().Pods), now
 	}
-	cpu, memory := &a.offers.cpu, &a.offers.memory
+	cpu, memory := &offers.cpu, &offers.memory
 	a.state.BatchCPU, a.state.CPUOffer, a.state.BatchMemory, a.state.MemoryOffer = cpu.offer.amount, cpu.state, memory.offer.amount, memory.state
-	a.state.Open, a.state.Denied = !a.gate.closed, a.denials(s)
+	a.state.Open = a.plan.Open()
+	a.reportOutcomes(s)
 	a.published.Store(new(a.state))
 }
 
-func (a *Actor) advance(record *stats.Record, node *corev1.Node) {
-	t := tick{Record: record}
-	if a.last.Record == nil {
-		// Carry on from an earlier agent. To the scheduler, a node without the label is open.
-		a.gate.closed = node.Labels[EnabledLabel] == "false"
-	} else {
-		t.elapsed = min(max(record.Time.Sub(a.last.Time), 0), max(maxElapsed, 2*record.Interval))
+// decide gives a record to the planner, and queues the Events that follow from it.
+func (a *Actor) decide(record *stats.Record, s Settings, node *corev1.Node) {
+	var pods []podtracker.Pod
+	if s.BatchCPU || s.BatchMemory || len(s.Eviction.Namespaces) > 0 {
+		pods = a.pods.Snapshot().Pods
 	}
-	a.last = t
-}
-
-func (a *Actor) decide(s Settings, node *corev1.Node, pods []podtracker.Pod) {
-	t, wasClosed := a.last, a.gate.closed
-	if a.gate = a.gate.next(t); a.gate.closed != wasClosed && !t.observing() {
-		n := notice{reason: "BEEnabled", message: "The node takes best-effort pods: " + a.gate.why, normal: true}
-		if a.gate.closed {
+	flipped := a.plan.Take(record, s, node, pods)
+	t := a.plan.last
+	if flipped && !t.observing() {
+		n := notice{reason: "BEEnabled", message: "The node takes best-effort pods: " + a.plan.gate.why, normal: true}
+		if a.plan.gate.closed {
 			// A node that is merely full is doing its job.
-			n = notice{reason: "BEDisabled", message: "The node takes no more best-effort pods: " + a.gate.why, normal: !t.stopped()}
+			n = notice{reason: "BEDisabled", message: "The node takes no more best-effort pods: " + a.plan.gate.why, normal: !t.stopped()}
 		}
-		a.log.Info("changed whether the node takes more best-effort pods", "open", !a.gate.closed, "reason", a.gate.why)
+		a.log.Info("changed whether the node takes more best-effort pods", "open", !a.plan.gate.closed, "reason", a.plan.gate.why)
 		a.events.act(t.Time, n)
 	}
-
-	a.offers.decide(t, s, node, pods)
-
-	if len(s.Eviction.Namespaces) > 0 {
-		a.evictor = a.evictor.next(s.Eviction, t, pods)
-	} else {
-		a.evictor = evictor{leaving: a.evictor.leaving, notBefore: a.evictor.notBefore}
-	}
-	if a.evictor.gaveUp(t) || a.evictor.comebacks >= maxFruitless {
+	if a.plan.evictor.gaveUp(t) || a.plan.evictor.comebacks >= maxFruitless {
 		n := notice{reason: "EvictionStopped", message: fmt.Sprintf("%d evictions have not helped: no more until the trouble has passed", maxFruitless)}
 		if a.events.hold(t.Time, n, 0) {
 			a.log.Warn("evictions have not helped; no more until the trouble has passed")
@@ -227,7 +213,7 @@ type Eviction struct {
 	Namespaces []string
 	// AfterViolation is how long an SLO must be missed, and AfterStarvation how long a pod must starve.
 	AfterViolation, AfterStarvation time.Duration
-	// Cooldown is the least time between two evictions.
+	// Cooldown is the least time from an eviction to the next one for CPU. Evictions for memory do not wait.
 	Cooldown time.Duration
 }
 

@@ -20,6 +20,11 @@ const soon = jitter + 2*time.Second
 var (
 	forbidden   = metav1.Status{Code: 403, Reason: metav1.StatusReasonForbidden}
 	unavailable = metav1.Status{Code: 503, Reason: metav1.StatusReasonServiceUnavailable}
+
+	budgetRefusal = metav1.Status{
+		Code: 429, Reason: metav1.StatusReasonTooManyRequests,
+		Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}},
+	}
 )
 
 func everything() Settings {
@@ -130,10 +135,7 @@ func TestARefusedPodIsPassedOver(t *testing.T) {
 	s.add("guarded", 3000)
 	s.add("forbidden", 2000)
 	s.add("hog", 1000)
-	s.refuse = map[string]metav1.Status{"evict forbidden": forbidden, "evict guarded": {
-		Code: 429, Reason: metav1.StatusReasonTooManyRequests,
-		Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}},
-	}}
+	s.refuse = map[string]metav1.Status{"evict forbidden": forbidden, "evict guarded": budgetRefusal}
 	s.slack(-1, stats.Disabled)
 	s.expect(90*time.Second, "evict guarded", "event EvictionBlocked uid-guarded", "evict forbidden",
 		"evict hog", "event Evicted uid-hog", "event EvictedBEPod uid-node")

@@ -43,18 +43,22 @@ func cpuSupply(t tick) supply[units.Millicores] {
 	return s
 }
 
-// memorySupply allows no more than there is now: memory that a service has just taken does not come back as CPU does.
+// memorySupply remembers the peaks of the services' heap, and allows no more than there is now: memory that a service has
+// just taken does not come back as CPU does. The services' cache is no peak, since it may prove to be unused.
+// A node that is short offers nothing, or a victim's successor would take its place.
 func memorySupply(t tick) supply[units.Bytes] {
 	use := t.memoryUse()
 	s := supply[units.Bytes]{
-		measured: use.Allocatable > 0, used: use.HPWorkingSet, reclaimable: use.Reclaimable - use.Reclaimable%units.MiB,
+		measured: use.Allocatable > 0, used: use.HPWorkingSet, reclaimable: wholeMiB(use.Heap),
 		pressed: t.stopped() || t.shortOfMemory(), band: use.Allocatable.Share(offerBand),
 	}
-	if !t.stopped() {
-		s.allowed = s.reclaimable
+	if !s.pressed {
+		s.allowed = wholeMiB(use.Reclaimable)
 	}
 	return s
 }
+
+func wholeMiB(b units.Bytes) units.Bytes { return b - b%units.MiB }
 
 // isNewService is true until an HP pod's use is known. One that never gets ready is taken as it is after a whole window.
 func isNewService(pod *podtracker.Pod, now time.Time) bool {
@@ -112,6 +116,8 @@ func (b *batchResource[T]) correct(node *corev1.Node, patch kube.Resources) (urg
 type offers struct {
 	cpu    batchResource[units.Millicores]
 	memory batchResource[units.Bytes]
+	// reclaimableMemory is the latest that was measured.
+	reclaimableMemory units.Bytes
 	pace
 }
 
@@ -131,18 +137,27 @@ func newOffers() offers {
 func (o *offers) decide(t tick, s Settings, node *corev1.Node, pods []podtracker.Pod) {
 	o.cpu.decide(t, s.BatchCPU, node, pods)
 	o.memory.decide(t, s.BatchMemory, node, pods)
+	if use := t.memoryUse(); use.Allocatable > 0 {
+		o.reclaimableMemory = wholeMiB(use.Reclaimable)
+	}
+}
+
+// correct returns the patch that makes the Node agree with both offers, and whether that cannot wait.
+func (o *offers) correct(node *corev1.Node) (patch kube.Resources, urgent bool) {
+	patch = kube.Resources{}
+	cpuUrgent, memoryUrgent := o.cpu.correct(node, patch), o.memory.correct(node, patch)
+	return patch, cpuUrgent || memoryUrgent
 }
 
 // due returns what to write now, if anything.
 func (o *offers) due(now time.Time, node *corev1.Node) (kube.Resources, bool) {
-	patch := kube.Resources{}
-	cpuUrgent, memoryUrgent := o.cpu.correct(node, patch), o.memory.correct(node, patch)
-	return patch, o.ready(now, len(patch) > 0, cpuUrgent || memoryUrgent)
+	patch, urgent := o.correct(node)
+	return patch, o.ready(now, len(patch) > 0, urgent)
 }
 
 func (a *Actor) keepOffers(ctx context.Context, node *corev1.Node) {
-	if patch, due := a.offers.due(a.now(), node); due {
-		a.write(ctx, &a.offers.pace, offering, func(ctx context.Context) (*corev1.Node, error) { return a.node.SetResources(ctx, patch) })
+	if patch, due := a.plan.offers.due(a.now(), node); due {
+		a.write(ctx, &a.plan.offers.pace, offering, func(ctx context.Context) (*corev1.Node, error) { return a.node.SetResources(ctx, patch) })
 	}
 }
 

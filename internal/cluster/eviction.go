@@ -2,17 +2,10 @@ package cluster
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -33,6 +26,8 @@ const (
 	famineEnds               = 10 * time.Minute
 	// nextTry spaces the requests while pods are refused.
 	nextTry = 5 * time.Second
+	// leaveWithin is how long a pod that is being ended counts as about to go. It is twice the default grace period.
+	leaveWithin = time.Minute
 	// evictionsKept is how many the status names.
 	evictionsKept = 5
 )
@@ -40,11 +35,15 @@ const (
 // evictor picks the pods to evict. The zero value has seen nothing.
 type evictor struct {
 	pods map[types.UID]history
-	// leaving is the last pod evicted, and notBefore when the next may be.
-	leaving   types.UID
-	notBefore time.Time
+	// leaving holds when each pod began to end, by anyone's doing.
+	leaving map[types.UID]time.Time
+	// refusedUntil keeps a pod that could not be evicted from standing in the way of the others.
+	refusedUntil map[types.UID]time.Time
+	lastEvicted  types.UID
+	// notBefore is when the next pod may be evicted for CPU, and memoryNotBefore for memory.
+	notBefore, memoryNotBefore time.Time
 
-	violated, met, short, overbooked evidence
+	violated, met, overbooked evidence
 	// violatedSince is when violated was last nothing.
 	violatedSince time.Time
 	// forSLO counts the evictions since slack last rose above best, the most at any eviction before.
@@ -62,14 +61,13 @@ type history struct {
 	// use is a moving average, in millicores.
 	use                       float64
 	starvedSince, lastStarved time.Time
-	// refusedUntil keeps a pod that could not be evicted from standing in the way of the others.
-	refusedUntil time.Time
 }
 
-// verdict is a pod to evict.
-type verdict struct {
-	pod   podtracker.Pod
-	why   string
+// Verdict is a pod to evict.
+type Verdict struct {
+	Pod podtracker.Pod
+	// Why is a clause that gives the reason.
+	Why   string
 	cause cause
 }
 
@@ -79,6 +77,8 @@ const (
 	forStarvation cause = iota
 	forViolation
 	forMemory
+	// forPinnedMemory is for a pod that was killed, and still has its tmpfs.
+	forPinnedMemory
 	forRoom
 )
 
@@ -100,9 +100,7 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 			e.met = e.met.add(t.elapsed)
 		}
 	}
-	if e.short = min(e.short.add(t.elapsed), evidence(evictAfterShort)); t.memoryUse().Shortfall == 0 {
-		e.short = 0
-	}
+	e.followDepartures(t.Time, pods)
 	if _, is := t.overbooked(pods); is {
 		e.overbooked = min(e.overbooked.add(t.elapsed), evidence(s.AfterStarvation))
 	} else {
@@ -166,13 +164,21 @@ func (e evictor) gaveUp(t tick) bool {
 	return t.blamed() && e.forSLO >= maxFruitless && t.Feedback.Slack < e.best+improvement && !t.Time.Before(e.notBefore)
 }
 
-// pick returns the pod to evict now, if there is one. t is the last tick that next saw.
-func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool) {
-	if t.Time.Before(e.notBefore) || slices.ContainsFunc(pods, func(pod podtracker.Pod) bool { return pod.UID == e.leaving }) {
-		return verdict{}, false
+// pick returns the pods to evict now. t is the last tick that next saw.
+func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) []Verdict {
+	if verdicts := e.pickForMemory(s, t, pods); len(verdicts) > 0 {
+		return verdicts
 	}
-	if v, ok := e.pickForMemory(s, t, pods); ok {
-		return v, true
+	if v, ok := e.pickForCPU(s, t, pods); ok {
+		return []Verdict{v}
+	}
+	return nil
+}
+
+// pickForCPU takes one pod at a time, since only its end shows whether that has helped.
+func (e evictor) pickForCPU(s Eviction, t tick, pods []podtracker.Pod) (Verdict, bool) {
+	if t.Time.Before(e.notBefore) || e.isLeaving(e.lastEvicted, t.Time) {
+		return Verdict{}, false
 	}
 	forSLO := t.blamed() && e.violated.reaches(s.AfterViolation) && !e.gaveUp(t)
 	asked, overbooked := t.overbooked(pods)
@@ -181,22 +187,22 @@ func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool)
 	for _, pod := range pods {
 		h, known := e.pods[pod.UID]
 		starved := h.lastStarved.Equal(t.Time) && t.Time.Sub(h.starvedSince) >= s.AfterStarvation && e.comebacks < maxFruitless
-		if known && (forSLO || starved || overbooked && pod.BatchCPU > 0) && s.permits(pod) && !t.Time.Before(h.refusedUntil) && len(pod.Running()) > 0 {
+		if known && (forSLO || starved || overbooked && pod.BatchCPU > 0) && e.mayEvict(s, pod, t.Time) && len(pod.Running()) > 0 {
 			candidates = append(candidates, pod)
 		}
 	}
 	if len(candidates) == 0 {
-		return verdict{}, false
+		return Verdict{}, false
 	}
-	v := verdict{pod: slices.MinFunc(candidates, e.order)}
-	v.why = fmt.Sprintf("it has been starved of CPU for %v", t.Time.Sub(e.pods[v.pod.UID].starvedSince).Round(time.Second))
-	if overbooked && v.pod.BatchCPU > 0 {
+	v := Verdict{Pod: slices.MinFunc(candidates, e.order)}
+	v.Why = fmt.Sprintf("it has been starved of CPU for %v", t.Time.Sub(e.pods[v.Pod.UID].starvedSince).Round(time.Second))
+	if overbooked && v.Pod.BatchCPU > 0 {
 		v.cause = forRoom
-		v.why = fmt.Sprintf("services need the CPU back: they leave %v, and the node's pods ask for %v of batch CPU", t.Room.Reclaimable, asked)
+		v.Why = fmt.Sprintf("services need the CPU back: they leave %v, and the node's pods ask for %v of batch CPU", t.Room.Reclaimable, asked)
 	}
 	if forSLO {
 		v.cause = forViolation
-		v.why = fmt.Sprintf("%s has missed its SLO for %v", t.Feedback.App, t.Time.Sub(e.violatedSince).Round(time.Second))
+		v.Why = fmt.Sprintf("%s has missed its SLO for %v", t.Feedback.App, t.Time.Sub(e.violatedSince).Round(time.Second))
 	}
 	return v, true
 }
@@ -207,82 +213,20 @@ func (e evictor) order(a, b podtracker.Pod) int {
 	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(use(b), use(a)), b.Created.Compare(a.Created))
 }
 
-// evicted starts the cooldown.
-func (e *evictor) evicted(s Eviction, t tick, v verdict) {
-	e.leaving, e.notBefore = v.pod.UID, t.Time.Add(s.Cooldown)
+// evicted starts the cooldown, which only the causes of CPU wait for.
+func (e *evictor) evicted(s Eviction, t tick, v Verdict) {
+	e.leaves(v.Pod.UID, t.Time)
+	e.lastEvicted = v.Pod.UID
+	e.notBefore = t.Time.Add(s.Cooldown)
 	switch {
-	case v.cause == forMemory || v.cause == forRoom: // The offer keeps these pods from coming back.
+	case v.cause == forMemory || v.cause == forPinnedMemory || v.cause == forRoom: // The offer keeps these pods from coming back.
 	case v.cause == forViolation && (e.forSLO == 0 || t.Feedback.Slack >= e.best+improvement):
 		e.forSLO, e.best = 1, t.Feedback.Slack
 	case v.cause == forViolation:
 		e.forSLO++
 	case e.firstStarved.IsZero():
 		e.firstStarved = t.Time
-	case e.pods[v.pod.UID].came.After(e.firstStarved):
+	case e.pods[v.Pod.UID].came.After(e.firstStarved):
 		e.comebacks++
 	}
-}
-
-// refused passes over a pod for a cooldown, and tries no other before pause is over.
-func (e *evictor) refused(s Eviction, t tick, v verdict, pause time.Duration) {
-	h := e.pods[v.pod.UID]
-	h.refusedUntil = t.Time.Add(max(s.Cooldown, 2*nextTry))
-	e.pods[v.pod.UID], e.notBefore = h, t.Time.Add(pause)
-}
-
-// evict asks for one eviction, if one is due.
-func (a *Actor) evict(ctx context.Context, s Eviction, pods []podtracker.Pod) {
-	v, ok := a.evictor.pick(s, a.last, pods)
-	if !ok {
-		return
-	}
-	name := v.pod.Namespace + "/" + v.pod.Name
-	err := a.request(ctx, evictingIn+v.pod.Namespace, func(ctx context.Context) error { return a.postEviction(ctx, v.pod) })
-	var answer apierrors.APIStatus
-	switch {
-	case err == nil:
-		a.evictor.evicted(s, a.last, v)
-		a.count(stats.Eviction{Namespace: v.pod.Namespace, Name: v.pod.Name, Time: a.last.Time, Why: v.why})
-		a.log.Info("evicted a best-effort pod", "pod", name, "reason", v.why)
-		a.events.act(a.last.Time, notice{reason: Evicted, message: "Evicted because " + v.why}.on(v.pod))
-		a.events.act(a.last.Time, notice{reason: "EvictedBEPod", message: "Evicted " + name + " because " + v.why})
-	case blocked(err):
-		a.evictor.refused(s, a.last, v, nextTry)
-		n := notice{reason: EvictionBlocked, message: "A disruption budget keeps the pod, although " + v.why}.on(v.pod)
-		if a.events.hold(a.last.Time, n, 0) {
-			a.log.Info("a disruption budget keeps a best-effort pod", "pod", name, "reason", v.why)
-		}
-	case errors.As(err, &answer) && !apierrors.IsTimeout(err) && !apierrors.IsServerTimeout(err):
-		a.evictor.refused(s, a.last, v, nextTry)
-	default:
-		// Without an answer, the pod may have been evicted after all.
-		a.evictor.refused(s, a.last, v, max(s.Cooldown, nextTry))
-	}
-}
-
-func (a *Actor) count(eviction stats.Eviction) {
-	last := a.state.LastEvictions
-	a.state.LastEvictions = append(slices.Clone(last[max(len(last)+1-evictionsKept, 0):]), eviction)
-	a.state.Evictions++
-	select {
-	case a.evicted <- eviction.Namespace:
-	default: // There is at most one for each record, so this is only if nobody reports.
-	}
-}
-
-// blocked tells a disruption budget from an API server that is too busy. Both answer 429.
-func blocked(err error) bool { return apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) }
-
-func (a *Actor) postEviction(ctx context.Context, pod podtracker.Pod) error {
-	body, err := json.Marshal(policyv1.Eviction{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		// A StatefulSet's next pod has the same name, and may be on another node.
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
-	})
-	if err != nil {
-		return err
-	}
-	return a.core.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-		SetHeader("Content-Type", runtime.ContentTypeJSON).MaxRetries(0).Body(body).Do(ctx).Error()
 }

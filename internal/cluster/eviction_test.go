@@ -35,11 +35,11 @@ func (e *evictions) expect(span time.Duration, want ...string) {
 			now.Pods[i].Starved = e.starves && now.Pods[i].Use > 0 && now.Time.Second()/10%2 == 0
 		}
 		e.evictor = e.evictor.next(e.settings, now, e.pods)
-		if v, ok := e.evictor.pick(e.settings, now, e.pods); ok {
+		for _, v := range e.evictor.pick(e.settings, now, e.pods) {
 			e.evictor.evicted(e.settings, now, v)
-			e.reasons = append(e.reasons, v.why)
-			if got = append(got, v.pod.Name); !e.lingers {
-				e.remove(v.pod.Name)
+			e.reasons = append(e.reasons, v.Why)
+			if got = append(got, v.Pod.Name); !e.lingers {
+				e.remove(v.Pod.Name)
 			}
 		}
 	})
@@ -155,9 +155,21 @@ func TestTheNextPodWaitsUntilTheLastHasGone(t *testing.T) {
 	e.add("next", 1000)
 	e.slack(-1, stats.Disabled)
 	e.lingers = true
-	e.expect(time.Hour, "slow")
+	e.settings.Cooldown = time.Second
+	e.expect(time.Minute+leaveWithin/2, "slow")
 	e.remove("slow")
 	e.expect(time.Second, "next")
+}
+
+func TestAPodThatIsStuckInTerminatingBlocksNoEvictionForCPU(t *testing.T) {
+	e := newEvictions(t)
+	e.add("stuck", 2000)
+	e.add("next", 1000)
+	e.slack(-1, stats.Disabled)
+	e.lingers = true
+	e.expect(time.Minute, "stuck")
+	e.pods[0].Terminating = true
+	e.expect(e.settings.Cooldown, "next")
 }
 
 func TestEvictionsThatDoNotHelpStop(t *testing.T) {

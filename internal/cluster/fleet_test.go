@@ -96,7 +96,7 @@ func simulateDay(seed int) (result nodeDay) {
 			n.slack(-1, stats.Disabled)
 		}
 		left := memory.Share(units.Percent(88 - mean - swing*sun/2 - heap))
-		n.record.Memory = &stats.Memory{Use: &stats.MemoryUse{Allocatable: memory, Reclaimable: left}}
+		n.record.Memory = &stats.Memory{Use: &stats.MemoryUse{Allocatable: memory, Heap: left, Reclaimable: left}}
 		now, wasClosed := n.tick(), g.closed
 		if g = g.next(now); g.closed != wasClosed {
 			result.labelWrites++

@@ -65,10 +65,10 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 	var want *string
 	needed := !a.label.cleared
 	if on {
-		want = new(strconv.FormatBool(!a.gate.closed))
+		want = new(strconv.FormatBool(!a.plan.gate.closed))
 		needed = found != *want
 	}
-	if a.label.ready(a.now(), needed, on && (a.last.stopped() || a.last.shortOfMemory())) {
+	if a.label.ready(a.now(), needed, on && (a.plan.last.stopped() || a.plan.last.shortOfMemory())) {
 		a.write(ctx, &a.label.pace, labelling, func(ctx context.Context) (*corev1.Node, error) {
 			return a.node.SetLabel(ctx, EnabledLabel, want)
 		})

@@ -3,14 +3,10 @@ package cluster
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 )
-
-// evictAfterShort outlasts a service's garbage collection, or a pod's start beside the one that it replaces.
-const evictAfterShort = 10 * time.Second
 
 // memoryUse is all zero if the part is off, or could not measure.
 func (t tick) memoryUse() stats.MemoryUse {
@@ -25,24 +21,43 @@ func (t tick) shortOfMemory() bool {
 	return t.Memory != nil && (t.Memory.Action == stats.MemoryClose || t.Memory.Action == stats.MemoryKill)
 }
 
-// pickForMemory takes the first of the report's victims that may be evicted, unless enough are leaving already.
-func (e evictor) pickForMemory(s Eviction, t tick, pods []podtracker.Pod) (verdict, bool) {
-	use := t.memoryUse()
-	if use.Shortfall == 0 || !e.short.reaches(evictAfterShort) {
-		return verdict{}, false
+// pickForMemory takes as many of the report's victims as cover the shortfall, with those that are leaving already.
+func (e evictor) pickForMemory(s Eviction, t tick, pods []podtracker.Pod) (verdicts []Verdict) {
+	if t.Memory == nil || !t.Memory.Evict || t.Time.Before(e.memoryNotBefore) {
+		return nil
 	}
-	var first verdict
+	use := t.memoryUse()
 	missing := use.Shortfall
 	for _, victim := range t.Memory.Victims {
-		switch i := slices.IndexFunc(pods, func(pod podtracker.Pod) bool { return pod.UID == victim.UID }); {
-		case i < 0:
-		case pods[i].Terminating:
+		if e.isLeaving(victim.UID, t.Time) {
 			missing -= victim.Held
-		case first.why == "" && s.permits(pods[i]) && !t.Time.Before(e.pods[victim.UID].refusedUntil):
-			first = verdict{pod: pods[i], cause: forMemory, why: fmt.Sprintf("it held %v, and the node stayed short of memory: %v", victim.Held, use)}
 		}
 	}
-	return first, first.why != "" && missing > 0
+	for _, victim := range t.Memory.Victims {
+		if missing <= 0 {
+			break
+		}
+		i := slices.IndexFunc(pods, func(pod podtracker.Pod) bool { return pod.UID == victim.UID })
+		if i < 0 || !e.mayEvict(s, pods[i], t.Time) {
+			continue
+		}
+		v := Verdict{Pod: pods[i], cause: forMemory, Why: fmt.Sprintf("it held %v, and the node stayed short of memory: %v", victim.Held, use)}
+		if slices.ContainsFunc(t.Memory.Pinned, func(pinned stats.Victim) bool { return pinned.UID == victim.UID }) {
+			v.cause = forPinnedMemory
+		}
+		verdicts = append(verdicts, v)
+		missing -= victim.Held
+	}
+	return verdicts
+}
+
+// describeKill words a kill for the pod's owner, in its Event and in its conditions.
+func describeKill(kill stats.Kill) string {
+	asked := "no memory"
+	if kill.Asked > 0 {
+		asked = kill.Asked.String()
+	}
+	return fmt.Sprintf("This best-effort pod held %v, and was killed because %s. It had asked for %s", kill.Held, kill.Why, asked)
 }
 
 // readMemory tells each victim's owner.
@@ -54,7 +69,7 @@ func (n *notices) readMemory(t tick) {
 		return notice{about: podNamed(v.Namespace, v.Name, v.UID), reason: reason, message: message}
 	}
 	for _, kill := range t.Memory.NewKills {
-		n.add(kill.Time, about(kill.Victim, KilledForMemory, fmt.Sprintf("This best-effort pod held %v, and was killed because %s", kill.Held, kill.Why)), n.kills)
+		n.add(kill.Time, about(kill.Victim, KilledForMemory, describeKill(kill)), n.kills)
 	}
 	for _, pod := range t.Memory.Pinned {
 		n.holdForOwner(t.Time, about(pod, MemoryNotFreed, fmt.Sprintf(

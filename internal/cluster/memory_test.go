@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -33,28 +35,56 @@ func TestLowHeadroomClosesTheNodeAtOnce(t *testing.T) {
 	s.expect(time.Minute, "label true")
 }
 
-func TestEvictionWaitsAndTakesNoMoreThanIsMissing(t *testing.T) {
-	s := newStage(t, Settings{Eviction: Eviction{Namespaces: []string{"batch"}, Cooldown: time.Second}}, "", "")
+// short sets a report that asks for evictions. Each of the victims holds 1 GiB.
+func (s *story) short(by units.Bytes, names ...string) {
+	s.memory(stats.MemoryClose, stats.MemoryUse{Shortfall: by})
+	s.record.Memory.Evict = true
+	for _, name := range names {
+		s.record.Memory.Victims = append(s.record.Memory.Victims, victim(name))
+	}
+}
+
+func newEvictingStage(t *testing.T, names ...string) *stage {
+	s := newStage(t, Settings{Eviction: Eviction{Namespaces: []string{"batch"}, Cooldown: time.Hour}}, "", "")
+	for _, name := range names {
+		s.add(name, 0)
+	}
+	return s
+}
+
+func TestEvictionTakesAsManyPodsAsCoverTheShortfall(t *testing.T) {
+	s := newEvictingStage(t, "a", "b", "c", "d", "e")
 	s.add("elsewhere", 0, func(p *podtracker.Pod) { p.Namespace = "other" })
-	s.add("first", 0)
-	s.add("second", 0)
-	short := func(by units.Bytes) {
-		s.memory(stats.MemoryClose, stats.MemoryUse{Shortfall: by}, victim("elsewhere"), victim("first"), victim("second"))
-	}
-	for range 3 {
-		short(units.MiB)
-		s.expect(evictAfterShort - time.Second)
-		short(0)
-		s.expect(time.Second)
-	}
-	short(units.GiB / 2)
-	s.pods[0].Terminating = true
+	s.short(5*units.GiB/2, "elsewhere", "a", "b", "c", "d", "e")
+	s.record.Memory.Evict = false
 	s.expect(time.Minute)
-	s.pods[0].Terminating = false
-	s.expect(time.Minute, "evict first")
-	s.remove("first")
+	s.record.Memory.Evict = true
+	s.expect(time.Second, "evict a", "mark a", "evict b", "mark b", "evict c", "mark c")
+	s.expect(10 * time.Second)
+
+	s.short(4*units.GiB, "elsewhere", "a", "b", "c", "d", "e")
+	s.expect(time.Second, "evict d", "mark d")
+	if mark := s.bodies["mark d"]; !strings.Contains(mark, "stayed short of memory") || !strings.Contains(mark, string(KilledCondition)) {
+		t.Errorf("the pod is told %s", mark)
+	}
 	s.record.Mode = "observe"
+	s.short(10*units.GiB, "e")
 	s.expect(time.Minute)
+}
+
+func TestAPodThatIsStuckInTerminatingCountsOnlyForAWhile(t *testing.T) {
+	s := newEvictingStage(t, "first", "stuck")
+	s.pods[1].Terminating = true
+	s.short(units.GiB/2, "first", "stuck")
+	s.expect(leaveWithin)
+	s.expect(time.Second, "evict first", "mark first")
+}
+
+func TestAPodThatABudgetKeepsIsPassedOverAndNotMarked(t *testing.T) {
+	s := newEvictingStage(t, "guarded", "next")
+	s.refuse = map[string]metav1.Status{"evict guarded": budgetRefusal}
+	s.short(units.GiB/2, "guarded", "next")
+	s.expect(2*time.Second, "evict guarded", "evict next", "mark next")
 }
 
 func TestEveryVictimsOwnerIsTold(t *testing.T) {
@@ -74,7 +104,7 @@ func TestTheOfferOfMemoryDropsWithoutWaitingForThePercentile(t *testing.T) {
 	s, o, action := newStory(), offered[units.Bytes]{}, stats.MemoryNone
 	after := func(span time.Duration, reclaimable, want units.Bytes) {
 		t.Helper()
-		s.memory(action, stats.MemoryUse{Reclaimable: reclaimable*units.GiB + 17})
+		s.memory(action, stats.MemoryUse{Heap: reclaimable*units.GiB + 17, Reclaimable: reclaimable*units.GiB + 17})
 		if s.play(span, func(now tick) { o.follow(now, memorySupply(now), memoryRoom) }); o.amount != want*units.GiB {
 			t.Fatalf("the offer is %v, not %dGi", o.amount, want)
 		}
@@ -85,5 +115,50 @@ func TestTheOfferOfMemoryDropsWithoutWaitingForThePercentile(t *testing.T) {
 	after(5*time.Minute, 60, 2)
 	after(6*time.Minute, 60, 60)
 	action = stats.MemoryKill // Or the victim's successor would take its place.
-	after(time.Second, 40, 40)
+	after(time.Second, 40, 0)
+	action = stats.MemoryNone
+	after(time.Minute, 40, 40)
+	action = stats.MemoryClose
+	after(time.Second, 39, 0)
+}
+
+func TestTheOfferComesBackOnceTheServicesCacheProvesUnused(t *testing.T) {
+	s, o := newStory(), offered[units.Bytes]{}
+	after := func(span time.Duration, reclaimable units.Bytes) {
+		t.Helper()
+		s.memory(stats.MemoryNone, stats.MemoryUse{Heap: 60 * units.GiB, Reclaimable: reclaimable})
+		s.play(span, func(now tick) { o.follow(now, memorySupply(now), memoryRoom) })
+		if o.amount != reclaimable {
+			t.Fatalf("the offer is %v, not %v", o.amount, reclaimable)
+		}
+	}
+	after(10*time.Minute, 60*units.GiB)
+	after(2*time.Minute, 2*units.GiB)
+	after(time.Minute, 60*units.GiB)
+}
+
+func TestCapacityLeavesOutTheServicesCache(t *testing.T) {
+	s := newStage(t, Settings{}, "", "")
+	for _, reclaimable := range []units.Bytes{50 * units.GiB, 20 * units.GiB} {
+		s.memory(stats.MemoryNone, stats.MemoryUse{Heap: 60 * units.GiB, Reclaimable: reclaimable})
+		s.expect(time.Second)
+		if got := s.actor.State().Capacity.ReclaimableMemory; got != reclaimable {
+			t.Errorf("the capacity is %v, not %v", got, reclaimable)
+		}
+	}
+}
+
+func TestAKillsEventSaysWhatThePodHadAskedFor(t *testing.T) {
+	for asked, want := range map[units.Bytes]string{0: "no memory", 64 * units.MiB: "64Mi"} {
+		s := newStage(t, Settings{Events: true}, "", "")
+		kill := killOf("job")
+		kill.Asked = asked
+		s.record.Memory = &stats.Memory{NewKills: []stats.Kill{kill}}
+		s.expect(time.Second)
+		s.record.Memory = nil
+		s.expect(soon, "event KilledForMemory uid-job")
+		if got := s.bodies["event KilledForMemory"]; got != "This best-effort pod held 1024Mi, and was killed because a service grew. It had asked for "+want {
+			t.Errorf("the Event says %q", got)
+		}
+	}
 }

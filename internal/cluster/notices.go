@@ -18,7 +18,7 @@ const (
 	eventBurst, eventRefill = 10, time.Minute
 	// What pods' owners are told. One of these also pays for the Event that ends it.
 	ownerBurst, ownerRefill = 30, 2 * time.Minute
-	// Kills, so that each owner on a full node is told.
+	// Kills and evictions for memory, so that each owner on a full node is told.
 	killBurst, killRefill = 250, 10 * time.Second
 	maxQueued             = 2*eventBurst + 2*ownerBurst + killBurst
 )

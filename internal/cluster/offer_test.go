@@ -123,7 +123,7 @@ func TestCapacityIsMeasuredInObserveMode(t *testing.T) {
 	s.record.Mode = "observe"
 	s.add("service", 0, func(p *podtracker.Pod) { p.Class, p.Request, p.MemoryRequest = podtracker.HP, 9000, 90*units.GiB })
 	s.add("job", 0, asking(500))
-	s.memory(stats.MemoryNone, stats.MemoryUse{HPWorkingSet: 30 * units.GiB, Reclaimable: 58 * units.GiB})
+	s.memory(stats.MemoryNone, stats.MemoryUse{HPWorkingSet: 30 * units.GiB, Heap: 58 * units.GiB, Reclaimable: 58 * units.GiB})
 	s.expect(5 * time.Minute)
 	s.load(40, 10)
 	s.expect(5*time.Minute + time.Second)
@@ -139,8 +139,8 @@ func TestCapacityIsMeasuredInObserveMode(t *testing.T) {
 func TestAnEvictionIsChargedToItsNamespaceOnce(t *testing.T) {
 	s := newStage(t, Settings{Eviction: Eviction{Namespaces: []string{"batch"}, Cooldown: time.Hour}}, "", "")
 	s.add("hog", 0)
-	s.memory(stats.MemoryClose, stats.MemoryUse{Shortfall: units.MiB}, victim("hog"))
-	s.expect(time.Minute, "evict hog")
+	s.short(units.MiB, "hog")
+	s.expect(time.Minute, "evict hog", "mark hog")
 	var record stats.Record
 	s.actor.Report(&record)
 	s.actor.Report(&record)

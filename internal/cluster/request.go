@@ -5,7 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +27,7 @@ const (
 	offering       = "set the node's batch resources"
 	creatingEvents = "create events"
 	evictingIn     = "evict pods in "
+	markingIn      = "set conditions on pods in "
 )
 
 // pace spaces the writes of one thing. It backs off from a server that fails, and also from
@@ -70,7 +71,15 @@ func denied(err error) bool {
 
 // subjectGone is true if what a request was about has gone.
 func subjectGone(err error) bool {
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || replaced(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}
+
+// outcomes are what became of the writes, on whichever goroutine.
+type outcomes struct {
+	sync.Mutex
+	writes, errors int64
+	// failing holds the kinds of write that fail, and whether for lack of permission.
+	failing map[string]bool
 }
 
 // request makes a write and counts it. A failure is logged once, until such a write succeeds.
@@ -78,36 +87,56 @@ func (a *Actor) request(ctx context.Context, what string, write func(context.Con
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := write(limited)
-	a.state.Writes++
-	wasDenied, failing := a.failing[what]
+	o := &a.outcomes
+	o.Lock()
+	defer o.Unlock()
+	o.writes++
+	wasDenied, failing := o.failing[what]
 	switch {
 	case ctx.Err() != nil || subjectGone(err):
 	case err == nil || blocked(err):
 		if failing {
 			a.log.Info("the agent can " + what + " again")
 		}
-		delete(a.failing, what)
+		delete(o.failing, what)
 	case denied(err):
-		a.state.Errors++
-		if a.failing[what] = true; !wasDenied {
+		o.errors++
+		o.failing[what] = true
+		if !wasDenied {
 			a.log.Warn("no permission to "+what+"; going on without that", "error", err)
 		}
 	default:
-		a.state.Errors++
+		o.errors++
 		if !failing {
-			a.failing[what] = false
+			o.failing[what] = false
 			a.log.Warn("cannot "+what+"; trying again later", "error", err)
 		}
 	}
 	return err
 }
 
-// denials names the writes that were refused, but for those that are no longer wanted.
-func (a *Actor) denials(s Settings) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(a.failing)), func(what string) bool {
-		namespace, evicting := strings.CutPrefix(what, evictingIn)
-		return !a.failing[what] || evicting && !slices.Contains(s.Eviction.Namespaces, namespace) ||
-			what == labelling && a.label.cleared || what == offering && a.offers.cpu.cleared && a.offers.memory.cleared ||
-			what == creatingEvents && !s.Events
+// reportOutcomes names the writes that were refused, but for those that are no longer wanted.
+func (a *Actor) reportOutcomes(s Settings) {
+	o := &a.outcomes
+	o.Lock()
+	defer o.Unlock()
+	a.state.Writes, a.state.Errors = o.writes, o.errors
+	a.state.Denied = slices.DeleteFunc(slices.Sorted(maps.Keys(o.failing)), func(what string) bool {
+		return !o.failing[what] || !a.wants(s, what)
+	})
+}
+
+// wants reports whether the agent still has writes of a kind to make.
+func (a *Actor) wants(s Settings, what string) bool {
+	switch what {
+	case labelling:
+		return !a.label.cleared
+	case offering:
+		return !a.plan.offers.cpu.cleared || !a.plan.offers.memory.cleared
+	case creatingEvents:
+		return s.Events
+	}
+	return slices.ContainsFunc(s.Eviction.Namespaces, func(namespace string) bool {
+		return what == evictingIn+namespace || what == markingIn+namespace
 	})
 }

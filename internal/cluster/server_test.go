@@ -30,19 +30,22 @@ type stage struct {
 	*story
 	t       *testing.T
 	actor   *Actor
+	config  *rest.Config
 	log     strings.Builder
 	watched chan *corev1.Node
 
 	mu   sync.Mutex
 	node corev1.Node
-	// writes holds such as "label true", "resource 500", "evict hog" and "event Starved uid-hog".
+	// writes holds such as "label true", "resource 500", "mark hog", "evict hog" and "event Starved uid-hog".
 	writes []string
+	// bodies holds what the last successful write about a pod said.
+	bodies map[string]string
 	// refuse holds the answers to the writes that start with a key.
 	refuse map[string]metav1.Status
 }
 
 func newStage(t *testing.T, settings Settings, label, batchCPU string) *stage {
-	s := &stage{story: newStory(), t: t, watched: make(chan *corev1.Node), node: corev1.Node{
+	s := &stage{story: newStory(), t: t, bodies: map[string]string{}, watched: make(chan *corev1.Node), node: corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: "node", UID: "uid-node", ResourceVersion: "1"},
 	}}
@@ -61,6 +64,7 @@ func newStage(t *testing.T, settings Settings, label, batchCPU string) *stage {
 	if err != nil {
 		t.Fatal(err)
 	}
+	s.config = config
 	s.actor.now = func() time.Time { return s.now }
 	return s
 }
@@ -125,6 +129,10 @@ func (s *stage) parse(r *http.Request) (write string, apply func()) {
 		}
 	}
 	_ = json.Unmarshal(body, &patch)
+	pod := path.Base(path.Dir(r.URL.Path))
+	if strings.Contains(r.URL.Path, "/pods/") && path.Base(r.URL.Path) == "status" {
+		return "mark " + pod, func() { s.bodies["mark "+pod] = r.Header.Get("Content-Type") + " " + string(body) }
+	}
 	switch path.Base(r.URL.Path) {
 	case "node":
 		return "label " + patch.Metadata.Labels[EnabledLabel], func() { s.setLabel(patch.Metadata.Labels[EnabledLabel]) }
@@ -132,12 +140,12 @@ func (s *stage) parse(r *http.Request) (write string, apply func()) {
 		amount := patch.Status.Capacity[podtracker.BatchCPU]
 		return "resource " + amount, func() { s.setResource(amount) }
 	case "eviction":
-		return "evict " + path.Base(path.Dir(r.URL.Path)), func() {}
+		return "evict " + pod, func() { s.bodies["evict "+pod] = string(body) }
 	}
 	var event corev1.Event
 	scheme := runtime.NewScheme()
 	_, _, _ = protobuf.NewSerializer(scheme, scheme).Decode(body, nil, &event)
-	return fmt.Sprintf("event %s %s", event.Reason, event.InvolvedObject.UID), func() {}
+	return fmt.Sprintf("event %s %s", event.Reason, event.InvolvedObject.UID), func() { s.bodies["event "+event.Reason] = event.Message }
 }
 
 // publish changes the Node as another writer would, and lets the actor see it.
