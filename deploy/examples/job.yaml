@@ -4,12 +4,13 @@ kind: Job
 metadata:
   generateName: batch-
 spec:
-  # To the Job, a kill for a service's memory looks like the pod's own OOM: exit code 137, and no
-  # condition. So both are retried, but only this often.
+  # Outside the agent's eviction.namespaces, a kill for a service's memory looks like the pod's own
+  # OOM: exit code 137, and no condition. So both are retried, but only this often.
   backoffLimit: 10
   podFailurePolicy:
     rules:
-      # An eviction is not the Job's fault, and does not count against backoffLimit.
+      # A disruption is not the Job's fault, and does not count against backoffLimit. An eviction is
+      # one. In eviction.namespaces, so is a kill for memory.
       - action: Ignore
         onPodConditions: [{type: DisruptionTarget}]
       # Any other failure is the program's own. Remove this rule to retry those too.
@@ -39,6 +40,7 @@ spec:
             # A ResourceQuota can demand all four, and a LimitRange fills in those that are missing.
             # With a CPU request of 0, the pod takes nothing from what services can be given. The other
             # three make it Burstable: see "The mixed node" in docs/how-it-works.md.
+            # Of pods with one priority, the one furthest over its memory request is killed first.
             # Under placement, request what the work needs: see docs/placement.md.
             requests: {cpu: "0", memory: 32Mi}
             limits:

@@ -125,6 +125,18 @@ func TestAnOldClusterGetsNoPermissionToWriteNodes(t *testing.T) {
 	render(t, "", "--kube-version=v1.30.0-eks-036c24b")
 }
 
+func TestPodsConditionsAreGrantedOnlyWithTheirPolicy(t *testing.T) {
+	const values = "{nodeWrites: false, config: {eviction: {namespaces: [batch]}}}"
+	for version, want := range map[string]bool{"1.29.9": false, "v1.30.0-eks-036c24b": true} {
+		manifest := render(t, values, "--kube-version="+version)
+		granted := slices.Contains(writes(t, manifest), "patch pods/status in batch")
+		confined := strings.Contains(manifest, "policyName: gleaner-pods")
+		if granted != want || confined != want || !slices.Contains(writes(t, manifest), "create pods/eviction in batch") {
+			t.Errorf("%s grants %q, and its policy is bound: %v", version, writes(t, manifest), confined)
+		}
+	}
+}
+
 func TestPermissionsFollowTheValues(t *testing.T) {
 	const nodes, events = "patch nodes,nodes/status", "create events"
 	for values, want := range map[string][]string{
@@ -132,7 +144,9 @@ func TestPermissionsFollowTheValues(t *testing.T) {
 		"nodeWrites: false":  {events},
 		"events: false":      {nodes},
 		"profile: read-only": nil,
-		"config: {eviction: {namespaces: [batch, ci, batch]}}": {nodes, events, "create pods/eviction in batch", "create pods/eviction in ci"},
+		"config: {eviction: {namespaces: [batch, ci, batch]}}": {
+			nodes, events, "create pods/eviction in batch", "patch pods/status in batch", "create pods/eviction in ci", "patch pods/status in ci",
+		},
 	} {
 		manifest := render(t, values)
 		if got := writes(t, manifest); !slices.Equal(got, want) {

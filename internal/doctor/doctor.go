@@ -66,6 +66,7 @@ type exam struct {
 	bePods func() (map[string][]podtracker.Pod, error)
 	// mayWriteNodes is nil if it is not known.
 	mayWriteNodes *bool
+	mayWritePods  bool
 	// optedIn holds the namespaces where pods are rewritten, if rewrites. Each is nil if it is not known.
 	optedIn  []string
 	rewrites *bool

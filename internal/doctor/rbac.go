@@ -16,8 +16,8 @@ import (
 	"gleaner.dev/gleaner/internal/kube"
 )
 
-// policyName is that of the ValidatingAdmissionPolicy, and of its binding.
-const policyName = "gleaner"
+// The names of the ValidatingAdmissionPolicies, and of their bindings.
+const nodePolicy, podPolicy = "gleaner", "gleaner-pods"
 
 // access is a request that the agent makes, as an access review spells it.
 type access struct {
@@ -41,6 +41,10 @@ var (
 	patchNodes  = access{Verb: "patch", Resource: "nodes"}
 	patchStatus = access{Verb: "patch", Resource: "nodes", Subresource: "status"}
 )
+
+func patchPodsIn(namespace string) access {
+	return access{Verb: "patch", Resource: "pods", Subresource: "status", Namespace: namespace}
+}
 
 // need is an access, and what comes of its lack.
 type need struct {
@@ -87,7 +91,7 @@ func (e *exam) needs() []need {
 		needs = append(needs, need{
 			access{Verb: "create", Resource: "pods", Subresource: "eviction", Namespace: namespace},
 			Failure, "it evicts no pod there", "eviction.namespaces",
-		})
+		}, need{patchPodsIn(namespace), Warning, "a pod there does not keep the reason for its kill", "eviction.namespaces"})
 	}
 	return needs
 }
@@ -128,6 +132,7 @@ func (e *exam) checkRBAC(ctx context.Context, f *findings) {
 		}
 	}
 	e.mayWriteNodes = new(allowed[patchNodes] || allowed[patchStatus])
+	e.mayWritePods = slices.ContainsFunc(e.config.Cluster.Eviction.Namespaces, func(namespace string) bool { return allowed[patchPodsIn(namespace)] })
 	for _, n := range needs {
 		if !allowed[n.access] {
 			fix := "grant it as the chart does"
@@ -160,18 +165,25 @@ func (e *exam) review(ctx context.Context, who subject, what access) (bool, erro
 }
 
 func (e *exam) checkPolicy(ctx context.Context, f *findings) {
-	const (
-		group      = "/apis/admissionregistration.k8s.io/v1/"
-		unconfined = ", so an agent's token can change any Node"
-		fix        = "apply the manifest or the chart again, on Kubernetes 1.30 or later; or take the patch verb from the ClusterRole"
-	)
-	if e.mayWriteNodes == nil {
+	switch {
+	case e.mayWriteNodes == nil:
 		f.add(Skipped, "it is not known whether the agent may write nodes", "see the rbac check")
-		return
-	} else if !*e.mayWriteNodes {
+	case *e.mayWriteNodes:
+		e.checkBound(ctx, f, nodePolicy, "node writes", "any Node",
+			"apply the manifest or the chart again, on Kubernetes 1.30 or later; or take the patch verb from the ClusterRole")
+	case !e.mayWritePods:
 		f.add(OK, "the agent may not write nodes, so it needs no admission policy", "")
-		return
 	}
+	if e.mayWritePods {
+		e.checkBound(ctx, f, podPolicy, "pod writes", "the status of any pod in eviction.namespaces",
+			"install the chart with config.eviction.namespaces, on Kubernetes 1.30 or later; or take pods/status from the agent's Roles")
+	}
+}
+
+// checkBound looks for a policy that confines some writes. Without it, a token can change all that is exposed.
+func (e *exam) checkBound(ctx context.Context, f *findings, policyName, writes, exposed, fix string) {
+	const group = "/apis/admissionregistration.k8s.io/v1/"
+	unconfined := ", so an agent's token can change " + exposed
 	type policyBinding struct {
 		Spec struct {
 			PolicyName        string
@@ -192,6 +204,6 @@ func (e *exam) checkPolicy(ctx context.Context, f *findings) {
 	case binding.Spec.PolicyName != policyName || !slices.Contains(binding.Spec.ValidationActions, "Deny"):
 		f.add(Failure, "the binding "+policyName+" does not have its policy deny anything"+unconfined, fix)
 	default:
-		f.add(OK, "the admission policy that confines node writes is there, and bound", "")
+		f.add(OK, "the admission policy that confines "+writes+" is there, and bound", "")
 	}
 }

@@ -31,6 +31,7 @@ func TestCluster(t *testing.T) {
 		"first": {
 			{name: "confinement", run: confinement, always: namespace},
 			{name: "eviction", run: evictionForAnSLO, always: namespace},
+			{name: "pod conditions", run: podConditions, always: namespace},
 			{name: "full node", run: labelOfAFullNode, slow: namespace, process: true},
 			{name: "starvation", run: evictionForStarvation, slow: namespace, process: true},
 		},

@@ -59,7 +59,13 @@ func doctorOnPermissions(r *rig.Rig) {
 	r.Kube("create", "role", "evict", "--verb", "create", "--resource", "pods/eviction")
 	r.Kube("create", "rolebinding", "evict", "--role", "evict", "--serviceaccount", "gleaner:gleaner")
 	await(plugin(r, "doctor", "-c", "/run/evicting.yaml"), false,
-		`^disk .*\nrbac +fail +the agent may not create pods/eviction in namespace kube-public.*\n +Fix: .*\npolicy +ok`, `failed checks: rbac$`)
+		`^disk .*\nrbac +warn +the agent may not patch pods/status in namespace default.*\n +Fix: .*\n`+
+			`rbac +fail +the agent may not create pods/eviction in namespace kube-public.*\n +Fix: .*\n`+
+			`rbac +warn +the agent may not patch pods/status in namespace kube-public.*\n +Fix: .*\npolicy +ok`, `failed checks: rbac$`)
+	r.Kube("create", "role", "mark", "--verb", "patch", "--resource", "pods/status")
+	r.Kube("create", "rolebinding", "mark", "--role", "mark", "--serviceaccount", "gleaner:gleaner")
+	await(plugin(r, "doctor", "-c", "/run/evicting.yaml"), false, `^policy +fail +there is no ValidatingAdmissionPolicy gleaner-pods`)
+	r.Kube("delete", "rolebinding", "mark")
 
 	r.Kube("patch", "validatingadmissionpolicybinding", "gleaner", "--type=merge", "-p", `{"spec":{"validationActions":["Audit"]}}`)
 	await(plugin(r, "doctor"), false, `^policy +fail +the binding gleaner does not`)

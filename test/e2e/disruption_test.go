@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+const killedCondition = "gleaner.dev/KilledForMemory"
+
+func conditionPatch(kind, status string) string {
+	return fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"status":%q}]}}`, kind, status)
+}
+
+// podConditions tries what the token of an agent's pod may and may not write to a pod's status.
+func podConditions(r *rig.Rig) {
+	helmInstall(r, r.Manifest("chart"), "--set=config.eviction.namespaces={default}")
+	agent := r.Deployed()
+	config := rest.AnonymousClientConfig(r.Config)
+	config.BearerToken = r.Sh(`cat /var/lib/kubelet/pods/$1/volumes/kubernetes.io~projected/kube-api-access-*/token`, string(agent.Pod.Object().UID))
+	client, err := kubernetes.NewForConfig(config)
+	r.Must(err)
+	// Admission sees a dry run all the same.
+	patch := func(pod *corev1.Pod, patch string) error {
+		_, err := client.CoreV1().Pods(pod.Namespace).Patch(r.Ctx, pod.Name, types.StrategicMergePatchType, []byte(patch),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
+		return err
+	}
+	pods := r.StartAll(rig.NewPod("own").BE(), rig.NewPod("ungranted").BE().With(in("kube-public")))
+	own, ungranted := pods[0].Object(), pods[1].Object()
+	elsewhere := r.Create(rig.NewPod("elsewhere").BE().With(func(s rig.Spec) {
+		s.Spec.NodeName = secondNode(r)
+		s.Spec.TerminationGracePeriodSeconds = new(int64(0)) // No kubelet is there to end it.
+	})).Object()
+	disrupted := conditionPatch("DisruptionTarget", "True")
+
+	r.Eventually("another Node's pod is refused", func() error {
+		return refusedByPolicy(patch(elsewhere, disrupted), "only the pods of the Node that it runs on")
+	})
+	r.Must(patch(own, disrupted))
+	r.Must(patch(own, conditionPatch(killedCondition, "True")))
+	err = patch(ungranted, disrupted)
+	expect(r, apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch"), "outside eviction.namespaces the answer is %v", err)
+	r.Must(prints(r, plugin(r, "doctor"), true, `^rbac +ok`, `^policy +ok +the admission policy that confines pod writes`))
+
+	// The finalizer keeps the pod while it terminates, as a Job's does.
+	r.Kube("patch", "pod", own.Name, "-p", `{"metadata":{"finalizers":["example.com/keep"]}}`)
+	defer r.Kube("patch", "pod", own.Name, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
+	disruptAs(r, config, pods[0])
+	r.Must(patch(own, disrupted))
+
+	const condition, anything = "no condition but", "nothing of a pod but"
+	for refused, why := range map[string]string{
+		conditionPatch("Ready", "Unknown"):                                          condition,
+		conditionPatch("example.com/gate", "True"):                                  condition,
+		conditionPatch("DisruptionTarget", "False"):                                 condition,
+		`{"status":{"conditions":[{"type":"Ready","$patch":"delete"}]}}`:            condition,
+		`{"status":{"conditions":[{"type":"DisruptionTarget","$patch":"delete"}]}}`: condition,
+		`{"status":{"conditions":null}}`:                                            condition,
+		`{"status":{"phase":"Unknown"}}`:                                            anything,
+		`{"status":{"message":"changed"}}`:                                          anything,
+		`{"status":{"startTime":null}}`:                                             anything,
+		`{"metadata":{"labels":{"hyperpilot.io/wclass":"HP"}}}`:                     anything,
+		`{"metadata":{"annotations":{"note":"x"}}}`:                                 anything,
+		`{"metadata":{"finalizers":null}}`:                                          anything,
+	} {
+		if err := refusedByPolicy(patch(own, refused), why); err != nil {
+			r.Errorf("%s: %v", refused, err)
+		}
+	}
+}
+
+// disruptAs has the agent's own code end a pod with that token, after it has tried on an earlier pod of the same name.
+func disruptAs(r *rig.Rig, config *rest.Config, p *rig.Pod) {
+	r.Helper()
+	ctx, stop := context.WithCancel(r.Ctx)
+	defer stop()
+	node, err := kube.NewNode(config, r.Name)
+	r.Must(err)
+	r.Must(node.Watch(ctx, slog.New(slog.DiscardHandler)))
+	var log strings.Builder
+	actor, err := cluster.New(cluster.Options{
+		Settings: cluster.Settings{Eviction: cluster.Eviction{Namespaces: []string{"default"}}},
+		Cluster:  config, Node: node, Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	})
+	r.Must(err)
+	var running sync.WaitGroup
+	running.Go(func() { actor.Run(ctx) })
+
+	kill := stats.Kill{Victim: stats.Victim{Namespace: "default", Name: p.Name, UID: "earlier", Held: units.GiB}, Time: time.Now(), Why: "a service grew"}
+	actor.Disrupt(kill)
+	time.Sleep(time.Second)
+	untouched := p.Object()
+	expect(r, untouched.DeletionTimestamp == nil && !hasCondition(untouched, killedCondition, ""), "the kill of another pod left %v", untouched.Status.Conditions)
+
+	kill.UID = untouched.UID
+	actor.Disrupt(kill)
+	r.Eventually("the pod has ended, and keeps its conditions", func() error {
+		pod := p.Object()
+		ended := pod.Status.Phase != corev1.PodRunning && pod.DeletionTimestamp != nil
+		marked := hasCondition(pod, corev1.DisruptionTarget, "") && hasCondition(pod, killedCondition, "because a service grew")
+		return rig.Want(ended && marked, "its status is %v", pod.Status)
+	})
+	stop()
+	running.Wait()
+	expect(r, log.Len() == 0, "the actor said:\n%s", &log)
+}
+
+func hasCondition(pod *corev1.Pod, kind corev1.PodConditionType, says string) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue && strings.Contains(c.Message, says)
+	})
+}
