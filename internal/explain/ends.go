@@ -15,8 +15,12 @@ import (
 )
 
 const (
-	survive    = "A best-effort pod can be killed at any time, so let a Job retry exit code 137, with a backoffLimit such as 10"
-	retry      = "let its controller make another, and have a Job's podFailurePolicy ignore DisruptionTarget"
+	survive = "A best-effort pod can be killed at any time, so let a Job retry exit code 137, with a backoffLimit such as 10"
+	retry   = "let its controller make another, and have a Job's podFailurePolicy ignore DisruptionTarget"
+	orLabel = ". If it cannot be moved, label it HP"
+	// goLater follows the order of victims.
+	goLater = "pods go by lowest priority, then by how far they are over the memory that they asked for, then by least work lost. " +
+		"To go later, request the memory that it uses, or raise its priority. If it must not be lost, label it HP"
 	killedCode = 137
 )
 
@@ -24,13 +28,13 @@ const (
 func endOf(e audit.Event) (Topic, string) {
 	switch {
 	case e.Reason == cluster.KilledForMemory:
-		return Killed, "use less memory, or label it HP and request its memory. " + survive
+		return Killed, goLater + ". " + survive
 	case e.Reason == cluster.MemoryNotFreed:
 		return Killed, "delete the pod"
 	case e.Reason == "Killing" && strings.Contains(e.Message, "probe"):
 		return Killed, "if it is best-effort, give the probe a long timeout or remove it: on a busy node the pod answers late"
 	case e.Reason == cluster.Evicted && e.ByAgent():
-		return Evicted, retry + ". If it cannot be moved, label it HP"
+		return Evicted, retry + orLabel
 	case e.Reason == cluster.Evicted:
 		return Evicted, "request what it uses: the kubelet first evicts the pods that are over their requests"
 	case e.Reason == "Preempted":
@@ -72,11 +76,33 @@ func (q *inquiry) explainGone() (some bool) {
 	return some
 }
 
+// explainCondition tells of an end for memory whose Event has expired. It reports whether the pod has the agent's condition.
+func (q *inquiry) explainCondition(pod *corev1.Pod, told map[Topic]bool) bool {
+	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == cluster.KilledCondition && c.Status == corev1.ConditionTrue
+	})
+	if i < 0 {
+		return false
+	}
+	condition := pod.Status.Conditions[i]
+	topic, fix := Killed, goLater+". "+survive
+	if condition.Reason == cluster.Evicted {
+		topic, fix = Evicted, retry+orLabel
+	}
+	if !told[topic] {
+		told[topic] = true
+		q.add(pod.Name, topic, "by "+cluster.Source+": "+condition.Message, fix)
+	}
+	return true
+}
+
 // explainEnds goes by the pod's status where no Event says more.
 func (q *inquiry) explainEnds(pod *corev1.Pod, class podtracker.Class) {
 	told := q.explainEvents(pod.Name, pod.UID)
+	// The eviction that follows a kill is the same death.
+	endedForMemory := q.explainCondition(pod, told)
 	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && !told[Evicted] {
+		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && !told[Evicted] && !endedForMemory {
 			told[Evicted] = true
 			q.add(pod.Name, Evicted, c.Reason+": "+c.Message, retry)
 		}

@@ -59,6 +59,11 @@ func TestWhatAnOwnerIsTold(t *testing.T) {
 		return `metadata: {annotations: {gleaner.dev/class: BE, gleaner.dev/rule: ` + rule + `}}`
 	}
 	const sigkill, be, hp = `containerStatuses: [{name: main, lastState: {terminated: {exitCode: 137}}}]`, "labels: {hyperpilot.io/wclass: BE}", "labels: {hyperpilot.io/wclass: HP}"
+	ended := func(reason string) string {
+		return pod(be, sigkill+`, conditions: [{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI},
+  {type: gleaner.dev/KilledForMemory, status: "True", reason: `+reason+`, message: kept-reason}]`)
+	}
+	killEvent := event("p", "gleaner", "KilledForMemory", "01", "")
 	defaults := config.Default()
 	for name, c := range map[string]struct {
 		config               *config.Config
@@ -79,7 +84,13 @@ func TestWhatAnOwnerIsTold(t *testing.T) {
 		"a kill without an Event": {nil, pod(be, sigkill), "", "no Event says why", "by gleaner"},
 		"a failed probe":          {nil, pod(be, sigkill), strings.Replace(event("p", "kubelet", "Killing", "01", ""), "said-", "probe-", 1), "give the probe a long timeout", "no Event says why"},
 		"the kubelet's eviction":  {nil, "", event("p", "kubelet", "Evicted", "01", ""), "by kubelet: said-Evicted request what it uses", "label it HP"},
-		"a drain":                 {nil, pod(be, `conditions: [{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI}], `+sigkill), "", "{evicted EvictionBy", "{killed"},
+
+		"the order of victims":         {nil, pod(be, sigkill), killEvent, "lowest priority, then by how far", "use less memory"},
+		"a kill that is told once":     {nil, ended("KilledForMemory"), killEvent, "said-KilledForMemory", "kept-reason"},
+		"a kill whose Event expired":   {nil, ended("KilledForMemory"), "", "{killed by gleaner: kept-reason", "{evicted"},
+		"an eviction without an Event": {nil, ended("Evicted"), "", "{evicted by gleaner: kept-reason", "{killed"},
+
+		"a drain": {nil, pod(be, `conditions: [{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI}], `+sigkill), "", "{evicted EvictionBy", "{killed"},
 	} {
 		objects := map[string]string{"events": "items: [" + c.events + "]"}
 		if c.pod != "" {
