@@ -71,6 +71,9 @@ type Verdict struct {
 	cause cause
 }
 
+// ForMemory reports whether the cause is memory, and not CPU.
+func (v Verdict) ForMemory() bool { return v.cause == forMemory || v.cause == forPinnedMemory }
+
 type cause int
 
 const (
@@ -219,7 +222,7 @@ func (e *evictor) evicted(s Eviction, t tick, v Verdict) {
 	e.lastEvicted = v.Pod.UID
 	e.notBefore = t.Time.Add(s.Cooldown)
 	switch {
-	case v.cause == forMemory || v.cause == forPinnedMemory || v.cause == forRoom: // The offer keeps these pods from coming back.
+	case v.ForMemory() || v.cause == forRoom: // The offer keeps these pods from coming back.
 	case v.cause == forViolation && (e.forSLO == 0 || t.Feedback.Slack >= e.best+improvement):
 		e.forSLO, e.best = 1, t.Feedback.Slack
 	case v.cause == forViolation:
