@@ -18,6 +18,7 @@ import (
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 // Host says where the node's cgroups, runtime and ledger are.
@@ -33,15 +34,23 @@ type node struct {
 	procMount string
 	kubelet   func() string
 	object    func() *corev1.Node
+	killed    func(stats.Kill)
 }
 
 // parts has a line for each resource. CPU is first: its report has the verdict on the SLOs, which others follow.
 func (n node) parts() []resource.Opener {
 	return []resource.Opener{
 		cpu.Options{Settings: func() cpu.Settings { return n.config().CPU }, Runtime: n.runtime, Load: n.load, Kubelet: n.kubelet}.Open,
-		memory.Options{Settings: func() memory.Settings { return n.config().Memory }, Runtime: n.runtime, Node: n.object, ProcMount: n.procMount}.Open,
+		memory.Options{Settings: n.memorySettings, Runtime: n.runtime, Node: n.object, ProcMount: n.procMount, Killed: n.killed}.Open,
 		disk.Options{Settings: func() disk.Settings { return n.config().Disk }, ProcMount: n.procMount, SysMount: "/sys"}.Open,
 	}
+}
+
+func (n node) memorySettings() memory.Settings {
+	config := n.config()
+	settings := config.Memory
+	settings.Offered = config.Cluster.BatchMemory
+	return settings
 }
 
 // control returns the part of a controller's config that needs no API server.

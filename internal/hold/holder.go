@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,14 +17,18 @@ import (
 
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // ErrLocked means that another process holds the node's lock.
 var ErrLocked = errors.New("another Gleaner agent is acting on this node")
 
+var errObserving = errors.New("the agent only observes")
+
 const lockPoll = 100 * time.Millisecond
 
-// Holder is the right to change a node. It is not safe for concurrent use, and nor are its records and values.
+// Holder is the right to change a node. Each part may use it from a goroutine of its own, but a part's
+// records and values are not safe for concurrent use.
 type Holder struct {
 	dir  string
 	tree *cgroups.Tree
@@ -30,9 +36,11 @@ type Holder struct {
 	// locks are the locked directories. The kernel unlocks them when the process dies.
 	locks []*os.File
 
-	observing bool
-	cycle     int64
-	counts    stats.Writes
+	observing atomic.Bool
+	cycle     atomic.Int64
+
+	countsMu sync.Mutex
+	counts   stats.Writes
 }
 
 // Open waits until no other agent acts on the node, or ctx ends. The ledger is in dir, which need not
@@ -82,24 +90,36 @@ func (h *Holder) Close() {
 }
 
 // Advance starts a tick. While the holder observes, every value that it is asked to hold is given back.
-func (h *Holder) Advance(observing bool) { h.cycle, h.observing = h.cycle+1, observing }
+func (h *Holder) Advance(observing bool) {
+	h.cycle.Add(1)
+	h.observing.Store(observing)
+}
 
 // Holding is false while the holder only observes.
-func (h *Holder) Holding() bool { return !h.observing }
+func (h *Holder) Holding() bool { return !h.observing.Load() }
 
 // Kill ends every process in a cgroup, unless the holder only observes.
 func (h *Holder) Kill(group *cgroups.Group) error {
-	if h.observing {
-		return errors.New("the agent only observes")
+	if !h.Holding() {
+		return errObserving
 	}
-	h.counts.CgroupWrites++
+	h.count(&h.counts.CgroupWrites)
 	return group.Kill()
+}
+
+// Reclaim has the kernel drop some of a cgroup's cache, unless the holder only observes. It blocks meanwhile.
+func (h *Holder) Reclaim(group *cgroups.Group, amount units.Bytes) error {
+	if !h.Holding() {
+		return errObserving
+	}
+	h.count(&h.counts.CgroupWrites)
+	return group.Reclaim(amount)
 }
 
 // PrepareDisk has the kernel count and limit pods' use of a disk, unless the holder only observes. That can
 // block, so done is called from another goroutine. A disk that cannot be prepared shows when it is to be limited.
 func (h *Holder) PrepareDisk(device cgroups.Device, done func()) (begun bool) {
-	if h.observing {
+	if !h.Holding() {
 		return false
 	}
 	go func(kubepods *cgroups.Group) {
@@ -111,7 +131,18 @@ func (h *Holder) PrepareDisk(device cgroups.Device, done func()) (begun bool) {
 }
 
 // Counts returns what has been written so far.
-func (h *Holder) Counts() stats.Writes { return h.counts }
+func (h *Holder) Counts() stats.Writes {
+	h.countsMu.Lock()
+	defer h.countsMu.Unlock()
+	return h.counts
+}
+
+// count adds one to a field of counts.
+func (h *Holder) count(field *int64) {
+	h.countsMu.Lock()
+	defer h.countsMu.Unlock()
+	*field++
+}
 
 // UnlessGone drops the error of a cgroup that was removed meanwhile, as cgroups are all the time.
 func UnlessGone(err error) error {

@@ -101,7 +101,7 @@ func (r *Record[R]) Drop() error {
 func (r *Record[R]) Release() error {
 	err := r.Drop()
 	if err == nil {
-		r.holder.counts.Releases++
+		r.holder.count(&r.holder.counts.Releases)
 		r.holder.log.Info("released a pod", "pod", r.Name)
 	}
 	return err

@@ -79,7 +79,7 @@ func (v *Value[T]) Remember() (err error) {
 
 // Hold makes the setting want. It changes nothing before the ledger holds the value that it replaces.
 func (v *Value[T]) Hold(want T) error {
-	if v.entry.holder.observing {
+	if !v.entry.holder.Holding() {
 		return v.GiveBack()
 	}
 	if err := v.Remember(); err != nil {
@@ -116,7 +116,7 @@ func (v *Value[T]) GiveBackAs(own T) error {
 
 func (v *Value[T]) write(found, want T) error {
 	if found != want {
-		v.entry.holder.counts.CgroupWrites++
+		v.entry.holder.count(&v.entry.holder.counts.CgroupWrites)
 		if err := v.control.Write(want); err != nil {
 			v.Forget()
 			return err
@@ -146,9 +146,10 @@ func (e *entry) Contested() bool { return e.drift.fighting }
 // noteDrift counts a repair. A fight is logged once, and again only after a long calm.
 func (e *entry) noteDrift(what string) {
 	h, d := e.holder, &e.drift
-	h.counts.DriftRepairs++
+	h.count(&h.counts.DriftRepairs)
+	cycle := h.cycle.Load()
 	h.log.Debug("repairing a value that another writer changed", "pod", e.Name, "value", what)
-	switch since := h.cycle - d.lastCycle; {
+	switch since := cycle - d.lastCycle; {
 	case since > calmTicks:
 		*d = driftLog{streak: 1}
 	case since > closeTicks:
@@ -156,7 +157,7 @@ func (e *entry) noteDrift(what string) {
 	case since > 0:
 		d.streak++
 	}
-	d.lastCycle = h.cycle
+	d.lastCycle = cycle
 	if d.streak >= fightTicks && !d.fighting {
 		d.fighting = true
 		h.log.Warn("another writer keeps changing a pod's cgroup; is a second node agent running?", "pod", e.Name, "value", what)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"strconv"
 
@@ -16,12 +17,16 @@ import (
 
 // MemoryUse is the memory of a group and its descendants. Anon, Shmem, Kernel and Cache add up to all of it.
 type MemoryUse struct {
-	// Anon ends with the group's processes. Shmem, which is tmpfs files and shared memory, can outlive them.
-	Anon, Shmem, Kernel units.Bytes
-	// Cache is what the kernel can reclaim, and Active the part of it that the kubelet counts as used.
+	// Anon is the processes' own. Shmem is tmpfs files and shared memory, which can outlive them.
+	Anon, Shmem units.Bytes
+	// Kernel is whatever else cannot be dropped, such as socket buffers and page tables.
+	Kernel units.Bytes
+	// Cache is what the kernel can drop, and Active the part of it that the kubelet counts as used.
 	Cache, Active units.Bytes
 	// Mapped is the part of Cache and Shmem that is in some process's address space.
 	Mapped units.Bytes
+	// Refaulted counts the cache that was dropped, and then had to be read again. It only grows.
+	Refaulted units.Bytes
 }
 
 // Held returns what the group cannot give back without losing a process or a file.
@@ -33,18 +38,31 @@ func (u MemoryUse) Total() units.Bytes { return u.Held() + u.Cache }
 // WorkingSet returns what the kubelet counts as used.
 func (u MemoryUse) WorkingSet() units.Bytes { return u.Held() + u.Active }
 
+// MappedCache returns the part of Cache that is mapped, at the least.
+func (u MemoryUse) MappedCache() units.Bytes { return min(max(u.Mapped-u.Shmem, 0), u.Cache) }
+
 // Plus returns the sum of two uses.
 func (u MemoryUse) Plus(v MemoryUse) MemoryUse {
-	return MemoryUse{u.Anon + v.Anon, u.Shmem + v.Shmem, u.Kernel + v.Kernel, u.Cache + v.Cache, u.Active + v.Active, u.Mapped + v.Mapped}
+	return u.combine(v, func(a, b units.Bytes) units.Bytes { return a + b })
 }
 
 // Less returns what is left of u without a part of it, which may have been read at another time.
 func (u MemoryUse) Less(part MemoryUse) MemoryUse {
-	less := func(a, b units.Bytes) units.Bytes { return max(a-b, 0) }
+	return u.combine(part, func(a, b units.Bytes) units.Bytes { return max(a-b, 0) })
+}
+
+func (u MemoryUse) combine(v MemoryUse, op func(a, b units.Bytes) units.Bytes) MemoryUse {
 	return MemoryUse{
-		less(u.Anon, part.Anon), less(u.Shmem, part.Shmem), less(u.Kernel, part.Kernel),
-		less(u.Cache, part.Cache), less(u.Active, part.Active), less(u.Mapped, part.Mapped),
+		Anon: op(u.Anon, v.Anon), Shmem: op(u.Shmem, v.Shmem), Kernel: op(u.Kernel, v.Kernel),
+		Cache: op(u.Cache, v.Cache), Active: op(u.Active, v.Active), Mapped: op(u.Mapped, v.Mapped),
+		Refaulted: op(u.Refaulted, v.Refaulted),
 	}
+}
+
+// Completed counts by exclusion: what a group's total has beyond u is of a kind that cannot be dropped.
+func (u MemoryUse) Completed(total units.Bytes) MemoryUse {
+	u.Kernel += max(total-u.Total(), 0)
+	return u
 }
 
 // MemoryTotal reads all that is charged to the group, which is always current.
@@ -52,13 +70,13 @@ func (g *Group) MemoryTotal() (units.Bytes, error) {
 	return parsed(g, Memory, byVersion(g.tree, "memory.usage_in_bytes", "memory.current"), parseBytes)
 }
 
-// MemoryUse reads the group's memory by kind. For a group with children it can be two seconds old.
+// MemoryUse reads the kinds of memory that the kernel names: see [MemoryUse.Completed]. For a group with children
+// it can be two seconds old. On v1, Kernel includes the dentries and inodes that could be dropped.
 func (g *Group) MemoryUse() (MemoryUse, error) {
 	use, err := parsed(g, Memory, "memory.stat", func(text []byte) (MemoryUse, error) {
 		return parseMemoryStat(text, []byte(byVersion(g.tree, "total_", "")))
 	})
 	if err == nil && g.tree.Version == V1 {
-		// v1 does not say how much of this is reclaimable, and the kubelet counts all of it.
 		if use.Kernel, err = parsed(g, Memory, "memory.kmem.usage_in_bytes", parseBytes); errors.Is(err, fs.ErrNotExist) {
 			err = nil // The kernel was built without that count.
 		}
@@ -69,7 +87,7 @@ func (g *Group) MemoryUse() (MemoryUse, error) {
 // parseMemoryStat reads the lines that start with prefix.
 func parseMemoryStat(text, prefix []byte) (MemoryUse, error) {
 	var u MemoryUse
-	var pinned, inactive, slab units.Bytes
+	var anon, inactive, slab, kernel, socket, refaults units.Bytes
 	found := false
 	for line := range bytes.Lines(text) {
 		key, value, _ := bytes.Cut(line, []byte(" "))
@@ -80,11 +98,15 @@ func parseMemoryStat(text, prefix []byte) (MemoryUse, error) {
 		var sum *units.Bytes
 		switch string(key) {
 		case "active_anon", "inactive_anon", "unevictable": // Shmem is on these lists too.
-			sum = &pinned
+			sum = &anon
 		case "shmem":
 			sum = &u.Shmem
-		case "slab_unreclaimable", "kernel_stack", "pagetables", "percpu", "sock", "vmalloc":
-			sum = &u.Kernel
+		case "kernel": // From Linux 5.18.
+			sum = &kernel
+		case "sock":
+			sum = &socket
+		case "workingset_refault_file":
+			sum = &refaults
 		case "active_file":
 			sum = &u.Active
 		case "inactive_file":
@@ -105,7 +127,11 @@ func parseMemoryStat(text, prefix []byte) (MemoryUse, error) {
 	if !found {
 		return MemoryUse{}, errors.New("no line for inactive_file")
 	}
-	u.Anon, u.Cache, u.Active = max(pinned-u.Shmem, 0), u.Active+inactive+slab, u.Active+slab
+	u.Anon = max(anon-u.Shmem, 0)
+	u.Kernel = max(kernel-slab, 0) + socket
+	u.Active += slab
+	u.Cache = u.Active + inactive
+	u.Refaulted = refaults * units.Bytes(os.Getpagesize())
 	return u, nil
 }
 

@@ -22,6 +22,8 @@ type Memory struct {
 	Kills    int64        `json:"kills" influx:"memory.kills" metric:"memory_kills_total" help:"Kills of BE pods for memory since the agent started."`
 	Freed    units.Bytes  `json:"killedBytes" influx:"memory.killed_bytes" metric:"memory_killed_bytes_total" help:"What those pods held."`
 
+	LongestGap time.Duration `json:"longestGapNanoseconds,omitempty" influx:"memory.longest_gap_ms" if:"LongestGap" help:"The longest time between two looks since the tick before, while headroom was below the target."`
+
 	// LastKills holds the last few, and NewKills all since the tick before. Each ends with the latest.
 	LastKills []Kill `json:"lastKills,omitempty"`
 	NewKills  []Kill `json:"-"`
@@ -49,7 +51,7 @@ type MemoryUse struct {
 	Allocatable units.Bytes `json:"allocatableBytes" influx:"memory.allocatable_bytes" metric:"memory_allocatable_bytes" help:"The memory that pods may have."`
 	Headroom    units.Bytes `json:"headroomBytes" influx:"memory.headroom_bytes" metric:"memory_headroom_bytes" help:"What pods can still take if all cache gives way."`
 	Target      units.Bytes `json:"targetBytes" influx:"memory.target_bytes" metric:"memory_target_bytes" help:"The headroom that the agent keeps: memory.headroom on this node."`
-	Spare       units.Bytes `json:"spareBytes" influx:"memory.spare_bytes" metric:"memory_spare_bytes" help:"Headroom less the cache that services are using."`
+	Spare       units.Bytes `json:"spareBytes" influx:"memory.spare_bytes" metric:"memory_spare_bytes" help:"Headroom less the cache that services are known to use."`
 
 	HPWorkingSet units.Bytes `json:"hpWorkingSetBytes" influx:"memory.hp_working_set_bytes" metric:"memory_working_set_bytes{wclass=HP}" help:"What HP pods use, with active cache, as the kubelet counts." family:"Memory in use, with active cache."`
 	BEWorkingSet units.Bytes `json:"beWorkingSetBytes" influx:"memory.be_working_set_bytes" metric:"memory_working_set_bytes{wclass=BE}" help:"The same of BE pods."`
@@ -68,7 +70,7 @@ type MemoryUse struct {
 // String gives the figures that explain a step.
 func (u MemoryUse) String() string {
 	text := fmt.Sprintf("headroom was %v, against a target of %v", u.Headroom, u.Target)
-	if u.Headroom >= u.Target {
+	if u.Headroom >= u.Target && u.Spare < u.Target {
 		text += fmt.Sprintf(", but only %v of it was not cache that services were using", u.Spare)
 	}
 	return text

@@ -54,3 +54,11 @@ func (a MemoryAmount) On(node Bytes) Bytes {
 	}
 	return node.Share(a.Share)
 }
+
+// At returns how long b takes at so much a second.
+func (b Bytes) At(perSecond Bytes) time.Duration {
+	return time.Duration(float64(b) / float64(perSecond) * float64(time.Second))
+}
+
+// Times returns b scaled by a factor.
+func (b Bytes) Times(factor float64) Bytes { return Bytes(float64(b) * factor) }

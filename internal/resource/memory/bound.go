@@ -55,7 +55,7 @@ func (p *pod) boundValue() hold.Value[units.Bytes] {
 
 // specLimit returns the limit that the kubelet gives the pod's cgroup, or 0 if the spec is unknown.
 func (p *pod) specLimit() units.Bytes {
-	switch spec := p.source.Spec; {
+	switch spec := p.spec; {
 	case spec == nil:
 		return 0
 	case spec.MemoryLimit == 0:
@@ -66,7 +66,7 @@ func (p *pod) specLimit() units.Bytes {
 }
 
 func (p *pod) resizing(now time.Time) bool {
-	spec := p.source.Spec
+	spec := p.spec
 	return now.Before(p.resizeUntil) || spec != nil && (spec.Resize == podtracker.ResizeInProgress || spec.Resize == podtracker.ResizeUnseen)
 }
 
@@ -76,15 +76,8 @@ func (p *pod) confine(now time.Time) {
 		p.bound.Forget()
 		p.fail(err)
 	}
-	want := units.NoLimit
-	// Until something runs in a new pod, the kubelet may not have set its limit.
-	if p.active && p.writable && p.Holder.Holding() && p.expendable() && p.use.Anon > 0 && !p.resizing(now) {
-		want = p.plan.Bounds.For(p.use, p.bound.Left())
-	}
-	if want != units.NoLimit {
-		want = asBound(want)
-	}
-	switch {
+	p.unchecked = false
+	switch want := p.wantedBound(now); {
 	case want < p.specLimit():
 		p.fail(hold.UnlessGone(p.hold(want)))
 	case p.record.Exists():
@@ -92,6 +85,42 @@ func (p *pod) confine(now time.Time) {
 	default:
 		p.fail(nil)
 	}
+}
+
+// mayBound is false until something runs in a new pod, since the kubelet may not have set its limit.
+func (p *pod) mayBound(now time.Time) bool {
+	return p.active && p.writable && p.Holder.Holding() && p.expendable() && p.use.Anon > 0 && !p.resizing(now)
+}
+
+func (p *pod) wantedBound(now time.Time) units.Bytes {
+	has := p.bound.Left()
+	switch {
+	case !p.mayBound(now):
+		return units.NoLimit
+	case p.kill != nil: // A victim has been given CPU, and runs on until the signal reaches it.
+		most := asBound(max(p.kill.total, p.latest) + reclaimStep + units.MiB)
+		if isBound(has) {
+			return min(has, most)
+		}
+		return most
+	}
+	want := p.plan.Bounds.For(p.describe(now), has)
+	if want == units.NoLimit {
+		return want
+	}
+	return asBound(want)
+}
+
+// boundIsUrgent reports whether the pod's bound cannot wait for a tick.
+func (p *pod) boundIsUrgent(now time.Time) bool {
+	has := p.bound.Left()
+	if !p.mayBound(now) || p.err != nil {
+		return false
+	}
+	want := p.wantedBound(now)
+	// A pod whose own limit is tighter has no bound, and needs none.
+	unchanged := want == has || !isBound(has) && want >= p.specLimit()
+	return !unchanged && (p.kill != nil || p.plan.Bounds.Urgent(p.describe(now), has))
 }
 
 func (p *pod) fail(err error) {
@@ -131,7 +160,7 @@ func (p *pod) enrol(found units.Bytes) error {
 	}
 	p.bound.Forget()
 	record := &podRecord{Own: found, Limit: p.specLimit()}
-	if p.source.Spec != nil && p.source.Spec.Resize != podtracker.ResizeNone {
+	if p.spec != nil && p.spec.Resize != podtracker.ResizeNone {
 		record.Limit = found // The spec may not be what it came from.
 	}
 	p.record.Lost = false
@@ -140,7 +169,7 @@ func (p *pod) enrol(found units.Bytes) error {
 
 // renew follows a resize, which on v1 changes the value to give back. It reports whether that value is certain.
 func (p *pod) renew(found units.Bytes) (certain bool) {
-	record, spec := p.record.Data, p.source.Spec
+	record, spec := p.record.Data, p.spec
 	switch {
 	case p.Cgroups.Version == cgroups.V2 || p.specLimit() == record.Limit:
 		return true

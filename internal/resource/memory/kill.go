@@ -3,11 +3,11 @@ package memory
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
-	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -17,84 +17,98 @@ import (
 )
 
 const (
-	// A victim that frees nothing for killPatience is not counted on. After killTimeout it may be tried again.
-	killPatience = time.Second
-	killTimeout  = 10 * time.Second
+	// signalAgainAfter is how long the runtime gets for a kill.
+	signalAgainAfter = 10 * time.Second
+	// settleTime is how long the kernel gets to free what processes that have ended leave behind, such as sockets.
+	settleTime = time.Second
 	// unmountWait is how long the kubelet gets to remove the volumes of a pod that has ended.
 	unmountWait = 15 * time.Second
 )
 
-// kill is under way until its containers' memory is free.
+// kill is under way until its containers' processes have freed their memory.
 type kill struct {
 	stats.Kill
-	containers []*cgroups.Group
-	// left is what their processes still hold, and progressed when that last fell.
-	left       units.Bytes
-	progressed time.Time
-	reported   bool
+	containers map[string]*cgroups.Group
+	exit       *policy.Exit
+	// total is the pod's at the kill.
+	total units.Bytes
+	// signalled is the last attempt, and freeing the last time that memory came free.
+	signalled, freeing time.Time
+	reported           bool
 }
 
 func (s *shared) mayKill() bool {
 	return s.Holder.Holding() && (s.killsFast || s.options.Runtime != nil)
 }
 
-// killAll signals every victim before any gets the CPU to exit, which it would take from the agent too.
-func (m *part) killAll(victims []int, now time.Time) {
+func (m *part) killAll(now time.Time) {
 	if !m.mayKill() {
 		return
 	}
-	var dying []*inventory.Pod
-	for _, i := range victims {
-		m.expendable[i].startKill(now)
-		dying = append(dying, m.Pods.SetDying(m.expendable[i].source, true)...)
+	for _, i := range m.plan.Kill {
+		p := m.expendable[i]
+		p.startKill(now, p.use.Held(), m.plan.Why())
 	}
-	m.Announce(dying)
 }
 
-// startKill kills the pod's containers. It spares the sandbox, so that the pod keeps its address and its init
-// containers do not run again.
-func (p *pod) startKill(now time.Time) {
-	groups, _ := p.group.Containers() // A pod that has gone has none.
-	k := &kill{Kill: stats.Kill{Victim: p.victim(p.use.Held()), Time: now, Why: "the node was running out of memory: " + p.plan.Use.String()}, progressed: now}
+// followOOM makes a kill of the kernel's at the agent's bound one of the agent's, so that the pod ends in the same way.
+func (p *pod) followOOM(now time.Time) {
+	bound := p.oomAt
+	p.oomAt = 0
+	if bound > 0 && p.kill == nil && p.mayKill() {
+		p.startKill(now, bound, fmt.Sprintf("it reached its bound of %v before the agent could raise that: %v", bound, p.plan.Use))
+	}
+}
+
+// startKill kills the pod's containers. It spares the sandbox, so that a pod that stays keeps its address and its
+// init containers do not run again.
+func (p *pod) startKill(now time.Time, held units.Bytes, why string) {
+	k := &kill{Kill: stats.Kill{Victim: p.victim(held), Time: now, Why: why}, total: p.latest, freeing: now}
+	k.containers, _ = p.group.Containers() // A pod that has gone has none.
+	for id, group := range k.containers {
+		// The status names no sandbox, and may not name a container that has just restarted. Size tells them apart.
+		named := slices.ContainsFunc(p.spec.Containers, func(c podtracker.Container) bool { return c.ID == id })
+		if !named && useOf(group).Held() < max(policy.Negligible, p.use.Held()/10) {
+			group.Close()
+			delete(k.containers, id)
+		}
+	}
+	k.exit = policy.NewExit(now, p.use.Held()-p.use.Shmem)
 	if p.pinned < policy.Negligible {
 		p.pinnedSince = now
 	}
-	p.kill, p.killed, p.pinned = k, now, p.use.Shmem
-	for id, group := range groups {
-		// The status names no sandbox, and may not name a container that has just restarted. Size tells them apart.
-		if !slices.ContainsFunc(p.source.Spec.Containers, func(c podtracker.Container) bool { return c.ID == id }) {
-			use, _ := group.MemoryUse()
-			if group.Close(); use.Anon+use.Shmem < max(policy.Negligible, p.use.Held()/10) {
-				continue
-			}
-		}
-		k.containers, k.left = append(k.containers, group), p.use.Anon
-		p.signal(k, id, group)
-	}
+	p.kill = k
+	p.killed = now
+	p.pinned = max(p.pinned, p.use.Shmem)
+	p.signal(k, now)
+	p.options.Killed(k.Kill)
+	p.unannounced = append(p.unannounced, p)
 }
 
-func (p *pod) signal(k *kill, id string, group *cgroups.Group) {
-	if p.killsFast {
-		p.onSignalled(k, p.Holder.Kill(group))
-		return
+func (p *pod) signal(k *kill, now time.Time) {
+	k.signalled = now
+	for id, group := range k.containers {
+		if p.killsFast {
+			p.onSignalled(k, p.Holder.Kill(group))
+			continue
+		}
+		go func() {
+			ctx, cancel := context.WithTimeout(p.ctx, signalAgainAfter)
+			defer cancel()
+			err := p.options.Runtime.Kill(ctx, id)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.onSignalled(k, err)
+		}()
 	}
-	go func() {
-		ctx, cancel := context.WithTimeout(p.ctx, killTimeout)
-		defer cancel()
-		err := p.options.Runtime.Kill(ctx, id)
-		p.Post(func(time.Time) { p.onSignalled(k, err) })
-	}()
 }
 
 func (p *pod) onSignalled(k *kill, err error) {
 	switch {
 	case err == nil:
 		p.reporter.killErr = nil
-		if !k.reported {
-			k.reported = true
-			p.reporter.killed(p.Log, k.Kill)
-		}
-	case hold.UnlessGone(err) != nil && !errors.Is(err, runtimes.ErrNoContainer):
+		p.reportKill(k)
+	case p.kill == k && hold.UnlessGone(err) != nil && !errors.Is(err, runtimes.ErrNoContainer):
 		if p.reporter.killErr == nil {
 			p.Log.Error("cannot kill a best-effort pod", "pod", p.name(), "error", err)
 		}
@@ -102,24 +116,40 @@ func (p *pod) onSignalled(k *kill, err error) {
 	}
 }
 
-// followKill reads the killed containers themselves, since the pod may have new ones by now.
-func (p *pod) followKill(now time.Time) {
+// reportKill counts a death once, however many signals it took.
+func (p *pod) reportKill(k *kill) {
+	if !k.reported {
+		k.reported = true
+		p.reporter.killed(p.Log, k.Kill)
+	}
+}
+
+// followKill reads the killed containers themselves, since the pod may have new ones by now. It returns what they have freed.
+func (p *pod) followKill(now time.Time) (freed units.Bytes) {
 	k := p.kill
 	if k == nil {
-		return
+		return 0
 	}
 	var left cgroups.MemoryUse
 	for _, group := range k.containers {
-		use, _ := group.MemoryUse() // One that has gone holds nothing.
-		left = left.Plus(use)
+		left = left.Plus(useOf(group))
 	}
-	if left.Anon < k.left {
-		k.progressed = now
+	freed = k.exit.Advance(now, left.Anon+left.Kernel)
+	if freed > 0 {
+		k.freeing = now
 	}
-	// With no container to kill, the wait keeps the pod from being chosen in place of one that has.
-	if k.left = left.Anon; len(k.containers) > 0 && left.Anon+left.Shmem < units.MiB || now.Sub(k.Time) > killTimeout {
+	processesEnded := left.Anon == 0 && now.Sub(k.freeing) > settleTime
+	switch {
+	case left.Anon+left.Kernel < units.MiB || processesEnded:
+		p.read()
+		p.oomAt = 0
+		p.pinned = p.use.Held() - p.use.Anon
+		p.reportKill(k)
 		p.endKill()
+	case now.Sub(k.signalled) > signalAgainAfter && p.mayKill():
+		p.signal(k, now)
 	}
+	return freed
 }
 
 func (p *pod) endKill() {
@@ -130,7 +160,8 @@ func (p *pod) endKill() {
 		group.Close()
 	}
 	p.kill = nil
-	p.Announce(p.Pods.SetDying(p.source, false))
+	p.unchecked = true
+	p.unannounced = append(p.unannounced, p)
 }
 
 // awaited is true while the kubelet may yet remove what a kill has left.

@@ -17,33 +17,26 @@ import (
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-// surveyEvery bounds the age of the BE pods' figures on a node where nothing moves.
-const surveyEvery = 30 * time.Second
-
 // part implements [resource.Part].
 type part struct {
 	*shared
-	// pods holds those that are BE or in the ledger, and have a cgroup.
-	pods   map[*inventory.Pod]*pod
-	sensor sensor
-	timer  *time.Timer
-
-	// expendable holds the pods of the last observation, in its order.
-	expendable []*pod
-	seen       policy.Observation
-	looked     time.Time
-	// surveyed is when every pod was last read, and atSurvey the node just after. The zero time asks for a survey.
-	surveyed time.Time
-	atSurvey policy.Node
-	// err is why the last look failed.
-	err error
+	// pods holds all that have a cgroup while the part is on, and else those in the ledger.
+	pods map[*inventory.Pod]*pod
+	// timer starts the looks between ticks, on a goroutine of its own.
+	timer *time.Timer
+	clock func() time.Time
+	looks
+	reclaimer reclaimer
 }
 
 // shared is what every pod needs of the node.
 type shared struct {
+	// mu guards the part and its pods. The inventory and the accounts are the loop's, and no look touches them.
+	mu sync.Mutex
 	resource.Node
 	options Options
 	ledger  hold.Ledger[podRecord]
+	sensor  sensor
 	// ctx ends the calls to the runtime. It is nil until the start.
 	ctx  context.Context
 	tick resource.Tick
@@ -51,8 +44,10 @@ type shared struct {
 	// active is false before the start, after the stop, and while the part is switched off.
 	active              bool
 	writable, killsFast bool
+	// unannounced holds the pods whose kill has begun or ended, until the other parts have been told.
+	unannounced []*pod
 
-	// reclaiming lets one write reclaim at a time, and writes counts those that run or wait.
+	// reclaiming lets one bound reclaim at a time, and writes counts all writes that run or wait.
 	reclaiming sync.Mutex
 	writes     sync.WaitGroup
 	reporter   reporter
@@ -60,10 +55,12 @@ type shared struct {
 
 // Open is a [resource.Opener].
 func (o Options) Open(node resource.Node) (resource.Part, error) {
-	m := &part{pods: map[*inventory.Pod]*pod{}, shared: &shared{
+	m := &part{pods: map[*inventory.Pod]*pod{}, clock: time.Now, shared: &shared{
 		Node: node, options: o, ledger: hold.Ledger[podRecord]{Holder: node.Holder, Folder: "memory"},
+		sensor:   sensor{options: o, kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed), v1: node.Cgroups.Version == cgroups.V1},
 		writable: node.Cgroups.Writable(), killsFast: node.Cgroups.CanKill(),
 	}}
+	m.reclaimer.works.Store(node.Cgroups.CanReclaim())
 	records, err := m.ledger.Load(node.Pods.All())
 	if err != nil {
 		return nil, err
@@ -73,11 +70,39 @@ func (o Options) Open(node resource.Node) (resource.Part, error) {
 			m.pods[source] = newPod(m.shared, source, record)
 		}
 	}
-	m.sensor, m.timer = sensor{options: o, kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed)}, node.NewTimer(func(now time.Time) { m.look(now, false) })
+	m.timer = time.AfterFunc(time.Hour, m.lookBetweenTicks)
+	m.timer.Stop()
 	return m, nil
 }
 
+// unlock ends a call from the loop. It tells the other parts of kills, so that none slows a victim's exit.
+func (m *part) unlock() {
+	var changed []*inventory.Pod
+	for _, p := range m.unannounced {
+		changed = append(changed, m.Pods.SetDying(p.source, p.kill != nil)...)
+	}
+	m.unannounced = nil
+	m.mu.Unlock()
+	m.Announce(changed)
+}
+
+func (m *part) lookBetweenTicks() {
+	m.mu.Lock()
+	m.look(m.clock(), false)
+	news := len(m.unannounced) > 0
+	m.mu.Unlock()
+	if news {
+		m.Post(func(time.Time) {
+			m.mu.Lock()
+			m.unlock()
+		})
+	}
+}
+
 func (m *part) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.active = false
 	m.timer.Stop()
 	m.writes.Wait()
 	for _, p := range m.pods {
@@ -87,24 +112,36 @@ func (m *part) Close() {
 }
 
 func (m *part) Start(ctx context.Context, tick resource.Tick) {
-	m.ctx = ctx
 	if !m.Holder.KeepsCopies() {
 		m.Audit(tick.Now)
 	}
+	m.mu.Lock()
+	defer m.unlock()
+	m.ctx = ctx
 	m.advance(tick)
 }
 
 func (m *part) Sync(changed []*inventory.Pod, now time.Time) {
-	for _, source := range changed {
-		if p := m.follow(source, now); p != nil && p.record.Exists() {
-			p.confine(now)
-		}
+	for _, source := range changed { // A look may come between any two.
+		m.mu.Lock()
+		m.sync(source, now)
+		m.unlock()
+	}
+}
+
+func (m *part) sync(source *inventory.Pod, now time.Time) {
+	p := m.follow(source, now)
+	if p != nil && p.record.Exists() {
+		p.confine(now)
 	}
 }
 
 func (m *part) Tick(tick resource.Tick, record *stats.Record) {
-	if m.advance(tick); m.active {
-		record.Memory = m.report(tick.Now)
+	m.mu.Lock()
+	defer m.unlock()
+	m.advance(tick)
+	if m.active {
+		record.Memory = m.report(m.looked)
 	}
 }
 
@@ -112,18 +149,30 @@ func (m *part) Tick(tick resource.Tick, record *stats.Record) {
 func (m *part) advance(tick resource.Tick) {
 	m.tick = tick
 	if on := m.options.Settings().Protect; on != m.active {
-		m.active, m.plan, m.surveyed = on, policy.Plan{}, time.Time{}
-		m.Sync(m.Pods.All(), tick.Now)
+		m.active = on
+		m.plan, m.looks = policy.Plan{}, looks{}
+		for _, source := range m.Pods.All() {
+			m.sync(source, tick.Now)
+		}
 	}
-	if m.look(tick.Now, true); !m.active {
+	if !m.active {
 		m.rest(tick.Now)
+		return
 	}
+	// The parts before this one have taken their time, and there may have been looks since the tick began.
+	m.look(m.clock(), true)
 }
 
-func (m *part) Urgent(time.Time) bool { return len(m.reporter.kills) > 0 }
+func (m *part) Urgent(time.Time) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.reporter.kills) > 0
+}
 
 // Stop gives every bound back, even to a successor: nobody would be there to raise one, or to kill.
 func (m *part) Stop(now time.Time) {
+	m.mu.Lock()
+	defer m.unlock()
 	m.active = false
 	m.rest(now)
 	m.writes.Wait()
@@ -141,6 +190,8 @@ func (m *part) rest(now time.Time) {
 }
 
 func (m *part) Audit(time.Time) {
+	m.mu.Lock()
+	defer m.unlock()
 	for _, source := range m.Pods.All() {
 		if p := m.pods[source]; source.Group != nil && (p == nil || !p.record.Exists()) {
 			p = cmp.Or(p, newPod(m.shared, source, m.ledger.New(source)))
@@ -153,6 +204,8 @@ func (m *part) Audit(time.Time) {
 }
 
 func (m *part) Release(now time.Time) (left []error, mayFinish bool) {
+	m.mu.Lock()
+	defer m.unlock()
 	m.active = false
 	m.rest(now)
 	for _, p := range m.pods {
@@ -167,7 +220,7 @@ func (m *part) Release(now time.Time) (left []error, mayFinish bool) {
 // follow brings a pod in line with the inventory. It returns nil for one that is of no concern.
 func (m *part) follow(source *inventory.Pod, now time.Time) *pod {
 	p := m.pods[source]
-	wanted := m.active && source.Group != nil && isBE(source)
+	wanted := m.active && source.Group != nil
 	if p != nil && (p.of != source.Group || !wanted && !p.record.Exists()) {
 		p.forget()
 		delete(m.pods, source)
@@ -175,70 +228,12 @@ func (m *part) follow(source *inventory.Pod, now time.Time) *pod {
 	}
 	if p == nil && wanted {
 		p = newPod(m.shared, source, m.ledger.New(source))
-		m.pods[source], p.found = p, now
-		p.read(now)
+		p.found = now
+		p.read()
+		m.pods[source] = p
 	}
 	if p != nil {
 		p.update(now)
 	}
 	return p
-}
-
-// look observes, decides and applies, and sets the time of the next look.
-func (m *part) look(now time.Time, atTick bool) {
-	if !m.active {
-		return
-	}
-	plan, err := m.observe(now, atTick)
-	if err != nil && m.err == nil {
-		m.Log.Error("cannot measure memory, and so not protect it", "error", err)
-	}
-	m.plan, m.err, m.looked = plan, err, now
-	m.reporter.note(plan.Action())
-	m.killAll(plan.Kill, now)
-	for _, p := range m.pods {
-		if atTick || m.surveyed.Equal(now) && plan.Bounds.Urgent(p.use, p.bound.Left()) {
-			p.confine(now)
-		}
-	}
-	if next := m.tick.Now.Add(m.tick.Interval); err == nil && len(m.expendable) > 0 && now.Add(plan.Wait).Before(next) {
-		m.timer.Reset(plan.Wait - time.Since(now))
-	}
-}
-
-// observe reads the victims, then the whole, and then the BE pods if it must. In that order, what changes
-// between two readings can delay a kill by a look, but not cause one.
-func (m *part) observe(now time.Time, atTick bool) (policy.Plan, error) {
-	for _, p := range m.expendable {
-		p.followKill(now)
-	}
-	node, err := m.sensor.read(now)
-	if err != nil {
-		return policy.Plan{}, err
-	}
-	m.seen.Node, m.seen.Elapsed, m.seen.HardBounds = node, now.Sub(m.looked), m.Cgroups.Version == cgroups.V1
-	if now.Sub(m.surveyed) < surveyEvery && !node.Differs(m.atSurvey, m.plan.Use.Target/16) && (!atTick || m.plan.Action() == stats.MemoryNone) {
-		// What the BE pods have done since the last survey would pass for the services' doing.
-		if plan := m.decide(now); len(plan.Kill) == 0 || !m.mayKill() {
-			return plan, nil
-		}
-	}
-	for _, p := range m.pods {
-		p.read(now)
-	}
-	m.surveyed, m.atSurvey = now, node
-	return m.decide(now), nil
-}
-
-func (m *part) decide(now time.Time) policy.Plan {
-	clear(m.expendable) // Or the array would keep the pods that have gone.
-	m.expendable, m.seen.Pods = m.expendable[:0], m.seen.Pods[:0]
-	for _, p := range m.pods {
-		if p.expendable() {
-			m.expendable, m.seen.Pods = append(m.expendable, p), append(m.seen.Pods, p.describe(now))
-		} else {
-			p.endKill()
-		}
-	}
-	return policy.Decide(policy.Settings{Headroom: m.options.Settings().Headroom, Suppress: m.tick.Suppress}, m.seen, m.plan.State)
 }

@@ -1,8 +1,9 @@
 package memory
 
 import (
-	"fmt"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
@@ -13,24 +14,26 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// pod is a pod that is BE or has yet to be released, for as long as it has one and the same cgroup.
+// pod is a pod of any class, for as long as it has one and the same cgroup.
 type pod struct {
 	*shared
+	// source belongs to the loop. A look uses these copies of its fields. spec may be nil.
 	source *inventory.Pod
+	spec   *podtracker.Pod
+	qos    corev1.PodQOSClass
 	// of is the inventory's handle on that cgroup, and group the part's own.
 	of, group *cgroups.Group
-	// total is the pod's when use was read.
-	use   cgroups.MemoryUse
-	total units.Bytes
-	// found is when the part began to follow the pod. latest is its total when that was last read, which was at sampled.
-	found, sampled time.Time
-	latest         units.Bytes
+	meter
+	probe policy.Probe
 
 	record *hold.Record[podRecord]
 	bound  hold.Value[units.Bytes]
 	writer boundWriter
-	// oom is set while the pod has a bound that can kill it.
-	oom *cgroups.OOMWatch
+	// unchecked is set while the bound is due to be compared with the plan and with the cgroup.
+	unchecked bool
+	// oom is set while the pod has a bound that can kill it, and oomAt to that bound once it has.
+	oom   *cgroups.OOMWatch
+	oomAt units.Bytes
 	// lastLimit is the last that the spec showed, and resizeUntil when a change to it stops counting as a resize.
 	lastLimit   units.Bytes
 	resizeUntil time.Time
@@ -40,97 +43,65 @@ type pod struct {
 	// kill is set while one is under way.
 	kill   *kill
 	killed time.Time
-	// pinned is what was in a tmpfs at the last kill, and still is. pinnedSince is the first kill that left any.
+	// pinned is what the last kill has left, as in a tmpfs. pinnedSince is the first kill that left any.
 	pinned      units.Bytes
 	pinnedSince time.Time
 }
 
 func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *pod {
-	p := &pod{shared: s, source: source, of: source.Group, group: source.Group.Twin(), record: record}
-	p.writer.shared, p.writer.group, p.bound, p.lastLimit = s, source.Group.Twin(), p.boundValue(), p.specLimit()
+	p := &pod{shared: s, source: source, spec: source.Spec, of: source.Group, group: source.Group.Twin(), record: record}
+	p.writer = boundWriter{shared: s, group: source.Group.Twin()}
+	p.bound = p.boundValue()
+	p.lastLimit = p.specLimit()
 	return p
 }
 
-func isBE(source *inventory.Pod) bool {
-	return source.Spec != nil && source.Spec.Class == podtracker.BE
-}
+func (p *pod) isBE() bool { return p.spec != nil && p.spec.Class == podtracker.BE }
 
 // expendable is false of a pod that may not be killed. That gets no bound either, which could stall it for good.
-func (p *pod) expendable() bool { return p.source.Spec != nil && p.source.Spec.Expendable() }
+func (p *pod) expendable() bool { return p.spec != nil && p.spec.Expendable() }
 
 func (p *pod) name() string {
-	if spec := p.source.Spec; spec != nil {
-		return spec.Namespace + "/" + spec.Name
+	if p.spec != nil {
+		return p.spec.Namespace + "/" + p.spec.Name
 	}
 	return "pod " + p.source.ID
 }
 
 // update takes in the inventory's spec.
 func (p *pod) update(now time.Time) {
-	if limit := p.specLimit(); limit != p.lastLimit && p.lastLimit != 0 {
+	p.spec, p.qos = p.source.Spec, p.source.QoS
+	if p.specLimit() != p.lastLimit && p.lastLimit != 0 {
 		p.resizeUntil = now.Add(resizeWindow)
 	}
-	p.lastLimit, p.record.Name = p.specLimit(), p.name()
+	p.lastLimit = p.specLimit()
+	p.record.Name = p.name()
 }
 
-// read takes the pod's use. One whose cgroup cannot be read is about to be forgotten, and holds nothing.
-func (p *pod) read(now time.Time) {
-	before, bound := p.use, p.bound.Left()
-	total, _ := p.group.MemoryTotal()
-	p.latest, p.sampled = total, now
-	// A pod with no cache to speak of cannot change without its total doing so.
-	if (total-p.total).Abs() > units.MiB || p.use.Cache > reclaimStep {
-		p.total = total
-		p.use, _ = p.group.MemoryUse()
-		// The pod's memory.stat can be seconds old. That shows in its total, unless heap and cache have changed places.
-		// A bound that allowed for a heap that has gone would give the pod that much of the services' cache.
-		if (total-p.use.Total()).Abs() > reclaimStep || isBound(bound) && (p.use.Cache > reclaimStep || total > bound-reclaimStep) {
-			p.use = p.useOfContainers(total)
-		}
+// entitled is [policy.Service.Entitled].
+func (p *pod) entitled() units.Bytes {
+	switch {
+	case p.spec == nil:
+		return units.NoLimit
+	case p.spec.Owner.Kind == "DaemonSet" || p.spec.Owner.Kind == "Node":
+		return p.spec.MemoryRequest
 	}
-	if p.pinned = min(p.pinned, p.use.Shmem); p.oom != nil && p.oom.Fired(bound) && isBound(bound) && now.Sub(p.killed) > killPatience {
-		p.killed = now
-		p.reporter.killed(p.Log, stats.Kill{Victim: p.victim(bound), Time: now, Why: fmt.Sprintf(
-			"it reached its bound before the agent could raise that: headroom was about %v, against a target of %v",
-			p.plan.Use.Headroom-(bound-before.Held()), p.plan.Use.Target)})
-	}
+	return p.specLimit()
 }
 
-// workingSet is for the accounts. A young pod can fill its memory, and end, between two surveys, so no
-// reading stands for more than a quarter of its age.
-func (p *pod) workingSet(now time.Time) units.Bytes {
-	if now.Sub(p.sampled) > now.Sub(p.found)/4 {
-		p.latest, _ = p.group.MemoryTotal() // One that has gone holds nothing.
-		p.sampled = now
-	}
-	return max(p.use.WorkingSet()+p.latest-p.total, 0)
-}
-
-// useOfContainers adds up their memory.stat, which is current. What ended containers have left is in a tmpfs, or cache.
-func (p *pod) useOfContainers(total units.Bytes) (sum cgroups.MemoryUse) {
-	groups, _ := p.group.Containers()
-	if len(groups) == 0 {
-		return p.use
-	}
-	for _, group := range groups {
-		use, _ := group.MemoryUse()
-		sum = sum.Plus(use)
-		group.Close()
-	}
-	rest := max(total-sum.Total(), 0)
-	shmem := min(max(p.use.Shmem-sum.Shmem, 0), rest)
-	return sum.Plus(cgroups.MemoryUse{Shmem: shmem, Cache: rest - shmem, Active: min(max(p.use.Active-sum.Active, 0), rest-shmem)})
-}
+func (p *pod) asked() units.Bytes { return max(p.spec.MemoryRequest, p.spec.BatchMemory) }
 
 func (p *pod) describe(now time.Time) policy.Pod {
-	spec := p.source.Spec
-	out := policy.Pod{Use: p.use, Priority: spec.Priority, Dying: p.kill != nil, Pinned: p.pinned, Awaited: p.awaited(now)}
-	if p.kill != nil && now.Sub(p.kill.progressed) < killPatience {
-		out.Freeing = p.kill.left
+	out := policy.Pod{
+		Use: p.use, Priority: p.spec.Priority, Reserved: p.spec.MemoryRequest, Asked: p.asked(),
+		Pinned: p.pinned, Awaited: p.awaited(now),
 	}
-	for _, c := range spec.Containers {
+	if p.kill != nil {
+		out.Exit = p.kill.exit
+	}
+	for _, c := range p.spec.Containers {
 		// The status may not show a restart yet. A pod that is terminating loses its work anyway.
-		if c.ID != "" && !spec.Terminating {
+		if c.ID != "" && !p.spec.Terminating {
 			out.Ran = max(out.Ran, min(now.Sub(c.Started), now.Sub(p.killed)))
 		}
 	}
@@ -138,11 +109,14 @@ func (p *pod) describe(now time.Time) policy.Pod {
 }
 
 func (p *pod) victim(held units.Bytes) stats.Victim {
-	return stats.Victim{Namespace: p.source.Spec.Namespace, Name: p.source.Spec.Name, UID: p.source.Spec.UID, Held: held}
+	return stats.Victim{Namespace: p.spec.Namespace, Name: p.spec.Name, UID: p.spec.UID, Held: held, Asked: p.asked()}
 }
 
 // forget drops a pod whose cgroup is gone, or that is of no more concern.
 func (p *pod) forget() {
+	if p.kill != nil && p.of != p.source.Group {
+		p.reportKill(p.kill)
+	}
 	p.endKill()
 	p.close()
 	if p.record.Exists() {

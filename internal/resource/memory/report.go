@@ -26,6 +26,8 @@ type reporter struct {
 	freed       units.Bytes
 	// killErr is why the last kill failed.
 	killErr error
+	// gap is the longest time between two looks below the target.
+	gap time.Duration
 }
 
 func (r *reporter) note(action stats.MemoryAction) { r.step = max(r.step, slices.Index(steps, action)) }
@@ -41,19 +43,25 @@ func (m *part) report(now time.Time) *stats.Memory {
 	if m.plan.Use.Shortfall == 0 { // With no more kills to try, nothing else would end it.
 		r.killErr = nil
 	}
-	report := &stats.Memory{Action: steps[r.step], Kills: r.count, Freed: r.freed, LastKills: r.last, NewKills: r.kills, Problem: m.problem()}
-	r.step, r.kills, report.Protected = 0, nil, report.Problem == ""
+	report := &stats.Memory{
+		Action: steps[r.step], Kills: r.count, Freed: r.freed, LastKills: r.last, NewKills: r.kills, LongestGap: r.gap,
+		Problem: m.problem(),
+	}
+	report.Protected = report.Problem == ""
+	r.step, r.kills, r.gap = 0, nil, 0
 	for _, kill := range report.NewKills {
 		m.Accounts.Add(stats.NamespaceUse{Namespace: kill.Namespace, Kills: 1})
 	}
 	if m.err != nil {
 		return report
 	}
-	var be cgroups.MemoryUse
+	var be, hp cgroups.MemoryUse
 	for _, p := range m.pods {
-		if isBE(p.source) {
+		if p.isBE() {
 			be = be.Plus(p.use)
-			m.Accounts.Add(stats.NamespaceUse{Namespace: p.source.Spec.Namespace, Memory: p.workingSet(now).For(m.tick.Elapsed)})
+			m.Accounts.Add(stats.NamespaceUse{Namespace: p.spec.Namespace, Memory: p.workingSet(now).For(m.tick.Elapsed)})
+		} else {
+			hp = hp.Plus(p.use)
 		}
 		if p.record.Exists() && isBound(p.bound.Left()) {
 			report.Confined++
@@ -63,10 +71,13 @@ func (m *part) report(now time.Time) *stats.Memory {
 		}
 	}
 	slices.SortFunc(report.Pinned, func(a, b stats.Victim) int { return strings.Compare(string(a.UID), string(b.UID)) })
-	use, hp := m.plan.Use, m.seen.Node.Pods.Less(be)
-	use.HPWorkingSet, use.HPCache, use.BEWorkingSet, use.BECache = hp.WorkingSet(), hp.Cache, be.WorkingSet(), be.Cache
-	if report.Use = &use; use.Shortfall > 0 {
-		for _, i := range policy.EvictionOrder(m.seen.Pods) {
+	use := m.plan.Use
+	use.HPWorkingSet, use.HPCache = hp.WorkingSet(), hp.Cache
+	use.BEWorkingSet, use.BECache = be.WorkingSet(), be.Cache
+	report.Use = &use
+	report.Evict = m.plan.Evict
+	if use.Shortfall > 0 {
+		for _, i := range m.plan.EvictionOrder(m.seen.Pods) {
 			report.Victims = append(report.Victims, m.expendable[i].victim(m.seen.Pods[i].Use.Held()))
 		}
 	}

@@ -23,6 +23,10 @@ type sensor struct {
 	// node is the last Node that was seen.
 	node      *corev1.Node
 	estimator policy.Estimator
+	// v1 is set on that version of cgroups. droppable is then the share of pods' kernel memory that is cache.
+	v1        bool
+	droppable units.Percent
+	hasSwap   bool
 }
 
 func (s *sensor) read(now time.Time) (policy.Node, error) {
@@ -45,16 +49,34 @@ func (s *sensor) read(now time.Time) (policy.Node, error) {
 	threshold := max(min(limit, m.total)-allocatable-hugePages(s.node), 0)
 	allocatable = min(allocatable, limit)
 	pods := s.estimator.Next(policy.Sample{Time: now, Stat: stat, Total: total, Machine: m.use}, allocatable/128)
-	return policy.Node{
-		CPUs: s.node.Status.Capacity.Cpu().Value(), Allocatable: allocatable, Pods: pods,
+	node := policy.Node{
+		CPUs: s.node.Status.Capacity.Cpu().Value(), Allocatable: allocatable,
 		Available: m.available - threshold, Unused: m.total - m.use.Anon - m.use.Active - threshold,
-	}, nil
+	}
+	s.hasSwap = m.swap > 0
+	if s.v1 {
+		// v1 does not say how much of its kernel memory can be dropped. All that the machine could not drop may be the pods'.
+		s.droppable = 100 * units.Percent(max(stat.Kernel-m.use.Kernel, 0)) / units.Percent(max(stat.Kernel, 1))
+	} else {
+		node.DaemonCache = max(m.use.Active-pods.Active, 0)
+	}
+	node.All = s.withDroppable(pods, stat.Kernel)
+	return node, nil
+}
+
+// withDroppable moves the share of a group's kernel memory that can be dropped to its cache. The kubelet counts that as used.
+func (s *sensor) withDroppable(use cgroups.MemoryUse, kernel units.Bytes) cgroups.MemoryUse {
+	droppable := min(kernel.Share(s.droppable), use.Kernel)
+	use.Kernel -= droppable
+	use.Cache += droppable
+	use.Active += droppable
+	return use
 }
 
 // machine is from /proc/meminfo. Its anonymous memory includes tmpfs.
 type machine struct {
-	total, available units.Bytes
-	use              cgroups.MemoryUse
+	total, available, swap units.Bytes
+	use                    cgroups.MemoryUse
 }
 
 func (s *sensor) machine() (machine, error) {
@@ -79,10 +101,12 @@ func (s *sensor) machine() (machine, error) {
 		}
 		return sum
 	}
-	m := machine{sum(info.MemTotal), sum(info.MemAvailable), cgroups.MemoryUse{
+	m := machine{total: sum(info.MemTotal), available: sum(info.MemAvailable), swap: sum(info.SwapTotal)}
+	m.use = cgroups.MemoryUse{
 		Anon: sum(info.ActiveAnon, info.InactiveAnon, info.Unevictable), Cache: sum(info.ActiveFile, info.InactiveFile),
 		Active: sum(info.ActiveFile), Mapped: sum(info.Mapped),
-	}}
+	}
+	m.use = m.use.Completed(m.total - sum(info.MemFree, info.SReclaimable) - hugePages(s.node))
 	return m, err
 }
 

@@ -38,7 +38,11 @@ func (w *boundWriter) write(want, uses units.Bytes) error {
 	switch w.want = want; {
 	case w.running:
 	case want >= uses+reclaimStep || !isBound(want):
-		return w.group.SetMemoryBound(want)
+		err := w.group.SetMemoryBound(want)
+		if !errors.Is(err, unix.EBUSY) {
+			return err
+		}
+		w.missed, w.err = true, nil // The pod has grown past it since it was read.
 	default:
 		w.running = true
 		w.shared.writes.Go(func() { w.run(uses) })

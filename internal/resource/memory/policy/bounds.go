@@ -2,8 +2,8 @@ package policy
 
 import (
 	"slices"
+	"time"
 
-	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -12,6 +12,8 @@ const (
 	leastSlack = 32 * units.MiB
 	// leastHardSlack is what a pod can fault in between two looks, where its bound would kill it.
 	leastHardSlack = 256 * units.MiB
+	// longestStall is how long a pod may wait at a bound that only slows it.
+	longestStall = 100 * time.Millisecond
 )
 
 // Bounds says how far above what it holds each BE pod may go. The zero value bounds nothing.
@@ -19,13 +21,24 @@ const (
 // A bound follows what its pod holds, so no pod stalls under it for longer than one look: it gets room,
 // or the node runs short and a pod is killed.
 type Bounds struct {
+	// Room is the least that any pod has above what it holds. It must be read again before its heap can have taken that.
+	Room units.Bytes
+	// Every is how often that can be needed.
+	Every time.Duration
+
 	// level is the most cache that one pod may have. A pod with little may still grow by all of slack,
 	// since the others' cache gives way.
 	level, slack, tolerance units.Bytes
+	// unclaimed is what no service can take. So much of its request a pod may use in any way.
+	unclaimed units.Bytes
 }
 
+// usable returns how much of some room BE pods may fill with cache. They may have the first half of the
+// target, since cache can be taken back.
+func usable(room, target units.Bytes) units.Bytes { return room - min(target, room)/2 }
+
 // boundsFor shares a budget of cache among the pods: those that want little keep it, and the rest get the same.
-func boundsFor(seen Observation, budget, slack, target units.Bytes) Bounds {
+func boundsFor(seen Observation, f figures, budget units.Bytes) Bounds {
 	caches := make([]units.Bytes, len(seen.Pods))
 	for i, pod := range seen.Pods {
 		caches[i] = pod.Use.Cache
@@ -33,32 +46,54 @@ func boundsFor(seen Observation, budget, slack, target units.Bytes) Bounds {
 	slices.Sort(caches)
 	level := budget
 	for i, cache := range caches {
-		if level = budget / units.Bytes(len(caches)-i); cache > level {
+		level = budget / units.Bytes(len(caches)-i)
+		if cache > level {
 			break
 		}
 		budget -= cache
 	}
-	if seen.HardBounds {
-		level = max(level, min(slack, leastHardSlack))
-	}
 	level = max(level, leastSlack)
-	return Bounds{level: level, slack: max(slack, level), tolerance: min(target/16, level/8)}
+	if seen.HardBounds {
+		level = max(level, min(usable(f.signals[spare], f.target), leastHardSlack))
+	}
+	b := Bounds{
+		level: level, slack: max(usable(f.room, f.target), level), tolerance: min(f.target/16, level/8),
+		unclaimed: f.signals[spare] - f.claim,
+	}
+	b.Room = b.slack
+	if len(caches) > 0 && caches[len(caches)-1] >= level/2 {
+		b.Room = level
+	}
+	b.Every = timeToFill(b.Room/2, seen.fillRate())
+	if !seen.HardBounds {
+		b.Every = max(b.Every, longestStall)
+	}
+	return b
 }
 
-// Urgent reports whether a pod's bound cannot wait for a tick: it has much cache, or needs room. Near
-// the line the agent must not spend the little CPU that it gets on the others.
-func (b Bounds) Urgent(use cgroups.MemoryUse, has units.Bytes) bool {
-	return use.Cache >= b.level/2 || has > 0 && b.For(use, has) > has
+// Urgent reports whether a pod's bound must change, and cannot wait for a tick: it has much cache, or needs
+// room. Near the line the agent must not spend the little CPU that it gets on the others.
+func (b Bounds) Urgent(pod Pod, has units.Bytes) bool {
+	want := b.For(pod, has)
+	if want == units.NoLimit {
+		return has > 0 && has != want
+	}
+	return want != has && (pod.Use.Cache >= b.level/2 || has > 0 && want > has)
 }
 
 // For returns a pod's bound. It is the one that the pod has, if that is near enough.
-func (b Bounds) For(use cgroups.MemoryUse, has units.Bytes) units.Bytes {
+func (b Bounds) For(pod Pod, has units.Bytes) units.Bytes {
 	if b.level == 0 {
 		return units.NoLimit
 	}
-	want, tolerance := use.Held()+b.level, b.tolerance
-	if use.Cache < b.level/2 {
-		want, tolerance = use.Held()+b.slack, b.slack/4
+	room, tolerance := b.level, b.tolerance
+	if pod.Use.Cache < b.level/2 {
+		room, tolerance = b.slack, b.slack/4
+	}
+	held := pod.Use.Held()
+	want := held + room
+	if reserved := min(pod.Reserved, held+b.unclaimed); reserved >= want {
+		want, tolerance = reserved, units.MiB
 	}
 	if (want - has).Abs() <= tolerance {
 		return has

@@ -1,0 +1,59 @@
+package policy
+
+import (
+	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+const (
+	// exitRate is what a victim is expected to free in a second, until it has been measured. A process
+	// frees its memory on one CPU.
+	exitRate = 2 * units.GiB
+	// exitWeight is how much measured time that expectation is worth.
+	exitWeight = 50 * time.Millisecond
+	// signalTime is how long a kill through a busy runtime may take to begin.
+	signalTime = 500 * time.Millisecond
+	// shortestExit is the least time that victims are given. More of them would not begin any sooner.
+	shortestExit = 200 * time.Millisecond
+)
+
+// Exit follows a kill until the victim's processes have freed their memory.
+type Exit struct {
+	// Left is what they still hold.
+	Left units.Bytes
+
+	killed time.Time
+	// most is what they held at their largest, and full the last time that they did.
+	most units.Bytes
+	full time.Time
+}
+
+// NewExit starts to follow a kill.
+func NewExit(now time.Time, held units.Bytes) *Exit {
+	return &Exit{Left: held, killed: now, most: held, full: now}
+}
+
+// Advance takes in what the processes hold now, and returns what they have freed since the last call.
+func (e *Exit) Advance(now time.Time, left units.Bytes) (freed units.Bytes) {
+	freed = max(e.Left-left, 0)
+	e.Left = left
+	e.most = max(e.most, left)
+	if !e.begun() {
+		e.full = now
+	}
+	return freed
+}
+
+func (e *Exit) begun() bool { return e.most-e.Left >= min(Negligible, e.most/2) }
+
+// frees returns what the victim can be counted on for within some time.
+func (e *Exit) frees(now time.Time, within time.Duration) units.Bytes {
+	// One that has not begun is waited for until half of the time that there was is gone.
+	if !e.begun() && now.Sub(e.killed) > max(signalTime, within) {
+		return 0
+	}
+	freed := e.most - e.Left + exitRate.Times(exitWeight.Seconds())
+	took := now.Sub(e.full) + exitWeight
+	return min(e.Left, freed.Times(within.Seconds()/took.Seconds()))
+}
