@@ -48,7 +48,7 @@ config:
     mixedGuard: true
   # These defaults are not written out: during an upgrade, agents that do not know a key would refuse the file.
   # memory: {protect: true, headroom: auto}
-  # disk: {protect: true, cachedWrites: false, removableDisks: false, device: "", maxReadIOPS: auto, maxWriteIOPS: auto}
+  # disk: {protect: true, cachedWrites: false, removableDisks: false, patchedKernel: false, device: "", maxReadIOPS: auto, maxWriteIOPS: auto}
   slo:
     namespaces: []
   cluster:

@@ -51,6 +51,7 @@ func (c *Config) keys() []key {
 		scalar("disk.protect", &c.Disk.Protect, parseBool, strconv.FormatBool),
 		scalar("disk.cachedWrites", &c.Disk.CachedWrites, parseBool, strconv.FormatBool),
 		scalar("disk.removableDisks", &c.Disk.RemovableDisks, parseBool, strconv.FormatBool),
+		scalar("disk.patchedKernel", &c.Disk.PatchedKernel, parseBool, strconv.FormatBool),
 		scalar("disk.device", &c.Disk.Device, parseDevice, strconv.Quote),
 		scalar("disk.maxReadIOPS", &c.Disk.Maximum.Read, parseIOPS, formatIOPS),
 		scalar("disk.maxWriteIOPS", &c.Disk.Maximum.Write, parseIOPS, formatIOPS),

@@ -92,6 +92,9 @@ var modeWarnings = map[string]string{
 func judgeAgent(status *stats.Status, f *findings) {
 	own := *status // InfluxDB and the pods' SLOs have checks of their own.
 	own.Influx, own.Sources.Problems = nil, slices.DeleteFunc(slices.Clone(own.Sources.Problems), func(p stats.Problem) bool { return p.Pod != "" })
+	if own.Disk != nil && own.Disk.Problem == stats.DiskKernelUnsafe { // So has that.
+		own.Disk = nil
+	}
 	for _, trouble := range own.Troubles() {
 		verdict := Warning
 		if trouble.Grave {

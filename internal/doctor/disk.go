@@ -20,6 +20,14 @@ func (e *exam) checkDisks(_ context.Context, f *findings) {
 func judgeDisks(status *stats.Status, f *findings) {
 	const see = "; see `gleaner status` for the node"
 	d, can := status.Disk, "BE pods can be bounded"
+	if d != nil && d.UnsafeKernel {
+		cost := stats.DiskKernelUnsafe
+		if status.Platform.Cgroups == string(cgroups.V1) {
+			cost += ". On cgroup v1 their use of the disks may not be counted either"
+		}
+		f.add(Warning, cost, stats.DiskKernelFix)
+		return
+	}
 	if status.Mode == string(controller.Observe) {
 		can = "the disks are only measured, in observe mode"
 	} else if d != nil && d.Problem != "" {

@@ -20,11 +20,20 @@ type Disk struct {
 	Protected bool   `json:"-" metric:"disk_protected" help:"1 if the disks can be measured, and BE pods bounded."`
 	Limited   int    `json:"limitedPods" influx:"blkio.limited_pods" metric:"disk_limited_pods" help:"BE pods with a limit on a disk."`
 	Undone    int64  `json:"undone" influx:"blkio.undone" metric:"disk_undone_total" help:"Bounds undone since the agent started, because HP pods waited longer under them."`
+	// UnsafeKernel is set if no limit is written, because the first could crash this kernel.
+	UnsafeKernel bool `json:"unsafeKernel,omitempty"`
 
 	// Devices holds the disks that BE pods use, and HeldBack the pods that press against a limit.
 	Devices  []DiskDevice `json:"devices,omitempty"`
 	HeldBack []DiskPod    `json:"heldBack,omitempty"`
 }
+
+// What [Disk.UnsafeKernel] costs, and what to do about it.
+const (
+	DiskKernelUnsafe = "a disk's first limit may crash this kernel (CVE-2025-40147), so BE pods get no bound and no fixed maximum, " +
+		"and services can wait behind them"
+	DiskKernelFix = "use Linux 6.12.78 or a later 6.12, or 6.17.3 or later; or set disk.patchedKernel if the kernel's vendor says that it is fixed or not affected"
+)
 
 // IOPSLimit is -1 for none.
 type IOPSLimit float64

@@ -87,7 +87,11 @@ func (s *Status) Troubles() (troubles []Trouble) {
 		}
 	}
 	if s.Disk != nil && s.Disk.Problem != "" && s.Mode != "observe" {
-		add(false, seeLog, "the disks are not fully protected: %s", s.Disk.Problem)
+		fix := seeLog
+		if s.Disk.Problem == DiskKernelUnsafe {
+			fix = DiskKernelFix
+		}
+		add(false, fix, "the disks are not fully protected: %s", s.Disk.Problem)
 	}
 	for _, problem := range s.Sources.Problems {
 		if problem.Pod == "" {

@@ -46,6 +46,7 @@ func newNode(t *testing.T) *fakeNode {
 	for _, file := range []string{"cgroup.controllers", "kubepods/cpu.weight", "kubepods/io.max", "state/x"} {
 		n.write(file, "")
 	}
+	n.setKernel("6.18.0")
 	n.add("service", podtracker.HP, 300)
 	n.add("batch", podtracker.BE, 500)
 	t.Cleanup(func() { n.close() })
@@ -63,6 +64,8 @@ func (n *fakeNode) write(path, text string) {
 	n.must(os.MkdirAll(filepath.Dir(path), 0o700))
 	n.must(os.WriteFile(path, []byte(text), 0o600))
 }
+
+func (n *fakeNode) setKernel(release string) { n.write("proc/sys/kernel/osrelease", release+"\n") }
 
 func (n *fakeNode) add(name string, class podtracker.Class, rate int) {
 	n.specs[name], n.rates[name] = &podtracker.Pod{Namespace: "ns", Name: name, CgroupID: name, Class: class}, rate

@@ -9,6 +9,8 @@ type Settings struct {
 	CachedWrites bool
 	// RemovableDisks extends it to the disks whose removal would then hang Linux 6.1.
 	RemovableDisks bool
+	// PatchedKernel vouches for a kernel that is not known to survive a disk's first limit.
+	PatchedKernel bool
 	// Maximum holds on Device, which is a disk's name or number, or without one on every disk.
 	Maximum policy.Maximum
 	Device  string

@@ -42,6 +42,8 @@ type part struct {
 	be, active map[*pod]bool
 	devices    devices
 	kubepods   *cgroups.Group
+	// safeKernel is set if the kernel is known to survive a disk's first limit.
+	safeKernel bool
 	// own is nil, unless only these disks are safe to bound.
 	own map[cgroups.Device]bool
 	// counted is the last reading of kubepods, or nil before the first.
@@ -72,7 +74,9 @@ func (o Options) Open(node resource.Node) (resource.Part, error) {
 			p.record, d.be[p] = record, true
 		}
 	}
-	if o.hangsOnRemoval(node.Cgroups) {
+	release := o.kernelRelease()
+	d.safeKernel = survivesFirstLimit(release)
+	if hangsOnRemoval(release, node.Cgroups) {
 		d.own = o.ownDisks()
 	}
 	d.timer = node.NewTimer(d.glance)
@@ -231,14 +235,15 @@ func (d *part) decide(disk *device, now time.Time) {
 		d.prepare(disk)
 	}
 	disk.seen.Suppress, disk.left = d.tick.Suppress && inUse, units.DiskRates{}
-	if disk.isNamed(d.settings.Device) || d.settings.Device == "" && inUse {
+	hasMaximum := disk.isNamed(d.settings.Device) || d.settings.Device == "" && inUse
+	if hasMaximum && d.mayLimit() {
 		disk.left = d.settings.Maximum.Left(disk.seen.HP)
 	}
 	d.enter(disk, policy.Decide(disk.seen, disk.state))
 }
 
 func (d *part) prepare(disk *device) {
-	if disk.preparing || disk.prepared || !d.writable {
+	if disk.preparing || disk.prepared || !d.writable || !d.mayLimit() {
 		return
 	}
 	disk.preparing = d.Holder.PrepareDisk(disk.number, func() {
@@ -255,16 +260,19 @@ func (d *part) enter(disk *device, state policy.State) {
 		d.undone++
 		d.Log.Warn("a bound on BE pods made HP pods wait longer, and is undone", "disk", disk.name, "for", state.Banned())
 	}
-	if disk.state = state; d.spares(disk) {
+	disk.state = state
+	if !d.mayBound(disk) {
 		state = policy.State{}
 	}
 	disk.limits = disk.left.Tighter(units.DiskRates{Read: state.Bound, Write: state.Bound})
 	disk.split = state.Split(disk.left, disk.seen.Pods)
 }
 
+func (d *part) mayBound(disk *device) bool { return d.mayLimit() && !d.spares(disk) }
+
 // watches is false of a bound that is not applied, and so can do no harm.
 func (d *part) watches(disk *device) bool {
-	return disk.state.Watching() && (d.Holder.Holding() && disk.prepared && !d.spares(disk) || !disk.state.Bounded())
+	return disk.state.Watching() && (d.Holder.Holding() && disk.prepared && d.mayBound(disk) || !disk.state.Bounded())
 }
 
 // watch sets the time of the next glance, if any disk needs one.

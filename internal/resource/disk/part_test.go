@@ -231,12 +231,12 @@ func TestLinux61BoundsOnlyTheNodesOwnDisks(t *testing.T) {
 		want    units.Throughput
 	}{
 		"another disk":   {"6.1.0-59-cloud-amd64", func(*fakeNode) {}, 0},
-		"another kernel": {"6.12.1", func(*fakeNode) {}, floor},
+		"another kernel": {"6.12.78", func(*fakeNode) {}, floor},
 		"on request":     {"6.1.155", func(n *fakeNode) { n.settings.RemovableDisks = true }, floor},
 		"its own disk":   {"6.1.155", own, floor},
 	} {
 		n := newNode(t)
-		n.write("proc/sys/kernel/osrelease", c.release+"\n")
+		n.setKernel(c.release)
 		c.edit(n)
 		n.start()
 		if report := n.tick(); report.Devices[0].Spared != (c.want == 0) {

@@ -125,7 +125,7 @@ func (p *pod) hold(limits map[cgroups.Device]units.DiskRates) error {
 			if _, wanted := limits[h.Device]; wanted && slices.Contains(paths, h.Cgroup) {
 				return false
 			}
-			failed := hold.UnlessGone(p.value(h.place).GiveBackAs(h.Own))
+			failed := hold.UnlessGone(p.giveBack(h))
 			if err = cmp.Or(err, failed); failed == nil {
 				p.record.Changed()
 			}
@@ -137,6 +137,17 @@ func (p *pod) hold(limits map[cgroups.Device]units.DiskRates) error {
 		return cmp.Or(err, p.record.Drop())
 	}
 	return cmp.Or(err, p.record.Save())
+}
+
+// giveBack leaves a cgroup alone that has no limit on the disk. That may be a new disk with an old one's
+// number, whose first limit not every kernel survives.
+func (p *pod) giveBack(h held) error {
+	value := p.value(h.place)
+	found, err := value.Read()
+	if err != nil || found == (units.DiskRates{}) {
+		return err
+	}
+	return value.GiveBackAs(h.Own)
 }
 
 // adopt puts the agent's limits that the ledger does not name into it, so that they are given back.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,9 +14,8 @@ import (
 
 // On cgroup v2, Linux 6.1 loops for ever in its timer for throttled requests if their disk is removed, and
 // the node hangs. There the bound is only for the disks that the node could not lose and live anyway.
-func (o Options) hangsOnRemoval(tree *cgroups.Tree) bool {
-	release, _ := os.ReadFile(filepath.Join(o.ProcMount, "sys/kernel/osrelease")) // Every kernel has it.
-	return tree.Version == cgroups.V2 && bytes.HasPrefix(release, []byte("6.1."))
+func hangsOnRemoval(release string, tree *cgroups.Tree) bool {
+	return tree.Version == cgroups.V2 && strings.HasPrefix(release, "6.1.")
 }
 
 // ownFiles are on such disks. In a pod, the kubelet and the runtime mount the last two from their own folders.

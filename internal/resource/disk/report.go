@@ -15,7 +15,9 @@ import (
 
 func (d *part) report() *stats.Disk {
 	r := &stats.Disk{Cycle: d.tick.Cycle, MaxReads: d.settings.Maximum.Read, MaxWrites: d.settings.Maximum.Write, Undone: d.undone, Problem: d.problem()}
-	if r.Protected = r.Problem == ""; d.err != nil {
+	r.Protected = r.Problem == ""
+	r.UnsafeKernel = !d.mayLimit()
+	if d.err != nil {
 		return r
 	}
 	var hp, be, limits units.DiskRates
@@ -74,6 +76,8 @@ func (d *part) problem() string {
 		return "they cannot be measured: " + d.err.Error()
 	case !d.writable:
 		return "BE pods cannot be bounded: " + stats.ReadOnly
+	case !d.mayLimit():
+		return stats.DiskKernelUnsafe
 	}
 	for p := range d.be {
 		if p.err != nil {
