@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // Release downloads programs from their makers. Each is at BaseURL/<program>, with its checksum at
@@ -62,7 +63,7 @@ func checksumOf(name, published string) string {
 
 func downloadChecked(ctx context.Context, url, checksumURL, path string) error {
 	var published strings.Builder
-	if err := download(ctx, checksumURL, &published); err != nil {
+	if err := download(ctx, checksumURL, &published, stallLimit); err != nil {
 		return err
 	}
 	want := checksumOf(filepath.Base(path), published.String())
@@ -72,7 +73,7 @@ func downloadChecked(ctx context.Context, url, checksumURL, path string) error {
 		return err
 	}
 	hash := sha256.New()
-	if err := errors.Join(download(ctx, url, io.MultiWriter(file, hash)), file.Close()); err != nil {
+	if err := errors.Join(download(ctx, url, io.MultiWriter(file, hash), stallLimit), file.Close()); err != nil {
 		return err
 	}
 	if got := hex.EncodeToString(hash.Sum(nil)); got != want {
@@ -81,7 +82,30 @@ func downloadChecked(ctx context.Context, url, checksumURL, path string) error {
 	return os.Chmod(path, 0o755)
 }
 
-func download(ctx context.Context, url string, to io.Writer) error {
+// stallLimit is how long a download may stand still before the next source gets its turn. A firewall
+// that drops packets gives no error.
+const stallLimit = 15 * time.Second
+
+var errStalled = errors.New("the server sends nothing")
+
+// watchdog is a writer that puts a timer off at each write.
+type watchdog struct {
+	timer *time.Timer
+	limit time.Duration
+}
+
+func (w watchdog) Write(data []byte) (int, error) {
+	w.timer.Reset(w.limit)
+	return len(data), nil
+}
+
+// download gives up once no byte has come for limit.
+func download(ctx context.Context, url string, to io.Writer, limit time.Duration) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timer := time.AfterFunc(limit, func() { cancel(errStalled) })
+	defer timer.Stop()
+
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
@@ -94,7 +118,7 @@ func download(ctx context.Context, url string, to io.Writer) error {
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("download %s: %s", url, response.Status)
 	}
-	if _, err := io.Copy(to, response.Body); err != nil {
+	if _, err := io.Copy(io.MultiWriter(to, watchdog{timer, limit}), response.Body); err != nil {
 		return fmt.Errorf("download %s: %w", url, err)
 	}
 	return nil
