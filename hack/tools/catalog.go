@@ -102,9 +102,9 @@ var (
 		Sources: []Source{OnPath{}, Debian{[]string{"e2fsprogs"}}},
 	}
 	// Guest is the virtual node's kernel, Linux 6.12, and its base disk. Raise both versions when guestBuilder changes.
-	Guest = Tool{Name: "guest", Version: "3", Sources: []Source{guestBuilder{kernel: "linux-image-6.12-cloud-amd64"}}}
+	Guest = Tool{Name: "guest", Version: "4", Sources: []Source{guestBuilder{kernel: "linux-image-6.12-cloud-amd64"}}}
 	// OldGuest has Linux 6.1.
-	OldGuest = Tool{Name: "old-guest", Version: "3", Sources: []Source{guestBuilder{kernel: "linux-image-cloud-amd64"}}}
+	OldGuest = Tool{Name: "old-guest", Version: "4", Sources: []Source{guestBuilder{kernel: "linux-image-cloud-amd64"}}}
 	// Java is a JDK, 17 or later.
 	Java = Tool{
 		Name: "java", Version: "17", Programs: []string{"jlink", "javac"},

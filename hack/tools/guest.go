@@ -18,12 +18,14 @@ const (
 
 // GuestInit is the guest's first process. It mounts the second disk on /var/lib/testnode and hands
 // over to the script "boot" there, so that the base disk holds nothing that changes between runs.
+// That disk is SCSI, because Linux 6.12 numbers NVMe disks in the order in which they answer.
 const GuestInit = "/sbin/testnode-init"
 
 const guestInitScript = `#!/bin/sh -e
 mkdir -p /var/lib/testnode
-until [ -e /dev/nvme0n2 ]; do sleep 0.1; done
-mount -t ext4 /dev/nvme0n2 /var/lib/testnode
+PATH=/usr/sbin:/usr/bin modprobe -a virtio_pci virtio_scsi sd_mod
+until [ -e /dev/sda ]; do sleep 0.1; done
+mount -t ext4 /dev/sda /var/lib/testnode
 exec /bin/sh -e /var/lib/testnode/boot
 `
 

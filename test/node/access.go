@@ -33,6 +33,12 @@ func (n *Node) Run(ctx context.Context, argv ...string) (string, error) {
 	return n.worker.Run(ctx, remote.Command{Argv: argv})
 }
 
+// RunAsClient runs a program of the host's where kubectl runs, with KUBECONFIG set. Unlike a guest, that
+// place has the host's files.
+func (n *Node) RunAsClient(ctx context.Context, argv ...string) (string, error) {
+	return n.control.Run(ctx, remote.Command{Argv: argv, Env: []string{"KUBECONFIG=" + n.Kubeconfig}})
+}
+
 // ReadFile reads a file. For a missing one, the error is fs.ErrNotExist.
 func (n *Node) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	return n.worker.ReadFile(ctx, path)

@@ -76,6 +76,7 @@ kubeAPIBurst: 1000
 oomScoreAdj: 0
 maxOpenFiles: 16384
 failSwapOn: false
+failCgroupV1: false
 makeIPTablesUtilChains: false
 hairpinMode: none
 resolvConf: ""

@@ -5,14 +5,12 @@ import (
 	"io"
 	"net"
 	"strings"
-
-	"gleaner.dev/gleaner/hack/tools"
 )
 
 // Expose passes a port of the host's loopback on to the API server, until ctx ends. It returns an
 // administrator's kubeconfig for that port, and the path of a kubectl.
 func (n *Node) Expose(ctx context.Context) (kubeconfig, kubectl string, err error) {
-	installed, err := n.cache.Install(ctx, tools.Kubernetes)
+	installed, err := n.cache.Install(ctx, n.kubernetesTool())
 	if err != nil {
 		return "", "", err
 	}

@@ -64,7 +64,7 @@ func (n *Node) bootGuest(ctx context.Context, installed map[string]tools.Install
 	if err := n.makeGuestDisk(ctx); err != nil {
 		return fmt.Errorf("make the guest's disk: %w", err)
 	}
-	command, err := n.qemuCommand(installed[tools.Qemu.Name], installed[tools.Guest.Name])
+	command, err := n.qemuCommand(installed[tools.Qemu.Name], installed[n.guestTool().Name])
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (n *Node) qemuCommand(qemu, guest tools.Installed) (remote.Command, error) 
 		// With snapshot=on, writes go to an unnamed file in TMPDIR, and the base disk stays as it is.
 		"-drive", "if=none,id=root,format=raw,cache=unsafe,snapshot=on,file=" + baseDisk,
 		"-drive", "if=none,id=node,format=raw,cache=unsafe,file=" + onNode("guest.ext4"),
-		"-device", "nvme,serial=node", "-device", "nvme-ns,drive=root,nsid=1", "-device", "nvme-ns,drive=node,nsid=2",
+		"-device", "nvme,serial=root,drive=root", "-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=node",
 		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + guestTap, "-device", "virtio-net-pci,netdev=net,romfile=",
 	}
 	for _, name := range []string{"spare0", "spare1"} {

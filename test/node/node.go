@@ -31,9 +31,11 @@ const (
 // Options choose a node. The zero value is a silent namespace node.
 type Options struct {
 	Kind          Kind
-	OldContainerd bool // Debian's 1.6 in place of 2.x
-	Crun          bool // containerd runs crun in place of runc
-	// MutatingPolicy serves MutatingAdmissionPolicy, as v1alpha1 and v1beta1. This Kubernetes has it off by default.
+	Kubernetes    Version // if empty, the default of the kind
+	OldKernel     bool    // Linux 6.1 in place of 6.12, on a virtual node
+	OldContainerd bool    // Debian's 1.6 in place of 2.x
+	Crun          bool    // containerd runs crun in place of runc
+	// MutatingPolicy has 1.34 serve MutatingAdmissionPolicy, as v1alpha1 and v1beta1. 1.37 always serves it, as v1.
 	MutatingPolicy bool
 	Progress       io.Writer
 }
@@ -58,6 +60,9 @@ type Node struct {
 	Kind    Kind
 	CPUs    int
 	Address string
+
+	Kubernetes Version
+	OldKernel  bool
 
 	Client kubernetes.Interface
 	Config *rest.Config // an administrator's, for use in the calling process
@@ -96,10 +101,8 @@ func Unavailable(kind Kind) error {
 // Start installs what is missing and boots a node. It returns when the node is Ready and can run a
 // pod in the namespace "default". The node outlives ctx.
 func Start(ctx context.Context, options Options) (*Node, error) {
-	if options.Kind == "" {
-		options.Kind = Namespace
-	}
-	if err := Unavailable(options.Kind); err != nil {
+	options, err := options.withDefaults()
+	if err != nil {
 		return nil, err
 	}
 	cache, err := tools.OpenCache(options.Progress)
@@ -110,6 +113,7 @@ func Start(ctx context.Context, options Options) (*Node, error) {
 		Name: string(options.Kind) + "-node", Kind: options.Kind, CPUs: runtime.NumCPU(), Address: bridgeAddress,
 		APIServerURL: "https://" + apiServerIP + ":443", InfluxURL: "http://" + influxDBAddress,
 		Kubeconfig: onNode("admin.kubeconfig"), StaticPodDir: onNode("manifests"),
+		Kubernetes: options.Kubernetes, OldKernel: options.OldKernel,
 		options: options, cache: cache,
 	}
 	if n.Kind == Virtual {
@@ -137,22 +141,6 @@ func Start(ctx context.Context, options Options) (*Node, error) {
 
 // Close ends every process of the node, and removes its cgroups and files. It may be called again.
 func (n *Node) Close() error { return n.sandbox.close() }
-
-func (n *Node) tools() []tools.Tool {
-	needed := tools.NamespaceNode()
-	if n.Kind == Virtual {
-		needed = tools.VirtualNode()
-	}
-	for i, tool := range needed {
-		if tool.Name == tools.Containerd.Name && n.options.OldContainerd {
-			needed[i] = tools.OldContainerd
-		}
-	}
-	if n.options.Crun {
-		needed = append(needed, n.crun())
-	}
-	return needed
-}
 
 func (n *Node) crun() tools.Tool {
 	if n.Kind == Virtual {

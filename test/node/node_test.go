@@ -23,6 +23,8 @@ import (
 
 var (
 	kind          = flag.String("kind", string(node.Namespace), "the kind of node to test")
+	kubernetes    = flag.String("kubernetes", "", "1.34 or 1.37, in place of the kind's default")
+	oldKernel     = flag.Bool("old-kernel", false, "test a virtual node with Linux 6.1")
 	oldContainerd = flag.Bool("old-containerd", false, "test a node with containerd 1.6")
 )
 
@@ -60,7 +62,8 @@ type rig struct {
 }
 
 func TestNode(t *testing.T) {
-	r := &rig{Node: nodetest.Start(t, node.Options{Kind: node.Kind(*kind), OldContainerd: *oldContainerd})}
+	options := node.Options{Kind: node.Kind(*kind), Kubernetes: node.Version(*kubernetes), OldKernel: *oldKernel, OldContainerd: *oldContainerd}
+	r := &rig{Node: nodetest.Start(t, options)}
 	if !t.Run("a DaemonSet's pod gets ready", r.startPod) {
 		return
 	}
