@@ -91,7 +91,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	control.Parts = node{
 		config: s.config.Load, runtime: runtime, load: sensor, procMount: o.ProcMount, kubelet: s.node.KubeletVersion, object: s.node.Object,
-		killed: func(stats.Kill) {},
+		killed: func(kill stats.Kill) { s.actor.Disrupt(kill) }, // The actor is made below, before any part starts.
 	}.parts()
 
 	if s.tracker, err = podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: first.Rules, Logger: o.Logger}); err != nil {
