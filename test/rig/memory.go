@@ -81,6 +81,25 @@ func (r *Rig) MemoryTotal(dir string) units.Bytes {
 	return total
 }
 
+// Cache returns the page cache at and below a cgroup.
+func (r *Rig) Cache(dir string) units.Bytes {
+	return r.MemoryStat(dir, "active_file", "active_file") + r.MemoryStat(dir, "inactive_file", "inactive_file")
+}
+
+// LimitHits counts how often kubepods has reached its limit. The kernel then drops any pod's cache.
+func (r *Rig) LimitHits() (hits int64) {
+	r.Helper()
+	text, err := r.ReadFile(r.Ctx, r.MemoryFile(r.Kubepods, r.Pick("memory.failcnt", "memory.events.local")))
+	r.Must(err)
+	count := string(text)
+	if r.V2 {
+		_, count, _ = strings.Cut(count, "\nmax ")
+	}
+	_, err = fmt.Sscan(count, &hits)
+	r.Must(err)
+	return hits
+}
+
 // BoundFile names the control that the agent bounds a pod with.
 func (r *Rig) BoundFile() string { return r.Pick("memory.limit_in_bytes", "memory.high") }
 
@@ -178,6 +197,19 @@ func (h *Holder) Read(file string, size units.Bytes, times int) error {
 
 // Stream is Read without end, and returns at once.
 func (h *Holder) Stream(file string, size units.Bytes) error { return h.order("stream", file, size, 0) }
+
+// Use is Stream at so much a second.
+func (h *Holder) Use(file string, size, rate units.Bytes) error {
+	return h.order("stream", file, size, int(rate/units.MiB))
+}
+
+// FillSockets has the pod hold so much more in the buffers of unix sockets.
+func (h *Holder) FillSockets(size units.Bytes) error { return h.order("sockets", "", size, 0) }
+
+// LookUpNames has the pod fill so much of the kernel's cache of names, with some that a folder does not have.
+func (h *Holder) LookUpNames(dir string, size units.Bytes) error {
+	return h.order("names", dir, size, 0)
+}
 
 // Write has the pod write a file.
 func (h *Holder) Write(file string, size units.Bytes) error { return h.order("write", file, size, 0) }

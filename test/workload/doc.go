@@ -21,8 +21,8 @@
 // and xattrs print the writes to CPU controls, the changes of the idle class, and the user attributes
 // of the cgroups below DIR.
 //
-// memory takes orders by POST on port 8070: /hold/MIB/RATE, and with ?file=PATH /read/MIB/TIMES, /stream/MIB/0
-// and /write/MIB/0.
+// memory takes orders by POST on port 8070: /hold/MIB/RATE and /sockets/MIB/0, and with ?file=PATH
+// /read/MIB/TIMES, /stream/MIB/RATE, /write/MIB/0 and /names/MIB/0.
 //
 // It sizes itself by the CPUs it may run on, never by its cgroup's quota.
 package main

@@ -49,15 +49,17 @@ func memoryCommand(ctx context.Context, args []string) error {
 	}
 	mux := http.NewServeMux()
 	for name, do := range map[string]func(file string, size, n int) error{
-		"hold":  func(_ string, size, rate int) error { return held.resize(size, rate) },
-		"read":  readFile,
-		"write": func(file string, size, _ int) error { return writeFile(file, size) },
-		"stream": func(file string, size, _ int) error {
+		"hold":    func(_ string, size, rate int) error { return held.resize(size, rate) },
+		"read":    func(file string, size, times int) error { return readFile(file, size, times, 0) },
+		"sockets": func(_ string, size, _ int) error { return fillSockets(size) },
+		"names":   func(dir string, size, _ int) error { return lookUpNames(dir, size) },
+		"write":   func(file string, size, _ int) error { return writeFile(file, size) },
+		"stream": func(file string, size, rate int) error {
 			go func() {
-				for ctx.Err() == nil && readFile(file, size, 1) == nil {
+				for ctx.Err() == nil && readFile(file, size, 1, rate) == nil {
 				}
 			}()
-			return readFile(file, 0, 0)
+			return readFile(file, 0, 0, 0)
 		},
 	} {
 		mux.HandleFunc("POST /"+name+"/{size}/{n}", func(w http.ResponseWriter, r *http.Request) {
@@ -123,8 +125,9 @@ func (h *heap) resize(size, rate int) error {
 	return nil
 }
 
-// readFile reads the first MiB of a file some times. What is missing becomes a hole, which takes page cache and no disk.
-func readFile(path string, size, times int) error {
+// readFile reads the first MiB of a file some times, at so many a second or, at 0, flat out. What is missing
+// becomes a hole, which takes page cache and no disk.
+func readFile(path string, size, times, rate int) error {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
@@ -136,7 +139,11 @@ func readFile(path string, size, times int) error {
 		}
 	}
 	buffer := make([]byte, mib)
+	start := time.Now()
 	for i := range size * times {
+		if rate > 0 {
+			sleepUntil(start.Add(time.Duration(i) * time.Second / time.Duration(rate)))
+		}
 		if _, err := file.ReadAt(buffer, int64(i%size)*mib); err != nil {
 			return err
 		}

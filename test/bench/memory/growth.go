@@ -187,8 +187,7 @@ func (s *Stage) held() (sum units.Bytes) {
 
 // heldIn returns a cgroup's memory without its cache.
 func (s *Stage) heldIn(dir string) units.Bytes {
-	r := s.r
-	return r.MemoryTotal(dir) - r.MemoryStat(dir, "active_file", "active_file") - r.MemoryStat(dir, "inactive_file", "inactive_file")
+	return s.r.MemoryTotal(dir) - s.r.Cache(dir)
 }
 
 // Clear removes every pod of the stage.
