@@ -28,8 +28,8 @@ var disruptionRetries = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2
 // keeps it from restarting, and tells its controller that the end was not its fault.
 // It may be called from any goroutine, and never blocks. The requests are made while Run runs.
 func (a *Actor) Disrupt(kill stats.Kill) {
+	trySend(a.killed, kill.UID)
 	if slices.Contains(a.settings.Load().Eviction.Namespaces, kill.Namespace) {
-		trySend(a.killed, kill.UID)
 		trySend(a.kills, kill)
 	}
 }

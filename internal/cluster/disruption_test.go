@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -184,4 +185,14 @@ func TestFiftyVictimsWaitForNoRateLimitAndNoOtherWrite(t *testing.T) {
 		s.actor.Disrupt(killOf(fmt.Sprint(i)))
 	}
 	s.await(2*victims, 2*time.Second)
+}
+
+func TestNoPodIsEvictedForWhatAKillElsewhereIsFreeing(t *testing.T) {
+	s := newEvictingStage(t, "next")
+	s.add("killed", 0, func(p *podtracker.Pod) { p.Namespace = "other" })
+	kill := killOf("killed")
+	kill.Namespace = "other"
+	s.actor.Disrupt(kill)
+	s.short(units.GiB, "killed", "next")
+	s.expect(10 * time.Second)
 }

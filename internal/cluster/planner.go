@@ -43,7 +43,7 @@ func (p *Planner) Take(record *stats.Record, s Settings, node *corev1.Node, pods
 	if len(s.Eviction.Namespaces) > 0 {
 		p.evictor = p.evictor.next(s.Eviction, t, pods)
 	} else {
-		p.evictor = evictor{leaving: p.evictor.leaving, lastEvicted: p.evictor.lastEvicted, notBefore: p.evictor.notBefore}
+		p.evictor = evictor{notBefore: p.evictor.notBefore}
 	}
 	return p.gate.closed != wasClosed
 }
@@ -65,5 +65,5 @@ func (p *Planner) Evictions(s Eviction, pods []podtracker.Pod) []Verdict {
 // Evicted takes note that one of those evictions was granted.
 func (p *Planner) Evicted(s Eviction, v Verdict) { p.evictor.evicted(s, p.last, v) }
 
-// Killed takes note of a pod that was killed, and is being ended for that.
+// Killed takes note of a pod that was killed. For a while, no other is evicted for the memory that it holds.
 func (p *Planner) Killed(uid types.UID) { p.evictor.leaves(uid, p.last.Time) }
