@@ -75,14 +75,24 @@ func TestADaemonsCacheIsNotThePods(t *testing.T) {
 	}
 }
 
-// The total can hold what no line of the stat does, such as compressed swap.
-func TestAStatThatNeverAddsUpIsTakenInTheEnd(t *testing.T) {
+// The total can hold what no line of the stat does, such as socket buffers on an older kernel.
+func TestWhatTheStatDoesNotNameIsHeld(t *testing.T) {
 	var e Estimator
-	var got cgroups.MemoryUse
-	for i := range units.Bytes(6) {
-		got = e.Next(Sample{Time: time.Unix(int64(i+1), 0), Stat: cgroups.MemoryUse{Cache: 1000 * mib, Active: i * 100 * mib}, Total: 2000 * mib}, 24*mib)
+	for i, total := range []units.Bytes{1000, 1010, 1020, 1030, 1040, 1050} {
+		stat := cgroups.MemoryUse{Cache: 1000 * mib, Active: units.Bytes(i) * mib}
+		got := e.Next(Sample{Time: time.UnixMilli(int64(10*i + 1)), Stat: stat, Total: total * mib}, 24*mib)
+		if got.Cache != stat.Cache || got.Total() != total*mib {
+			t.Errorf("with a total of %d MiB the estimate is %+v", total, got)
+		}
 	}
-	if got.Active != 400*mib {
+}
+
+// On v1 the kernel's own memory has a live count, beside a stat that stands still.
+func TestKernelMemoryDoesNotPassForCache(t *testing.T) {
+	var e Estimator
+	e.Next(Sample{Time: time.Unix(1, 0), Stat: cgroups.MemoryUse{Cache: gib}, Total: gib}, 24*mib)
+	want := cgroups.MemoryUse{Cache: gib, Kernel: gib}
+	if got := e.Next(Sample{Time: time.Unix(2, 0), Stat: want, Total: 2 * gib}, 24*mib); got != want {
 		t.Errorf("the estimate is %+v", got)
 	}
 }
