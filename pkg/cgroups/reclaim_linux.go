@@ -14,9 +14,9 @@ import (
 
 const (
 	// The kernel has dropped cache at between these rates a second, by the size of its pages.
-	slowestReclaim, fastestReclaim = 1 * units.GiB, 32 * units.GiB
+	slowestReclaim, fastestReclaim = 1 * units.GiB, 128 * units.GiB
 	// A write may run for between these times. It first waits for every CPU, which on a busy node takes long.
-	shortestWrite, longestWrite = 100 * time.Microsecond, 100 * time.Millisecond
+	shortestWrite, longestWrite = 50 * time.Microsecond, 100 * time.Millisecond
 )
 
 // emptyInPart stands in for memory.reclaim, which v1 lacks. A write to memory.force_empty drops cache in small
@@ -43,7 +43,7 @@ func (g *Group) emptyInPart(amount units.Bytes) error {
 		if err := g.write(Memory, g.tree.reclaimName(), "0"); !errors.Is(err, unix.EINTR) {
 			return err
 		}
-		if worked := threadTime() - began; worked < shortestWrite {
+		if worked := threadTime() - began; worked < span/2 {
 			least *= 2
 		}
 		total, err = g.MemoryTotal()

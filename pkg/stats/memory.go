@@ -17,10 +17,11 @@ type Memory struct {
 	Problem   string `json:"problem,omitempty" influx:"memory.problem" if:"Problem" help:"What keeps the agent from protecting memory."`
 	Protected bool   `json:"-" metric:"memory_protected" help:"1 if memory can be measured, and BE pods confined and killed."`
 
-	Action   MemoryAction `json:"action" influx:"memory.action" help:"The strongest step since the tick before: none, confine, close or kill. In observe mode it is not taken."`
-	Confined int          `json:"confinedPods" influx:"memory.confined_pods" metric:"memory_confined_pods" help:"BE pods with a bound on their memory."`
-	Kills    int64        `json:"kills" influx:"memory.kills" metric:"memory_kills_total" help:"Kills of BE pods for memory since the agent started."`
-	Freed    units.Bytes  `json:"killedBytes" influx:"memory.killed_bytes" metric:"memory_killed_bytes_total" help:"What those pods held."`
+	Action     MemoryAction `json:"action" influx:"memory.action" help:"The strongest step since the tick before: none, confine, close or kill. In observe mode it is not taken."`
+	Confined   int          `json:"confinedPods" influx:"memory.confined_pods" metric:"memory_confined_pods" help:"BE pods with a bound on their memory."`
+	Kills      int64        `json:"kills" influx:"memory.kills" metric:"memory_kills_total" help:"Kills of BE pods for memory since the agent started."`
+	Freed      units.Bytes  `json:"killedBytes" influx:"memory.killed_bytes" metric:"memory_killed_bytes_total" help:"What those pods held."`
+	CacheTaken units.Bytes  `json:"cacheTakenBytes" influx:"memory.cache_taken_bytes" metric:"memory_cache_taken_bytes_total" help:"Cache that the agent has asked running services for, since it started."`
 
 	LongestGap time.Duration `json:"longestGapNanoseconds,omitempty" influx:"memory.longest_gap_ms" if:"LongestGap" help:"The longest time between two looks since the tick before, while headroom was below the target."`
 

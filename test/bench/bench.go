@@ -27,6 +27,8 @@ type Plan struct {
 	Added       []Contender
 	// MemoryTrials, if not 0, adds the cases of memory, with so many trials of each growth.
 	MemoryTrials int
+	// LargeMemoryTrials does the same for a node of 16 GiB.
+	LargeMemoryTrials int
 	// Disk adds the cases of the disk.
 	Disk bool
 	// BookedOut adds placement. It needs a node that serves MutatingAdmissionPolicy.
@@ -61,6 +63,9 @@ func Measure(r *rig.Rig, plan Plan, progress func(Results)) Results {
 	}
 	if plan.MemoryTrials > 0 {
 		results.Memory = measureMemory(r, plan.MemoryTrials)
+	}
+	if plan.LargeMemoryTrials > 0 {
+		results.LargeMemory = measureLargeMemory(r, plan.LargeMemoryTrials)
 	}
 	if plan.Disk {
 		results.Disk = measureDisk(r, plan.Rounds)

@@ -49,47 +49,54 @@ func measureMemory(r *rig.Rig, trials int) *Memory {
 		side.Calms = stage.Calms(kubeletLook)
 		r.Logf("%+v", side.Calms)
 		for _, c := range memory.Cases() {
-			var done []memory.Trial
-			for i := range trials {
-				stay := time.Second
-				if stage.Fill(c); i == 0 {
-					stay = kubeletLook
-				}
-				done = append(done, stage.Grow(stay))
-				r.Logf("%v: %+v", c, done[i])
-			}
-			side.Growth = append(side.Growth, done)
+			side.Growth = append(side.Growth, growthTrials(r, stage, c, trials))
 		}
 		stage.Clear()
 	}
-	m.Target = r.Deploy().Status().Memory.Use.Target
+	agent := r.Deploy()
+	m.Target = agent.Status().Memory.Use.Target
 	play(&m.Gleaner, trials)
 
 	// A cache that is lost does not come back between turns, so plain Kubernetes is held against the same turns alone.
+	takenBefore := agent.Status().Memory.CacheTaken
 	cache := memory.NewCacheStage(r, m.Allocatable, m.Allocatable/3, 0)
 	var alone []report.Latency
-	beside := func(side *MemorySide, before func()) {
+	beside := func(side *MemorySide, before func(), kept func() units.Percent) {
 		var p50s, p99s []float64
 		side.Kept = 100
 		for i := range cachePairs {
 			before()
 			latency := cache.Load(cacheTurn)
 			p50s, p99s = append(p50s, float64(latency.P50)/float64(alone[i].P50)), append(p99s, float64(latency.P99)/float64(alone[i].P99))
-			side.Kept = min(side.Kept, cache.Kept())
+			side.Kept = min(side.Kept, kept())
 		}
 		side.P50, side.P99 = meanOf(p50s), meanOf(p99s)
 	}
+	taken := func() units.Bytes { return units.Bytes(agent.Metrics().Of("memory_cache_taken_bytes_total")) }
+	hits := r.LimitHits()
 	cache.Stream()
 	beside(&m.Gleaner, func() {
 		cache.Streamer.Signal("STOP")
 		alone = append(alone, cache.Load(cacheTurn))
 		cache.Streamer.Signal("CONT")
-	})
+	}, func() units.Percent { return cache.KeptFrom(hits, taken()-takenBefore) })
 	r.Undeploy()
-	beside(&m.Plain, func() {})
+	beside(&m.Plain, func() {}, cache.Kept)
 	cache.Clear()
 	play(&m.Plain, 1)
 	return m
+}
+
+// growthTrials has the service stay large after its first growth, until the kubelet has looked.
+func growthTrials(r *rig.Rig, stage *memory.Stage, c memory.Case, trials int) (done []memory.Trial) {
+	stay := kubeletLook
+	for i := range trials {
+		stage.Fill(c)
+		done = append(done, stage.Grow(stay))
+		r.Logf("%v: %+v", c, done[i])
+		stay = time.Second
+	}
+	return done
 }
 
 // excess is what BE work lost beyond what was needed, the headroom and one pod.
@@ -104,22 +111,25 @@ func survivors(trials []memory.Trial) (survived int, text string) {
 	return survived, fmt.Sprintf("%d of %d", survived, len(trials))
 }
 
-func memoryTables(t *tables, m *Memory) {
-	inMiB := func(trials []memory.Trial, of func(memory.Trial) units.Bytes) string {
-		var values []float64
-		for _, trial := range trials {
-			values = append(values, float64(of(trial)/units.MiB))
-		}
-		return spreadOf(values).String()
+// trialColumns are the headers of trialCells.
+var trialColumns = []string{"Survives, Gleaner", "MiB/s reached", "MiB needed", "MiB that BE lost", "Least MiB free"}
+
+func trialCells(trials []memory.Trial) []string {
+	inMiB := func(of func(memory.Trial) units.Bytes) string {
+		return spreadOver(trials, func(t memory.Trial) float64 { return float64(of(t) / units.MiB) }).String()
 	}
-	t.header("A service grows", "Survives, plain", "Survives, Gleaner", "MiB/s reached", "MiB needed", "MiB that BE lost", "Least MiB free")
+	_, survived := survivors(trials)
+	return []string{
+		survived, inMiB(func(t memory.Trial) units.Bytes { return t.Rate }), inMiB(func(t memory.Trial) units.Bytes { return t.Needed }),
+		inMiB(func(t memory.Trial) units.Bytes { return t.Lost }), inMiB(func(t memory.Trial) units.Bytes { return t.Least }),
+	}
+}
+
+func memoryTables(t *tables, m *Memory) {
+	t.header(append([]string{"A service grows", "Survives, plain"}, trialColumns...)...)
 	for i, c := range memory.Cases() {
-		trials := m.Gleaner.Growth[i]
 		_, plain := survivors(m.Plain.Growth[i])
-		_, gleaner := survivors(trials)
-		t.row(c.String(), plain, gleaner, inMiB(trials, func(t memory.Trial) units.Bytes { return t.Rate }),
-			inMiB(trials, func(t memory.Trial) units.Bytes { return t.Needed }), inMiB(trials, func(t memory.Trial) units.Bytes { return t.Lost }),
-			inMiB(trials, func(t memory.Trial) units.Bytes { return t.Least }))
+		t.row(append([]string{c.String(), plain}, trialCells(m.Gleaner.Growth[i])...)...)
 	}
 	t.header("Nothing is short", "BE holds", "In use, with cache", "BE pods lost, plain", "BE pods lost, Gleaner")
 	for i, c := range m.Gleaner.Calms {

@@ -10,13 +10,14 @@ import (
 
 // Results is all that a benchmark measured.
 type Results struct {
-	Machine   Machine      `json:"machine"`
-	Cells     []Cell       `json:"cells"`
-	Feedback  *Feedback    `json:"feedback,omitempty"`
-	Memory    *Memory      `json:"memory,omitempty"`
-	Disk      []DiskCase   `json:"disk,omitempty"`
-	BookedOut *BookedOut   `json:"bookedOut,omitempty"`
-	Cost      *cost.Result `json:"cost,omitempty"`
+	Machine     Machine      `json:"machine"`
+	Cells       []Cell       `json:"cells"`
+	Feedback    *Feedback    `json:"feedback,omitempty"`
+	Memory      *Memory      `json:"memory,omitempty"`
+	LargeMemory *LargeMemory `json:"largeMemory,omitempty"`
+	Disk        []DiskCase   `json:"disk,omitempty"`
+	BookedOut   *BookedOut   `json:"bookedOut,omitempty"`
+	Cost        *cost.Result `json:"cost,omitempty"`
 }
 
 // Machine is the node that was measured.

@@ -42,6 +42,9 @@ func (r Results) Markdown() string {
 		t.header("Case", "Contender", "p99 of the first second, ms", "p99 is back after, s", "BE is back after, s")
 		eachEntry(changing, t.changeRow)
 	}
+	if r.LargeMemory != nil {
+		largeMemoryTables(t, r.LargeMemory)
+	}
 	if r.Memory != nil {
 		memoryTables(t, r.Memory)
 	}

@@ -98,6 +98,9 @@ func (r Results) verdicts(c Confidence) []Verdict {
 	if r.Feedback != nil {
 		verdicts = append(verdicts, r.Feedback.verdicts()...)
 	}
+	if r.LargeMemory != nil {
+		verdicts = append(verdicts, r.LargeMemory.verdicts()...)
+	}
 	if r.Memory != nil {
 		verdicts = append(verdicts, r.Memory.verdicts(c)...)
 	}

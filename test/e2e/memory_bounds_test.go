@@ -41,7 +41,9 @@ func newStreamerStage(r *rig.Rig) *streamerStage {
 }
 
 func (s *streamerStage) bounded() error {
-	return boundIs(s.Streamer.Pod, func(bound units.Bytes) bool { return bound > s.allocatable/2 && bound < s.allocatable-s.Size })()
+	return boundIs(s.Streamer.Pod, func(bound units.Bytes) bool {
+		return bound > s.allocatable/2 && bound < s.allocatable-s.Size.Share(s.Kept())
+	})()
 }
 
 // free checks that the streamer has what the kubelet set.
@@ -58,11 +60,24 @@ func (s *streamerStage) resize(limit units.Bytes) {
 	})
 }
 
+// keepsItsCache fails only for a loss that is the agent's. A virtual machine's host may take cache too.
+func (s *streamerStage) keepsItsCache(agent *rig.Agent) func() error {
+	hits := s.r.LimitHits()
+	return func() error {
+		kept := s.KeptFrom(hits, units.Bytes(agent.Metrics().Of("memory_cache_taken_bytes_total")))
+		return rig.Want(kept > 98, "it has %v, and kubepods has reached its limit %d times", kept, s.r.LimitHits()-hits)
+	}
+}
+
 func cacheStays(r *rig.Rig) {
-	agent := r.Acting(rig.Launch{}) // It sees the service map its file, just before the streamer starts.
+	agent := r.Acting(rig.Launch{Args: []string{"--log-level=debug"}}) // It sees the service map its file, just before the streamer starts.
 	s := newStreamerStage(r)
+	// A Job that has ended has left some cache, which the streamer must not push out: the kernel would take the service's too.
+	ended := r.StartHolders(rig.Holding("ended", 0).BE().OnDisk())[0]
+	r.Must(ended.Read(rig.DiskDir+"/input", s.allocatable/12, 1))
+	r.Remove(ended.Pod)
 	r.Must(s.free())
-	stop := r.Throughout("the service keeps its cache", func() error { return rig.Want(s.Kept() > 98, "it has %v", s.Kept()) })
+	stop := r.Throughout("the service keeps its cache", s.keepsItsCache(agent))
 	// A daemon deletes a file just then. That hides the streamer's growth in the machine's figures, and leaves it
 	// pages that a virtual machine has at hand, which it fills thirty times as fast.
 	r.Sh(`truncate -s "$2" "$1"; cat "$1" >/dev/null; rm "$1"`, node.ScratchDir+"/log", strconv.FormatInt(int64(2*s.Size), 10))
@@ -154,6 +169,7 @@ func outgrownBound(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{})
 	s.Stream()
 	r.Eventually("the streamer is bounded", s.bounded)
+	hits, taken := r.LimitHits(), agent.Status().Memory.CacheTaken
 	r.Must(agent.Process.Signal(syscall.SIGSTOP))
 	grown := make(chan error, 1)
 	go func() { grown <- s.Streamer.Hold(2*s.allocatable, 0) }()
@@ -165,7 +181,7 @@ func outgrownBound(r *rig.Rig) {
 	} else {
 		expect(r, awaitEnd(r, s.Streamer.Pod).Reason == "OOMKilled", "the kernel did not kill it")
 	}
-	expect(r, s.Kept() > 98, "the service has %v of its cache", s.Kept())
+	expect(r, s.KeptFrom(hits, taken) > 98, "the service has %v of its cache", s.Kept())
 	r.Must(agent.Process.Signal(syscall.SIGCONT))
 	r.Logf("%s", awaitEvent(r, s.Streamer.Name, "KilledForMemory").Message)
 	expect(r, <-grown != nil, "the pod got twice the node's memory")

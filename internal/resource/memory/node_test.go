@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -44,21 +45,27 @@ type fakeNode struct {
 	// killed gets the ids of containers, and answers gives the runtime's answer to each.
 	killed  chan string
 	answers chan error
-	tasks   chan resource.Task
+	// told holds the pods whose kill the cluster was told of.
+	told []string
 }
 
 func newNode(t *testing.T) *fakeNode {
 	n := &fakeNode{
 		t: t, root: t.TempDir(), settings: DefaultSettings(), now: time.Unix(1e9, 0), specs: map[string]*podtracker.Pod{}, uses: map[string]cgroups.MemoryUse{},
-		killed: make(chan string, 9), answers: make(chan error), tasks: make(chan resource.Task, 9), close: func() {},
+		killed: make(chan string, 9), answers: make(chan error), close: func() {},
 	}
 	for _, file := range []string{"cpu/kubepods/cpu.shares", "cpuacct/x", "state/x"} {
 		n.write(file, "2")
 	}
 	n.write("memory/kubepods/memory.limit_in_bytes", fmt.Sprint(int64(10_100*mib)))
-	n.write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 60000000 kB\nActive(anon): 0 kB\nInactive(anon): 0 kB\nUnevictable: 0 kB\nActive(file): 0 kB\nInactive(file): 0 kB\nMapped: 0 kB\n")
+	n.setMachine(0)
 	t.Cleanup(func() { n.close() })
 	return n
+}
+
+// setMachine gives the machine so much kernel memory that cannot be dropped.
+func (n *fakeNode) setMachine(kernel units.Bytes) {
+	n.write("proc/meminfo", fmt.Sprintf("MemFree: %d kB\n", 67108864-kernel/units.KiB)+"SwapTotal: 0 kB\nSReclaimable: 0 kB\nMemTotal: 67108864 kB\nMemAvailable: 60000000 kB\nActive(anon): 0 kB\nInactive(anon): 0 kB\nUnevictable: 0 kB\nActive(file): 0 kB\nInactive(file): 0 kB\nMapped: 0 kB\n")
 }
 
 func (n *fakeNode) must(err error) {
@@ -108,6 +115,7 @@ func (n *fakeNode) use(name string, use cgroups.MemoryUse) {
 
 func (n *fakeNode) writeUse(dir string, u cgroups.MemoryUse) {
 	n.write("memory/kubepods"+dir+"/memory.stat", fmt.Sprintf("total_inactive_anon %d\ntotal_shmem %d\ntotal_inactive_file %d\n", u.Anon+u.Shmem, u.Shmem, u.Cache))
+	n.write("memory/kubepods"+dir+"/memory.kmem.usage_in_bytes", fmt.Sprint(int64(u.Kernel)))
 	n.write("memory/kubepods"+dir+"/memory.usage_in_bytes", fmt.Sprint(int64(u.Total())))
 }
 
@@ -149,13 +157,15 @@ func (n *fakeNode) open() {
 	object := &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceMemory: apiresource.MustParse("10000Mi")}}}
 	opened, err := Options{
 		Settings: func() Settings { return n.settings }, Node: func() *corev1.Node { return object }, ProcMount: filepath.Join(n.root, "proc"), Runtime: n,
+		Killed: func(kill stats.Kill) { n.told = append(n.told, kill.Name) },
 	}.Open(resource.Node{
 		Accounts: &n.accounts,
 		Cgroups:  tree, Pods: n.pods, Holder: holder, Log: log,
-		Announce: func(pods []*inventory.Pod) { n.part.Sync(pods, n.now) }, Post: func(task resource.Task) bool { n.tasks <- task; return true },
+		Announce: func(pods []*inventory.Pod) { n.part.Sync(pods, n.now) }, Post: func(resource.Task) bool { return false },
 	})
 	n.must(err)
 	n.part, n.close = opened.(*part), func() { opened.Close(); n.pods.Close(); holder.Close() }
+	n.part.clock = func() time.Time { return n.now }
 }
 
 func (n *fakeNode) list() []*inventory.Pod {
@@ -184,11 +194,22 @@ func (n *fakeNode) tick(after time.Duration) *stats.Memory {
 	return record.Memory
 }
 
-// answer lets the runtime answer a kill, and returns the pod that it was for.
+// lookAfter is a look between ticks.
+func (n *fakeNode) lookAfter(after time.Duration) {
+	n.part.writes.Wait()
+	n.now = n.now.Add(after)
+	n.part.lookBetweenTicks()
+}
+
+// answer lets the runtime answer a kill, and returns the pod that it was for once the part has heard.
 func (n *fakeNode) answer(err error) string {
 	name := <-n.killed
 	n.answers <- err
-	(<-n.tasks)(n.now)
+	for heard := false; !heard; runtime.Gosched() {
+		n.part.mu.Lock()
+		heard = err == nil && n.part.reporter.count > 0 || err != nil && n.part.reporter.killErr != nil
+		n.part.mu.Unlock()
+	}
 	return name
 }
 

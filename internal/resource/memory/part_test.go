@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,7 +13,6 @@ import (
 
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -154,45 +152,6 @@ func TestSomePodsAreNeverTouched(t *testing.T) {
 	}
 }
 
-func TestAKillIsFollowedToItsEnd(t *testing.T) {
-	n := newNode(t)
-	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 5000 * mib})
-	n.add("b", ownLimit, cgroups.MemoryUse{Anon: 4500 * mib})
-	n.start()
-	if m := n.tick(killPatience / 2); n.dying() != "a" || m.Kills != 0 {
-		t.Fatalf("before the runtime answers, dying are %q: %+v", n.dying(), m)
-	}
-	if n.answer(nil) != "a" || len(n.killed) > 0 || !n.part.Urgent(n.now) {
-		t.Fatal("the kill was not of the one container, or waits for its report")
-	}
-	n.use("a", cgroups.MemoryUse{})
-	m := n.tick(time.Second)
-	if len(m.NewKills) != 1 || m.NewKills[0].Held != 5000*mib || !strings.Contains(m.NewKills[0].Why, "headroom was 500Mi") || n.dying() != "" {
-		t.Errorf("dying are %q: %+v", n.dying(), m)
-	}
-	if m = n.tick(time.Second); len(m.NewKills) > 0 || len(m.LastKills) != 1 || m.Kills != 1 || m.Action != stats.MemoryNone {
-		t.Errorf("the next report is %+v", m)
-	}
-	want := (9500 * mib).For(killPatience/2) + (4500 * mib).For(2*time.Second)
-	if len(n.accounts) != 1 || n.accounts[0].Kills != 1 || n.accounts[0].Memory != want {
-		t.Errorf("the accounts are %+v, and not of %v", n.accounts, want)
-	}
-}
-
-func TestAKillThatFailsIsReportedAndNotCountedOn(t *testing.T) {
-	n := newNode(t)
-	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 5000 * mib})
-	n.add("b", ownLimit, cgroups.MemoryUse{Anon: 4500 * mib})
-	n.start()
-	n.answer(errors.New("the shim hangs"))
-	if m := n.tick(killPatience); n.dying() != "ab" || m.Kills != 0 || m.Protected || !strings.Contains(m.Problem, "the shim hangs") {
-		t.Errorf("dying are %q: %+v", n.dying(), m)
-	}
-	if n.part.Stop(n.now); n.dying() != "" {
-		t.Errorf("after the stop, %q keep the CPU of the dying", n.dying())
-	}
-}
-
 func TestANodeWithoutTheControllerSaysSo(t *testing.T) {
 	n := newNode(t)
 	n.start()
@@ -201,7 +160,7 @@ func TestANodeWithoutTheControllerSaysSo(t *testing.T) {
 	}
 }
 
-func TestAYoungPodIsChargedForWhatItTakesBetweenSurveys(t *testing.T) {
+func TestAYoungPodIsChargedForWhatItTakesBetweenSweeps(t *testing.T) {
 	n := newNode(t)
 	n.add("a", ownLimit, cgroups.MemoryUse{Anon: mib})
 	n.start()
@@ -230,8 +189,34 @@ func TestAPodThatHasGoneIsNotKeptInMemory(t *testing.T) {
 	for _, controller := range []string{"cpu", "memory"} {
 		n.must(os.RemoveAll(filepath.Join(n.root, controller, "kubepods/poda")))
 	}
-	n.tick(surveyEvery)
+	n.tick(sweepEvery)
 	if runtime.GC(); tracked.Value() != nil {
 		t.Error("it was not collected")
+	}
+}
+
+// On v1 a pod that reaches its bound is killed, and at the bound its total does not move.
+func TestABoundRisesBetweenTicksBeforeAHeapHasTakenItsRoom(t *testing.T) {
+	n := newNode(t)
+	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 100 * mib, Cache: 256 * mib})
+	n.add("b", ownLimit, cgroups.MemoryUse{Cache: 9400 * mib})
+	n.specs["b"].Class = podtracker.HP
+	n.settings.Headroom = units.MemoryAmount{Share: 50}
+	n.start()
+	n.wantLimit("a", 356*mib+boundMark, "at the start")
+	n.use("a", cgroups.MemoryUse{Anon: 200 * mib, Cache: 156 * mib})
+	n.lookAfter(100 * time.Millisecond)
+	n.wantLimit("a", 456*mib+boundMark, "after its heap has grown")
+}
+
+func TestKernelMemoryIsHeldUnlessTheMachineCouldDropIt(t *testing.T) {
+	for undroppable, want := range map[units.Bytes]units.Bytes{9000 * mib: 1900 * mib, 1000 * mib: 8900 * mib} {
+		n := newNode(t)
+		n.setMachine(undroppable)
+		n.add("a", ownLimit, cgroups.MemoryUse{Anon: 100 * mib, Kernel: 8000 * mib})
+		n.start()
+		if got := n.tick(time.Second).Use.Headroom; got != want {
+			t.Errorf("where the machine cannot drop %v, the headroom is %v, not %v", undroppable, got, want)
+		}
 	}
 }

@@ -17,6 +17,8 @@ type reclaimer struct {
 	asker policy.Asker
 	// works is false where the kernel cannot, or has refused. busy is set while requests run.
 	works, busy atomic.Bool
+	// taken counts the bytes that services have given up.
+	taken atomic.Int64
 }
 
 func (m *part) askForCache(settings policy.Settings) {
@@ -36,13 +38,25 @@ func (m *part) askForCache(settings policy.Settings) {
 	m.writes.Go(func() {
 		defer m.reclaimer.busy.Store(false)
 		for i, group := range groups {
-			err := hold.UnlessGone(m.Holder.Reclaim(group, requests[i].Amount))
+			m.reclaim(group, requests[i])
 			group.Close()
-			if err != nil && m.Holder.Holding() && m.reclaimer.works.Swap(false) {
-				m.Log.Error("cannot ask for cache; all that is active or mapped now counts as in use", "error", err)
-			}
 		}
 	})
+}
+
+// reclaim runs without the lock.
+func (m *part) reclaim(group *cgroups.Group, request policy.Request) {
+	before, _ := group.MemoryTotal() // The root has no such file.
+	err := hold.UnlessGone(m.Holder.Reclaim(group, request.Amount))
+	after, _ := group.MemoryTotal()
+	m.Log.Debug("asked for cache", "cgroup", group.Dir(), "amount", request.Amount, "freed", before-after)
+	if request.From >= 0 && after > 0 {
+		m.reclaimer.taken.Add(int64(max(before-after, 0)))
+	}
+	if err != nil && m.Holder.Holding() {
+		m.reclaimer.works.Store(false)
+		m.Log.Error("cannot ask for cache; all that is active or mapped now counts as in use", "error", err)
+	}
 }
 
 func (m *part) groupOf(source policy.Source) *cgroups.Group {

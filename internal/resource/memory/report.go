@@ -45,7 +45,7 @@ func (m *part) report(now time.Time) *stats.Memory {
 	}
 	report := &stats.Memory{
 		Action: steps[r.step], Kills: r.count, Freed: r.freed, LastKills: r.last, NewKills: r.kills, LongestGap: r.gap,
-		Problem: m.problem(),
+		CacheTaken: units.Bytes(m.reclaimer.taken.Load()), Problem: m.problem(),
 	}
 	report.Protected = report.Problem == ""
 	r.step, r.kills, r.gap = 0, nil, 0

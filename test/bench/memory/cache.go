@@ -37,6 +37,17 @@ func (s *CacheStage) Kept() units.Percent {
 	return min(100*units.Percent(s.r.MemoryStat(s.Service.Dir, "cache", "file"))/units.Percent(s.Size), 100)
 }
 
+// KeptFrom is Kept without what the machine has reclaimed on its own, as some virtual ones do. The node can take
+// the service's cache in two ways only: kubepods reaches its limit, or the agent asks for it. hits is an earlier
+// count of the first, and taken the agent's count of the second.
+func (s *CacheStage) KeptFrom(hits int64, taken units.Bytes) units.Percent {
+	kept := s.Kept()
+	if s.r.LimitHits() > hits {
+		return kept
+	}
+	return max(kept, 100-100*units.Percent(taken)/units.Percent(s.Size))
+}
+
 // Load sends the service requests for a while, from within its pod: on the node, the client would queue behind BE work.
 func (s *CacheStage) Load(span time.Duration) report.Latency {
 	s.r.Helper()

@@ -99,8 +99,8 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender takes a load that changes, a writer or a queue of Jobs")
 	// 75 s resolve a ratio of p99 to between 8 and 35%, and half of that takes four times as long.
 	flags.DurationVar(&o.plan.Limit, "for", 45*time.Second, "the longest that a comparison at a steady load goes on")
-	only := flags.String("only", "", "measure only latency, feedback, cost, memory, disk or placement")
-	trials := flags.Int("trials", 9, "with -only memory, how often a service grows in each case")
+	only := flags.String("only", "", "measure only latency, feedback, cost, memory, large-memory, disk or placement")
+	trials := flags.Int("trials", 9, "with -only memory or large-memory, how often a service grows in each case")
 	flags.BoolVar(&o.plan.Dense, "dense", false, "measure the cost at 250 pods too")
 	kind := flags.String("kind", string(node.Namespace), "the node: namespace or virtual")
 	flags.StringVar(&o.out, "out", "dist/bench", "the folder for the results")
@@ -144,13 +144,15 @@ func parse(args []string, usage io.Writer) (options, error) {
 		o.plan.Cost, o.plan.Trials = true, nil
 	case "memory":
 		o.plan.MemoryTrials, o.plan.Trials = *trials, nil
+	case "large-memory":
+		o.plan.LargeMemoryTrials, o.plan.Trials = *trials, nil
 	case "disk":
 		o.plan.Disk, o.plan.Trials = true, nil
 	case "placement":
 		o.plan.BookedOut, o.plan.Trials = true, nil
 	case "latency":
 	default:
-		return o, fmt.Errorf("-only is %q: use latency, feedback, cost, memory, disk or placement", *only)
+		return o, fmt.Errorf("-only is %q: use latency, feedback, cost, memory, large-memory, disk or placement", *only)
 	}
 	if o.plan.Cost && o.kind != node.Namespace {
 		return o, errors.New("cost is measured on the namespace node only: emulation distorts it")

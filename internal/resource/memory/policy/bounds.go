@@ -54,7 +54,7 @@ func boundsFor(seen Observation, f figures, budget units.Bytes) Bounds {
 	}
 	level = max(level, leastSlack)
 	if seen.HardBounds {
-		level = max(level, min(usable(f.signals[spare], f.target), leastHardSlack))
+		level = max(level, hardFloor(f, caches))
 	}
 	b := Bounds{
 		level: level, slack: max(usable(f.room, f.target), level), tolerance: min(f.target/16, level/8),
@@ -69,6 +69,17 @@ func boundsFor(seen Observation, f figures, budget units.Bytes) Bounds {
 		b.Every = max(b.Every, longestStall)
 	}
 	return b
+}
+
+// hardFloor is the least room under a bound that kills. Every pod can have it at once, at the cost of cache that
+// nobody uses. Beside cache that is in use, the pods that would fill their room have to share what is spare.
+func hardFloor(f figures, sortedCaches []units.Bytes) units.Bytes {
+	floor := usable(f.signals[spare], f.target)
+	if inUse := f.signals[headroom] - f.signals[spare]; inUse >= leastSampled {
+		small, _ := slices.BinarySearch(sortedCaches, leastSlack/2)
+		floor /= units.Bytes(max(len(sortedCaches)-small, 1))
+	}
+	return min(floor, leastHardSlack)
 }
 
 // Urgent reports whether a pod's bound must change, and cannot wait for a tick: it has much cache, or needs

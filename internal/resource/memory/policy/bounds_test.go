@@ -21,7 +21,7 @@ func TestBoundsShareWhatServicesLeave(t *testing.T) {
 		"two, and one that may grow at their cost": {story{pods: []Pod{caching(2500), caching(2100), caching(100)}}, []units.Bytes{2100, 2100, 4200}},
 		"many":                      {story{pods: slices.Repeat([]Pod{caching(150)}, 20)}, []units.Bytes{220}},
 		"too many for what is left": {story{pods: slices.Repeat([]Pod{caching(20)}, 40)}, []units.Bytes{132}},
-		"many, where a bound kills": {story{hard: true, pods: slices.Repeat([]Pod{caching(150)}, 20)}, []units.Bytes{356}},
+		"many, where a bound kills": {story{hard: true, pods: slices.Repeat([]Pod{caching(150)}, 20)}, []units.Bytes{220}},
 		"suppressed":                {story{settings: Settings{Suppress: true}, pods: []Pod{caching(1000), caching(0)}}, []units.Bytes{700, 4300}},
 	} {
 		c.hp = service
@@ -90,6 +90,14 @@ func TestLooksFollowTheLeastRoomUnderABound(t *testing.T) {
 func TestBECacheDoesNotPushOutWhatEndedPodsHaveLeft(t *testing.T) {
 	s := story{ended: 3000 * mib, pods: []Pod{{Use: cgroups.MemoryUse{Cache: 6900 * mib}}}}
 	if bound := s.settled().Bounds.For(s.pods[0], 0); bound != 6400*mib {
+		t.Errorf("the bound is %v", bound)
+	}
+}
+
+func TestABoundThatKillsLeavesRoomAtTheCostOfIdleCache(t *testing.T) {
+	pod := Pod{Use: cgroups.MemoryUse{Anon: 100 * mib, Cache: 150 * mib}}
+	s := story{hard: true, hp: cgroups.MemoryUse{Cache: 5000 * mib}, pods: slices.Repeat([]Pod{pod}, 20)}
+	if bound := s.settled().Bounds.For(pod, 0); bound != 100*mib+leastHardSlack {
 		t.Errorf("the bound is %v", bound)
 	}
 }
