@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -74,25 +75,33 @@ type figures struct {
 	claim, unreserved units.Bytes
 	// others is what all but BE pods hold.
 	others units.Bytes
+	// squeezed is set while the kernel takes cache that a service uses.
+	squeezed bool
 }
 
 func (seen Observation) figures(s Settings) figures {
 	f := figures{target: s.Target(seen.Allocatable)}
-	var inUse, inProcesses units.Bytes
+	var inUse, inProcesses, leastCache units.Bytes
 	for _, pod := range seen.Pods {
 		f.be = f.be.Plus(pod.Use)
 		f.unreserved += pod.unreserved()
 		inProcesses += pod.inProcesses()
+		leastCache += min(pod.Use.Cache, leastSlack)
 	}
 	for _, service := range seen.Services {
 		f.services = f.services.Plus(service.Use)
 		f.likelyUsed += service.likelyUsed()
-		inUse += min(service.Probe.needed, service.Use.Cache)
+		inUse += service.inUse()
 		canTake := min(max(service.Entitled-service.Use.Held(), 0), seen.Allocatable)
 		f.claim = min(f.claim+canTake, seen.Allocatable)
 	}
 	if !seen.CanAsk {
 		inUse = f.likelyUsed
+	}
+	// No bound takes a pod's last cache. That is in the way only once a service is seen to lose its own.
+	f.squeezed = slices.ContainsFunc(seen.Services, func(s Service) bool { return s.Probe.squeezed })
+	if f.squeezed {
+		inUse += leastCache
 	}
 
 	inPods := seen.Allocatable - seen.All.Held()
@@ -108,6 +117,15 @@ func (seen Observation) figures(s Settings) figures {
 	otherCache := max(seen.All.Cache-f.be.Cache, f.services.Cache)
 	f.room = min(left-otherCache, f.signals[unused])
 	return f
+}
+
+// inUse counts what the kernel has taken from a service too, as far as its own limit would let that come back.
+func (s Service) inUse() units.Bytes {
+	most := s.Use.Cache
+	if s.Probe.squeezed {
+		most = max(most, s.Entitled-s.Use.Held())
+	}
+	return min(s.Probe.needed, most)
 }
 
 // likelyUsed takes the kernel's word where there is no better. A mapped page counts as inactive until reclaim

@@ -29,6 +29,8 @@ type Probe struct {
 	// no proof: any program reads a file again now and then.
 	needed units.Bytes
 	missed bool
+	// squeezed is set while it misses more than was asked of it. The kernel is then taking its cache.
+	squeezed bool
 
 	// opened is when the window began, and refaulted the kernel's count at that time.
 	opened    time.Time
@@ -79,7 +81,11 @@ func (p *Probe) open(now time.Time, use cgroups.MemoryUse) {
 }
 
 func (p *Probe) miss(now time.Time, use cgroups.MemoryUse, refaulted units.Bytes) {
-	if p.missed || p.needed > 0 && p.step > 0 {
+	p.squeezed = p.needed > 0 && refaulted >= p.taken+plainMiss
+	switch {
+	case p.squeezed:
+		p.needed = max(p.needed, use.Cache)
+	case p.missed || p.needed > 0 && p.step > 0:
 		p.needed = use.Cache
 	}
 	if wantedBack := p.taken > 0 && refaulted >= p.taken/2; wantedBack {
@@ -92,6 +98,7 @@ func (p *Probe) miss(now time.Time, use cgroups.MemoryUse, refaulted units.Bytes
 // pass ends a window in which nothing was missed.
 func (p *Probe) pass() {
 	p.missed = false
+	p.squeezed = false
 	if p.step > 0 {
 		p.needed = 0
 		p.next = 2 * p.step
