@@ -17,6 +17,8 @@ const (
 	fillRatePerCPU = 2 * units.GiB
 	// readRate is how much cache a node may gain within a second, however few its CPUs. One reader has taken 13 GiB.
 	readRate = 16 * units.GiB
+	// A removal that has begun is waited for until memory would run out within lastResort. That is time enough for a kill.
+	lastResort = time.Second
 	// ShortestWait is the time between two looks below the target.
 	ShortestWait = 10 * time.Millisecond
 )
@@ -128,6 +130,7 @@ func (p *Plan) victims(seen Observation) []int {
 		now:      seen.Now,
 		exits:    max(p.growth.timeLeft(left), shortestExit),
 		removals: p.growth.heaps.risen.Times(removalTime.Seconds()) < max(left, Negligible),
+		begun:    p.growth.timeLeft(left) > lastResort,
 	})...)
 }
 

@@ -30,8 +30,8 @@ type horizon struct {
 	now time.Time
 	// exits is the time that processes have to free theirs, or 0 if that is of no use.
 	exits time.Duration
-	// removals is set if there is time for the kubelet to remove a pod.
-	removals bool
+	// removals is set if there is time for the kubelet to remove a pod, and begun if to wait for those that it is removing.
+	removals, begun bool
 }
 
 // expected returns what a pod will free in time: if it is killed now, or because it has been.
@@ -44,7 +44,7 @@ func (h horizon) expected(p Pod) (ifKilled, already units.Bytes) {
 	if h.removals {
 		ifKilled += p.lasting() - min(p.Pinned, p.lasting())
 	}
-	if h.removals && p.Awaited {
+	if (h.removals || h.begun) && p.Awaited {
 		already += p.Pinned
 	}
 	return ifKilled, already

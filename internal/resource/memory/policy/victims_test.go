@@ -89,3 +89,16 @@ func TestALargeVictimCountsAtItsMeasuredRate(t *testing.T) {
 		}
 	}
 }
+
+func TestARemovalThatHasBegunIsWaitedFor(t *testing.T) {
+	s := story{pods: slices.Repeat([]Pod{{Use: cgroups.MemoryUse{Anon: 20 * mib, Shmem: 2300 * mib}}}, 4)}
+	s.settled()
+	s.pods[0] = Pod{Use: cgroups.MemoryUse{Shmem: 2300 * mib}, Pinned: 2300 * mib, Awaited: true}
+	const rate = 150 * mib
+	for len(s.look(100*time.Millisecond).Kill) == 0 {
+		s.hp.Anon += rate / 10
+	}
+	if left := s.plan.Use.Headroom.At(rate); left > time.Second || left < time.Second/2 {
+		t.Errorf("another pod was killed %v before memory would have run out", left)
+	}
+}
