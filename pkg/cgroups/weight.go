@@ -88,12 +88,13 @@ func (g *Group) SetIdle(idle bool) error {
 
 // IdleWeighsZero reports whether an idle cgroup shows a weight of 0, which is outside the weights'
 // range. Kernels with cgroup v2 do so until about 6.12, but vendors mix versions. So it asks the
-// kernel, with an empty cgroup of its own that it removes again.
+// kernel, with an empty cgroup of its own that it removes again. That is right below kubepods: systemd
+// passes the cpu controller down from a QoS class only while the class has a pod.
 func (t *Tree) IdleWeighsZero() (zero bool, err error) {
 	if t.Version == V1 {
 		return false, nil
 	}
-	probe := t.group(filepath.Join(t.QoS(corev1.PodQOSBestEffort).path, "gleaner-probe"))
+	probe := t.group(filepath.Join(t.QoS(corev1.PodQOSGuaranteed).path, "gleaner-probe"))
 	if err := os.Mkdir(probe.dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return false, err
 	}
