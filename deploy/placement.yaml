@@ -1,6 +1,6 @@
 # Gleaner with placement, all in one, in place of daemonset.yaml: kubectl apply -f placement.yaml
-# It is for Kubernetes 1.34 and 1.35 with MutatingAdmissionPolicy switched on. From 1.36:
-#   sed s/v1beta1/v1/ placement.yaml | kubectl apply -f -
+# It is for Kubernetes 1.36 or later. On 1.34 and 1.35, with MutatingAdmissionPolicy switched on:
+#   sed '/^apiVersion/{N;s/\nkind: Mutating/beta1&/;}' placement.yaml | kubectl apply -f -
 # docs/placement.md explains it. Generated from deploy/chart by "make manifest".
 apiVersion: v1
 kind: Namespace
@@ -381,7 +381,7 @@ spec:
           secret: {secretName: gleaner-influx, optional: true}
 ---
 # Turns a best-effort pod's requests into batch resources. docs/placement.md says what it does and leaves alone.
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
   name: gleaner-placement
@@ -453,6 +453,15 @@ spec:
       expression: "variables.containers.map(c, c.resources.?limits.orValue({}))"
     - name: podRequests
       expression: "dyn(object.spec).?resources.?requests.orValue({})"
+    # From 1.37, a pod-level request that is missing defaults to the limit only after admission.
+    - name: podAsks
+      expression: >-
+        {
+        ?'cpu': variables.podRequests.?cpu.or(variables.requests.exists(r, has(r.cpu)) ?
+        optional.none() : dyn(object.spec).?resources.?limits.?cpu),
+        ?'memory': variables.podRequests.?memory.or(variables.requests.exists(r, has(r.memory)) ?
+        optional.none() : dyn(object.spec).?resources.?limits.?memory)
+        }
     - name: ranges
       expression: "params == null ? [] : dyn(params).spec.limits.filter(l, l.type in ['Container', 'Pod'])"
     - name: cpuFresh
@@ -462,8 +471,8 @@ spec:
     # What the pod asks for beyond its containers, or the default, goes to the first of them.
     - name: cpuRest
       expression: >-
-        !variables.cpuFresh ? 0 : variables.podRequests.?cpu.orValue('0') != '0' ?
-        int(quantity(variables.podRequests.cpu).asApproximateFloat() * 1000.0 + 0.999) - variables.lasting.map(i, variables.cpuRequests[i]).sum() :
+        !variables.cpuFresh ? 0 : variables.podAsks.?cpu.orValue('0') != '0' ?
+        int(quantity(variables.podAsks.cpu).asApproximateFloat() * 1000.0 + 0.999) - variables.lasting.map(i, variables.cpuRequests[i]).sum() :
         variables.cpuRequests.exists(n, n > 0) ? 0 : 100
     - name: cpuBatch
       expression: >-
@@ -490,8 +499,8 @@ spec:
     # What the pod asks for beyond its containers, or the default, goes to the first of them.
     - name: memoryRest
       expression: >-
-        !variables.memoryFresh ? 0 : variables.podRequests.?memory.orValue('0') != '0' ?
-        int(quantity(variables.podRequests.memory).asApproximateFloat() * 1.0 + 0.999) - variables.lasting.map(i, variables.memoryRequests[i]).sum() :
+        !variables.memoryFresh ? 0 : variables.podAsks.?memory.orValue('0') != '0' ?
+        int(quantity(variables.podAsks.memory).asApproximateFloat() * 1.0 + 0.999) - variables.lasting.map(i, variables.memoryRequests[i]).sum() :
         variables.memoryRequests.exists(n, n > 0) ? 0 : 134217728
     - name: memoryBatch
       expression: >-
@@ -517,7 +526,7 @@ spec:
     - name: originals
       expression: >-
         (variables.indexes.map(i, [dyn(variables.names[i]), dyn(variables.requests[i])]) +
-        (size(variables.podRequests) > 0 ? [[dyn('(pod)'), dyn(variables.podRequests)]] : []))
+        (size(variables.podAsks) > 0 ? [[dyn('(pod)'), dyn(variables.podAsks)]] : []))
         .map(o, !variables.recorded.contains('"' + o[0] + '":{'),
         '"' + o[0] + '":{' + ['cpu', 'memory'].map(r, r in o[1], '"' + r + '":"' + o[1][r] + '"').join(',') + '}')
   mutations:
@@ -551,7 +560,7 @@ spec:
 ---
 # Without limits, a rewritten pod is of the BestEffort QoS class. Where a quota counts that class, and may refuse
 # the pod, this leaves it a request of one byte.
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
   name: gleaner-placement-quotas
@@ -599,7 +608,7 @@ spec:
           variables.raised.map(path, !has(variables.resources[path].requests), JSONPatch{op: 'add', path: path + '/requests', value: {}}) +
           variables.raised.map(path, JSONPatch{op: 'add', path: path + '/requests/memory', value: '1'})
 ---
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
   name: gleaner-placement
@@ -610,7 +619,7 @@ metadata:
 spec:
   policyName: gleaner-placement
 ---
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
   name: gleaner-placement-ranges
@@ -622,7 +631,7 @@ spec:
   policyName: gleaner-placement
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
 ---
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
   name: gleaner-placement-quotas

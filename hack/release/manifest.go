@@ -20,9 +20,12 @@ const manifestHeader = `# Gleaner, all in one, for Kubernetes 1.30 or later: kub
 # Generated from deploy/chart by "make manifest".
 `
 
+// ToBetaPolicy is a script for sed that changes placement.yaml's MutatingAdmissionPolicies, and their bindings, from v1 to v1beta1.
+const ToBetaPolicy = `/^apiVersion/{N;s/\nkind: Mutating/beta1&/;}`
+
 const placementHeader = `# Gleaner with placement, all in one, in place of daemonset.yaml: kubectl apply -f placement.yaml
-# It is for Kubernetes 1.34 and 1.35 with MutatingAdmissionPolicy switched on. From 1.36:
-#   sed s/v1beta1/v1/ placement.yaml | kubectl apply -f -
+# It is for Kubernetes 1.36 or later. On 1.34 and 1.35, with MutatingAdmissionPolicy switched on:
+#   sed '` + ToBetaPolicy + `' placement.yaml | kubectl apply -f -
 # docs/placement.md explains it. Generated from deploy/chart by "make manifest".
 `
 
@@ -32,7 +35,7 @@ var manifests = map[string]struct {
 	args   []string
 }{
 	"daemonset.yaml": {header: manifestHeader},
-	"placement.yaml": {placementHeader, []string{"--set=placement.enabled=true", "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"}},
+	"placement.yaml": {placementHeader, []string{"--set=placement.enabled=true", "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"}},
 }
 
 // applyOrder is the order of the manifest. Helm's own would grant the permission to write nodes

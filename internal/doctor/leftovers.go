@@ -50,12 +50,14 @@ func (e *exam) checkLeftovers(ctx context.Context, f *findings) {
 			left = append(left, strings.SplitN(path, "/", 3)[2])
 		}
 	}
-	manifest := "daemonset.yaml"
+	const finish = "to finish an uninstall, run `kubectl delete --ignore-not-found -f deploy/"
+	fix := finish + "daemonset.yaml`"
 	if rewrites, _ := e.findRewrite(ctx); rewrites { // The placement check reports an error.
-		left, manifest = append(left, "mutatingadmissionpolicies/"+rewriteName), "placement.yaml"
+		left = append(left, "mutatingadmissionpolicies/"+rewriteName)
+		fix = finish + "placement.yaml`. Before Kubernetes 1.36, pipe that file through the sed command at its top"
 	}
 	if len(left) > 0 {
-		f.add(Warning, "no agent runs, but the cluster has "+strings.Join(left, ", "), "to finish an uninstall, run `kubectl delete --ignore-not-found -f deploy/"+manifest+"`")
+		f.add(Warning, "no agent runs, but the cluster has "+strings.Join(left, ", "), fix)
 	}
 	f.otherwise("no Node has an agent's label or resource. If one was killed, deploy/restore.yaml makes sure of the cgroups")
 }

@@ -222,12 +222,14 @@ func reportCounts(r *rig.Rig) {
 }
 
 func placementManifest(r *rig.Rig) {
-	text, err := os.ReadFile(r.Manifest("placement.yaml"))
+	// On 1.34 this tries v1alpha1. The benchmark and the demo apply v1beta1.
+	text := strings.ReplaceAll(r.ManifestText("placement.yaml"), "v1beta1", "v1alpha1")
+	_, err := r.Kubectl(r.Ctx, text, "apply", "--validate=strict", "-f", "-")
 	r.Must(err)
-	// The benchmark and the demo apply it as it is.
-	_, err = r.Kubectl(r.Ctx, strings.ReplaceAll(string(text), "v1beta1", "v1alpha1"), "apply", "--validate=strict", "-f", "-")
-	r.Must(err)
-	r.Cleanup(func() { r.Kube("delete", "--ignore-not-found", "-f", r.Manifest("placement.yaml")) })
+	r.Cleanup(func() {
+		_, err := r.Kubectl(r.Ctx, text, "delete", "--ignore-not-found", "-f", "-")
+		r.Must(err)
+	})
 	teamNamespace(r, "plain")
 	r.OptIn("plain")
 	r.Job("plain", "placed", 1, rig.NewPod("").BE())

@@ -63,6 +63,10 @@ var rewriteCases = []rewriteCase{
 		want: "(pod): 0 0 - -, a: 0 0 2k 1Gi", record: `{"a":{},"(pod)":{"cpu":"2","memory":"1Gi"}}`,
 	},
 	{
+		name: "pod-level limits and a request", want: "(pod): 0 0 - -, a: 0 0 500 1Gi",
+		spec: "resources: {limits: {cpu: 2, memory: 1Gi}}, containers: [{name: a, resources: {requests: {cpu: 500m}}}]",
+	},
+	{
 		name: "other resources", want: "a: 0 0 1k 1Gi",
 		spec: "containers: [{name: a, resources: {limits: {cpu: 1, memory: 1Gi, example.com/gpu: 1, hugepages-2Mi: 2Mi, ephemeral-storage: 1Gi}}}]",
 	},

@@ -13,7 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/resource"
 
+	"gleaner.dev/gleaner/hack/release"
 	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/node"
 )
 
 // AgentNamespace is where the manifest puts the agent.
@@ -28,6 +30,18 @@ func (r *Rig) Manifest(name string) string {
 	_, err = os.Stat(path)
 	r.Must(err)
 	return path
+}
+
+// ManifestText returns a file in deploy/, changed as the docs say for the node's Kubernetes.
+func (r *Rig) ManifestText(name string) string {
+	r.Helper()
+	script := ""
+	if r.Kubernetes == node.Kubernetes134 {
+		script = release.ToBetaPolicy
+	}
+	text, err := exec.CommandContext(r.Ctx, "sed", script, r.Manifest(name)).Output()
+	r.Must(err)
+	return string(text)
 }
 
 // Deploy applies deploy/daemonset.yaml as it is, with the Secret for the node's InfluxDB, and waits
@@ -47,7 +61,8 @@ func (r *Rig) DeployFrom(manifest string) *Agent {
 			{"apiVersion":"v1","kind":"Secret","metadata":{"name":"gleaner-influx","namespace":"gleaner"},"stringData":{"url":"`+r.InfluxURL+`"}}]}`,
 			"apply", "-f", "-")
 		r.Must(err)
-		r.Kube("apply", "-f", r.Manifest(manifest))
+		_, err = r.Kubectl(r.Ctx, r.ManifestText(manifest), "apply", "-f", "-")
+		r.Must(err)
 	}
 	return r.Deployed()
 }

@@ -87,6 +87,15 @@ spec:
       expression: "variables.containers.map(c, c.resources.?limits.orValue({}))"
     - name: podRequests
       expression: "dyn(object.spec).?resources.?requests.orValue({})"
+    # From 1.37, a pod-level request that is missing defaults to the limit only after admission.
+    - name: podAsks
+      expression: >-
+        {
+        {{- range $i, $resource := $resources }}{{ if $i }},{{ end }}
+        ?'{{ .name }}': variables.podRequests.?{{ .name }}.or(variables.requests.exists(r, has(r.{{ .name }})) ?
+        optional.none() : dyn(object.spec).?resources.?limits.?{{ .name }})
+        {{- end }}
+        }
     - name: ranges
       expression: "params == null ? [] : dyn(params).spec.limits.filter(l, l.type in ['Container', 'Pod'])"
     {{- range $resources }}
@@ -100,8 +109,8 @@ spec:
     # What the pod asks for beyond its containers, or the default, goes to the first of them.
     - name: {{ $r }}Rest
       expression: >-
-        !variables.{{ $r }}Fresh ? 0 : variables.podRequests.?{{ $r }}.orValue('0') != '0' ?
-        int(quantity(variables.podRequests.{{ $r }}){{ $roundUp }}) - variables.lasting.map(i, variables.{{ $r }}Requests[i]).sum() :
+        !variables.{{ $r }}Fresh ? 0 : variables.podAsks.?{{ $r }}.orValue('0') != '0' ?
+        int(quantity(variables.podAsks.{{ $r }}){{ $roundUp }}) - variables.lasting.map(i, variables.{{ $r }}Requests[i]).sum() :
         variables.{{ $r }}Requests.exists(n, n > 0) ? 0 : {{ .default }}
     - name: {{ $r }}Batch
       expression: >-
@@ -128,7 +137,7 @@ spec:
     - name: originals
       expression: >-
         (variables.indexes.map(i, [dyn(variables.names[i]), dyn(variables.requests[i])]) +
-        (size(variables.podRequests) > 0 ? [[dyn('(pod)'), dyn(variables.podRequests)]] : []))
+        (size(variables.podAsks) > 0 ? [[dyn('(pod)'), dyn(variables.podAsks)]] : []))
         .map(o, !variables.recorded.contains('"' + o[0] + '":{'),
         '"' + o[0] + '":{' + ['cpu', 'memory'].map(r, r in o[1], '"' + r + '":"' + o[1][r] + '"').join(',') + '}')
   mutations:
