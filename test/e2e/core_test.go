@@ -32,7 +32,8 @@ func admissionGrowthAndCut(r *rig.Rig) {
 	hog.Await("is at the minimum, in its cgroup and in the runtime's record", func(s rig.State) bool {
 		return s.Main().Bandwidth == minimum && r.MinimumOnRecord(s.Main())
 	})
-	expect(r, hog.Log() == "1\n", "at its start the container read cpu.idle as %q", hog.Log())
+	idle := map[bool]string{true: "1\n", false: "0\n"}[r.UsesIdleClass()]
+	expect(r, hog.Log() == idle, "at its start the container read cpu.idle as %q", hog.Log())
 	state := hog.State()
 	expect(r, state.Main().Stored == minimum || state.Main().Stored.Quota == units.NoQuota, "the runtime has %v on record", state.Main().Stored)
 	expect(r, !state.Main().Idle, "the container's own cgroup is in the idle class")

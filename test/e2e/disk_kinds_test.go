@@ -178,8 +178,6 @@ func disksOfEveryShape(r *rig.Rig) {
 
 	setNodeMode(r, "suppress")
 	r.Eventually("the other writer is bounded", apart.Limited(other, rig.WritesBounded))
-	other.Signal("STOP") // This kernel would hang if any request were still held back.
-	r.Eventually("its requests have ended", func() error { return rig.Want(apart.Speed(3*time.Second) == 0, "they go on") })
 	apart.Pull()
 	r.Eventually("the disk that has gone is forgotten, and the other is still bounded", func() error {
 		report := agent.Status().Disk
@@ -189,14 +187,18 @@ func disksOfEveryShape(r *rig.Rig) {
 	noErrorsLogged(r, agent)
 }
 
-// diskIsPulledInUse would hang the guest's kernel under a bound.
+// diskIsPulledInUse would hang Linux 6.1 under a bound. Linux 6.12 has to live through that.
 func diskIsPulledInUse(r *rig.Rig) {
 	spare, own := r.Format(r.SpareDisk(1), rig.Ext4), r.OwnDisk()
 	agent := r.Acting(rig.Launch{Config: "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 25%}"})
 	onSpare, onOwn := startFio(r, spare.Fio("spare", fioFile, rig.DirectWrites...)), startFio(r, own.Fio("own", fioFile, rig.DirectWrites...))
-	r.Eventually("only the node's own disk is bounded", func() error {
+	want := rig.WritesBounded
+	if r.OldKernel {
+		want = rig.NoLimits
+	}
+	r.Eventually("the node's own disk is bounded, and the spare one where that is safe", func() error {
 		d := diskIn(agent, spare)
-		return cmp.Or(own.Limited(onOwn, rig.WritesBounded)(), rig.Want(d.Spared && d.BoundOps > 0, "it has %+v", d), spare.Limited(onSpare, rig.NoLimits)())
+		return cmp.Or(own.Limited(onOwn, rig.WritesBounded)(), rig.Want(d.Spared == r.OldKernel && d.BoundOps > 0, "it has %+v", d), spare.Limited(onSpare, want)())
 	})
 	spare.Pull()
 	r.Eventually("the disk is forgotten", func() error { return rig.Want(diskIn(agent, spare).Name == "", "it is not") })

@@ -49,7 +49,7 @@ func daemonReload(r *rig.Rig) {
 		return rig.Want(agent.Metrics().Of("drift_repairs_total") > repairs, "nothing was wiped, or nothing repaired")
 	})
 	agent.Ticks(1)
-	r.Must(cmp.Or(cgroupIs(r, p.Dir, isIdle)(), r.BurstableWeighs(false)))
+	r.Must(cmp.Or(cgroupIs(r, p.Dir, r.HasLowestPriority)(), r.BurstableWeighs(false)))
 	awaitLimit(r, p)
 
 	// systemd, too, must have the pod's own values back, or the next reload would throttle it.

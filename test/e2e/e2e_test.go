@@ -10,7 +10,7 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// full is set by the build tag of that name, which adds the slow scenarios and containerd 1.6.
+// full is set by the build tag of that name, which adds the slow scenarios, containerd 1.6 and the guests with Linux 6.1.
 var full bool
 
 // nodes is a set of the nodes below.
@@ -20,7 +20,11 @@ const (
 	namespace nodes = 1 << iota
 	virtual
 	oldContainerd
-	everywhere = namespace | virtual | oldContainerd
+	// Both of these are guests with Linux 6.1. The first has Kubernetes 1.37, and so no use of the idle class, and the second 1.34.
+	oldKernel
+	oldKubernetes
+	oldGuests  = oldKernel | oldKubernetes
+	everywhere = namespace | virtual | oldContainerd | oldGuests
 )
 
 // scenario runs on some nodes always, and on others only in a full run. Those that use the DaemonSet
@@ -34,6 +38,11 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
+	// These need a cluster without Gleaner's objects. TestPlacement runs them on the namespace node.
+	{name: "README", run: firstScreen, always: virtual, slow: oldKernel},
+	{name: "the rewrite", run: theRewrite, always: virtual},
+	{name: "the plain manifest", run: placementManifest, slow: virtual},
+
 	{name: "admission growth and cut", run: admissionGrowthAndCut, always: everywhere},
 	{name: "every QoS class", run: everyQoSClass, always: namespace | oldContainerd, slow: virtual},
 	{name: "at rest", run: atRest, slow: namespace | virtual},
@@ -42,10 +51,10 @@ var scenarios = []scenario{
 	{name: "modes", run: modes, always: namespace, slow: virtual},
 	{name: "static pod and all container kinds", run: staticPodAndContainerKinds, always: namespace, slow: virtual},
 	{name: "overwritten values", run: overwrittenValues, always: namespace, slow: virtual},
-	{name: "daemon-reload", run: daemonReload, always: virtual},
+	{name: "daemon-reload", run: daemonReload, always: virtual, slow: oldGuests},
 	{name: "mixed node", run: mixedNode, always: namespace, slow: virtual},
-	{name: "kubelet restart", run: kubeletRestart, always: namespace, slow: virtual},
-	{name: "resize", run: resize, always: namespace, slow: virtual | oldContainerd},
+	{name: "kubelet restart", run: kubeletRestart, always: namespace, slow: virtual | oldKubernetes},
+	{name: "resize", run: resize, always: namespace, slow: virtual | oldContainerd | oldGuests},
 	{name: "crash", run: crash, always: namespace, slow: virtual | oldContainerd},
 	{name: "pods that need care", run: podsThatNeedCare, always: namespace},
 	{name: "JVM", run: jvm, slow: namespace},
@@ -72,7 +81,8 @@ var scenarios = []scenario{
 	{name: "resize to the minimum", run: resizeToTheMinimum, always: namespace, slow: virtual, process: true},
 	{name: "nested cgroups", run: nestedCgroups, always: namespace, process: true},
 	{name: "work outside its container", run: workOutsideItsContainer, slow: namespace, process: true},
-	{name: "newer kubelets", run: newerKubelets, always: virtual, process: true},
+	{name: "idle weight", run: idleWeightIsNotMisread, always: virtual, slow: oldKernel, process: true},
+	{name: "kubelet upgrade", run: kubeletUpgrade, slow: oldKubernetes, process: true},
 	{name: "exclusive CPUs", run: exclusiveCPUs, slow: namespace, process: true},
 	{name: "isolated CPUs", run: isolatedCPUs, always: namespace, process: true},
 	{name: "missing cgroup", run: missingCgroup, slow: namespace, process: true},
@@ -112,7 +122,7 @@ var scenarios = []scenario{
 	{name: "disk: XFS's journal and cached writes", run: journalIsNotBlocked(rig.XFS, rig.CachedWrites), slow: virtual, process: true},
 	{name: "disk: the cache is written in time", run: cacheIsWrittenInTime, slow: virtual, process: true},
 	{name: "disk: every shape", run: disksOfEveryShape, slow: virtual, process: true},
-	{name: "disk: pulled in use", run: diskIsPulledInUse, slow: virtual, process: true},
+	{name: "disk: pulled in use", run: diskIsPulledInUse, slow: virtual | oldKernel, process: true},
 	{name: "disk: owners and operators are told", run: diskIsExplained, slow: namespace | virtual},
 	{name: "memory: every growth", run: everyGrowth, slow: namespace | virtual},
 	{name: "memory: the whole machine", run: wholeMachine, slow: virtual},

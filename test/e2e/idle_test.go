@@ -1,14 +1,18 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
 
+	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
@@ -25,10 +29,60 @@ func countedRequest(pod *corev1.Pod, weight int) units.Millicores {
 	return units.Millicores(counted.Cpu().MilliValue())
 }
 
-// newerKubelets runs on the guest's kernel, whose idle cgroups show a weight of 0. The node's own kubelet
-// is stopped, so that the Node can report the versions that read that weight back.
-func newerKubelets(r *rig.Rig) {
+// idleWeightIsNotMisread runs under the kubelet of 1.37, which reads a pod's weight back into its status.
+func idleWeightIsNotMisread(r *rig.Rig) {
+	const request units.Millicores = 500
 	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
+	p, own := heldPod(r, rig.NewPod("batch").CPU(request, 0))
+	r.Eventually("the kubelet has read the lowest weight back", readBack(r, p, func(shown units.Millicores) bool { return shown < request/10 }))
+	r.Start(rig.NewPod("service").CPU(request, 0))
+
+	status := agent.Status()
+	said := slices.Contains(status.Platform.Fallbacks, stats.IdleUnsafe)
+	expect(r, status.Platform.IdleClass == r.UsesIdleClass() && said != r.UsesIdleClass(), "the agent reports %+v", status.Platform)
+	left, err := r.Glob(r.Ctx, r.Kubepods+"/gleaner*")
+	expect(r, err == nil && len(left) == 0, "the agent left %v: %v", left, err)
+	p.Label("")
+	p.AwaitSame(own)
+	if r.UsesIdleClass() {
+		return
+	}
+
+	out, _ := r.Run(r.Ctx, node.AgentPath, "doctor", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig, "--listen", agent.Address()) // Other checks fail.
+	expect(r, strings.Contains(out, "huge CPU request") && status.Target == 87, "the target is %v, and doctor said:\n%s", status.Target, out)
+	agent.Stop(syscall.SIGTERM)
+	idleClassClosesTheNode(r, p)
+}
+
+// idleClassClosesTheNode does by hand what the agent avoids.
+func idleClassClosesTheNode(r *rig.Rig, p *rig.Pod) {
+	r.Must(r.WriteFile(r.Ctx, p.Dir+"/cpu.idle", []byte("1")))
+	r.Eventually("the pod shows a huge request", readBack(r, p, fillsTheNode))
+	late := r.Create(rig.NewPod("late").CPU(10, 0))
+	r.Eventually("a new pod is refused", func() error {
+		status := fmt.Sprint(late.Object().Status)
+		return rig.Want(strings.Contains(status, "Insufficient cpu") || strings.Contains(status, "OutOfcpu"), "it has %s", status)
+	})
+}
+
+// readBack returns a check of the CPU request in a pod's status. It touches the pod, so that the kubelet looks again.
+func readBack(r *rig.Rig, p *rig.Pod, ok func(units.Millicores) bool) func() error {
+	return func() error {
+		r.Kube("annotate", "pod", p.Name, "--overwrite", fmt.Sprint("touched=", time.Now().Unix()))
+		shown := p.Object().Status.Resources
+		if shown == nil {
+			return errors.New("its status has no resources")
+		}
+		return rig.Want(ok(units.Millicores(shown.Requests.Cpu().MilliValue())), "its status has %v", shown.Requests.Cpu())
+	}
+}
+
+func fillsTheNode(request units.Millicores) bool { return request > 1e15 }
+
+// kubeletUpgrade runs on Linux 6.1, whose idle cgroups show a weight of 0. The node's own kubelet, 1.34, is
+// stopped, so that the Node can report the versions that read that weight back while the pods are held.
+func kubeletUpgrade(r *rig.Rig) {
+	r.Acting(rig.Launch{Config: rig.NoDelay})
 	pods := r.StartAll(rig.NewPod("plain").CPU(100, 0), rig.NewPod("pod-level").With(func(s rig.Spec) {
 		s.Spec.Resources = &corev1.ResourceRequirements{Requests: rig.CPUList(100)}
 	}))
@@ -40,7 +94,6 @@ func newerKubelets(r *rig.Rig) {
 			return s.Weight <= 1 && r.Admitted(s) && ok(countedRequest(p.Object(), s.Weight))
 		})
 	}
-	fillsTheNode := func(request units.Millicores) bool { return request > 1e15 }
 	itsOwn := func(request units.Millicores) bool { return request == 100 }
 	counts(plain, fillsTheNode) // This kubelet does not read it back.
 	counts(podLevel, fillsTheNode)
@@ -54,14 +107,5 @@ func newerKubelets(r *rig.Rig) {
 	r.Must(cgroupIs(r, plain.Dir, isIdle)())
 	report("v1.37.0-rc.1")
 	counts(plain, itsOwn)
-
-	agent.Ticks(1)
-	status := agent.Status()
-	said := slices.ContainsFunc(status.Platform.Fallbacks, func(text string) bool { return strings.Contains(text, "huge CPU request") })
-	expect(r, said && !status.Platform.IdleClass && status.Target == 87, "the agent reports %+v with a target of %v", status.Platform, status.Target)
-	out, _ := r.Run(r.Ctx, node.AgentPath, "doctor", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig, "--listen", agent.Address()) // Other checks fail.
-	expect(r, strings.Contains(out, "huge CPU request"), "doctor said:\n%s", out)
-	left, err := r.Glob(r.Ctx, r.QoSDir(corev1.PodQOSBestEffort)+"/gleaner*")
-	expect(r, err == nil && len(left) == 0, "the agent left %v: %v", left, err)
 	unlabelAll(pods, own)
 }

@@ -38,12 +38,12 @@ func TestInstall(t *testing.T) {
 	})
 }
 
-// tryHelm runs helm on the node, for the release "gleaner" in the agent's namespace.
+// tryHelm runs helm for the release "gleaner" in the agent's namespace.
 func tryHelm(r *rig.Rig, args ...string) (string, error) {
 	r.Helper()
 	program, err := release.Program(r.Ctx, tools.Helm)
 	r.Must(err)
-	return r.Run(r.Ctx, append([]string{program, "--kubeconfig", r.Kubeconfig, "--namespace", rig.AgentNamespace}, args...)...)
+	return r.RunAsClient(r.Ctx, append([]string{program, "--namespace", rig.AgentNamespace}, args...)...)
 }
 
 // uninstallOnFailure keeps a release out of the next scenario's way. Called first, it runs after the agents' logs are printed.

@@ -32,7 +32,9 @@ func resize(r *rig.Rig) {
 			each.Resize(to.request, to.limit)
 		}
 		awaitResized(r, p, to.limit)
-		p.Await("is held back again, at its new limit", func(s rig.State) bool { return s.Idle && r.Admitted(s) && s.Main().Limit() == to.limit })
+		p.Await("is held back again, at its new limit", func(s rig.State) bool {
+			return r.HasLowestPriority(s.Cgroup) && r.Admitted(s) && s.Main().Limit() == to.limit
+		})
 	}
 	awaitResized(r, twin, 2*r.Minimum())
 	p.Label("")

@@ -52,7 +52,8 @@ func firstScreen(r *rig.Rig) {
 	helm, err := release.Program(r.Ctx, tools.Helm)
 	r.Must(err)
 	uninstallOnFailure(r)
-	out := r.Sh(`cd "$1"; export KUBECONFIG="$2" PATH="$PATH:${3%/*}"; set -x`+"\n"+script, checkoutOf(r), r.Kubeconfig, helm)
+	out, err := r.RunAsClient(r.Ctx, "sh", "-ec", `cd "$1"; PATH="$PATH:${2%/*}"; set -x`+"\n"+script, "sh", checkoutOf(r), helm)
+	r.Must(err)
 	r.Logf("%s", out)
 	expect(r, strings.Contains(out, "nodes' worth"), "there is no report")
 	pod := &awaitRunning(r, "batch", 1)[0]

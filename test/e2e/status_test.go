@@ -35,8 +35,12 @@ func TestStatusAndDoctor(t *testing.T) {
 // plugin returns the command line of `kubectl gleaner`, for an administrator outside the agent's pod.
 func plugin(r *rig.Rig, args ...string) []string {
 	const script = `mkdir -p /run/plugins; [ -e /run/plugins/kubectl-gleaner ] || ln -s "$1" /run/plugins/kubectl-gleaner
-		export PATH=/run/plugins:$PATH KUBECONFIG="$2"; shift 2; exec kubectl gleaner "$@"`
-	return append([]string{"sh", "-ec", script, "sh", node.AgentPath, r.Kubeconfig}, args...)
+		export PATH=/run/plugins:$PATH KUBECONFIG="$2"; shift 2; exec "$@"`
+	command := []string{"kubectl", "gleaner"}
+	if r.Kind == node.Virtual { // The guest has no kubectl.
+		command = []string{"kubectl-gleaner"}
+	}
+	return slices.Concat([]string{"sh", "-ec", script, "sh", node.AgentPath, r.Kubeconfig}, command, args)
 }
 
 // inAgent returns the command line that runs gleaner in the agent's pod.

@@ -235,7 +235,18 @@ func Same(own State) func(State) bool {
 // through the runtime.
 func (p *Pod) AwaitHeld() {
 	p.r.Helper()
-	p.Await("is held back", func(s State) bool { return s.Idle && p.r.Admitted(s) })
+	p.Await("is held back", func(s State) bool { return p.r.HasLowestPriority(s.Cgroup) && p.r.Admitted(s) })
+}
+
+// UsesIdleClass is false where the agent must do without: the kubelet of 1.37 would misread the weight of 0 that Linux 6.1 shows for it.
+func (r *Rig) UsesIdleClass() bool { return !r.OldKernel || r.Kubernetes == node.Kubernetes134 }
+
+// HasLowestPriority accepts a cgroup in the idle class, or at the lowest weight where that class is not to be used.
+func (r *Rig) HasLowestPriority(g Cgroup) bool {
+	if r.UsesIdleClass() {
+		return g.Idle
+	}
+	return !g.Idle && g.Weight == r.WeightOf(0)
 }
 
 // Admitted accepts a state whose containers all have a quota, and at most the minimum on record.
