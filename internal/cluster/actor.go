@@ -54,6 +54,8 @@ type Actor struct {
 	// Disrupt hands each kill to the goroutine that ends its pod, and tells Run of it.
 	kills  chan stats.Kill
 	killed chan types.UID
+	// removed holds the killed pods that have been evicted too, until their owners are told.
+	removed chan stats.Victim
 
 	outcomes outcomes
 
@@ -78,7 +80,7 @@ func New(o Options) (*Actor, error) {
 	a := &Actor{
 		node: o.Node, core: core, pods: o.Pods, log: o.Logger, now: time.Now,
 		records: make(chan *stats.Record, backlog), evicted: make(chan string, killBacklog),
-		kills: make(chan stats.Kill, killBacklog), killed: make(chan types.UID, killBacklog),
+		kills: make(chan stats.Kill, killBacklog), killed: make(chan types.UID, killBacklog), removed: make(chan stats.Victim, killBacklog),
 		outcomes: outcomes{failing: map[string]bool{}}, events: newNotices(o.Pods), plan: NewPlanner(),
 	}
 	a.Configure(o.Settings)

@@ -72,7 +72,9 @@ func (a *Actor) disrupt(ctx context.Context, kill stats.Kill) {
 		if !evicted {
 			err := a.postEviction(ctx, pod, new(killedGrace))
 			evicted = isFinal(err)
-			if blocked(err) {
+			if err == nil {
+				trySend(a.removed, kill.Victim)
+			} else if blocked(err) {
 				a.log.Info("a disruption budget keeps a killed pod", "pod", kill.Namespace+"/"+kill.Name)
 			}
 		}

@@ -27,6 +27,10 @@ func (a *Actor) evict(ctx context.Context, s Eviction) {
 	for len(a.killed) > 0 {
 		a.plan.Killed(<-a.killed)
 	}
+	for len(a.removed) > 0 {
+		victim := <-a.removed
+		a.tellOfRemoval(podNamed(victim.Namespace, victim.Name, victim.UID))
+	}
 	if len(s.Namespaces) == 0 {
 		return
 	}
@@ -63,9 +67,16 @@ func (a *Actor) evictOne(ctx context.Context, s Eviction, v Verdict) bool {
 	return subjectGone(err)
 }
 
-// tellOfEviction counts it, and gives its reason. A pod that was killed before has had both.
+// tellOfRemoval says why a pod has gone that was killed before. Its death has been counted.
+func (a *Actor) tellOfRemoval(pod corev1.ObjectReference) {
+	const message = "Evicted because it was killed for memory, so that it frees its volumes and does not restart on this node"
+	a.events.add(a.plan.last.Time, notice{about: pod, reason: Evicted, message: message}, a.events.kills)
+}
+
+// tellOfEviction counts it, and gives its reason.
 func (a *Actor) tellOfEviction(ctx context.Context, v Verdict) {
 	if v.cause == forPinnedMemory {
+		a.tellOfRemoval(podNamed(v.Pod.Namespace, v.Pod.Name, v.Pod.UID))
 		return
 	}
 	now, name, message := a.plan.last.Time, v.Pod.Namespace+"/"+v.Pod.Name, "Evicted because "+v.Why

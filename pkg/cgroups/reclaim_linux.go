@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// The kernel has dropped cache at between these rates a second, by the size of its pages.
-	slowestReclaim, fastestReclaim = 1 * units.GiB, 128 * units.GiB
+	// The kernel has dropped cache at between these rates a second, by the size of its pages and the age of its lists.
+	slowestReclaim, fastestReclaim = 256 * units.MiB, 128 * units.GiB
 	// A write may run for between these times. It first waits for every CPU, which on a busy node takes long.
 	shortestWrite, longestWrite = 50 * time.Microsecond, 100 * time.Millisecond
 )
@@ -32,7 +32,7 @@ func (g *Group) emptyInPart(amount units.Bytes) error {
 	defer alarm.close()
 	total, err := g.MemoryTotal()
 	goal := total - amount
-	// A group that grows meanwhile hides what it has lost. The CPU time shows it.
+	// A group that grows meanwhile hides what it loses. So a rise ends the work, and so does the CPU time.
 	deadline := threadTime() + amount.At(slowestReclaim) + shortestWrite
 	for least := shortestWrite; err == nil && total > goal && threadTime() < deadline && least < longestWrite; {
 		span := max(min(total-goal, amount).At(fastestReclaim), least)
@@ -46,7 +46,11 @@ func (g *Group) emptyInPart(amount units.Bytes) error {
 		if worked := threadTime() - began; worked < span/2 {
 			least *= 2
 		}
+		before := total
 		total, err = g.MemoryTotal()
+		if total > before+units.MiB {
+			break
+		}
 	}
 	return err
 }

@@ -70,7 +70,7 @@ func (s *streamerStage) keepsItsCache(agent *rig.Agent) func() error {
 }
 
 func cacheStays(r *rig.Rig) {
-	agent := r.Acting(rig.Launch{Args: []string{"--log-level=debug"}}) // It sees the service map its file, just before the streamer starts.
+	agent := r.Acting(rig.Launch{}) // It sees the service map its file, just before the streamer starts.
 	s := newStreamerStage(r)
 	// A Job that has ended has left some cache, which the streamer must not push out: the kernel would take the service's too.
 	ended := r.StartHolders(rig.Holding("ended", 0).BE().OnDisk())[0]

@@ -112,6 +112,7 @@ func stubbornVictims(r *rig.Rig) {
 	agent.Stop(syscall.SIGTERM)
 	agent = r.Acting(rig.Launch{Config: "{eviction: {namespaces: [default]}, " + roomyTarget + "}"})
 	awaitEvent(r, pinning.Name, "Evicted")
+	r.Eventually("it is gone", pinning.Gone)
 	awaitMemory(r, agent, "an eviction frees it", freed)
 	r.Must(service.Answers())
 }

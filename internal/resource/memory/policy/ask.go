@@ -83,10 +83,18 @@ func askServices(seen Observation, wanted units.Bytes, short bool) (requests []R
 // askAtOnce does not wait for answers, since the kubelet does not. It takes the cache that is least likely to be missed.
 func askAtOnce(seen Observation, f figures, amount units.Bytes) []Request {
 	best := seen.leftover(f)
+	var largest Request
 	for i, service := range seen.Services {
 		if unproven := service.Probe.unproven(service.Use, true); unproven > best.Amount {
 			best = Request{Source(i), unproven}
 		}
+		if cache := service.Use.Cache - leastAsked; cache > largest.Amount {
+			largest = Request{Source(i), cache}
+		}
+	}
+	// Cache that was in use may no longer be. If it is, its refaults get a pod killed for it.
+	if best.Amount < Negligible {
+		best = largest
 	}
 	if best.Amount < Negligible {
 		return nil

@@ -75,7 +75,7 @@ func boundsFor(seen Observation, f figures, budget units.Bytes) Bounds {
 // nobody uses. Beside cache that is in use, the pods that would fill their room have to share what is spare.
 func hardFloor(f figures, sortedCaches []units.Bytes) units.Bytes {
 	floor := usable(f.signals[spare], f.target)
-	if inUse := f.signals[headroom] - f.signals[spare]; inUse >= leastSampled {
+	if f.inUse >= leastSampled {
 		small, _ := slices.BinarySearch(sortedCaches, leastSlack/2)
 		floor /= units.Bytes(max(len(sortedCaches)-small, 1))
 	}

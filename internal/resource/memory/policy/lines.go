@@ -77,7 +77,8 @@ var lines = [...]line{
 // A steady node may go well below the target. One where other work grows needs all of it, for the time that a kill takes.
 func othersInASecond(g growth, f figures) units.Bytes { return min(g.others.risen, f.target/2) }
 
-func heapsInASecond(g growth, f figures) units.Bytes { return min(g.heaps.risen, f.target/2) }
+// No heap can take more of the services' cache than there is.
+func heapsInASecond(g growth, f figures) units.Bytes { return min(g.heaps.risen, f.target/2, f.inUse) }
 
 func othersDuringARemoval(g growth, f figures) units.Bytes { return min(g.othersSlowly.risen, f.claim) }
 

@@ -68,8 +68,8 @@ type figures struct {
 	signals [signalCount]units.Bytes
 	// room is what BE pods could take, or have as cache, without the kernel dropping any other cache.
 	room units.Bytes
-	// likelyUsed is the cache that services use by the kernel's lists, or have been seen to use.
-	likelyUsed units.Bytes
+	// inUse is the cache that services have been seen to use, and likelyUsed the same with what the kernel's lists say.
+	inUse, likelyUsed units.Bytes
 	// claim is what services can still take, and unreserved what BE pods hold beyond their requests.
 	claim, unreserved units.Bytes
 	// others is what all but BE pods hold.
@@ -78,7 +78,7 @@ type figures struct {
 
 func (seen Observation) figures(s Settings) figures {
 	f := figures{target: s.Target(seen.Allocatable)}
-	var inUse, inProcesses units.Bytes
+	var inProcesses units.Bytes
 	for _, pod := range seen.Pods {
 		f.be = f.be.Plus(pod.Use)
 		f.unreserved += pod.unreserved()
@@ -87,12 +87,12 @@ func (seen Observation) figures(s Settings) figures {
 	for _, service := range seen.Services {
 		f.services = f.services.Plus(service.Use)
 		f.likelyUsed += service.likelyUsed()
-		inUse += min(service.Probe.needed, service.Use.Cache)
+		f.inUse += min(service.Probe.needed, service.Use.Cache)
 		canTake := min(max(service.Entitled-service.Use.Held(), 0), seen.Allocatable)
 		f.claim = min(f.claim+canTake, seen.Allocatable)
 	}
 	if !seen.CanAsk {
-		inUse = f.likelyUsed
+		f.inUse = f.likelyUsed
 	}
 
 	inPods := seen.Allocatable - seen.All.Held()
@@ -102,7 +102,7 @@ func (seen Observation) figures(s Settings) figures {
 
 	// BE pods' own cache stands in nobody's way, since their bounds take it back.
 	f.signals[headroom] = left
-	f.signals[spare] = left - inUse
+	f.signals[spare] = left - f.inUse
 	f.signals[unused] = min(inPods-seen.All.Active, seen.Unused) + f.be.Active
 	f.signals[afterKills] = left + inProcesses
 	otherCache := max(seen.All.Cache-f.be.Cache, f.services.Cache)

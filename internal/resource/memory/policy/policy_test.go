@@ -73,7 +73,12 @@ func TestAPodMayUseWhatItReservedUnlessAServiceCanTakeIt(t *testing.T) {
 			t.Errorf("%s: it kills %v, and may evict %d", name, plan.Kill, evicts)
 		}
 	}
-	s := story{hp: small, limit: 100 * mib, pods: []Pod{job}, hard: true}
+	s := story{hp: small, limit: 100 * mib, pods: []Pod{with(job, func(p *Pod) { p.Use.Anon = 0 })}, hard: true}
+	for ; s.pods[0].Use.Anon < job.Use.Anon; s.pods[0].Use.Anon += 20 * mib {
+		if plan := s.look(ShortestWait); len(plan.Kill) > 0 {
+			t.Fatalf("the Job was killed as it grew, at %+v", plan.Use)
+		}
+	}
 	if bound := s.settled().Bounds.For(job, 0); bound < job.Reserved {
 		t.Errorf("the Job's bound is %v", bound)
 	}

@@ -12,7 +12,7 @@ const (
 	shortestWindow, longestWindow = 5 * time.Second, 30 * time.Minute
 	earliestMiss                  = time.Second
 	// A step starts at a part of the cache that is too small to hurt, and doubles while nothing is missed.
-	firstStepShare, lastStepShare = 1.0 / 128, 1.0 / 8
+	firstStepShare, lastStepShare = 1.0 / 256, 1.0 / 8
 	// A miss is a refault of missShare of what has been taken, or of plainMiss in any case.
 	missShare = 1.0 / 16
 	plainMiss = units.MiB
@@ -33,6 +33,9 @@ type Probe struct {
 	// opened is when the window began, and refaulted the kernel's count at that time.
 	opened    time.Time
 	refaulted units.Bytes
+	// cache is what the service had at that time. loading is set if that had grown much in the window before.
+	cache   units.Bytes
+	loading bool
 	// window is longer than shortestWindow for a service that has taken long to come back for its cache.
 	window time.Duration
 
@@ -68,6 +71,7 @@ func (p *Probe) listen(now time.Time, use cgroups.MemoryUse) bool {
 		return p.step == 0
 	}
 	p.taken = max(p.taken-refaulted, 0)
+	p.loading = use.Cache >= 2*p.cache
 	p.open(now, use)
 	return true
 }
@@ -75,6 +79,7 @@ func (p *Probe) listen(now time.Time, use cgroups.MemoryUse) bool {
 func (p *Probe) open(now time.Time, use cgroups.MemoryUse) {
 	p.opened = now
 	p.refaulted = use.Refaulted
+	p.cache = use.Cache
 	p.step = 0
 }
 
@@ -118,6 +123,10 @@ func (p *Probe) wantsSample(now time.Time, use cgroups.MemoryUse, short bool) bo
 		return false
 	case p.missed && p.needed == 0:
 		return true
+	}
+	// What a service has only begun to load says nothing of the rest.
+	if p.loading || use.Cache >= 2*p.cache {
+		return false
 	}
 	return now.Sub(p.asked) >= sampleEvery || use.Cache >= 2*p.askedAt
 }
