@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,10 +82,14 @@ func burstableWeight(r *rig.Rig) {
 
 var cgroupError = regexp.MustCompile(`(?im)^[EF]\d{4} .*(cpu.shares|cpu\.weight|cpu\.max|cfs_|invalid argument|QoS cgroup|ContainerManager).*$`)
 
+// The kubelet of 1.37 reads each pod's cgroup for its status, even just after it has removed that cgroup itself.
+var removedCgroupRead = regexp.MustCompile(`"failed to read memory cgroup (limits|config) for the pod" .*: no such file or directory"`)
+
 // noCgroupErrors reads the kubelet's log from its first start on.
 func noCgroupErrors(r *rig.Rig) {
 	r.Helper()
 	failures := cgroupError.FindAllString(serviceLog(r, node.Kubelet), -1)
+	failures = slices.DeleteFunc(failures, removedCgroupRead.MatchString)
 	expect(r, len(failures) == 0, "the kubelet logged: %s", strings.Join(failures, "\n"))
 }
 
