@@ -69,8 +69,8 @@ type figures struct {
 	signals [signalCount]units.Bytes
 	// room is what BE pods could take, or have as cache, without the kernel dropping any other cache.
 	room units.Bytes
-	// likelyUsed is the cache that services use by the kernel's lists, or have been seen to use.
-	likelyUsed units.Bytes
+	// inUse is the cache that services have been seen to use, and likelyUsed the same with what the kernel's lists say.
+	inUse, likelyUsed units.Bytes
 	// claim is what services can still take, and unreserved what BE pods hold beyond their requests.
 	claim, unreserved units.Bytes
 	// others is what all but BE pods hold.
@@ -81,7 +81,7 @@ type figures struct {
 
 func (seen Observation) figures(s Settings) figures {
 	f := figures{target: s.Target(seen.Allocatable)}
-	var inUse, inProcesses, leastCache units.Bytes
+	var inProcesses, leastCache units.Bytes
 	for _, pod := range seen.Pods {
 		f.be = f.be.Plus(pod.Use)
 		f.unreserved += pod.unreserved()
@@ -91,17 +91,17 @@ func (seen Observation) figures(s Settings) figures {
 	for _, service := range seen.Services {
 		f.services = f.services.Plus(service.Use)
 		f.likelyUsed += service.likelyUsed()
-		inUse += service.inUse()
+		f.inUse += service.inUse()
 		canTake := min(max(service.Entitled-service.Use.Held(), 0), seen.Allocatable)
 		f.claim = min(f.claim+canTake, seen.Allocatable)
 	}
 	if !seen.CanAsk {
-		inUse = f.likelyUsed
+		f.inUse = f.likelyUsed
 	}
 	// No bound takes a pod's last cache. That is in the way only once a service is seen to lose its own.
 	f.squeezed = slices.ContainsFunc(seen.Services, func(s Service) bool { return s.Probe.squeezed })
 	if f.squeezed {
-		inUse += leastCache
+		f.inUse += leastCache
 	}
 
 	inPods := seen.Allocatable - seen.All.Held()
@@ -111,7 +111,7 @@ func (seen Observation) figures(s Settings) figures {
 
 	// BE pods' own cache stands in nobody's way, since their bounds take it back.
 	f.signals[headroom] = left
-	f.signals[spare] = left - inUse
+	f.signals[spare] = left - f.inUse
 	f.signals[unused] = min(inPods-seen.All.Active, seen.Unused) + f.be.Active
 	f.signals[afterKills] = left + inProcesses
 	otherCache := max(seen.All.Cache-f.be.Cache, f.services.Cache)
