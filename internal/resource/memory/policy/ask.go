@@ -88,11 +88,11 @@ func askAtOnce(seen Observation, f figures, amount units.Bytes) []Request {
 		if unproven := service.Probe.unproven(service.Use, true); unproven > best.Amount {
 			best = Request{Source(i), unproven}
 		}
-		if cache := service.Use.Cache - leastAsked; cache > largest.Amount {
+		if cache := service.Use.Cache - leastAsked; cache > largest.Amount && !service.Probe.squeezed {
 			largest = Request{Source(i), cache}
 		}
 	}
-	// Cache that was in use may no longer be. If it is, its refaults get a pod killed for it.
+	// Cache that was in use may no longer be. A service that has just wanted its own back is not asked again.
 	if best.Amount < Negligible {
 		best = largest
 	}

@@ -75,7 +75,7 @@ type figures struct {
 	claim, unreserved units.Bytes
 	// others is what all but BE pods hold.
 	others units.Bytes
-	// squeezed is set while the kernel takes cache that a service uses.
+	// squeezed is set while a shortage takes cache that a service uses.
 	squeezed bool
 }
 
@@ -119,7 +119,7 @@ func (seen Observation) figures(s Settings) figures {
 	return f
 }
 
-// inUse counts what the kernel has taken from a service too, as far as its own limit would let that come back.
+// inUse counts what a shortage has taken from a service too, as far as its own limit would let that come back.
 func (s Service) inUse() units.Bytes {
 	most := s.Use.Cache
 	if s.Probe.squeezed {

@@ -29,7 +29,7 @@ type Probe struct {
 	// no proof: any program reads a file again now and then.
 	needed units.Bytes
 	missed bool
-	// squeezed is set while it misses more than was asked of it. The kernel is then taking its cache.
+	// squeezed is set while it misses more than the steps have taken. It is then losing its cache to a shortage.
 	squeezed bool
 
 	// opened is when the window began, and refaulted the kernel's count at that time.
@@ -46,6 +46,8 @@ type Probe struct {
 	// taken is what has been asked for and not read again, since takenAt.
 	taken   units.Bytes
 	takenAt time.Time
+	// recent is what steps have taken since a window last passed without a miss, and has not been read again.
+	recent units.Bytes
 	// asked is when the service last was, and askedAt how much cache it had.
 	asked   time.Time
 	askedAt units.Bytes
@@ -73,6 +75,7 @@ func (p *Probe) listen(now time.Time, use cgroups.MemoryUse) bool {
 		return p.step == 0
 	}
 	p.taken = max(p.taken-refaulted, 0)
+	p.recent = max(p.recent-refaulted, 0)
 	p.loading = use.Cache >= 2*p.cache
 	p.open(now, use)
 	return true
@@ -86,7 +89,7 @@ func (p *Probe) open(now time.Time, use cgroups.MemoryUse) {
 }
 
 func (p *Probe) miss(now time.Time, use cgroups.MemoryUse, refaulted units.Bytes) {
-	p.squeezed = p.needed > 0 && refaulted >= p.taken+plainMiss
+	p.squeezed = p.needed > 0 && refaulted >= p.recent+plainMiss
 	switch {
 	case p.squeezed:
 		p.needed = max(p.needed, use.Cache)
@@ -104,6 +107,7 @@ func (p *Probe) miss(now time.Time, use cgroups.MemoryUse, refaulted units.Bytes
 func (p *Probe) pass() {
 	p.missed = false
 	p.squeezed = false
+	p.recent = 0
 	if p.step > 0 {
 		p.needed = 0
 		p.next = 2 * p.step
@@ -144,6 +148,7 @@ func (p *Probe) ask(now time.Time, use cgroups.MemoryUse, most units.Bytes) unit
 	step := max(min(p.next, use.Cache.Times(lastStepShare), most), first)
 	p.open(now, use)
 	p.step = step
+	p.recent += step
 	p.asked = now
 	p.askedAt = use.Cache
 	p.take(now, step)

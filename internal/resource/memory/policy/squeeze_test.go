@@ -61,3 +61,31 @@ func TestHardBoundsGiveWayToAServiceThatHasLostNearlyAllOfItsCache(t *testing.T)
 		t.Errorf("each pod may still have %v of cache", room)
 	}
 }
+
+func TestIdleCacheThatWasGivenUpHidesNoLaterLoss(t *testing.T) {
+	s := withCache(8000, 100)
+	s.settings.Offered = true
+	s.play(10*time.Minute, 4000*mib)
+	s.hp.Cache, s.hp.Active = 1000*mib, 1000*mib
+	s.pods[0] = holding(9000)
+	s.squeeze(7 * time.Second)
+	if spare := s.plan.Use.Spare; spare > -2500*mib {
+		t.Errorf("%v is spare", spare)
+	}
+}
+
+func TestCacheThatWasJustWantedBackIsNotTakenAgainAtOnce(t *testing.T) {
+	s := withCache(1800, 100)
+	s.play(time.Minute, 1800*mib)
+	s.pods[0] = holding(8000)
+	seconds := 0
+	for range 100 {
+		s.play(time.Second, 1800*mib)
+		if s.hp.Cache < 1750*mib {
+			seconds++
+		}
+	}
+	if seconds > 70 {
+		t.Errorf("the service lacked cache for %d s of 100", seconds)
+	}
+}
