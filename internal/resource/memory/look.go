@@ -17,8 +17,9 @@ const (
 	// reviewEvery bounds it while memory is short, whatever the interval.
 	reviewEvery = time.Second
 	// podsPerLook is how many pods one look reads and bounds, unless they have moved. That takes a few milliseconds.
-	// If more are due, the next look comes at once.
-	podsPerLook = 16
+	// If more are due, the next look comes after backlogPause, in which the loop can have the lock.
+	podsPerLook  = 16
+	backlogPause = time.Millisecond
 )
 
 // looks is what one look leaves to the next.
@@ -70,7 +71,7 @@ func (m *part) look(now time.Time, atTick bool) {
 
 	switch {
 	case backlog:
-		m.timer.Reset(0)
+		m.timer.Reset(backlogPause)
 	case err == nil && len(m.expendable) > 0 && m.plan.Wait < m.tick.Interval:
 		m.timer.Reset(m.plan.Wait - m.clock().Sub(now))
 	default:
