@@ -80,6 +80,7 @@ func TestCacheThatWasJustWantedBackIsNotTakenAgainAtOnce(t *testing.T) {
 	s.pods[0] = holding(8000)
 	seconds := 0
 	for range 100 {
+		s.hp.Active = 1800 * mib
 		s.play(time.Second, 1800*mib)
 		if s.hp.Cache < 1750*mib {
 			seconds++
