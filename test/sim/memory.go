@@ -1,0 +1,214 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gleaner.dev/gleaner/internal/resource/memory/policy"
+	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+const (
+	// unmountWait is how long the agent gives the kubelet to remove what a kill has left.
+	unmountWait = 15 * time.Second
+	// answerWithin is how long ticks stay fine after cache was asked for.
+	answerWithin = 6 * time.Second
+)
+
+var actions = []stats.MemoryAction{stats.MemoryNone, stats.MemoryConfine, stats.MemoryClose, stats.MemoryKill}
+
+// memoryPart drives the memory policy as its package's documentation says, and as the agent's part does.
+type memoryPart struct {
+	settings policy.Settings
+	seen     policy.Observation
+	plan     policy.Plan
+	asker    policy.Asker
+	// batch and services hold the pods of the last observation, in its order.
+	batch, services []*Pod
+	nextLook        time.Duration
+	// action is the strongest since the last report, as an index into actions.
+	action int
+	// asked is reclaimed at reclaimedAt.
+	asked       []request
+	reclaimedAt time.Duration
+	// runtimeFree is when the runtime has made the kills that it was given.
+	runtimeFree time.Duration
+}
+
+// request has no pod if it is for what ended pods have left.
+type request struct {
+	from   *Pod
+	amount units.Bytes
+}
+
+// knownPod is what the agent remembers of a pod.
+type knownPod struct {
+	exit     *policy.Exit
+	pinned   units.Bytes
+	pinnedAt time.Duration
+	probe    policy.Probe
+}
+
+func newMemoryPart(o Options) memoryPart {
+	return memoryPart{settings: policy.Settings{Headroom: o.Headroom, Offered: o.Offers}, reclaimedAt: never}
+}
+
+// look observes, decides and acts.
+func (n *Node) look(atTick bool) {
+	m := &n.memory
+	n.observe()
+	before := m.plan.Action()
+	m.plan = policy.Decide(m.settings, m.seen, m.plan.State)
+	m.nextLook = n.now + m.plan.Wait + lateLook
+
+	action := m.plan.Action()
+	m.action = max(m.action, slices.Index(actions, action))
+	if action != before && (action == stats.MemoryClose || before == stats.MemoryClose) {
+		n.stir()
+	}
+	if n.has(Kills) {
+		for _, i := range m.plan.Kill {
+			n.killForMemory(m.batch[i])
+		}
+	}
+	if n.has(Bounds) && (atTick || n.has(LooksAtBounds)) {
+		n.confine(atTick)
+	}
+	if m.reclaimedAt == never {
+		n.ask()
+	}
+}
+
+func (n *Node) observe() {
+	m := &n.memory
+	all := n.usage()
+	m.seen = policy.Observation{
+		// The rest of the machine is never short.
+		Node: policy.Node{CPUs: int64(n.Size.Cores), Allocatable: n.Size.Allocatable(), All: all, Available: n.Size.Memory, Unused: n.Size.Memory},
+		Now:  n.clock(), Pods: m.seen.Pods[:0], Services: m.seen.Services[:0],
+		HardBounds: n.Cgroups == cgroups.V1, CanAsk: n.has(Reclaim),
+	}
+	m.batch, m.services = m.batch[:0], m.services[:0]
+	for _, p := range n.pods {
+		if p.Service {
+			m.services = append(m.services, p)
+			m.seen.Services = append(m.seen.Services, policy.Service{Use: p.use(), Entitled: cmp.Or(p.Limit, units.NoLimit), Probe: &p.known.probe})
+			continue
+		}
+		n.followExit(p)
+		m.batch = append(m.batch, p)
+		m.seen.Pods = append(m.seen.Pods, policy.Pod{
+			Use: p.use(), Priority: p.object.Priority, Reserved: p.Request, Asked: max(p.Request, p.BatchMemory), Ran: max(n.now-p.startAt, 0),
+			Exit: p.known.exit, Pinned: p.known.pinned, Awaited: n.now-p.known.pinnedAt < unmountWait,
+		})
+		if p.known.exit != nil && !n.has(ExitRates) {
+			m.seen.All.Anon -= p.heap
+			m.seen.Pods[len(m.seen.Pods)-1].Use.Anon = 0
+		}
+	}
+}
+
+func (n *Node) followExit(p *Pod) {
+	known := &p.known
+	known.pinned = min(known.pinned, p.tmpfs)
+	if known.exit == nil {
+		return
+	}
+	n.memory.seen.Freed += known.exit.Advance(n.clock(), p.heap)
+	if p.heap == 0 {
+		known.exit = nil
+	}
+}
+
+// killForMemory goes through the runtime on cgroup v1, which makes one kill at a time on each CPU.
+func (n *Node) killForMemory(p *Pod) {
+	m := &n.memory
+	n.judgeEnd(p, "the agent killed", false)
+	n.Outcome.Kills++
+	n.Outcome.Lost += p.Held()
+	if p.known.pinned < policy.Negligible {
+		p.known.pinnedAt = n.now
+	}
+	p.known.pinned = p.tmpfs
+	p.known.exit = policy.NewExit(n.clock(), p.heap)
+
+	delay := cgroupKill
+	if n.Cgroups == cgroups.V1 {
+		m.runtimeFree = max(m.runtimeFree, n.now) + runtimeKill/time.Duration(n.Size.Cores)
+		delay = max(m.runtimeFree-n.now, runtimeKill)
+	}
+	n.kill(p, delay)
+	n.disrupt(p)
+}
+
+// confine gives a victim no more room.
+func (n *Node) confine(atTick bool) {
+	m := &n.memory
+	for i, p := range m.batch {
+		seen := &m.seen.Pods[i]
+		if p.known.exit != nil || !atTick && !m.plan.Bounds.Urgent(*seen, p.bound) {
+			continue
+		}
+		if bound := m.plan.Bounds.For(*seen, p.bound); bound != p.bound {
+			p.bound = bound
+			p.truth.stalled = 0
+			p.dropCache(max(p.Held()+p.cache.total()-bound, 0))
+		}
+	}
+}
+
+func (n *Node) ask() {
+	m := &n.memory
+	var sum units.Bytes
+	for _, r := range m.asker.Ask(m.settings, m.seen, m.plan) {
+		asked := request{amount: r.Amount}
+		if r.From >= 0 {
+			asked.from = m.services[r.From]
+		}
+		m.asked = append(m.asked, asked)
+		sum += r.Amount
+	}
+	if len(m.asked) > 0 {
+		m.reclaimedAt = n.now + sum.At(units.Bytes(reclaimRate))
+		n.memoryBusy = max(n.memoryBusy, m.reclaimedAt+answerWithin)
+	}
+}
+
+// finishReclaim drops the cache that was asked for. What ended pods have left can only be asked of their parent, and
+// the kernel then takes from the live pods too.
+func (n *Node) finishReclaim() {
+	m := &n.memory
+	if n.now < m.reclaimedAt {
+		return
+	}
+	for _, r := range m.asked {
+		if r.from != nil {
+			r.from.dropCache(r.amount)
+		} else {
+			n.reclaimFromAll(r.amount)
+		}
+	}
+	m.asked = m.asked[:0]
+	m.reclaimedAt = never
+}
+
+func (n *Node) reportMemory() *stats.Memory {
+	m := &n.memory
+	report := &stats.Memory{Use: new(m.plan.Use), Action: actions[m.action], Evict: m.plan.Evict}
+	m.action = 0
+	if m.plan.Use.Shortfall == 0 {
+		return report
+	}
+	for _, i := range m.plan.EvictionOrder(m.seen.Pods) {
+		p, seen := m.batch[i], m.seen.Pods[i]
+		victim := stats.Victim{Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: seen.Use.Held(), Asked: seen.Asked}
+		report.Victims = append(report.Victims, victim)
+		if seen.Pinned >= policy.Negligible && !seen.Awaited {
+			report.Pinned = append(report.Pinned, victim)
+		}
+	}
+	return report
+}
