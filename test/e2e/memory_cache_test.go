@@ -66,7 +66,9 @@ func cachedNamesKillNothing(r *rig.Rig) {
 	share := hundredths(limitPods(r))
 	agent := r.Acting(rig.Launch{})
 	service := startReader(r)
-	r.Must(service.LookUpNames(rig.DiskDir, share(30)))
+	r.Sh(`mkdir "$1"/names`, node.ScratchDir)
+	r.Cleanup(func() { r.Sh(`rmdir "$1"/names`, node.ScratchDir) }) // The names go with their folder.
+	r.Must(service.LookUpNames(rig.DiskDir+"/names", share(30)))
 	cached := r.MemoryTotal(service.Dir)
 	r.Must(rig.Want(cached > share(25), "the names take only %v", cached))
 	pods := r.StartHolders(rig.Holding("batch", 0).BE())
