@@ -133,7 +133,7 @@ func (n *Node) killForMemory(p *Pod) {
 		p.known.pinnedAt = n.now
 	}
 	p.known.pinned = p.tmpfs
-	p.known.exit = policy.NewExit(n.clock(), p.heap)
+	p.known.exit = n.memory.plan.NewExit(n.clock(), p.heap)
 
 	delay := cgroupKill
 	if n.Cgroups == cgroups.V1 {

@@ -73,7 +73,7 @@ func (p *pod) startKill(now time.Time, held units.Bytes, why string) {
 			delete(k.containers, id)
 		}
 	}
-	k.exit = policy.NewExit(now, p.use.Held()-p.use.Shmem)
+	k.exit = p.plan.NewExit(now, p.use.Held()-p.use.Shmem)
 	if p.pinned < policy.Negligible {
 		p.pinnedSince = now
 	}

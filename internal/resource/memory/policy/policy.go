@@ -66,6 +66,8 @@ type Plan struct {
 
 	figures figures
 	short   [stepCount]shortfall
+	// queued is how many other kills a victim's waits with.
+	queued int
 }
 
 // Decide returns what to do now. It changes none of its arguments.
@@ -93,6 +95,7 @@ func Decide(s Settings, seen Observation, before State) Plan {
 	plan.Use = plan.use(s, seen)
 	plan.Evict = plan.short[evict].owed(f) > 0
 	plan.Kill = plan.victims(seen)
+	plan.queued = countQueued(seen.Pods) + max(len(plan.Kill)-1, 0)
 	plan.Wait = plan.wait(seen, budget)
 	return plan
 }
@@ -122,7 +125,7 @@ func (p *Plan) victims(seen Observation) []int {
 		pods = slices.Clone(pods)
 	}
 	for _, i := range chosen {
-		pods[i].Exit = NewExit(seen.Now, pods[i].inProcesses())
+		pods[i].Exit = p.NewExit(seen.Now, pods[i].inProcesses())
 		pods[i].Pinned, pods[i].Awaited = pods[i].lasting(), true
 	}
 	left := f.signals[headroom]

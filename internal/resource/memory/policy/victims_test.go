@@ -15,7 +15,7 @@ func TestVictims(t *testing.T) {
 	old := func(p *Pod) { p.Ran = time.Hour }
 	killed := func(ago time.Duration) Pod {
 		return with(holding(300), func(p *Pod) {
-			p.Exit = NewExit(now.Add(-ago), 300*mib)
+			p.Exit = Plan{}.NewExit(now.Add(-ago), 300*mib)
 			p.Exit.Advance(now, 300*mib)
 		})
 	}
@@ -80,7 +80,7 @@ func TestALargeVictimCountsAtItsMeasuredRate(t *testing.T) {
 				t.Fatalf("at %v a second the node ran out, after %d kills", rate, kills)
 			}
 			for _, i := range plan.Kill {
-				s.pods[i].Exit = NewExit(s.now, s.pods[i].Use.Anon)
+				s.pods[i].Exit = plan.NewExit(s.now, s.pods[i].Use.Anon)
 				kills++
 			}
 		}
@@ -100,5 +100,28 @@ func TestARemovalThatHasBegunIsWaitedFor(t *testing.T) {
 	}
 	if left := s.plan.Use.Headroom.At(rate); left > time.Second || left < time.Second/2 {
 		t.Errorf("another pod was killed %v before memory would have run out", left)
+	}
+}
+
+// The runtime carries out ten kills a second, which is less than the service takes.
+func TestKillsThatWaitForTheRuntimeAreCountedOn(t *testing.T) {
+	const size, growth = 100 * mib, 5000 * mib
+	s := story{size: 16 * gib, pods: slices.Repeat([]Pod{holding(size / mib)}, 140)}
+	s.settled()
+	var queue []int
+	for look := range 1000 {
+		s.hp.Anon = min(s.hp.Anon+13*mib, growth)
+		if look%10 == 0 && len(queue) > 0 {
+			s.pods[queue[0]] = Pod{}
+			s.freed, queue = size, queue[1:]
+		}
+		plan := s.look(ShortestWait)
+		for _, i := range plan.Kill {
+			s.pods[i].Exit = plan.NewExit(s.now, size)
+			queue = append(queue, i)
+		}
+	}
+	if use := s.plan.Use; use.Headroom > use.Target+size || len(queue) > 0 {
+		t.Errorf("in the end %v, and %d kills wait", use, len(queue))
 	}
 }
