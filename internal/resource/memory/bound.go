@@ -114,7 +114,8 @@ func (p *pod) wantedBound(now time.Time) units.Bytes {
 // boundIsUrgent reports whether the pod's bound cannot wait for a tick.
 func (p *pod) boundIsUrgent(now time.Time) bool {
 	has := p.bound.Left()
-	if !p.mayBound(now) || p.err != nil {
+	mayChange := isBound(has) || p.kill != nil || p.plan.Bounds.Room > 0
+	if !mayChange || !p.mayBound(now) || p.err != nil {
 		return false
 	}
 	want := p.wantedBound(now)

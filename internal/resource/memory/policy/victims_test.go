@@ -115,6 +115,9 @@ func TestKillsThatWaitForTheRuntimeAreCountedOn(t *testing.T) {
 			s.pods[queue[0]] = Pod{}
 			s.freed, queue = size, queue[1:]
 		}
+		for _, i := range queue {
+			s.pods[i].Exit.Advance(s.now, size)
+		}
 		plan := s.look(ShortestWait)
 		for _, i := range plan.Kill {
 			s.pods[i].Exit = plan.NewExit(s.now, size)
