@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/bench/memory"
 	"gleaner.dev/gleaner/test/rig"
@@ -32,11 +34,17 @@ type LargeMemory struct {
 	Target      units.Bytes `json:"target"`
 	// Growth has the trials of each of largeCases.
 	Growth [][]memory.Trial `json:"growth"`
+	Crowds []Crowd          `json:"crowds"`
+}
+
+// Crowd is a minute in which every BE pod reads flat out, on a node that is below its target.
+type Crowd struct {
+	QoS corev1.PodQOSClass `json:"qos"`
 	// Gaps has the longest time between two looks in each second, in milliseconds and in order of length.
-	// Meanwhile Confined pods had a bound, and Lost were killed.
-	Gaps     []float64 `json:"gapsMilliseconds"`
-	Confined int       `json:"confined"`
-	Lost     int64     `json:"lost"`
+	Gaps []float64 `json:"gapsMilliseconds"`
+	// Confined pods had a bound in the end, and Lost were killed.
+	Confined int   `json:"confined"`
+	Lost     int64 `json:"lost"`
 }
 
 func measureLargeMemory(r *rig.Rig, trials int) *LargeMemory {
@@ -44,8 +52,11 @@ func measureLargeMemory(r *rig.Rig, trials int) *LargeMemory {
 	agent := r.Deploy()
 	m.Target = agent.Status().Memory.Use.Target
 	stage := memory.NewStage(r, m.Allocatable)
+	// Burstable pods share a cgroup with the agent, where the idle weights of so many add up to more than its own.
+	stage.Shape = func(s rig.Spec) { s.OnDisk().Main().Resources = corev1.ResourceRequirements{} }
+	m.Crowds = append(m.Crowds, measureCrowd(r, agent, stage))
 	stage.Shape = func(s rig.Spec) { s.OnDisk() }
-	m.measureGaps(r, agent, stage)
+	m.Crowds = append(m.Crowds, measureCrowd(r, agent, stage))
 	for _, c := range largeCases {
 		m.Growth = append(m.Growth, growthTrials(r, stage, c, trials))
 	}
@@ -53,11 +64,12 @@ func measureLargeMemory(r *rig.Rig, trials int) *LargeMemory {
 	return m
 }
 
-// measureGaps has a service take the node below the target, while every BE pod reads flat out.
-func (m *LargeMemory) measureGaps(r *rig.Rig, agent *rig.Agent, stage *memory.Stage) {
+// measureCrowd leaves every BE pod dead.
+func measureCrowd(r *rig.Rig, agent *rig.Agent, stage *memory.Stage) (c Crowd) {
 	stage.Fill(largeCases[0])
+	c.QoS = stage.BE[0].Object().Status.QOSClass
 	killsBefore := agent.Status().Memory.Kills
-	r.Must(stage.Service.Hold(agent.Status().Memory.Use.Headroom-m.Allocatable.Share(100-nearTheLine), 50*units.MiB))
+	r.Must(stage.Service.Hold(agent.Status().Memory.Use.Headroom-stage.Allocatable.Share(100-nearTheLine), 50*units.MiB))
 	for _, h := range stage.BE { // They wait for each other, or the last would take minutes to get its order.
 		r.Must(h.Stream(rig.DiskDir+"/"+h.Name, streamedByEach))
 		h.Signal("STOP")
@@ -74,23 +86,24 @@ func (m *LargeMemory) measureGaps(r *rig.Rig, agent *rig.Agent, stage *memory.St
 	time.Sleep(gapSpan)
 	ended := time.Now()
 	status := agent.Status().Memory
-	m.Confined, m.Lost = status.Confined, status.Kills-killsBefore
+	c.Confined, c.Lost = status.Confined, status.Kills-killsBefore
 	signalAll("KILL")
 
 	r.Eventually("InfluxDB has the gaps", func() error {
 		rows, err := r.Influx(r.Ctx, fmt.Sprintf("SELECT longest_gap_ms FROM memory WHERE time > %d AND time < %d", began.UnixNano(), ended.UnixNano()))
 		r.Must(err)
-		m.Gaps = nil
+		c.Gaps = nil
 		for _, row := range rows {
 			gap, err := strconv.ParseFloat(row["longest_gap_ms"], 64)
 			r.Must(err)
-			m.Gaps = append(m.Gaps, gap)
+			c.Gaps = append(c.Gaps, gap)
 		}
-		return rig.Want(len(m.Gaps) >= int(gapSpan.Seconds())*9/10, "it has %d", len(m.Gaps))
+		return rig.Want(len(c.Gaps) >= int(gapSpan.Seconds())*9/10, "it has %d", len(c.Gaps))
 	})
-	slices.Sort(m.Gaps)
-	r.Logf("with %d pods confined and %d lost, the gaps are %v ms", m.Confined, m.Lost, m.Gaps)
+	slices.Sort(c.Gaps)
+	r.Logf("%s: with %d pods confined and %d lost, the gaps are %v ms", c.QoS, c.Confined, c.Lost, c.Gaps)
 	r.ClearDisk()
+	return c
 }
 
 func largeMemoryTables(t *tables, m *LargeMemory) {
@@ -99,17 +112,21 @@ func largeMemoryTables(t *tables, m *LargeMemory) {
 		t.row(append([]string{c.String()}, trialCells(m.Growth[i])...)...)
 	}
 	t.header("Near the line", "Pods confined", "Pods lost", "Each second's longest gap between looks, ms")
-	t.row(fmt.Sprintf("%d BE pods stream", largePods), fmt.Sprint(m.Confined), fmt.Sprint(m.Lost), spreadOf(m.Gaps).String())
+	for _, c := range m.Crowds {
+		t.row(fmt.Sprintf("%d %s pods stream", largePods, c.QoS), fmt.Sprint(c.Confined), fmt.Sprint(c.Lost), spreadOf(c.Gaps).String())
+	}
 }
 
 func (m *LargeMemory) verdicts() []Verdict {
 	const subject = "large memory"
 	trials := slices.Concat(m.Growth...)
 	survived, text := survivors(trials)
-	worst := slices.Max(m.Gaps)
-	return []Verdict{
-		{subject, "no growing service is killed or evicted", text + " survive", metIf(survived == len(trials))},
-		{subject, "no BE pod is killed while nothing grows", fmt.Sprint(m.Lost), metIf(m.Lost == 0)},
-		{subject, fmt.Sprint("looks are at most ", longestGap, " apart"), short(worst) + " ms", metIf(worst <= inMilliseconds(longestGap))},
+	verdicts := []Verdict{{subject, "no growing service is killed or evicted", text + " survive", metIf(survived == len(trials))}}
+	for _, c := range m.Crowds {
+		worst, beside := slices.Max(c.Gaps), fmt.Sprint("beside ", c.QoS, " pods, ")
+		verdicts = append(verdicts,
+			Verdict{subject, beside + "none is killed while nothing grows", fmt.Sprint(c.Lost), metIf(c.Lost == 0)},
+			Verdict{subject, fmt.Sprint(beside, "looks are at most ", longestGap, " apart"), short(worst) + " ms", metIf(worst <= inMilliseconds(longestGap))})
 	}
+	return verdicts
 }
