@@ -36,7 +36,13 @@ type Asker struct{ leftovers, urgent time.Time }
 
 // Ask returns the cache to reclaim now, and advances the services' probes.
 func (a *Asker) Ask(s Settings, seen Observation, plan Plan) (requests []Request) {
-	if !seen.CanAsk || len(seen.Pods) == 0 && !s.Offered {
+	if len(seen.Pods) == 0 && !s.Offered {
+		return nil
+	}
+	if !seen.CanAsk {
+		for _, service := range seen.Services {
+			service.Probe.watch(seen.Now, service.Use)
+		}
 		return nil
 	}
 	f := plan.figures

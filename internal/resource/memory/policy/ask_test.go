@@ -124,3 +124,20 @@ func TestNothingButASampleIsTakenWithoutNeed(t *testing.T) {
 		}
 	}
 }
+
+// What a service has lost is on no list of the kernel's, but its refaults show it.
+func TestANodeThatCannotAskStillHearsOfMissedCache(t *testing.T) {
+	s := story{hp: cgroups.MemoryUse{Cache: 1990 * mib}, pods: []Pod{holding(8000)}}
+	taken := false
+	for range 15 {
+		s.hp.Refaulted += 50 * mib
+		taken = s.play(time.Second, 0) || taken
+	}
+	if !taken {
+		t.Errorf("no pod had to go at %+v", s.plan.Use)
+	}
+	s.play(askAgainWithin, 0)
+	if s.play(time.Minute, 0) {
+		t.Errorf("after the misses have ended, a pod has to go at %+v", s.plan.Use)
+	}
+}

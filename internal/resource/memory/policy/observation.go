@@ -96,7 +96,7 @@ func (seen Observation) figures(s Settings) figures {
 		f.claim = min(f.claim+canTake, seen.Allocatable)
 	}
 	if !seen.CanAsk {
-		f.inUse = f.likelyUsed
+		f.inUse = max(f.inUse, f.likelyUsed)
 	}
 	// No bound takes a pod's last cache. That is in the way only once a service is seen to lose its own.
 	f.squeezed = slices.ContainsFunc(seen.Services, func(s Service) bool { return s.Probe.squeezed })

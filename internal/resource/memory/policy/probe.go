@@ -81,6 +81,14 @@ func (p *Probe) listen(now time.Time, use cgroups.MemoryUse) bool {
 	return true
 }
 
+// watch is for a node that cannot ask. With no step to disprove a need, one lasts only while cache is being missed.
+func (p *Probe) watch(now time.Time, use cgroups.MemoryUse) {
+	p.listen(now, use)
+	if !p.missed {
+		p.needed = 0
+	}
+}
+
 func (p *Probe) open(now time.Time, use cgroups.MemoryUse) {
 	p.opened = now
 	p.refaulted = use.Refaulted
