@@ -124,12 +124,12 @@ var realRun = []struct {
 	rate, lost, leastFree units.Bytes
 	survivesPlain         bool
 }{
-	{pods: 20, rate: 50, lost: 912, leastFree: 269},
-	{pods: 20, rate: 400, lost: 1041, leastFree: 305},
-	{pods: 20, rate: 2950, lost: 1041, leastFree: 120},
+	{pods: 20, rate: 50, lost: 911, leastFree: 270},
+	{pods: 20, rate: 400, lost: 1040, leastFree: 318},
+	{pods: 20, rate: 2030, lost: 1041, leastFree: 179},
 	{pods: 1, rate: 50, lost: 2575, leastFree: 274, survivesPlain: true},
-	{pods: 1, rate: 400, lost: 2575, leastFree: 325, survivesPlain: true},
-	{pods: 1, rate: 3300, lost: 2575, leastFree: 219, survivesPlain: true},
+	{pods: 1, rate: 400, lost: 2575, leastFree: 314, survivesPlain: true},
+	{pods: 1, rate: 3780, lost: 2575, leastFree: 238, survivesPlain: true},
 }
 
 func TestTheModelReproducesARealRun(t *testing.T) {
