@@ -135,6 +135,8 @@ var realRun = []struct {
 func TestTheModelReproducesARealRun(t *testing.T) {
 	const (
 		growth = 1007 * units.MiB
+		// The worst of more trials would be worse, so the model gets as many as the real run had.
+		trials uint64 = 6
 		// The loss may be off by one of twenty pods, and the least that was free by 3% of the node.
 		lostTolerance, freeTolerance = 135 * units.MiB, 92 * units.MiB
 	)
@@ -149,7 +151,7 @@ func TestTheModelReproducesARealRun(t *testing.T) {
 	}
 	for _, real := range realRun {
 		worst := Outcome{LeastFree: units.NoLimit}
-		for seed := range uint64(18) {
+		for seed := range trials {
 			got := grow(real.pods, real.rate, Options{Seed: seed})
 			keepsPromises(t, got)
 			worst.Lost, worst.LeastFree = max(worst.Lost, got.Lost), min(worst.LeastFree, got.LeastFree)
