@@ -23,6 +23,8 @@ const (
 	settleTime = time.Second
 	// unmountWait is how long the kubelet gets to remove the volumes of a pod that has ended.
 	unmountWait = 15 * time.Second
+	// largestSandbox is well above the 5 MiB that one has held in huge pages.
+	largestSandbox = 16 * units.MiB
 )
 
 // kill is under way until its containers' processes have freed their memory.
@@ -68,10 +70,14 @@ func (p *pod) startKill(now time.Time, held units.Bytes, why string) {
 	for id, group := range k.containers {
 		// The status names no sandbox, and may not name a container that has just restarted. Size tells them apart.
 		named := slices.ContainsFunc(p.spec.Containers, func(c podtracker.Container) bool { return c.ID == id })
-		if !named && useOf(group).Held() < max(policy.Negligible, p.use.Held()/10) {
+		if !named && useOf(group).Held() < max(largestSandbox, p.use.Held()/10) {
 			group.Close()
 			delete(k.containers, id)
 		}
+	}
+	if nothingToEnd := len(k.containers) == 0 && p.use.Shmem < policy.Negligible && held < largestSandbox; nothingToEnd {
+		p.residue = held
+		return
 	}
 	k.exit = p.plan.NewExit(now, p.use.Held()-p.use.Shmem)
 	if p.pinned < policy.Negligible {
@@ -144,6 +150,7 @@ func (p *pod) followKill(now time.Time) (freed units.Bytes) {
 		p.read()
 		p.oomAt = 0
 		p.pinned = p.use.Held() - p.use.Anon
+		p.residue = p.use.Held()
 		p.reportKill(k)
 		p.endKill()
 	case now.Sub(k.signalled) > signalAgainAfter && p.mayKill():

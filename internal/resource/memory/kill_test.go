@@ -2,6 +2,8 @@ package memory
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -80,5 +82,37 @@ func TestAVictimGetsNoMoreRoomAndDiesOnce(t *testing.T) {
 	n.use("a", cgroups.MemoryUse{})
 	if m := n.tick(time.Second); m.Kills != 1 || len(n.told) != 1 || n.dying() != "" {
 		t.Errorf("the cluster was told of %q, and dying are %q: %+v", n.told, n.dying(), m)
+	}
+}
+
+func TestASandboxIsNotKilled(t *testing.T) {
+	sandbox := cgroups.MemoryUse{Anon: 5 * mib}
+	leaveSandbox := func(n *fakeNode) {
+		n.use("a", sandbox)
+		n.writeUse("/poda/"+containerOf("a"), cgroups.MemoryUse{})
+		n.writeUse("/poda/"+containerOf("0"), sandbox)
+		n.use("c", cgroups.MemoryUse{Anon: 9900 * mib})
+	}
+	for name, c := range map[string]struct {
+		before func(*fakeNode)
+		kills  int
+	}{
+		"of a pod that has yet to start": {func(n *fakeNode) {
+			n.must(os.RemoveAll(filepath.Join(n.root, "cpu/kubepods/poda", containerOf("a"))))
+			leaveSandbox(n)
+		}, 0},
+		"of a victim": {func(*fakeNode) {}, 1},
+	} {
+		n := newNode(t)
+		n.add("a", ownLimit, cgroups.MemoryUse{Anon: 9000 * mib})
+		n.add("c", ownLimit, cgroups.MemoryUse{Anon: 500 * mib})
+		n.specs["c"].Class = podtracker.HP
+		c.before(n)
+		n.start()
+		leaveSandbox(n)
+		n.tick(time.Second)
+		if m := n.tick(time.Second); m.Kills != int64(c.kills) || len(n.told) != c.kills {
+			t.Errorf("%s: the cluster was told of %q: %+v", name, n.told, m)
+		}
 	}
 }

@@ -46,6 +46,8 @@ type pod struct {
 	// pinned is what the last kill has left, as in a tmpfs. pinnedSince is the first kill that left any.
 	pinned      units.Bytes
 	pinnedSince time.Time
+	// residue is [policy.Pod.Residue].
+	residue units.Bytes
 }
 
 func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *pod {
@@ -94,7 +96,7 @@ func (p *pod) asked() units.Bytes { return max(p.spec.MemoryRequest, p.spec.Batc
 func (p *pod) describe(now time.Time) policy.Pod {
 	out := policy.Pod{
 		Use: p.use, Priority: p.spec.Priority, Reserved: p.spec.MemoryRequest, Asked: p.asked(),
-		Pinned: p.pinned, Awaited: p.awaited(now),
+		Pinned: p.pinned, Awaited: p.awaited(now), Residue: p.residue,
 	}
 	if p.kill != nil {
 		out.Exit = p.kill.exit

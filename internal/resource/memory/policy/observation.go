@@ -48,6 +48,8 @@ type Pod struct {
 	// Pinned is what an earlier kill has left, as in a tmpfs. While Awaited, the kubelet may yet remove it.
 	Pinned  units.Bytes
 	Awaited bool
+	// Residue is all that it held when it last had no container to kill: that, and its sandbox.
+	Residue units.Bytes
 }
 
 // Service is any other pod.

@@ -8,7 +8,7 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// Negligible is less than a pod is killed for. A sandbox alone holds less.
+// Negligible is less than a pod is killed for.
 const Negligible = 4 * units.MiB
 
 // inProcesses returns what a kill is expected to free, and lasting what goes only with the pod.
@@ -22,7 +22,7 @@ func (p Pod) mayLose(short shortfall) bool { return short.claimed > 0 || p.unres
 
 // worthKilling is false of a pod that has come back to little more than what the last kill had to leave.
 func (p Pod) worthKilling() bool {
-	return p.Exit == nil && p.Use.Held()-p.Pinned >= max(Negligible, p.Pinned/10)
+	return p.Exit == nil && p.Use.Held()-max(p.Pinned, p.Residue) >= max(Negligible, p.Pinned/10)
 }
 
 // horizon says what memory counts as freed in time.
