@@ -59,8 +59,24 @@ const guestKernelArgs = "console=ttyS0 quiet panic=-1 root=/dev/nvme0n1 rw rootw
 	" cryptomgr.notests no_timer_check tsc=reliable" +
 	" systemd.log_target=console systemd.log_level=warning systemd.show_status=no systemd.default_standard_output=null"
 
+// guestBoots allows for Linux 6.12, which now and then panics in its first second under emulation.
+const guestBoots = 3
+
 // bootGuest powers the guest on, and waits for its server.
 func (n *Node) bootGuest(ctx context.Context, installed map[string]tools.Installed) error {
+	for boot := 1; ; boot++ {
+		err := n.bootGuestOnce(ctx, installed)
+		if err == nil || boot == guestBoots || !strings.Contains(err.Error(), "Kernel panic") {
+			return err
+		}
+		n.cache.Report("the guest's kernel panicked as it booted; booting it again")
+		if err := os.Remove(n.sandbox.path("guest.ext4")); err != nil {
+			return err
+		}
+	}
+}
+
+func (n *Node) bootGuestOnce(ctx context.Context, installed map[string]tools.Installed) error {
 	if err := n.makeGuestDisk(ctx); err != nil {
 		return fmt.Errorf("make the guest's disk: %w", err)
 	}
