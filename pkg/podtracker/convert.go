@@ -16,7 +16,7 @@ const configHashAnnotation = "kubernetes.io/config.hash"
 // convert leaves the class to the tracker.
 func convert(in *corev1.Pod) *Pod {
 	requests := resource.PodRequests(in, resource.PodResourcesOptions{})
-	batch, batchMemory := requests[BatchCPU], requests[BatchMemory]
+	batch, batchMemory, batchPods := requests[BatchCPU], requests[BatchMemory], requests[BatchPods]
 	pod := &Pod{
 		Name: in.Name, Namespace: in.Namespace, UID: in.UID, CgroupID: string(in.UID),
 		Node: in.Spec.NodeName, IP: in.Status.PodIP, Owner: ownerOf(in), QoS: in.Status.QOSClass,
@@ -24,6 +24,8 @@ func convert(in *corev1.Pod) *Pod {
 		Request:     cpuOf(requests),
 		BatchCPU:    units.Millicores(batch.Value()),
 		BatchMemory: units.Bytes(batchMemory.Value()),
+		BatchPods:   units.Pods(batchPods.Value()),
+		Priority:    priorityOf(in),
 		MemoryLimit: memoryLimitOf(in),
 		Watched:     strings.EqualFold(in.Labels[QoSLabel], "true"),
 		Created:     in.CreationTimestamp.Time,
@@ -55,9 +57,6 @@ func convert(in *corev1.Pod) *Pod {
 	}
 	if in.Spec.RuntimeClassName != nil {
 		pod.RuntimeClass = *in.Spec.RuntimeClassName
-	}
-	if in.Spec.Priority != nil {
-		pod.Priority = *in.Spec.Priority
 	}
 	for key, value := range in.Annotations {
 		pod.Devices = pod.Devices || strings.HasPrefix(key, "cdi.k8s.io/")

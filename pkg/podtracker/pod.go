@@ -16,10 +16,6 @@ const (
 	QoSLabel = "hyperpilot.io/qos"
 	// SLOPrefix starts the annotations that describe that SLO.
 	SLOPrefix = "gleaner.dev/slo-"
-	// BatchCPU is the extended resource for reclaimable CPU, in millicores.
-	BatchCPU corev1.ResourceName = "gleaner.dev/batch-cpu"
-	// BatchMemory is the one for reclaimable memory, in bytes.
-	BatchMemory corev1.ResourceName = "gleaner.dev/batch-memory"
 
 	// criticalPriority is that of system-cluster-critical. No user's class reaches it.
 	criticalPriority = 2_000_000_000
@@ -51,9 +47,10 @@ type Pod struct {
 	// HostNetwork is set if IP is the node's own.
 	HostNetwork bool
 
-	// Priority is the scheduler's, and Created when the API server first knew the pod.
+	// Priority is the one that the pod's owner gave it. To the scheduler, a placed pod has that of [PlacedPriorityClass].
 	Priority int32
-	Created  time.Time
+	// Created is when the API server first knew the pod.
+	Created time.Time
 	// Placed is when the kubelet took the pod in, by its node's clock. It is zero until then.
 	Placed time.Time
 
@@ -72,6 +69,8 @@ type Pod struct {
 	Allocated units.Millicores
 	// BatchCPU is the pod's request for [BatchCPU].
 	BatchCPU units.Millicores
+	// BatchPods is its request for [BatchPods].
+	BatchPods units.Pods
 	// MemoryLimit is that of the whole pod, or 0 if any container can run without one. BatchMemory is its request for [BatchMemory].
 	MemoryRequest, MemoryLimit, BatchMemory units.Bytes
 

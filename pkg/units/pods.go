@@ -1,0 +1,4 @@
+package units
+
+// Pods is a number of pods, or of a node's slots for them.
+type Pods int64
