@@ -101,7 +101,15 @@ func describeOffers(s *stats.Status) string {
 	if s.Mode == string(controller.Observe) {
 		return "none in observe mode"
 	}
-	return describeOffer("CPU", s.Cluster.BatchCPU, s.Cluster.CPUOffer) + "; " + describeOffer("memory", s.Cluster.BatchMemory, s.Cluster.MemoryOffer)
+	c := s.Cluster
+	if c.Withheld != nil {
+		return "none, because " + c.Withheld.Why
+	}
+	text := describeOffer("CPU", c.BatchCPU, c.CPUOffer) + "; " + describeOffer("memory", c.BatchMemory, c.MemoryOffer)
+	if o := c.PodsOffer; o != nil {
+		text += fmt.Sprintf("; %d pod slots (%d taken, %d more kept for services)", c.BatchPods, o.Requested, o.Reserved)
+	}
+	return text
 }
 
 func describeOffer[T ~int64](name string, amount T, o *stats.Offer[T]) string {
@@ -233,9 +241,12 @@ func printFleet(out io.Writer, answers []fleet.Answer) error {
 	return g.writeTo(out)
 }
 
-// noteOn is a node's first problem or, if it has none, the reason for its budget.
+// noteOn is a node's first problem or, if it has none, why it offers nothing, or else the reason for its budget.
 func noteOn(s *stats.Status) string {
 	troubles := s.Troubles()
+	if len(troubles) == 0 && s.Cluster.Withheld != nil {
+		return "no offers, because " + s.Cluster.Withheld.Why
+	}
 	if len(troubles) == 0 {
 		return s.Reason
 	}

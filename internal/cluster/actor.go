@@ -168,8 +168,7 @@ func (a *Actor) publish(s Settings, node *corev1.Node) {
 	if known == nil || now.Sub(a.measured).Abs() >= capacityEvery || known.ReclaimableMemory > offers.reclaimableMemory {
 		a.state.Capacity, a.measured = offers.capacity(node, a.pods.Snapshot().Pods), now
 	}
-	cpu, memory := &offers.cpu, &offers.memory
-	a.state.BatchCPU, a.state.CPUOffer, a.state.BatchMemory, a.state.MemoryOffer = cpu.offer.amount, cpu.state, memory.offer.amount, memory.state
+	offers.report(a.plan.last, node, &a.state)
 	a.state.Open = a.plan.Open()
 	a.reportOutcomes(s)
 	a.published.Store(new(a.state))
@@ -208,6 +207,8 @@ func (a *Actor) decide(record *stats.Record, s Settings, node *corev1.Node) {
 type Settings struct {
 	NodeLabel, BatchCPU, BatchMemory, Events bool
 	Eviction                                 Eviction
+	// NeedsPresence keeps the offers off the Node while the kubelet does not count [AgentResource] as allocatable.
+	NeedsPresence bool
 }
 
 // Eviction says when BE pods are evicted. Without namespaces none is.

@@ -1,13 +1,10 @@
 package cluster
 
 import (
-	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
-	"gleaner.dev/gleaner/internal/kube"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -18,8 +15,7 @@ const useKnownAfter = offerEvery
 
 // batchResource is an extended resource by which the node offers what it has to spare.
 type batchResource[T quantity] struct {
-	name   corev1.ResourceName
-	format resource.Format
+	listing[T]
 	supply func(tick) supply[T]
 	room   func(window[T]) T
 	// requests returns what a pod asks for of the ordinary resource, and of this one.
@@ -27,9 +23,6 @@ type batchResource[T quantity] struct {
 
 	window window[T]
 	offer  offer[T]
-	// state is nil while the resource is switched off. cleared is as for a [mark].
-	state   *stats.Offer[T]
-	cleared bool
 }
 
 func cpuSupply(t tick) supply[units.Millicores] {
@@ -70,7 +63,8 @@ func isNewService(pod *podtracker.Pod, now time.Time) bool {
 func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []podtracker.Pod) {
 	s := b.supply(t)
 	if b.window = b.window.add(t.Time, s); !on {
-		b.offer, b.state = offer[T]{}, nil
+		b.offer = offer[T]{}
+		b.switchOff()
 		return
 	}
 	b.state = new(stats.Offer[T])
@@ -80,89 +74,14 @@ func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []pod
 			b.state.Reserved += ordinary
 		}
 	}
-	capacity, _, has := amountsOf[T](node, b.name)
-	if b.offer.due.IsZero() && max(capacity, b.state.Requested) > 0 {
+	capacity, _, _ := amountsOf[T](node, b.name)
+	if b.offer.due.IsZero() && capacity > 0 {
 		b.offer = inherit(capacity, b.state.Reserved, t.Time)
 	}
 	b.offer = b.offer.next(t.Time, s, func() T { return b.room(b.window) }, b.state.Reserved)
-	// Less than the pods request would have a kubelet that restarts fail them. Just as much would let the scheduler
-	// replace each one that ends, for ever. A resource that the Node lacks stops the scheduler, and not the kubelet.
-	// It comes back once there is room worth a write.
-	free := b.offer.amount - b.state.Requested
-	b.state.Withdrawn = free < 0 || !has && b.state.Requested > 0 && free <= s.band
+	b.amount = b.offer.amount
+	b.checkOverdraft(s.band)
 }
 
-// correct adds to a patch what makes the Node agree with the offer, and reports whether that cannot wait.
-func (b *batchResource[T]) correct(node *corev1.Node, patch kube.Resources) (urgent bool) {
-	capacity, allocatable, has := amountsOf[T](node, b.name)
-	b.cleared = b.state == nil && (b.cleared || !has)
-	switch amount := b.offer.amount; {
-	case b.state == nil && !b.cleared:
-		patch[b.name] = nil
-	case b.state == nil || !b.offer.made:
-	case b.state.Withdrawn:
-		if urgent = has; has {
-			patch[b.name] = nil
-		}
-	case !has || capacity != amount || allocatable != amount:
-		patch[b.name] = resource.NewQuantity(int64(amount), b.format)
-		// A kubelet that takes its node for a new one zeroes the resource, and then fails the pods that ask for it.
-		urgent = amount < allocatable || min(capacity, allocatable) < max(b.state.Requested, 1)
-	}
-	return urgent
-}
-
-// offers are both resources. They share their writes.
-type offers struct {
-	cpu    batchResource[units.Millicores]
-	memory batchResource[units.Bytes]
-	// reclaimableMemory is the latest that was measured.
-	reclaimableMemory units.Bytes
-	pace
-}
-
-func newOffers() offers {
-	return offers{
-		cpu: batchResource[units.Millicores]{
-			name: podtracker.BatchCPU, format: resource.DecimalSI, supply: cpuSupply, room: cpuRoom,
-			requests: func(pod *podtracker.Pod) (_, _ units.Millicores) { return pod.Request, pod.BatchCPU },
-		},
-		memory: batchResource[units.Bytes]{
-			name: podtracker.BatchMemory, format: resource.BinarySI, supply: memorySupply, room: memoryRoom,
-			requests: func(pod *podtracker.Pod) (_, _ units.Bytes) { return pod.MemoryRequest, pod.BatchMemory },
-		},
-	}
-}
-
-func (o *offers) decide(t tick, s Settings, node *corev1.Node, pods []podtracker.Pod) {
-	o.cpu.decide(t, s.BatchCPU, node, pods)
-	o.memory.decide(t, s.BatchMemory, node, pods)
-	if use := t.memoryUse(); use.Allocatable > 0 {
-		o.reclaimableMemory = wholeMiB(use.Reclaimable)
-	}
-}
-
-// correct returns the patch that makes the Node agree with both offers, and whether that cannot wait.
-func (o *offers) correct(node *corev1.Node) (patch kube.Resources, urgent bool) {
-	patch = kube.Resources{}
-	cpuUrgent, memoryUrgent := o.cpu.correct(node, patch), o.memory.correct(node, patch)
-	return patch, cpuUrgent || memoryUrgent
-}
-
-// due returns what to write now, if anything.
-func (o *offers) due(now time.Time, node *corev1.Node) (kube.Resources, bool) {
-	patch, urgent := o.correct(node)
-	return patch, o.ready(now, len(patch) > 0, urgent)
-}
-
-func (a *Actor) keepOffers(ctx context.Context, node *corev1.Node) {
-	if patch, due := a.plan.offers.due(a.now(), node); due {
-		a.write(ctx, &a.plan.offers.pace, offering, func(ctx context.Context) (*corev1.Node, error) { return a.node.SetResources(ctx, patch) })
-	}
-}
-
-func amountsOf[T quantity](node *corev1.Node, name corev1.ResourceName) (capacity, allocatable T, has bool) {
-	c, inCapacity := node.Status.Capacity[name]
-	a, inAllocatable := node.Status.Allocatable[name]
-	return T(c.Value()), T(a.Value()), inCapacity || inAllocatable
-}
+// measuring is true of a resource that is switched on, until its first amount is known.
+func (b *batchResource[T]) measuring() bool { return b.state != nil && !b.offer.made }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -59,6 +60,8 @@ func simulateDay(seed int) (result nodeDay) {
 	memory := units.Bytes(size/units.Core) * memoryPerCore
 	n.record.Pool, n.record.Size = size, size
 	n.node.Status = corev1.NodeStatus{Capacity: corev1.ResourceList{}, Allocatable: corev1.ResourceList{}}
+	n.node.Status.Capacity[corev1.ResourcePods] = resource.MustParse("110")
+	n.node.Status.Allocatable = n.node.Status.Capacity
 	mean, swing := 20+25*random.Float64(), 5+15*random.Float64()
 	var g gate
 	o, burstEnds, heap := newOffers(), 0, 0.0
@@ -103,7 +106,7 @@ func simulateDay(seed int) (result nodeDay) {
 			result.perMinute[second/60]++
 		}
 		o.decide(now, Settings{BatchCPU: true, BatchMemory: true}, &n.node, n.pods)
-		if patch, due := o.due(now.Time, &n.node); due {
+		if patch, due := o.due(now, now.Time, &n.node); due {
 			for name, amount := range patch {
 				if delete(n.node.Status.Capacity, name); amount != nil {
 					n.node.Status.Capacity[name] = *amount

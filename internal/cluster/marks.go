@@ -12,18 +12,20 @@ import (
 	"k8s.io/client-go/rest"
 
 	"gleaner.dev/gleaner/internal/kube"
-	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
 // EnabledLabel on a Node says whether it takes more BE pods.
 const EnabledLabel = "hyperpilot.io/be-enabled"
+
+// allResources are the extended resources that a Node has because of the agent.
+var allResources = append(slices.Clone(offerNames), AgentResource)
 
 // Marks names what an agent has put on a Node.
 func Marks(node *corev1.Node) (marks []string) {
 	if _, has := node.Labels[EnabledLabel]; has {
 		marks = append(marks, EnabledLabel)
 	}
-	for _, name := range []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory} {
+	for _, name := range allResources {
 		if _, _, has := amountsOf[int64](node, name); has {
 			marks = append(marks, string(name))
 		}
@@ -75,16 +77,17 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 	}
 }
 
-// Remove takes the label and the resources off the node. Call it once Run has returned.
+// Remove takes the label and the offers off the node. Call it once Run has returned.
+// It leaves [AgentResource], which the kubelet would write back.
 func (a *Actor) Remove(ctx context.Context) error {
 	// The permission may be about to go, so the first attempt does not wait for a fresh view. The
 	// second is for a write that the view has missed.
 	var err error
 	if node := a.view(); node != nil {
-		err = strip(ctx, a.node, node)
+		err = strip(ctx, a.node, node, offerNames)
 	}
 	if node, unread := a.node.Find(ctx); unread == nil {
-		err = strip(ctx, a.node, node)
+		err = strip(ctx, a.node, node, offerNames)
 	}
 	if subjectGone(err) {
 		return nil
@@ -105,11 +108,11 @@ func Restore(ctx context.Context, config *rest.Config, name string) error {
 	if err != nil {
 		return err
 	}
-	return strip(ctx, node, found)
+	return strip(ctx, node, found, allResources)
 }
 
 // strip sends its requests side by side.
-func strip(ctx context.Context, node *kube.Node, found *corev1.Node) error {
+func strip(ctx context.Context, node *kube.Node, found *corev1.Node, resources []corev1.ResourceName) error {
 	var requests sync.WaitGroup
 	var errs [2]error
 	remove := func(i int, what string, patch func() (*corev1.Node, error)) {
@@ -122,10 +125,14 @@ func strip(ctx context.Context, node *kube.Node, found *corev1.Node) error {
 	if _, has := found.Labels[EnabledLabel]; has {
 		remove(0, "label "+EnabledLabel, func() (*corev1.Node, error) { return node.SetLabel(ctx, EnabledLabel, nil) })
 	}
-	if slices.ContainsFunc(Marks(found), func(mark string) bool { return mark != EnabledLabel }) {
-		remove(1, "batch resources", func() (*corev1.Node, error) {
-			return node.SetResources(ctx, kube.Resources{podtracker.BatchCPU: nil, podtracker.BatchMemory: nil})
-		})
+	patch := kube.Resources{}
+	hasAny := false
+	for _, name := range resources {
+		patch[name] = nil
+		hasAny = hasAny || slices.Contains(Marks(found), string(name))
+	}
+	if hasAny {
+		remove(1, "batch resources", func() (*corev1.Node, error) { return node.SetResources(ctx, patch) })
 	}
 	requests.Wait()
 	return cmp.Or(errs[:]...)

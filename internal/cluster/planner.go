@@ -53,7 +53,7 @@ func (p *Planner) Open() bool { return !p.gate.closed }
 
 // Offers returns the patch that makes the Node agree with the offers. It is empty if the Node does.
 func (p *Planner) Offers(node *corev1.Node) kube.Resources {
-	patch, _ := p.offers.correct(node)
+	patch, _ := p.offers.correct(p.last, node)
 	return patch
 }
 

@@ -132,7 +132,7 @@ func (a *Actor) wants(s Settings, what string) bool {
 	case labelling:
 		return !a.label.cleared
 	case offering:
-		return !a.plan.offers.cpu.cleared || !a.plan.offers.memory.cleared
+		return !a.plan.offers.cleared()
 	case creatingEvents:
 		return s.Events
 	}

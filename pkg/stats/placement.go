@@ -10,11 +10,34 @@ import (
 type Offer[T ~int64] struct {
 	// Requested is what the node's pods ask for.
 	Requested T `json:"requested"`
-	// Reserved is what services request whose use is not known yet. The offer is that much less.
+	// Reserved is what services request whose use is not known yet, or the pod slots that are kept for them.
+	// The offer is that much less.
 	Reserved T `json:"reserved"`
-	// Withdrawn is set from when the offer is less than Requested, until it is clearly more. The Node then lacks the resource.
+	// Withdrawn is set while the Node lacks the resource. That is so while all offers are [Withheld], and
+	// from when this one is less than Requested until it is clearly more.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 }
+
+// Withheld says why a node offers nothing.
+type Withheld struct {
+	Reason WithheldReason `json:"reason"`
+	// Why is a clause that gives the reason, such as "the node is cordoned".
+	Why string `json:"why"`
+}
+
+// WithheldReason names such a reason for a program.
+type WithheldReason string
+
+// The reasons.
+const (
+	WithheldCordoned      WithheldReason = "Cordoned"
+	WithheldStopped       WithheldReason = "Stopped"
+	WithheldShortOfMemory WithheldReason = "ShortOfMemory"
+	WithheldNoSlots       WithheldReason = "NoSlots"
+	WithheldAgentUnseen   WithheldReason = "AgentUnseen"
+	WithheldUncordoned    WithheldReason = "Uncordoned"
+	WithheldMeasuring     WithheldReason = "Measuring"
+)
 
 // Capacity is what a node has, and what is left of it for BE work. It is measured in every mode.
 type Capacity struct {

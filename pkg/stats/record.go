@@ -66,14 +66,18 @@ type Cluster struct {
 	Open        bool             `json:"open" metric:"node_open" help:"1 if the node takes more BE pods."`
 	BatchCPU    units.Millicores `json:"batchCPUMillicores" metric:"batch_cpu_cores" help:"Reclaimable CPU that the node offers the scheduler."`
 	BatchMemory units.Bytes      `json:"batchMemoryBytes" metric:"batch_memory_bytes" help:"Reclaimable memory that the node offers the scheduler."`
+	BatchPods   units.Pods       `json:"batchPods" metric:"batch_pods" help:"Pod slots that the node offers the scheduler."`
 	Writes      int64            `json:"writes" metric:"api_writes_total" help:"Requests to the API server to change something."`
 	Errors      int64            `json:"errors" metric:"api_write_errors_total" help:"Requests to the API server to change something that failed."`
 	Evictions   int64            `json:"evictions" metric:"evictions_total" help:"BE pods evicted."`
 	// LastEvictions holds the last few, and ends with the latest.
 	LastEvictions []Eviction `json:"lastEvictions,omitempty"`
-	// CPUOffer and MemoryOffer are nil while that resource is not offered.
+	// CPUOffer, MemoryOffer and PodsOffer are nil while that resource is not offered.
 	CPUOffer    *Offer[units.Millicores] `json:"cpuOffer,omitempty"`
 	MemoryOffer *Offer[units.Bytes]      `json:"memoryOffer,omitempty"`
+	PodsOffer   *Offer[units.Pods]       `json:"podsOffer,omitempty"`
+	// Withheld is set while the node offers nothing at all, although an offer is switched on.
+	Withheld *Withheld `json:"withheld,omitempty"`
 	// Capacity is nil until the node's load is known. It is the same one until it is measured anew.
 	Capacity *Capacity `json:"capacity,omitempty"`
 	// Denied names what the agent would do, but has no permission for.

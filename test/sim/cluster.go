@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/pkg/controller"
@@ -28,7 +29,7 @@ func newClusterPart(o Options) clusterPart {
 	if o.has(Evictions) {
 		c.settings.Eviction.Namespaces = []string{grantedNamespace}
 	}
-	offers := corev1.ResourceList{}
+	offers := corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(o.Size.Pods), resource.DecimalSI)}
 	c.node.Status = corev1.NodeStatus{Capacity: offers, Allocatable: offers}
 	return c
 }

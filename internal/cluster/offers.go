@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"gleaner.dev/gleaner/internal/kube"
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// offerNames are the extended resources by which a node offers what it has to spare.
+var offerNames = []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory, podtracker.BatchPods}
+
+// offers are all three resources. They share their writes.
+type offers struct {
+	cpu    batchResource[units.Millicores]
+	memory batchResource[units.Bytes]
+	slots  slots
+	// reclaimableMemory is the latest that was measured.
+	reclaimableMemory units.Bytes
+
+	needsPresence bool
+	lastCordoned  time.Time
+	pace
+}
+
+func newOffers() offers {
+	return offers{
+		cpu: batchResource[units.Millicores]{
+			listing: listing[units.Millicores]{name: podtracker.BatchCPU, format: resource.DecimalSI},
+			supply:  cpuSupply, room: cpuRoom,
+			requests: func(pod *podtracker.Pod) (_, _ units.Millicores) { return pod.Request, pod.BatchCPU },
+		},
+		memory: batchResource[units.Bytes]{
+			listing: listing[units.Bytes]{name: podtracker.BatchMemory, format: resource.BinarySI},
+			supply:  memorySupply, room: memoryRoom,
+			requests: func(pod *podtracker.Pod) (_, _ units.Bytes) { return pod.MemoryRequest, pod.BatchMemory },
+		},
+		slots: slots{listing[units.Pods]{name: podtracker.BatchPods, format: resource.DecimalSI}},
+	}
+}
+
+func (o *offers) decide(t tick, s Settings, node *corev1.Node, pods []podtracker.Pod) {
+	o.needsPresence = s.NeedsPresence
+	if node.Spec.Unschedulable {
+		o.lastCordoned = t.Time
+	}
+	o.cpu.decide(t, s.BatchCPU, node, pods)
+	o.memory.decide(t, s.BatchMemory, node, pods)
+	o.slots.decide(s.BatchCPU && s.BatchMemory, node, pods)
+	if use := t.memoryUse(); use.Allocatable > 0 {
+		o.reclaimableMemory = wholeMiB(use.Reclaimable)
+	}
+}
+
+// correct returns the patch that makes the Node agree with the offers, and whether that cannot wait.
+func (o *offers) correct(t tick, node *corev1.Node) (patch kube.Resources, urgent bool) {
+	patch = kube.Resources{}
+	withheld := o.withheld(t, node) != nil
+	cpuUrgent := o.cpu.correct(node, withheld, patch)
+	memoryUrgent := o.memory.correct(node, withheld, patch)
+	slotsUrgent := o.slots.correct(node, withheld, patch)
+	return patch, cpuUrgent || memoryUrgent || slotsUrgent
+}
+
+// cleared reports whether all three are switched off, and have left the Node.
+func (o *offers) cleared() bool { return o.cpu.cleared && o.memory.cleared && o.slots.cleared }
+
+// report puts the offers into the status.
+func (o *offers) report(t tick, node *corev1.Node, state *stats.Cluster) {
+	state.Withheld = o.withheld(t, node)
+	withheld := state.Withheld != nil
+	state.BatchCPU, state.CPUOffer = o.cpu.report(withheld)
+	state.BatchMemory, state.MemoryOffer = o.memory.report(withheld)
+	state.BatchPods, state.PodsOffer = o.slots.report(withheld)
+}
+
+// due returns what to write now, if anything.
+func (o *offers) due(t tick, now time.Time, node *corev1.Node) (kube.Resources, bool) {
+	patch, urgent := o.correct(t, node)
+	return patch, o.ready(now, len(patch) > 0, urgent)
+}
+
+func (a *Actor) keepOffers(ctx context.Context, node *corev1.Node) {
+	if patch, due := a.plan.offers.due(a.plan.last, a.now(), node); due {
+		a.write(ctx, &a.plan.offers.pace, offering, func(ctx context.Context) (*corev1.Node, error) { return a.node.SetResources(ctx, patch) })
+	}
+}

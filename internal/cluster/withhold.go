@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+// AgentResource is the one device of the agent's device plugin. No pod asks for it.
+// The kubelet counts it as allocatable only while the agent runs.
+const AgentResource corev1.ResourceName = "gleaner.dev/agent"
+
+// servicesFirst is how long a node offers nothing after an uncordon. The scheduler tries a waiting service again within
+// its longest back-off, which is 10 s. A service that lands then counts at its request before batch work can come.
+const servicesFirst = 30 * time.Second
+
+// situation is all that the reasons for offering nothing go by.
+type situation struct {
+	tick
+	*offers
+	node *corev1.Node
+}
+
+// reasonsToWithhold says why a node offers nothing. While a row applies, all offers are off the Node.
+// The status gives the first that does.
+var reasonsToWithhold = []struct {
+	reason  stats.WithheldReason
+	why     string
+	applies func(situation) bool
+}{
+	{stats.WithheldCordoned, "the node is cordoned",
+		func(s situation) bool { return s.node.Spec.Unschedulable }},
+	{stats.WithheldStopped, "best-effort work is stopped",
+		func(s situation) bool { return s.stopped() }},
+	{stats.WithheldShortOfMemory, "the node is short of memory",
+		func(s situation) bool { return s.shortOfMemory() }},
+	{stats.WithheldNoSlots, "the node's last pod slots are kept for services",
+		func(s situation) bool { return s.slots.exhausted() }},
+	{stats.WithheldAgentUnseen, "the kubelet does not yet see the agent",
+		func(s situation) bool { return s.needsPresence && !seesAgent(s.node) }},
+	{stats.WithheldUncordoned, "the node has just been uncordoned, and services get the first turn",
+		func(s situation) bool { return s.Time.Sub(s.lastCordoned) < servicesFirst }},
+	{stats.WithheldMeasuring, "the agent is taking its first measurements",
+		func(s situation) bool { return s.cpu.measuring() || s.memory.measuring() }},
+}
+
+// withheld returns nil if the offers stand, or if none is switched on.
+func (o *offers) withheld(t tick, node *corev1.Node) *stats.Withheld {
+	if o.cpu.state == nil && o.memory.state == nil {
+		return nil
+	}
+	for _, row := range reasonsToWithhold {
+		if row.applies(situation{t, o, node}) {
+			return &stats.Withheld{Reason: row.reason, Why: row.why}
+		}
+	}
+	return nil
+}
+
+func seesAgent(node *corev1.Node) bool {
+	_, allocatable, _ := amountsOf[units.Pods](node, AgentResource)
+	return allocatable > 0
+}
