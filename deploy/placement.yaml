@@ -13,6 +13,17 @@ metadata:
     pod-security.kubernetes.io/enforce: privileged
     pod-security.kubernetes.io/warn: privileged
 ---
+# The value is below every service's, and below the cutoff of -10 under which Cluster Autoscaler buys no node for a pod.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: gleaner-best-effort
+  labels:
+    app.kubernetes.io/name: gleaner
+value: -1000000
+preemptionPolicy: Never
+description: Pods that Gleaner places on what services leave over. They give way to every other pod.
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -414,6 +425,7 @@ spec:
       expression: >-
         object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
         object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
         object.spec.?priority.orValue(0) < 2000000000 &&
         !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')
     - name: is-scheduled-to-linux
@@ -608,6 +620,60 @@ spec:
           variables.raised.map(path, !has(variables.resources[path].requests), JSONPatch{op: 'add', path: path + '/requests', value: {}}) +
           variables.raised.map(path, JSONPatch{op: 'add', path: path + '/requests/memory', value: '1'})
 ---
+# Gives the pod the priority class, if that exists.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-priority
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass}
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
+    objectSelector:
+      matchExpressions:
+        - {key: hyperpilot.io/wclass, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  matchConditions:
+    # The agent never kills the others, so they cannot live on memory that it may need back.
+    - name: is-expendable
+      expression: >-
+        object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        object.spec.?priority.orValue(0) < 2000000000 &&
+        !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')
+    - name: is-scheduled-to-linux
+      expression: >-
+        !has(object.spec.nodeName) && object.spec.?os.?name.orValue('') != 'windows' &&
+        object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
+    # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
+    - name: gleaner-is-installed
+      expression: >-
+        authorizer.serviceAccount('gleaner', 'gleaner').group('apps').resource('daemonsets')
+        .namespace('gleaner').name('gleaner').check('get').allowed()
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
+          [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-priority', value: string(object.spec.?priority.orValue(0))}] +
+          (object.spec.?priority.orValue(0) < params.value ? [] : [
+          JSONPatch{op: 'add', path: '/spec/priorityClassName', value: params.metadata.name},
+          JSONPatch{op: 'add', path: '/spec/priority', value: params.value},
+          JSONPatch{op: 'add', path: '/spec/preemptionPolicy', value: params.preemptionPolicy}])
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
@@ -642,3 +708,15 @@ metadata:
 spec:
   policyName: gleaner-placement-quotas
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gleaner-placement-priority
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  policyName: gleaner-placement-priority
+  paramRef: {name: gleaner-best-effort, parameterNotFoundAction: Allow}

@@ -42,7 +42,7 @@ var manifests = map[string]struct {
 // before the policy that confines it. kubectl deletes in this order too: the agents clean their Nodes
 // when the Namespace goes, and need the account and its ClusterRole for that, so those come late.
 var applyOrder = []string{
-	"Namespace", "ResourceQuota", "NetworkPolicy", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	"Namespace", "PriorityClass", "ResourceQuota", "NetworkPolicy", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
 	"ConfigMap", "Role", "RoleBinding", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "DaemonSet",
 	"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding",
 }

@@ -87,6 +87,7 @@ var rewriteCases = []rewriteCase{
 
 	{name: "no label", metadata: "labels: {a: b}", spec: plainJob},
 	{name: "HP", metadata: "labels: {hyperpilot.io/wclass: HP}", spec: plainJob},
+	{name: "opted out", metadata: "labels: {hyperpilot.io/wclass: BE, gleaner.dev/reclaim: 'False'}", spec: plainJob},
 	{name: "an unknown class", metadata: "labels: {hyperpilot.io/wclass: besteffort}", spec: plainJob},
 	{name: "an SLO", metadata: "labels: {hyperpilot.io/wclass: BE, hyperpilot.io/qos: 'True'}", spec: plainJob},
 	{
@@ -200,6 +201,7 @@ func theRewrite(r *rig.Rig) {
 		pod := check(c, "as written", c.pod(r))
 		record := pod.Annotations[originalRequests]
 		expect(r, c.want == "" || json.Valid([]byte(record)) && record == cmp.Or(c.record, record), "%s: the record is %s", c.name, record)
+		expect(r, (pod.Spec.PriorityClassName == "gleaner-best-effort") == (c.want != "") || c.name == "too large to count", "%s: its class is %q", c.name, pod.Spec.PriorityClassName)
 		again := check(c, "a second time", pod)
 		expect(r, equality.Semantic.DeepEqual(again.Spec, pod.Spec) && again.Annotations[originalRequests] == record, "%s: a second time gives %v", c.name, again)
 
@@ -247,6 +249,7 @@ func underAQuotaOfNoBestEffortPod(r *rig.Rig) {
 // withoutRequests returns a pod's spec without what the rewrite may change.
 func withoutRequests(pod *corev1.Pod) *corev1.PodSpec {
 	spec := pod.Spec.DeepCopy()
+	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = "", nil, nil
 	lists := []*corev1.ResourceRequirements{cmp.Or(spec.Resources, new(corev1.ResourceRequirements))}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {

@@ -59,7 +59,7 @@ func (r *Rig) Rewrites(namespace string, want bool) func() error {
 		if err != nil {
 			return err
 		}
-		return Want((len(pod.Annotations) > 0) == want, "a pod has %v", pod.Spec.Containers[0].Resources.Requests)
+		return Want((pod.Annotations["gleaner.dev/original-requests"] != "") == want, "a pod has %v", pod.Spec.Containers[0].Resources.Requests)
 	}
 }
 

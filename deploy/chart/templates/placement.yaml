@@ -48,6 +48,7 @@ spec:
       expression: >-
         object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
         object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
         object.spec.?priority.orValue(0) < 2000000000 &&
         !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')
     - name: is-scheduled-to-linux
@@ -202,7 +203,47 @@ spec:
         expression: >-
           variables.raised.map(path, !has(variables.resources[path].requests), JSONPatch{op: 'add', path: path + '/requests', value: {}}) +
           variables.raised.map(path, JSONPatch{op: 'add', path: path + '/requests/memory', value: '1'})
-{{- range list "" "-ranges" "-quotas" }}
+---
+# Gives the pod the priority class, if that exists.
+apiVersion: {{ $apiVersion }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-priority
+  {{- include "gleaner.rewriteMetadata" $ | nindent 2 }}
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass}
+  {{- include "gleaner.rewriteScope" $ | nindent 2 }}
+  matchConditions:
+    # The agent never kills the others, so they cannot live on memory that it may need back.
+    - name: is-expendable
+      expression: >-
+        object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        object.spec.?priority.orValue(0) < 2000000000 &&
+        !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')
+    - name: is-scheduled-to-linux
+      expression: >-
+        !has(object.spec.nodeName) && object.spec.?os.?name.orValue('') != 'windows' &&
+        object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
+    # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
+    - name: gleaner-is-installed
+      expression: >-
+        authorizer.serviceAccount('{{ $.Release.Namespace }}', 'gleaner').group('apps').resource('daemonsets')
+        .namespace('{{ $.Release.Namespace }}').name('gleaner').check('get').allowed()
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
+          [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-priority', value: string(object.spec.?priority.orValue(0))}] +
+          (object.spec.?priority.orValue(0) < params.value ? [] : [
+          JSONPatch{op: 'add', path: '/spec/priorityClassName', value: params.metadata.name},
+          JSONPatch{op: 'add', path: '/spec/priority', value: params.value},
+          JSONPatch{op: 'add', path: '/spec/preemptionPolicy', value: params.preemptionPolicy}])
+{{- range list "" "-ranges" "-quotas" "-priority" }}
 ---
 apiVersion: {{ $apiVersion }}
 kind: MutatingAdmissionPolicyBinding
@@ -211,7 +252,9 @@ metadata:
   {{- include "gleaner.rewriteMetadata" $ | nindent 2 }}
 spec:
   policyName: gleaner-placement{{ trimSuffix "-ranges" . }}
-  {{- if . }}
+  {{- if eq . "-priority" }}
+  paramRef: {name: gleaner-best-effort, parameterNotFoundAction: Allow}
+  {{- else if . }}
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
   {{- end }}
 {{- end }}
