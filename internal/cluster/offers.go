@@ -26,6 +26,7 @@ type offers struct {
 
 	needsPresence bool
 	lastCordoned  time.Time
+	vacancy       vacancy
 	pace
 }
 
@@ -50,6 +51,7 @@ func (o *offers) decide(t tick, s Settings, node *corev1.Node, pods []podtracker
 	if node.Spec.Unschedulable {
 		o.lastCordoned = t.Time
 	}
+	o.vacancy = o.vacancy.next(t.Time, node, pods)
 	o.cpu.decide(t, s.BatchCPU, node, pods)
 	o.memory.decide(t, s.BatchMemory, node, pods)
 	o.slots.decide(s.BatchCPU && s.BatchMemory, node, pods)

@@ -59,7 +59,10 @@ func (p *Planner) Offers(node *corev1.Node) kube.Resources {
 
 // Evictions returns the pods to evict now.
 func (p *Planner) Evictions(s Eviction, pods []podtracker.Pod) []Verdict {
-	return p.evictor.pick(s, p.last, pods)
+	if verdicts := p.evictor.pick(s, p.last, pods); len(verdicts) > 0 {
+		return verdicts
+	}
+	return p.evictor.pickToVacate(s, p.offers.vacancy, p.last.Time, pods)
 }
 
 // Evicted takes note that one of those evictions was granted.

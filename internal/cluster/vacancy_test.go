@@ -1,0 +1,76 @@
+package cluster
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
+)
+
+func ownedBy(kind string) func(*podtracker.Pod) {
+	return func(p *podtracker.Pod) { p.Owner.Kind = kind }
+}
+
+func TestWhichNodesAreLeftForKarpenterToRemove(t *testing.T) {
+	karpenters := map[string]string{NodePoolLabel: "default"}
+	for name, c := range map[string]struct {
+		labels map[string]string
+		other  []func(*podtracker.Pod)
+		want   stats.WithheldReason
+	}{
+		"a DaemonSet's pod":           {karpenters, []func(*podtracker.Pod){service, ownedBy("DaemonSet")}, WithheldVacant},
+		"a static pod":                {karpenters, []func(*podtracker.Pod){service, ownedBy("Node")}, WithheldVacant},
+		"a service that is ending":    {karpenters, []func(*podtracker.Pod){service, func(p *podtracker.Pod) { p.Terminating = true }}, WithheldVacant},
+		"a service":                   {karpenters, []func(*podtracker.Pod){service}, ""},
+		"a BE pod that is not placed": {karpenters, nil, ""},
+		"no autoscaler":               {nil, []func(*podtracker.Pod){service, ownedBy("DaemonSet")}, ""},
+		"a permanent node":            {map[string]string{NodePoolLabel: "fixed", PermanentLabel: "true"}, []func(*podtracker.Pod){ownedBy("DaemonSet")}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMarket(t, 110)
+			m.node.Labels = c.labels
+			m.add("job", 0, placed(units.GiB))
+			m.add("other", 0, c.other...)
+			m.run(2 * time.Minute)
+			m.expect(c.want)
+		})
+	}
+}
+
+func TestAVacantNodeEvictsItsPlacedPodsWhereItMay(t *testing.T) {
+	m := newMarket(t, 110)
+	m.node.Labels = map[string]string{NodePoolLabel: "default"}
+	m.settings.Eviction = Eviction{Namespaces: []string{"batch"}, Cooldown: time.Minute, AfterStarvation: time.Hour, AfterViolation: time.Hour}
+	m.addMany("job", 2, placed(units.GiB))
+	m.add("elsewhere", 0, placed(units.GiB), func(p *podtracker.Pod) { p.Namespace = "other" })
+	expectEvictions := func(want ...string) {
+		t.Helper()
+		var got []string
+		for _, v := range m.plan.Evictions(m.settings.Eviction, m.pods) {
+			got = append(got, v.Pod.Name)
+			m.plan.Evicted(m.settings.Eviction, v)
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("it evicts %q, not %q", got, want)
+		}
+	}
+
+	m.run(vacateAfter)
+	expectEvictions()
+	m.add("web", 0, service)
+	m.run(time.Hour)
+	m.expect("")
+	expectEvictions()
+
+	m.remove("web")
+	m.run(vacateAfter)
+	m.expect(WithheldVacant)
+	expectEvictions()
+	m.run(time.Second)
+	expectEvictions("job0", "job1")
+	m.run(time.Second)
+	expectEvictions()
+}
