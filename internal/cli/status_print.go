@@ -107,7 +107,7 @@ func describeOffers(s *stats.Status) string {
 	}
 	text := describeOffer("CPU", c.BatchCPU, c.CPUOffer) + "; " + describeOffer("memory", c.BatchMemory, c.MemoryOffer)
 	if o := c.PodsOffer; o != nil {
-		text += fmt.Sprintf("; %d pod slots (%d taken, %d more kept for services)", c.BatchPods, o.Requested, o.Reserved)
+		text += fmt.Sprintf("; %d pod slots (%s)", c.BatchPods, list(fmt.Sprintf("%d taken, %d more kept for services", o.Requested, o.Reserved), o.Why))
 	}
 	return text
 }
@@ -120,7 +120,9 @@ func describeOffer[T ~int64](name string, amount T, o *stats.Offer[T]) string {
 		return fmt.Sprintf("%v of batch %s", amount, name)
 	}
 	return fmt.Sprintf("%v of batch %s (%s)", amount, name, list(fmt.Sprintf("pods ask for %v", o.Requested),
-		when(o.Reserved > 0, fmt.Sprintf("%v kept for new services", o.Reserved)), when(o.Withdrawn, "withdrawn until they ask for less")))
+		when(o.Excess > 0, fmt.Sprintf("best-effort pods count for %v more", o.Excess)),
+		when(o.Reserved > 0, fmt.Sprintf("%v kept for new services", o.Reserved)),
+		when(o.Withdrawn, "withdrawn until they ask for less"), o.Why))
 }
 
 // offerCell is what pods ask for, out of the offer.

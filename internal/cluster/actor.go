@@ -123,12 +123,20 @@ func (a *Actor) Run(ctx context.Context) {
 	defer disruptions.Wait()
 	disruptions.Go(func() { a.runDisruptions(ctx) })
 	for {
+		killed := a.killed
+		if a.plan.last.Record == nil {
+			killed = nil // The planner has no time before its first record.
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case record := <-a.records:
 			a.step(ctx, record)
 		case <-a.node.Changed():
+			a.step(ctx, nil)
+		case uid := <-killed:
+			// The victim's place is free within a second or two, so the offers cannot wait for a tick.
+			a.plan.Killed(uid)
 			a.step(ctx, nil)
 		}
 	}
@@ -153,6 +161,7 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 		a.keepLabel(ctx, node, s.NodeLabel)
 		if record != nil {
 			a.evict(ctx, s.Eviction)
+			a.keepOffersAfterLoss(ctx)
 		}
 		if !s.Events {
 			a.events.queue = nil

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +45,7 @@ func memorySupply(t tick) supply[units.Bytes] {
 	s := supply[units.Bytes]{
 		measured: use.Allocatable > 0, used: use.HPWorkingSet, reclaimable: wholeMiB(use.Heap),
 		pressed: t.stopped() || t.shortOfMemory(), band: use.Allocatable.Share(offerBand),
+		margin: wholeMiB(use.Allocatable.Share(offerMargin)),
 	}
 	if !s.pressed {
 		s.allowed = wholeMiB(use.Reclaimable)
@@ -59,15 +61,24 @@ func isNewService(pod *podtracker.Pod, now time.Time) bool {
 		(!pod.Ready || now.Sub(pod.ReadySince) < useKnownAfter)
 }
 
+// limits are what the node's own BE pods take off an offer.
+type limits[T quantity] struct {
+	// excess is what they hold beyond their asks.
+	excess T
+	// ceiling is the most to offer for the time that is left of it.
+	ceiling     T
+	ceilingLeft time.Duration
+}
+
 // decide keeps the window even while the resource is off: the node's capacity is reported from it.
-func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []podtracker.Pod) {
+func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []podtracker.Pod, l limits[T]) {
 	s := b.supply(t)
 	if b.window = b.window.add(t.Time, s); !on {
 		b.offer = offer[T]{}
 		b.switchOff()
 		return
 	}
-	b.state = new(stats.Offer[T])
+	b.state = &stats.Offer[T]{Excess: l.excess}
 	for i := range pods {
 		ordinary, batch := b.requests(&pods[i])
 		if b.state.Requested += batch; isNewService(&pods[i], t.Time) {
@@ -76,11 +87,29 @@ func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []pod
 	}
 	capacity, _, _ := amountsOf[T](node, b.name)
 	if b.offer.due.IsZero() && capacity > 0 {
-		b.offer = inherit(capacity, b.state.Reserved, t.Time)
+		b.offer = inherit(capacity, b.state.Reserved, l.excess, t.Time)
 	}
-	b.offer = b.offer.next(t.Time, s, func() T { return b.room(b.window) }, b.state.Reserved)
+	b.offer = b.offer.next(t.Time, s, func() T { return b.room(b.window) }, b.state.Reserved, l.excess)
 	b.amount = b.offer.amount
+	capped := l.ceilingLeft > 0 && l.ceiling < b.amount
+	if capped {
+		b.amount = l.ceiling
+	}
 	b.checkOverdraft(s.band)
+
+	switch {
+	case capped:
+		b.state.Why = fmt.Sprintf("a pod was taken off the node, and none takes its place for %v", l.ceilingLeft.Round(time.Second))
+	case b.amount > 0 && !b.overdrawn:
+	case !s.measured:
+		b.state.Why = "the room cannot be measured"
+	case b.offer.room > b.state.Requested+l.excess+s.band:
+		b.state.Why = "new services may need the room"
+	case b.state.Requested+l.excess > 0:
+		b.state.Why = "best-effort pods have all the room that other work leaves"
+	default:
+		b.state.Why = "other work leaves no room"
+	}
 }
 
 // measuring is true of a resource that is switched on, until its first amount is known.

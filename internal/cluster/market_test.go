@@ -20,7 +20,8 @@ type market struct {
 	settings Settings
 	plan     *Planner
 	node     corev1.Node
-	writes   int
+	// writes counts the patches, and placed the pods of the queue.
+	writes, placed int
 }
 
 // newMarket returns a node with room for 7500m and 60Gi, whose agent has just started.
@@ -93,5 +94,30 @@ func service(p *podtracker.Pod) { p.Class = podtracker.HP }
 
 // placed makes a pod ask for all three resources.
 func placed(memory units.Bytes) func(*podtracker.Pod) {
-	return func(p *podtracker.Pod) { p.BatchCPU, p.BatchMemory, p.BatchPods = 10, memory, 1 }
+	return func(p *podtracker.Pod) { p.BatchCPU, p.BatchMemory, p.BatchPods, p.Ready = 10, memory, 1, true }
+}
+
+// serve is a scheduler with an endless queue of pods that ask for some memory. It returns how many it has placed.
+func (m *market) serve(span time.Duration, memory units.Bytes, edits ...func(*podtracker.Pod)) (count int) {
+	for range span / time.Second {
+		m.run(time.Second)
+		for m.fits(memory) {
+			m.add(fmt.Sprint("job", m.placed), 0, append([]func(*podtracker.Pod){placed(memory)}, edits...)...)
+			m.placed++
+			count++
+		}
+	}
+	return count
+}
+
+func (m *market) fits(memory units.Bytes) bool {
+	var asked podtracker.Pod
+	placed(memory)(&asked)
+	for i := range m.pods {
+		asked.BatchCPU += m.pods[i].BatchCPU
+		asked.BatchMemory += m.pods[i].BatchMemory
+		asked.BatchPods += m.pods[i].BatchPods
+	}
+	return int64(asked.BatchCPU) <= m.listed(podtracker.BatchCPU) && int64(asked.BatchMemory) <= m.listed(podtracker.BatchMemory) &&
+		int64(asked.BatchPods) <= m.listed(podtracker.BatchPods)
 }

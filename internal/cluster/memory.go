@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // memoryUse is all zero if the part is off, or could not measure.
@@ -14,6 +17,14 @@ func (t tick) memoryUse() stats.MemoryUse {
 		return stats.MemoryUse{}
 	}
 	return *t.Memory.Use
+}
+
+// heldBy returns 0 for a service, and for a pod that is not measured.
+func (t tick) heldBy(uid types.UID) units.Bytes {
+	if t.Memory == nil {
+		return 0
+	}
+	return t.Memory.Held[uid]
 }
 
 // shortOfMemory is also true if a kill has made room since the tick before.

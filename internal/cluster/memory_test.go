@@ -110,31 +110,31 @@ func TestTheOfferOfMemoryDropsWithoutWaitingForThePercentile(t *testing.T) {
 		}
 	}
 	after(10*time.Minute, 60, 60)
-	after(11*time.Second, 30, 30)
-	after(time.Minute, 2, 2)
-	after(5*time.Minute, 60, 2)
-	after(6*time.Minute, 60, 60)
+	after(time.Second, 30, 29) // With the margin.
+	after(time.Minute, 2, 1)
+	after(5*time.Minute, 60, 1)
+	after(6*time.Minute, 60, 59)
 	action = stats.MemoryKill // Or the victim's successor would take its place.
 	after(time.Second, 40, 0)
 	action = stats.MemoryNone
-	after(time.Minute, 40, 40)
+	after(time.Minute, 40, 39)
 	action = stats.MemoryClose
 	after(time.Second, 39, 0)
 }
 
 func TestTheOfferComesBackOnceTheServicesCacheProvesUnused(t *testing.T) {
 	s, o := newStory(), offered[units.Bytes]{}
-	after := func(span time.Duration, reclaimable units.Bytes) {
+	after := func(span time.Duration, reclaimable, want units.Bytes) {
 		t.Helper()
 		s.memory(stats.MemoryNone, stats.MemoryUse{Heap: 60 * units.GiB, Reclaimable: reclaimable})
 		s.play(span, func(now tick) { o.follow(now, memorySupply(now), memoryRoom) })
-		if o.amount != reclaimable {
-			t.Fatalf("the offer is %v, not %v", o.amount, reclaimable)
+		if o.amount != want {
+			t.Fatalf("the offer is %v, not %v", o.amount, want)
 		}
 	}
-	after(10*time.Minute, 60*units.GiB)
-	after(2*time.Minute, 2*units.GiB)
-	after(time.Minute, 60*units.GiB)
+	after(10*time.Minute, 60*units.GiB, 60*units.GiB)
+	after(2*time.Minute, 2*units.GiB, units.GiB)
+	after(time.Minute, 60*units.GiB, 59*units.GiB)
 }
 
 func TestCapacityLeavesOutTheServicesCache(t *testing.T) {

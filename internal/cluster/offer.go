@@ -12,6 +12,7 @@ const (
 	offerEvery                    = time.Minute
 	firstOfferAfter               = 10 * time.Second
 	offerBand       units.Percent = 5
+	offerMargin     units.Percent = 1
 )
 
 // quantity is a resource's own unit.
@@ -25,6 +26,9 @@ type supply[T quantity] struct {
 	pressed bool
 	// band is the least change that is worth a write.
 	band T
+	// margin is set for a resource that cannot be overbooked. Its offer never stands above what there is.
+	// When it moves, it goes that much lower, so that the next small change needs no write.
+	margin T
 }
 
 // window holds the supplies of the last offerWindow.
@@ -78,31 +82,45 @@ func (w window[T]) meanUse() (sum T) {
 // offer is how much of a batch resource the node has. The zero value has none yet.
 type offer[T quantity] struct {
 	made bool
-	// amount follows the room, less what is reserved for new services.
+	// amount follows the room, less what is reserved for new services, and what BE pods hold beyond their asks.
 	amount, room, reserved T
 	// due is when the room is next looked at.
 	due time.Time
+	// resting is set from when BE work was stopped or killed, until the room is next looked at.
+	resting bool
 }
 
 // inherit carries on from an earlier agent's amount, until there is a minute of samples.
-func inherit[T quantity](amount, reserved T, now time.Time) offer[T] {
-	return offer[T]{made: true, amount: amount, room: amount + reserved, reserved: reserved, due: now.Add(offerEvery)}
+func inherit[T quantity](amount, reserved, excess T, now time.Time) offer[T] {
+	return offer[T]{made: true, amount: amount, room: amount + reserved + excess, reserved: reserved, due: now.Add(offerEvery)}
 }
 
 // next takes in a tick. It looks at the room when that is due, and when a service's use is to count in place of its request.
-func (o offer[T]) next(now time.Time, s supply[T], room func() T, reserved T) offer[T] {
+func (o offer[T]) next(now time.Time, s supply[T], room func() T, reserved, excess T) offer[T] {
 	first := !o.made
 	switch {
 	case o.due.IsZero():
 		o.due = now.Add(firstOfferAfter)
 	case s.pressed && o.made:
 		o.room, o.due = min(o.room, s.allowed), now.Add(offerEvery)
-	case !now.Before(o.due), o.made && reserved < o.reserved:
+		o.resting = true
+	case !s.measured && now.Sub(o.due) < offerEvery:
+		// One reading that fails, as an agent's first can, must not cost a minute's offer.
+	case !now.Before(o.due), o.made && reserved < o.reserved && !o.resting:
 		o.made, o.room, o.due = true, min(room(), s.allowed), now.Add(offerEvery)
+		o.resting = s.pressed
+	case s.margin > 0:
+		o.room = min(o.room, s.allowed)
 	}
 	o.reserved = reserved
-	if want := max(o.room-reserved, 0); first || want == 0 || max(want-o.amount, o.amount-want) > s.band {
+	want := max(o.room-reserved-excess, 0)
+	overbooked := s.margin > 0 && o.amount > want
+	moved := max(want-s.margin-o.amount, o.amount-want) > s.band
+	switch {
+	case first:
 		o.amount = want
+	case overbooked || moved || want == 0:
+		o.amount = max(want-s.margin, 0)
 	}
 	return o
 }

@@ -17,7 +17,7 @@ type offered[T quantity] struct {
 
 func (o *offered[T]) follow(t tick, s supply[T], room func(window[T]) T) {
 	o.window = o.window.add(t.Time, s)
-	o.offer = o.next(t.Time, s, func() T { return room(o.window) }, 0)
+	o.offer = o.next(t.Time, s, func() T { return room(o.window) }, 0, 0)
 }
 
 func TestTheOfferFollowsTheServices(t *testing.T) {

@@ -2,10 +2,12 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 
 	"gleaner.dev/gleaner/internal/kube"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -21,6 +23,8 @@ type offers struct {
 	cpu    batchResource[units.Millicores]
 	memory batchResource[units.Bytes]
 	slots  slots
+	sizes  sizes
+	losses losses
 	// reclaimableMemory is the latest that was measured.
 	reclaimableMemory units.Bytes
 
@@ -28,6 +32,8 @@ type offers struct {
 	lastCordoned  time.Time
 	vacancy       vacancy
 	pace
+	// written is the last patch that the API server took.
+	written kube.Resources
 }
 
 func newOffers() offers {
@@ -42,7 +48,9 @@ func newOffers() offers {
 			supply:  memorySupply, room: memoryRoom,
 			requests: func(pod *podtracker.Pod) (_, _ units.Bytes) { return pod.MemoryRequest, pod.BatchMemory },
 		},
-		slots: slots{listing[units.Pods]{name: podtracker.BatchPods, format: resource.DecimalSI}},
+		slots:  slots{listing: listing[units.Pods]{name: podtracker.BatchPods, format: resource.DecimalSI}},
+		sizes:  newSizes(),
+		losses: losses{victims: map[types.UID]time.Time{}},
 	}
 }
 
@@ -52,9 +60,16 @@ func (o *offers) decide(t tick, s Settings, node *corev1.Node, pods []podtracker
 		o.lastCordoned = t.Time
 	}
 	o.vacancy = o.vacancy.next(t.Time, node, pods)
-	o.cpu.decide(t, s.BatchCPU, node, pods)
-	o.memory.decide(t, s.BatchMemory, node, pods)
-	o.slots.decide(s.BatchCPU && s.BatchMemory, node, pods)
+	o.sizes.follow(t, pods)
+	o.losses.follow(t, node, pods)
+	ceilingLeft := o.losses.until.Sub(t.Time)
+	o.cpu.decide(t, s.BatchCPU, node, pods, limits[units.Millicores]{ceiling: o.losses.cpu, ceilingLeft: ceilingLeft})
+	o.memory.decide(t, s.BatchMemory, node, pods, limits[units.Bytes]{excess: wholeMiB(o.sizes.excess), ceiling: o.losses.memory, ceilingLeft: ceilingLeft})
+	if s.BatchCPU && s.BatchMemory {
+		o.slots.decide(t, node, pods, &o.sizes, max(o.memory.amount-o.memory.state.Requested, 0))
+	} else {
+		o.slots.switchOff()
+	}
 	if use := t.memoryUse(); use.Allocatable > 0 {
 		o.reclaimableMemory = wholeMiB(use.Reclaimable)
 	}
@@ -85,11 +100,34 @@ func (o *offers) report(t tick, node *corev1.Node, state *stats.Cluster) {
 // due returns what to write now, if anything.
 func (o *offers) due(t tick, now time.Time, node *corev1.Node) (kube.Resources, bool) {
 	patch, urgent := o.correct(t, node)
+	// The pause after a write is for a server that fails, or a writer that undoes it. News does not wait for that.
+	if len(patch) > 0 && o.written != nil && !maps.EqualFunc(patch, o.written, sameAmount) {
+		o.pace = pace{due: o.pace.due}
+	}
 	return patch, o.ready(now, len(patch) > 0, urgent)
 }
 
+func sameAmount(a, b *resource.Quantity) bool { return a == b || a != nil && b != nil && a.Equal(*b) }
+
 func (a *Actor) keepOffers(ctx context.Context, node *corev1.Node) {
-	if patch, due := a.plan.offers.due(a.plan.last, a.now(), node); due {
-		a.write(ctx, &a.plan.offers.pace, offering, func(ctx context.Context) (*corev1.Node, error) { return a.node.SetResources(ctx, patch) })
+	offers := &a.plan.offers
+	patch, due := offers.due(a.plan.last, a.now(), node)
+	if !due {
+		return
+	}
+	offers.written = nil
+	a.write(ctx, &offers.pace, offering, func(ctx context.Context) (*corev1.Node, error) {
+		node, err := a.node.SetResources(ctx, patch)
+		if err == nil {
+			offers.written = patch
+		}
+		return node, err
+	})
+}
+
+// keepOffersAfterLoss takes the offers off before a pod that has just been evicted can be gone.
+func (a *Actor) keepOffersAfterLoss(ctx context.Context) {
+	if node := a.view(); node != nil && a.plan.offers.losses.pending {
+		a.keepOffers(ctx, node)
 	}
 }

@@ -65,8 +65,14 @@ func (p *Planner) Evictions(s Eviction, pods []podtracker.Pod) []Verdict {
 	return p.evictor.pickToVacate(s, p.offers.vacancy, p.last.Time, pods)
 }
 
-// Evicted takes note that one of those evictions was granted.
-func (p *Planner) Evicted(s Eviction, v Verdict) { p.evictor.evicted(s, p.last, v) }
+// Evicted takes note that one of those evictions was granted. Ask for the offers again: they must not let in a successor.
+func (p *Planner) Evicted(s Eviction, v Verdict) {
+	p.evictor.evicted(s, p.last, v)
+	p.offers.losses.add(v.Pod.UID, p.last.Time)
+}
 
-// Killed takes note of a pod that was killed. For a while, no other is evicted for the memory that it holds.
-func (p *Planner) Killed(uid types.UID) { p.evictor.leaves(uid, p.last.Time) }
+// Killed does the same for a pod that was killed. For a while, no other is evicted for the memory that it holds.
+func (p *Planner) Killed(uid types.UID) {
+	p.evictor.leaves(uid, p.last.Time)
+	p.offers.losses.add(uid, p.last.Time)
+}

@@ -21,11 +21,11 @@ func TestSomeSlotsStayForServices(t *testing.T) {
 		}
 		m.addMany("web", 3, service)
 		m.add("best-effort, but not placed", 0)
-		slotsAfter(time.Minute, want)
+		m.serve(2*time.Minute, units.MiB)
+		slotsAfter(time.Second, want)
+		m.remove("job2")
 		m.add("new", 0, service)
 		slotsAfter(time.Second, want-1)
-		m.addMany("job", int(want-1), placed(units.MiB))
-		slotsAfter(time.Minute, want-1)
 
 		// Less than the pods ask for would have a restarted kubelet fail one of them.
 		m.add("newer", 0, service)
@@ -40,7 +40,9 @@ func TestSomeSlotsStayForServices(t *testing.T) {
 
 func TestARolloutCostsOneWrite(t *testing.T) {
 	m := newMarket(t, 110)
-	m.run(time.Minute)
+	m.serve(2*time.Minute, units.MiB)
+	m.remove("job0")
+	m.remove("job1")
 	m.writes = 0
 	for range 20 {
 		m.add("surge", 0, service)

@@ -41,6 +41,9 @@ func convert(in *corev1.Pod) *Pod {
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && !pod.Terminating {
 			pod.Ready, pod.ReadySince = true, c.LastTransitionTime.Time
 		}
+		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue {
+			pod.Disrupted = true
+		}
 	}
 	if pod.IP != "" {
 		pod.IPs = []string{pod.IP}

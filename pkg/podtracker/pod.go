@@ -56,6 +56,8 @@ type Pod struct {
 
 	// Ready is false for a pod that is terminating.
 	Ready, Terminating bool
+	// Disrupted is set once the pod has the condition DisruptionTarget, as after a preemption or an eviction.
+	Disrupted bool
 	// ReadySince is when a ready pod became so, in whole seconds by its node's clock.
 	ReadySince time.Time
 

@@ -28,6 +28,8 @@ type Memory struct {
 	// LastKills holds the last few, and NewKills all since the tick before. Each ends with the latest.
 	LastKills []Kill `json:"lastKills,omitempty"`
 	NewKills  []Kill `json:"-"`
+	// Held has what the kernel cannot take from each pod that may be killed.
+	Held map[types.UID]units.Bytes `json:"-"`
 	// Victims holds the pods that may go, the first to go first. It is set only while memory is short.
 	Victims []Victim `json:"victims,omitempty"`
 	// Evict is set once the shortfall has lasted for long enough to evict Victims for it.

@@ -16,6 +16,10 @@ type Offer[T ~int64] struct {
 	// Withdrawn is set while the Node lacks the resource. That is so while all offers are [Withheld], and
 	// from when this one is less than Requested until it is clearly more.
 	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Excess is what BE pods hold, or are expected to, beyond what they ask for. The offer is that much less too.
+	Excess T `json:"excess,omitempty"`
+	// Why is a clause that explains an offer which is 0, withdrawn, or less than there is room for.
+	Why string `json:"why,omitempty"`
 }
 
 // Withheld says why a node offers nothing.
@@ -33,6 +37,9 @@ const (
 	WithheldCordoned      WithheldReason = "Cordoned"
 	WithheldStopped       WithheldReason = "Stopped"
 	WithheldShortOfMemory WithheldReason = "ShortOfMemory"
+	WithheldKubeletEvicts WithheldReason = "KubeletEvicts"
+	WithheldPodLost       WithheldReason = "PodLost"
+	WithheldResting       WithheldReason = "Resting"
 	WithheldNoSlots       WithheldReason = "NoSlots"
 	WithheldAgentUnseen   WithheldReason = "AgentUnseen"
 	WithheldUncordoned    WithheldReason = "Uncordoned"

@@ -48,7 +48,7 @@ func wholeRecord(containers int) *Record {
 	}
 	r.Namespaces = []NamespaceUse{{"batch-processing", 12.5, 3.25, 1.5, 1 << 33, 1, 2}}
 	r.Cluster.Capacity = &Capacity{4000, 3900, 1000, 2500, 16 << 30, 15 << 30, 9 << 30, 5 << 30, true}
-	r.Cluster.CPUOffer, r.Cluster.LastEvictions = &Offer[units.Millicores]{1500, 200, true}, []Eviction{{"batch-processing", "old", r.Time, "it starved"}}
+	r.Cluster.CPUOffer, r.Cluster.LastEvictions = &Offer[units.Millicores]{Requested: 1500, Reserved: 200, Withdrawn: true}, []Eviction{{"batch-processing", "old", r.Time, "it starved"}}
 	r.Sources.Apps = []App{{"front", "shop", "front-5d8f-x2x7b", 20 * time.Millisecond, true, 12_497_600, 0.37512}}
 	r.Influx, r.Pods[0].Shortage = &InfluxState{URL: "http://influx.invalid", Bucket: "gleaner", Written: true}, &Shortage{10, 1000, NodeBusy}
 	return r

@@ -48,12 +48,6 @@ func (n *Node) report() {
 	}
 	objects := c.objects
 	c.planner.Take(record, c.settings, &c.node, objects)
-	for name, amount := range c.planner.Offers(&c.node) {
-		delete(c.node.Status.Capacity, name)
-		if amount != nil {
-			c.node.Status.Capacity[name] = *amount
-		}
-	}
 	for _, v := range c.planner.Evictions(c.settings.Eviction, objects) {
 		p := n.pods[slices.IndexFunc(n.pods, func(p *Pod) bool { return p.object.UID == v.Pod.UID })]
 		if v.ForMemory() {
@@ -61,7 +55,15 @@ func (n *Node) report() {
 		}
 		n.Outcome.Evictions++
 		n.terminate(p, p.Grace)
-		c.planner.Evicted(c.settings.Eviction, v)
+		if n.has(Ceilings) {
+			c.planner.Evicted(c.settings.Eviction, v)
+		}
+	}
+	for name, amount := range c.planner.Offers(&c.node) {
+		delete(c.node.Status.Capacity, name)
+		if amount != nil {
+			c.node.Status.Capacity[name] = *amount
+		}
 	}
 }
 
@@ -70,5 +72,7 @@ func (n *Node) disrupt(p *Pod) {
 	if p.Evictable && n.has(Evictions) {
 		n.terminate(p, time.Second)
 	}
-	n.cluster.planner.Killed(p.object.UID)
+	if n.has(Ceilings) {
+		n.cluster.planner.Killed(p.object.UID)
+	}
 }

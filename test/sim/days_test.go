@@ -92,7 +92,7 @@ func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
 		QuotaTooLow:  QuotaRaises,
 	} {
 		t.Run(string(kind), func(t *testing.T) {
-			breaks(t, Live(Options{Size: Sizes[0], Cgroups: cgroups.V1, Seed: 1, Without: without}, 24*time.Hour, false), kind)
+			breaks(t, Live(Options{Size: Sizes[0], Cgroups: cgroups.V1, Seed: 1, Without: without}, 72*time.Hour, false), kind)
 		})
 	}
 }

@@ -39,6 +39,9 @@ func (n *Node) Start(spec Spec) *Pod {
 		p.object.Priority = placedPriority
 	}
 	p.object.Name, p.object.UID = name, types.UID(name)
+	if spec.BatchMemory > 0 && n.has(SlotOffers) {
+		p.object.BatchPods = 1
+	}
 	if spec.Evictable {
 		p.object.Namespace = grantedNamespace
 	}
@@ -94,6 +97,7 @@ func (n *Node) followPods() {
 			p.unmountAt = n.now + n.between(shortestTeardown, longestTeardown)
 		case n.now >= p.unmountAt && p.tmpfs == 0:
 			p.gone, anyGone = true, true
+			n.scheduler.ended(p, &n.Outcome)
 			n.leftover.streamed += p.cache.streamed
 			n.leftover.idle += p.cache.active()
 		}
@@ -124,6 +128,7 @@ func (n *Node) lookAsKubelet() {
 	} else {
 		n.Outcome.EvictedByKubelet++
 	}
+	victim.object.Disrupted = true
 	n.terminate(victim, 0)
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -199,6 +201,12 @@ func (n *Node) reportMemory() *stats.Memory {
 	m := &n.memory
 	report := &stats.Memory{Use: new(m.plan.Use), Action: actions[m.action], Evict: m.plan.Evict}
 	m.action = 0
+	if n.has(HeldMemory) {
+		report.Held = make(map[types.UID]units.Bytes, len(m.batch))
+		for _, p := range m.batch {
+			report.Held[p.object.UID] = p.Held()
+		}
+	}
 	if m.plan.Use.Shortfall == 0 {
 		return report
 	}

@@ -38,6 +38,12 @@ const (
 	QuotaRaises
 	DiskBounds
 	DiskRaises
+	// HeldMemory is the report of what each pod holds. Without it the offer goes by what they ask for.
+	HeldMemory
+	// SlotOffers is the third resource. Without it pods ask for no slot.
+	SlotOffers
+	// Ceilings is the offers' hearing of a pod that was taken off the node.
+	Ceilings
 )
 
 // Options describe a node and its agent.

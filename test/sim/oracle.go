@@ -43,6 +43,8 @@ type Outcome struct {
 
 	Time                                                      time.Duration
 	Placed, Kills, Evictions, EvictedByKubelet, KilledAtBound int
+	// Completed counts the BE pods that have done their work.
+	Completed int
 	// Lost is what the agent's victims held, and HeldByBE what all BE pods did over time.
 	Lost     units.Bytes
 	HeldByBE units.ByteSeconds

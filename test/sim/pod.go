@@ -23,6 +23,8 @@ type Spec struct {
 	Limit units.Bytes
 	// Evictable is set if the agent may evict it. Restarts is set if the kubelet starts it again after a kill.
 	Evictable, Restarts bool
+	// Retried is set if its Job makes a new pod when it is killed or evicted.
+	Retried bool
 	// Grace is how long it takes to end when it is asked to, and Lasts how long its work takes, or 0 for ever.
 	Grace, Lasts time.Duration
 

@@ -5,7 +5,7 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// slotsForServices are the pod slots that Jobs leave free.
+// slotsForServices are the pod slots that a story leaves free when it fills a node itself.
 const slotsForServices = 2
 
 type scheduler struct {
@@ -27,12 +27,18 @@ func (n *Node) Offered() units.Bytes {
 func (n *Node) schedule() {
 	offer := n.cluster.node.Status.Allocatable[podtracker.BatchCPU]
 	cpu, memory := units.Millicores(offer.Value()), n.Offered()
+	slotOffer := n.cluster.node.Status.Allocatable[podtracker.BatchPods]
+	slots := units.Pods(slotOffer.Value())
 	for _, p := range n.pods {
+		slots -= p.object.BatchPods
 		cpu -= p.BatchCPU
 		memory -= p.BatchMemory
 	}
+	if !n.has(SlotOffers) {
+		slots = units.Pods(n.Size.Pods - len(n.pods))
+	}
 	s := &n.scheduler
-	for n.cluster.planner.Open() && len(n.pods) < n.Size.Pods-slotsForServices {
+	for n.cluster.planner.Open() && slots > 0 {
 		if len(s.queue) == 0 && s.more != nil {
 			s.queue = s.more(memory, n.Size.Pods-slotsForServices-len(n.pods))
 		}
@@ -43,6 +49,18 @@ func (n *Node) schedule() {
 		s.queue = s.queue[1:]
 		cpu -= p.BatchCPU
 		memory -= p.BatchMemory
+		slots--
 		n.Outcome.Placed++
+	}
+}
+
+// ended counts a pod that has gone, or queues its successor.
+func (s *scheduler) ended(p *Pod, o *Outcome) {
+	switch {
+	case p.Service:
+	case p.Lives():
+		o.Completed++
+	case p.Retried:
+		s.queue = append(s.queue, p.Spec)
 	}
 }

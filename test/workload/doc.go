@@ -5,7 +5,7 @@
 //	workload sleep
 //	workload spin [-threads N] [-pin] [-for DURATION] [-cpu DURATION] [-stream MIB] [-shutdown-cpu DURATION]
 //	              [-script FILE -side NAME]
-//	workload memory [-hold MIB] [-spin] [-huge]
+//	workload memory [-hold MIB] [-spin] [-huge] [-for DURATION]
 //	workload serve [-listen :9000] [-work DURATION] [-map FILE | -read FILE | -sync FILE]
 //	workload load -target HOST:PORT -rate R -for DURATION [-then R:DURATION] [-timeout DURATION]
 //	              [-redis N] [-trace] [-usage FILE]

@@ -28,6 +28,7 @@ func memoryCommand(ctx context.Context, args []string) error {
 	first := flags.Int("hold", 0, "MiB to fault in before listening")
 	spin := flags.Bool("spin", false, "also burn one CPU")
 	huge := flags.Bool("huge", false, "fault in huge pages")
+	lasts := flags.Duration("for", 0, "end so long after that, as a Job does")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -39,6 +40,14 @@ func memoryCommand(ctx context.Context, args []string) error {
 	}
 	if err := held.resize(*first, 0); err != nil {
 		return err
+	}
+	if *lasts > 0 {
+		select {
+		case <-time.After(*lasts):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	if *spin {
 		go func() {

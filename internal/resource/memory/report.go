@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -75,6 +77,10 @@ func (m *part) report(now time.Time) *stats.Memory {
 	use.HPWorkingSet, use.HPCache = hp.WorkingSet(), hp.Cache
 	use.BEWorkingSet, use.BECache = be.WorkingSet(), be.Cache
 	report.Use = &use
+	report.Held = make(map[types.UID]units.Bytes, len(m.expendable))
+	for i, p := range m.expendable {
+		report.Held[p.spec.UID] = m.seen.Pods[i].Use.Held()
+	}
 	report.Evict = m.plan.Evict
 	if use.Shortfall > 0 {
 		for _, i := range m.plan.EvictionOrder(m.seen.Pods) {
