@@ -15,6 +15,7 @@ import (
 	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/resource/disk"
 	"gleaner.dev/gleaner/internal/resource/memory"
+	"gleaner.dev/gleaner/internal/resource/pids"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
@@ -43,6 +44,7 @@ func (n node) parts() []resource.Opener {
 		cpu.Options{Settings: func() cpu.Settings { return n.config().CPU }, Runtime: n.runtime, Load: n.load, Kubelet: n.kubelet}.Open,
 		memory.Options{Settings: n.memorySettings, Runtime: n.runtime, Node: n.object, ProcMount: n.procMount, Killed: n.killed}.Open,
 		disk.Options{Settings: func() disk.Settings { return n.config().Disk }, ProcMount: n.procMount, SysMount: "/sys"}.Open,
+		pids.Options{ProcMount: n.procMount}.Open,
 	}
 }
 

@@ -17,6 +17,7 @@ const (
 	CPUSet  Controller = "cpuset"
 	Memory  Controller = "memory"
 	BlkIO   Controller = "blkio"
+	PIDs    Controller = "pids"
 )
 
 // DirOf returns the group's directory in a controller's hierarchy. On v2 all controllers share one. On
