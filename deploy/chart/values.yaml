@@ -109,7 +109,8 @@ nodeSelector:
 tolerations:
   - operator: Exists
 affinity: {}
-# As in a DaemonSet. Empty means a rolling update with a maxSurge of 10%, which leaves no node without an agent.
+# As in a DaemonSet. Empty means a rolling update with a maxUnavailable of 10%. A maxSurge leaves no node without an
+# agent, but the second agent preempts a service on a node that has no room for it.
 # Give one of rollingUpdate.maxSurge and rollingUpdate.maxUnavailable, and the other follows.
 updateStrategy: {}
 # On every object and pod, and in no selector.

@@ -72,7 +72,7 @@ func TestAnUpdateStrategyEitherSurgesOrStopsFirst(t *testing.T) {
 		return `{"type":"RollingUpdate","rollingUpdate":{"maxUnavailable":` + unavailable + `,"maxSurge":` + surge + `}}`
 	}
 	for given, want := range map[string]string{
-		"{}":                                                   rolling("0", `"10%"`),
+		"{}":                                                   rolling(`"10%"`, "0"),
 		"{rollingUpdate: {maxUnavailable: 0}}":                 rolling("0", `"10%"`),
 		"{rollingUpdate: {maxSurge: 3}}":                       rolling("0", "3"),
 		"{rollingUpdate: {maxSurge: 0}}":                       rolling("1", "0"),

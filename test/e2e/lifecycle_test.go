@@ -57,13 +57,16 @@ func upgrades(r *rig.Rig) {
 		return cmp.Or(cgroupIs(r, p.Dir, isIdle)(), cgroupIs(r, own.Main().Dir, atMost(r.Size()))())
 	})
 
+	r.Kube("-n", rig.AgentNamespace, "rollout", "restart", "daemonset", "gleaner")
+	agent = awaitSuccessor(r, agent)
+	expect(r, agent.Said("waiting for it to leave") == 0, "the new agent started beside the old one:\n%s", agent.Log())
+
+	// An operator who has room for two agents can choose that.
+	r.Kube("-n", rig.AgentNamespace, "patch", "daemonset", "gleaner", "-p", `{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":1,"maxUnavailable":0}}}}`)
 	awaitReady(r, agent)
 	r.Kube("-n", rig.AgentNamespace, "rollout", "restart", "daemonset", "gleaner")
 	agent = awaitSuccessor(r, agent)
 	expect(r, agent.Said("waiting for it to leave") == 1, "the new agent did not start beside the old one:\n%s", agent.Log())
-
-	agent.Pod.Delete()
-	agent = awaitSuccessor(r, agent)
 
 	awaitReady(r, agent)
 	// Nothing listens on the node's own port 1.

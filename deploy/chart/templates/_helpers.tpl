@@ -32,17 +32,18 @@ type: {{ $given.type | default "RollingUpdate" }}
 {{- $surges := regexMatch "[1-9]" (toJson $rolling.maxSurge) }}
 {{- $stopsFirst := regexMatch "[1-9]" (toJson $rolling.maxUnavailable) }}
 {{- $surgeGiven := not (kindIs "invalid" $rolling.maxSurge) }}
-{{- if and $surgeGiven (not (kindIs "invalid" $rolling.maxUnavailable)) (eq $surges $stopsFirst) }}
+{{- $unavailableGiven := not (kindIs "invalid" $rolling.maxUnavailable) }}
+{{- if and $surgeGiven $unavailableGiven (eq $surges $stopsFirst) }}
 {{- fail "just one of updateStrategy.rollingUpdate.maxSurge and maxUnavailable must be above 0: give only that one" }}
 {{- end }}
 rollingUpdate:
-  {{- if or $stopsFirst (and $surgeGiven (not $surges)) }}
-  maxSurge: 0
-  maxUnavailable: {{ ternary $rolling.maxUnavailable 1 $stopsFirst | toYaml }}
-  {{- else }}
-  # The new agent is ready, and waiting for the node's lock, before the old one is stopped.
+  {{- if or $surges (and $unavailableGiven (not $stopsFirst)) }}
   maxSurge: {{ $rolling.maxSurge | default "10%" | toYaml }}
   maxUnavailable: 0
+  {{- else }}
+  # The new agent takes the old one's place. Beside it, on a full node, it would preempt a service.
+  maxSurge: 0
+  maxUnavailable: {{ ternary $rolling.maxUnavailable (ternary 1 "10%" $surgeGiven) $stopsFirst | toYaml }}
   {{- end }}
 {{- end }}
 {{- end -}}
@@ -72,6 +73,11 @@ rollingUpdate:
 {{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}{{ $served = . }}{{ end -}}
 {{- end -}}
 {{ $served }}
+{{- end -}}
+
+{{/* "true" if placement is on, and the cluster can do it by policy. */}}
+{{- define "gleaner.rewrites" -}}
+{{ if and (include "gleaner.places" .) (include "gleaner.rewriteVersion" .) }}true{{ end }}
 {{- end -}}
 
 {{- define "gleaner.noRewrite" -}}
