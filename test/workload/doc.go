@@ -12,6 +12,7 @@
 //	workload client -script FILE -name NAME [-redis N]
 //	workload slo [-listen :8080] [-rate R] [-base DURATION] [-penalty DURATION -usage FILE]
 //	             [-cause=false] [-fault NAME] [-envoy] [-refresh DURATION]
+//	workload fork
 //	workload writes DIR...
 //	workload idled DIR...
 //	workload xattrs DIR...
@@ -20,6 +21,8 @@
 // histogram request_seconds, which a POST to /cause/BOOL, /fault/NAME or /delay/D changes. writes, idled
 // and xattrs print the writes to CPU controls, the changes of the idle class, and the user attributes
 // of the cgroups below DIR.
+//
+// fork takes PIDs without end, and no memory with them.
 //
 // memory takes orders by POST on port 8070: /hold/MIB/RATE and /sockets/MIB/0, and with ?file=PATH
 // /read/MIB/TIMES, /stream/MIB/RATE, /write/MIB/0 and /names/MIB/0.

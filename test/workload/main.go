@@ -27,7 +27,7 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return errors.New("name a command: sleep, spin, memory, serve, load, client, slo, writes, idled or xattrs")
+		return errors.New("name a command: sleep, spin, memory, serve, load, client, slo, writes, fork, idled or xattrs")
 	}
 	switch args[0] {
 	case "sleep":
@@ -44,6 +44,8 @@ func run(ctx context.Context, args []string) error {
 		return writesCommand(ctx, args[1:])
 	case "idled":
 		return idledCommand(ctx, args[1:])
+	case "fork":
+		return forkCommand(ctx)
 	case "xattrs":
 		return xattrsCommand(ctx, args[1:])
 	case "slo":
@@ -53,5 +55,5 @@ func run(ctx context.Context, args []string) error {
 	case "load":
 		return loadCommand(ctx, args[1:])
 	}
-	return fmt.Errorf("unknown command %q: use sleep, spin, memory, serve, load, client, slo, writes, idled or xattrs", args[0])
+	return fmt.Errorf("unknown command %q: use sleep, spin, memory, serve, load, client, slo, writes, fork, idled or xattrs", args[0])
 }
