@@ -42,7 +42,7 @@ spec:
     - name: label
       expression: "'hyperpilot.io/be-enabled'"
     - name: resources
-      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory', 'gleaner.dev/batch-pods']"
+      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory', 'gleaner.dev/batch-pods', 'gleaner.dev/agent']"
     # Each of these is a pair: the part as it is to be, and as it was.
     - name: metadata
       expression: "[dyn(object.metadata), dyn(oldObject.metadata)]"
@@ -281,9 +281,9 @@ spec:
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
-      # The new agent is ready, and waiting for the node's lock, before the old one is stopped.
-      maxSurge: 10%
-      maxUnavailable: 0
+      # The new agent takes the old one's place. Beside it, on a full node, it would preempt a service.
+      maxSurge: 0
+      maxUnavailable: 10%
   template:
     metadata:
       labels:

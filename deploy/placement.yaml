@@ -54,7 +54,7 @@ spec:
     - name: label
       expression: "'hyperpilot.io/be-enabled'"
     - name: resources
-      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory', 'gleaner.dev/batch-pods']"
+      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory', 'gleaner.dev/batch-pods', 'gleaner.dev/agent']"
     # Each of these is a pair: the part as it is to be, and as it was.
     - name: metadata
       expression: "[dyn(object.metadata), dyn(oldObject.metadata)]"
@@ -294,9 +294,9 @@ spec:
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
-      # The new agent is ready, and waiting for the node's lock, before the old one is stopped.
-      maxSurge: 10%
-      maxUnavailable: 0
+      # The new agent takes the old one's place. Beside it, on a full node, it would preempt a service.
+      maxSurge: 0
+      maxUnavailable: 10%
   template:
     metadata:
       labels:
@@ -335,6 +335,8 @@ spec:
               value: /etc/gleaner/config/config.yaml
             - name: GLEANER_CGROUPFS
               value: /host/sys/fs/cgroup
+            - name: GLEANER_DEVICE_PLUGIN_DIR
+              value: /host/device-plugins
             # InfluxDB is set by an optional Secret, whose keys are all optional too:
             #   kubectl -n gleaner create secret generic gleaner-influx \
             #     --from-literal=url=http://influxdb.monitoring:8086 --from-file=token
@@ -374,6 +376,7 @@ spec:
             - {name: cgroup, mountPath: /host/sys/fs/cgroup}
             # The directory, not the socket: a runtime makes its socket anew when it restarts.
             - {name: run, mountPath: /host/run, readOnly: true, mountPropagation: HostToContainer}
+            - {name: device-plugins, mountPath: /host/device-plugins}
             - {name: state, mountPath: /run/gleaner}
             # A directory too: the kubelet never updates a file that is mounted by itself.
             - {name: config, mountPath: /etc/gleaner/config, readOnly: true}
@@ -383,6 +386,9 @@ spec:
           hostPath: {path: /sys/fs/cgroup, type: Directory}
         - name: run
           hostPath: {path: /run, type: Directory}
+        # The kubelet has it here whatever its own folder is.
+        - name: device-plugins
+          hostPath: {path: /var/lib/kubelet/device-plugins, type: DirectoryOrCreate}
         - name: state
           hostPath: {path: /run/gleaner, type: DirectoryOrCreate}
         # Optional, so that the agent starts without it, from the last good config.
@@ -674,6 +680,45 @@ spec:
           JSONPatch{op: 'add', path: '/spec/priority', value: params.value},
           JSONPatch{op: 'add', path: '/spec/preemptionPolicy', value: params.preemptionPolicy}])
 ---
+# A node whose agent has ended takes no more placed pods. The agent is a device plugin with one device, so its kubelet
+# reports its end within ten seconds. This takes the node's offers out of that report.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-presence
+  labels:
+    app.kubernetes.io/name: gleaner
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes/status]
+  matchConditions:
+    - name: agent-was-alive
+      expression: "dyn(oldObject.status).?allocatable[?'gleaner.dev/agent'].orValue('0') != '0'"
+    - name: agent-has-ended
+      expression: "dyn(object.status).?allocatable[?'gleaner.dev/agent'].orValue('0') == '0'"
+  variables:
+    - name: offers
+      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory', 'gleaner.dev/batch-pods']"
+  # An offer is removed, and not set to 0: a kubelet that restarts fails the pods that ask for more than the Node has of
+  # a resource, but passes over one that it lacks.
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.offers.map(name, name in dyn(object.status).capacity,
+          JSONPatch{op: 'remove', path: '/status/capacity/' + jsonpatch.escapeKey(name)})
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.offers.map(name, name in dyn(object.status).allocatable,
+          JSONPatch{op: 'remove', path: '/status/allocatable/' + jsonpatch.escapeKey(name)})
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
@@ -720,3 +765,12 @@ metadata:
 spec:
   policyName: gleaner-placement-priority
   paramRef: {name: gleaner-best-effort, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gleaner-presence
+  labels:
+    app.kubernetes.io/name: gleaner
+spec:
+  policyName: gleaner-presence

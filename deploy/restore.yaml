@@ -78,7 +78,7 @@ spec:
     - name: label
       expression: "'hyperpilot.io/be-enabled'"
     - name: resources
-      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory']"
+      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory', 'gleaner.dev/batch-pods', 'gleaner.dev/agent']"
     # Each of these is a pair: the part as it is to be, and as it was.
     - name: metadata
       expression: "[dyn(object.metadata), dyn(oldObject.metadata)]"
@@ -103,7 +103,7 @@ spec:
     - expression: >-
         [variables.capacity, variables.allocatable].all(pair,
         pair.all(a, pair.all(b, a.all(k, k in variables.resources || k in b && a[k] == b[k]))))
-      message: Gleaner may change no resource but gleaner.dev/batch-cpu and gleaner.dev/batch-memory
+      message: Gleaner may change no resource but its own
       reason: Forbidden
     - expression: >-
         object.spec == oldObject.spec &&

@@ -39,6 +39,8 @@ type Options struct {
 	Node      string
 	ProcMount string
 	Listen    string
+	// DevicePluginDir is empty if the kubelet is not to watch the agent.
+	DevicePluginDir string
 	// PodNamespace and PodName are the agent's own, if it runs in a pod.
 	PodNamespace, PodName string
 	Cluster               *rest.Config
@@ -111,19 +113,23 @@ func Run(ctx context.Context, o Options) error {
 	}
 	own := o.ownDaemonSet(s.tracker.Snapshot())
 	s.server.SetReady()
-	return act(ctx, control, s.withdraw, func(ctx context.Context) (bool, string) {
+	return act(ctx, control, exit{handOver: s.handOver, withdraw: s.withdraw, expectsSuccessor: func(ctx context.Context) (bool, string) {
 		if s.uninstalled.Err() != nil { // A namespace loses its pods before its DaemonSets.
 			return false, "the agent's namespace was deleted"
 		}
 		// The agent's pod can be missing from the first list, and after a forced deletion from the last.
 		return s.node.ExpectsSuccessor(ctx, cmp.Or(own, o.ownDaemonSet(s.tracker.Snapshot())))
-	})
+	}})
+}
+
+// exit is what an agent does in the cluster as it stops: it hands over if it expects a successor, and else withdraws.
+type exit struct {
+	expectsSuccessor   func(context.Context) (expected bool, why string)
+	handOver, withdraw func(context.Context)
 }
 
 // act holds the node until ctx ends, and then releases it unless another agent is to take over.
-func act(ctx context.Context, control controller.Config, withdraw func(context.Context),
-	expectsSuccessor func(context.Context) (bool, string),
-) error {
+func act(ctx context.Context, control controller.Config, exit exit) error {
 	c, err := controller.Open(ctx, control)
 	if err == nil {
 		defer c.Close()
@@ -135,9 +141,12 @@ func act(ctx context.Context, control controller.Config, withdraw func(context.C
 	ctx = context.WithoutCancel(ctx)
 	asking, cancel := context.WithTimeout(ctx, successorWait)
 	defer cancel()
-	expected, why := expectsSuccessor(asking)
+	expected, why := exit.expectsSuccessor(asking)
 	if expected {
 		control.Logger.Info("stopping; BE pods stay held back", "reason", why)
+		if c != nil {
+			exit.handOver(ctx)
+		}
 		return nil
 	}
 	control.Logger.Info("stopping and releasing the node", "reason", why)
@@ -152,7 +161,7 @@ func act(ctx context.Context, control controller.Config, withdraw func(context.C
 	}
 	var withdrawn sync.WaitGroup
 	defer withdrawn.Wait()
-	withdrawn.Go(func() { withdraw(ctx) }) // At once: the permission may be about to go.
+	withdrawn.Go(func() { exit.withdraw(ctx) }) // At once: the permission may be about to go.
 	if err == nil {
 		releasing, cancel := context.WithTimeout(ctx, exitRelease)
 		defer cancel()

@@ -37,9 +37,13 @@ func TestAnAgentThatNeverActedReleasesOnlyWithoutASuccessor(t *testing.T) {
 		stopped, stop := context.WithCancel(t.Context())
 		stop()
 		withdrawn := false
-		must(t, act(stopped, control, func(context.Context) { withdrawn = true }, func(context.Context) (bool, string) {
-			predecessor.Close()
-			return successor, "the test says so"
+		must(t, act(stopped, control, exit{
+			withdraw: func(context.Context) { withdrawn = true },
+			handOver: func(context.Context) { t.Error("it handed over a node that it never had") },
+			expectsSuccessor: func(context.Context) (bool, string) {
+				predecessor.Close()
+				return successor, "the test says so"
+			},
 		}))
 		idle, err := os.ReadFile(filepath.Join(host.CgroupMount, "kubepods/pod1/cpu.idle"))
 		must(t, err)

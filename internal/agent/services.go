@@ -43,6 +43,8 @@ type services struct {
 	// sources is handed from signal to report, both on the loop's goroutine.
 	sources stats.Sources
 	acting  sync.WaitGroup
+	// endPresence is set while the agent is a device plugin.
+	endPresence func()
 	// withdrawn is set once the Node is known to have neither the label nor the resource.
 	withdrawn bool
 }
@@ -73,7 +75,11 @@ func (s *services) join(ctx context.Context, control *controller.Config) (err er
 	}
 	s.monitor = slo.New(slo.Options{Settings: first.SLO, Node: s.Node, Pods: s.tracker, Cluster: s.Cluster, Logger: s.Logger})
 	s.label = modeLabel{node: s.node, log: s.Logger}
-	control.Node, control.Pods, control.Settings, control.Signal, control.Report = s.Node, s.tracker, s.settings, s.signal, s.report
+	control.Node, control.Pods, control.Settings, control.Signal = s.Node, s.tracker, s.settings, s.signal
+	control.Report = func(record *stats.Record) {
+		s.report(record)
+		s.keepPresence(ctx, record)
+	}
 	s.server.SetMeasure((&meter{tree: control.Cgroups, snapshot: s.tracker.Snapshot}).measure)
 
 	s.writeSettings()
@@ -141,8 +147,24 @@ func (s *services) writeSettings() {
 	}
 }
 
-// withdraw takes the label and the resource off the Node, once the services have been told to stop.
+// handOver leaves the Node to a successor, once the services have been told to stop. That one may never start,
+// so the offers stay only where the kubelet would take them off.
+func (s *services) handOver(ctx context.Context) {
+	s.stopPresence()
+	s.acting.Wait()
+	if s.DevicePluginDir != "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, exitWithdraw)
+	defer cancel()
+	if err := s.actor.RemoveOffers(ctx); err != nil {
+		s.Logger.Warn("the Node keeps its offers until the next agent runs", "error", err)
+	}
+}
+
+// withdraw takes the label and the offers off the Node, once the services have been told to stop.
 func (s *services) withdraw(ctx context.Context) {
+	s.stopPresence()
 	if s.acting.Wait(); s.withdrawn {
 		return
 	}
@@ -159,6 +181,7 @@ func (s *services) unmark(ctx context.Context) error {
 
 func (o Options) withFlags(file config.Config) *config.Config {
 	file.Loop.Mode = cmp.Or(o.Mode, file.Loop.Mode)
+	file.Cluster.NeedsPresence = o.DevicePluginDir != ""
 	return &file
 }
 

@@ -41,6 +41,7 @@ func newRun(version string) *cobra.Command {
 	f.cluster.addKubeconfig(flags)
 	flags.StringVarP(&f.ConfigFile, "config", "c", "", "config file, in YAML or JSON")
 	flags.StringVar(&f.ProcMount, "procfs", "/proc", "where procfs is mounted")
+	flags.StringVar(&f.DevicePluginDir, "device-plugin-dir", "", "the kubelet's folder for device plugins, through which it sees the agent end")
 	flags.StringVar(&f.Listen, "listen", defaultListen, "address of /healthz, /readyz, /metrics and /status")
 	addInfluxFlags(flags, &f.Influx)
 	flags.StringVar(&f.mode, "mode", "", "enforce, observe or suppress (default: the config's mode)")

@@ -95,6 +95,15 @@ func (a *Actor) Remove(ctx context.Context) error {
 	return err
 }
 
+// RemoveOffers takes only the offers off the node. Call it once Run has returned.
+func (a *Actor) RemoveOffers(ctx context.Context) error {
+	node := a.view()
+	if node == nil {
+		return nil
+	}
+	return strip(ctx, a.node, &corev1.Node{Status: node.Status}, offerNames)
+}
+
 // Restore takes the label and the resources off a node that has no agent. If the API server is away,
 // the error is [kube.ErrUnreachable].
 func Restore(ctx context.Context, config *rest.Config, name string) error {

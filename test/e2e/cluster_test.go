@@ -73,8 +73,11 @@ func batchCPUIs(r *rig.Rig, least, most units.Millicores) func() error {
 	})
 }
 
+// nodeIsUnmarked passes over the agent's device, which is the kubelet's to write.
 func nodeIsUnmarked(r *rig.Rig) func() error {
 	return nodeMeets(r, func(n *corev1.Node) error {
+		delete(n.Status.Capacity, agentDevice)
+		delete(n.Status.Allocatable, agentDevice)
 		_, labelled := n.Labels[beEnabled]
 		offers := strings.Contains(fmt.Sprint(n.Status.Capacity, n.Status.Allocatable), "gleaner.dev/")
 		return rig.Want(!labelled && !offers, "it has %v, %v and %v", n.Labels, n.Status.Capacity, n.Status.Allocatable)

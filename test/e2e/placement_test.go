@@ -219,4 +219,5 @@ func withoutThePolicy(r *rig.Rig) {
 		"-n", "by-hand", "create", "-f", "-")
 	r.Must(err)
 	r.PodOf(&awaitRunning(r, "by-hand", 1)[0]).AwaitHeld()
+	offersGoWithAnAgentThatStops(r)
 }

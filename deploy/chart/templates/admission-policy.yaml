@@ -27,7 +27,7 @@ spec:
     - name: label
       expression: "'hyperpilot.io/be-enabled'"
     - name: resources
-      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory', 'gleaner.dev/batch-pods']"
+      expression: "['gleaner.dev/batch-cpu', 'gleaner.dev/batch-memory', 'gleaner.dev/batch-pods', 'gleaner.dev/agent']"
     # Each of these is a pair: the part as it is to be, and as it was.
     - name: metadata
       expression: "[dyn(object.metadata), dyn(oldObject.metadata)]"

@@ -1,5 +1,6 @@
 {{- $socket := eq .Values.profile "full" }}
 {{- $readOnly := eq .Values.profile "read-only" }}
+{{- $devicePlugin := include "gleaner.rewrites" . }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -55,6 +56,10 @@ spec:
               value: /etc/gleaner/config/config.yaml
             - name: GLEANER_CGROUPFS
               value: /host/sys/fs/cgroup
+            {{- if $devicePlugin }}
+            - name: GLEANER_DEVICE_PLUGIN_DIR
+              value: /host/device-plugins
+            {{- end }}
             {{- if not $socket }}
             - name: GLEANER_RUNTIME_ENDPOINT
               value: none
@@ -112,6 +117,9 @@ spec:
             # The directory, not the socket: a runtime makes its socket anew when it restarts.
             - {name: run, mountPath: /host{{ .Values.runtimeDir }}, readOnly: true, mountPropagation: HostToContainer}
             {{- end }}
+            {{- if $devicePlugin }}
+            - {name: device-plugins, mountPath: /host/device-plugins}
+            {{- end }}
             - {name: state, mountPath: /run/gleaner}
             # A directory too: the kubelet never updates a file that is mounted by itself.
             - {name: config, mountPath: /etc/gleaner/config, readOnly: true}
@@ -128,6 +136,11 @@ spec:
         {{- if $socket }}
         - name: run
           hostPath: {path: {{ .Values.runtimeDir }}, type: Directory}
+        {{- end }}
+        {{- if $devicePlugin }}
+        # The kubelet has it here whatever its own folder is.
+        - name: device-plugins
+          hostPath: {path: /var/lib/kubelet/device-plugins, type: DirectoryOrCreate}
         {{- end }}
         - name: state
           {{- if $readOnly }}

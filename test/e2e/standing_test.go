@@ -1,0 +1,166 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+// TestStanding shows that Kubernetes itself takes a service's side against placed pods, and against the agent.
+func TestStanding(t *testing.T) {
+	runOn(t, namespace, node.Options{Kind: node.Namespace, Kubernetes: node.Kubernetes137}, []scenario{
+		{name: "an observer is no device", run: observerIsNoDevice, always: namespace},
+		{name: "the agent ends for good", run: agentEndsForGood, always: namespace},
+		{name: "an upgrade on a full node", run: upgradeOnAFullNode, always: namespace},
+		{name: "services get pod slots", run: servicesGetSlots, always: namespace},
+		{name: "disk space", run: placedPodsGoForDiskSpace, always: namespace},
+		{name: "PIDs", run: placedPodsGoForPIDs, slow: namespace},
+		{name: "the device can be removed", run: deviceCanBeRemoved, slow: namespace},
+	})
+}
+
+func giveSlots(r *rig.Rig, slots int64) {
+	r.Helper()
+	reconfigureKubelet(r, fmt.Sprint("maxPods: ", slots))
+	r.Eventually("the Node has so many slots", nodeMeets(r, func(n *corev1.Node) error {
+		return rig.Want(n.Status.Allocatable.Pods().Value() == slots, "it has %v", n.Status.Allocatable.Pods())
+	}))
+}
+
+func allRun(pods ...*rig.Pod) func() error {
+	return func() error {
+		for _, p := range pods {
+			object, err := p.Get()
+			if err := cmp.Or(err, rig.Want(object.DeletionTimestamp == nil, "it is being deleted"), p.Running()); err != nil {
+				return fmt.Errorf("%s: %w", p.Name, err)
+			}
+		}
+		return nil
+	}
+}
+
+// upgradeOnAFullNode leaves the node no slot and no CPU. In the second round a service waits for the agent's place too.
+func upgradeOnAFullNode(r *rig.Rig) {
+	giveSlots(r, 4)
+	agent := installPlacement(r)
+	services := r.StartAll(rig.NewPod("small").Guaranteed(100), rig.NewPod("without-requests"))
+	services = append(services, r.Start(rig.NewPod("large").CPU(r.Size()-200, 0)))
+	r.Throughout("the services run", allRun(services...))
+	for round := range 2 {
+		awaitReady(r, agent)
+		helmInstall(r, r.Manifest("chart"), "--reuse-values", fmt.Sprint("--set-string=podAnnotations.release=", round))
+		agent = awaitSuccessor(r, agent)
+		awaitUnschedulable(r, r.Create(rig.NewPod("waiting").CPU(100, 0)))
+	}
+	r.Cleanup(func() { r.Remove(services[1]) }) // The uninstall hook needs a slot.
+}
+
+func servicesGetSlots(r *rig.Rig) {
+	const slots, spare = 10, 2
+	giveSlots(r, slots)
+	installPlacement(r)
+	teamNamespace(r, "queue")
+	r.OptIn("queue")
+	r.Job("queue", "many", 2*slots, smallJob(""))
+	var placed []*rig.Pod
+	for _, pod := range awaitRunning(r, "queue", slots-spare-1) {
+		placed = append(placed, r.PodOf(&pod))
+	}
+
+	r.Kube("create", "priorityclass", "polite", "--value=0", "--preemption-policy=Never")
+	r.Cleanup(func() { r.Kube("delete", "priorityclass", "polite") })
+	polite := rig.NewPod("polite").With(func(s rig.Spec) { s.Spec.PriorityClassName = "polite" })
+	services := r.StartAll(polite, polite)
+	r.Must(allRun(placed...)())
+
+	// The node is full now. Further services preempt placed pods, whose successors stay off it.
+	for range 3 {
+		services = append(services, r.Start(rig.NewPod("service")))
+	}
+	awaitRunning(r, "queue", slots-len(services)-1)
+	stopRunning := r.Throughout("the services run", allRun(services...))
+	left := r.PodsIn("queue", corev1.PodRunning)
+	r.Remove(r.PodOf(&left[0]))
+	r.Start(polite)
+	stopRunning()
+}
+
+// writing has a pod fill an emptyDir. On a namespace node that is a tmpfs of the node's own.
+func writing(size units.Bytes) func(rig.Spec) {
+	return func(s rig.Spec) {
+		s.Spec.Volumes = []corev1.Volume{{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+		s.Main().VolumeMounts = []corev1.VolumeMount{{Name: "work", MountPath: "/work"}}
+		s.Main().Command = []string{"sh", "-ec", fmt.Sprintf("head -c %d /dev/zero > /work/data; exec workload sleep", int64(size))}
+	}
+}
+
+func evictedByKubelet(r *rig.Rig, namespace string) []corev1.Pod {
+	return slices.DeleteFunc(r.PodsIn(namespace, corev1.PodFailed), func(pod corev1.Pod) bool { return pod.Status.Reason != "Evicted" })
+}
+
+// awaitCalmNode lets the next scenario's pods be scheduled.
+func awaitCalmNode(r *rig.Rig) {
+	r.Eventually("the node has no taint", nodeMeets(r, func(n *corev1.Node) error {
+		return rig.Want(len(n.Spec.Taints) == 0, "it has %v", n.Spec.Taints)
+	}))
+}
+
+// placedPodsGoForDiskSpace gives the service the most data, by which the kubelet ranks pods of equal priority.
+func placedPodsGoForDiskSpace(r *rig.Rig) {
+	const each = 20 * units.MiB
+	installPlacement(r)
+	teamNamespace(r, "writers")
+	r.OptIn("writers")
+	service := r.Start(rig.NewPod("service").Guaranteed(100).With(writing(3 * each)))
+	writer := func(name string) rig.Spec { return smallJob(name).With(in("writers")).With(writing(each)) }
+	r.Create(writer("plain"))
+	// The kubelet would spare a pod that is within its request for space, whatever its priority.
+	r.Create(writer("with-request").With(func(s rig.Spec) {
+		s.Main().Resources.Requests[corev1.ResourceEphemeralStorage] = rig.Quantity(10 * each)
+	}))
+	awaitRunning(r, "writers", 2)
+	r.Eventually("all have written", func() error {
+		sizes := r.Sh(`stat -c %s /var/lib/kubelet/pods/*/volumes/*/work/data | sort -n`)
+		return rig.Want(sizes == fmt.Sprintf("%d\n%[1]d\n%d\n", int64(each), int64(3*each)), "their files have %q", sizes)
+	})
+
+	var free units.Bytes
+	_, err := fmt.Sscan(r.Sh(`df --output=avail -B1 /var/lib/kubelet | tail -1`), &free)
+	r.Must(err)
+	r.Cleanup(func() { awaitCalmNode(r) })
+	reconfigureKubelet(r, fmt.Sprintf("evictionHard: {nodefs.available: '%d'}\nevictionPressureTransitionPeriod: 1s\nvolumeStatsAggPeriod: 1s", int64(free+each*3/2)))
+	r.Within(2*time.Minute, "the kubelet has evicted both placed pods, or the service", func() error {
+		evicted := evictedByKubelet(r, "writers")
+		return rig.Want(len(evicted) == 2 || service.Running() != nil, "it has evicted %d", len(evicted))
+	})
+	awaitCalmNode(r)
+	r.Must(allRun(service)())
+}
+
+// placedPodsGoForPIDs sets a threshold that no eviction can meet, and looks at who goes first.
+func placedPodsGoForPIDs(r *rig.Rig) {
+	installPlacement(r)
+	teamNamespace(r, "threads")
+	r.OptIn("threads")
+	service := r.Start(rig.NewPod("service").Guaranteed(100).With(func(s rig.Spec) {
+		s.Main().Command = []string{"sh", "-ec", "for i in $(seq 50); do sleep 1000 & done; exec workload sleep"}
+	}))
+	r.Job("threads", "few", 2, smallJob(""))
+	awaitRunning(r, "threads", 2)
+	r.Cleanup(func() { awaitCalmNode(r) })
+	reconfigureKubelet(r, "evictionHard: {pid.available: 99.9999%}\nevictionPressureTransitionPeriod: 1s")
+	r.Within(2*time.Minute, "the kubelet has evicted the service", func() error {
+		return rig.Want(service.Object().Status.Reason == "Evicted", "it has not")
+	})
+	evicted := evictedByKubelet(r, "threads")
+	expect(r, len(evicted) >= 2 && strings.Contains(evicted[0].Status.Message, "pids"), "before the service it evicted %v", evicted)
+}
