@@ -48,7 +48,7 @@ func agentEndsForGood(r *rig.Rig) {
 	awaitRunning(r, "orphans", 1)
 
 	r.Sh(`ctr -n k8s.io images rm $1:x`, repository)
-	agent.Pod.Signal("KILL")
+	r.SignalCgroup(agent.Pod.Dir, "KILL")
 	ended := time.Now()
 	r.Within(30*time.Second, "the offers have gone", nodeOffersNothing(r))
 	r.Logf("the offers went %.1f s after the agent", time.Since(ended).Seconds())

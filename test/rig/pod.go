@@ -171,6 +171,7 @@ func (p *Pod) Signal(name string) {
 // Processes lists the ids of the processes at and below a cgroup, which must have some.
 func (r *Rig) Processes(dir string) []string {
 	r.Helper()
+	r.Must(Want(dir != "", "no cgroup is named, which would stand for the whole node"))
 	files, err := r.ReadFiles(r.Ctx, dir, "cgroup.procs")
 	r.Must(err)
 	var ids []string
