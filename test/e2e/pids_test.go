@@ -31,11 +31,15 @@ func exactly(want string) func(string) bool { return func(got string) bool { ret
 
 func isSet(limit string) bool { return limit != "max" }
 
-// limitPIDs has the kubelet reserve all of the machine's PIDs but testPIDs.
-func limitPIDs(r *rig.Rig) {
-	var all int
+func machinePIDs(r *rig.Rig) (all int64) {
 	_, err := fmt.Sscan(r.Sh(`sort -n /proc/sys/kernel/pid_max /proc/sys/kernel/threads-max`), &all)
 	r.Must(err)
+	return all
+}
+
+// limitPIDs has the kubelet reserve all of the machine's PIDs but testPIDs.
+func limitPIDs(r *rig.Rig) {
+	all := machinePIDs(r)
 	r.Cleanup(func() {
 		r.Eventually("pods may have all PIDs again", pidLimitIs(r, r.Kubepods, exactly(fmt.Sprint(all))))
 	})

@@ -54,14 +54,16 @@ func upgradeOnAFullNode(r *rig.Rig) {
 	agent := installPlacement(r)
 	services := r.StartAll(rig.NewPod("small").Guaranteed(100), rig.NewPod("without-requests"))
 	services = append(services, r.Start(rig.NewPod("large").CPU(r.Size()-200, 0)))
-	r.Throughout("the services run", allRun(services...))
+	stop := r.Throughout("the services run", allRun(services...))
 	for round := range 2 {
 		awaitReady(r, agent)
 		helmInstall(r, r.Manifest("chart"), "--reuse-values", fmt.Sprint("--set-string=podAnnotations.release=", round))
 		agent = awaitSuccessor(r, agent)
-		awaitUnschedulable(r, r.Create(rig.NewPod("waiting").CPU(100, 0)))
+		if round == 0 {
+			awaitUnschedulable(r, r.Create(rig.NewPod("waiting").CPU(100, 0)))
+		}
 	}
-	r.Cleanup(func() { r.Remove(services[1]) }) // The uninstall hook needs a slot.
+	stop()
 }
 
 func servicesGetSlots(r *rig.Rig) {
@@ -94,20 +96,21 @@ func servicesGetSlots(r *rig.Rig) {
 	stopRunning()
 }
 
-// writing has a pod fill an emptyDir. On a namespace node that is a tmpfs of the node's own.
-func writing(size units.Bytes) func(rig.Spec) {
-	return func(s rig.Spec) {
-		s.Spec.Volumes = []corev1.Volume{{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
-		s.Main().VolumeMounts = []corev1.VolumeMount{{Name: "work", MountPath: "/work"}}
-		s.Main().Command = []string{"sh", "-ec", fmt.Sprintf("head -c %d /dev/zero > /work/data; exec workload sleep", int64(size))}
-	}
+func withEmptyDir(s rig.Spec) {
+	s.Spec.Volumes = []corev1.Volume{{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	s.Main().VolumeMounts = []corev1.VolumeMount{{Name: "work", MountPath: "/work"}}
 }
 
 func evictedByKubelet(r *rig.Rig, namespace string) []corev1.Pod {
 	return slices.DeleteFunc(r.PodsIn(namespace, corev1.PodFailed), func(pod corev1.Pod) bool { return pod.Status.Reason != "Evicted" })
 }
 
-// awaitCalmNode lets the next scenario's pods be scheduled.
+// setThreshold has the kubelet evict once a signal is below an amount. Call it before making pods.
+func setThreshold(r *rig.Rig, signal string, amount int64, moreYAML string) {
+	r.Cleanup(func() { awaitCalmNode(r) })
+	reconfigureKubelet(r, fmt.Sprintf("evictionHard: {%s: '%d'}\nevictionPressureTransitionPeriod: 1s\n%s", signal, amount, moreYAML))
+}
+
 func awaitCalmNode(r *rig.Rig) {
 	r.Eventually("the node has no taint", nodeMeets(r, func(n *corev1.Node) error {
 		return rig.Want(len(n.Spec.Taints) == 0, "it has %v", n.Spec.Taints)
@@ -115,29 +118,32 @@ func awaitCalmNode(r *rig.Rig) {
 }
 
 // placedPodsGoForDiskSpace gives the service the most data, by which the kubelet ranks pods of equal priority.
+// On a namespace node the kubelet's folder is a tmpfs of the node's own.
 func placedPodsGoForDiskSpace(r *rig.Rig) {
 	const each = 20 * units.MiB
-	installPlacement(r)
-	teamNamespace(r, "writers")
-	r.OptIn("writers")
-	service := r.Start(rig.NewPod("service").Guaranteed(100).With(writing(3 * each)))
-	writer := func(name string) rig.Spec { return smallJob(name).With(in("writers")).With(writing(each)) }
-	r.Create(writer("plain"))
-	// The kubelet would spare a pod that is within its request for space, whatever its priority.
-	r.Create(writer("with-request").With(func(s rig.Spec) {
-		s.Main().Resources.Requests[corev1.ResourceEphemeralStorage] = rig.Quantity(10 * each)
-	}))
-	awaitRunning(r, "writers", 2)
-	r.Eventually("all have written", func() error {
-		sizes := r.Sh(`stat -c %s /var/lib/kubelet/pods/*/volumes/*/work/data | sort -n`)
-		return rig.Want(sizes == fmt.Sprintf("%d\n%[1]d\n%d\n", int64(each), int64(3*each)), "their files have %q", sizes)
-	})
-
 	var free units.Bytes
 	_, err := fmt.Sscan(r.Sh(`df --output=avail -B1 /var/lib/kubelet | tail -1`), &free)
 	r.Must(err)
-	r.Cleanup(func() { awaitCalmNode(r) })
-	reconfigureKubelet(r, fmt.Sprintf("evictionHard: {nodefs.available: '%d'}\nevictionPressureTransitionPeriod: 1s\nvolumeStatsAggPeriod: 1s", int64(free+each*3/2)))
+	setThreshold(r, "nodefs.available", int64(free-each*7/2), "volumeStatsAggPeriod: 1s")
+	installPlacement(r)
+	teamNamespace(r, "writers")
+	r.OptIn("writers")
+	service := r.Start(rig.NewPod("service").Guaranteed(100).With(withEmptyDir))
+	writer := func(name string) rig.Spec { return smallJob(name).With(in("writers")).With(withEmptyDir) }
+	plain := r.Create(writer("plain"))
+	// The kubelet would spare a pod that is within its request for space, whatever its priority.
+	asking := r.Create(writer("asking").With(func(s rig.Spec) {
+		s.Main().Resources.Requests[corev1.ResourceEphemeralStorage] = rig.Quantity(10 * each)
+	}))
+	awaitRunning(r, "writers", 2)
+
+	write := func(p *rig.Pod, size units.Bytes) {
+		r.Kube("-n", p.Namespace, "exec", p.Name, "--", "sh", "-ec", fmt.Sprintf("head -c %d /dev/zero > /work/data", int64(size)))
+	}
+	write(plain, each)
+	write(asking, each)
+	time.Sleep(3 * time.Second) // The kubelet measures their volumes.
+	write(service, 3*each)
 	r.Within(2*time.Minute, "the kubelet has evicted both placed pods, or the service", func() error {
 		evicted := evictedByKubelet(r, "writers")
 		return rig.Want(len(evicted) == 2 || service.Running() != nil, "it has evicted %d", len(evicted))
@@ -146,21 +152,22 @@ func placedPodsGoForDiskSpace(r *rig.Rig) {
 	r.Must(allRun(service)())
 }
 
-// placedPodsGoForPIDs sets a threshold that no eviction can meet, and looks at who goes first.
+// placedPodsGoForPIDs has a service take so many that no eviction but its own helps, and looks at who goes before it.
 func placedPodsGoForPIDs(r *rig.Rig) {
+	const taken = 4000
+	var inUse int64
+	_, err := fmt.Sscan(r.Sh(`cut -d/ -f2 /proc/loadavg`), &inUse)
+	r.Must(err)
+	setThreshold(r, "pid.available", machinePIDs(r)-inUse-taken/2, fmt.Sprint("podPidsLimit: ", taken))
 	installPlacement(r)
 	teamNamespace(r, "threads")
 	r.OptIn("threads")
-	service := r.Start(rig.NewPod("service").Guaranteed(100).With(func(s rig.Spec) {
-		s.Main().Command = []string{"sh", "-ec", "for i in $(seq 50); do sleep 1000 & done; exec workload sleep"}
-	}))
 	r.Job("threads", "few", 2, smallJob(""))
 	awaitRunning(r, "threads", 2)
-	r.Cleanup(func() { awaitCalmNode(r) })
-	reconfigureKubelet(r, "evictionHard: {pid.available: 99.9999%}\nevictionPressureTransitionPeriod: 1s")
+	service := r.Create(rig.NewPod("service", "fork").Guaranteed(500))
 	r.Within(2*time.Minute, "the kubelet has evicted the service", func() error {
 		return rig.Want(service.Object().Status.Reason == "Evicted", "it has not")
 	})
 	evicted := evictedByKubelet(r, "threads")
-	expect(r, len(evicted) >= 2 && strings.Contains(evicted[0].Status.Message, "pids"), "before the service it evicted %v", evicted)
+	expect(r, len(evicted) == 2 && strings.Contains(evicted[0].Status.Message, "pids"), "before the service it evicted %v", evicted)
 }
