@@ -133,7 +133,7 @@ func placedPodsGoForDiskSpace(r *rig.Rig) {
 	plain := r.Create(writer("plain"))
 	// The kubelet would spare a pod that is within its request for space, whatever its priority.
 	asking := r.Create(writer("asking").With(func(s rig.Spec) {
-		s.Main().Resources.Requests[corev1.ResourceEphemeralStorage] = rig.Quantity(10 * each)
+		s.Main().Resources.Requests[corev1.ResourceEphemeralStorage] = rig.Quantity(2 * each)
 	}))
 	awaitRunning(r, "writers", 2)
 
