@@ -3,8 +3,8 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -101,8 +101,23 @@ func withEmptyDir(s rig.Spec) {
 	s.Main().VolumeMounts = []corev1.VolumeMount{{Name: "work", MountPath: "/work"}}
 }
 
-func evictedByKubelet(r *rig.Rig, namespace string) []corev1.Pod {
-	return slices.DeleteFunc(r.PodsIn(namespace, corev1.PodFailed), func(pod corev1.Pod) bool { return pod.Status.Reason != "Evicted" })
+// evictedByKubelet returns the names of the pods that it has evicted, in that order.
+func evictedByKubelet(r *rig.Rig) (names []string) {
+	for _, match := range regexp.MustCompile(`pod is evicted successfully" pod="\S+/(\w+)-`).FindAllStringSubmatch(serviceLog(r, node.Kubelet), -1) {
+		names = append(names, match[1])
+	}
+	return names
+}
+
+// awaitEvictions takes the names that evictedByKubelet returned before.
+func awaitEvictions(r *rig.Rig, before []string, count int) (names []string) {
+	r.Helper()
+	r.Within(2*time.Minute, fmt.Sprint("the kubelet has evicted ", count, " pods"), func() error {
+		time.Sleep(time.Second)
+		names = evictedByKubelet(r)[len(before):]
+		return rig.Want(len(names) >= count || slices.Contains(names, "service"), "it has evicted %v", names)
+	})
+	return names
 }
 
 // setThreshold has the kubelet evict once a signal is below an amount. Call it before making pods.
@@ -143,11 +158,10 @@ func placedPodsGoForDiskSpace(r *rig.Rig) {
 	write(plain, each)
 	write(asking, each)
 	time.Sleep(3 * time.Second) // The kubelet measures their volumes.
+	before := evictedByKubelet(r)
 	write(service, 3*each)
-	r.Within(2*time.Minute, "the kubelet has evicted both placed pods, or the service", func() error {
-		evicted := evictedByKubelet(r, "writers")
-		return rig.Want(len(evicted) == 2 || service.Running() != nil, "it has evicted %d", len(evicted))
-	})
+	evicted := awaitEvictions(r, before, 2)
+	expect(r, !slices.Contains(evicted, "service"), "the kubelet evicted %v", evicted)
 	awaitCalmNode(r)
 	r.Must(allRun(service)())
 }
@@ -164,10 +178,8 @@ func placedPodsGoForPIDs(r *rig.Rig) {
 	r.OptIn("threads")
 	r.Job("threads", "few", 2, smallJob(""))
 	awaitRunning(r, "threads", 2)
-	service := r.Create(rig.NewPod("service", "fork").Guaranteed(500))
-	r.Within(2*time.Minute, "the kubelet has evicted the service", func() error {
-		return rig.Want(service.Object().Status.Reason == "Evicted", "it has not")
-	})
-	evicted := evictedByKubelet(r, "threads")
-	expect(r, len(evicted) == 2 && strings.Contains(evicted[0].Status.Message, "pids"), "before the service it evicted %v", evicted)
+	before := evictedByKubelet(r)
+	r.Create(rig.NewPod("service", "fork").Guaranteed(500))
+	evicted := awaitEvictions(r, before, 3)
+	expect(r, slices.Equal(evicted, []string{"few", "few", "service"}), "the kubelet evicted %v", evicted)
 }
