@@ -136,7 +136,7 @@ spec:
     spec:
       serviceAccountName: gleaner-restore
       enableServiceLinks: false
-      priorityClassName: system-node-critical
+      # It has no priority class: a critical pod would preempt a service on a node without a free slot.
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
