@@ -13,7 +13,6 @@ metadata:
     pod-security.kubernetes.io/enforce: privileged
     pod-security.kubernetes.io/warn: privileged
 ---
-# The value is below every service's, and below the cutoff of -10 under which Cluster Autoscaler buys no node for a pod.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
@@ -397,7 +396,11 @@ spec:
         - name: influx
           secret: {secretName: gleaner-influx, optional: true}
 ---
-# Turns a best-effort pod's requests into batch resources. docs/placement.md says what it does and leaves alone.
+# Turns a best-effort pod into a placed one.
+#
+# The API server admits a pod in two passes, and in each the policies come before the webhooks.
+# In the first pass this policy only leaves a note, so that webhooks see the pod as its owner wrote it.
+# In the second it finds that note, and rewrites the pod with all that the webhooks have added.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -408,11 +411,7 @@ metadata:
     argocd.argoproj.io/sync-wave: "1"
 spec:
   failurePolicy: Ignore
-  # For the sidecars that webhooks add.
   reinvocationPolicy: IfNeeded
-  # It runs once without parameters, and once for each LimitRange of the namespace, in no fixed order.
-  # Whichever run is first moves the requests, and a later one only raises them to what its LimitRange demands.
-  paramKind: {apiVersion: v1, kind: LimitRange}
   matchConstraints:
     namespaceSelector:
       matchExpressions:
@@ -426,259 +425,439 @@ spec:
         operations: [CREATE]
         resources: [pods]
   matchConditions:
-    # The agent never kills the others, so they cannot live on memory that it may need back.
-    - name: is-expendable
-      expression: >-
+    # A pod that has notes matches in any case, so that they are taken off again.
+    - name: is-eligible
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
         object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
-        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
         object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        // The agent never kills these, so they cannot live on memory that it may need back.
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
         object.spec.?priority.orValue(0) < 2000000000 &&
-        !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')
-    - name: is-scheduled-to-linux
-      expression: >-
-        !has(object.spec.nodeName) && object.spec.?os.?name.orValue('') != 'windows' &&
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') &&
+        // The scheduler must be free to choose a node with an agent.
+        !has(object.spec.nodeName) &&
+        object.spec.?os.?name.orValue('') != 'windows' &&
         object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
-    - name: has-work-to-do
-      expression: >-
-        params != null ? params.spec.?limits.orValue([]).exists(l, l.type in ['Container', 'Pod'] && (has(l.min) || has(l.maxLimitRequestRatio))) :
-        [object.spec.containers + object.spec.?initContainers.orValue([])].exists(all,
-        !all.exists(c, dyn(c.resources).?limits[?'gleaner.dev/batch-cpu'].hasValue()) ||
-        !all.all(c, object.metadata.?annotations[?'gleaner.dev/original-requests'].orValue('').contains('"' + c.name + '":{')))
     # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
     - name: gleaner-is-installed
-      expression: >-
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
         authorizer.serviceAccount('gleaner', 'gleaner').group('apps').resource('daemonsets')
-        .namespace('gleaner').name('gleaner').check('get').allowed()
+          .namespace('gleaner').name('gleaner').check('get').allowed()
   variables:
-    # These lists, and those made from them, have the regular containers first.
     - name: containers
-      expression: "dyn(object.spec.containers + object.spec.?initContainers.orValue([]))"
+      expression: dyn(object.spec.containers + object.spec.?initContainers.orValue([]))
     - name: names
-      expression: "variables.containers.map(c, c.name)"
+      expression: variables.containers.map(c, c.name)
     - name: indexes
-      expression: "variables.names.map(name, variables.names.indexOf(name))"
-    - name: regular
-      expression: "size(object.spec.containers)"
-    - name: lasting
-      expression: "variables.indexes.filter(i, i < variables.regular || has(variables.containers[i].restartPolicy))"
+      expression: variables.containers.transformList(i, c, i)
+    - name: firstInit
+      expression: size(object.spec.containers)
     - name: paths
-      expression: >-
-        variables.indexes.map(i, i < variables.regular ? '/spec/containers/' + string(i) + '/resources/' :
-        '/spec/initContainers/' + string(i - variables.regular) + '/resources/')
+      expression: |-
+        variables.indexes.map(i, i < variables.firstInit ?
+          '/spec/containers/' + string(i) :
+          '/spec/initContainers/' + string(i - variables.firstInit))
+    # The regular containers and the sidecars, which all run at the same time.
+    - name: lasting
+      expression: variables.indexes.filter(i, i < variables.firstInit || variables.containers[i].?restartPolicy.orValue('') == 'Always')
     - name: requests
-      expression: "variables.containers.map(c, c.resources.?requests.orValue({}))"
+      expression: variables.containers.map(c, c.resources.?requests.orValue({}))
     - name: limits
-      expression: "variables.containers.map(c, c.resources.?limits.orValue({}))"
+      expression: variables.containers.map(c, c.resources.?limits.orValue({}))
     - name: podRequests
-      expression: "dyn(object.spec).?resources.?requests.orValue({})"
-    # From 1.37, a pod-level request that is missing defaults to the limit only after admission.
+      expression: dyn(object.spec).?resources.?requests.orValue({})
+    - name: podLimits
+      expression: dyn(object.spec).?resources.?limits.orValue({})
+    # A pod-level limit stands for the request if nothing else requests that resource.
+    # Kubernetes 1.37 fills that in only after admission.
     - name: podAsks
-      expression: >-
-        {
-        ?'cpu': variables.podRequests.?cpu.or(variables.requests.exists(r, has(r.cpu)) ?
-        optional.none() : dyn(object.spec).?resources.?limits.?cpu),
-        ?'memory': variables.podRequests.?memory.or(variables.requests.exists(r, has(r.memory)) ?
-        optional.none() : dyn(object.spec).?resources.?limits.?memory)
-        }
-    - name: ranges
-      expression: "params == null ? [] : dyn(params).spec.limits.filter(l, l.type in ['Container', 'Pod'])"
-    - name: cpuFresh
-      expression: "!variables.limits.exists(l, 'gleaner.dev/batch-cpu' in l)"
-    - name: cpuRequests
-      expression: "variables.requests.map(r, has(r.cpu) ? int(quantity(r.cpu).asApproximateFloat() * 1000.0 + 0.999) : 0)"
-    # What the pod asks for beyond its containers, or the default, goes to the first of them.
-    - name: cpuRest
-      expression: >-
-        !variables.cpuFresh ? 0 : variables.podAsks.?cpu.orValue('0') != '0' ?
-        int(quantity(variables.podAsks.cpu).asApproximateFloat() * 1000.0 + 0.999) - variables.lasting.map(i, variables.cpuRequests[i]).sum() :
-        variables.cpuRequests.exists(n, n > 0) ? 0 : 100
-    - name: cpuBatch
-      expression: >-
-        variables.indexes.map(i, 'gleaner.dev/batch-cpu' in variables.limits[i] ? quantity(variables.limits[i]['gleaner.dev/batch-cpu']).asInteger() :
-        variables.cpuRequests[i] + (i == 0 && variables.cpuRest > 0 ? variables.cpuRest : 0))
-    - name: cpuMoved
-      expression: "variables.indexes.filter(i, variables.cpuBatch[i] > 0 && !('gleaner.dev/batch-cpu' in variables.limits[i]))"
-    - name: cpuRanges
-      expression: "variables.ranges.filter(l, l.?min.?cpu.hasValue() || l.?maxLimitRequestRatio.?cpu.hasValue())"
-    # The request that stays: the least that the LimitRange takes. A ratio for the whole pod leaves it as it was.
-    - name: cpuKept
-      expression: >-
-        variables.indexes.map(i, size(variables.cpuRanges) == 0 ? 0 :
-        [has(variables.limits[i].cpu) ? int(quantity(variables.limits[i].cpu).asApproximateFloat() * 1000.0 + 0.999) : variables.cpuBatch[i]].map(limit,
-        [limit, variables.cpuBatch[i], variables.cpuRanges.map(l, [
-        int(quantity(l.?min.?cpu.orValue('0')).asApproximateFloat() * 1000.0 + 0.999),
-        !l.?maxLimitRequestRatio.?cpu.hasValue() ? 0 : l.type == 'Pod' ? limit :
-        int(double(limit) / quantity(l.maxLimitRequestRatio.cpu).asApproximateFloat()) + 1
-        ].max()).max()].min())[0])
-    - name: memoryFresh
-      expression: "!variables.limits.exists(l, 'gleaner.dev/batch-memory' in l)"
-    - name: memoryRequests
-      expression: "variables.requests.map(r, has(r.memory) ? int(quantity(r.memory).asApproximateFloat() * 1.0 + 0.999) : 0)"
-    # What the pod asks for beyond its containers, or the default, goes to the first of them.
-    - name: memoryRest
-      expression: >-
-        !variables.memoryFresh ? 0 : variables.podAsks.?memory.orValue('0') != '0' ?
-        int(quantity(variables.podAsks.memory).asApproximateFloat() * 1.0 + 0.999) - variables.lasting.map(i, variables.memoryRequests[i]).sum() :
-        variables.memoryRequests.exists(n, n > 0) ? 0 : 134217728
-    - name: memoryBatch
-      expression: >-
-        variables.indexes.map(i, 'gleaner.dev/batch-memory' in variables.limits[i] ? quantity(variables.limits[i]['gleaner.dev/batch-memory']).asInteger() :
-        variables.memoryRequests[i] + (i == 0 && variables.memoryRest > 0 ? variables.memoryRest : 0))
-    - name: memoryMoved
-      expression: "variables.indexes.filter(i, variables.memoryBatch[i] > 0 && !('gleaner.dev/batch-memory' in variables.limits[i]))"
-    - name: memoryRanges
-      expression: "variables.ranges.filter(l, l.?min.?memory.hasValue() || l.?maxLimitRequestRatio.?memory.hasValue())"
-    # The request that stays: the least that the LimitRange takes. A ratio for the whole pod leaves it as it was.
-    - name: memoryKept
-      expression: >-
-        variables.indexes.map(i, size(variables.memoryRanges) == 0 ? 0 :
-        [has(variables.limits[i].memory) ? int(quantity(variables.limits[i].memory).asApproximateFloat() * 1.0 + 0.999) : variables.memoryBatch[i]].map(limit,
-        [limit, variables.memoryBatch[i], variables.memoryRanges.map(l, [
-        int(quantity(l.?min.?memory.orValue('0')).asApproximateFloat() * 1.0 + 0.999),
-        !l.?maxLimitRequestRatio.?memory.hasValue() ? 0 : l.type == 'Pod' ? limit :
-        int(double(limit) / quantity(l.maxLimitRequestRatio.memory).asApproximateFloat()) + 1
-        ].max()).max()].min())[0])
+      expression: |-
+        ['cpu', 'memory'].transformMapEntry(_, r,
+          r in variables.podRequests || r in variables.podLimits && !variables.requests.exists(list, r in list),
+          {r: r in variables.podRequests ? variables.podRequests[r] : variables.podLimits[r]})
+    # A copy of a rewritten pod keeps its record. On a pod that asks for no batch resource, a record is another pod's.
+    - name: oldEntries
+      expression: |-
+        !variables.limits.exists(list, 'gleaner.dev/batch-cpu' in list || 'gleaner.dev/batch-memory' in list) ? [] :
+        object.metadata.?annotations[?'gleaner.dev/original-requests'].orValue('')
+          .findAll(r'"[-a-z0-9()]+":\{("(cpu|memory)":"[-+.\w]+"(,"memory":"[-+.\w]+")?)?\}')
+    # The same as a map, by container and resource.
     - name: recorded
-      expression: >-
-        variables.cpuFresh && variables.memoryFresh ? '' : object.metadata.?annotations[?'gleaner.dev/original-requests'].orValue('')
-    - name: originals
-      expression: >-
-        (variables.indexes.map(i, [dyn(variables.names[i]), dyn(variables.requests[i])]) +
-        (size(variables.podAsks) > 0 ? [[dyn('(pod)'), dyn(variables.podAsks)]] : []))
-        .map(o, !variables.recorded.contains('"' + o[0] + '":{'),
-        '"' + o[0] + '":{' + ['cpu', 'memory'].map(r, r in o[1], '"' + r + '":"' + o[1][r] + '"').join(',') + '}')
-  mutations:
-    - patchType: JSONPatch
-      jsonPatch:
-        # A request is set to 0 and not removed: one that is missing defaults to the limit.
-        expression: >-
-          variables.indexes.map(i, size(variables.requests[i]) == 0, JSONPatch{op: 'add', path: variables.paths[i] + 'requests', value: {}}) +
-          variables.indexes.map(i, size(variables.limits[i]) == 0, JSONPatch{op: 'add', path: variables.paths[i] + 'limits', value: {}}) +
-          variables.cpuMoved.map(i, JSONPatch{op: 'add', path: variables.paths[i] + 'limits/gleaner.dev~1batch-cpu', value: string(variables.cpuBatch[i])}) +
-          variables.cpuMoved.map(i, JSONPatch{op: 'copy', path: variables.paths[i] + 'requests/gleaner.dev~1batch-cpu',
-          from: variables.paths[i] + 'limits/gleaner.dev~1batch-cpu'}) +
-          variables.indexes.map(i, i in variables.cpuMoved || variables.cpuKept[i] > variables.cpuRequests[i],
-          JSONPatch{op: 'add', path: variables.paths[i] + 'requests/cpu', value: string(variables.cpuKept[i]) + 'm'}) +
-          (!has(variables.podRequests.cpu) ? [] : size(variables.cpuRanges) == 0 ?
-          (variables.cpuFresh ? [JSONPatch{op: 'add', path: '/spec/resources/requests/cpu', value: '0'}] : []) :
-          variables.podRequests.cpu != '0' ? [] : [JSONPatch{op: 'add', path: '/spec/resources/requests/cpu',
-          value: string(variables.lasting.map(i, variables.cpuBatch[i]).sum()) + 'm'}]) +
-          variables.memoryMoved.map(i, JSONPatch{op: 'add', path: variables.paths[i] + 'limits/gleaner.dev~1batch-memory', value: variables.memoryBatch[i] % 1048576 == 0 ? string(variables.memoryBatch[i] / 1048576) + 'Mi' : string(variables.memoryBatch[i])}) +
-          variables.memoryMoved.map(i, JSONPatch{op: 'copy', path: variables.paths[i] + 'requests/gleaner.dev~1batch-memory',
-          from: variables.paths[i] + 'limits/gleaner.dev~1batch-memory'}) +
-          variables.indexes.map(i, i in variables.memoryMoved || variables.memoryKept[i] > variables.memoryRequests[i],
-          JSONPatch{op: 'add', path: variables.paths[i] + 'requests/memory', value: string(variables.memoryKept[i]) + ''}) +
-          (!has(variables.podRequests.memory) ? [] : size(variables.memoryRanges) == 0 ?
-          (variables.memoryFresh ? [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: '0'}] : []) :
-          variables.podRequests.memory != '0' ? [] : [JSONPatch{op: 'add', path: '/spec/resources/requests/memory',
-          value: string(variables.lasting.map(i, variables.memoryBatch[i]).sum()) + ''}]) +
-          (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
-          [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-requests', value: '{' +
-          ((size(variables.recorded) > 2 ? [variables.recorded.substring(1, size(variables.recorded) - 1)] : []) + variables.originals).join(',') + '}'}]
----
-# Without limits, a rewritten pod is of the BestEffort QoS class. Where a quota counts that class, and may refuse
-# the pod, this leaves it a request of one byte.
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingAdmissionPolicy
-metadata:
-  name: gleaner-placement-quotas
-  labels:
-    app.kubernetes.io/name: gleaner
-  annotations:
-    argocd.argoproj.io/sync-wave: "1"
-spec:
-  failurePolicy: Ignore
-  # It may come before the rewrite.
-  reinvocationPolicy: IfNeeded
-  paramKind: {apiVersion: v1, kind: ResourceQuota}
-  matchConstraints:
-    namespaceSelector:
-      matchExpressions:
-        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
-    objectSelector:
-      matchExpressions:
-        - {key: hyperpilot.io/wclass, operator: Exists}
-    resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE]
-        resources: [pods]
-  matchConditions:
-    - name: counts-best-effort
-      expression: >-
-        'BestEffort' in params.spec.?scopes.orValue([]) ||
-        params.spec.?scopeSelector.?matchExpressions.orValue([]).exists(e, e.scopeName == 'BestEffort')
-  variables:
-    - name: wasBurstable
-      expression: >-
-        object.metadata.?annotations[?'gleaner.dev/original-requests'].orValue('').matches('"(cpu|memory)":"[1-9]')
-    - name: resources
-      expression: >-
-        {'/spec/resources': dyn(object.spec).?resources.orValue({}), '/spec/containers/0/resources': dyn(object.spec.containers[0].resources)}
-    - name: raised
-      expression: >-
-        variables.resources.filter(path, variables.wasBurstable && (path != '/spec/resources' || has(variables.resources[path].requests)) &&
-        variables.resources[path].?requests.?memory.orValue('0') == '0')
-  mutations:
-    - patchType: JSONPatch
-      jsonPatch:
-        expression: >-
-          variables.raised.map(path, !has(variables.resources[path].requests), JSONPatch{op: 'add', path: path + '/requests', value: {}}) +
-          variables.raised.map(path, JSONPatch{op: 'add', path: path + '/requests/memory', value: '1'})
----
-# Gives the pod the priority class, if that exists.
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingAdmissionPolicy
-metadata:
-  name: gleaner-placement-priority
-  labels:
-    app.kubernetes.io/name: gleaner
-  annotations:
-    argocd.argoproj.io/sync-wave: "1"
-spec:
-  failurePolicy: Ignore
-  reinvocationPolicy: Never
-  paramKind: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass}
-  matchConstraints:
-    namespaceSelector:
-      matchExpressions:
-        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
-    objectSelector:
-      matchExpressions:
-        - {key: hyperpilot.io/wclass, operator: Exists}
-    resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE]
-        resources: [pods]
-  matchConditions:
-    # The agent never kills the others, so they cannot live on memory that it may need back.
-    - name: is-expendable
-      expression: >-
+      expression: |-
+        dyn(variables.oldEntries.transformMapEntry(_, entry, {
+          entry.split('"')[1]:
+          entry.findAll(r'"\w+":"[^"]+"').map(pair, pair.split('"')).transformMapEntry(_, parts, {parts[1]: parts[3]})
+        }))
+    - name: unrecorded
+      expression: |-
+        variables.names.transformList(i, name, !(name in variables.recorded), {'name': dyn(name), 'asks': dyn(variables.requests[i])}) +
+        (size(variables.podAsks) > 0 && size(variables.oldEntries) == 0 ? [{'name': dyn('(pod)'), 'asks': dyn(variables.podAsks)}] : [])
+    - name: newEntries
+      expression: |-
+        variables.unrecorded.map(entry, '"%s":{%s}'.format([
+          entry.name,
+          ['cpu', 'memory'].map(r, r in entry.asks, '"%s":"%s"'.format([r, entry.asks[r]])).join(',')
+        ]))
+    - name: record
+      expression: |-
+        '{%s}'.format([(variables.oldEntries + variables.newEntries).join(',')])
+    # The cpu that the owner requested for each container, even if that has been moved already.
+    - name: cpuWritten
+      expression: |-
+        variables.indexes.map(i,
+          'gleaner.dev/batch-cpu' in variables.limits[i] && variables.names[i] in variables.recorded ?
+          variables.recorded[variables.names[i]] : variables.requests[i]
+        ).map(asks, has(asks.cpu) ? int(quantity(asks.cpu).asApproximateFloat() * 1000.0 + 0.9995) : 0)
+    # The memory that the owner requested for each container, even if that has been moved already.
+    - name: memoryWritten
+      expression: |-
+        variables.indexes.map(i,
+          'gleaner.dev/batch-memory' in variables.limits[i] && variables.names[i] in variables.recorded ?
+          variables.recorded[variables.names[i]] : variables.requests[i]
+        ).map(asks, has(asks.memory) ? int(quantity(asks.memory).asApproximateFloat() + 0.9995) : 0)
+    - name: notes
+      expression: object.metadata.labels.map(key, key.startsWith('rewrite.gleaner.dev/'), key.split('/')[1])
+    - name: secondPass
+      expression: |-
+        'begun' in variables.notes
+    - name: hasPodLevel
+      expression: size(variables.podRequests) + size(variables.podLimits) > 0
+    - name: cpuRequested
+      expression: |-
+        variables.requests.map(list, has(list.cpu) ? int(quantity(list.cpu).asApproximateFloat() * 1000.0 + 0.9995) : 0)
+    - name: cpuPodRequested
+      expression: int(quantity(variables.podAsks.?cpu.orValue('0')).asApproximateFloat() * 1000.0 + 0.9995)
+    # These containers ask for batch cpu already, by hand or in a copy of a rewritten pod. They keep what they have.
+    - name: cpuGiven
+      expression: variables.indexes.filter(i, 'gleaner.dev/batch-cpu' in variables.limits[i])
+    # What the pod asks for beyond its containers, or else the default, goes to the first container.
+    - name: cpuExtra
+      expression: |-
+        size(variables.cpuGiven) > 0 ? 0 :
+        variables.cpuPodRequested > 0 ? variables.cpuPodRequested - variables.lasting.map(i, variables.cpuRequested[i]).sum() :
+        variables.cpuRequested.max() > 0 ? 0 :
+        100
+    - name: cpuBatch
+      expression: |-
+        variables.cpuRequested.transformList(i, amount, i == 0 && variables.cpuExtra > 0 ? amount + variables.cpuExtra : amount)
+    - name: cpuMoved
+      expression: variables.indexes.filter(i, variables.cpuBatch[i] > 0 && !(i in variables.cpuGiven))
+    # A LimitRange with a minimum or a ratio refuses a request of 0.
+    - name: cpuBounded
+      expression: variables.notes.exists(note, note.contains('.min.cpu.') || note.contains('.maxLimitRequestRatio.cpu.'))
+    # The least request that the LimitRanges take. It is never above the owner's, so they still refuse one that is too low.
+    - name: cpuLeast
+      expression: |-
+        variables.cpuWritten.transformList(i, written, !variables.cpuBounded ? 0 : [written, (
+          variables.notes.map(note, note.startsWith('Container.min.cpu.'), note.substring(size('Container.min.cpu.'))).map(q, int(quantity(q).asApproximateFloat() * 1000.0 + 0.9995)) +
+          variables.notes.map(note, note.startsWith('Pod.min.cpu.'), note.substring(size('Pod.min.cpu.'))).map(q, int(quantity(q).asApproximateFloat() * 1000.0 + 0.9995)) +
+          variables.notes.map(note, note.startsWith('Pod.maxLimitRequestRatio.cpu.'), note.substring(size('Pod.maxLimitRequestRatio.cpu.'))).map(ratio, written) +
+          variables.notes.map(note, note.startsWith('Container.maxLimitRequestRatio.cpu.'), note.substring(size('Container.maxLimitRequestRatio.cpu.'))).map(ratio,
+            int(double(int(quantity(variables.limits[i].?cpu.orValue('0')).asApproximateFloat() * 1000.0 + 0.9995)) / quantity(ratio).asApproximateFloat()) + 1)
+        ).max()].min())
+    # The requests that are left after the move.
+    - name: cpuLeft
+      expression: |-
+        variables.cpuLeast.transformList(i, least, i in variables.cpuMoved ? least : [least, variables.cpuRequested[i]].max())
+    - name: cpuPodLeft
+      expression: |-
+        variables.cpuBounded || size(variables.cpuGiven) > 0 ? variables.cpuPodRequested : 0
+    # A request that is missing stays so where a LimitRange or a quota may refuse the pod for that.
+    - name: cpuStaysMissing
+      expression: variables.cpuBounded || 'quota.demands.cpu' in variables.notes && !variables.hasPodLevel
+    - name: memoryRequested
+      expression: |-
+        variables.requests.map(list, has(list.memory) ? int(quantity(list.memory).asApproximateFloat() + 0.9995) : 0)
+    - name: memoryPodRequested
+      expression: int(quantity(variables.podAsks.?memory.orValue('0')).asApproximateFloat() + 0.9995)
+    # These containers ask for batch memory already, by hand or in a copy of a rewritten pod. They keep what they have.
+    - name: memoryGiven
+      expression: variables.indexes.filter(i, 'gleaner.dev/batch-memory' in variables.limits[i])
+    # What the pod asks for beyond its containers, or else the default, goes to the first container.
+    - name: memoryExtra
+      expression: |-
+        size(variables.memoryGiven) > 0 ? 0 :
+        variables.memoryPodRequested > 0 ? variables.memoryPodRequested - variables.lasting.map(i, variables.memoryRequested[i]).sum() :
+        variables.memoryRequested.max() > 0 ? 0 :
+        128 * 1024 * 1024
+    - name: memoryBatch
+      expression: |-
+        variables.memoryRequested.transformList(i, amount, i == 0 && variables.memoryExtra > 0 ? amount + variables.memoryExtra : amount)
+    - name: memoryMoved
+      expression: variables.indexes.filter(i, variables.memoryBatch[i] > 0 && !(i in variables.memoryGiven))
+    # A LimitRange with a minimum or a ratio refuses a request of 0.
+    - name: memoryBounded
+      expression: variables.notes.exists(note, note.contains('.min.memory.') || note.contains('.maxLimitRequestRatio.memory.'))
+    # The least request that the LimitRanges take. It is never above the owner's, so they still refuse one that is too low.
+    - name: memoryLeast
+      expression: |-
+        variables.memoryWritten.transformList(i, written, !variables.memoryBounded ? 0 : [written, (
+          variables.notes.map(note, note.startsWith('Container.min.memory.'), note.substring(size('Container.min.memory.'))).map(q, int(quantity(q).asApproximateFloat() + 0.9995)) +
+          variables.notes.map(note, note.startsWith('Pod.min.memory.'), note.substring(size('Pod.min.memory.'))).map(q, int(quantity(q).asApproximateFloat() + 0.9995)) +
+          variables.notes.map(note, note.startsWith('Pod.maxLimitRequestRatio.memory.'), note.substring(size('Pod.maxLimitRequestRatio.memory.'))).map(ratio, written) +
+          variables.notes.map(note, note.startsWith('Container.maxLimitRequestRatio.memory.'), note.substring(size('Container.maxLimitRequestRatio.memory.'))).map(ratio,
+            int(double(int(quantity(variables.limits[i].?memory.orValue('0')).asApproximateFloat() + 0.9995)) / quantity(ratio).asApproximateFloat()) + 1)
+        ).max()].min())
+    # The requests that are left after the move.
+    - name: memoryLeft
+      expression: |-
+        variables.memoryLeast.transformList(i, least, i in variables.memoryMoved ? least : [least, variables.memoryRequested[i]].max())
+    - name: memoryPodLeft
+      expression: |-
+        variables.memoryBounded || size(variables.memoryGiven) > 0 ? variables.memoryPodRequested : 0
+    # A request that is missing stays so where a LimitRange or a quota may refuse the pod for that.
+    - name: memoryStaysMissing
+      expression: variables.memoryBounded || 'quota.demands.memory' in variables.notes && !variables.hasPodLevel
+    # Without requests and limits a pod is of the BestEffort QoS class. Where a quota counts by that class,
+    # a request of one byte keeps the pod in the class that it had.
+    - name: keepsAByte
+      expression: |-
+        'quota.qos' in variables.notes && variables.record.matches('":"[1-9]') &&
+        variables.memoryLeft.max() == 0 && variables.memoryPodLeft == 0
+    - name: hasSlot
+      expression: variables.limits.exists(list, 'gleaner.dev/batch-pods' in list)
+    - name: ownClass
+      expression: object.spec.?priorityClassName.orValue('')
+    - name: ownPriority
+      expression: object.spec.?priority.orValue(0)
+    # A pod keeps its own class if that is lower still, or if a quota would count it differently in Gleaner's.
+    - name: getsClass
+      expression: |-
+        variables.ownPriority >= -1000000 &&
+        !('quota.class.' + variables.ownClass.find('^[-a-z0-9.]{0,40}') + '.counts' in variables.notes)
+    # Only a copy of a rewritten pod keeps the annotations that it comes with.
+    - name: priorityIsRecorded
+      expression: |-
+        variables.ownClass == 'gleaner-best-effort' && variables.hasSlot && size(variables.oldEntries) > 0 &&
+        'gleaner.dev/original-priority' in object.metadata.annotations
+    # The scheduler weighs a spread as much as an owner's preference, and so could overrule that.
+    - name: ownerChoseNodes
+      expression: |-
+        object.spec.?topologySpreadConstraints.orValue([]).exists(c, c.topologyKey == 'kubernetes.io/hostname') ||
+        object.spec.?affinity.?nodeAffinity.?preferredDuringSchedulingIgnoredDuringExecution.hasValue() ||
+        object.spec.?affinity.?podAffinity.?preferredDuringSchedulingIgnoredDuringExecution.hasValue()
+    # The containers whose variables are looked at, by path.
+    - name: readers
+      expression: |-
+        variables.containers.transformMapEntry(i, c, {variables.paths[i]: c})
+    - name: volumes
+      expression: dyn(object.spec).?volumes.orValue([])
+    # The references in variables, by path. After a second `kubectl apply`, a variable has the answer beside its reference.
+    - name: envRefs
+      expression: |-
+        variables.readers.transformMapEntry(path, c,
+          c.?env.orValue([]).transformMapEntry(i, env,
+            has(env.valueFrom) && has(env.valueFrom.resourceFieldRef) && size(env.valueFrom) == 1 &&
+            (!has(env.value) || request.operation == 'UPDATE'),
+            {path + '/env/' + string(i): {'ref': env.valueFrom.resourceFieldRef, 'container': c.name}}))
+    # The lists of files in downwardAPI volumes and in projected ones, by path.
+    - name: fileLists
+      expression: |-
+        variables.volumes.transformMapEntry(i, volume, has(volume.downwardAPI) || has(volume.projected),
+          has(volume.downwardAPI) ?
+          {'/spec/volumes/%d/downwardAPI/items'.format([i]): volume.downwardAPI.?items.orValue([])} :
+          volume.projected.?sources.orValue([]).transformMapEntry(j, source, has(source.downwardAPI),
+            {'/spec/volumes/%d/projected/sources/%d/downwardAPI/items'.format([i, j]): source.downwardAPI.?items.orValue([])}))
+    - name: fileRefs
+      expression: |-
+        variables.fileLists.transformMapEntry(path, files,
+          files.transformMapEntry(i, file, has(file.resourceFieldRef) && !has(file.fieldRef),
+            {path + '/' + string(i): {'ref': file.resourceFieldRef, 'container': dyn('')}}))
+    # Each reference with its container and its divisor filled in. A divisor of 0 is one that was left out.
+    - name: questions
+      expression: |-
+        [dyn(variables.envRefs), dyn(variables.fileRefs)].transformMapEntry(_, refs, refs.transformMap(path, found, {
+          'resource': found.ref.resource,
+          'container': found.ref.?containerName.orValue(found.container),
+          'divisor': found.ref.?divisor.orValue('0') == '0' ? dyn('1') : found.ref.divisor
+        }))
+    # The kubelet divides the request, and rounds up.
+    - name: cpuAnswers
+      expression: |-
+        variables.questions.transformMap(path, q,
+          q.resource == 'requests.cpu' && q.container in variables.names && q.divisor.matches('^1m?$'),
+          [int(quantity(q.divisor).asApproximateFloat() * 1000.0 + 0.9995)].map(divisor,
+            string((variables.cpuWritten[variables.names.indexOf(q.container)] + divisor - 1) / divisor))[0])
+    # The kubelet divides the request, and rounds up.
+    - name: memoryAnswers
+      expression: |-
+        variables.questions.transformMap(path, q,
+          q.resource == 'requests.memory' && q.container in variables.names && q.divisor.matches('^1([kMGTPE]|[KMGTPE]i)?$'),
+          [int(quantity(q.divisor).asApproximateFloat() + 0.9995)].map(divisor,
+            string((variables.memoryWritten[variables.names.indexOf(q.container)] + divisor - 1) / divisor))[0])
+    - name: answers
+      expression: |-
+        [variables.cpuAnswers, variables.memoryAnswers].transformMapEntry(_, answers, answers)
+    - name: answeredEnv
+      expression: variables.answers.filter(path, path in variables.envRefs)
+    - name: answeredFiles
+      expression: variables.answers.filter(path, path in variables.fileRefs)
+    - name: badRequest
+      expression: |-
+        ['cpu', 'memory'].exists(r,
+          variables.podRequests[?r].orValue('').startsWith('-') ||
+          variables.requests.exists(i, list, r in list && (
+            list[r].startsWith('-') ||
+            r in variables.limits[i] && quantity(list[r]).isGreaterThan(quantity(variables.limits[i][r])))))
+    - name: cpuExact
+      expression: variables.requests.map(list, quantity(list.?cpu.orValue('0')).asApproximateFloat())
+    # The most that the containers request at one time. An init container runs beside the sidecars before it.
+    - name: cpuPeak
+      expression: |-
+        ([variables.lasting.map(i, variables.cpuExact[i]).sum()] +
+        variables.indexes.map(i, !(i in variables.lasting),
+          variables.cpuExact[i] + variables.lasting.map(j, j >= variables.firstInit && j < i, variables.cpuExact[j]).sum())
+        ).max()
+    # What bounds the whole pod: its own request and limit, and the maximum of a LimitRange.
+    - name: cpuCeilings
+      expression: |-
+        ([dyn(variables.podRequests), dyn(variables.podLimits)].map(list, has(list.cpu), string(list.cpu)) +
+        variables.notes.map(note, note.startsWith('Pod.max.cpu.'), note.substring(size('Pod.max.cpu.')))
+        ).map(q, quantity(q).asApproximateFloat() + 0.0005)
+    - name: cpuOverCeiling
+      expression: |-
+        variables.cpuCeilings.exists(ceiling,
+          variables.cpuPeak > ceiling || quantity(variables.podAsks.?cpu.orValue('0')).asApproximateFloat() > ceiling)
+    - name: memoryExact
+      expression: variables.requests.map(list, quantity(list.?memory.orValue('0')).asApproximateFloat())
+    # The most that the containers request at one time. An init container runs beside the sidecars before it.
+    - name: memoryPeak
+      expression: |-
+        ([variables.lasting.map(i, variables.memoryExact[i]).sum()] +
+        variables.indexes.map(i, !(i in variables.lasting),
+          variables.memoryExact[i] + variables.lasting.map(j, j >= variables.firstInit && j < i, variables.memoryExact[j]).sum())
+        ).max()
+    # What bounds the whole pod: its own request and limit, and the maximum of a LimitRange.
+    - name: memoryCeilings
+      expression: |-
+        ([dyn(variables.podRequests), dyn(variables.podLimits)].map(list, has(list.memory), string(list.memory)) +
+        variables.notes.map(note, note.startsWith('Pod.max.memory.'), note.substring(size('Pod.max.memory.')))
+        ).map(q, quantity(q).asApproximateFloat() + 0.0005)
+    - name: memoryOverCeiling
+      expression: |-
+        variables.memoryCeilings.exists(ceiling,
+          variables.memoryPeak > ceiling || quantity(variables.podAsks.?memory.orValue('0')).asApproximateFloat() > ceiling)
+    # Huge pages need a request for CPU or memory, and the rewrite would give the first container one.
+    - name: hugePagesAlone
+      expression: |-
+        variables.limits[0].exists(name, name.startsWith('hugepages-')) &&
+        !has(variables.requests[0].cpu) && !has(variables.requests[0].memory)
+    # The byte would stand for a request that a quota demands, or exceed a limit of 0.
+    - name: byteDoesNotFit
+      expression: |-
+        variables.keepsAByte && (
+          variables.memoryStaysMissing && !has(variables.requests[0].memory) ||
+          variables.limits[0].?memory.orValue('') == '0')
+    # Kubernetes takes 256 KiB of annotations, and the rewrite adds some.
+    - name: annotationsAreFull
+      expression: |-
+        object.metadata.?annotations.orValue({}).transformList(key, value, size(key) + size(bytes(value))).sum() +
+        size(variables.record) + 100 * size(variables.answeredFiles) > 255 * 1024
+    - name: staysAsWritten
+      expression: |-
+        variables.badRequest || variables.cpuOverCeiling || variables.memoryOverCeiling ||
+        variables.hugePagesAlone || variables.byteDoesNotFit || variables.annotationsAreFull
+    # A webhook may have changed the answer since the first pass.
+    - name: eligible
+      expression: |-
         object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
-        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
         object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        // The agent never kills these, so they cannot live on memory that it may need back.
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
         object.spec.?priority.orValue(0) < 2000000000 &&
-        !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')
-    - name: is-scheduled-to-linux
-      expression: >-
-        !has(object.spec.nodeName) && object.spec.?os.?name.orValue('') != 'windows' &&
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') &&
+        // The scheduler must be free to choose a node with an agent.
+        !has(object.spec.nodeName) &&
+        object.spec.?os.?name.orValue('') != 'windows' &&
         object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
-    # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
-    - name: gleaner-is-installed
-      expression: >-
-        authorizer.serviceAccount('gleaner', 'gleaner').group('apps').resource('daemonsets')
-        .namespace('gleaner').name('gleaner').check('get').allowed()
   mutations:
+    # All steps make one patch, so that a pod is rewritten either wholly or not at all.
     - patchType: JSONPatch
       jsonPatch:
-        expression: >-
+        expression: |-
+          !variables.secondPass || !variables.eligible || variables.staysAsWritten ? [] :
+          // Record the owner's requests.
           (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
-          [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-priority', value: string(object.spec.?priority.orValue(0))}] +
-          (object.spec.?priority.orValue(0) < params.value ? [] : [
-          JSONPatch{op: 'add', path: '/spec/priorityClassName', value: params.metadata.name},
-          JSONPatch{op: 'add', path: '/spec/priority', value: params.value},
-          JSONPatch{op: 'add', path: '/spec/preemptionPolicy', value: params.preemptionPolicy}])
+          [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-requests', value: variables.record}] +
+          // Move the requests. One that is missing would default to the limit, so they are lowered and not removed.
+          variables.indexes.map(i, size(variables.requests[i]) == 0, JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests', value: {}}) +
+          variables.indexes.map(i, size(variables.limits[i]) == 0, JSONPatch{op: 'add', path: variables.paths[i] + '/resources/limits', value: {}}) +
+          variables.cpuMoved.map(i, JSONPatch{
+            op: 'add', path: variables.paths[i] + '/resources/requests/gleaner.dev~1batch-cpu',
+            value: string(variables.cpuBatch[i])
+          }) +
+          variables.cpuMoved.map(i, JSONPatch{
+            op: 'add', path: variables.paths[i] + '/resources/limits/gleaner.dev~1batch-cpu',
+            value: string(variables.cpuBatch[i])
+          }) +
+          variables.cpuLeft.transformList(i, left,
+            left != variables.cpuRequested[i] || i in variables.cpuMoved && !variables.cpuStaysMissing,
+            JSONPatch{
+              op: 'add', path: variables.paths[i] + '/resources/requests/cpu',
+              value: string(left) + 'm'
+            }) +
+          (has(variables.podRequests.cpu) && variables.cpuPodLeft == 0 ? [JSONPatch{op: 'add', path: '/spec/resources/requests/cpu', value: '0'}] : []) +
+          variables.memoryMoved.map(i, JSONPatch{
+            op: 'add', path: variables.paths[i] + '/resources/requests/gleaner.dev~1batch-memory',
+            value: variables.memoryBatch[i] % 1048576 == 0 ? string(variables.memoryBatch[i] / 1048576) + 'Mi' : string(variables.memoryBatch[i])
+          }) +
+          variables.memoryMoved.map(i, JSONPatch{
+            op: 'add', path: variables.paths[i] + '/resources/limits/gleaner.dev~1batch-memory',
+            value: variables.memoryBatch[i] % 1048576 == 0 ? string(variables.memoryBatch[i] / 1048576) + 'Mi' : string(variables.memoryBatch[i])
+          }) +
+          variables.memoryLeft.transformList(i, left,
+            left != variables.memoryRequested[i] || i in variables.memoryMoved && !variables.memoryStaysMissing,
+            JSONPatch{
+              op: 'add', path: variables.paths[i] + '/resources/requests/memory',
+              value: left % 1048576 == 0 ? string(left / 1048576) + 'Mi' : string(left)
+            }) +
+          (has(variables.podRequests.memory) && variables.memoryPodLeft == 0 ? [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: '0'}] : []) +
+          (variables.keepsAByte ? [JSONPatch{op: 'add', path: '/spec/containers/0/resources/requests/memory', value: '1'}] : []) +
+          (variables.keepsAByte && size(variables.podRequests) > 0 ? [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: '1'}] : []) +
+          // Ask for a pod slot.
+          (variables.hasSlot ? [] : [
+            JSONPatch{op: 'add', path: '/spec/containers/0/resources/requests/gleaner.dev~1batch-pods', value: '1'},
+            JSONPatch{op: 'add', path: '/spec/containers/0/resources/limits/gleaner.dev~1batch-pods', value: '1'}
+          ]) +
+          // Lower the priority, and record the owner's.
+          (variables.priorityIsRecorded ? [] : [
+            JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-priority', value: string(variables.ownPriority)},
+            JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-priority-class', value: variables.ownClass}
+          ]) +
+          (!variables.getsClass ? [] : [
+            JSONPatch{op: 'add', path: '/spec/priorityClassName', value: 'gleaner-best-effort'},
+            JSONPatch{op: 'add', path: '/spec/priority', value: -1000000},
+            JSONPatch{op: 'add', path: '/spec/preemptionPolicy', value: 'Never'}
+          ]) +
+          // Prefer the node with the fewest best-effort pods of this namespace.
+          (variables.ownerChoseNodes ? [] :
+            (has(object.spec.topologySpreadConstraints) ? [] : [JSONPatch{op: 'add', path: '/spec/topologySpreadConstraints', value: []}]) +
+            [JSONPatch{op: 'add', path: '/spec/topologySpreadConstraints/-', value: {
+              'topologyKey': dyn('kubernetes.io/hostname'),
+              'maxSkew': dyn(1),
+              'whenUnsatisfiable': dyn('ScheduleAnyway'),
+              'labelSelector': dyn({'matchLabels': {'hyperpilot.io/wclass': object.metadata.labels['hyperpilot.io/wclass']}})
+            }}]) +
+          // Give a variable its answer as a plain value.
+          variables.answeredEnv.map(path, JSONPatch{op: 'remove', path: path + '/valueFrom'}) +
+          variables.answeredEnv.map(path, JSONPatch{op: 'add', path: path + '/value', value: variables.answers[path]}) +
+          // A file can have no plain value, so it reads an annotation, which is named after what it holds.
+          variables.answeredFiles.map(path, JSONPatch{op: 'remove', path: path + '/resourceFieldRef'}) +
+          variables.answeredFiles.map(path, JSONPatch{
+            op: 'add', path: '/metadata/annotations/gleaner.dev~1request-' + variables.answers[path], value: variables.answers[path]
+          }) +
+          variables.answeredFiles.map(path, JSONPatch{
+            op: 'add', path: path + '/fieldRef', value: {'fieldPath': "metadata.annotations['gleaner.dev/request-%s']".format([variables.answers[path]])}
+          })
+    # This runs even if the rewrite has failed.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |-
+          variables.secondPass ?
+          variables.notes.map(note, JSONPatch{op: 'remove', path: '/metadata/labels/rewrite.gleaner.dev~1' + note}) :
+          [JSONPatch{op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1begun', value: ''}]
 ---
 # A node whose agent has ended takes no more placed pods. The agent is a device plugin with one device, so its kubelet
 # reports its end within ten seconds. This takes the node's offers out of that report.
@@ -719,6 +898,361 @@ spec:
           variables.offers.map(name, name in dyn(object.status).allocatable,
           JSONPatch{op: 'remove', path: '/status/allocatable/' + jsonpatch.escapeKey(name)})
 ---
+# Tells gleaner-placement of each LimitRange's bounds on requests, in notes such as Container.min.cpu.250m.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-ranges
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
+    objectSelector:
+      matchExpressions:
+        - {key: hyperpilot.io/wclass, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  matchConditions:
+    # A pod that has notes matches in any case, so that they are taken off again.
+    - name: is-eligible
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        // The agent never kills these, so they cannot live on memory that it may need back.
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.spec.?priority.orValue(0) < 2000000000 &&
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') &&
+        // The scheduler must be free to choose a node with an agent.
+        !has(object.spec.nodeName) &&
+        object.spec.?os.?name.orValue('') != 'windows' &&
+        object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
+    # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
+    - name: gleaner-is-installed
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        authorizer.serviceAccount('gleaner', 'gleaner').group('apps').resource('daemonsets')
+          .namespace('gleaner').name('gleaner').check('get').allowed()
+  variables:
+    - name: ranges
+      expression: dyn(params).spec.?limits.orValue([]).filter(range, range.type in ['Container', 'Pod'])
+    - name: notes
+      expression: |-
+        variables.ranges.map(range, range.?min.?cpu.hasValue(), range.type + '.min.cpu.' + range.min.cpu) +
+        variables.ranges.map(range, range.?min.?memory.hasValue(), range.type + '.min.memory.' + range.min.memory) +
+        variables.ranges.map(range, range.?max.?cpu.hasValue(), range.type + '.max.cpu.' + range.max.cpu) +
+        variables.ranges.map(range, range.?max.?memory.hasValue(), range.type + '.max.memory.' + range.max.memory) +
+        variables.ranges.map(range, range.?maxLimitRequestRatio.?cpu.hasValue(), range.type + '.maxLimitRequestRatio.cpu.' + range.maxLimitRequestRatio.cpu) +
+        variables.ranges.map(range, range.?maxLimitRequestRatio.?memory.hasValue(), range.type + '.maxLimitRequestRatio.memory.' + range.maxLimitRequestRatio.memory) +
+        []
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |-
+          variables.notes.map(note, JSONPatch{op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1' + note, value: ''})
+---
+# Tells gleaner-placement what it must leave as it is, for each ResourceQuota to judge the pod as it did before.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-quotas
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: v1, kind: ResourceQuota}
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
+    objectSelector:
+      matchExpressions:
+        - {key: hyperpilot.io/wclass, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  matchConditions:
+    # A pod that has notes matches in any case, so that they are taken off again.
+    - name: is-eligible
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        // The agent never kills these, so they cannot live on memory that it may need back.
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.spec.?priority.orValue(0) < 2000000000 &&
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') &&
+        // The scheduler must be free to choose a node with an agent.
+        !has(object.spec.nodeName) &&
+        object.spec.?os.?name.orValue('') != 'windows' &&
+        object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
+    # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
+    - name: gleaner-is-installed
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        authorizer.serviceAccount('gleaner', 'gleaner').group('apps').resource('daemonsets')
+          .namespace('gleaner').name('gleaner').check('get').allowed()
+  variables:
+    - name: spec
+      expression: dyn(params).spec
+    # A plain scope is short for the operator Exists.
+    - name: scopes
+      expression: |-
+        variables.spec.?scopeSelector.?matchExpressions.orValue([]) +
+        variables.spec.?scopes.orValue([]).map(name, {'scopeName': name, 'operator': dyn('Exists')})
+    - name: countsByQoS
+      expression: variables.scopes.exists(scope, scope.scopeName in ['BestEffort', 'NotBestEffort'])
+    # The quota refuses a container that has no request for these.
+    - name: demanded
+      expression: |-
+        ['cpu', 'memory'].filter(r, variables.spec.?hard.orValue({}).exists(key, key in [r, 'requests.' + r]))
+    # The priority classes that the quota tells from all others. An empty name stands for a pod without a class.
+    - name: classes
+      expression: |-
+        variables.scopes.map(scope, scope.scopeName == 'PriorityClass', scope.?values.orValue(['']).join(' ')).join(' ').split(' ')
+    # A quota that names Gleaner's class was written with placed pods in mind.
+    - name: countsByClass
+      expression: |-
+        variables.scopes.exists(scope, scope.scopeName == 'PriorityClass') && !('gleaner-best-effort' in variables.classes)
+    - name: notes
+      expression: |-
+        (variables.countsByQoS ? ['quota.qos'] : []) +
+        variables.demanded.map(r, 'quota.demands.' + r) +
+        variables.classes.map(class, variables.countsByClass, 'quota.class.' + class.find('^[-a-z0-9.]{0,40}') + '.counts')
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |-
+          variables.notes.map(note, JSONPatch{op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1' + note, value: ''})
+---
+# A second `kubectl apply` of a bare Pod sets all that was rewritten back, and Kubernetes forbids such a change.
+# Where an update has just what the owner first wrote, this restores what is stored. A real change is still refused.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-updates
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  # A pod stays rewritten when its namespace opts out, so this covers every namespace.
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+        - {key: hyperpilot.io/wclass, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods, pods/ephemeralcontainers]
+  matchConditions:
+    - name: was-rewritten
+      expression: |-
+        [object, oldObject].all(pod, pod.metadata.?annotations[?'gleaner.dev/original-requests'].hasValue())
+    - name: may-undo-the-rewrite
+      expression: |-
+        object.spec != oldObject.spec ||
+        object.metadata.annotations[?'gleaner.dev/original-priority'] != oldObject.metadata.annotations[?'gleaner.dev/original-priority']
+  variables:
+    - name: containers
+      expression: dyn(object.spec.containers + object.spec.?initContainers.orValue([]))
+    - name: names
+      expression: variables.containers.map(c, c.name)
+    - name: indexes
+      expression: variables.containers.transformList(i, c, i)
+    - name: firstInit
+      expression: size(object.spec.containers)
+    - name: paths
+      expression: |-
+        variables.indexes.map(i, i < variables.firstInit ?
+          '/spec/containers/' + string(i) :
+          '/spec/initContainers/' + string(i - variables.firstInit))
+    # The regular containers and the sidecars, which all run at the same time.
+    - name: lasting
+      expression: variables.indexes.filter(i, i < variables.firstInit || variables.containers[i].?restartPolicy.orValue('') == 'Always')
+    - name: requests
+      expression: variables.containers.map(c, c.resources.?requests.orValue({}))
+    - name: limits
+      expression: variables.containers.map(c, c.resources.?limits.orValue({}))
+    - name: podRequests
+      expression: dyn(object.spec).?resources.?requests.orValue({})
+    - name: podLimits
+      expression: dyn(object.spec).?resources.?limits.orValue({})
+    # A pod-level limit stands for the request if nothing else requests that resource.
+    # Kubernetes 1.37 fills that in only after admission.
+    - name: podAsks
+      expression: |-
+        ['cpu', 'memory'].transformMapEntry(_, r,
+          r in variables.podRequests || r in variables.podLimits && !variables.requests.exists(list, r in list),
+          {r: r in variables.podRequests ? variables.podRequests[r] : variables.podLimits[r]})
+    # A copy of a rewritten pod keeps its record. On a pod that asks for no batch resource, a record is another pod's.
+    - name: oldEntries
+      expression: |-
+        !variables.limits.exists(list, 'gleaner.dev/batch-cpu' in list || 'gleaner.dev/batch-memory' in list) ? [] :
+        object.metadata.?annotations[?'gleaner.dev/original-requests'].orValue('')
+          .findAll(r'"[-a-z0-9()]+":\{("(cpu|memory)":"[-+.\w]+"(,"memory":"[-+.\w]+")?)?\}')
+    # The same as a map, by container and resource.
+    - name: recorded
+      expression: |-
+        dyn(variables.oldEntries.transformMapEntry(_, entry, {
+          entry.split('"')[1]:
+          entry.findAll(r'"\w+":"[^"]+"').map(pair, pair.split('"')).transformMapEntry(_, parts, {parts[1]: parts[3]})
+        }))
+    - name: unrecorded
+      expression: |-
+        variables.names.transformList(i, name, !(name in variables.recorded), {'name': dyn(name), 'asks': dyn(variables.requests[i])}) +
+        (size(variables.podAsks) > 0 && size(variables.oldEntries) == 0 ? [{'name': dyn('(pod)'), 'asks': dyn(variables.podAsks)}] : [])
+    - name: newEntries
+      expression: |-
+        variables.unrecorded.map(entry, '"%s":{%s}'.format([
+          entry.name,
+          ['cpu', 'memory'].map(r, r in entry.asks, '"%s":"%s"'.format([r, entry.asks[r]])).join(',')
+        ]))
+    - name: record
+      expression: |-
+        '{%s}'.format([(variables.oldEntries + variables.newEntries).join(',')])
+    # The cpu that the owner requested for each container, even if that has been moved already.
+    - name: cpuWritten
+      expression: |-
+        variables.indexes.map(i,
+          'gleaner.dev/batch-cpu' in variables.limits[i] && variables.names[i] in variables.recorded ?
+          variables.recorded[variables.names[i]] : variables.requests[i]
+        ).map(asks, has(asks.cpu) ? int(quantity(asks.cpu).asApproximateFloat() * 1000.0 + 0.9995) : 0)
+    # The memory that the owner requested for each container, even if that has been moved already.
+    - name: memoryWritten
+      expression: |-
+        variables.indexes.map(i,
+          'gleaner.dev/batch-memory' in variables.limits[i] && variables.names[i] in variables.recorded ?
+          variables.recorded[variables.names[i]] : variables.requests[i]
+        ).map(asks, has(asks.memory) ? int(quantity(asks.memory).asApproximateFloat() + 0.9995) : 0)
+    - name: stored
+      expression: dyn(oldObject.spec.containers + oldObject.spec.?initContainers.orValue([]))
+    - name: storedPriority
+      expression: oldObject.metadata.annotations[?'gleaner.dev/original-priority'].orValue('')
+    - name: storedClass
+      expression: oldObject.metadata.annotations[?'gleaner.dev/original-priority-class'].orValue('')
+    - name: hasPlacedClass
+      expression: oldObject.spec.?priorityClassName.orValue('') == 'gleaner-best-effort' && variables.storedPriority != ''
+    # A release that recorded no priority left the references to requests in place.
+    - name: wasAnswered
+      expression: variables.storedPriority != ''
+    # A new ephemeral container can ask for the request of another container.
+    - name: readers
+      expression: |-
+        [
+          variables.containers.transformMapEntry(i, c, variables.wasAnswered, {variables.paths[i]: c}),
+          dyn(object.spec).?ephemeralContainers.orValue([]).transformMapEntry(i, c,
+            i >= size(oldObject.spec.?ephemeralContainers.orValue([])), {'/spec/ephemeralContainers/' + string(i): c})
+        ].transformMapEntry(_, containers, containers)
+    - name: volumes
+      expression: |-
+        variables.wasAnswered ? dyn(object.spec).?volumes.orValue([]) : []
+    # The references in variables, by path. After a second `kubectl apply`, a variable has the answer beside its reference.
+    - name: envRefs
+      expression: |-
+        variables.readers.transformMapEntry(path, c,
+          c.?env.orValue([]).transformMapEntry(i, env,
+            has(env.valueFrom) && has(env.valueFrom.resourceFieldRef) && size(env.valueFrom) == 1 &&
+            (!has(env.value) || request.operation == 'UPDATE'),
+            {path + '/env/' + string(i): {'ref': env.valueFrom.resourceFieldRef, 'container': c.name}}))
+    # The lists of files in downwardAPI volumes and in projected ones, by path.
+    - name: fileLists
+      expression: |-
+        variables.volumes.transformMapEntry(i, volume, has(volume.downwardAPI) || has(volume.projected),
+          has(volume.downwardAPI) ?
+          {'/spec/volumes/%d/downwardAPI/items'.format([i]): volume.downwardAPI.?items.orValue([])} :
+          volume.projected.?sources.orValue([]).transformMapEntry(j, source, has(source.downwardAPI),
+            {'/spec/volumes/%d/projected/sources/%d/downwardAPI/items'.format([i, j]): source.downwardAPI.?items.orValue([])}))
+    - name: fileRefs
+      expression: |-
+        variables.fileLists.transformMapEntry(path, files,
+          files.transformMapEntry(i, file, has(file.resourceFieldRef) && !has(file.fieldRef),
+            {path + '/' + string(i): {'ref': file.resourceFieldRef, 'container': dyn('')}}))
+    # Each reference with its container and its divisor filled in. A divisor of 0 is one that was left out.
+    - name: questions
+      expression: |-
+        [dyn(variables.envRefs), dyn(variables.fileRefs)].transformMapEntry(_, refs, refs.transformMap(path, found, {
+          'resource': found.ref.resource,
+          'container': found.ref.?containerName.orValue(found.container),
+          'divisor': found.ref.?divisor.orValue('0') == '0' ? dyn('1') : found.ref.divisor
+        }))
+    # The kubelet divides the request, and rounds up.
+    - name: cpuAnswers
+      expression: |-
+        variables.questions.transformMap(path, q,
+          q.resource == 'requests.cpu' && q.container in variables.names && q.divisor.matches('^1m?$'),
+          [int(quantity(q.divisor).asApproximateFloat() * 1000.0 + 0.9995)].map(divisor,
+            string((variables.cpuWritten[variables.names.indexOf(q.container)] + divisor - 1) / divisor))[0])
+    # The kubelet divides the request, and rounds up.
+    - name: memoryAnswers
+      expression: |-
+        variables.questions.transformMap(path, q,
+          q.resource == 'requests.memory' && q.container in variables.names && q.divisor.matches('^1([kMGTPE]|[KMGTPE]i)?$'),
+          [int(quantity(q.divisor).asApproximateFloat() + 0.9995)].map(divisor,
+            string((variables.memoryWritten[variables.names.indexOf(q.container)] + divisor - 1) / divisor))[0])
+    - name: answers
+      expression: |-
+        [variables.cpuAnswers, variables.memoryAnswers].transformMapEntry(_, answers, answers)
+    - name: answeredEnv
+      expression: variables.answers.filter(path, path in variables.envRefs)
+    - name: answeredFiles
+      expression: variables.answers.filter(path, path in variables.fileRefs)
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |-
+          // Restore the requests for cpu.
+          variables.indexes.map(i,
+            has(variables.requests[i].cpu) && variables.requests[i].?cpu == variables.recorded[?variables.names[i]].?cpu,
+            JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/cpu', value: variables.stored[i].resources.requests.cpu}) +
+          (has(variables.podRequests.cpu) && variables.podRequests.?cpu == variables.recorded[?'(pod)'].?cpu ?
+            [JSONPatch{op: 'add', path: '/spec/resources/requests/cpu', value: dyn(oldObject.spec).resources.requests.cpu}] : []) +
+          // Restore the requests for memory.
+          variables.indexes.map(i,
+            has(variables.requests[i].memory) && variables.requests[i].?memory == variables.recorded[?variables.names[i]].?memory,
+            JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/memory', value: variables.stored[i].resources.requests.memory}) +
+          (has(variables.podRequests.memory) && variables.podRequests.?memory == variables.recorded[?'(pod)'].?memory ?
+            [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: dyn(oldObject.spec).resources.requests.memory}] : []) +
+          // Restore the priority.
+          (variables.hasPlacedClass && object.spec.?priorityClassName.orValue('') in [variables.storedClass, 'gleaner-best-effort'] ? [
+            JSONPatch{op: 'add', path: '/spec/priorityClassName', value: oldObject.spec.priorityClassName},
+            JSONPatch{op: 'add', path: '/spec/preemptionPolicy', value: oldObject.spec.preemptionPolicy}
+          ] : []) +
+          (variables.hasPlacedClass && string(object.spec.?priority.orValue(0)) == variables.storedPriority ?
+            [JSONPatch{op: 'add', path: '/spec/priority', value: oldObject.spec.priority}] : []) +
+          (variables.hasPlacedClass ?
+            [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-priority', value: variables.storedPriority}] : []) +
+          // Give a variable its answer as a plain value.
+          variables.answeredEnv.map(path, JSONPatch{op: 'remove', path: path + '/valueFrom'}) +
+          variables.answeredEnv.map(path, JSONPatch{op: 'add', path: path + '/value', value: variables.answers[path]}) +
+          // A file can have no plain value, so it reads an annotation, which is named after what it holds.
+          variables.answeredFiles.map(path, JSONPatch{op: 'remove', path: path + '/resourceFieldRef'}) +
+          variables.answeredFiles.map(path, JSONPatch{
+            op: 'add', path: '/metadata/annotations/gleaner.dev~1request-' + variables.answers[path], value: variables.answers[path]
+          }) +
+          variables.answeredFiles.map(path, JSONPatch{
+            op: 'add', path: path + '/fieldRef', value: {'fieldPath': "metadata.annotations['gleaner.dev/request-%s']".format([variables.answers[path]])}
+          })
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
@@ -733,13 +1267,22 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
+  name: gleaner-presence
+  labels:
+    app.kubernetes.io/name: gleaner
+spec:
+  policyName: gleaner-presence
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
   name: gleaner-placement-ranges
   labels:
     app.kubernetes.io/name: gleaner
   annotations:
     argocd.argoproj.io/sync-wave: "1"
 spec:
-  policyName: gleaner-placement
+  policyName: gleaner-placement-ranges
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -757,20 +1300,10 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: gleaner-placement-priority
+  name: gleaner-placement-updates
   labels:
     app.kubernetes.io/name: gleaner
   annotations:
     argocd.argoproj.io/sync-wave: "1"
 spec:
-  policyName: gleaner-placement-priority
-  paramRef: {name: gleaner-best-effort, parameterNotFoundAction: Allow}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingAdmissionPolicyBinding
-metadata:
-  name: gleaner-presence
-  labels:
-    app.kubernetes.io/name: gleaner
-spec:
-  policyName: gleaner-presence
+  policyName: gleaner-placement-updates

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -43,9 +44,11 @@ func burstOnAFleet(r *rig.Rig) {
 		offers[i] = corev1.ResourceList{
 			corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("100Mi"), corev1.ResourcePods: resource.MustParse("110"),
 			batchCPU: *resource.NewQuantity(cpu*500+499, resource.DecimalSI), batchMemory: rig.Quantity(units.Bytes(memory)*units.GiB + units.MiB),
+			podtracker.BatchPods: resource.MustParse("100"),
 		}
+		name := fmt.Sprint("fleet-", i)
 		_, err := r.Client.CoreV1().Nodes().Create(r.Ctx, &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("fleet-", i), Labels: map[string]string{"fleet": "true"}},
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"fleet": "true", corev1.LabelHostname: name}},
 			Status:     corev1.NodeStatus{Capacity: offers[i], Allocatable: offers[i]},
 		}, metav1.CreateOptions{})
 		return err

@@ -4,16 +4,46 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/resource"
 	"sigs.k8s.io/yaml"
 
+	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
+
+// TestRewrite tries the rewrite beside the rest of a cluster. TestPlacement and TestVirtualNode run theRewrite's table by default.
+func TestRewrite(t *testing.T) {
+	versions := []node.Version{node.Kubernetes137}
+	if full {
+		versions = append(versions, node.Kubernetes134)
+	}
+	for _, version := range versions {
+		t.Run(string(version), func(t *testing.T) {
+			runOn(t, namespace, node.Options{Kind: node.Namespace, Kubernetes: version, MutatingPolicy: true}, []scenario{
+				{name: "the table", run: theRewrite, slow: namespace},
+				// These share one installation.
+				{name: "refusals", run: rewriteChangesNoVerdict, always: namespace},
+				{name: "priority", run: rewrittenPriority, always: namespace},
+				{name: "webhooks", run: rewriteAfterWebhooks, always: namespace},
+				{name: "validating policies", run: rewriteUnderValidatingPolicies, always: namespace},
+				{name: "a second apply", run: secondApply, always: namespace},
+				{name: "a large pod", run: largePodIsRewritten, always: namespace},
+				{name: "what a program reads", run: programReadsItsRequests, always: namespace},
+				{name: "the owner's preferences", run: spreadRespectsTheOwner, always: namespace},
+				{name: "spread", run: placedPodsSpread, always: namespace},
+			})
+		})
+	}
+}
 
 const (
 	originalRequests = "gleaner.dev/original-requests"
@@ -34,6 +64,8 @@ type rewriteCase struct {
 	want string
 	// record is the annotation, where that is of interest.
 	record string
+	// since is set if older releases refuse the pod as it is written.
+	since node.Version
 }
 
 var rewriteCases = []rewriteCase{
@@ -65,6 +97,32 @@ var rewriteCases = []rewriteCase{
 	{
 		name: "pod-level limits and a request", want: "(pod): 0 0 - -, a: 0 0 500 1Gi",
 		spec: "resources: {limits: {cpu: 2, memory: 1Gi}}, containers: [{name: a, resources: {requests: {cpu: 500m}}}]",
+	},
+	{
+		name: "a pod-level limit for CPU alone", want: "(pod): 0 0 - -, a: 0 0 1500 128Mi, b: - - - -",
+		spec: "resources: {limits: {cpu: 1500m}}, containers: [{name: a}, {name: b}]",
+	},
+	{
+		name: "an init container that is never restarted", want: "(pod): 0 0 - -, i: 0 - 1k -, a: 0 0 2k 1Gi",
+		spec: `resources: {requests: {cpu: 2, memory: 1Gi}}, containers: [{name: a}],
+			initContainers: [{name: i, restartPolicy: Never, resources: {requests: {cpu: 1}}}]`,
+		since: node.Kubernetes137,
+	},
+	{
+		name: "fractions of a byte that add up", want: "(pod): 0 0 - -, a: 0 0 100 107374183, b: - 0 - 107374183",
+		spec: "resources: {limits: {memory: 1Gi}}, containers: [{name: a, resources: {requests: {memory: 0.1Gi}}}, {name: b, resources: {requests: {memory: 0.1Gi}}}]",
+	},
+	{
+		name: "both batch resources by hand", want: "a: - - 700 1Gi",
+		spec: "containers: [{name: a, resources: {limits: {gleaner.dev/batch-cpu: 700, gleaner.dev/batch-memory: 1Gi}}}]",
+	},
+	{
+		name: "a slot by hand", want: "a: 0 0 100 128Mi, b: - - - -",
+		spec: "containers: [{name: a}, {name: b, resources: {limits: {gleaner.dev/batch-pods: 1}}}]",
+	},
+	{
+		name: "a record that is not JSON", metadata: `labels: {hyperpilot.io/wclass: BE}, annotations: {` + originalRequests + `: '{"a":{oops'}`,
+		spec: "containers: [{name: a, resources: {limits: {gleaner.dev/batch-cpu: 700}}}]", want: "a: - 0 700 128Mi", record: `{"a":{}}`,
 	},
 	{
 		name: "other resources", want: "a: 0 0 1k 1Gi",
@@ -102,9 +160,9 @@ var rewriteCases = []rewriteCase{
 
 	{name: "defaults", limits: "{type: Container, defaultRequest: {cpu: 200m}, default: {memory: 512Mi}}", spec: "containers: [{name: a}]", want: "a: 0 0 200 512Mi"},
 	{name: "a maximum", limits: "{type: Container, max: {cpu: 2}}, {type: PersistentVolumeClaim, min: {storage: 1Gi}}", spec: plainJob, want: plainJobMoved},
-	{name: "a minimum", limits: "{type: Container, min: {cpu: 10m, memory: 16Mi}}", spec: plainJob, want: "a: 10m 16777216 500 1Gi"},
+	{name: "a minimum", limits: "{type: Container, min: {cpu: 10m, memory: 16Mi}}", spec: plainJob, want: "a: 10m 16Mi 500 1Gi"},
 	{name: "a minimum and no request", limits: "{type: Container, min: {cpu: 250m}}", spec: "containers: [{name: a}, {name: b}]", want: "a: 250m 0 250 128Mi, b: 250m - 250 -"},
-	{name: "a ratio", limits: "{type: Container, maxLimitRequestRatio: {cpu: 10, memory: 2}}", spec: plainJob, want: "a: 201m 1073741824 500 1Gi"},
+	{name: "a ratio", limits: "{type: Container, maxLimitRequestRatio: {cpu: 10, memory: 2}}", spec: plainJob, want: "a: 201m 1Gi 500 1Gi"},
 	{
 		name: "two LimitRanges", limits: "{type: Container, min: {cpu: 300m, memory: 1Mi}}; {type: Container, maxLimitRequestRatio: {cpu: 10, memory: 4}}",
 		spec: plainJob, want: "a: 300m 536870913 500 1Gi",
@@ -198,58 +256,71 @@ func theRewrite(r *rig.Rig) {
 		return out
 	}
 	for _, c := range rewriteCases {
+		if r.Kubernetes < c.since {
+			continue
+		}
 		pod := check(c, "as written", c.pod(r))
 		record := pod.Annotations[originalRequests]
 		expect(r, c.want == "" || json.Valid([]byte(record)) && record == cmp.Or(c.record, record), "%s: the record is %s", c.name, record)
-		expect(r, (pod.Spec.PriorityClassName == "gleaner-best-effort") == (c.want != "") || c.name == "too large to count", "%s: its class is %q", c.name, pod.Spec.PriorityClassName)
+		expect(r, maps.Equal(pod.Labels, c.pod(r).Labels), "%s: its labels are %v", c.name, pod.Labels)
+		if c.want != "" {
+			slots := resource.PodRequests(pod, resource.PodResourcesOptions{})[podtracker.BatchPods]
+			expect(r, slots.Value() == 1, "%s: it asks for %v slots", c.name, &slots)
+			expect(r, pod.Spec.PriorityClassName == podtracker.PlacedPriorityClass, "%s: its class is %q", c.name, pod.Spec.PriorityClassName)
+			expect(r, len(pod.Spec.TopologySpreadConstraints) == 1, "%s: it spreads by %v", c.name, pod.Spec.TopologySpreadConstraints)
+		}
 		again := check(c, "a second time", pod)
-		expect(r, equality.Semantic.DeepEqual(again.Spec, pod.Spec) && again.Annotations[originalRequests] == record, "%s: a second time gives %v", c.name, again)
+		expect(r, equality.Semantic.DeepEqual(again.Spec, pod.Spec) && maps.Equal(again.Annotations, pod.Annotations), "%s: a second time gives %v", c.name, again)
 
 		if c.limits == "" {
 			untouched, err := tryPod(r, "default", c.pod(r))
 			r.Must(err)
-			expect(r, equality.Semantic.DeepEqual(withoutRequests(untouched), withoutRequests(pod)), "%s: more than its requests changed: %v", c.name, pod)
+			expect(r, equality.Semantic.DeepEqual(withoutTheRewrite(untouched), withoutTheRewrite(pod)), "%s: more changed than should: %v", c.name, pod)
+			expect(r, c.want != "" || equality.Semantic.DeepEqual(untouched.Spec, pod.Spec), "%s: it was rewritten in part: %v", c.name, pod)
 			expect(r, equality.Semantic.DeepEqual(untouched.Annotations, c.pod(r).Annotations), "%s: it was rewritten in a namespace that is not opted in", c.name)
 		} else if strings.Contains(c.spec, "limits") { // It takes no default from its LimitRange.
 			moved, err := tryPod(r, "cases", c.pod(r))
 			r.Must(err)
-			check(c, "with the LimitRange's run last", moved)
-		}
-	}
-
-	underAQuotaOfNoBestEffortPod(r)
-
-	r.Kube("delete", "mutatingadmissionpolicybinding", "gleaner-placement")
-	r.Eventually("only the runs for LimitRanges are left", r.Rewrites("cases", false))
-	for _, c := range rewriteCases {
-		if strings.Contains(c.limits, "Ratio") || strings.Contains(c.limits, "min: {cpu") {
-			check(c, "with the LimitRange's run first", c.pod(r))
+			check(c, "copied from a namespace without a LimitRange", moved)
 		}
 	}
 }
 
-func underAQuotaOfNoBestEffortPod(r *rig.Rig) {
-	temporaryNamespace(r, "strict")
-	r.OptIn("strict")
-	r.Kube("-n", "strict", "create", "quota", "none", "--scopes=BestEffort", "--hard=pods=0")
-	r.Eventually("a pod without requests is refused, as it always was", func() error {
-		_, err := tryPod(r, "strict", rewriteCase{spec: "containers: [{name: a}]"}.pod(r))
-		return rig.Want(strings.Contains(fmt.Sprint(err), "exceeded quota"), "it gets %v", err)
-	})
-	for spec, want := range map[string]string{
-		"containers: [{name: a, resources: {requests: {cpu: 1}}}]":                         "a: 0 1 1k 128Mi",
-		"containers: [{name: a}, {name: b, resources: {requests: {cpu: 1, memory: 1Gi}}}]": "a: - 1 - -, b: 0 0 1k 1Gi",
-		"resources: {requests: {cpu: 1}}, containers: [{name: a}]":                         "(pod): 0 1 - -, a: 0 1 1k 128Mi",
-	} {
-		pod, err := tryPod(r, "strict", rewriteCase{spec: spec}.pod(r))
-		expect(r, err == nil && requestsOf(pod) == want, "under the quota, %s gives %q: %v", spec, requestsOf(pod), err)
-	}
+// rewritingNamespace installs the plain manifest, which stays, and makes a namespace in which it acts.
+func rewritingNamespace(r *rig.Rig, name string) {
+	r.DeployFrom("placement.yaml")
+	teamNamespace(r, name)
+	r.OptIn(name)
 }
 
-// withoutRequests returns a pod's spec without what the rewrite may change.
-func withoutRequests(pod *corev1.Pod) *corev1.PodSpec {
+// optedOut returns a copy of a pod that the rewrite leaves alone.
+func optedOut(pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	pod.Labels["gleaner.dev/reclaim"] = "false"
+	return pod
+}
+
+// largePodIsRewritten guards the API server's limit on the cost of an expression, beyond which the rewrite would fail open.
+func largePodIsRewritten(r *rig.Rig) {
+	const containers, variables = 40, 150
+	rewritingNamespace(r, "large")
+	env := strings.Repeat("{name: PLAIN, value: text}, ", variables) + "{name: MEMORY, valueFrom: {resourceFieldRef: {resource: requests.memory}}}"
+	var list []string
+	for i := range containers {
+		list = append(list, fmt.Sprintf("{name: c%d, resources: {requests: {cpu: 10m, memory: 1k}}, env: [%s]}", i, env))
+	}
+	pod, err := tryPod(r, "large", rewriteCase{spec: "containers: [" + strings.Join(list, ", ") + "]"}.pod(r))
+	r.Must(err)
+	expect(r, strings.Count(requestsOf(pod), ": 0 0 10 1k") == containers, "the pod has %q", requestsOf(pod))
+	last := pod.Spec.Containers[containers-1].Env[variables]
+	expect(r, last.Value == "1000", "its last variable is %v", last)
+}
+
+// withoutTheRewrite returns a pod's spec without what the rewrite may change.
+func withoutTheRewrite(pod *corev1.Pod) *corev1.PodSpec {
 	spec := pod.Spec.DeepCopy()
 	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = "", nil, nil
+	spec.TopologySpreadConstraints = nil
 	lists := []*corev1.ResourceRequirements{cmp.Or(spec.Resources, new(corev1.ResourceRequirements))}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
@@ -257,11 +328,12 @@ func withoutRequests(pod *corev1.Pod) *corev1.PodSpec {
 		}
 	}
 	for _, resources := range lists {
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, batchCPU, batchMemory} {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, batchCPU, batchMemory, podtracker.BatchPods} {
 			delete(resources.Requests, name)
 		}
 		delete(resources.Limits, batchCPU)
 		delete(resources.Limits, batchMemory)
+		delete(resources.Limits, podtracker.BatchPods)
 	}
 	return spec
 }

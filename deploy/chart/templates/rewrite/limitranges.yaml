@@ -1,0 +1,27 @@
+{{- if and (include "gleaner.places" .) (include "gleaner.rewriteVersion" .) }}
+# Tells gleaner-placement of each LimitRange's bounds on requests, in notes such as Container.min.cpu.250m.
+{{ include "gleaner.rewrite.header" (list . "MutatingAdmissionPolicy" "gleaner-placement-ranges") }}
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  {{- include "gleaner.rewriteScope" . | nindent 2 }}
+  {{- include "gleaner.rewrite.conditions" . | nindent 2 }}
+  variables:
+    - name: ranges
+      expression: dyn(params).spec.?limits.orValue([]).filter(range, range.type in ['Container', 'Pod'])
+    - name: notes
+      expression: |-
+        {{- range $bound := list "min" "max" "maxLimitRequestRatio" }}
+        {{- range $r := list "cpu" "memory" }}
+        variables.ranges.map(range, range.?{{ $bound }}.?{{ $r }}.hasValue(), range.type + '.{{ $bound }}.{{ $r }}.' + range.{{ $bound }}.{{ $r }}) +
+        {{- end }}
+        {{- end }}
+        []
+  {{- include "gleaner.rewrite.leaveNotes" . | nindent 2 }}
+---
+{{ include "gleaner.rewrite.header" (list . "MutatingAdmissionPolicyBinding" "gleaner-placement-ranges") }}
+spec:
+  policyName: gleaner-placement-ranges
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+{{- end }}
