@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"os"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,11 @@ func quotaAndDownwardAPI(r *rig.Rig) {
 	installPlacement(r)
 	teamNamespace(r, "budgeted")
 	r.OptIn("budgeted")
-	_, err := r.Kubectl(r.Ctx, docsExample(r, "A team's budget"), "-n", "budgeted", "create", "-f", "-")
+	page, err := os.ReadFile("../../docs/rewrite.md")
+	r.Must(err)
+	_, budget, _ := strings.Cut(string(page), "# A team's budget\n")
+	budget, _, _ = strings.Cut(budget, "```")
+	_, err = r.Kubectl(r.Ctx, budget, "-n", "budgeted", "create", "-f", "-")
 	r.Must(err)
 	r.Kube("-n", "budgeted", "wait", "resourcequota", "--all", "--for=jsonpath={.status.used}")
 
@@ -54,6 +59,8 @@ func quotaAndDownwardAPI(r *rig.Rig) {
 // programReadsItsRequests holds what a placed pod reads against what the kubelet tells the same pod when it is not rewritten.
 func programReadsItsRequests(r *rig.Rig) {
 	rewritingNamespace(r, "reading")
+	// On a busy machine an offer can take minutes. A kubelet passes over a resource that its Node lacks, so the pods are bound by hand.
+	r.Undeploy()
 	// Every container prints its variables and the files of both volumes.
 	const report = `env | grep ^READ_; cd /; grep -H . plain/* projected/* | tr : =; echo END=yes`
 	var env, files []string
@@ -95,9 +102,12 @@ func programReadsItsRequests(r *rig.Rig) {
 	pods := map[string]*corev1.Pod{"placed": placed, "ordinary": optedOut(placed)}
 	for name, pod := range pods {
 		pod.Name = name
+		pod.Spec.SchedulerName = "none"
 		stored, err := r.Client.CoreV1().Pods("reading").Create(r.Ctx, pod, metav1.CreateOptions{})
 		r.Must(err)
 		expect(r, (requestsOf(stored) != "") == (name == "placed"), "the %s pod has %q", name, requestsOf(stored))
+		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: name}, Target: corev1.ObjectReference{Kind: "Node", Name: r.Name}}
+		r.Must(r.Client.CoreV1().Pods("reading").Bind(r.Ctx, binding, metav1.CreateOptions{}))
 	}
 	awaitRunning(r, "reading", len(pods))
 	for name := range pods {

@@ -37,9 +37,9 @@ func TestRewrite(t *testing.T) {
 				{name: "validating policies", run: rewriteUnderValidatingPolicies, always: namespace},
 				{name: "a second apply", run: secondApply, always: namespace},
 				{name: "a large pod", run: largePodIsRewritten, always: namespace},
-				{name: "what a program reads", run: programReadsItsRequests, always: namespace},
 				{name: "the owner's preferences", run: spreadRespectsTheOwner, always: namespace},
 				{name: "spread", run: placedPodsSpread, always: namespace},
+				{name: "what a program reads", run: programReadsItsRequests, always: namespace},
 			})
 		})
 	}

@@ -1,4 +1,4 @@
-{{- if and (include "gleaner.places" .) (include "gleaner.rewriteVersion" .) }}
+{{- if include "gleaner.rewrites" . }}
 # Tells gleaner-placement of each LimitRange's bounds on requests, in notes such as Container.min.cpu.250m.
 {{ include "gleaner.rewrite.header" (list . "MutatingAdmissionPolicy" "gleaner-placement-ranges") }}
 spec:

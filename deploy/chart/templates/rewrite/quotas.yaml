@@ -1,4 +1,4 @@
-{{- if and (include "gleaner.places" .) (include "gleaner.rewriteVersion" .) }}
+{{- if include "gleaner.rewrites" . }}
 # Tells gleaner-placement what it must leave as it is, for each ResourceQuota to judge the pod as it did before.
 {{ include "gleaner.rewrite.header" (list . "MutatingAdmissionPolicy" "gleaner-placement-quotas") }}
 spec:

@@ -1,4 +1,4 @@
-{{- if and (include "gleaner.places" .) (include "gleaner.rewriteVersion" .) }}
+{{- if include "gleaner.rewrites" . }}
 # A second `kubectl apply` of a bare Pod sets all that was rewritten back, and Kubernetes forbids such a change.
 # Where an update has just what the owner first wrote, this restores what is stored. A real change is still refused.
 {{ include "gleaner.rewrite.header" (list . "MutatingAdmissionPolicy" "gleaner-placement-updates") }}
