@@ -98,7 +98,7 @@ var scenarios = []scenario{
 	{name: "two agents", run: twoAgents, always: namespace, process: true},
 	{name: "bad load figures", run: badLoadFigures, always: namespace, process: true},
 	{name: "CPU offline and clock jump", run: cpuOfflineAndClockJump, slow: virtual, process: true},
-	{name: "PIDs: forks without end", run: forksWithoutEnd, always: namespace | virtual, process: true},
+	{name: "PIDs: forks without end", run: forksWithoutEnd, always: namespace, slow: virtual, process: true},
 	{name: "PIDs: the kubelet's own limit", run: kubeletLimitsPIDs, always: namespace, slow: virtual, process: true},
 	{name: "memory: unprotected", run: serviceDiesUnprotected, always: namespace, slow: virtual | oldContainerd, process: true},
 	{name: "memory: a service outgrows the node", run: serviceOutgrowsTheNode, always: namespace | virtual, slow: oldContainerd, process: true},
