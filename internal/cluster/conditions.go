@@ -44,6 +44,7 @@ func (n *notices) read(t tick, advice []Advice) {
 		n.readMemory(t)
 		n.readCPU(t)
 		n.readDisks(t)
+		n.readPIDs(t)
 	}
 	n.serveOwners(t.Time)
 }

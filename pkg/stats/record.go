@@ -23,6 +23,8 @@ type Record struct {
 	// Memory and Disk are nil while that part is switched off.
 	Memory *Memory `json:"memory,omitempty"`
 	Disk   *Disk   `json:"disk,omitempty"`
+	// OutOfPIDs is the report of the part for PIDs.
+	OutOfPIDs []PIDsPod `json:"outOfPIDs,omitempty"`
 
 	// Sources, Cluster, Config and Influx are filled in by the agent, and not by the loop.
 	Sources Sources `json:"sources"`

@@ -68,11 +68,11 @@ func forksWithoutEnd(r *rig.Rig) {
 	for _, p := range forkers {
 		awaitRefusedFork(r, p)
 	}
-	agent.Ticks(5)
+	awaitEvent(r, forkers[0].Name, "PIDsBounded")
+	agent.Ticks(3)
 	inUse, err := pidsValue(r, r.Kubepods, "pids.current")
 	r.Must(cmp.Or(err, service.Running(), pidLimitIs(r, service.Dir, exactly("max"))()))
 	r.Logf("pods hold %s of %d PIDs", inUse, testPIDs)
-	expect(r, agent.Said("has reached its limit of PIDs") > 0, "the agent does not name a pod:\n%s", agent.Log())
 	r.StartAll(rig.NewPod("next-service"), rig.NewPod("next-batch").BE())
 
 	// Without the limits, the same pods end the service.

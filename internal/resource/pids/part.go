@@ -84,7 +84,14 @@ func (p *part) Sync(changed []*inventory.Pod, _ time.Time) {
 	}
 }
 
-func (p *part) Tick(tick resource.Tick, _ *stats.Record) { p.Urgent(tick.Now) }
+func (p *part) Tick(tick resource.Tick, record *stats.Record) {
+	p.Urgent(tick.Now)
+	for _, pod := range p.pods {
+		if spec := pod.source.Spec; spec != nil && pod.isAtLimit() {
+			record.OutOfPIDs = append(record.OutOfPIDs, stats.PIDsPod{Namespace: spec.Namespace, Name: spec.Name, Limit: pod.limit.Left()})
+		}
+	}
+}
 
 // Urgent does its work itself, and so needs no tick.
 func (p *part) Urgent(now time.Time) bool {
@@ -195,12 +202,7 @@ func (p *part) apply(pod *pod) error {
 	if err := pod.begin(); err != nil || !pod.record.Exists() {
 		return err
 	}
-	limit := pod.limit.Left()
-	if limit > 0 && pod.inUse >= limit && !pod.reachedLimit {
-		pod.reachedLimit = true
-		p.Log.Warn("a BE pod has reached its limit of PIDs, so its forks fail", "pod", pod.name(), "limit", limit, "free", p.supply.free)
-	}
-	return pod.limit.Hold(p.supply.limitFor(pod.inUse, limit))
+	return pod.limit.Hold(p.supply.limitFor(pod.inUse, pod.limit.Left()))
 }
 
 // note logs the first of a run of failures.

@@ -15,6 +15,7 @@ import (
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 // fakeNode is a cgroup v2 tree of plain files, with a service and a BE pod, "batch".
@@ -92,10 +93,11 @@ func (n *fakeNode) list() []*inventory.Pod {
 
 func (n *fakeNode) sync() { n.part.Sync(append(n.node.Pods.Rescan(), n.list()...), n.now) }
 
-func (n *fakeNode) tick() {
+func (n *fakeNode) tick() (record stats.Record) {
 	n.now = n.now.Add(repairEvery)
 	n.node.Holder.Advance(n.observe)
-	n.part.Tick(resource.Tick{Now: n.now}, nil)
+	n.part.Tick(resource.Tick{Now: n.now}, &record)
+	return record
 }
 
 func (n *fakeNode) limit(name string) string {
@@ -155,6 +157,19 @@ func TestANewPodIsLimitedBeforeTheNextTick(t *testing.T) {
 	n.add("new", podtracker.BE, 1)
 	n.sync()
 	n.wantLimit("new", 100, 2500)
+}
+
+func TestOnlyAPodThatCanGrowNoFurtherIsReported(t *testing.T) {
+	n := newNode(t)
+	n.start()
+	if got := n.tick().OutOfPIDs; len(got) > 0 {
+		t.Errorf("at rest it reports %v", got)
+	}
+	n.write("kubepods/podbatch/pids.current", "5000")
+	n.write("kubepods/pids.current", "5090")
+	if got := n.tick().OutOfPIDs; len(got) != 1 || got[0] != (stats.PIDsPod{Namespace: "ns", Name: "batch", Limit: 5000}) {
+		t.Errorf("it reports %v", got)
+	}
 }
 
 func TestAWipedLimitIsRepaired(t *testing.T) {

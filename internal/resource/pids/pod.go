@@ -21,8 +21,6 @@ type pod struct {
 	inUse     units.PIDs
 	// hasOwnLimit is set if the kubelet has given the pod one.
 	hasOwnLimit bool
-	// reachedLimit is set once that has been logged.
-	reachedLimit bool
 	// err is the last failure to limit or release the pod.
 	err error
 }
@@ -50,6 +48,9 @@ func (p *pod) measure() (err error) {
 	p.inUse, err = p.group.PIDsInUse()
 	return hold.UnlessGone(err)
 }
+
+// isAtLimit is false of a pod that has just been given more.
+func (p *pod) isAtLimit() bool { return p.limit.Left() > 0 && p.inUse >= p.limit.Left() }
 
 // begin puts the pod into the ledger, unless it proves to have a limit of its own.
 // It passes over an empty cgroup, on which the kubelet may yet set one.
