@@ -25,7 +25,8 @@ func TestOffers(t *testing.T) {
 		{name: "Jobs that use more than they ask", run: thirtyJobs(128*units.MiB, 500*units.MiB), slow: namespace},
 		{name: "Jobs that ask for what they use", run: thirtyJobs(500*units.MiB, 500*units.MiB), slow: namespace},
 		{name: "small Jobs that ask for what they use", run: thirtyJobs(128*units.MiB, 120*units.MiB), slow: namespace},
-		{name: "a service grows a little", run: evictedPodIsNotReplaced, slow: namespace},
+		{name: "a service grows a little", run: evictedPodIsNotReplaced(true, 5*time.Minute), slow: namespace},
+		{name: "a service has a peak", run: evictedPodIsNotReplaced(false, 150*time.Second), slow: namespace},
 		{name: "an upgrade", run: offersOutlastAnUpgrade, slow: namespace},
 	})
 }
@@ -171,31 +172,37 @@ func thirtyJobs(asked, used units.Bytes) func(*rig.Rig) {
 	}
 }
 
-func evictedPodIsNotReplaced(r *rig.Rig) {
+// evictedPodIsNotReplaced has a service grow by 4% of a full node, for good or until a pod has been evicted.
+func evictedPodIsNotReplaced(forGood bool, watch time.Duration) func(*rig.Rig) {
 	const each = 96 * units.MiB
-	allocatable := limitPods(r)
-	before := allocatable * 2 / 3
-	service := r.StartHolders(rig.Holding("service", before))[0]
-	agent := offeringAgent(r, "endless")()
-	r.Job("endless", "queue", 12, rig.Holding("", each-4*units.MiB).With(askingFor(each)))
-	r.Eventually("pods fill the node", func() error {
-		time.Sleep(time.Second)
-		use := agent.Status().Memory.Use
-		return rig.Want(use.Headroom < use.Target+allocatable.Share(4), "%v", use)
-	})
+	return func(r *rig.Rig) {
+		allocatable := limitPods(r)
+		usual := allocatable * 2 / 3
+		service := r.StartHolders(rig.Holding("service", usual))[0]
+		namespace := fmt.Sprint("for-good-", forGood)
+		agent := offeringAgent(r, namespace)()
+		r.Job(namespace, "queue", 12, rig.Holding("", each-4*units.MiB).With(askingFor(each)))
+		r.Eventually("pods fill the node", func() error {
+			time.Sleep(time.Second)
+			use := agent.Status().Memory.Use
+			return rig.Want(use.Headroom < use.Target+allocatable.Share(4), "%v", use)
+		})
 
-	r.Must(service.Hold(before+allocatable.Share(4), 0))
-	r.Eventually("a pod is evicted", func() error {
-		time.Sleep(time.Second)
-		return rig.Want(agent.Status().Cluster.Evictions > 0, "none is")
-	})
-	evicted := time.Now()
-	// That is well beyond the first wait after a loss.
-	for time.Since(evicted) < 5*time.Minute {
-		time.Sleep(5 * time.Second)
-		for _, pod := range r.PodsIn("endless", corev1.PodRunning) {
-			r.Must(rig.Want(pod.Status.StartTime.Time.Before(evicted), "%s took its place after %v", pod.Name, pod.Status.StartTime.Sub(evicted)))
+		r.Must(service.Hold(usual+allocatable.Share(4), 0))
+		r.Eventually("a pod is evicted", func() error {
+			time.Sleep(time.Second)
+			return rig.Want(agent.Status().Cluster.Evictions > 0, "none is")
+		})
+		evicted := time.Now()
+		if !forGood {
+			r.Must(service.Hold(usual, 0))
 		}
+		for time.Since(evicted) < watch {
+			time.Sleep(5 * time.Second)
+			for _, pod := range r.PodsIn(namespace, corev1.PodRunning) {
+				r.Must(rig.Want(pod.Status.StartTime.Time.Before(evicted), "%s took its place after %v", pod.Name, pod.Status.StartTime.Sub(evicted)))
+			}
+		}
+		r.Logf("%d evictions in %v", agent.Status().Cluster.Evictions, watch)
 	}
-	r.Logf("%d evictions in five minutes", agent.Status().Cluster.Evictions)
 }

@@ -1,0 +1,75 @@
+package fleet
+
+import "time"
+
+// How often each thing happens.
+const (
+	// To each replica.
+	rolloutEvery, cpuBurstEvery, memoryBurstEvery = Day, 2 * time.Hour, 2 * Day
+	// To each node.
+	agentDiesEvery, drainEvery = Week / 2, Week
+	// To each pool, which then gets one more replica for every two of its nodes.
+	scaleUpEvery = 3 * time.Hour
+)
+
+// drainTakes is how long a node stays cordoned.
+const drainTakes = 10 * time.Minute
+
+func (f *fleet) makeEvents() {
+	for _, n := range f.nodes {
+		n.stirServices()
+		if n.agent != nil && f.happens(agentDiesEvery) {
+			n.killAgent(between(f, step, 4*time.Hour))
+		}
+		if f.happens(drainEvery) {
+			n.drain()
+		}
+	}
+	for pool, nodes := range f.pools {
+		if !f.happens(scaleUpEvery) {
+			continue
+		}
+		lasts := between(f, 20*time.Minute, 3*time.Hour)
+		for range (len(nodes) + 1) / 2 {
+			s := f.newService(pool)
+			s.lasts, s.pinned = lasts, false
+			f.createPodOf(s)
+		}
+	}
+}
+
+func (n *node) stirServices() {
+	// toOne returns a replica about once in a span for each that the node has.
+	toOne := func(every time.Duration) *pod {
+		if n.services == 0 || !n.happens(every/time.Duration(n.services)) {
+			return nil
+		}
+		n.wake()
+		return n.anyService()
+	}
+	if p := toOne(rolloutEvery); p != nil && p.service.lasts == 0 {
+		n.replace(p)
+	}
+	if p := toOne(cpuBurstEvery); p != nil {
+		p.service.cpuBurst = n.now + between(n.fleet, step, 15*time.Minute)
+	}
+	if p := toOne(memoryBurstEvery); p != nil {
+		p.service.memoryBurst = n.now + between(n.fleet, step, 30*time.Minute)
+	}
+}
+
+// drain cordons the node and evicts its pods, as an upgrade does.
+func (n *node) drain() {
+	n.object.Spec.Unschedulable = true
+	n.uncordon = n.now + drainTakes
+	for _, p := range n.pods {
+		switch {
+		case p.object.Terminating:
+		case p.service != nil:
+			n.replace(p)
+		case p.job != nil:
+			n.lose(p, Drained, jobGrace)
+		}
+	}
+	n.wake()
+}
