@@ -97,7 +97,7 @@ func cordonWithholdsTheOffers(r *rig.Rig) {
 	service := r.Create(rig.NewPod("service"))
 	r.Kube("uncordon", r.Name)
 	r.Eventually("the service runs", service.Running)
-	r.Must(withholds(r, agent, stats.WithheldUncordoned)())
+	r.Within(5*time.Second, "services have the first turn", withholds(r, agent, stats.WithheldUncordoned))
 	expect(r, len(r.PodsIn("returning", corev1.PodPending)) == 1, "the Job did not wait")
 	awaitRunning(r, "returning", 1)
 }

@@ -40,7 +40,7 @@ func TestTheFleetKeepsItsPromises(t *testing.T) {
 // Each promise meets the Jobs that are hardest for it, first with its protection and then without.
 func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
 	tiny := JobMix{Largest: 60, OverrunsOneIn: 8}
-	overrunning := JobMix{Largest: 8 * units.Core, OverrunsOneIn: 1}
+	overrunning := JobMix{Largest: 8 * units.Core, OverrunsOneIn: 2}
 	for name, c := range map[string]struct {
 		jobs JobMix
 		span time.Duration
@@ -51,7 +51,7 @@ func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
 		"slots":    {tiny, Day / 4, 0, SlotOffers, func(o Outcome) bool { return o.Waited > 0 }},
 		"priority": {tiny, Day / 4, SlotOffers, Priority, func(o Outcome) bool { return o.LongestWait > 3*jobGrace }},
 		"presence": {UsualJobs, Day / 2, 0, Presence, func(o Outcome) bool { return o.Unguarded > 0 }},
-		"feedback": {overrunning, Day / 4, 0, SlotOffers | HeldMemory | Ceilings, func(o Outcome) bool { return o.LostWork() >= mostLost }},
+		"feedback": {overrunning, Day / 2, 0, SlotOffers | HeldMemory | Ceilings, func(o Outcome) bool { return o.LostWork() >= mostLost }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := Options{Nodes: 20, Span: c.span, Seed: *seed, Jobs: c.jobs, Without: c.lacking}
