@@ -69,6 +69,20 @@ groups:
         annotations:
           summary: "BE pods on {{ $labels.node }} have had next to no CPU for an hour."
           description: "Move them, or turn eviction on."
+      - alert: GleanerPlacedPodsPending
+        # A Pending pod has no node, and so no agent. These figures are those of kube-state-metrics.
+        # A pod that a queue holds back by a scheduling gate does not count.
+        expr: >-
+          count by (namespace) (
+          kube_pod_status_unschedulable == 1
+          and on (namespace, pod) kube_pod_info{priority_class="gleaner-best-effort", node=""}
+          and on (namespace, pod) time() - kube_pod_created > 30 * 60
+          unless on (namespace, pod) kube_pod_status_reason{reason="SchedulingGated"} == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Placed pods in {{ $labels.namespace }} have waited for a node for over half an hour."
+          description: "gleaner explain gives a pod's ask and the largest offer. The label gleaner.dev/reclaim=false takes a pod to ordinary capacity."
       - alert: GleanerKillingForMemory
         expr: sum by (node) (increase(gleaner_memory_kills_total[10m])) > 0
         for: 30m

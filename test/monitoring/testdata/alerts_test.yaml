@@ -151,6 +151,33 @@ tests:
       - expr: count by (node) (ALERTS{alertname="GleanerStatsDropped",alertstate="firing"})
         eval_time: 26m
         exp_samples: [{labels: '{}', value: 1}]
+  - name: GleanerPlacedPodsPending
+    interval: 1m
+    input_series:
+      - {series: 'kube_pod_info{namespace="bad",pod="a",node="",priority_class="gleaner-best-effort"}', values: 1x90}
+      - {series: 'kube_pod_status_unschedulable{namespace="bad",pod="a"}', values: 1x90}
+      - {series: 'kube_pod_created{namespace="bad",pod="a"}', values: 0x90}
+      - {series: 'kube_pod_status_reason{namespace="bad",pod="a",reason="SchedulingGated"}', values: 0x90}
+      - {series: 'kube_pod_info{namespace="service",pod="a",node="",priority_class="high"}', values: 1x90}
+      - {series: 'kube_pod_status_unschedulable{namespace="service",pod="a"}', values: 1x90}
+      - {series: 'kube_pod_created{namespace="service",pod="a"}', values: 0x90}
+      - {series: 'kube_pod_info{namespace="gated",pod="a",node="",priority_class="gleaner-best-effort"}', values: 1x90}
+      - {series: 'kube_pod_status_unschedulable{namespace="gated",pod="a"}', values: 1x90}
+      - {series: 'kube_pod_created{namespace="gated",pod="a"}', values: 0x90}
+      - {series: 'kube_pod_status_reason{namespace="gated",pod="a",reason="SchedulingGated"}', values: 1x90}
+      # This queue is never empty, but it moves.
+      - {series: 'kube_pod_info{namespace="moving",pod="a",node="",priority_class="gleaner-best-effort"}', values: 1x20 stale}
+      - {series: 'kube_pod_status_unschedulable{namespace="moving",pod="a"}', values: 1x20 stale}
+      - {series: 'kube_pod_created{namespace="moving",pod="a"}', values: 0x90}
+      - {series: 'kube_pod_info{namespace="moving",pod="b",node="",priority_class="gleaner-best-effort"}', values: _x15 1x75}
+      - {series: 'kube_pod_status_unschedulable{namespace="moving",pod="b"}', values: _x15 1x75}
+      - {series: 'kube_pod_created{namespace="moving",pod="b"}', values: _x15 900x75}
+    alert_rule_test:
+      - {alertname: GleanerPlacedPodsPending, eval_time: 35m}
+    promql_expr_test:
+      - expr: count by (namespace) (ALERTS{alertname="GleanerPlacedPodsPending",alertstate="firing"})
+        eval_time: 36m
+        exp_samples: [{labels: '{namespace="bad"}', value: 1}]
   - name: GleanerKillingForMemory
     interval: 1m
     input_series:
