@@ -10,36 +10,51 @@ import (
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
-const (
-	// ReclaimLabel opts a namespace in to the rewrite, which leaves originalRequests on each pod.
-	ReclaimLabel     = "gleaner.dev/reclaim"
-	originalRequests = "gleaner.dev/original-requests"
-)
+// kueueGate keeps a pod from the scheduler until Kueue has admitted it.
+const kueueGate = "kueue.x-k8s.io/admission"
 
-// Reclaims reports whether the rewrite takes a value of [ReclaimLabel] for a yes.
-func Reclaims(value string) bool { return value == "true" || value == "True" || value == "TRUE" }
-
-// Rewritten reports whether the API server has turned a pod's requests into batch resources.
-func Rewritten(pod *corev1.Pod) bool { return pod.Annotations[originalRequests] != "" }
-
-// Placement is what is known of a pod's way to reclaimed room. Nil stands for unknown.
+// Placement is what is known of a pod's way to a node. Nil stands for unknown.
 type Placement struct {
 	// OptedIn is of the pod's namespace, and Installed of the rewrite.
 	OptedIn, Installed *bool
-	// Largest holds the most of each batch resource that any node offers. It lacks one that no node has.
-	Largest corev1.ResourceList
+	Nodes              []Node
+	// SlotHolders is of the nodes that suit the pod.
+	SlotHolders *SlotHolders
 }
 
-// Unscheduled says why a pod has no node, in the scheduler's words, and what to do. A cluster's nodes can fail for several
-// reasons at once. class is empty if it is unknown.
+// Suiting returns the nodes that the pod could run on, if they had room.
+func (p Placement) Suiting(pod *corev1.Pod) (nodes []*Node) {
+	for i := range p.Nodes {
+		if p.Nodes[i].Suits(pod) {
+			nodes = append(nodes, &p.Nodes[i])
+		}
+	}
+	return nodes
+}
+
+func unscheduled(pod *corev1.Pod) (corev1.PodCondition, bool) {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return c, true
+		}
+	}
+	return corev1.PodCondition{}, false
+}
+
+// Unscheduled says why a pod has no node, first in the scheduler's words, and what to do. A cluster's nodes can fail for
+// several reasons at once. class is empty if it is unknown.
 func Unscheduled(in *corev1.Pod, class podtracker.Class, p Placement) (why, fix string, is bool) {
-	i := slices.IndexFunc(in.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
-	})
-	if i < 0 {
+	c, found := unscheduled(in)
+	if !found {
 		return "", "", false
 	}
-	c, pod := in.Status.Conditions[i], podtracker.Rules{}.Describe(in)
+	why, _, _ = strings.Cut(c.Message, " preemption:")
+	why = strings.TrimSuffix(why, " no new claims to deallocate,")
+	if node := in.Status.NominatedNodeName; node != "" {
+		return why, "wait: the scheduler has preempted pods of lower priority on " + node + " for it, placed best-effort pods first. " +
+			"It starts when they have ended, which can take their grace period", true
+	}
+
 	var fixes []string
 	add := func(holds bool, fix string) {
 		if holds {
@@ -47,39 +62,45 @@ func Unscheduled(in *corev1.Pod, class podtracker.Class, p Placement) (why, fix 
 		}
 	}
 	lacks := func(name corev1.ResourceName) bool { return strings.Contains(c.Message, "Insufficient "+string(name)) }
-	add(lacks(podtracker.BatchCPU), p.fixForBatch(podtracker.BatchCPU, int64(pod.BatchCPU)))
-	add(lacks(podtracker.BatchMemory), p.fixForBatch(podtracker.BatchMemory, int64(pod.BatchMemory)))
+	// The scheduler says no more of a cordoned node than that it is.
+	cordoned := strings.Contains(c.Message, "were unschedulable") || strings.Contains(c.Message, corev1.TaintNodeUnschedulable)
+	switch {
+	case Placed(in) && (slices.ContainsFunc(BatchResources, lacks) || WaitsForSlot(in) || cordoned):
+		facts, fix := p.placed(in).explain()
+		why += " " + facts
+		fixes = append(fixes, fix)
+	case WaitsForSlot(in):
+		fixes = append(fixes, fixForSlot(in, p.SlotHolders))
+	}
 	if (lacks(corev1.ResourceCPU) || lacks(corev1.ResourceMemory)) && class == podtracker.BE {
-		fixes = append(fixes, p.fixForRequests(in, pod))
+		fixes = append(fixes, p.fixForRequests(in))
 	} else {
 		add(lacks(corev1.ResourceCPU), "lower its CPU request, or wait for room")
 		add(lacks(corev1.ResourceMemory), "lower its memory request, or wait for room")
 	}
 	add(strings.Contains(c.Message, "affinity/selector") && requiresLabel(in), "prefer the label "+cluster.EnabledLabel+", and do not require it: busy nodes lose it")
-	add(c.Reason == corev1.PodReasonSchedulingGated, "wait for the controller that owns its scheduling gate")
+	add(c.Reason == corev1.PodReasonSchedulingGated, fixForGate(in))
 	add(len(fixes) == 0, "correct that: it is not Gleaner's doing")
-	why, _, _ = strings.Cut(c.Message, " preemption:")
-	return strings.TrimSuffix(why, " no new claims to deallocate,"), strings.Join(fixes, "; "), true
+	return why, strings.Join(fixes, "; "), true
 }
 
-func (p Placement) fixForBatch(name corev1.ResourceName, asked int64) string {
-	switch largest, offered := p.Largest[name]; {
-	case p.Largest == nil:
-		return "wait until a node has " + string(name) + " to spare, or ask for less. None ever has unless the operator has switched the offer on"
-	case !offered:
-		return "no node offers " + string(name) + " now: see the placement check, and `gleaner status`"
-	case asked > largest.Value():
-		return "ask for less, or wait until services use less: no node offers as much " + string(name)
+func fixForGate(pod *corev1.Pod) string {
+	if Rewritten(pod) && slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: kueueGate}) {
+		return "wait for Kueue: `kubectl describe workloads` says why it has not admitted the pod. " +
+			"If a gleaner.dev resource is unavailable in the ClusterQueue, it never will: have the operator follow docs/queues.md, or " + OptOut
 	}
-	return "wait: other best-effort pods have taken the " + string(name) + " on offer"
+	return "wait for the controller that owns its scheduling gate"
 }
 
 // fixForRequests is for a BE pod whose ordinary requests fit nowhere.
-func (p Placement) fixForRequests(in *corev1.Pod, pod podtracker.Pod) string {
+func (p Placement) fixForRequests(in *corev1.Pod) string {
 	const anew = ", and create the pod anew"
+	pod := podtracker.Rules{}.Describe(in)
 	switch {
 	case Rewritten(in):
 		return "it keeps a request for a LimitRange's minimum or ratio, or a RuntimeClass's overhead: lower that, or wait for room"
+	case optedOut(in):
+		return "lower its requests, or wait for room. To place it on reclaimed room, take the label " + ReclaimLabel + " off its template" + anew
 	case !pod.Expendable() && pod.Class == podtracker.BE:
 		return "lower its requests: a pod that may not be killed is not placed on reclaimed room"
 	case pod.Rule != podtracker.ByLabel:

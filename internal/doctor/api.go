@@ -62,7 +62,7 @@ func (e *exam) listNodes(ctx context.Context) (nodes []node, err error) {
 	}
 	err = e.fleet.EachNode(ctx, e.inView("metadata.name"), func(n *corev1.Node) {
 		if n.Status.NodeInfo.OperatingSystem != "windows" {
-			nodes = append(nodes, node{n.Name, cluster.Marks(n), n.Status.Allocatable, n.Status.NodeInfo})
+			nodes = append(nodes, node{n.Name, cluster.Marks(n), audit.NodeOf(n), n.Status.NodeInfo})
 		}
 	})
 	return nodes, err

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"gleaner.dev/gleaner/internal/audit"
 	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/fleet"
 	"gleaner.dev/gleaner/internal/kube"
@@ -75,8 +76,9 @@ type exam struct {
 type node struct {
 	name string
 	// marks are what an agent has put on it.
-	marks       []string
-	allocatable corev1.ResourceList
+	marks []string
+	// placement is without the agent's answer.
+	placement audit.Node
 	corev1.NodeSystemInfo
 }
 
@@ -119,7 +121,9 @@ func Run(ctx context.Context, options Options) []Finding {
 		{"labels", e.checkLabels, true},
 		{"slo", e.checkSLOs, true},
 		{"placement", e.checkPlacement, true},
+		{"admission", e.checkAdmission, true},
 		{"pending", e.checkPending, true},
+		{"autoscaler", e.checkNodeAutoscalers, true},
 		{"rivals", e.checkRivals, true},
 		{"hpa", e.checkHPAs, true},
 		{"vpa", e.checkVPAs, true},

@@ -3,8 +3,12 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/kube"
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -35,9 +39,7 @@ func (e *exam) checkLeftovers(ctx context.Context, f *findings) {
 	var marked folded
 	for _, n := range nodes {
 		if answer := e.answerOf(n.name); answer.Pod == "" && answer.Status == nil && len(n.marks) > 0 {
-			marked.add(n.name, findings{{
-				Verdict: Failure, Detail: "an agent has gone without cleaning up: the Node has " + strings.Join(n.marks, " and ") + ", and pods may still be held back", Fix: applyRestore,
-			}})
+			marked.add(n.name, judgeMarks(n.marks))
 		}
 	}
 	if marked.addTo(f, "on"); e.Host != nil || len(e.answers) > 0 {
@@ -52,14 +54,50 @@ func (e *exam) checkLeftovers(ctx context.Context, f *findings) {
 	}
 	const finish = "to finish an uninstall, run `kubectl delete --ignore-not-found -f deploy/"
 	fix := finish + "daemonset.yaml`"
-	if rewrites, _ := e.findRewrite(ctx); rewrites { // The placement check reports an error.
-		left = append(left, "mutatingadmissionpolicies/"+rewriteName)
+	if ofPlacement := e.placementObjects(ctx); len(ofPlacement) > 0 {
+		left = append(left, ofPlacement...)
 		fix = finish + "placement.yaml`. Before Kubernetes 1.36, pipe that file through the sed command at its top"
 	}
 	if len(left) > 0 {
 		f.add(Warning, "no agent runs, but the cluster has "+strings.Join(left, ", "), fix)
 	}
 	f.otherwise("no Node has an agent's label or resource. If one was killed, deploy/restore.yaml makes sure of the cgroups")
+}
+
+// judgeMarks is for a Node that has no agent.
+func judgeMarks(marks []string) (f findings) {
+	if slices.Equal(marks, []string{string(cluster.AgentResource)}) {
+		f.add(Warning, "the kubelet still lists "+marks[0]+", which no pod asks for",
+			"wait until the agent has been gone for five minutes, when the kubelet stops writing it. Then "+applyRestore)
+	} else {
+		f.add(Failure, "an agent has gone without cleaning up: the Node has "+strings.Join(marks, " and ")+", and pods may still be held back", applyRestore)
+	}
+	return f
+}
+
+// placementObjects names those that an install with placement has made outside its namespace. It passes over what it cannot read.
+func (e *exam) placementObjects(ctx context.Context) (found []string) {
+	list := func(groupVersion, resource string) bool {
+		objects, err := kube.List[metav1.PartialObjectMetadata](ctx, e.api, kube.Path(groupVersion, "", resource), metav1.ListOptions{LabelSelector: kube.AgentLabel})
+		var names []string
+		for _, object := range objects {
+			names = append(names, object.Name)
+		}
+		// A policy's parts are named after it, and need no mention beside it.
+		for _, name := range slices.Backward(names) {
+			if !slices.ContainsFunc(names, func(whole string) bool { return strings.HasPrefix(name, whole+"-") }) {
+				found = append(found, resource+"/"+name)
+			}
+		}
+		return err == nil
+	}
+	list("scheduling.k8s.io/v1", "priorityclasses")
+	for _, version := range mutatingVersions {
+		if list("admissionregistration.k8s.io/"+version, "mutatingadmissionpolicies") {
+			break
+		}
+	}
+	return found
 }
 
 func (e *exam) checkOwnLeftovers(f *findings) {

@@ -11,7 +11,6 @@ import (
 
 	"gleaner.dev/gleaner/internal/audit"
 	"gleaner.dev/gleaner/internal/excerpt"
-	"gleaner.dev/gleaner/internal/fleet"
 	"gleaner.dev/gleaner/internal/kube"
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
@@ -19,13 +18,26 @@ import (
 // rewriteName is that of the MutatingAdmissionPolicy, and of its main binding.
 const rewriteName = "gleaner-placement"
 
-// findRewrite reports whether the policy and its binding exist, at whichever version the cluster serves.
-func (e *exam) findRewrite(ctx context.Context) (bool, error) {
-	for _, version := range []string{"v1", "v1beta1", "v1alpha1"} {
+// presenceName is that of the policy which takes the offers off a node whose agent has ended, and of its binding.
+const presenceName = "gleaner-presence"
+
+const (
+	// placedPriority is the value of [podtracker.PlacedPriorityClass].
+	placedPriority = -1_000_000
+	// autoscalersCutoff is the least priority for which Cluster Autoscaler buys a node, by default.
+	autoscalersCutoff = -10
+)
+
+// mutatingVersions are those at which a cluster may serve MutatingAdmissionPolicies.
+var mutatingVersions = []string{"v1", "v1beta1", "v1alpha1"}
+
+// findMutatingPolicy reports whether a policy and its binding exist, at whichever version the cluster serves.
+func (e *exam) findMutatingPolicy(ctx context.Context, name string) (bool, error) {
+	for _, version := range mutatingVersions {
 		var err error
 		for _, kind := range []string{"mutatingadmissionpolicies/", "mutatingadmissionpolicybindings/"} {
 			if err == nil {
-				_, err = kube.Get[struct{}](ctx, e.api, kube.Path("admissionregistration.k8s.io/"+version, "", kind+rewriteName))
+				_, err = kube.Get[struct{}](ctx, e.api, kube.Path("admissionregistration.k8s.io/"+version, "", kind+name))
 			}
 		}
 		if !apierrors.IsNotFound(err) {
@@ -49,7 +61,7 @@ func (e *exam) checkPlacement(ctx context.Context, f *findings) {
 			f.add(Warning, fmt.Sprintf("the namespace %s has the label %s=%s, which opts nothing in", n.Name, audit.ReclaimLabel, value), "set it to true")
 		}
 	}
-	installed, err := e.findRewrite(ctx)
+	installed, err := e.findMutatingPolicy(ctx, rewriteName)
 	if err != nil && len(e.optedIn) > 0 {
 		f.unread("read the MutatingAdmissionPolicy "+rewriteName, err)
 		return
@@ -63,32 +75,42 @@ func (e *exam) checkPlacement(ctx context.Context, f *findings) {
 		f.add(Warning, "the rewrite is not installed, so "+audit.ReclaimLabel+" has no effect on "+names,
 			"set the Helm value placement.enabled. Before Kubernetes 1.36, switch MutatingAdmissionPolicy on first, or ask for the batch resources by hand")
 	default:
-		e.checkOffers(f, names)
+		e.checkPriorityClass(ctx, f)
+		e.checkPresence(ctx, f)
+		idle := e.checkOffers(f, names)
+		e.checkEviction(f)
 		f.otherwise("BE pods in " + names + " are placed on reclaimed CPU and memory")
+		idle.addTo(f, "on")
 	}
 }
 
-// checkOffers goes by the agents where it can: a node that is overdrawn lacks the resource for a while.
-func (e *exam) checkOffers(f *findings, namespaces string) {
-	nodes, err := e.nodes()
-	if err != nil || e.Host != nil && len(e.answers) == 0 {
-		f.add(Skipped, "it is not known what the nodes offer", asAnother)
-		return
+// checkPriorityClass is for a cluster that has the rewrite. Without the class, that leaves each pod its own priority.
+func (e *exam) checkPriorityClass(ctx context.Context, f *findings) {
+	const name = podtracker.PlacedPriorityClass
+	classes, err := kube.List[struct{ Value int32 }](ctx, e.api, kube.Path("scheduling.k8s.io/v1", "", "priorityclasses"),
+		metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	switch {
+	case err != nil:
+		f.unread("list priority classes", err)
+	case len(classes) == 0:
+		f.add(Failure, "there is no PriorityClass "+name+", so placed pods do not give way to services, and can buy nodes", audit.MissingClassFix)
+	case classes[0].Value >= autoscalersCutoff:
+		f.add(Failure, fmt.Sprintf("the PriorityClass %s has the value %d, so placed pods may not give way to services, and can buy nodes", name, classes[0].Value),
+			"delete it, and then "+audit.MissingClassFix)
 	}
-	for _, name := range []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory} {
-		agentOffers := func(a fleet.Answer) bool {
-			return a.Status != nil && (name == podtracker.BatchCPU && a.Status.Cluster.CPUOffer != nil || name == podtracker.BatchMemory && a.Status.Cluster.MemoryOffer != nil)
-		}
-		if _, has := largestOffers(nodes)[name]; has || slices.ContainsFunc(e.answers, agentOffers) {
-			continue
-		}
-		const fix = "run the agents in enforce mode, with cluster.batchCPU and cluster.batchMemory. Or take the label " + audit.ReclaimLabel + " off, and create those pods anew"
-		if e.Host != nil {
-			f.add(Warning, fmt.Sprintf("BE pods in %s are rewritten to ask for %s, but this node offers none", namespaces, name), fix)
-		} else {
-			f.add(Failure, fmt.Sprintf("BE pods in %s are rewritten to ask for %s, but no node offers any, so they stay Pending", namespaces, name), fix)
-		}
+}
+
+func (e *exam) checkPresence(ctx context.Context, f *findings) {
+	found, err := e.findMutatingPolicy(ctx, presenceName)
+	if err != nil {
+		f.unread("read the MutatingAdmissionPolicy "+presenceName, err)
+	} else if !found {
+		f.add(Failure, "the MutatingAdmissionPolicy "+presenceName+" or its binding is missing, so a node whose agent has died goes on taking placed pods",
+			"apply the chart or deploy/placement.yaml again")
 	}
+}
+
+func (e *exam) checkEviction(f *findings) {
 	kept := slices.DeleteFunc(slices.Clone(e.optedIn), func(name string) bool { return slices.Contains(e.config.Cluster.Eviction.Namespaces, name) })
 	if e.configKnown && len(kept) > 0 {
 		f.add(Warning, "BE pods in "+excerpt.Names(kept)+" cannot be evicted, so when services need the room back they crawl or are killed",
@@ -96,23 +118,11 @@ func (e *exam) checkOffers(f *findings, namespaces string) {
 	}
 }
 
-func largestOffers(nodes []node) corev1.ResourceList {
-	largest := corev1.ResourceList{}
-	for _, n := range nodes {
-		for _, name := range []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory} {
-			if amount, has := n.allocatable[name]; has && amount.Cmp(largest[name]) >= 0 {
-				largest[name] = amount
-			}
-		}
-	}
-	return largest
-}
-
 // checkPending folds the pods that have the same cause: a queue of Jobs can be long.
 func (e *exam) checkPending(ctx context.Context, f *findings) {
 	known := audit.Placement{Installed: e.rewrites}
-	if nodes, err := e.nodes(); err == nil && e.Host == nil {
-		known.Largest = largestOffers(nodes)
+	if e.Host == nil {
+		known.Nodes, _ = e.nodesWithAgents() // The placement check reports an error.
 	}
 	var byCause folded
 	err := e.fleet.EachPod(ctx, e.scope, metav1.ListOptions{FieldSelector: "spec.nodeName="}, func(in *corev1.Pod) {

@@ -66,7 +66,7 @@ func (e *exam) needs() []need {
 	}
 	needs = append(needs, need{
 		access{Verb: "get", Group: "apps", Resource: "daemonsets", Namespace: e.Namespace, Name: objectName},
-		Warning, "it releases every BE pod during an upgrade", "",
+		Warning, "it releases every BE pod during an upgrade, and no pod is rewritten", "",
 	})
 	for _, verb := range []string{"list", "watch"} {
 		needs = append(needs, need{access{Verb: verb, Resource: "namespaces"}, Warning, "it does not clean up when its namespace is deleted", ""})
@@ -80,6 +80,9 @@ func (e *exam) needs() []need {
 	}
 	if settings.BatchMemory {
 		needs = append(needs, need{patchStatus, Failure, "nodes offer no batch memory", "cluster.batchMemory"})
+	}
+	if settings.BatchCPU && settings.BatchMemory {
+		needs = append(needs, need{patchStatus, Failure, "nodes offer no pod slots", "cluster.batchCPU"})
 	}
 	if settings.Events {
 		needs = append(needs, need{access{Verb: "create", Resource: "events"}, Warning, "it posts no Events", "cluster.events"})

@@ -32,10 +32,7 @@ var rivals = []rival{
 // rivalIn knows a rival by its image, since names and labels are the installer's to choose.
 func rivalIn(pod *corev1.Pod) *rival {
 	for _, container := range pod.Spec.Containers {
-		image, _, _ := strings.Cut("/"+container.Image, "@")
-		if tag := strings.LastIndex(image, ":"); tag > strings.LastIndex(image, "/") {
-			image = image[:tag]
-		}
+		image := "/" + imageName(container.Image)
 		for i, r := range rivals {
 			if slices.ContainsFunc(r.images, func(name string) bool { return strings.HasSuffix(image, "/"+name) }) {
 				return &rivals[i]
@@ -43,6 +40,15 @@ func rivalIn(pod *corev1.Pod) *rival {
 		}
 	}
 	return nil
+}
+
+// imageName leaves out an image's tag and digest.
+func imageName(image string) string {
+	name, _, _ := strings.Cut(image, "@")
+	if tag := strings.LastIndex(name, ":"); tag > strings.LastIndex(name, "/") {
+		return name[:tag]
+	}
+	return name
 }
 
 func (e *exam) checkRivals(_ context.Context, f *findings) {

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ const (
 )
 
 // endOf returns the topic and the fix of an Event that tells of a pod's or a container's end, or no topic.
-func endOf(e audit.Event) (Topic, string) {
+func endOf(e audit.Event, placed bool) (Topic, string) {
 	switch {
 	case e.Reason == cluster.KilledForMemory:
 		return Killed, goLater + ". " + survive
@@ -36,18 +37,18 @@ func endOf(e audit.Event) (Topic, string) {
 	case e.Reason == cluster.Evicted && e.ByAgent():
 		return Evicted, retry + orLabel
 	case e.Reason == cluster.Evicted:
-		return Evicted, "request what it uses: the kubelet first evicts the pods that are over their requests"
-	case e.Reason == "Preempted":
-		return Evicted, retry + ", or raise its priority"
+		return Evicted, fixForKubelet(e.Message, placed)
+	case e.Reason == "Preempted" || e.Reason == "Preempting": // The second is the kubelet's, for a critical pod.
+		return Evicted, fixForPreemption(placed)
 	}
 	return "", ""
 }
 
 // explainEvents reports the latest Event of each such reason, and which topics it found.
-func (q *inquiry) explainEvents(name string, uid types.UID) map[Topic]bool {
+func (q *inquiry) explainEvents(name string, uid types.UID, placed bool) map[Topic]bool {
 	found, seen := map[Topic]bool{}, map[string]bool{}
 	for _, e := range q.events {
-		if topic, fix := endOf(e); topic != "" && e.InvolvedObject.UID == uid && !seen[e.Reason] {
+		if topic, fix := endOf(e, placed); topic != "" && e.InvolvedObject.UID == uid && !seen[e.Reason] {
 			found[topic], seen[e.Reason] = true, true
 			q.add(name, topic, fmt.Sprintf("%s, by %s: %s", e.Ago(), cmp.Or(e.Source.Component, e.ReportingController), e.Message), fix)
 		}
@@ -57,7 +58,7 @@ func (q *inquiry) explainEvents(name string, uid types.UID) map[Topic]bool {
 
 // explainGone tells of the subject's pods that only Events remember, and of those that could not be made. It reports
 // whether there is any such Event.
-func (q *inquiry) explainGone() (some bool) {
+func (q *inquiry) explainGone(ctx context.Context) (some bool) {
 	names, seen := q.Subject.podNames(), map[types.UID]bool{}
 	for _, pod := range q.pods {
 		seen[pod.UID] = true
@@ -67,10 +68,10 @@ func (q *inquiry) explainGone() (some bool) {
 		case seen[about.UID]:
 		case about.Kind == "Pod" && names.MatchString(about.Name):
 			some, seen[about.UID] = true, true
-			q.explainEvents(about.Name, about.UID)
-		case e.Reason == "FailedCreate" && audit.Workload(q.Subject).Owns(podtracker.Owner{Kind: about.Kind, Name: about.Name}):
+			q.explainEvents(about.Name, about.UID, q.placesPods())
+		case e.Reason == audit.FailedCreate && audit.Workload(q.Subject).Owns(podtracker.Owner{Kind: about.Kind, Name: about.Name}):
 			some, seen[about.UID] = true, true
-			q.add("", Pending, e.Ago()+": "+e.Message, "fit the pod to the namespace's ResourceQuota, LimitRange and policies")
+			q.explainRefusal(ctx, e)
 		}
 	}
 	return some
@@ -98,14 +99,20 @@ func (q *inquiry) explainCondition(pod *corev1.Pod, told map[Topic]bool) bool {
 
 // explainEnds goes by the pod's status where no Event says more.
 func (q *inquiry) explainEnds(pod *corev1.Pod, class podtracker.Class) {
-	told := q.explainEvents(pod.Name, pod.UID)
+	placed := pod.Spec.PriorityClassName == podtracker.PlacedPriorityClass
+	told := q.explainEvents(pod.Name, pod.UID, placed)
 	// The eviction that follows a kill is the same death.
 	endedForMemory := q.explainCondition(pod, told)
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && !told[Evicted] && !endedForMemory {
 			told[Evicted] = true
-			q.add(pod.Name, Evicted, c.Reason+": "+c.Message, retry)
+			q.add(pod.Name, Evicted, c.Reason+": "+c.Message, fixForDisruption(c, placed))
 		}
+	}
+	// The kubelet sets no condition on a pod that it evicts for its own limit, or turns away.
+	if pod.Status.Reason == cluster.Evicted && !told[Evicted] {
+		told[Evicted] = true
+		q.add(pod.Name, Evicted, "by kubelet: "+pod.Status.Message, fixForKubelet(pod.Status.Message, placed))
 	}
 	if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && !told[Evicted] {
 		q.add(pod.Name, Failed, pod.Status.Reason+": "+pod.Status.Message, "let its controller make another")

@@ -67,7 +67,9 @@ type Note struct {
 // inquiry is all that could be read, and the notes so far.
 type inquiry struct {
 	Options
-	pods      []corev1.Pod
+	pods []corev1.Pod
+	// template is nil unless the subject is a workload that exists.
+	template  *corev1.PodTemplateSpec
 	events    audit.Events
 	noEvents  bool
 	statuses  map[string]*stats.Status
@@ -86,12 +88,13 @@ func Run(ctx context.Context, options Options) ([]Note, error) {
 		q.noEvents = true
 		q.add("", Unread, "without the namespace's Events, nothing is known of shortages, kills and evictions: "+err.Error(), "ask for the right to list events")
 	}
-	if gone := q.explainGone(); !found && !gone {
+	q.readOptIn(ctx)
+	if gone := q.explainGone(ctx); !found && !gone {
 		return nil, fmt.Errorf("%v in namespace %s %w: check the name, and -n. Events last an hour", q.Subject, q.Namespace, ErrUnknown)
 	} else if !found {
 		q.add("", State, q.Subject.String()+" is gone", "")
 	}
-	q.readPlacement(ctx)
+	q.readNodes(ctx)
 	q.askAgents(ctx)
 	q.explainOwners(ctx)
 	for i := range q.pods {

@@ -81,6 +81,7 @@ func (q *inquiry) readSubject(ctx context.Context) (found bool, err error) {
 }
 
 func (q *inquiry) readWorkload(ctx context.Context, w workload) error {
+	q.template = &w.Spec.Template
 	selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector)
 	if err != nil {
 		return err

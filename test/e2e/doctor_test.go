@@ -34,7 +34,7 @@ func doctorOnASoundCluster(r *rig.Rig) {
 	} {
 		out, err := r.Run(r.Ctx, place.argv...)
 		var findings []doctor.Finding
-		if err != nil || json.Unmarshal([]byte(out), &findings) != nil || len(findings) != 20 {
+		if err != nil || json.Unmarshal([]byte(out), &findings) != nil || len(findings) != 22 {
 			r.Fatalf("%v ended with %v:\n%s", place.argv, err, out)
 		}
 		for _, f := range findings {

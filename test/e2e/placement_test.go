@@ -95,8 +95,9 @@ func placementWhileObserving(r *rig.Rig) {
 	r.Job("early", "after", 1, job)
 	o.sees("learns both causes", plugin(r, "doctor"), false,
 		`^placement +fail +BE pods in early are rewritten to ask for gleaner.dev/batch-cpu, but no node offers any`, `^placement +warn .*cannot be evicted`,
+		`^placement +warn +no gleaner.dev/batch-cpu is offered: the agent is in observe mode \(on `+r.Name,
 		`^pending +warn .*Insufficient cpu.*early/before-.*\n +Fix: create the pod anew`,
-		`^pending +warn .*Insufficient gleaner.dev/batch-cpu.*early/after-.*\n +Fix: no node offers gleaner.dev/batch-cpu`)
+		`^pending +warn .*Insufficient gleaner.dev/batch-cpu.*early/after-.*\n +Fix: no node offers gleaner.dev/batch-cpu now: on `+r.Name+`, the agent is in observe mode`)
 	r.Must(prints(r, plugin(r, "status", r.Name), true, `^Offers: +none in observe mode`))
 
 	agent.Ticks(10)

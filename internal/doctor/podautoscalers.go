@@ -51,20 +51,53 @@ type vpa struct {
 }
 
 type containerPolicy struct {
-	ContainerName, Mode string
+	ContainerName, Mode, ControlledValues string
 	// ControlledResources is nil for the default, which is CPU and memory.
 	ControlledResources []string
 }
 
-// onCPU follows a container's own policy, or else the one for "*", or else the default.
-func (v vpa) onCPU(c podtracker.Container) bool {
-	var policy containerPolicy
+// policyOf follows a container's own policy, or else the one for "*", or else the default.
+func (v vpa) policyOf(c podtracker.Container) (policy containerPolicy) {
 	for _, p := range v.Spec.ResourcePolicy.ContainerPolicies {
 		if p.ContainerName == c.Name || p.ContainerName == "*" && policy.ContainerName == "" {
 			policy = p
 		}
 	}
-	return c.Kind == podtracker.Regular && policy.Mode != "Off" && (policy.ControlledResources == nil || slices.Contains(policy.ControlledResources, "cpu"))
+	return policy
+}
+
+func (v vpa) sizes(c podtracker.Container, resource string) bool {
+	policy := v.policyOf(c)
+	controlled := policy.ControlledResources == nil || slices.Contains(policy.ControlledResources, resource)
+	return c.Kind == podtracker.Regular && policy.Mode != "Off" && controlled
+}
+
+func (v vpa) onCPU(c podtracker.Container) bool { return v.sizes(c, "cpu") }
+
+func (v vpa) onAny(c podtracker.Container) bool { return v.sizes(c, "cpu") || v.sizes(c, "memory") }
+
+// onLimits is true by default. VPA keeps the ratio of limit to request, and takes a request of 0 for one equal to the limit.
+func (v vpa) onLimits(c podtracker.Container) bool {
+	return v.onAny(c) && v.policyOf(c).ControlledValues != "RequestsOnly"
+}
+
+// updates is true by default. The updater acts on each pod whose request is below its recommendation, and 0 always is.
+func (v vpa) updates(c podtracker.Container) bool {
+	return v.onAny(c) && v.Spec.UpdatePolicy.UpdateMode != "Initial"
+}
+
+// vpaHarms are the ways in which a VPA that is not switched off can harm a BE pod.
+var vpaHarms = []struct {
+	placedOnly bool
+	does       func(vpa, podtracker.Container) bool
+	harm, fix  string
+}{
+	{false, vpa.onCPU, "sizes the CPU of BE pods by what services leave them, and not by what they need",
+		"set controlledResources: [memory], or make the pods HP"},
+	{true, vpa.onLimits, "lowers the limits of placed pods to its recommendation, since the rewrite has set their requests to 0",
+		"set controlledValues: RequestsOnly"},
+	{true, vpa.updates, "evicts or resizes placed pods again and again, since their requests of 0 stay below its recommendation",
+		"set updateMode: Initial"},
 }
 
 func (e *exam) checkHPAs(ctx context.Context, f *findings) {
@@ -99,12 +132,17 @@ func (e *exam) checkVPAs(ctx context.Context, f *findings) {
 		return
 	}
 	for _, v := range slices.DeleteFunc(vpas, func(v vpa) bool { return v.Spec.UpdatePolicy.UpdateMode == "Off" }) {
-		if !e.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, func(p podtracker.Pod) bool { return slices.ContainsFunc(p.Containers, v.onCPU) },
-			"turns the spare CPU that BE pods use into requests, which the scheduler then reserves", "set controlledResources: [memory], or make the pods HP") {
-			return
+		for _, h := range vpaHarms {
+			harmed := func(p podtracker.Pod) bool {
+				placed := p.BatchCPU > 0 || p.BatchMemory > 0
+				return (placed || !h.placedOnly) && slices.ContainsFunc(p.Containers, func(c podtracker.Container) bool { return h.does(v, c) })
+			}
+			if !e.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, harmed, h.harm, h.fix) {
+				return
+			}
 		}
 	}
-	f.otherwise("no VPA" + e.inScope() + " sizes the CPU of BE pods")
+	f.otherwise("no VPA" + e.inScope() + " sizes the CPU of BE pods, or harms placed ones")
 }
 
 // warnOfScaled names the BE pods of an autoscaler's target that it harms. It returns false if the pods cannot be listed.

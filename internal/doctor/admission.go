@@ -1,0 +1,89 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"gleaner.dev/gleaner/internal/audit"
+	"gleaner.dev/gleaner/pkg/podtracker"
+)
+
+// mostDryRuns bounds the namespaces that are tried, and the refused workloads that are looked into.
+const mostDryRuns = 20
+
+// checkAdmission looks for what refuses pods only once they are rewritten.
+func (e *exam) checkAdmission(ctx context.Context, f *findings) {
+	switch {
+	case e.optedIn == nil || len(e.optedIn) > 0 && e.rewrites == nil:
+		f.add(Skipped, "it is not known where pods are rewritten", "see the placement check")
+		return
+	case len(e.optedIn) == 0 || !*e.rewrites:
+		f.add(OK, "no pod is rewritten", "")
+		return
+	}
+	var byCause folded
+	told := map[string]bool{}
+	tell := func(namespace, name string, refusal audit.Refusal) {
+		told[namespace] = true
+		byCause.add(name, findings{{Verdict: Warning, Detail: "BE pods cannot be created. " + refusal.Why, Fix: refusal.Fix}})
+	}
+	err := e.eachRefusal(ctx, tell)
+	for _, namespace := range e.optedIn[:min(len(e.optedIn), mostDryRuns)] {
+		if told[namespace] {
+			continue
+		}
+		if refusal, blamed := audit.TryRewrite(ctx, e.api, namespace, samplePod()); blamed {
+			tell(namespace, "namespace "+namespace, refusal)
+		}
+	}
+	byCause.addTo(f, "in")
+	if err != nil {
+		f.unread("list Events"+e.inScope(), err)
+	}
+	f.otherwise("nothing was found that refuses rewritten pods")
+}
+
+// eachRefusal visits the workloads whose pods are still refused for the rewrite, going by their controllers' Events.
+func (e *exam) eachRefusal(ctx context.Context, visit func(namespace, name string, refusal audit.Refusal)) error {
+	events, err := audit.ReadEvents(ctx, e.api, e.scope, "reason="+audit.FailedCreate)
+	seen := map[types.UID]bool{}
+	for _, event := range events {
+		about := event.InvolvedObject
+		if seen[about.UID] || len(seen) == mostDryRuns || !slices.Contains(e.optedIn, about.Namespace) {
+			continue
+		}
+		seen[about.UID] = true
+		template, err := audit.TemplateOf(ctx, e.api, about)
+		if err != nil { // Events outlast their workloads.
+			continue
+		}
+		if refusal, blamed := audit.BlameRewrite(ctx, e.api, about.Namespace, template, event.Message); blamed && !refusal.Over {
+			visit(about.Namespace, about.Kind+" "+about.Namespace+"/"+about.Name, refusal)
+		}
+	}
+	return err
+}
+
+// samplePod is a BE pod that common policies take: its requests equal its limits, and it meets the restricted Pod Security Standard.
+func samplePod() *corev1.PodTemplateSpec {
+	amounts := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m"), corev1.ResourceMemory: resource.MustParse("512Mi")}
+	return &corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{podtracker.ClassLabel: string(podtracker.BE)}},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{
+			Name:      "main",
+			Image:     "busybox:1.37",
+			Resources: corev1.ResourceRequirements{Requests: amounts, Limits: amounts},
+			SecurityContext: &corev1.SecurityContext{
+				RunAsNonRoot:             new(true),
+				AllowPrivilegeEscalation: new(false),
+				Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+		}}},
+	}
+}
