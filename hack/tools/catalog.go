@@ -160,5 +160,5 @@ func VirtualNode() []Tool {
 // All lists every tool.
 func All() []Tool {
 	return append(VirtualNode(), OldKubernetes, OldEtcd, OldGuest, OldContainerd, Crun, SystemdCrun, Docker, Mmdebstrap,
-		Java, Redis, Fio, Prometheus, Helm, Actionlint, Linter)
+		Java, Redis, Fio, Kueue, Prometheus, Helm, Actionlint, Linter)
 }

@@ -21,6 +21,7 @@ const (
 	InfluxDB   ServiceName = "influxd"
 	Docker     ServiceName = "dockerd"    // after [Node.StartDocker]
 	Prometheus ServiceName = "prometheus" // after [Node.StartPrometheus]
+	Kueue      ServiceName = "kueue"      // after [Node.StartKueue]
 )
 
 const (
@@ -55,6 +56,7 @@ var commandLines = map[ServiceName]string{
 		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key`,
 	InfluxDB:   `run -config @/influxdb.toml`,
 	Prometheus: `--config.file=@/prometheus.yaml --storage.tsdb.path=/run/prometheus --web.listen-address=` + prometheusAddress,
+	Kueue:      `--config=@/kueue.yaml --kubeconfig=@/admin.kubeconfig`,
 	Containerd: `--config=@/containerd.toml`,
 	Kubelet:    `--config=@/kubelet.yaml --kubeconfig=@/kubelet.kubeconfig --housekeeping-interval=30s`,
 	Docker: `--bridge=none --iptables=false --ip-forward=false --oom-score-adjust=0 --storage-driver=overlay2
@@ -95,6 +97,7 @@ func (n *Node) defineServices() map[ServiceName]*Service {
 		Containerd:        inOrder(n.accepts("unix", ContainerdSocket), succeeds("ctr", "version")),
 		Kubelet:           n.accepts("tcp", "127.0.0.1:10248"),
 		Prometheus:        answers(PrometheusURL + "/-/ready"),
+		Kueue:             answers(kueueReadyURL),
 		Docker:            succeeds("docker", "version"),
 	}
 	services := map[ServiceName]*Service{}
