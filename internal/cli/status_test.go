@@ -115,3 +115,22 @@ a/web   nginx      HP     Guaranteed  700m  -      0%
 		t.Errorf("without an agent: %d, %q", code, stderr)
 	}
 }
+
+func TestTheStatusSaysWhyLittleIsOffered(t *testing.T) {
+	var s stats.Status
+	s.Cluster = stats.Cluster{
+		BatchMemory: units.GiB, MemoryOffer: &stats.Offer[units.Bytes]{Requested: 512 * units.MiB, Excess: 1488 * units.MiB},
+		CPUOffer:  &stats.Offer[units.Millicores]{Why: "other work leaves no room"},
+		BatchPods: 4, PodsOffer: &stats.Offer[units.Pods]{Requested: 4, Reserved: 2, Why: "the next pods wait"},
+	}
+	want := "0m of batch CPU (pods ask for 0m, other work leaves no room); " +
+		"1024Mi of batch memory (pods ask for 512Mi, best-effort pods count for 1488Mi more); " +
+		"4 pod slots (4 taken, 2 more kept for services, the next pods wait)"
+	if got := describeOffers(&s); got != want {
+		t.Errorf("the offers are %q", got)
+	}
+	s.Cluster.Withheld = &stats.Withheld{Reason: stats.WithheldCordoned, Why: "the node is cordoned"}
+	if got, note := describeOffers(&s), noteOn(&s); got != "none, because the node is cordoned" || note != "no offers, because the node is cordoned" {
+		t.Errorf("the offers are %q, and the note is %q", got, note)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -227,4 +228,17 @@ func TestAddKeepsTheLatestRecords(t *testing.T) {
 	if oldest := (<-a.records).Cycle; oldest != 2*backlog {
 		t.Errorf("the oldest is %d", oldest)
 	}
+}
+
+func TestOnlyRestoreTakesTheAgentsDeviceOff(t *testing.T) {
+	s := newStage(t, everything(), "", "")
+	s.node.Status.Capacity[AgentResource] = resource.MustParse("1")
+	if err := s.actor.Remove(t.Context()); err != nil {
+		t.Error(err)
+	}
+	s.expect(0)
+	if err := Restore(t.Context(), s.config, "node"); err != nil {
+		t.Error(err)
+	}
+	s.expect(0, "resource")
 }

@@ -67,7 +67,7 @@ func TestAPodThatEndsByItselfIsReplacedBelowTheCeiling(t *testing.T) {
 	}
 }
 
-// Each cause is there whenever the node has more than three pods, and nothing that the offers measure shows it.
+// Each cause is there whenever the node has more than three pods, and passes with the fourth.
 func TestNoCauseEvictsWithoutEnd(t *testing.T) {
 	const mostInADay = 36
 	for cause, show := range map[string]func(m *market, tooMany bool){
@@ -75,6 +75,12 @@ func TestNoCauseEvictsWithoutEnd(t *testing.T) {
 			m.slack(0.5, stats.Growing)
 			if tooMany {
 				m.slack(-0.2, stats.AtMinimum)
+			}
+		},
+		"CPU room": func(m *market, tooMany bool) {
+			m.load(20, 0)
+			if tooMany {
+				m.load(95, 0)
 			}
 		},
 		"starvation": func(m *market, tooMany bool) {
@@ -120,4 +126,13 @@ func TestADrainSetsNoCeiling(t *testing.T) {
 	m.node.Spec.Unschedulable = false
 	m.run(servicesFirst)
 	m.expect("")
+}
+
+func TestTheOffersGoInTheSameStepAsAnEviction(t *testing.T) {
+	s := newStage(t, Settings{BatchCPU: true, Eviction: everything().Eviction}, "", "7500")
+	s.add("hog", 0, asking(500))
+	s.expect(time.Minute)
+	s.short(units.MiB, "hog")
+	s.record.Memory.Action = stats.MemoryNone
+	s.expect(time.Second, "evict hog", "mark hog", "resource")
 }

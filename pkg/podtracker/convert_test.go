@@ -78,7 +78,8 @@ func TestWhatIsReadFromAPod(t *testing.T) {
 		edit func(*corev1.Pod)
 		want Pod
 	}{
-		"ready": {func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.PodReady) }, Pod{Ready: true}},
+		"ready":     {func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.PodReady) }, Pod{Ready: true}},
+		"disrupted": {func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.DisruptionTarget) }, Pod{Disrupted: true}},
 		"terminating": {func(p *corev1.Pod) {
 			p.Status.Conditions, p.DeletionTimestamp = holding(corev1.PodReady), &metav1.Time{}
 		}, Pod{Terminating: true}},
