@@ -99,17 +99,23 @@ func TestNoCauseEvictsWithoutEnd(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			m := newMarket(t, 110)
 			m.settings.Eviction = everything().Eviction
-			evictions := 0
+			evictions, troubled := 0, 0
 			for range day {
 				show(m, len(m.pods) > 3)
 				m.serve(time.Second, 12*units.GiB)
+				if len(m.pods) > 3 {
+					troubled++
+				}
 				for _, v := range m.plan.Evictions(m.settings.Eviction, slices.Clone(m.pods)) {
 					m.plan.Evicted(m.settings.Eviction, v)
 					m.remove(v.Pod.Name)
 					evictions++
 				}
 			}
-			t.Logf("%d evictions in a day", evictions)
+			t.Logf("%d evictions in a day, and %d minutes of trouble", evictions, troubled/60)
+			if troubled > day/5 {
+				t.Error("the evicted pods were replaced")
+			}
 			if evictions == 0 || evictions > mostInADay || len(m.pods) < 3 {
 				t.Errorf("that is none or too many, or leaves too few pods: %d", len(m.pods))
 			}

@@ -102,7 +102,7 @@ func TestWhatIsReadFromAPod(t *testing.T) {
 		if c.want.CgroupID == "" {
 			c.want.CgroupID = "job-1"
 		}
-		got := Pod{CgroupID: p.CgroupID, Ready: p.Ready, Terminating: p.Terminating, Limit: p.Limit, Resize: p.Resize, Devices: p.Devices, Privileged: p.Privileged}
+		got := Pod{CgroupID: p.CgroupID, Ready: p.Ready, Terminating: p.Terminating, Disrupted: p.Disrupted, Limit: p.Limit, Resize: p.Resize, Devices: p.Devices, Privileged: p.Privileged}
 		if !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
