@@ -14,7 +14,7 @@ import (
 
 // ceilingLasts is how long a node takes no more than the pods that stayed after a loss. The first outlasts the default
 // time between two evictions for CPU. Each further one is for a node that lost a pod again within lossRepeats
-// of the last ceiling's end. A cause that never passes so costs fewer than ten rounds of evictions a day.
+// of the last ceiling's end. A cause that never passes so costs about ten rounds of evictions a day.
 var ceilingLasts = [...]time.Duration{3 * time.Minute, 12 * time.Minute, 48 * time.Minute, 192 * time.Minute}
 
 const lossRepeats = time.Hour

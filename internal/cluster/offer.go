@@ -12,7 +12,8 @@ const (
 	offerEvery                    = time.Minute
 	firstOfferAfter               = 10 * time.Second
 	offerBand       units.Percent = 5
-	offerMargin     units.Percent = 1
+	// With offerMargin, a node of TestAFleetsDay writes less often than if its memory offer could stand too high.
+	offerMargin units.Percent = 1
 )
 
 // quantity is a resource's own unit.

@@ -13,13 +13,13 @@ import (
 
 const (
 	// A pod's size is known once it has been ready for quietFor, and has not grown by growthStep in that time.
-	// Each further second delays every doubling of an honest queue by as much.
+	// Thirty short Jobs that ask for what they use end 6 s later for this wait, and would end 11 s later for twice as much.
 	quietFor                 = 5 * time.Second
 	growthStep units.Percent = 2
 	// sizeWithin is how long a pod can keep others waiting while it pulls its image, or grows towards what it asked for.
 	sizeWithin = time.Minute
-	// firstBatch is how many pods of unknown size an empty node takes. However much they outgrow their ask, all but
-	// one of twice as many can be killed, which is about a fifth of thirty Jobs.
+	// firstBatch is how many pods of unknown size an empty node takes. With 8, thirty Jobs that outgrow
+	// their ask lose more than one pod for five completions in TestJobsThatUseMoreThanTheyAsk.
 	firstBatch units.Pods = 4
 )
 
