@@ -124,8 +124,8 @@ func offersOutlastAnUpgrade(r *rig.Rig) {
 	const longestAllowed = 30 * time.Second
 	teamNamespace(r, "upgrade")
 	agent := installPlacement(r)
-	r.OptIn("upgrade")
-	r.Job("upgrade", "lasting", 1, rig.NewPod("").BE().CPU(10, 0))
+	// It asks for no CPU, which a busy machine may not have.
+	r.Job("upgrade", "lasting", 1, rig.NewPod("").With(askingFor(64*units.MiB)).With(func(s rig.Spec) { delete(s.Main().Resources.Limits, batchCPU) }))
 	awaitRunning(r, "upgrade", 1)
 	awaitReady(r, agent)
 

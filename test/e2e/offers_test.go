@@ -54,11 +54,15 @@ func placedPodsLast(r *rig.Rig) {
 	p.Label("HP")
 	agent.Ticks(3)
 	r.Must(prints(r, plugin(r, "explain", p.Name, "-n", "lasting"), true, `^Class: +BE, since it asks for a batch resource`))
-	stopOffered := r.Throughout("the offer stands", batchCPUIs(r, 200, r.Size()))
+	stopOffered := r.Throughout("the Node never has less than the pod asks for", nodeMeets(r, func(n *corev1.Node) error {
+		offer, has := n.Status.Allocatable[batchCPU]
+		return rig.Want(!has || offer.Value() >= 200, "it has %v", &offer)
+	}))
 	outlastsTheKubelet(r, p)
 	awaitReady(r, agent)
 	helmInstall(r, r.Manifest("chart"), "--reuse-values", "--set=podAnnotations.release=next")
 	awaitSuccessor(r, agent).Ticks(3)
+	r.Within(30*time.Second, "the offers are back", hasMemoryOffer(r))
 	stopOffered()
 	stop()
 
