@@ -93,7 +93,7 @@ func TestWhatAServiceWithoutASlotIsTold(t *testing.T) {
 		"may hold the pod slots, and its preemptionPolicy Never":      {spec: "preemptionPolicy: Never"},
 		"hold 7 of the pod slots. The scheduler preempts":             {holders: &SlotHolders{Placed: 7}},
 		"hold 7 of the pod slots, and its preemptionPolicy Never":     {spec: "preemptionPolicy: Never", holders: &SlotHolders{Placed: 7}},
-		"best-effort pods that are not placed hold 3":                 {holders: &SlotHolders{Others: 3}},
+		"hold 3 of the pod slots, and give way only":                  {holders: &SlotHolders{Others: 3}},
 		"no best-effort pod holds a pod slot":                         {holders: &SlotHolders{}},
 		"has preempted pods of lower priority on a for it, placed be": {nominated: "a"},
 	} {

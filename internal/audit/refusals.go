@@ -19,8 +19,9 @@ import (
 const FailedCreate = "FailedCreate"
 
 // Exemption is a match condition by which a validating policy or webhook passes over placed pods.
-// A pod that names the class only to escape the policy gets the lowest priority with it.
-const Exemption = "object.spec.?priorityClassName.orValue('') != '" + podtracker.PlacedPriorityClass + "'"
+// It is no loophole for a service: a pod that asks for batch memory is best-effort, and can be killed.
+const Exemption = "!(object.spec.containers + object.spec.?initContainers.orValue([]))" +
+	".exists(c, c.?resources.?limits[?'" + string(podtracker.BatchMemory) + "'].orValue('0') != '0')"
 
 // MissingClassFix is for a cluster that has the rewrite, but not its PriorityClass.
 const MissingClassFix = "apply the chart or deploy/placement.yaml again, which creates the class"
@@ -63,10 +64,7 @@ func judgeMessage(message string) (Refusal, bool) {
 	case by != "":
 		return refusalBy(by, "probably refuses"), rewrittenFields.MatchString(deniedRequest.ReplaceAllString(message, ""))
 	case strings.Contains(message, "no PriorityClass with name "+podtracker.PlacedPriorityClass):
-		return Refusal{
-			Why: "Gleaner's rewrite gives the pod this PriorityClass, which the cluster lacks.",
-			Fix: "have the operator " + MissingClassFix + ". Until then, " + OptOut,
-		}, true
+		return Refusal{Why: "That class comes with Gleaner's placement, and the cluster lacks it.", Fix: "have the operator " + MissingClassFix}, true
 	case strings.Contains(message, "exceeded quota") && strings.Contains(message, "gleaner.dev/batch-"):
 		return Refusal{
 			Why: "Gleaner's rewrite has turned the pod's requests into these batch resources.",
@@ -96,7 +94,7 @@ func refuser(message string) string {
 func refusalBy(by, verb string) Refusal {
 	return Refusal{
 		Why: "The " + by + " " + verb + " what Gleaner's rewrite makes of the pod, and not the pod as it was written: " +
-			"the rewrite sets its CPU and memory requests to 0, and lowers its priority.",
+			"the rewrite sets its CPU and memory requests to 0, and changes its priority class.",
 		Fix: "have the operator exempt placed pods, by adding {name: not-placed, expression: \"" + Exemption + "\"} to its matchConditions. " +
 			"Or, to run on ordinary capacity, " + OptOut,
 	}

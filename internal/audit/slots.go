@@ -48,8 +48,8 @@ func fixForSlot(pod *corev1.Pod, holders *SlotHolders) string {
 		return fmt.Sprintf("placed best-effort pods hold %d of the pod slots. The scheduler preempts one as soon as that makes this pod fit, "+
 			"if its priority is above that of %s", holders.Placed, podtracker.PlacedPriorityClass)
 	case holders.Others > 0:
-		return fmt.Sprintf("best-effort pods that are not placed hold %d of the pod slots, and give way only to a higher priority. "+
-			"Give it a higher one, or have them placed: label them %s=BE, and their namespace %s=true", holders.Others, podtracker.ClassLabel, ReclaimLabel)
+		return fmt.Sprintf("best-effort pods hold %d of the pod slots, and give way only to a priority above their owners'. "+
+			"Give it a higher one, or give them the class %s, as placement does", holders.Others, podtracker.PlacedPriorityClass)
 	}
 	return "no best-effort pod holds a pod slot on the full nodes: " + moreSlots
 }

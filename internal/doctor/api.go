@@ -89,7 +89,9 @@ func (e *exam) listPods(ctx context.Context) (pods []pod, err error) {
 		if described.HasSLO() && !described.Terminating {
 			out.withSLO = &described
 		}
-		if e.Host != nil || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
+		placed := described.BatchCPU > 0 || described.BatchMemory > 0
+		out.placedAsService = placed && (in.Spec.Priority == nil || *in.Spec.Priority >= autoscalersCutoff)
+		if e.Host != nil || out.placedAsService || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
 			pods = append(pods, out)
 		}
 	})

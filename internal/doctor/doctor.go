@@ -91,6 +91,8 @@ type pod struct {
 	// unknownClass says what is wrong with its class label. withSLO is nil for a pod without one.
 	unknownClass string
 	withSLO      *podtracker.Pod
+	// placedAsService is set if it asks for a batch resource, and has a priority that a service could have.
+	placedAsService bool
 }
 
 // Run makes every check, in a fixed order.

@@ -77,6 +77,7 @@ func (e *exam) checkPlacement(ctx context.Context, f *findings) {
 	default:
 		e.checkPriorityClass(ctx, f)
 		e.checkPresence(ctx, f)
+		e.checkStanding(f)
 		idle := e.checkOffers(f, names)
 		e.checkEviction(f)
 		f.otherwise("BE pods in " + names + " are placed on reclaimed CPU and memory")
@@ -84,7 +85,7 @@ func (e *exam) checkPlacement(ctx context.Context, f *findings) {
 	}
 }
 
-// checkPriorityClass is for a cluster that has the rewrite. Without the class, that leaves each pod its own priority.
+// checkPriorityClass is for a cluster that has the rewrite. That sets the priority itself, but other pods look the class up.
 func (e *exam) checkPriorityClass(ctx context.Context, f *findings) {
 	const name = podtracker.PlacedPriorityClass
 	classes, err := kube.List[struct{ Value int32 }](ctx, e.api, kube.Path("scheduling.k8s.io/v1", "", "priorityclasses"),
@@ -93,10 +94,26 @@ func (e *exam) checkPriorityClass(ctx context.Context, f *findings) {
 	case err != nil:
 		f.unread("list priority classes", err)
 	case len(classes) == 0:
-		f.add(Failure, "there is no PriorityClass "+name+", so placed pods do not give way to services, and can buy nodes", audit.MissingClassFix)
-	case classes[0].Value >= autoscalersCutoff:
-		f.add(Failure, fmt.Sprintf("the PriorityClass %s has the value %d, so placed pods may not give way to services, and can buy nodes", name, classes[0].Value),
+		f.add(Failure, "there is no PriorityClass "+name+", so a pod that names it is refused, as is a copy of a placed pod", audit.MissingClassFix)
+	case classes[0].Value != placedPriority:
+		f.add(Failure, fmt.Sprintf("the PriorityClass %s has the value %d, but the rewrite gives its pods %d", name, classes[0].Value, placedPriority),
 			"delete it, and then "+audit.MissingClassFix)
+	}
+}
+
+// checkStanding looks for placed pods that the rewrite has left their owner's priority, or has not seen.
+func (e *exam) checkStanding(f *findings) {
+	pods, _ := e.pods() // The slo check reports its error.
+	var names []string
+	for _, p := range pods {
+		if p.placedAsService {
+			names = append(names, p.name)
+		}
+	}
+	if len(names) > 0 {
+		f.add(Warning, "placed pods have a service's priority, so they do not give way, and can buy nodes: "+excerpt.Names(names),
+			"if a ResourceQuota there is scoped by PriorityClass, add "+podtracker.PlacedPriorityClass+" to its values. "+
+				"If the pods ask for batch resources by hand, give them that class. Then create them anew")
 	}
 }
 

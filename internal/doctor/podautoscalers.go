@@ -51,7 +51,7 @@ type vpa struct {
 }
 
 type containerPolicy struct {
-	ContainerName, Mode, ControlledValues string
+	ContainerName, Mode string
 	// ControlledResources is nil for the default, which is CPU and memory.
 	ControlledResources []string
 }
@@ -76,28 +76,50 @@ func (v vpa) onCPU(c podtracker.Container) bool { return v.sizes(c, "cpu") }
 
 func (v vpa) onAny(c podtracker.Container) bool { return v.sizes(c, "cpu") || v.sizes(c, "memory") }
 
-// onLimits is true by default. VPA keeps the ratio of limit to request, and takes a request of 0 for one equal to the limit.
-func (v vpa) onLimits(c podtracker.Container) bool {
-	return v.onAny(c) && v.policyOf(c).ControlledValues != "RequestsOnly"
-}
-
 // updates is true by default. The updater acts on each pod whose request is below its recommendation, and 0 always is.
 func (v vpa) updates(c podtracker.Container) bool {
 	return v.onAny(c) && v.Spec.UpdatePolicy.UpdateMode != "Initial"
 }
 
-// vpaHarms are the ways in which a VPA that is not switched off can harm a BE pod.
-var vpaHarms = []struct {
+// vpaHarm is a way in which a VPA that is not switched off can harm a BE pod.
+type vpaHarm struct {
 	placedOnly bool
 	does       func(vpa, podtracker.Container) bool
 	harm, fix  string
-}{
-	{false, vpa.onCPU, "sizes the CPU of BE pods by what services leave them, and not by what they need",
-		"set controlledResources: [memory], or make the pods HP"},
-	{true, vpa.onLimits, "lowers the limits of placed pods to its recommendation, since the rewrite has set their requests to 0",
-		"set controlledValues: RequestsOnly"},
-	{true, vpa.updates, "evicts or resizes placed pods again and again, since their requests of 0 stay below its recommendation",
-		"set updateMode: Initial"},
+}
+
+func (e *exam) vpaHarms(ctx context.Context, f *findings) []vpaHarm {
+	harms := []vpaHarm{
+		{false, vpa.onCPU, "sizes the CPU of BE pods by what services leave them, and not by what they need",
+			"set controlledResources: [memory], or make the pods HP"},
+		{true, vpa.updates, "evicts or resizes placed pods again and again, since their requests of 0 stay below its recommendation",
+			"set updateMode: Initial"},
+	}
+	if config := e.reinvokedVPAWebhook(ctx, f); config != "" {
+		harms = append(harms, vpaHarm{true, vpa.onAny, "is called again after the rewrite, so it gives placed pods a real request, and can lower their limits to that",
+			"set reinvocationPolicy: Never in the MutatingWebhookConfiguration " + config})
+	}
+	return harms
+}
+
+// reinvokedVPAWebhook returns the name of the configuration that has VPA's webhook called a second time, or "".
+func (e *exam) reinvokedVPAWebhook(ctx context.Context, f *findings) string {
+	type configuration struct {
+		Metadata struct{ Name string }
+		Webhooks []struct{ Name, ReinvocationPolicy string }
+	}
+	configs, err := kube.List[configuration](ctx, e.api, kube.Path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations"), metav1.ListOptions{})
+	if err != nil {
+		f.unread("list mutating webhooks", err)
+	}
+	for _, config := range configs {
+		for _, webhook := range config.Webhooks {
+			if webhook.Name == "vpa.k8s.io" && webhook.ReinvocationPolicy == "IfNeeded" {
+				return config.Metadata.Name
+			}
+		}
+	}
+	return ""
 }
 
 func (e *exam) checkHPAs(ctx context.Context, f *findings) {
@@ -131,8 +153,9 @@ func (e *exam) checkVPAs(ctx context.Context, f *findings) {
 		f.unread("list VerticalPodAutoscalers", err)
 		return
 	}
+	harms := e.vpaHarms(ctx, f)
 	for _, v := range slices.DeleteFunc(vpas, func(v vpa) bool { return v.Spec.UpdatePolicy.UpdateMode == "Off" }) {
-		for _, h := range vpaHarms {
+		for _, h := range harms {
 			harmed := func(p podtracker.Pod) bool {
 				placed := p.BatchCPU > 0 || p.BatchMemory > 0
 				return (placed || !h.placedOnly) && slices.ContainsFunc(p.Containers, func(c podtracker.Container) bool { return h.does(v, c) })

@@ -160,6 +160,9 @@ func serviceWaitsForASlot(r *rig.Rig) {
 func doctorOnPlacementsObjects(r *rig.Rig) {
 	installPlacement(r)
 	o := placingOwner(r, "classless")
+	o.apply(workload("Job", "by-hand", "", "", containerWith("limits: {gleaner.dev/batch-cpu: 10}")))
+	o.sees("finds a placed pod with a service's priority", plugin(r, "doctor"), true, `^placement +warn +placed pods have a service's priority.*classless/by-hand-`)
+	clearNamespace(r, o.namespace)
 	r.Kube("delete", "priorityclass", podtracker.PlacedPriorityClass)
 	r.Kube("delete", "mutatingadmissionpolicybinding", "gleaner-presence")
 	o.sees("misses both", plugin(r, "doctor"), false,

@@ -102,7 +102,6 @@ func doctorOnAVPA(r *rig.Rig) {
 	o.sees("has a pod", o.kubectl("get", "pods"), true, `^worker-`)
 	advised := example(r, "autoscalers/vpa.yaml")
 	for _, c := range []struct{ manifest, want string }{
-		{replaceOnce(r, advised, "RequestsOnly", "RequestsAndLimits"), `^vpa +warn +sized/worker lowers the limits.*\n +Fix: set controlledValues: RequestsOnly\n\z`},
 		{replaceOnce(r, advised, "Initial", "Recreate"), `^vpa +warn +sized/worker evicts or resizes.*\n +Fix: set updateMode: Initial\n\z`},
 		{advised, `^vpa +ok`},
 	} {
@@ -110,4 +109,10 @@ func doctorOnAVPA(r *rig.Rig) {
 		r.Must(err)
 		r.Must(prints(r, plugin(r, "doctor"), true, c.want))
 	}
+
+	// This webhook has no rules, and so is never called.
+	applyYAML(r, `---
+{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: vpa-webhook-config}, webhooks: [{name: vpa.k8s.io,
+  reinvocationPolicy: IfNeeded, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: kube-system, name: vpa-webhook}}}]}`)
+	r.Must(prints(r, plugin(r, "doctor"), true, `^vpa +warn +sized/worker is called again.*\n +Fix: set reinvocationPolicy: Never .* vpa-webhook-config\n\z`))
 }

@@ -99,7 +99,8 @@ func (q queued) awaitPod(name string, phase corev1.PodPhase, placed bool) {
 				return nil
 			}
 		}
-		return fmt.Errorf("the pods are:\n%sand the workloads:\n%s", q.Kube("-n", q.namespace, "get", "pods", "--show-labels"), q.workloads())
+		offers := q.Kube("get", "node", q.Name, "-o=jsonpath={.status.allocatable}")
+		return fmt.Errorf("the node has %s, the pods are:\n%sand the workloads:\n%s", offers, q.Kube("-n", q.namespace, "get", "pods"), q.workloads())
 	})
 }
 
@@ -137,7 +138,7 @@ func kueueAdmitsBothKinds(r *rig.Rig) {
 	q.awaitWorkload("plain", "at 0 on reclaimed")
 	r.Eventually("the queue counts both", func() error {
 		used := r.Kube("get", "clusterqueue", "batch", `-o=jsonpath={range .status.flavorsUsage[0].resources[*]}{.name}={.total} {end}`)
-		return rig.Want(used == "cpu=10m gleaner.dev/batch-cpu=10 gleaner.dev/batch-memory=32Mi gleaner.dev/batch-pods=1 memory=32Mi ", "it counts %s", used)
+		return rig.Want(used == "cpu=10m gleaner.dev/batch-cpu=10 gleaner.dev/batch-memory=33554432 gleaner.dev/batch-pods=1 memory=32Mi ", "it counts %s", used)
 	})
 
 	// A pod that has been rewritten cannot use ordinary capacity, and so must not be given its quota.

@@ -10,4 +10,3 @@ spec:
     containerPolicies:
       - containerName: "*"
         controlledResources: [memory]
-        controlledValues: RequestsOnly
