@@ -32,6 +32,7 @@ func TestRewrite(t *testing.T) {
 				{name: "the table", run: theRewrite, slow: namespace},
 				// These share one installation.
 				{name: "refusals", run: rewriteChangesNoVerdict, always: namespace},
+				{name: "random pods", run: randomPodsGetTheSameVerdict, slow: namespace},
 				{name: "priority", run: rewrittenPriority, always: namespace},
 				{name: "webhooks", run: rewriteAfterWebhooks, always: namespace},
 				{name: "validating policies", run: rewriteUnderValidatingPolicies, always: namespace},
