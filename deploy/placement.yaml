@@ -616,6 +616,9 @@ spec:
       expression: |-
         'quota.qos' in variables.notes && variables.record.matches('":"[1-9]') &&
         variables.memoryLeft.max() == 0 && variables.memoryPodLeft == 0
+    # Where a pod has pod-level requests, they decide its class.
+    - name: podKeepsAByte
+      expression: variables.keepsAByte && size(variables.podRequests) > 0 && variables.cpuPodRequested + variables.memoryPodRequested > 0
     - name: hasSlot
       expression: variables.limits.exists(list, 'gleaner.dev/batch-pods' in list)
     - name: ownClass
@@ -744,12 +747,13 @@ spec:
       expression: |-
         variables.limits[0].exists(name, name.startsWith('hugepages-')) &&
         !has(variables.requests[0].cpu) && !has(variables.requests[0].memory)
-    # The byte would stand for a request that a quota demands, or exceed a limit of 0.
+    # The byte would stand for a request that a quota demands, or exceed a limit or a pod-level request of 0.
     - name: byteDoesNotFit
       expression: |-
         variables.keepsAByte && (
           variables.memoryStaysMissing && !has(variables.requests[0].memory) ||
-          variables.limits[0].?memory.orValue('') == '0')
+          variables.limits[0].?memory.orValue('') == '0' ||
+          variables.podRequests.?memory.orValue('') == '0' && !variables.podKeepsAByte)
     # Kubernetes takes 256 KiB of annotations, and the rewrite adds some.
     - name: annotationsAreFull
       expression: |-
@@ -815,7 +819,7 @@ spec:
             }) +
           (has(variables.podRequests.memory) && variables.memoryPodLeft == 0 ? [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: '0'}] : []) +
           (variables.keepsAByte ? [JSONPatch{op: 'add', path: '/spec/containers/0/resources/requests/memory', value: '1'}] : []) +
-          (variables.keepsAByte && size(variables.podRequests) > 0 ? [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: '1'}] : []) +
+          (variables.podKeepsAByte ? [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: '1'}] : []) +
           // Ask for a pod slot.
           (variables.hasSlot ? [] : [
             JSONPatch{op: 'add', path: '/spec/containers/0/resources/requests/gleaner.dev~1batch-pods', value: '1'},

@@ -63,12 +63,24 @@ func randomPodsGetTheSameVerdict(r *rig.Rig) {
 			expect(r, (err == nil) == (ordinaryErr == nil), "under {%s}, {%s} gets %v, and without the rewrite %v", rule, spec, err, ordinaryErr)
 			if err == nil && ordinaryErr == nil {
 				admitted++
+				// A pod that requests no memory at its own level has no room for the byte that keeps its QoS class.
+				if strings.Contains(rule, "BestEffort") && requestsNoMemory(written) && requestsOf(placed) == "" {
+					continue
+				}
 				faults := faultsOfTheMove(ordinary, placed, rule == "")
 				expect(r, len(faults) == 0, "under {%s}, {%s} has %q: %s", rule, spec, requestsOf(placed), strings.Join(faults, "; "))
 			}
 		}
 		expect(r, admitted > 0 && admitted < podsForEachRule, "under {%s}, %d of %d pods are admitted", rule, admitted, podsForEachRule)
 	}
+}
+
+func requestsNoMemory(pod *corev1.Pod) bool {
+	if pod.Spec.Resources == nil {
+		return false
+	}
+	memory, stated := pod.Spec.Resources.Requests[corev1.ResourceMemory]
+	return stated && memory.IsZero()
 }
 
 // faultsOfTheMove holds a placed pod against the same one without the rewrite.

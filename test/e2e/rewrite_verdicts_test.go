@@ -100,6 +100,10 @@ var verdictCases = []verdictCase{
 		spec: "containers: [{name: a}, {name: b, resources: {requests: {cpu: 1, memory: 1Gi}}}]",
 	},
 	{name: "BestEffort, and a pod-level request", rule: noBestEffortPod, spec: "resources: {requests: {cpu: 1}}, " + noResources, want: "(pod): 0 1 - -, a: 0 1 1k 128Mi"},
+	{
+		name: "a pod-level request of no memory", rule: quotaRule("hard: {pods: 9}, scopes: [NotBestEffort]"), ownClass: true,
+		spec: "resources: {requests: {memory: '0'}}, " + cpuRequest,
+	},
 	{name: "NotBestEffort, and no requests", rule: onlyBestEffortPods, spec: noResources, want: "a: 0 0 100 128Mi"},
 	{name: "NotBestEffort, and a request", rule: onlyBestEffortPods, spec: cpuRequest, refusal: overQuota},
 	{name: "NotBestEffort, and a pod-level request", rule: onlyBestEffortPods, spec: "resources: {requests: {memory: 1Gi}}, " + noResources, refusal: overQuota},

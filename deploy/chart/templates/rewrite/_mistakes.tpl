@@ -38,12 +38,13 @@ would hide stays as it was written, so that Kubernetes refuses it in its own wor
   expression: |-
     variables.limits[0].exists(name, name.startsWith('hugepages-')) &&
     !has(variables.requests[0].cpu) && !has(variables.requests[0].memory)
-# The byte would stand for a request that a quota demands, or exceed a limit of 0.
+# The byte would stand for a request that a quota demands, or exceed a limit or a pod-level request of 0.
 - name: byteDoesNotFit
   expression: |-
     variables.keepsAByte && (
       variables.memoryStaysMissing && !has(variables.requests[0].memory) ||
-      variables.limits[0].?memory.orValue('') == '0')
+      variables.limits[0].?memory.orValue('') == '0' ||
+      variables.podRequests.?memory.orValue('') == '0' && !variables.podKeepsAByte)
 # Kubernetes takes 256 KiB of annotations, and the rewrite adds some.
 - name: annotationsAreFull
   expression: |-

@@ -55,6 +55,9 @@
   expression: |-
     'quota.qos' in variables.notes && variables.record.matches('":"[1-9]') &&
     variables.memoryLeft.max() == 0 && variables.memoryPodLeft == 0
+# Where a pod has pod-level requests, they decide its class.
+- name: podKeepsAByte
+  expression: variables.keepsAByte && size(variables.podRequests) > 0 && variables.cpuPodRequested + variables.memoryPodRequested > 0
 {{- end }}
 
 {{- define "gleaner.rewrite.requests.patches" -}}
@@ -77,7 +80,7 @@ variables.{{ $r }}Left.transformList(i, left,
 (has(variables.podRequests.{{ $r }}) && variables.{{ $r }}PodLeft == 0 ? [JSONPatch{op: 'add', path: '/spec/resources/requests/{{ $r }}', value: '0'}] : []) +
 {{- end }}
 (variables.keepsAByte ? [JSONPatch{op: 'add', path: '/spec/containers/0/resources/requests/memory', value: '1'}] : []) +
-(variables.keepsAByte && size(variables.podRequests) > 0 ? [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: '1'}] : [])
+(variables.podKeepsAByte ? [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: '1'}] : [])
 {{- end }}
 
 {{/* An amount of memory as a quantity, in Mi where that is exact. It takes an expression. */}}
