@@ -697,6 +697,19 @@ spec:
       expression: variables.answers.filter(path, path in variables.envRefs)
     - name: answeredFiles
       expression: variables.answers.filter(path, path in variables.fileRefs)
+    # The requests stay if a quota or a LimitRange judges the pod by them, or a program reads one.
+    - name: spaceIsNeeded
+      expression: |-
+        'space.counts' in variables.notes ||
+        variables.questions.exists(path, q, q.resource == 'requests.ephemeral-storage')
+    # A request that is negative, or above its limit, is left for Kubernetes to refuse.
+    - name: spaceReleased
+      expression: |-
+        variables.requests.transformMap(i, list,
+          !variables.spaceIsNeeded && 'ephemeral-storage' in list &&
+          quantity(list['ephemeral-storage']).isGreaterThan(quantity('0')) &&
+          !quantity(list['ephemeral-storage']).isGreaterThan(quantity(variables.limits[i][?'ephemeral-storage'].orValue(list['ephemeral-storage']))),
+          list['ephemeral-storage'])
     - name: badRequest
       expression: |-
         ['cpu', 'memory'].exists(r,
@@ -758,7 +771,7 @@ spec:
     - name: annotationsAreFull
       expression: |-
         object.metadata.?annotations.orValue({}).transformList(key, value, size(key) + size(bytes(value))).sum() +
-        size(variables.record) + 100 * size(variables.answeredFiles) > 255 * 1024
+        size(variables.record) + 100 * (size(variables.answeredFiles) + size(variables.spaceReleased)) > 255 * 1024
     - name: staysAsWritten
       expression: |-
         variables.badRequest || variables.cpuOverCeiling || variables.memoryOverCeiling ||
@@ -854,7 +867,13 @@ spec:
           }) +
           variables.answeredFiles.map(path, JSONPatch{
             op: 'add', path: path + '/fieldRef', value: {'fieldPath': "metadata.annotations['gleaner.dev/request-%s']".format([variables.answers[path]])}
-          })
+          }) +
+          // Request no disk space, and record what the owner did.
+          variables.spaceReleased.map(i, JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/ephemeral-storage', value: '0'}) +
+          (size(variables.spaceReleased) == 0 ? [] : [JSONPatch{
+            op: 'add', path: '/metadata/annotations/gleaner.dev~1original-space',
+            value: variables.indexes.map(i, i in variables.spaceReleased, variables.names[i] + '=' + variables.spaceReleased[i]).join(',')
+          }])
     # This runs even if the rewrite has failed.
     - patchType: JSONPatch
       jsonPatch:
@@ -951,6 +970,10 @@ spec:
   variables:
     - name: ranges
       expression: dyn(params).spec.?limits.orValue([]).filter(range, range.type in ['Container', 'Pod'])
+    - name: boundsSpace
+      expression: |-
+        variables.ranges.exists(range,
+          range.?min[?'ephemeral-storage'].hasValue() || range.?maxLimitRequestRatio[?'ephemeral-storage'].hasValue())
     - name: notes
       expression: |-
         variables.ranges.map(range, range.?min.?cpu.hasValue(), range.type + '.min.cpu.' + range.min.cpu) +
@@ -959,7 +982,7 @@ spec:
         variables.ranges.map(range, range.?max.?memory.hasValue(), range.type + '.max.memory.' + range.max.memory) +
         variables.ranges.map(range, range.?maxLimitRequestRatio.?cpu.hasValue(), range.type + '.maxLimitRequestRatio.cpu.' + range.maxLimitRequestRatio.cpu) +
         variables.ranges.map(range, range.?maxLimitRequestRatio.?memory.hasValue(), range.type + '.maxLimitRequestRatio.memory.' + range.maxLimitRequestRatio.memory) +
-        []
+        (variables.boundsSpace ? ['space.counts'] : [])
   mutations:
     - patchType: JSONPatch
       jsonPatch:
@@ -1026,6 +1049,9 @@ spec:
     - name: demanded
       expression: |-
         ['cpu', 'memory'].filter(r, variables.spec.?hard.orValue({}).exists(key, key in [r, 'requests.' + r]))
+    - name: countsSpace
+      expression: |-
+        variables.spec.?hard.orValue({}).exists(key, key in ['ephemeral-storage', 'requests.ephemeral-storage'])
     # The priority classes that the quota tells from all others. An empty name stands for a pod without a class.
     - name: classes
       expression: |-
@@ -1037,6 +1063,7 @@ spec:
     - name: notes
       expression: |-
         (variables.countsByQoS ? ['quota.qos'] : []) +
+        (variables.countsSpace ? ['space.counts'] : []) +
         variables.demanded.map(r, 'quota.demands.' + r) +
         variables.classes.map(class, variables.countsByClass, 'quota.class.' + class.find('^[-a-z0-9.]{0,40}') + '.counts')
   mutations:
@@ -1154,6 +1181,8 @@ spec:
       expression: oldObject.metadata.annotations[?'gleaner.dev/original-priority'].orValue('')
     - name: storedClass
       expression: oldObject.metadata.annotations[?'gleaner.dev/original-priority-class'].orValue('')
+    - name: storedSpace
+      expression: oldObject.metadata.annotations[?'gleaner.dev/original-space'].orValue('').split(',')
     - name: hasPlacedClass
       expression: oldObject.spec.?priorityClassName.orValue('') == 'gleaner-best-effort' && variables.storedPriority != ''
     # A release that recorded no priority left the references to requests in place.
@@ -1236,6 +1265,10 @@ spec:
             JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/memory', value: variables.stored[i].resources.requests.memory}) +
           (has(variables.podRequests.memory) && variables.podRequests.?memory == variables.recorded[?'(pod)'].?memory ?
             [JSONPatch{op: 'add', path: '/spec/resources/requests/memory', value: dyn(oldObject.spec).resources.requests.memory}] : []) +
+          // Restore the requests for disk space.
+          variables.indexes.map(i,
+            variables.names[i] + '=' + variables.requests[i][?'ephemeral-storage'].orValue('') in variables.storedSpace,
+            JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/ephemeral-storage', value: '0'}) +
           // Restore the priority.
           (variables.hasPlacedClass && object.spec.?priorityClassName.orValue('') in [variables.storedClass, 'gleaner-best-effort'] ? [
             JSONPatch{op: 'add', path: '/spec/priorityClassName', value: oldObject.spec.priorityClassName},

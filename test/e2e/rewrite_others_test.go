@@ -169,7 +169,7 @@ func secondApply(r *rig.Rig) {
 	rewritingNamespace(r, "applied")
 	priorityClass(r, "urgent", 1000)
 	plain := "---\n{apiVersion: v1, kind: Pod, metadata: {name: NAME, labels: {hyperpilot.io/wclass: BE}}, spec: {schedulerName: none, " +
-		"containers: [{name: a, image: first, resources: {requests: {cpu: 1}}}]}}"
+		"containers: [{name: a, image: first, resources: {requests: {cpu: 1, ephemeral-storage: 1024Mi}}}]}}"
 	for side, flag := range map[string]string{"client": "--server-side=false", "server": "--server-side"} {
 		apply := func(manifest string) error {
 			_, err := r.Kubectl(r.Ctx, manifest, "-n", "applied", "apply", flag, "-f", "-")

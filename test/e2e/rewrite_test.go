@@ -34,6 +34,7 @@ func TestRewrite(t *testing.T) {
 				{name: "refusals", run: rewriteChangesNoVerdict, always: namespace},
 				{name: "random pods", run: randomPodsGetTheSameVerdict, slow: namespace},
 				{name: "priority", run: rewrittenPriority, always: namespace},
+				{name: "disk space", run: rewrittenSpace, always: namespace},
 				{name: "webhooks", run: rewriteAfterWebhooks, always: namespace},
 				{name: "validating policies", run: rewriteUnderValidatingPolicies, always: namespace},
 				{name: "a second apply", run: secondApply, always: namespace},

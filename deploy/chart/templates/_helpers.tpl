@@ -66,13 +66,13 @@ rollingUpdate:
 {{ if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end }}
 {{- end -}}
 
-{{/* The version at which the cluster serves MutatingAdmissionPolicy, or nothing. */}}
+{{/* The version at which the cluster serves MutatingAdmissionPolicy, or nothing. That of 1.32 cannot compile the rewrite. */}}
 {{- define "gleaner.rewriteVersion" -}}
 {{- $served := "" -}}
 {{- range list "v1alpha1" "v1beta1" "v1" -}}
 {{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}{{ $served = . }}{{ end -}}
 {{- end -}}
-{{ $served }}
+{{ if semverCompare ">=1.33.0-0" .Capabilities.KubeVersion.Version }}{{ $served }}{{ end }}
 {{- end -}}
 
 {{/* "true" if placement is on, and the cluster can do it by policy. */}}

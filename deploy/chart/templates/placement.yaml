@@ -5,7 +5,7 @@ Each step is a file in rewrite/, which defines its variables and, if it changes 
 A step may use the variables of the steps before it. Variables always describe the pod before any patch.
 */}}
 {{- $reading := list "pod" "record" "notes" }}
-{{- $changing := list "requests" "slot" "priority" "spread" "downward" }}
+{{- $changing := list "requests" "slot" "priority" "spread" "downward" "space" }}
 {{- $checking := list "mistakes" }}
 {{- if include "gleaner.places" . }}
 {{- if include "gleaner.rewriteVersion" . }}

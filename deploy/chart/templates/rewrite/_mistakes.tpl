@@ -49,7 +49,7 @@ would hide stays as it was written, so that Kubernetes refuses it in its own wor
 - name: annotationsAreFull
   expression: |-
     object.metadata.?annotations.orValue({}).transformList(key, value, size(key) + size(bytes(value))).sum() +
-    size(variables.record) + 100 * size(variables.answeredFiles) > 255 * 1024
+    size(variables.record) + 100 * (size(variables.answeredFiles) + size(variables.spaceReleased)) > 255 * 1024
 - name: staysAsWritten
   expression: |-
     variables.badRequest || variables.cpuOverCeiling || variables.memoryOverCeiling ||

@@ -10,6 +10,10 @@ spec:
   variables:
     - name: ranges
       expression: dyn(params).spec.?limits.orValue([]).filter(range, range.type in ['Container', 'Pod'])
+    - name: boundsSpace
+      expression: |-
+        variables.ranges.exists(range,
+          range.?min[?'ephemeral-storage'].hasValue() || range.?maxLimitRequestRatio[?'ephemeral-storage'].hasValue())
     - name: notes
       expression: |-
         {{- range $bound := list "min" "max" "maxLimitRequestRatio" }}
@@ -17,7 +21,7 @@ spec:
         variables.ranges.map(range, range.?{{ $bound }}.?{{ $r }}.hasValue(), range.type + '.{{ $bound }}.{{ $r }}.' + range.{{ $bound }}.{{ $r }}) +
         {{- end }}
         {{- end }}
-        []
+        (variables.boundsSpace ? ['space.counts'] : [])
   {{- include "gleaner.rewrite.leaveNotes" . | nindent 2 }}
 ---
 {{ include "gleaner.rewrite.header" (list . "MutatingAdmissionPolicyBinding" "gleaner-placement-ranges") }}

@@ -21,6 +21,9 @@ spec:
     - name: demanded
       expression: |-
         ['cpu', 'memory'].filter(r, variables.spec.?hard.orValue({}).exists(key, key in [r, 'requests.' + r]))
+    - name: countsSpace
+      expression: |-
+        variables.spec.?hard.orValue({}).exists(key, key in ['ephemeral-storage', 'requests.ephemeral-storage'])
     # The priority classes that the quota tells from all others. An empty name stands for a pod without a class.
     - name: classes
       expression: |-
@@ -32,6 +35,7 @@ spec:
     - name: notes
       expression: |-
         (variables.countsByQoS ? ['quota.qos'] : []) +
+        (variables.countsSpace ? ['space.counts'] : []) +
         variables.demanded.map(r, 'quota.demands.' + r) +
         variables.classes.map(class, variables.countsByClass, {{ include "gleaner.rewrite.classNote" "class" }})
   {{- include "gleaner.rewrite.leaveNotes" . | nindent 2 }}

@@ -32,6 +32,8 @@ spec:
       expression: oldObject.metadata.annotations[?'gleaner.dev/original-priority'].orValue('')
     - name: storedClass
       expression: oldObject.metadata.annotations[?'gleaner.dev/original-priority-class'].orValue('')
+    - name: storedSpace
+      expression: oldObject.metadata.annotations[?'gleaner.dev/original-space'].orValue('').split(',')
     - name: hasPlacedClass
       expression: oldObject.spec.?priorityClassName.orValue('') == 'gleaner-best-effort' && variables.storedPriority != ''
     # A release that recorded no priority left the references to requests in place.
@@ -61,6 +63,10 @@ spec:
           (has(variables.podRequests.{{ $r }}) && variables.podRequests.?{{ $r }} == variables.recorded[?'(pod)'].?{{ $r }} ?
             [JSONPatch{op: 'add', path: '/spec/resources/requests/{{ $r }}', value: dyn(oldObject.spec).resources.requests.{{ $r }}}] : []) +
           {{- end }}
+          // Restore the requests for disk space.
+          variables.indexes.map(i,
+            variables.names[i] + '=' + variables.requests[i][?'ephemeral-storage'].orValue('') in variables.storedSpace,
+            JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/ephemeral-storage', value: '0'}) +
           // Restore the priority.
           (variables.hasPlacedClass && object.spec.?priorityClassName.orValue('') in [variables.storedClass, 'gleaner-best-effort'] ? [
             JSONPatch{op: 'add', path: '/spec/priorityClassName', value: oldObject.spec.priorityClassName},
