@@ -18,7 +18,8 @@ const (
 
 	// WithheldVacant is the reason of a node that only placed pods would keep Karpenter from removing.
 	WithheldVacant stats.WithheldReason = "Vacant"
-	vacantWhy                           = "the node has no service, so Karpenter may remove it"
+
+	vacantWhy = "the node has no service, so Karpenter may remove it"
 
 	// vacateAfter lets a service that is only being replaced come back before placed pods lose their work.
 	vacateAfter = 2 * time.Minute

@@ -79,6 +79,8 @@ func TestWhatAnOwnerIsTold(t *testing.T) {
 		"a neighbour is short":    {nil, pod(be, ""), event("q", "gleaner", "CPUShortage", "01", ""), "but q on the same node had one", "no Event says"},
 		"a neighbour was short":   {nil, pod(be, ""), event("q", "gleaner", "CPUShortage", "01", "") + event("q", "gleaner", "CPUShortageEnded", "02", ""), "no Event says", "same node"},
 		"a bound on a disk":       {nil, pod(be, ""), event("p", "gleaner", "DiskBounded", "01", ""), "said-DiskBounded", "same node"},
+		"forks that fail":         {nil, pod(be, ""), event("p", "gleaner", "PIDsBounded", "01", ""), "said-PIDsBounded", "{evicted"},
+		"a namesake's forks":      {nil, pod(be+`, creationTimestamp: "2026-01-02T00:00:00Z"`, ""), event("p", "gleaner", "PIDsBounded", "01", ""), "{state", "said-PIDsBounded"},
 		"an HP pod's neighbour":   {nil, pod(hp, ""), event("q", "gleaner", "CPUShortage", "01", ""), "holds no HP pod back", "same node"},
 		"an SLO that was mended":  {nil, pod("", ""), event("p", "gleaner", "SLOIgnored", "01", "") + event("p", "gleaner", "SLOMended", "02", ""), "{state Running", "{mistake"},
 		"a kill without an Event": {nil, pod(be, sigkill), "", "no Event says why", "by gleaner"},

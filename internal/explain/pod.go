@@ -33,6 +33,7 @@ func (q *inquiry) explainPod(in *corev1.Pod) {
 	q.explainMistakes(in, pod, status)
 	q.explainPending(in, class)
 	q.explainEnds(in, class)
+	q.explainPIDs(in)
 	if in.Status.Phase == corev1.PodRunning {
 		q.explainDisks(pod, status)
 		q.explainSpeed(pod, class, status)
@@ -133,6 +134,18 @@ func (q *inquiry) explainDisks(pod podtracker.Pod, status *stats.Status) {
 	} else if e, told := q.events.Latest(pod.UID, cluster.DiskBounded, cluster.DiskFreed); told {
 		detail, fix := e.Parts()
 		q.add(pod.Name, Slow, e.Ago()+": "+detail, fix)
+	}
+}
+
+// explainPIDs goes by the pod's name, since the agent's Event has no UID.
+func (q *inquiry) explainPIDs(pod *corev1.Pod) {
+	for _, e := range q.events {
+		ofNamesake := e.LastTimestamp.Before(&pod.CreationTimestamp)
+		if e.Reason == cluster.PIDsBounded && e.ByAgent() && e.InvolvedObject.Name == pod.Name && !ofNamesake {
+			detail, fix := e.Parts()
+			q.add(pod.Name, Failed, e.Ago()+": "+detail, fix)
+			return
+		}
 	}
 }
 

@@ -89,8 +89,9 @@ func karpentersNodeIsVacated(r *rig.Rig) {
 	r.Within(3*time.Minute, "the worker has been evicted", worker.Gone)
 	o.sees("learns why", o.asAdmin("deployment/worker"), true, `^Pending: .*\n +Fix: .*`+why, `^Evicted: .*`+why)
 
+	// As after any eviction, the offers are low for three minutes more.
 	r.Start(rig.NewPod("service"))
-	awaitRunning(r, o.namespace, 1)
+	o.sees("finds the offers back", plugin(r, "status", r.Name), true, `^Offers: .* of batch CPU`)
 }
 
 func doctorOnAVPA(r *rig.Rig) {
