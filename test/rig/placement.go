@@ -9,7 +9,7 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// What a booked-out node has left: room for an agent and, during an upgrade, its successor.
+// What a booked-out node has left: room for two agents.
 const (
 	agentsCPU    units.Millicores = 200
 	agentsMemory                  = 96 * units.MiB
