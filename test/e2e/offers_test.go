@@ -44,11 +44,12 @@ func placedPodsLast(r *rig.Rig) {
 	agent := installPlacement(r)
 	teamNamespace(r, "lasting")
 	r.OptIn("lasting")
-	spec := rig.NewPod("job").BE().CPU(100, 0).Memory(64*units.MiB, 0).With(withSidecar).With(in("lasting"))
+	spec := rig.NewPod("job").BE().CPU(10, 0).Memory(64*units.MiB, 0).With(withSidecar).With(in("lasting"))
 	p := r.Create(spec)
+	r.Within(3*time.Minute, "the node has CPU to offer", batchCPUIs(r, 20, r.Size()))
 	awaitRunning(r, "lasting", 1)
 	p.AwaitHeld()
-	r.Must(prints(r, plugin(r, "status", r.Name), true, `^Offers: +\d+m of batch CPU \(pods ask for 200m.*; \S+ of batch memory \(pods ask for 128Mi`))
+	r.Must(prints(r, plugin(r, "status", r.Name), true, `^Offers: +\d+m of batch CPU \(pods ask for 20m.*; \S+ of batch memory \(pods ask for 128Mi`))
 
 	stop := r.Throughout("the pod is held back", cgroupIs(r, p.Dir, isIdle))
 	p.Label("HP")
@@ -56,7 +57,7 @@ func placedPodsLast(r *rig.Rig) {
 	r.Must(prints(r, plugin(r, "explain", p.Name, "-n", "lasting"), true, `^Class: +BE, since it asks for a batch resource`))
 	stopOffered := r.Throughout("the Node never has less than the pod asks for", nodeMeets(r, func(n *corev1.Node) error {
 		offer, has := n.Status.Allocatable[batchCPU]
-		return rig.Want(!has || offer.Value() >= 200, "it has %v", &offer)
+		return rig.Want(!has || offer.Value() >= 20, "it has %v", &offer)
 	}))
 	outlastsTheKubelet(r, p)
 	awaitReady(r, agent)
