@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/stats"
 )
 
 const (
@@ -15,9 +14,6 @@ const (
 	NodePoolLabel = "karpenter.sh/nodepool"
 	// PermanentLabel, if "true", says of such a Node that Karpenter keeps it even when it is empty.
 	PermanentLabel = "gleaner.dev/permanent"
-
-	// WithheldVacant is the reason of a node that only placed pods would keep Karpenter from removing.
-	WithheldVacant stats.WithheldReason = "Vacant"
 
 	vacantWhy = "the node has no service, so Karpenter may remove it"
 

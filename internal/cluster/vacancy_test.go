@@ -21,9 +21,9 @@ func TestWhichNodesAreLeftForKarpenterToRemove(t *testing.T) {
 		other  []func(*podtracker.Pod)
 		want   stats.WithheldReason
 	}{
-		"a DaemonSet's pod":           {karpenters, []func(*podtracker.Pod){service, ownedBy("DaemonSet")}, WithheldVacant},
-		"a static pod":                {karpenters, []func(*podtracker.Pod){service, ownedBy("Node")}, WithheldVacant},
-		"a service that is ending":    {karpenters, []func(*podtracker.Pod){service, func(p *podtracker.Pod) { p.Terminating = true }}, WithheldVacant},
+		"a DaemonSet's pod":           {karpenters, []func(*podtracker.Pod){service, ownedBy("DaemonSet")}, stats.WithheldVacant},
+		"a static pod":                {karpenters, []func(*podtracker.Pod){service, ownedBy("Node")}, stats.WithheldVacant},
+		"a service that is ending":    {karpenters, []func(*podtracker.Pod){service, func(p *podtracker.Pod) { p.Terminating = true }}, stats.WithheldVacant},
 		"a service":                   {karpenters, []func(*podtracker.Pod){service}, ""},
 		"a BE pod that is not placed": {karpenters, nil, ""},
 		"no autoscaler":               {nil, []func(*podtracker.Pod){service, ownedBy("DaemonSet")}, ""},
@@ -67,7 +67,7 @@ func TestAVacantNodeEvictsItsPlacedPodsWhereItMay(t *testing.T) {
 
 	m.remove("web")
 	m.run(vacateAfter)
-	m.expect(WithheldVacant)
+	m.expect(stats.WithheldVacant)
 	expectEvictions()
 	m.run(time.Second)
 	expectEvictions("job0", "job1")

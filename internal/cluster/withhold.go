@@ -33,7 +33,7 @@ var reasonsToWithhold = []struct {
 }{
 	{stats.WithheldCordoned, "the node is cordoned",
 		func(s situation) bool { return s.node.Spec.Unschedulable }},
-	{WithheldVacant, vacantWhy,
+	{stats.WithheldVacant, vacantWhy,
 		func(s situation) bool { return s.vacancy.vacant() }},
 	{stats.WithheldStopped, "best-effort work is stopped",
 		func(s situation) bool { return s.stopped() }},

@@ -35,6 +35,7 @@ type WithheldReason string
 // The reasons.
 const (
 	WithheldCordoned      WithheldReason = "Cordoned"
+	WithheldVacant        WithheldReason = "Vacant"
 	WithheldStopped       WithheldReason = "Stopped"
 	WithheldShortOfMemory WithheldReason = "ShortOfMemory"
 	WithheldKubeletEvicts WithheldReason = "KubeletEvicts"

@@ -25,8 +25,8 @@ func TestOffers(t *testing.T) {
 		{name: "Jobs that use more than they ask", run: thirtyJobs(128*units.MiB, 500*units.MiB), slow: namespace},
 		{name: "Jobs that ask for what they use", run: thirtyJobs(500*units.MiB, 500*units.MiB), slow: namespace},
 		{name: "small Jobs that ask for what they use", run: thirtyJobs(128*units.MiB, 120*units.MiB), slow: namespace},
-		{name: "a service grows a little", run: evictedPodIsNotReplaced(true, 5*time.Minute), slow: namespace},
-		{name: "a service has a peak", run: evictedPodIsNotReplaced(false, 150*time.Second), slow: namespace},
+		{name: "a service grows a little", run: lostPodIsNotReplaced(4, true, 5*time.Minute), slow: namespace},
+		{name: "a service has a peak", run: lostPodIsNotReplaced(10, false, 100*time.Second), slow: namespace},
 		{name: "an upgrade", run: offersOutlastAnUpgrade, slow: namespace},
 	})
 }
@@ -146,6 +146,11 @@ func offersOutlastAnUpgrade(r *rig.Rig) {
 	r.Logf("the memory offer was away for %v at the longest", longest.Round(time.Second))
 }
 
+func podsLost(agent *rig.Agent) int64 {
+	status := agent.Status()
+	return status.Memory.Kills + status.Cluster.Evictions
+}
+
 // thirtyJobs runs that many at once on a node of 3 GiB. Each holds its memory for ten seconds.
 func thirtyJobs(asked, used units.Bytes) func(*rig.Rig) {
 	const jobs = 30
@@ -164,7 +169,7 @@ func thirtyJobs(asked, used units.Bytes) func(*rig.Rig) {
 			done = len(r.PodsIn(namespace, corev1.PodSucceeded))
 		}
 		status := agent.Status()
-		lost := status.Memory.Kills + status.Cluster.Evictions
+		lost := podsLost(agent)
 		r.Logf("%d completions in %v, with %d kills, %d evictions and %d writes",
 			done, time.Since(began).Round(time.Second), status.Memory.Kills, status.Cluster.Evictions, status.Cluster.Writes)
 		expect(r, done == jobs, "only %d Jobs have completed", done)
@@ -172,8 +177,8 @@ func thirtyJobs(asked, used units.Bytes) func(*rig.Rig) {
 	}
 }
 
-// evictedPodIsNotReplaced has a service grow by 4% of a full node, for good or until a pod has been evicted.
-func evictedPodIsNotReplaced(forGood bool, watch time.Duration) func(*rig.Rig) {
+// lostPodIsNotReplaced has a service grow by a share of a full node, for good or until a pod has been killed or evicted.
+func lostPodIsNotReplaced(by units.Percent, forGood bool, watch time.Duration) func(*rig.Rig) {
 	const each = 96 * units.MiB
 	return func(r *rig.Rig) {
 		allocatable := limitPods(r)
@@ -188,21 +193,18 @@ func evictedPodIsNotReplaced(forGood bool, watch time.Duration) func(*rig.Rig) {
 			return rig.Want(use.Headroom < use.Target+allocatable.Share(4), "%v", use)
 		})
 
-		r.Must(service.Hold(usual+allocatable.Share(4), 0))
-		r.Eventually("a pod is evicted", func() error {
-			time.Sleep(time.Second)
-			return rig.Want(agent.Status().Cluster.Evictions > 0, "none is")
-		})
-		evicted := time.Now()
+		r.Must(service.Hold(usual+allocatable.Share(by), 0))
+		r.Eventually("a pod is lost", func() error { return rig.Want(podsLost(agent) > 0, "none is") })
+		lost := time.Now()
 		if !forGood {
 			r.Must(service.Hold(usual, 0))
 		}
-		for time.Since(evicted) < watch {
+		for time.Since(lost) < watch {
 			time.Sleep(5 * time.Second)
 			for _, pod := range r.PodsIn(namespace, corev1.PodRunning) {
-				r.Must(rig.Want(pod.Status.StartTime.Time.Before(evicted), "%s took its place after %v", pod.Name, pod.Status.StartTime.Sub(evicted)))
+				r.Must(rig.Want(pod.Status.StartTime.Time.Before(lost), "%s took its place after %v", pod.Name, pod.Status.StartTime.Sub(lost)))
 			}
 		}
-		r.Logf("%d evictions in %v", agent.Status().Cluster.Evictions, watch)
+		r.Logf("%d pods were lost in %v", podsLost(agent), watch)
 	}
 }
