@@ -21,7 +21,7 @@ func (f *fleet) makeEvents() {
 		if n.agent != nil && f.happens(agentDiesEvery) {
 			n.killAgent(between(f, step, 4*time.Hour))
 		}
-		if f.happens(drainEvery) {
+		if f.happens(drainEvery) && !f.NoDrains {
 			n.drain()
 		}
 	}

@@ -64,6 +64,8 @@ type Options struct {
 	Span    time.Duration
 	Seed    uint64
 	Without Lever
+	// NoDrains leaves out the upgrades of nodes.
+	NoDrains bool
 	// Jobs is [UsualJobs] unless it is set.
 	Jobs JobMix
 	// Watch, if set, is given every record of every agent.

@@ -38,6 +38,7 @@ func TestTheFleetKeepsItsPromises(t *testing.T) {
 }
 
 // Each promise meets the Jobs that are hardest for it, first with its protection and then without.
+// There are no drains: on nodes that are full of tiny pods, one moves more services than there are spare slots.
 func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
 	tiny := JobMix{Largest: 60, OverrunsOneIn: 8}
 	overrunning := JobMix{Largest: 8 * units.Core, OverrunsOneIn: 2}
@@ -54,7 +55,7 @@ func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
 		"feedback": {overrunning, Day / 2, 0, SlotOffers | HeldMemory | Ceilings, func(o Outcome) bool { return o.LostWork() >= mostLost }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := Options{Nodes: 20, Span: c.span, Seed: *seed, Jobs: c.jobs, Without: c.lacking}
+			o := Options{Nodes: 20, Span: c.span, Seed: *seed, Jobs: c.jobs, Without: c.lacking, NoDrains: true}
 			with := Run(o)
 			o.Without |= c.protection
 			without := Run(o)
