@@ -34,7 +34,9 @@ func newPod(source *inventory.Pod, record *hold.Record[podRecord]) *pod {
 	return p
 }
 
-func isBE(source *inventory.Pod) bool { return source.Spec != nil && source.Spec.Class == podtracker.BE }
+func isBE(source *inventory.Pod) bool {
+	return source.Spec != nil && source.Spec.Class == podtracker.BE
+}
 
 func (p *pod) name() string {
 	if spec := p.source.Spec; spec != nil {
