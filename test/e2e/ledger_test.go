@@ -130,7 +130,9 @@ func fullDisk(r *rig.Rig) {
 	agent.AwaitPod(after, "is not enforced", func(pod stats.Pod) bool { return strings.Contains(pod.NotEnforced, "no space left") })
 	agent.Ticks(2)
 	r.Must(after.Check(rig.Same(own)))
-	expect(r, agent.Said("no space left") == 1, "the full disk was not logged once:\n%s", agent.Log())
+	for _, folder := range []string{"state", "state/pids"} {
+		expect(r, agent.Said(folder+"/writing.tmp: no space left") == 1, "the full disk was not logged once for %s:\n%s", folder, agent.Log())
+	}
 
 	before.Label("")
 	before.AwaitSame(own)

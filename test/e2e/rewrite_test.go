@@ -333,6 +333,7 @@ func withoutTheRewrite(pod *corev1.Pod) *corev1.PodSpec {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, batchCPU, batchMemory, podtracker.BatchPods} {
 			delete(resources.Requests, name)
 		}
+		delete(resources.Requests, corev1.ResourceEphemeralStorage) // rewrittenSpace looks at that.
 		delete(resources.Limits, batchCPU)
 		delete(resources.Limits, batchMemory)
 		delete(resources.Limits, podtracker.BatchPods)
