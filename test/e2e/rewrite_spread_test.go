@@ -29,7 +29,7 @@ func spreadRespectsTheOwner(r *rig.Rig) {
 		byNode: false,
 		strings.Replace(byNode, "DoNotSchedule", "ScheduleAnyway", 1):                                                                  false,
 		"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [" + nodeTerm + "]}}}":          true,
-		"affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: " + nodeTerm + "}]}}":     false,
+		"affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: " + nodeTerm + "}]}}":     true,
 		"affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: " + term + "}]}}":     false,
 		"affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: " + term + "}]}}": true,
 	} {
@@ -87,6 +87,9 @@ func placedPodsSpread(r *rig.Rig) {
 
 	for kind, start := range map[string]func(){
 		"one Job": func() { r.Job("spread", "all", pods, batch()) },
+		"a Job that prefers open nodes": func() {
+			r.Job("spread", "open", pods, batch().With(preferring(beEnabled, corev1.NodeSelectorOpNotIn, "false")))
+		},
 		"single-pod Jobs": func() {
 			for i := range pods {
 				r.Job("spread", fmt.Sprint("single-", i), 1, batch())
@@ -112,6 +115,20 @@ func placedPodsSpread(r *rig.Rig) {
 			r.Kube("uncordon", "spread-3")
 		}
 		removeAll("spread")
+	}
+
+	r.Job("spread", "choosy", pods, batch().With(preferring(corev1.LabelHostname, corev1.NodeSelectorOpIn, "spread-1", "spread-2")))
+	landed := awaitScheduled(r, "spread", pods)
+	expect(r, landed["spread-0"] == 0 && min(landed["spread-1"], landed["spread-2"]) >= pods/2-tolerance, "a Job that prefers two nodes landed %v", landed)
+	removeAll("spread")
+}
+
+func preferring(label string, operator corev1.NodeSelectorOperator, values ...string) func(rig.Spec) {
+	term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: label, Operator: operator, Values: values}}}
+	return func(s rig.Spec) {
+		s.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: term}},
+		}}
 	}
 }
 
