@@ -10,7 +10,7 @@ import (
 )
 
 // BatchResources are those that a placed pod asks for.
-var BatchResources = []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory, podtracker.BatchPods}
+var BatchResources = cluster.OfferNames
 
 // NoOffer says why a node offers none of a batch resource. Nodes are grouped by it.
 type NoOffer struct {

@@ -26,8 +26,7 @@ func Rewritten(pod *corev1.Pod) bool { return pod.Annotations[originalRequests] 
 
 // Placed reports whether a pod asks for a batch resource, through the rewrite or by hand.
 func Placed(in *corev1.Pod) bool {
-	pod := podtracker.Rules{}.Describe(in)
-	return pod.BatchCPU > 0 || pod.BatchMemory > 0
+	return podtracker.Rules{}.Describe(in).AsksForBatch()
 }
 
 func optedOut(pod *corev1.Pod) bool { return strings.EqualFold(pod.Labels[ReclaimLabel], "false") }

@@ -76,7 +76,7 @@ func (m *market) expect(want stats.WithheldReason) {
 	if withheld := m.plan.offers.withheld(m.plan.last, &m.node); withheld != nil {
 		got = withheld.Reason
 	}
-	for _, name := range offerNames {
+	for _, name := range OfferNames {
 		if got != want || (m.listed(name) > 0) != (want == "") || m.listed(name) == 0 {
 			m.t.Fatalf("the reason is %q, not %q, and the Node has %d of %s", got, want, m.listed(name), name)
 		}

@@ -18,7 +18,7 @@ import (
 const EnabledLabel = "hyperpilot.io/be-enabled"
 
 // allResources are the extended resources that a Node has because of the agent.
-var allResources = append(slices.Clone(offerNames), AgentResource)
+var allResources = append(slices.Clone(OfferNames), AgentResource)
 
 // Marks names what an agent has put on a Node.
 func Marks(node *corev1.Node) (marks []string) {
@@ -84,10 +84,10 @@ func (a *Actor) Remove(ctx context.Context) error {
 	// second is for a write that the view has missed.
 	var err error
 	if node := a.view(); node != nil {
-		err = strip(ctx, a.node, node, offerNames)
+		err = strip(ctx, a.node, node, OfferNames)
 	}
 	if node, unread := a.node.Find(ctx); unread == nil {
-		err = strip(ctx, a.node, node, offerNames)
+		err = strip(ctx, a.node, node, OfferNames)
 	}
 	if subjectGone(err) {
 		return nil
@@ -101,7 +101,7 @@ func (a *Actor) RemoveOffers(ctx context.Context) error {
 	if node == nil {
 		return nil
 	}
-	return strip(ctx, a.node, &corev1.Node{Status: node.Status}, offerNames)
+	return strip(ctx, a.node, &corev1.Node{Status: node.Status}, OfferNames)
 }
 
 // Restore takes the label and the resources off a node that has no agent. If the API server is away,
@@ -138,7 +138,8 @@ func strip(ctx context.Context, node *kube.Node, found *corev1.Node, resources [
 	hasAny := false
 	for _, name := range resources {
 		patch[name] = nil
-		hasAny = hasAny || slices.Contains(Marks(found), string(name))
+		_, _, has := amountsOf[int64](found, name)
+		hasAny = hasAny || has
 	}
 	if hasAny {
 		remove(1, "batch resources", func() (*corev1.Node, error) { return node.SetResources(ctx, patch) })

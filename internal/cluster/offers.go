@@ -15,8 +15,8 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// offerNames are the extended resources by which a node offers what it has to spare.
-var offerNames = []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory, podtracker.BatchPods}
+// OfferNames are the extended resources by which a node offers what it has to spare.
+var OfferNames = []corev1.ResourceName{podtracker.BatchCPU, podtracker.BatchMemory, podtracker.BatchPods}
 
 // offers are all three resources. They share their writes.
 type offers struct {

@@ -44,10 +44,8 @@ func (v vacancy) next(now time.Time, node *corev1.Node, pods []podtracker.Pod) v
 // needsNode is true of a pod that Karpenter would keep the node for, even without placement.
 func needsNode(pod podtracker.Pod) bool {
 	comesWithNode := pod.Owner.Kind == "DaemonSet" || pod.Owner.Kind == "Node"
-	return !comesWithNode && !pod.Terminating && !asksForBatch(pod)
+	return !comesWithNode && !pod.Terminating && !pod.AsksForBatch()
 }
-
-func asksForBatch(pod podtracker.Pod) bool { return pod.BatchCPU > 0 || pod.BatchMemory > 0 }
 
 // pickToVacate returns all placed pods that may be evicted, once the node has been vacant for long enough.
 func (e evictor) pickToVacate(s Eviction, v vacancy, now time.Time, pods []podtracker.Pod) (verdicts []Verdict) {
@@ -55,7 +53,7 @@ func (e evictor) pickToVacate(s Eviction, v vacancy, now time.Time, pods []podtr
 		return nil
 	}
 	for _, pod := range pods {
-		if asksForBatch(pod) && e.mayEvict(s, pod, now) {
+		if pod.AsksForBatch() && e.mayEvict(s, pod, now) {
 			verdicts = append(verdicts, Verdict{Pod: pod, Why: vacantWhy, cause: forRoom})
 		}
 	}

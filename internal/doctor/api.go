@@ -89,8 +89,7 @@ func (e *exam) listPods(ctx context.Context) (pods []pod, err error) {
 		if described.HasSLO() && !described.Terminating {
 			out.withSLO = &described
 		}
-		placed := described.BatchCPU > 0 || described.BatchMemory > 0
-		out.placedAsService = placed && (in.Spec.Priority == nil || *in.Spec.Priority >= autoscalersCutoff)
+		out.placedAsService = described.AsksForBatch() && (in.Spec.Priority == nil || *in.Spec.Priority >= autoscalersCutoff)
 		if e.Host != nil || out.placedAsService || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
 			pods = append(pods, out)
 		}

@@ -157,7 +157,7 @@ func (e *exam) checkVPAs(ctx context.Context, f *findings) {
 	for _, v := range slices.DeleteFunc(vpas, func(v vpa) bool { return v.Spec.UpdatePolicy.UpdateMode == "Off" }) {
 		for _, h := range harms {
 			harmed := func(p podtracker.Pod) bool {
-				placed := p.BatchCPU > 0 || p.BatchMemory > 0
+				placed := p.AsksForBatch()
 				return (placed || !h.placedOnly) && slices.ContainsFunc(p.Containers, func(c podtracker.Container) bool { return h.does(v, c) })
 			}
 			if !e.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, harmed, h.harm, h.fix) {

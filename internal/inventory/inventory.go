@@ -33,6 +33,14 @@ type Pod struct {
 	followers int
 }
 
+// Name is for the log. It is the cgroup's ID until the API server has listed the pod.
+func (p *Pod) Name() string {
+	if p.Spec == nil {
+		return "pod " + p.ID
+	}
+	return p.Spec.Namespace + "/" + p.Spec.Name
+}
+
 // Gone reports whether the inventory has forgotten the pod.
 func (p *Pod) Gone() bool { return !p.Listed && p.Group == nil }
 

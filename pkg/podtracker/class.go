@@ -66,7 +66,7 @@ func (r Rules) Describe(in *corev1.Pod) Pod {
 
 // ClassIsFixed reports whether the pod has the same class under any rules.
 func (p Pod) ClassIsFixed() bool {
-	return p.Rule == ByLabel || p.Rule == UnknownLabel || p.BatchCPU > 0 || p.BatchMemory > 0 || p.Owner.Kind == "DaemonSet"
+	return p.Rule == ByLabel || p.Rule == UnknownLabel || p.AsksForBatch() || p.Owner.Kind == "DaemonSet"
 }
 
 // traits are what rules ask about a pod. They are kept so that new rules need no new list.

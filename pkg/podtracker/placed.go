@@ -21,6 +21,9 @@ const (
 	OriginalPriorityAnnotation = "gleaner.dev/original-priority"
 )
 
+// AsksForBatch reports whether the pod lives on batch CPU or batch memory, through the rewrite or by hand.
+func (p Pod) AsksForBatch() bool { return p.BatchCPU > 0 || p.BatchMemory > 0 }
+
 // priorityOf returns the priority that the pod's owner gave it. Whoever may edit a pod can write the annotation,
 // so it counts only on a pod of the placed class, and never makes one critical.
 func priorityOf(pod *corev1.Pod) int32 {

@@ -23,7 +23,7 @@ func (d *part) limit(p *pod) {
 		p.record = d.ledger.New(p.source)
 	}
 	var err error
-	if p.record.Name = p.name(); p.record.Lost {
+	if p.record.Name = p.source.Name(); p.record.Lost {
 		err = p.adopt()
 		p.record.Lost = err != nil
 	}
@@ -31,7 +31,7 @@ func (d *part) limit(p *pod) {
 		err = p.hold(p.limits)
 	}
 	if err != nil && p.err == nil {
-		d.Log.Error("cannot change a pod's disk limits; trying again every second", "pod", p.name(), "error", err)
+		d.Log.Error("cannot change a pod's disk limits; trying again every second", "pod", p.source.Name(), "error", err)
 	}
 	p.err = err
 	d.follow(p.source)

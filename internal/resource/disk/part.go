@@ -167,7 +167,7 @@ func (d *part) Audit(time.Time) {
 func (d *part) Release(now time.Time) (left []error, mayFinish bool) {
 	d.Stop(now)
 	for p := range d.be {
-		left = append(left, fmt.Errorf("%s: %w", p.name(), p.err))
+		left = append(left, fmt.Errorf("%s: %w", p.source.Name(), p.err))
 	}
 	return left, false
 }
@@ -200,7 +200,7 @@ func (d *part) forget(p *pod) {
 	delete(d.active, p)
 	if p.isHeld() {
 		if err := p.record.Drop(); err != nil {
-			d.Log.Warn("cannot remove a pod from the ledger", "pod", p.name(), "error", err)
+			d.Log.Warn("cannot remove a pod from the ledger", "pod", p.source.Name(), "error", err)
 		}
 	}
 }

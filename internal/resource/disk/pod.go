@@ -63,13 +63,6 @@ func (p *pod) is(class podtracker.Class) bool {
 
 func (p *pod) isHeld() bool { return p.record != nil && p.record.Exists() }
 
-func (p *pod) name() string {
-	if spec := p.source.Spec; spec != nil {
-		return spec.Namespace + "/" + spec.Name
-	}
-	return "pod " + p.source.ID
-}
-
 func (p *pod) own(at place) (units.DiskRates, bool) {
 	if p.record.Data != nil {
 		for _, h := range p.record.Data.Held {

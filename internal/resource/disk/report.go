@@ -81,7 +81,7 @@ func (d *part) problem() string {
 	}
 	for p := range d.be {
 		if p.err != nil {
-			return p.name() + " cannot be bounded: " + p.err.Error()
+			return p.source.Name() + " cannot be bounded: " + p.err.Error()
 		}
 	}
 	if d.settings.Device == "" {

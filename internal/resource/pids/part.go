@@ -118,7 +118,7 @@ func (p *part) Release(time.Time) (left []error, mayFinish bool) {
 	p.releaseAll()
 	for _, pod := range p.pods {
 		if pod.record.Exists() {
-			left = append(left, fmt.Errorf("%s: %w", pod.name(), pod.err))
+			left = append(left, fmt.Errorf("%s: %w", pod.source.Name(), pod.err))
 		}
 	}
 	return left, false
@@ -209,7 +209,7 @@ func (p *part) apply(pod *pod) error {
 func (p *part) note(pod *pod, err error) {
 	err = hold.UnlessGone(err)
 	if err != nil && pod.err == nil {
-		p.Log.Error("cannot change a pod's limit of PIDs; trying again", "pod", pod.name(), "error", err)
+		p.Log.Error("cannot change a pod's limit of PIDs; trying again", "pod", pod.source.Name(), "error", err)
 	}
 	pod.err = err
 }

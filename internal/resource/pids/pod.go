@@ -38,13 +38,6 @@ func isBE(source *inventory.Pod) bool {
 	return source.Spec != nil && source.Spec.Class == podtracker.BE
 }
 
-func (p *pod) name() string {
-	if spec := p.source.Spec; spec != nil {
-		return spec.Namespace + "/" + spec.Name
-	}
-	return "pod " + p.source.ID
-}
-
 // measure takes a cgroup that is only being made, or has gone, for an empty one.
 func (p *pod) measure() (err error) {
 	p.inUse, err = p.group.PIDsInUse()
@@ -68,7 +61,7 @@ func (p *pod) begin() error {
 	if p.hasOwnLimit {
 		return nil
 	}
-	p.record.Name = p.name()
+	p.record.Name = p.source.Name()
 	return p.record.Begin(&podRecord{})
 }
 
