@@ -399,7 +399,7 @@ spec:
 # Turns a best-effort pod into a placed one.
 #
 # The API server admits a pod in two passes, and in each the policies come before the webhooks.
-# In the first pass this policy only leaves a note, so that webhooks see the pod as its owner wrote it.
+# In the first pass this policy leaves a note, and webhooks see the pod's containers as its owner wrote them.
 # In the second it finds that note, and rewrites the pod with all that the webhooks have added.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
@@ -714,6 +714,84 @@ spec:
           quantity(list['ephemeral-storage']).isGreaterThan(quantity('0')) &&
           !quantity(list['ephemeral-storage']).isGreaterThan(quantity(variables.limits[i][?'ephemeral-storage'].orValue(list['ephemeral-storage']))),
           list['ephemeral-storage'])
+    # The pod's label wins over its namespace's.
+    - name: qosLabel
+      expression: |-
+        object.metadata.labels[?'gleaner.dev/best-effort-qos']
+          .or(namespaceObject.metadata.?labels[?'gleaner.dev/best-effort-qos']).orValue('').lowerAscii()
+    - name: hasLimits
+      expression: variables.limits.exists(list, list.?cpu.orValue('0') != '0' || list.?memory.orValue('0') != '0')
+    - name: needsInit
+      expression: variables.limits.all(list, has(list.cpu)) || variables.limits.all(list, has(list.memory))
+    # Why a pod with limits might be refused, or might not start, in that class. The label can vouch for all of these.
+    - name: qosRisk
+      expression: |-
+        'ValidatingAdmissionPolicy' in variables.notes ? 'ValidatingAdmissionPolicy ' + object.metadata.labels['rewrite.gleaner.dev/ValidatingAdmissionPolicy'] :
+        'ValidatingWebhookConfiguration' in variables.notes ? 'ValidatingWebhookConfiguration ' + object.metadata.labels['rewrite.gleaner.dev/ValidatingWebhookConfiguration'] :
+        'MutatingWebhookConfiguration' in variables.notes ? 'MutatingWebhookConfiguration ' + object.metadata.labels['rewrite.gleaner.dev/MutatingWebhookConfiguration'] :
+        ''
+    # Why the pod is not BestEffort, or ''. internal/audit/weight.go puts each reason into words.
+    - name: borrowsWeight
+      expression: |-
+        variables.keepsAByte ? 'QuotaScope' :
+        variables.cpuLeft.max() + variables.cpuPodLeft > 0 ? (variables.cpuBounded ? 'LimitRange' : 'OwnRequest') :
+        variables.memoryLeft.max() + variables.memoryPodLeft > 0 ? (variables.memoryBounded ? 'LimitRange' : 'OwnRequest') :
+        has(variables.podLimits.cpu) || has(variables.podLimits.memory) ? 'PodLevelLimit' :
+        !variables.hasLimits ? '' :
+        variables.qosLabel == 'false' ? 'OptedOut' :
+        'quota.qos' in variables.notes ? 'QuotaScope' :
+        // A quota does not look for what it demands in a pod with pod-level requests.
+        !variables.hasPodLevel && (
+          'quota.demands.cpu' in variables.notes && !variables.requests.all(list, has(list.cpu)) ||
+          'quota.demands.limits.cpu' in variables.notes && !variables.limits.all(list, has(list.cpu))) ? 'QuotaDemand' :
+        // A pod-level request of 0 would stand for one that a LimitRange misses.
+        variables.cpuBounded ? 'LimitRange' :
+        !variables.hasPodLevel && (
+          'quota.demands.memory' in variables.notes && !variables.requests.all(list, has(list.memory)) ||
+          'quota.demands.limits.memory' in variables.notes && !variables.limits.all(list, has(list.memory))) ? 'QuotaDemand' :
+        // A pod-level request of 0 would stand for one that a LimitRange misses.
+        variables.memoryBounded ? 'LimitRange' :
+        // A sandbox such as gVisor is held to the limits of the pod's cgroup, which a BestEffort pod lacks.
+        has(object.spec.runtimeClassName) ? 'RuntimeClass' :
+        variables.needsInit && 'range.containers' in variables.notes ? 'LimitRange' :
+        variables.qosLabel == 'true' ? '' : variables.qosRisk
+    - name: getsBestEffort
+      expression: variables.hasLimits && variables.borrowsWeight == ''
+    # The kubelet sizes a tmpfs by the memory limit of the pod's cgroup, so that size has to be written down.
+    - name: memoryLimits
+      expression: variables.limits.map(list, int(quantity(list.?memory.orValue('0')).asApproximateFloat() + 0.9995))
+    - name: unsizedVolumes
+      expression: |-
+        variables.volumes.transformList(i, volume,
+          volume.?emptyDir.?medium.orValue('') == 'Memory' && volume.emptyDir.?sizeLimit.orValue('0') == '0' && variables.memoryLimits.min() > 0, i)
+    - name: podMemoryLimit
+      expression: |-
+        ([variables.lasting.map(i, variables.memoryLimits[i]).sum()] +
+        variables.indexes.map(i, !(i in variables.lasting),
+          variables.memoryLimits[i] + variables.lasting.map(j, j >= variables.firstInit && j < i, variables.memoryLimits[j]).sum())
+        ).max()
+    # The init container meets the restricted Pod Security Standard wherever the pod does.
+    - name: ownContexts
+      expression: |-
+        [dyn(object.spec.containers[0]).?securityContext.orValue({}), dyn(object.spec).?securityContext.orValue({})]
+    - name: initUser
+      expression: (variables.ownContexts.map(context, context.?runAsUser.orValue(0) > 0, int(context.runAsUser)) + [65534])[0]
+    - name: initHasSeccomp
+      expression: variables.ownContexts.exists(context, has(context.seccompProfile))
+    # A copy of a rewritten pod comes with these, but its namespace may not take them.
+    - name: copiedInits
+      expression: dyn(object.spec).?initContainers.orValue([]).transformList(i, c, c.name == 'gleaner-qos', i)
+    - name: copiedPodRequests
+      expression: |-
+        size(variables.oldEntries) > 0 && !('(pod)' in variables.recorded) &&
+        variables.podRequests.?cpu.orValue('') == '0' && variables.podRequests.?memory.orValue('') == '0' &&
+        !has(variables.podLimits.cpu) && !has(variables.podLimits.memory)
+    # The admission plugin AlwaysPullImages refuses a container that the second pass adds with any other pull policy.
+    # A pod that looks like its work gets a container in the first pass, and the second sees what has become of that.
+    - name: mayAlwaysPull
+      expression: variables.containers.all(c, c.imagePullPolicy == 'Always') && !has(object.spec.ephemeralContainers)
+    - name: pullProbes
+      expression: dyn(object.spec).?ephemeralContainers.orValue([]).filter(c, c.name == 'gleaner-qos')
     - name: badRequest
       expression: |-
         ['cpu', 'memory'].exists(r,
@@ -723,7 +801,6 @@ spec:
             r in variables.limits[i] && quantity(list[r]).isGreaterThan(quantity(variables.limits[i][r])))))
     - name: cpuExact
       expression: variables.requests.map(list, quantity(list.?cpu.orValue('0')).asApproximateFloat())
-    # The most that the containers request at one time. An init container runs beside the sidecars before it.
     - name: cpuPeak
       expression: |-
         ([variables.lasting.map(i, variables.cpuExact[i]).sum()] +
@@ -742,7 +819,6 @@ spec:
           variables.cpuPeak > ceiling || quantity(variables.podAsks.?cpu.orValue('0')).asApproximateFloat() > ceiling)
     - name: memoryExact
       expression: variables.requests.map(list, quantity(list.?memory.orValue('0')).asApproximateFloat())
-    # The most that the containers request at one time. An init container runs beside the sidecars before it.
     - name: memoryPeak
       expression: |-
         ([variables.lasting.map(i, variables.memoryExact[i]).sum()] +
@@ -798,7 +874,13 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: |-
-          !variables.secondPass || !variables.eligible || variables.staysAsWritten ? [] :
+          !variables.secondPass ?
+            variables.copiedInits.map(i, JSONPatch{op: 'remove', path: '/spec/initContainers/' + string(i)}) +
+            (variables.copiedPodRequests ? [JSONPatch{op: 'remove', path: '/spec/resources'}] : []) +
+            (!variables.mayAlwaysPull ? [] : [JSONPatch{
+              op: 'add', path: '/spec/ephemeralContainers', value: [{'name': 'gleaner-qos', 'image': 'gleaner:dev', 'imagePullPolicy': 'IfNotPresent'}]
+            }]) :
+          !variables.eligible || variables.staysAsWritten ? [] :
           // Record the owner's requests.
           (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
           [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1original-requests', value: variables.record}] +
@@ -877,14 +959,36 @@ spec:
           (size(variables.spaceReleased) == 0 ? [] : [JSONPatch{
             op: 'add', path: '/metadata/annotations/gleaner.dev~1original-space',
             value: variables.indexes.map(i, i in variables.spaceReleased, variables.names[i] + '=' + variables.spaceReleased[i]).join(',')
-          }])
+          }]) +
+          // Make the pod BestEffort, or say why it is not.
+          (variables.borrowsWeight != '' ? [JSONPatch{op: 'add', path: '/metadata/annotations/gleaner.dev~1borrows-weight', value: variables.borrowsWeight}] :
+            object.metadata.?annotations[?'gleaner.dev/borrows-weight'].hasValue() ? [JSONPatch{op: 'remove', path: '/metadata/annotations/gleaner.dev~1borrows-weight'}] : []) +
+          (!variables.getsBestEffort ? [] :
+            (variables.hasPodLevel ? [] : [JSONPatch{op: 'add', path: '/spec/resources', value: {'requests': {'cpu': '0', 'memory': '0'}}}]) +
+            variables.unsizedVolumes.map(i, JSONPatch{
+              op: 'add', path: '/spec/volumes/%d/emptyDir/sizeLimit'.format([i]), value: variables.podMemoryLimit % 1048576 == 0 ? string(variables.podMemoryLimit / 1048576) + 'Mi' : string(variables.podMemoryLimit)
+            })) +
+          (!variables.getsBestEffort || !variables.needsInit ? [] :
+            (size(variables.containers) > variables.firstInit ? [] : [JSONPatch{op: 'add', path: '/spec/initContainers', value: []}]) +
+            [JSONPatch{op: 'add', path: '/spec/initContainers/-', value: {
+              'name': dyn('gleaner-qos'),
+              'image': dyn('gleaner:dev'),
+              'imagePullPolicy': dyn((variables.pullProbes.map(probe, string(probe.imagePullPolicy)) + ['IfNotPresent'])[0]),
+              'command': dyn(['/gleaner', 'version']),
+              'securityContext': dyn({
+                'runAsNonRoot': dyn(true), 'runAsUser': dyn(variables.initUser),
+                'allowPrivilegeEscalation': dyn(false), 'readOnlyRootFilesystem': dyn(true), 'capabilities': dyn({'drop': ['ALL']}),
+                ?'seccompProfile': variables.initHasSeccomp ? optional.of(dyn({'type': 'RuntimeDefault'})) : optional.none()
+              })
+            }}])
     # This runs even if the rewrite has failed.
     - patchType: JSONPatch
       jsonPatch:
         expression: |-
-          variables.secondPass ?
-          variables.notes.map(note, JSONPatch{op: 'remove', path: '/metadata/labels/rewrite.gleaner.dev~1' + note}) :
-          [JSONPatch{op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1begun', value: ''}]
+          (variables.secondPass && size(variables.pullProbes) > 0 ? [JSONPatch{op: 'remove', path: '/spec/ephemeralContainers'}] : []) +
+          (variables.secondPass ?
+            variables.notes.map(note, JSONPatch{op: 'remove', path: '/metadata/labels/rewrite.gleaner.dev~1' + note}) :
+            [JSONPatch{op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1begun', value: ''}])
 ---
 # A node whose agent has ended takes no more placed pods. The agent is a device plugin with one device, so its kubelet
 # reports its end within ten seconds. This takes the node's offers out of that report.
@@ -924,6 +1028,267 @@ spec:
         expression: >-
           variables.offers.map(name, name in dyn(object.status).allocatable,
           JSONPatch{op: 'remove', path: '/status/allocatable/' + jsonpatch.escapeKey(name)})
+---
+# Tells gleaner-placement of each ValidatingAdmissionPolicy that sees the pod after the rewrite, and so might refuse
+# it in the BestEffort class. The note is named after the kind, and its value is the object's name.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-policies
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy}
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
+    objectSelector:
+      matchExpressions:
+        - {key: hyperpilot.io/wclass, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  matchConditions:
+    # A pod that has notes matches in any case, so that they are taken off again.
+    - name: is-eligible
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        // The agent never kills these, so they cannot live on memory that it may need back.
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.spec.?priority.orValue(0) < 2000000000 &&
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') &&
+        // The scheduler must be free to choose a node with an agent.
+        !has(object.spec.nodeName) &&
+        object.spec.?os.?name.orValue('') != 'windows' &&
+        object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
+    # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
+    - name: gleaner-is-installed
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        authorizer.serviceAccount('gleaner', 'gleaner').group('apps').resource('daemonsets')
+          .namespace('gleaner').name('gleaner').check('get').allowed()
+    # This spares the others the cost of a mutation.
+    - name: sees-new-pods
+      expression: |-
+        size(
+          [dyn(params).spec].map(spec,
+            !spec.?matchConditions.orValue([]).exists(condition, condition.name == 'not-placed') &&
+            (spec.?validations.orValue([]) + spec.?variables.orValue([])).exists(part, part.expression.matches('initContainers|qosClass|spec.{1,3}resources')),
+            spec.matchConstraints)
+          .filter(hook, hook.?resourceRules.orValue([]).exists(rule,
+            rule.operations.exists(operation, operation in ['CREATE', '*']) &&
+            rule.apiGroups.exists(group, group in ['', '*']) &&
+            rule.resources.exists(resource, resource in ['pods', 'pods/*', '*', '*/*'])))
+        ) > 0
+  variables:
+    - name: hooks
+      expression: |-
+        [dyn(params).spec].map(spec,
+          !spec.?matchConditions.orValue([]).exists(condition, condition.name == 'not-placed') &&
+          (spec.?validations.orValue([]) + spec.?variables.orValue([])).exists(part, part.expression.matches('initContainers|qosClass|spec.{1,3}resources')),
+          spec.matchConstraints)
+        .filter(hook, hook.?resourceRules.orValue([]).exists(rule,
+          rule.operations.exists(operation, operation in ['CREATE', '*']) &&
+          rule.apiGroups.exists(group, group in ['', '*']) &&
+          rule.resources.exists(resource, resource in ['pods', 'pods/*', '*', '*/*'])))
+    - name: seesThisPod
+      expression: |-
+        variables.hooks.exists(hook,
+          hook.?objectSelector.orValue({}).?matchLabels.orValue({}).all(key, value, key in object.metadata.labels && object.metadata.labels[key] == value) &&
+          hook.?objectSelector.orValue({}).?matchExpressions.orValue([]).all(e,
+            (e.key in object.metadata.labels && (!has(e.values) || object.metadata.labels[e.key] in e.values)) == (e.operator in ['In', 'Exists'])) &&
+          hook.?namespaceSelector.orValue({}).?matchLabels.orValue({}).all(key, value, key in namespaceObject.metadata.labels && namespaceObject.metadata.labels[key] == value) &&
+          hook.?namespaceSelector.orValue({}).?matchExpressions.orValue([]).all(e,
+            (e.key in namespaceObject.metadata.labels && (!has(e.values) || namespaceObject.metadata.labels[e.key] in e.values)) == (e.operator in ['In', 'Exists'])))
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |-
+          !variables.seesThisPod ? [] : [JSONPatch{
+            op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1ValidatingAdmissionPolicy',
+            value: dyn(params).metadata.name.find('^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?')
+          }]
+---
+# Tells gleaner-placement of each ValidatingWebhookConfiguration that sees the pod after the rewrite, and so might refuse
+# it in the BestEffort class. The note is named after the kind, and its value is the object's name.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-validators
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration}
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
+    objectSelector:
+      matchExpressions:
+        - {key: hyperpilot.io/wclass, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  matchConditions:
+    # A pod that has notes matches in any case, so that they are taken off again.
+    - name: is-eligible
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        // The agent never kills these, so they cannot live on memory that it may need back.
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.spec.?priority.orValue(0) < 2000000000 &&
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') &&
+        // The scheduler must be free to choose a node with an agent.
+        !has(object.spec.nodeName) &&
+        object.spec.?os.?name.orValue('') != 'windows' &&
+        object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
+    # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
+    - name: gleaner-is-installed
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        authorizer.serviceAccount('gleaner', 'gleaner').group('apps').resource('daemonsets')
+          .namespace('gleaner').name('gleaner').check('get').allowed()
+    # This spares the others the cost of a mutation.
+    - name: sees-new-pods
+      expression: |-
+        size(
+          dyn(params).?webhooks.orValue([]).filter(hook,
+            !hook.?matchConditions.orValue([]).exists(condition, condition.name == 'not-placed'))
+          .filter(hook, hook.?rules.orValue([]).exists(rule,
+            rule.operations.exists(operation, operation in ['CREATE', '*']) &&
+            rule.apiGroups.exists(group, group in ['', '*']) &&
+            rule.resources.exists(resource, resource in ['pods', 'pods/*', '*', '*/*'])))
+        ) > 0
+  variables:
+    - name: hooks
+      expression: |-
+        dyn(params).?webhooks.orValue([]).filter(hook,
+          !hook.?matchConditions.orValue([]).exists(condition, condition.name == 'not-placed'))
+        .filter(hook, hook.?rules.orValue([]).exists(rule,
+          rule.operations.exists(operation, operation in ['CREATE', '*']) &&
+          rule.apiGroups.exists(group, group in ['', '*']) &&
+          rule.resources.exists(resource, resource in ['pods', 'pods/*', '*', '*/*'])))
+    - name: seesThisPod
+      expression: |-
+        variables.hooks.exists(hook,
+          hook.?objectSelector.orValue({}).?matchLabels.orValue({}).all(key, value, key in object.metadata.labels && object.metadata.labels[key] == value) &&
+          hook.?objectSelector.orValue({}).?matchExpressions.orValue([]).all(e,
+            (e.key in object.metadata.labels && (!has(e.values) || object.metadata.labels[e.key] in e.values)) == (e.operator in ['In', 'Exists'])) &&
+          hook.?namespaceSelector.orValue({}).?matchLabels.orValue({}).all(key, value, key in namespaceObject.metadata.labels && namespaceObject.metadata.labels[key] == value) &&
+          hook.?namespaceSelector.orValue({}).?matchExpressions.orValue([]).all(e,
+            (e.key in namespaceObject.metadata.labels && (!has(e.values) || namespaceObject.metadata.labels[e.key] in e.values)) == (e.operator in ['In', 'Exists'])))
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |-
+          !variables.seesThisPod ? [] : [JSONPatch{
+            op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1ValidatingWebhookConfiguration',
+            value: dyn(params).metadata.name.find('^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?')
+          }]
+---
+# Tells gleaner-placement of each MutatingWebhookConfiguration that sees the pod after the rewrite, and so might refuse
+# it in the BestEffort class. The note is named after the kind, and its value is the object's name.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gleaner-placement-mutators
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration}
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: gleaner.dev/reclaim, operator: In, values: ["true", "True", "TRUE"]}
+    objectSelector:
+      matchExpressions:
+        - {key: hyperpilot.io/wclass, operator: Exists}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  matchConditions:
+    # A pod that has notes matches in any case, so that they are taken off again.
+    - name: is-eligible
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        object.metadata.labels['hyperpilot.io/wclass'].lowerAscii() in ['be', 'best-effort'] &&
+        object.metadata.labels[?'gleaner.dev/reclaim'].orValue('').lowerAscii() != 'false' &&
+        // The agent never kills these, so they cannot live on memory that it may need back.
+        object.metadata.labels[?'hyperpilot.io/qos'].orValue('').lowerAscii() != 'true' &&
+        object.spec.?priority.orValue(0) < 2000000000 &&
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') &&
+        // The scheduler must be free to choose a node with an agent.
+        !has(object.spec.nodeName) &&
+        object.spec.?os.?name.orValue('') != 'windows' &&
+        object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') != 'windows'
+    # The agents' Role goes with their namespace. A policy that an uninstall has left behind then does nothing.
+    - name: gleaner-is-installed
+      expression: |-
+        'rewrite.gleaner.dev/begun' in object.metadata.labels ||
+        authorizer.serviceAccount('gleaner', 'gleaner').group('apps').resource('daemonsets')
+          .namespace('gleaner').name('gleaner').check('get').allowed()
+    # This spares the others the cost of a mutation.
+    - name: sees-new-pods
+      expression: |-
+        size(
+          dyn(params).?webhooks.orValue([]).filter(hook,
+            hook.?reinvocationPolicy.orValue('') == 'IfNeeded' &&
+            !hook.?matchConditions.orValue([]).exists(condition, condition.name == 'not-placed'))
+          .filter(hook, hook.?rules.orValue([]).exists(rule,
+            rule.operations.exists(operation, operation in ['CREATE', '*']) &&
+            rule.apiGroups.exists(group, group in ['', '*']) &&
+            rule.resources.exists(resource, resource in ['pods', 'pods/*', '*', '*/*'])))
+        ) > 0
+  variables:
+    - name: hooks
+      expression: |-
+        dyn(params).?webhooks.orValue([]).filter(hook,
+          hook.?reinvocationPolicy.orValue('') == 'IfNeeded' &&
+          !hook.?matchConditions.orValue([]).exists(condition, condition.name == 'not-placed'))
+        .filter(hook, hook.?rules.orValue([]).exists(rule,
+          rule.operations.exists(operation, operation in ['CREATE', '*']) &&
+          rule.apiGroups.exists(group, group in ['', '*']) &&
+          rule.resources.exists(resource, resource in ['pods', 'pods/*', '*', '*/*'])))
+    - name: seesThisPod
+      expression: |-
+        variables.hooks.exists(hook,
+          hook.?objectSelector.orValue({}).?matchLabels.orValue({}).all(key, value, key in object.metadata.labels && object.metadata.labels[key] == value) &&
+          hook.?objectSelector.orValue({}).?matchExpressions.orValue([]).all(e,
+            (e.key in object.metadata.labels && (!has(e.values) || object.metadata.labels[e.key] in e.values)) == (e.operator in ['In', 'Exists'])) &&
+          hook.?namespaceSelector.orValue({}).?matchLabels.orValue({}).all(key, value, key in namespaceObject.metadata.labels && namespaceObject.metadata.labels[key] == value) &&
+          hook.?namespaceSelector.orValue({}).?matchExpressions.orValue([]).all(e,
+            (e.key in namespaceObject.metadata.labels && (!has(e.values) || namespaceObject.metadata.labels[e.key] in e.values)) == (e.operator in ['In', 'Exists'])))
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |-
+          !variables.seesThisPod ? [] : [JSONPatch{
+            op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1MutatingWebhookConfiguration',
+            value: dyn(params).metadata.name.find('^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?')
+          }]
 ---
 # Tells gleaner-placement of each LimitRange's bounds on requests, in notes such as Container.min.cpu.250m.
 apiVersion: admissionregistration.k8s.io/v1
@@ -978,6 +1343,10 @@ spec:
       expression: |-
         variables.ranges.exists(range,
           range.?min[?'ephemeral-storage'].hasValue() || range.?maxLimitRequestRatio[?'ephemeral-storage'].hasValue())
+    # Such a range refuses a container that has no limit or no request, of whichever resource.
+    - name: boundsContainers
+      expression: |-
+        variables.ranges.exists(range, range.type == 'Container' && (has(range.min) || has(range.max) || has(range.maxLimitRequestRatio)))
     - name: notes
       expression: |-
         variables.ranges.map(range, range.?min.?cpu.hasValue(), range.type + '.min.cpu.' + range.min.cpu) +
@@ -986,6 +1355,7 @@ spec:
         variables.ranges.map(range, range.?max.?memory.hasValue(), range.type + '.max.memory.' + range.max.memory) +
         variables.ranges.map(range, range.?maxLimitRequestRatio.?cpu.hasValue(), range.type + '.maxLimitRequestRatio.cpu.' + range.maxLimitRequestRatio.cpu) +
         variables.ranges.map(range, range.?maxLimitRequestRatio.?memory.hasValue(), range.type + '.maxLimitRequestRatio.memory.' + range.maxLimitRequestRatio.memory) +
+        (variables.boundsContainers ? ['range.containers'] : []) +
         (variables.boundsSpace ? ['space.counts'] : [])
   mutations:
     - patchType: JSONPatch
@@ -1049,10 +1419,10 @@ spec:
         variables.spec.?scopes.orValue([]).map(name, {'scopeName': name, 'operator': dyn('Exists')})
     - name: countsByQoS
       expression: variables.scopes.exists(scope, scope.scopeName in ['BestEffort', 'NotBestEffort'])
-    # The quota refuses a container that has no request for these.
+    # The quota refuses a container that lacks one of these. A bare name stands for the request.
     - name: demanded
       expression: |-
-        ['cpu', 'memory'].filter(r, variables.spec.?hard.orValue({}).exists(key, key in [r, 'requests.' + r]))
+        ['cpu', 'memory', 'limits.cpu', 'limits.memory'].filter(r, variables.spec.?hard.orValue({}).exists(key, key in [r, 'requests.' + r]))
     - name: countsSpace
       expression: |-
         variables.spec.?hard.orValue({}).exists(key, key in ['ephemeral-storage', 'requests.ephemeral-storage'])
@@ -1313,6 +1683,42 @@ metadata:
     app.kubernetes.io/name: gleaner
 spec:
   policyName: gleaner-presence
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gleaner-placement-policies
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  policyName: gleaner-placement-policies
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gleaner-placement-validators
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  policyName: gleaner-placement-validators
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gleaner-placement-mutators
+  labels:
+    app.kubernetes.io/name: gleaner
+  annotations:
+    argocd.argoproj.io/sync-wave: "1"
+spec:
+  policyName: gleaner-placement-mutators
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding

@@ -29,13 +29,18 @@ const placementHeader = `# Gleaner with placement, all in one, in place of daemo
 # docs/placement.md explains it. Generated from deploy/chart by "make manifest".
 `
 
+// newestKubernetes has the chart render the rewrite as 1.37 needs it, which older releases take too.
+const newestKubernetes = "--kube-version=1.37.0"
+
 // manifests holds, by the file's name, its header and the chart's values for it.
 var manifests = map[string]struct {
 	header string
 	args   []string
 }{
 	"daemonset.yaml": {header: manifestHeader},
-	"placement.yaml": {placementHeader, []string{"--set=placement.enabled=true", "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"}},
+	"placement.yaml": {placementHeader, []string{
+		"--set=placement.enabled=true", newestKubernetes, "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy",
+	}},
 }
 
 // applyOrder is the order of the manifest. Helm's own would grant the permission to write nodes

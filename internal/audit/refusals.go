@@ -94,7 +94,7 @@ func refuser(message string) string {
 func refusalBy(by, verb string) Refusal {
 	return Refusal{
 		Why: "The " + by + " " + verb + " what Gleaner's rewrite makes of the pod, and not the pod as it was written: " +
-			"the rewrite sets its CPU and memory requests to 0, and changes its priority class.",
+			"the rewrite sets its CPU and memory requests to 0, changes its priority class and its QoS class, and may add an init container.",
 		Fix: "have the operator exempt placed pods, by adding {name: not-placed, expression: \"" + Exemption + "\"} to its matchConditions. " +
 			"Or, to run on ordinary capacity, " + OptOut,
 	}

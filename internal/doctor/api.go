@@ -90,7 +90,8 @@ func (e *exam) listPods(ctx context.Context) (pods []pod, err error) {
 			out.withSLO = &described
 		}
 		out.placedAsService = described.AsksForBatch() && (in.Spec.Priority == nil || *in.Spec.Priority >= autoscalersCutoff)
-		if e.Host != nil || out.placedAsService || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
+		out.ofQoS = judgeQoS(in)
+		if e.Host != nil || out.placedAsService || len(out.ofQoS) > 0 || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
 			pods = append(pods, out)
 		}
 	})

@@ -93,6 +93,8 @@ type pod struct {
 	withSLO      *podtracker.Pod
 	// placedAsService is set if it asks for a batch resource, and has a priority that a service could have.
 	placedAsService bool
+	// ofQoS is what there is to say of a placed pod's QoS class.
+	ofQoS findings
 }
 
 // Run makes every check, in a fixed order.

@@ -78,6 +78,7 @@ func (e *exam) checkPlacement(ctx context.Context, f *findings) {
 		e.checkPriorityClass(ctx, f)
 		e.checkPresence(ctx, f)
 		e.checkStanding(f)
+		e.checkQoS(f)
 		idle := e.checkOffers(f, names)
 		e.checkEviction(f)
 		f.otherwise("BE pods in " + names + " are placed on reclaimed CPU and memory")
@@ -115,6 +116,26 @@ func (e *exam) checkStanding(f *findings) {
 			"if a ResourceQuota there is scoped by PriorityClass, add "+podtracker.PlacedPriorityClass+" to its values. "+
 				"If the pods ask for batch resources by hand, give them that class. Then create them anew")
 	}
+}
+
+func judgeQoS(pod *corev1.Pod) (f findings) {
+	if why, fix, borrows := audit.BorrowsWeight(pod); borrows {
+		f.add(Warning, "a placed pod "+why, fix)
+	}
+	if why, fix, stuck := audit.InitIsStuck(pod); stuck {
+		f.add(Failure, "a placed pod is Pending: "+why, fix)
+	}
+	return f
+}
+
+// checkQoS folds the pods that have the same cause.
+func (e *exam) checkQoS(f *findings) {
+	pods, _ := e.pods() // The slo check reports its error.
+	var byCause folded
+	for _, p := range pods {
+		byCause.add(p.name, p.ofQoS)
+	}
+	byCause.addTo(f, "pod")
 }
 
 func (e *exam) checkPresence(ctx context.Context, f *findings) {

@@ -120,6 +120,10 @@ func (q *inquiry) explainPending(pod *corev1.Pod, class podtracker.Class) {
 	if why, fix, is := audit.Unscheduled(pod, class, q.placement); is {
 		q.add(pod.Name, Pending, why, fix)
 	}
+	if why, fix, stuck := audit.InitIsStuck(pod); stuck {
+		q.add(pod.Name, Pending, why, fix)
+		return
+	}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if w := c.State.Waiting; w != nil && w.Message != "" && w.Reason != "CrashLoopBackOff" {
 			q.add(pod.Name, Pending, "container "+c.Name+" waits: "+w.Reason+": "+w.Message, "correct that: it is not Gleaner's doing")

@@ -91,6 +91,9 @@ func describeClass(class podtracker.Class, rule string) string {
 }
 
 func (q *inquiry) explainMistakes(in *corev1.Pod, pod podtracker.Pod, status *stats.Status) {
+	if why, fix, borrows := audit.BorrowsWeight(in); borrows {
+		q.add(pod.Name, Class, "it "+why, fix)
+	}
 	if pod.Rule == podtracker.UnknownLabel {
 		q.add(pod.Name, Mistake, audit.UnknownClass(in), audit.UnknownClassFix)
 	}

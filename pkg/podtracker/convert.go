@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/resource"
 
@@ -26,7 +27,8 @@ func convert(in *corev1.Pod) *Pod {
 		BatchMemory: units.Bytes(batchMemory.Value()),
 		BatchPods:   units.Pods(batchPods.Value()),
 		Priority:    priorityOf(in),
-		MemoryLimit: memoryLimitOf(in),
+		Limit:       units.Millicores(limitOf(in, corev1.ResourceCPU).MilliValue()),
+		MemoryLimit: units.Bytes(limitOf(in, corev1.ResourceMemory).Value()),
 		Watched:     strings.EqualFold(in.Labels[QoSLabel], "true"),
 		Created:     in.CreationTimestamp.Time,
 		HostNetwork: in.Spec.HostNetwork,
@@ -83,10 +85,6 @@ func convert(in *corev1.Pod) *Pod {
 	for _, c := range in.Spec.Containers {
 		pod.add(c, Regular, in.Status.ContainerStatuses)
 	}
-	allLimited := !slices.ContainsFunc(pod.Containers, func(c Container) bool { return c.Limit == 0 })
-	if allLimited || in.Spec.Resources != nil && cpuOf(in.Spec.Resources.Limits) > 0 {
-		pod.Limit = cpuOf(resource.PodLimits(in, resource.PodResourcesOptions{}))
-	}
 	for _, c := range in.Spec.EphemeralContainers {
 		pod.add(corev1.Container(c.EphemeralContainerCommon), Ephemeral, in.Status.EphemeralContainerStatuses)
 	}
@@ -126,14 +124,17 @@ func asksForDevices(c corev1.Container) bool {
 	})
 }
 
-func memoryLimitOf(pod *corev1.Pod) units.Bytes {
-	unlimited := func(c corev1.Container) bool { return c.Resources.Limits.Memory().IsZero() }
-	podLevel := pod.Spec.Resources != nil && !pod.Spec.Resources.Limits.Memory().IsZero()
+// limitOf returns the limit of the whole pod, or 0 if one of its owner's containers can run without one.
+func limitOf(pod *corev1.Pod, name corev1.ResourceName) *apiresource.Quantity {
+	unlimited := func(c corev1.Container) bool {
+		return c.Name != QoSContainer && c.Resources.Limits.Name(name, "").IsZero()
+	}
+	podLevel := pod.Spec.Resources != nil && !pod.Spec.Resources.Limits.Name(name, "").IsZero()
 	if !podLevel && (slices.ContainsFunc(pod.Spec.Containers, unlimited) || slices.ContainsFunc(pod.Spec.InitContainers, unlimited)) {
-		return 0
+		return new(apiresource.Quantity)
 	}
 	limits := resource.PodLimits(pod, resource.PodResourcesOptions{})
-	return units.Bytes(limits.Memory().Value())
+	return limits.Name(name, "")
 }
 
 func ownerOf(pod *corev1.Pod) Owner {

@@ -62,7 +62,7 @@ type Pod struct {
 	ReadySince time.Time
 
 	// Request and Limit are the CPU of the whole pod, as the kubelet adds it up. Limit is 0 if any
-	// container can run without one.
+	// container but [QoSContainer] can run without one.
 	Request, Limit units.Millicores
 	// PodLevelRequests is set if the spec has requests for the pod as a whole.
 	PodLevelRequests bool
@@ -123,6 +123,10 @@ type Container struct {
 	Runtime, ID string
 	Started     time.Time
 }
+
+// CgroupHasLimits reports whether the kubelet puts Limit and MemoryLimit on the pod's own cgroup.
+// In the BestEffort QoS class, only the containers get theirs.
+func (p Pod) CgroupHasLimits() bool { return p.QoS != corev1.PodQOSBestEffort }
 
 // Expendable reports whether the pod may be evicted or killed: it is BE, and neither watched, static, a
 // DaemonSet's nor system-critical. No label spares a pod that lives on batch memory.

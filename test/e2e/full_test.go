@@ -25,3 +25,9 @@ func TestOldKubernetes(t *testing.T) {
 func TestCrunUnderSystemd(t *testing.T) {
 	runOn(t, virtual, node.Options{Kind: node.Virtual, Crun: true}, crunScenarios())
 }
+
+func TestAlwaysPullImages(t *testing.T) {
+	runOn(t, namespace, node.Options{Kind: node.Namespace, Kubernetes: node.Kubernetes137, AlwaysPullImages: true}, []scenario{
+		{name: "the init container", run: initContainerIsPulledToo, slow: namespace},
+	})
+}

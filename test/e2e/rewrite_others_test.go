@@ -18,6 +18,12 @@ import (
 
 // serveWebhooks runs test/webhook beside the API server. A pod with the label webhook=NAME goes through the one of that name.
 func serveWebhooks(r *rig.Rig, names ...string) {
+	configure := startWebhooks(r)
+	configure("MutatingWebhookConfiguration", "stand-ins", "", names...)
+}
+
+// startWebhooks returns a function that makes a configuration of some kind. Each of its webhooks gets the fields, a line of YAML.
+func startWebhooks(r *rig.Rig) func(kind, name, fields string, webhooks ...string) {
 	const address, program, nodeDir = "127.0.0.1:9443", "/run/webhook", "/var/lib/testnode/"
 	built, err := os.CreateTemp("", "webhook-")
 	r.Must(err)
@@ -30,21 +36,28 @@ func serveWebhooks(r *rig.Rig, names ...string) {
 	r.Sh(`chmod +x "$1"`, program)
 	server, err := r.Spawn(r.Ctx, program, address, nodeDir+"server.crt", nodeDir+"server.key")
 	r.Must(err)
-	r.Cleanup(func() { r.Must(server.Signal(syscall.SIGKILL)) })
+	r.Cleanup(func() {
+		r.Must(server.Signal(syscall.SIGKILL))
+		_, err := server.Wait(r.Ctx)
+		r.Must(err)
+	})
 
 	authority, err := r.ReadFile(r.Ctx, nodeDir+"ca.crt")
 	r.Must(err)
-	configuration := "apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookConfiguration\nmetadata: {name: stand-ins}\nwebhooks:"
-	for _, name := range names {
-		configuration += fmt.Sprintf(`
+	return func(kind, name, fields string, webhooks ...string) {
+		configuration := "apiVersion: admissionregistration.k8s.io/v1\nkind: " + kind + "\nmetadata: {name: " + name + "}\nwebhooks:"
+		for _, webhook := range webhooks {
+			configuration += fmt.Sprintf(`
 - name: %[1]s.example.com
   clientConfig: {url: "https://%[2]s/%[1]s", caBundle: %[3]s}
   objectSelector: {matchLabels: {webhook: %[1]s}}
   rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
   admissionReviewVersions: [v1]
-  sideEffects: None`, name, address, base64.StdEncoding.EncodeToString(authority))
+  sideEffects: None
+  %[4]s`, webhook, address, base64.StdEncoding.EncodeToString(authority), fields)
+		}
+		applyYAML(r, configuration)
 	}
-	applyYAML(r, configuration)
 }
 
 func rewriteAfterWebhooks(r *rig.Rig) {
@@ -96,20 +109,7 @@ func rewriteUnderValidatingPolicies(r *rig.Rig) {
 		"least": {"!quantity(c.resources.requests.cpu).isLessThan(quantity('10m'))", "{type: Container, min: {cpu: 10m}}", "a: 10m 0 500 1Gi"},
 		"equal": {"c.resources.requests.memory == c.resources.limits.memory", "{type: Container, maxLimitRequestRatio: {memory: 1}}", "a: 0 1Gi 500 1Gi"},
 	} {
-		applyYAML(r, fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: %[1]s}
-spec:
-  matchConstraints:
-    objectSelector: {matchLabels: {policy: %[1]s}}
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
-  validations: [{expression: "object.spec.containers.all(c, %[2]s)"}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: %[1]s}
-spec: {policyName: %[1]s, validationActions: [Deny]}`, name, c.rule))
+		validatingPolicy(r, name, "object.spec.containers.all(c, "+c.rule+")")
 		written := rewriteCase{
 			metadata: "labels: {hyperpilot.io/wclass: BE, policy: " + name + "}",
 			spec:     withResources("requests: {cpu: 500m}, limits: {memory: 1Gi}"),
@@ -170,12 +170,16 @@ func secondApply(r *rig.Rig) {
 	priorityClass(r, "urgent", 1000)
 	plain := "---\n{apiVersion: v1, kind: Pod, metadata: {name: NAME, labels: {hyperpilot.io/wclass: BE}}, spec: {schedulerName: none, " +
 		"containers: [{name: a, image: first, resources: {requests: {cpu: 1, ephemeral-storage: 1024Mi}}}]}}"
+	// This one gets pod-level requests, a second init container and a size for its volume.
+	limited := "---\n{apiVersion: v1, kind: Pod, metadata: {name: NAME, labels: {hyperpilot.io/wclass: BE}}, spec: {schedulerName: none, " +
+		"volumes: [{name: shm, emptyDir: {medium: Memory}}], initContainers: [{name: i, image: none, resources: {limits: {memory: 1Gi}}}], " +
+		"containers: [{name: a, image: first, resources: {requests: {cpu: 1}, limits: {memory: 1Gi}}}]}}"
 	for side, flag := range map[string]string{"client": "--server-side=false", "server": "--server-side"} {
 		apply := func(manifest string) error {
 			_, err := r.Kubectl(r.Ctx, manifest, "-n", "applied", "apply", flag, "-f", "-")
 			return err
 		}
-		for name, manifest := range map[string]string{side + "-plain": plain, side: appliedPod} {
+		for name, manifest := range map[string]string{side + "-plain": plain, side + "-limited": limited, side: appliedPod} {
 			manifest = strings.Replace(manifest, "NAME", name, 1)
 			r.Must(apply(manifest))
 			first, err := r.Client.CoreV1().Pods("applied").Get(r.Ctx, name, metav1.GetOptions{})

@@ -48,6 +48,7 @@ func randomPodsGetTheSameVerdict(r *rig.Rig) {
 	rules := []string{
 		"", noBestEffortPod, onlyBestEffortPods,
 		quotaRule("hard: {requests.cpu: 99}"), quotaRule("hard: {requests.memory: 99Gi}, scopes: [NotBestEffort]"), quotaRule("hard: {limits.memory: 2Gi}"),
+		rangeRule("{type: Container, max: {memory: 1Gi}}"), rangeRule("{type: Container, default: {cpu: 500m, memory: 512Mi}}"),
 		rangeRule("{type: Container, default: {cpu: 500m}, min: {memory: 10M}}"), rangeRule("{type: Container, maxLimitRequestRatio: {cpu: 3}}"),
 		rangeRule("{type: Pod, min: {cpu: 100m}}"), rangeRule("{type: Pod, max: {cpu: 1200m}}"), rangeRule("{type: Pod, maxLimitRequestRatio: {memory: 4}}"),
 	}
@@ -103,6 +104,10 @@ func faultsOfTheMove(ordinary, placed *corev1.Pod, spendsNothing bool) (faults [
 		if spendsNothing && c.left > 0 {
 			faults = append(faults, fmt.Sprintf("it still requests %d of %s", c.left, c.name))
 		}
+	}
+	reason := placed.Annotations[borrowsWeight]
+	if placed.Status.QOSClass != corev1.PodQOSBestEffort && reason == "" || spendsNothing && reason != "" && reason != "PodLevelLimit" {
+		faults = append(faults, fmt.Sprintf("it is %s, for the reason %q", placed.Status.QOSClass, reason))
 	}
 	if !equality.Semantic.DeepEqual(withoutTheRewrite(ordinary).Containers, withoutTheRewrite(placed).Containers) {
 		faults = append(faults, "more than its requests changed")

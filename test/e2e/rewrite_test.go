@@ -34,6 +34,8 @@ func TestRewrite(t *testing.T) {
 				{name: "refusals", run: rewriteChangesNoVerdict, always: namespace},
 				{name: "random pods", run: randomPodsGetTheSameVerdict, slow: namespace},
 				{name: "priority", run: rewrittenPriority, always: namespace},
+				{name: "the QoS class", run: rewrittenQoS, always: namespace},
+				{name: "the QoS class under later checks", run: qosUnderLaterChecks, always: namespace},
 				{name: "disk space", run: rewrittenSpace, always: namespace},
 				{name: "webhooks", run: rewriteAfterWebhooks, always: namespace},
 				{name: "validating policies", run: rewriteUnderValidatingPolicies, always: namespace},
@@ -41,6 +43,8 @@ func TestRewrite(t *testing.T) {
 				{name: "a large pod", run: largePodIsRewritten, always: namespace},
 				{name: "the owner's preferences", run: spreadRespectsTheOwner, always: namespace},
 				{name: "spread", run: placedPodsSpread, always: namespace},
+				{name: "limits without an agent", run: limitsHoldInBestEffort, always: namespace},
+				{name: "a JVM", run: jvmSeesItsLimits, slow: namespace},
 				{name: "what a program reads", run: programReadsItsRequests, always: namespace},
 			})
 		})
@@ -194,14 +198,16 @@ func (c rewriteCase) pod(r *rig.Rig) *corev1.Pod {
 func tryPod(r *rig.Rig, in string, pod *corev1.Pod) (*corev1.Pod, error) {
 	pod = pod.DeepCopy()
 	pod.Namespace, pod.UID, pod.ManagedFields = in, "", nil
+	pod.Status = corev1.PodStatus{} // Kubernetes 1.34 would believe a copy's QoS class.
 	return r.Client.CoreV1().Pods(in).Create(r.Ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
-// requestsOf is empty for a pod that was not rewritten.
+// requestsOf is empty for a pod that was not rewritten. It leaves out what only serves the pod's QoS class.
 func requestsOf(pod *corev1.Pod) string {
 	if _, rewritten := pod.Annotations[originalRequests]; !rewritten {
 		return ""
 	}
+	pod = withoutTheQoSStep(pod)
 	containers, lines := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), []string{}
 	if whole := pod.Spec.Resources; whole != nil {
 		containers = slices.Insert(containers, 0, corev1.Container{Name: "(pod)", Resources: *whole})
@@ -272,6 +278,9 @@ func theRewrite(r *rig.Rig) {
 			expect(r, len(pod.Spec.TopologySpreadConstraints) == 1, "%s: it spreads by %v", c.name, pod.Spec.TopologySpreadConstraints)
 		}
 		again := check(c, "a second time", pod)
+		for _, p := range []*corev1.Pod{pod, again} { // A copy's init container gets defaults, before it is made anew.
+			delete(p.Annotations, "kubernetes.io/limit-ranger")
+		}
 		expect(r, equality.Semantic.DeepEqual(again.Spec, pod.Spec) && maps.Equal(again.Annotations, pod.Annotations), "%s: a second time gives %v", c.name, again)
 
 		if c.limits == "" {
@@ -320,7 +329,7 @@ func largePodIsRewritten(r *rig.Rig) {
 
 // withoutTheRewrite returns a pod's spec without what the rewrite may change.
 func withoutTheRewrite(pod *corev1.Pod) *corev1.PodSpec {
-	spec := pod.Spec.DeepCopy()
+	spec := &withoutTheQoSStep(pod).Spec
 	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = "", nil, nil
 	spec.TopologySpreadConstraints = nil
 	lists := []*corev1.ResourceRequirements{cmp.Or(spec.Resources, new(corev1.ResourceRequirements))}

@@ -68,6 +68,9 @@ func (n *Node) commandLine(name ServiceName) []string {
 	if name == Kubelet {
 		argv = append(argv, "--hostname-override="+n.Name, "--node-ip="+n.Address)
 	}
+	if name == APIServer && n.options.AlwaysPullImages {
+		argv = append(argv, "--enable-admission-plugins=AlwaysPullImages")
+	}
 	if name == APIServer && n.options.MutatingPolicy && n.Kubernetes == Kubernetes134 {
 		argv = append(argv, "--feature-gates=MutatingAdmissionPolicy=true",
 			"--runtime-config=admissionregistration.k8s.io/v1beta1=true,admissionregistration.k8s.io/v1alpha1=true")

@@ -37,7 +37,9 @@ type Options struct {
 	Crun          bool    // containerd runs crun in place of runc
 	// MutatingPolicy has 1.34 serve MutatingAdmissionPolicy, as v1alpha1 and v1beta1. 1.37 always serves it, as v1.
 	MutatingPolicy bool
-	Progress       io.Writer
+	// AlwaysPullImages switches that admission plugin on. No pod starts then, since the node reaches no registry.
+	AlwaysPullImages bool
+	Progress         io.Writer
 }
 
 // The node's network. Every node has the same addresses, in a network namespace of its own.

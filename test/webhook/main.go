@@ -1,9 +1,10 @@
-// Command webhook serves stand-ins for the mutating webhooks that clusters commonly have. The tests of the rewrite run it on the node.
+// Command webhook serves stand-ins for the webhooks that clusters commonly have. The tests of the rewrite run it on the node.
 //
 //	webhook ADDRESS CERTIFICATE KEY
 //
 // /autoscaler sets the first container's memory request to 300Mi and scales its limit to match, as the Vertical Pod Autoscaler does.
 // /sidecar adds a container, /annotations replaces all annotations, /priority sets the class "urgent" and /opt-out the opt-out label.
+// /limits is a validating webhook, which refuses a pod unless all its containers have limits.
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -73,6 +75,11 @@ func answer(w http.ResponseWriter, request *http.Request) error {
 	}
 	review.Response = &admissionv1.AdmissionResponse{
 		UID: review.Request.UID, Allowed: true, Patch: encoded, PatchType: new(admissionv1.PatchTypeJSONPatch),
+	}
+	if name == "limits" {
+		unlimited := func(c corev1.Container) bool { return c.Resources.Limits.Memory().IsZero() }
+		allowed := !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), unlimited)
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: allowed}
 	}
 	return json.NewEncoder(w).Encode(review)
 }

@@ -5,14 +5,14 @@ Each step is a file in rewrite/, which defines its variables and, if it changes 
 A step may use the variables of the steps before it. Variables always describe the pod before any patch.
 */}}
 {{- $reading := list "pod" "record" "notes" }}
-{{- $changing := list "requests" "slot" "priority" "spread" "downward" "space" }}
+{{- $changing := list "requests" "slot" "priority" "spread" "downward" "space" "qos" }}
 {{- $checking := list "mistakes" }}
 {{- if include "gleaner.places" . }}
 {{- if include "gleaner.rewriteVersion" . }}
 # Turns a best-effort pod into a placed one.
 #
 # The API server admits a pod in two passes, and in each the policies come before the webhooks.
-# In the first pass this policy only leaves a note, so that webhooks see the pod as its owner wrote it.
+# In the first pass this policy leaves a note, and webhooks see the pod's containers as its owner wrote them.
 # In the second it finds that note, and rewrites the pod with all that the webhooks have added.
 {{ include "gleaner.rewrite.header" (list . "MutatingAdmissionPolicy" "gleaner-placement") }}
 spec:
@@ -33,7 +33,9 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: |-
-          !variables.secondPass || !variables.eligible || variables.staysAsWritten ? [] :
+          !variables.secondPass ?
+          {{- include "gleaner.rewrite.qos.firstPass" . | nindent 12 }} :
+          !variables.eligible || variables.staysAsWritten ? [] :
           {{- include "gleaner.rewrite.record.patches" . | nindent 10 }}
           {{- range $changing }} +
           {{- include (printf "gleaner.rewrite.%s.patches" .) $ | nindent 10 }}
@@ -42,6 +44,7 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: |-
+          {{- include "gleaner.rewrite.qos.cleanUp" . | nindent 10 }} +
           {{- include "gleaner.rewrite.notes.patches" . | nindent 10 }}
 ---
 {{ include "gleaner.rewrite.header" (list . "MutatingAdmissionPolicyBinding" "gleaner-placement") }}

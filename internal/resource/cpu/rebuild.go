@@ -71,7 +71,7 @@ func (p *pod) rebuild() error {
 	p.record.Data, p.record.Lost = p.newRecord(), false
 	p.record.Changed()
 	// A pod with a limit and no quota shows that the kubelet sets none.
-	quotasOff := p.spec.Limit > 0 && podBandwidth.Limit() == 0
+	quotasOff := p.spec.Limit > 0 && p.spec.CgroupHasLimits() && podBandwidth.Limit() == 0
 	for _, k := range p.containers {
 		limit, ok := k.specLimit()
 		if !ok {

@@ -78,7 +78,7 @@ func (p *pod) renewWeight() bool {
 // specLimit returns the limit from which the kubelet sets a container's quota.
 func (k *container) specLimit() (units.Millicores, bool) {
 	spec, ok := k.spec()
-	if spec.Limit == 0 && spec.Kind != podtracker.Ephemeral {
+	if spec.Limit == 0 && spec.Kind != podtracker.Ephemeral && k.pod.spec.CgroupHasLimits() {
 		return k.pod.spec.Limit, ok // A pod-level limit is handed down.
 	}
 	return spec.Limit, ok

@@ -58,7 +58,7 @@ func (p *pod) specLimit() units.Bytes {
 	switch spec := p.spec; {
 	case spec == nil:
 		return 0
-	case spec.MemoryLimit == 0:
+	case spec.MemoryLimit == 0 || !spec.CgroupHasLimits():
 		return units.NoLimit
 	default:
 		return spec.MemoryLimit - spec.MemoryLimit%units.Bytes(os.Getpagesize())

@@ -15,13 +15,9 @@ would hide stays as it was written, so that Kubernetes refuses it in its own wor
 {{- range $r := list "cpu" "memory" }}
 - name: {{ $r }}Exact
   expression: variables.requests.map(list, quantity(list.?{{ $r }}.orValue('0')).asApproximateFloat())
-# The most that the containers request at one time. An init container runs beside the sidecars before it.
 - name: {{ $r }}Peak
   expression: |-
-    ([variables.lasting.map(i, variables.{{ $r }}Exact[i]).sum()] +
-    variables.indexes.map(i, !(i in variables.lasting),
-      variables.{{ $r }}Exact[i] + variables.lasting.map(j, j >= variables.firstInit && j < i, variables.{{ $r }}Exact[j]).sum())
-    ).max()
+    {{- include "gleaner.rewrite.peak" (printf "variables.%sExact" $r) | nindent 4 }}
 # What bounds the whole pod: its own request and limit, and the maximum of a LimitRange.
 - name: {{ $r }}Ceilings
   expression: |-

@@ -1,6 +1,6 @@
 {{/*
 A policy can read only one kind of object beside the pod, and policies run in no fixed order.
-So limitranges.yaml and quotas.yaml leave notes in the first pass, and the rewrite reads them in the second.
+So limitranges.yaml, quotas.yaml and later.yaml leave notes in the first pass, and the rewrite reads them in the second.
 
 A note is the name of a label, after the prefix rewrite.gleaner.dev/. No stored pod has one.
 Notes are not annotations, because some webhooks replace all of those.
@@ -14,9 +14,9 @@ Notes are not annotations, because some webhooks replace all of those.
 {{- end }}
 
 {{- define "gleaner.rewrite.notes.patches" -}}
-variables.secondPass ?
-variables.notes.map(note, JSONPatch{op: 'remove', path: '/metadata/labels/rewrite.gleaner.dev~1' + note}) :
-[JSONPatch{op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1begun', value: ''}]
+(variables.secondPass ?
+  variables.notes.map(note, JSONPatch{op: 'remove', path: '/metadata/labels/rewrite.gleaner.dev~1' + note}) :
+  [JSONPatch{op: 'add', path: '/metadata/labels/rewrite.gleaner.dev~1begun', value: ''}])
 {{- end }}
 
 {{/* The mutation of a policy that leaves the notes in its variable "notes". */}}

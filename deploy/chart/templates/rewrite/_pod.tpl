@@ -32,3 +32,14 @@
       r in variables.podRequests || r in variables.podLimits && !variables.requests.exists(list, r in list),
       {r: r in variables.podRequests ? variables.podRequests[r] : variables.podLimits[r]})
 {{- end }}
+
+{{/*
+The most that the containers have of something at one time. An init container runs beside the sidecars before it.
+It takes an expression that gives an amount for each container.
+*/}}
+{{- define "gleaner.rewrite.peak" -}}
+([variables.lasting.map(i, {{ . }}[i]).sum()] +
+variables.indexes.map(i, !(i in variables.lasting),
+  {{ . }}[i] + variables.lasting.map(j, j >= variables.firstInit && j < i, {{ . }}[j]).sum())
+).max()
+{{- end }}

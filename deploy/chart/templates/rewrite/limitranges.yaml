@@ -14,6 +14,10 @@ spec:
       expression: |-
         variables.ranges.exists(range,
           range.?min[?'ephemeral-storage'].hasValue() || range.?maxLimitRequestRatio[?'ephemeral-storage'].hasValue())
+    # Such a range refuses a container that has no limit or no request, of whichever resource.
+    - name: boundsContainers
+      expression: |-
+        variables.ranges.exists(range, range.type == 'Container' && (has(range.min) || has(range.max) || has(range.maxLimitRequestRatio)))
     - name: notes
       expression: |-
         {{- range $bound := list "min" "max" "maxLimitRequestRatio" }}
@@ -21,6 +25,7 @@ spec:
         variables.ranges.map(range, range.?{{ $bound }}.?{{ $r }}.hasValue(), range.type + '.{{ $bound }}.{{ $r }}.' + range.{{ $bound }}.{{ $r }}) +
         {{- end }}
         {{- end }}
+        (variables.boundsContainers ? ['range.containers'] : []) +
         (variables.boundsSpace ? ['space.counts'] : [])
   {{- include "gleaner.rewrite.leaveNotes" . | nindent 2 }}
 ---

@@ -17,10 +17,10 @@ spec:
         variables.spec.?scopes.orValue([]).map(name, {'scopeName': name, 'operator': dyn('Exists')})
     - name: countsByQoS
       expression: variables.scopes.exists(scope, scope.scopeName in ['BestEffort', 'NotBestEffort'])
-    # The quota refuses a container that has no request for these.
+    # The quota refuses a container that lacks one of these. A bare name stands for the request.
     - name: demanded
       expression: |-
-        ['cpu', 'memory'].filter(r, variables.spec.?hard.orValue({}).exists(key, key in [r, 'requests.' + r]))
+        ['cpu', 'memory', 'limits.cpu', 'limits.memory'].filter(r, variables.spec.?hard.orValue({}).exists(key, key in [r, 'requests.' + r]))
     - name: countsSpace
       expression: |-
         variables.spec.?hard.orValue({}).exists(key, key in ['ephemeral-storage', 'requests.ephemeral-storage'])
