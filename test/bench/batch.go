@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gleaner.dev/gleaner/pkg/units"
@@ -17,7 +17,7 @@ import (
 // job is a Job that never runs out of pods.
 type job struct {
 	parallel int
-	// request and limit are each pod's. A limit comes with a request of zero.
+	// request and limit are each pod's. One with a limit also has a request and a limit for memory.
 	request, limit units.Millicores
 	spin           []string
 }
@@ -30,7 +30,11 @@ func (s *stage) jobs() []job {
 	case Jobs:
 		return []job{{threads, request / units.Millicores(threads), 0, []string{"-threads", "1", "-cpu", "1s"}}}
 	case JobMix: // These end by the clock, so that taking turns does not change how often pods start.
-		return []job{{1, request, 0, []string{"-for", "23s"}}, {1, 0, s.Size() / 2, []string{"-for", "47s"}}, {1, 0, s.Size() / 2, []string{"-for", "71s"}}}
+		var mix []job
+		for _, lasts := range []string{"23s", "47s", "71s"} {
+			mix = append(mix, job{1, request / 3, s.Size() / 2, []string{"-for", lasts}})
+		}
+		return mix
 	}
 	return []job{{1, request, 0, []string{"-threads", strconv.Itoa(threads)}}}
 }
@@ -43,10 +47,10 @@ func (s *stage) startBatch(c Contender) (stop func()) {
 	want := 0
 	for i, j := range s.jobs() {
 		pod := rig.NewPod("batch", append([]string{"spin", "-script", scriptFile, "-side", string(batchSide)}, j.spin...)...).BE()
-		if !s.Placement.free() {
+		if !s.Placement.free(c) {
 			pod.CPU(j.request, j.limit)
 			if j.limit > 0 {
-				pod.Main().Resources.Requests[corev1.ResourceCPU] = resource.Quantity{}
+				pod.Memory(64*units.MiB, 128*units.MiB)
 			}
 		}
 		pod.With(mountScript).With(s.BE.put).Spec.RestartPolicy = corev1.RestartPolicyNever
@@ -57,9 +61,14 @@ func (s *stage) startBatch(c Contender) (stop func()) {
 		s.Must(err)
 		want += j.parallel
 	}
-	s.Eventually("the batch pods run", func() error {
+	// New services count at their requests for a minute, and so may leave no offer.
+	s.Within(3*time.Minute, "the batch pods run", func() error {
+		time.Sleep(time.Second / 2)
 		pods, err := s.Client.CoreV1().Pods("default").List(s.Ctx, metav1.ListOptions{LabelSelector: batchv1.JobNameLabel, FieldSelector: "status.phase=Running"})
 		s.Must(err)
+		for _, pod := range pods.Items {
+			s.Must(rig.Want(!s.Placement.places(c.Name) || pod.Status.QOSClass == corev1.PodQOSBestEffort, "a placed pod is %s", pod.Status.QOSClass))
+		}
 		return rig.Want(len(pods.Items) >= want, "%d of %d do", len(pods.Items), want)
 	})
 	return func() {

@@ -31,7 +31,7 @@ type Plan struct {
 	LargeMemoryTrials int
 	// Disk adds the cases of the disk.
 	Disk bool
-	// BookedOut adds placement. It needs a node that serves MutatingAdmissionPolicy.
+	// BookedOut adds placement on a node that is booked out.
 	BookedOut bool
 }
 

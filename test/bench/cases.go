@@ -25,7 +25,7 @@ const (
 	Spinner  Batch = "spinner"
 	Streamer Batch = "streamer"
 	Jobs     Batch = "jobs"
-	// JobMix is Jobs that come and go, some with requests and some with limits and zero requests.
+	// JobMix is Jobs that come and go, with ordinary requests and limits.
 	JobMix Batch = "job-mix"
 )
 
@@ -33,7 +33,7 @@ const (
 type Placement string
 
 // The placements. The first word is the service's class, and "free" means that batch work has
-// neither requests nor limits, and so is of the BestEffort class.
+// neither requests nor limits, and so is of the BestEffort class. Batch work is only labelled, but for TypicalPlaced.
 const (
 	BurstableFree  Placement = "burstable-free"
 	Burstable      Placement = "burstable"
@@ -49,12 +49,28 @@ const (
 	// Typical has a Guaranteed service, two Burstable ones, and three small daemons.
 	Typical     Placement = "typical"
 	TypicalFree Placement = "typical-free"
+	// TypicalPlaced has each contender run the Jobs as it is meant to be used. Gleaner's go through its rewrite and
+	// its offers. An outside agent's are "free", since its own webhook would take their requests and limits away.
+	TypicalPlaced Placement = "typical-placed"
 )
 
 // services returns the placement with the same HP pods, and batch work that requests CPU.
-func (p Placement) services() Placement { return Placement(strings.TrimSuffix(string(p), "-free")) }
-func (p Placement) free() bool          { return p != p.services() }
-func (p Placement) typical() bool       { return p.services() == Typical }
+func (p Placement) services() Placement {
+	if p == TypicalPlaced {
+		return Typical
+	}
+	return Placement(strings.TrimSuffix(string(p), "-free"))
+}
+
+func (p Placement) typical() bool { return p.services() == Typical }
+
+// free reports whether a contender's batch work has neither requests nor limits.
+func (p Placement) free(c Contender) bool {
+	return strings.HasSuffix(string(p), "-free") || p == TypicalPlaced && c.outside
+}
+
+// places reports whether a contender's batch work goes through Gleaner's rewrite.
+func (p Placement) places(contender string) bool { return p == TypicalPlaced && contender == Gleaner }
 
 // Load is the share of the node that the measured services need, or a change in it.
 type Load string
@@ -73,7 +89,7 @@ const (
 var (
 	Services   = []Service{RPC, Redis}
 	Batches    = []Batch{Spinner, Streamer, Jobs, JobMix}
-	Placements = []Placement{Typical, TypicalFree, BurstableFree, Burstable, GuaranteedFree, Guaranteed, Mixed, MixedAwake, MixedBurstable}
+	Placements = []Placement{TypicalPlaced, Typical, TypicalFree, BurstableFree, Burstable, GuaranteedFree, Guaranteed, Mixed, MixedAwake, MixedBurstable}
 	Loads      = []Load{Light, Heavy, Step, Wake}
 )
 

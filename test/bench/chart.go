@@ -61,7 +61,7 @@ func (r Results) SVG() string {
 		grid.draw("<path d=\"M%.0f 44V%.0f\" stroke=\"#ddd\"/>\n", onRatio(ratio), y+6)
 		grid.label(onRatio(ratio), 39, ` text-anchor="middle" fill="#666"`, fmt.Sprint(ratio))
 	}
-	body.label(10, y+26, ` fill="#666"`, `A dot for each service, filled for the first. In a "free" case, batch pods have no requests or limits.`)
+	body.label(10, y+26, ` fill="#666"`, `A dot for each service, filled for the first. Unless a case says "placed", batch pods are only labelled.`)
 	body.label(10, y+26+rowHeight, ` fill="#666"`, r.Machine.String())
 	return document(y+38+rowHeight, grid.String()+body.String())
 }

@@ -77,9 +77,7 @@ func (c *Comparison) String() string {
 
 // compare goes on until the intervals decide, or the time is up.
 func (s *stage) compare(c Contender) *Comparison {
-	stopBatch := s.startBatch(c)
-	s.direct(c.side)
-	agent := c.start(s.Rig)
+	agent, stopBatch := s.start(c)
 	defer func() {
 		stopBatch()
 		s.script.Usage = s.usageFiles(nil)
@@ -97,7 +95,7 @@ func (s *stage) compare(c Contender) *Comparison {
 	s.direct(sides...)
 	measured := slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool { return !m.measured })
 	turns := make([][]report.Sample, len(measured))
-	for left := s.Limit; left >= time.Second && (result.Cycles == 0 || !result.decided(c)); left -= perLook {
+	for left := s.Limit; left >= time.Second && (result.Cycles == 0 || !result.decided(s.Placement, c)); left -= perLook {
 		// A look is work, and always falls on the same side. So the cycle that it is in does not count.
 		first := s.script.Cycle(report.TurnAt(s.now())) + report.Turn(len(sides))
 		cycles := max(int(min(left, perLook)/report.TurnLength)/len(sides), 2)
@@ -109,6 +107,19 @@ func (s *stage) compare(c Contender) *Comparison {
 	}
 	result.Use = useOver(turnsOf(0, len(sides), turns[0]))
 	return result
+}
+
+// start starts the batch work first where it can: an outside agent's quota may leave a pod no CPU to start with.
+func (s *stage) start(c Contender) (agent running, stopBatch func()) {
+	if s.Placement.places(c.Name) {
+		agent = deployPlacement(s.Rig)
+		stopBatch = s.startBatch(c)
+		s.direct(c.side)
+		return agent, stopBatch
+	}
+	stopBatch = s.startBatch(c)
+	s.direct(c.side)
+	return c.start(s.Rig), stopBatch
 }
 
 // turnsOf picks one side's samples out of whole cycles.

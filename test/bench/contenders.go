@@ -74,6 +74,18 @@ func deploy(r *rig.Rig) running {
 	}}
 }
 
+// deployPlacement is deploy with the rewrite, for the namespace that batch work runs in.
+func deployPlacement(r *rig.Rig) running {
+	r.DeployFrom("placement.yaml")
+	r.OptIn("default")
+	agent := deploy(r)
+	return running{pod: agent.pod, stop: func() {
+		r.Kube("label", "namespace", "default", "gleaner.dev/reclaim-")
+		r.Eventually("the rewrite has ended", r.Rewrites("default", false))
+		agent.stop()
+	}}
+}
+
 // Configured is Gleaner with a config file's text, as a process on the node.
 func Configured(name, config string) Contender {
 	return spawned(name, func(*rig.Rig) rig.Launch { return rig.Launch{Config: config} })

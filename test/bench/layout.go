@@ -41,7 +41,7 @@ func (c Case) layout() (members []*member, batch units.Percent) {
 			{name: "logs", request: 2.5, load: 0.5, daemon: true},
 			{name: "exporter", request: 1, load: 0.25, daemon: true},
 			{name: "proxy", load: 0.25, daemon: true}, // kubeadm's kube-proxy requests nothing
-		}, 10
+		}, 21
 	}
 	service := &member{name: "service", request: usualRequest, load: load, measured: true}
 	if c.Placement.services() != Burstable && c.Placement != MixedBurstable {

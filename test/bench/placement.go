@@ -12,12 +12,13 @@ import (
 type BookedOut struct {
 	Creations []placement.Creation `json:"creations"`
 	Queues    []placement.Queue    `json:"queues"`
+	Starts    placement.Starts     `json:"starts"`
 }
 
 func measureBookedOut(r *rig.Rig, rounds int) *BookedOut {
 	placement.SetUp(r)
 	// The offer remembers the load of the creations for ten minutes, so they come last.
-	return &BookedOut{Queues: placement.RunQueues(r, rounds), Creations: placement.TimeCreations(r)}
+	return &BookedOut{Queues: placement.RunQueues(r, rounds), Starts: placement.TimeStarts(r), Creations: placement.TimeCreations(r)}
 }
 
 func busyIn(q placement.Queue) spread {
@@ -37,6 +38,8 @@ func bookedOutTables(t *tables, b *BookedOut) {
 		t.row(q.Name, busyIn(q).String(), spreadOver(q.Turns, func(t placement.Turn) float64 { return t.JobsPerMinute }).String(),
 			spreadOver(q.Turns, func(t placement.Turn) float64 { return inMilliseconds(t.Service.P99) }).String(), fmt.Sprint(lostIn(q)))
 	}
+	t.header("Starting a placed pod", "Burstable, s", "BestEffort adds, s")
+	t.row("with limits", spreadOver(b.Starts.Burstable, time.Duration.Seconds).String(), spreadOver(b.Starts.Added, time.Duration.Seconds).String())
 	t.header("Creating a pod", "Plain, ms", "The rewrite adds, ms")
 	for _, c := range b.Creations {
 		t.row(c.Name, spreadOver(c.Plain, inMilliseconds).String(), spreadOver(c.Added, inMilliseconds).String())
@@ -47,10 +50,12 @@ func (b *BookedOut) verdicts() (verdicts []Verdict) {
 	for _, q := range b.Queues {
 		if subject := "booked out, " + q.Name; q.OptedIn {
 			verdicts = append(verdicts,
-				Verdict{subject, fmt.Sprintf("the node is %v busy", leastFull), busyIn(q).String(), metIf(busyIn(q).median >= float64(leastFull))},
+				Verdict{subject, fmt.Sprintf("the node is %v busy", leastFullIfPlaced), busyIn(q).String(), metIf(busyIn(q).median >= float64(leastFullIfPlaced))},
 				Verdict{subject, "no request lost", fmt.Sprint(lostIn(q)), metIf(lostIn(q) == 0)})
 		}
 	}
+	slower := spreadOver(b.Starts.Added, time.Duration.Seconds)
+	verdicts = append(verdicts, Verdict{"a placed pod with limits", "BestEffort adds under 2 s to its start", slower.String(), metIf(slower.median < 2)})
 	for _, c := range b.Creations {
 		added := spreadOver(c.Added, inMilliseconds)
 		verdicts = append(verdicts, Verdict{c.Name, "the rewrite adds under 2 ms", added.String(), metIf(added.median < inMilliseconds(2*time.Millisecond))})

@@ -18,6 +18,9 @@ const (
 	resolution = 1.1
 	// leastFull is how busy the node must be, and how much of what is left batch work must get.
 	leastFull units.Percent = 90
+	// Placed pods are held to more: a fuller node, the floor as the only baseline, and a bound on the interval's top.
+	leastFullIfPlaced units.Percent = 95
+	intervalBound                   = 1.35
 )
 
 // Outcome is what a measurement says of a target.
@@ -123,19 +126,35 @@ func (c *Comparison) controlVerdicts(of Case, confidence Confidence) (verdicts [
 }
 
 func (c *Comparison) steadyVerdicts(of Case, confidence Confidence) (verdicts []Verdict) {
+	full, latency := leastFull, ServiceResult.latency
+	if of.Placement == TypicalPlaced {
+		full, latency = leastFullIfPlaced, ServiceResult.latencyIfPlaced
+	}
 	lost := 0
 	for _, s := range c.Services {
-		outcome := s.latency(confidence)
-		if c.Use.Busy < leastFull {
+		outcome := latency(s, confidence)
+		if c.Use.Busy < full {
 			outcome = Missed
 		}
-		verdicts = append(verdicts, Verdict{of.String(), fmt.Sprintf("%s's p99 within %v ×, with the node %v busy", s.Name, latencyBound, leastFull),
+		verdicts = append(verdicts, Verdict{of.String(), fmt.Sprintf("%s's p99 within %v ×, with the node %v busy", s.Name, latencyBound, full),
 			fmt.Sprintf("%v ×, %.0f%%", s.best().P99Ratio, c.Use.Busy), outcome})
 		lost += s.Overall.Lost
 	}
 	return append(verdicts,
 		Verdict{of.String(), "no request lost", fmt.Sprint(lost), metIf(lost == 0)},
-		Verdict{of.String(), fmt.Sprintf("batch work gets %v of what is left", leastFull), fmt.Sprintf("%.0f%%", c.Use.Reclaimed()), metIf(c.Use.Reclaimed() >= leastFull)})
+		Verdict{of.String(), fmt.Sprintf("batch work gets %v of what is left", full), fmt.Sprintf("%.0f%%", c.Use.Reclaimed()), metIf(c.Use.Reclaimed() >= full)})
+}
+
+// latencyIfPlaced is met by a ratio within the bound, if the top of its reported interval is near that too.
+func (r ServiceResult) latencyIfPlaced(c Confidence) Outcome {
+	ratio := r.best().P99Ratio
+	switch {
+	case r.P99 >= report.Timeout, ratio.atMost(latencyBound, c) == Missed:
+		return Missed
+	case ratio.value() <= latencyBound && ratio.atMost(intervalBound, reported) == Met:
+		return Met
+	}
+	return Undecided
 }
 
 // latency takes the better outcome of the two baselines.
@@ -162,11 +181,11 @@ func (c *Comparison) peerVerdicts(of Case, peer Entry, confidence Confidence) (v
 	return append(verdicts, Verdict{of.String(), "twice the batch work of " + peer.Name, short(times) + " ×", metIf(times >= 2)})
 }
 
-// decided reports whether more cycles would add nothing. The control and a peer have no bound to
-// decide, and must resolve a tenth.
-func (c *Comparison) decided(contender Contender) bool {
+// decided reports whether more cycles would add nothing. The control has no bound to decide, and must resolve a tenth.
+// So must the contenders that are compared with each other: the peers, and all where pods are placed.
+func (c *Comparison) decided(placement Placement, contender Contender) bool {
 	return !slices.ContainsFunc(c.Services, func(s ServiceResult) bool {
-		if ratio := s.best().P99Ratio; contender.Name == Alone || contender.outside {
+		if ratio := s.best().P99Ratio; contender.Name == Alone || contender.outside || placement == TypicalPlaced {
 			_, high := ratio.interval(reported)
 			return high > ratio.value()*resolution
 		}

@@ -9,22 +9,22 @@ type Trial struct {
 }
 
 // DefaultTrials fit a quarter of an hour, unless all are wanted. Others join Gleaner on the typical
-// node: an outside agent only with the BE pods that such agents are made for, which request nothing.
+// node: an outside agent where pods are placed, and Gleaner with another config where they are only labelled.
 func DefaultTrials(all bool, others []Contender) []Trial {
 	var trials []Trial
 	add := func(c Case, builtin ...string) {
 		contenders := slices.DeleteFunc(Builtin(), func(each Contender) bool { return !slices.Contains(builtin, each.Name) })
 		for _, other := range others {
-			if c.Placement.typical() && (c.Placement.free() || !other.outside) {
+			if c.Placement.typical() && other.outside == (c.Placement == TypicalPlaced) {
 				contenders = append(contenders, other)
 			}
 		}
 		trials = append(trials, Trial{c, contenders})
 	}
-	add(Case{RPC, JobMix, Typical, Light}, Alone, Plain, Gleaner)
-	add(Case{RPC, JobMix, TypicalFree, Light}, Gleaner)
-	add(Case{RPC, JobMix, Typical, Heavy}, Plain, Gleaner)
-	add(Case{RPC, JobMix, TypicalFree, Heavy}, Gleaner)
+	add(Case{RPC, JobMix, TypicalPlaced, Light}, Alone, Plain, Gleaner)
+	add(Case{RPC, JobMix, Typical, Light}, Gleaner)
+	add(Case{RPC, JobMix, TypicalPlaced, Heavy}, Plain, Gleaner)
+	add(Case{RPC, JobMix, Typical, Heavy}, Gleaner)
 	for _, placement := range []Placement{Burstable, BurstableFree, Guaranteed, GuaranteedFree} {
 		add(Case{RPC, Spinner, placement, Heavy}, Gleaner)
 	}

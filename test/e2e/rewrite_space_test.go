@@ -13,7 +13,7 @@ import (
 // spaceOf returns each container's request for disk space.
 func spaceOf(pod *corev1.Pod) string {
 	var requests []string
-	for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+	for _, c := range slices.Concat(pod.Spec.Containers, withoutTheQoSStep(pod).Spec.InitContainers) {
 		requests = append(requests, c.Resources.Requests.StorageEphemeral().String())
 	}
 	return strings.Join(requests, " ")

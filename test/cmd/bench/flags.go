@@ -99,7 +99,7 @@ func parse(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.plan.Rounds, "rounds", 3, "how often each contender takes a load that changes, a writer or a queue of Jobs")
 	// 75 s resolve a ratio of p99 to between 8 and 35%, and half of that takes four times as long.
 	flags.DurationVar(&o.plan.Limit, "for", 45*time.Second, "the longest that a comparison at a steady load goes on")
-	only := flags.String("only", "", "measure only latency, feedback, cost, memory, large-memory, disk or placement")
+	only := flags.String("only", "", "measure only latency, typical, feedback, cost, memory, large-memory, disk or placement")
 	trials := flags.Int("trials", 9, "with -only memory or large-memory, how often a service grows in each case")
 	flags.BoolVar(&o.plan.Dense, "dense", false, "measure the cost at 250 pods too")
 	kind := flags.String("kind", string(node.Namespace), "the node: namespace or virtual")
@@ -150,9 +150,11 @@ func parse(args []string, usage io.Writer) (options, error) {
 		o.plan.Disk, o.plan.Trials = true, nil
 	case "placement":
 		o.plan.BookedOut, o.plan.Trials = true, nil
+	case "typical":
+		o.plan.Trials = slices.DeleteFunc(o.plan.Trials, func(t bench.Trial) bool { return t.Batch != bench.JobMix })
 	case "latency":
 	default:
-		return o, fmt.Errorf("-only is %q: use latency, feedback, cost, memory, large-memory, disk or placement", *only)
+		return o, fmt.Errorf("-only is %q: use latency, typical, feedback, cost, memory, large-memory, disk or placement", *only)
 	}
 	if o.plan.Cost && o.kind != node.Namespace {
 		return o, errors.New("cost is measured on the namespace node only: emulation distorts it")

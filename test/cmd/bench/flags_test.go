@@ -9,9 +9,9 @@ import (
 func TestFlagsPickCases(t *testing.T) {
 	for args, want := range map[string]int{
 		"":                                 9,
-		"-full":                            2 * 4 * (7*4 + 2*2),
+		"-full":                            2 * 4 * (7*4 + 3*2),
 		"-all":                             13,
-		"-full -services redis -loads 20%": 4 * 9,
+		"-full -services redis -loads 20%": 4 * 10,
 		"-placements mixed,guaranteed":     2,
 	} {
 		if o, err := parse(strings.Fields(args), io.Discard); err != nil || len(o.plan.Trials) != want {

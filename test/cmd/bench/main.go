@@ -26,7 +26,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(2)
 	}
-	rig.Main(node.Options{Kind: o.kind, MutatingPolicy: o.plan.BookedOut}, func(r *rig.Rig) {
+	rig.Main(node.Options{Kind: o.kind, Kubernetes: node.Kubernetes137}, func(r *rig.Rig) {
 		results := bench.Measure(r, o.plan, func(sofar bench.Results) { r.Must(save(sofar, o.out)) })
 		r.Must(save(results, o.out))
 		r.Logf("\n%s\nWritten to %s", results.Markdown(), o.out)
