@@ -109,6 +109,18 @@ func (t *Tree) QoS(class corev1.PodQOSClass) *Group {
 	return t.group(t.child(t.kubepods, strings.ToLower(string(class))))
 }
 
+// BesidePods returns the cgroups that compete with kubepods for the CPUs, such as system.slice.
+func (t *Tree) BesidePods() (groups []*Group) {
+	parent := filepath.Dir(t.kubepods)
+	names, _ := subdirectories(filepath.Join(t.mount(CPU), parent)) // Open has listed it, and it outlasts kubepods.
+	for _, name := range names {
+		if name != filepath.Base(t.kubepods) {
+			groups = append(groups, t.group(filepath.Join(parent, name)))
+		}
+	}
+	return groups
+}
+
 // PodRef names a pod's cgroup.
 type PodRef struct {
 	// ID is the pod's UID or, for a static pod, its kubernetes.io/config.hash.

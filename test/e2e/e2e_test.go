@@ -74,6 +74,7 @@ var scenarios = []scenario{
 	{name: "shortage on a full node", run: shortageOnAFullNode, slow: namespace | virtual, process: true},
 	{name: "messages", run: messages, always: namespace, process: true},
 	{name: "burstable weight", run: burstableWeight, always: namespace, slow: virtual, process: true},
+	{name: "busy daemons", run: busyDaemonsGetTheirCPU, always: namespace, slow: virtual, process: true},
 	{name: "odd limits", run: oddLimits, slow: namespace | virtual, process: true},
 	{name: "kubelet with a custom period", run: customPeriod, slow: namespace | virtual, process: true},
 	{name: "kubelet without quotas", run: kubeletWithoutQuotas, always: namespace, process: true},

@@ -41,6 +41,7 @@ type podUse struct {
 // observer reads the node for a tick. Its slices serve every tick.
 type observer struct {
 	podsUsage counter
+	daemons   daemonGauge
 	// unexplained is the least that pods have used beyond the BE ones that were read, since all were.
 	unexplained units.Millicores
 	unmeasured  bool
@@ -67,7 +68,9 @@ func (o *observer) observe(s *shared, pods []*pod) (policy.Observation, *stats.L
 		loads = nil
 	}
 	o.read(s, pods, loads)
+	o.reading.Daemons = o.daemons.read(s)
 	seen, load := policy.Observe(o.reading)
+	o.daemons.follow(load, s.size)
 	o.pool = seen.Pool
 	return seen, load
 }

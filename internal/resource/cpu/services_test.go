@@ -2,10 +2,13 @@ package cpu
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -82,6 +85,13 @@ func TestASleeperThatWakesIsSeenBetweenTicks(t *testing.T) {
 }
 
 func TestQuotasHaveLeewayOnlyWhilePriorityProtectsAllOtherWork(t *testing.T) {
+	// All that runs outside pods runs in this cgroup. With a weight of 100, it is assured of 1556m.
+	withDaemons := func(weight cgroups.Weight) func(mixed) {
+		return func(m mixed) {
+			m.write(m.kubepods, "cpu.weight", "157")
+			m.makeCgroup(filepath.Join(m.mount, "system.slice"), weight, 0)
+		}
+	}
 	for name, c := range map[string]struct {
 		change func(mixed)
 		// inPods is the part of the node's 2400m that pods use.
@@ -89,7 +99,11 @@ func TestQuotasHaveLeewayOnlyWhilePriorityProtectsAllOtherWork(t *testing.T) {
 		leeway            bool
 	}{
 		"protected":                  {func(mixed) {}, 2400, 0, true},
-		"busy daemons":               {func(mixed) {}, 2000, 0, false},
+		"busy daemons":               {withDaemons(100), 1500, 0, false},
+		"daemons within their share": {withDaemons(100), 2000, 0, true},
+		"daemons with much weight":   {withDaemons(1000), 1500, 0, true},
+		"daemons in the background":  {withDaemons(30), 1500, 0, true},
+		"interrupts":                 {func(mixed) {}, 1500, 0, true},
 		"an awake neighbour":         {func(mixed) {}, 2400, 300, true},
 		"a service over its request": {func(m mixed) { m.service.Request = 1000 }, 2400, 300, false},
 		"a BestEffort HP pod":        {func(m mixed) { m.add("low", hp, bestEffort, 0, 0) }, 2400, 0, false},
@@ -101,6 +115,8 @@ func TestQuotasHaveLeewayOnlyWhilePriorityProtectsAllOtherWork(t *testing.T) {
 			m.start()
 			for second := range 10 {
 				m.write(m.kubepods, "cpu.stat", fmt.Sprintf("usage_usec %d\n", 1000*int(c.inPods)*(second+1)))
+				_ = os.WriteFile(filepath.Join(m.mount, "system.slice/cpu.stat"), // Most cases have no such cgroup.
+					fmt.Appendf(nil, "usage_usec %d\n", 1000*int(2400-c.inPods)*(second+1)), 0o600)
 				m.write(m.hog.appDir, "cpu.stat", fmt.Sprintf("usage_usec 0\nnr_periods %d\nnr_throttled %[1]d\n", second))
 				m.run(1, c.neighbour)
 			}

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/utils/cpuset"
 
+	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -13,8 +14,7 @@ import (
 const (
 	// Where other work takes crowded of the pool, it may starve BE pods, and HP pods wait for each other.
 	crowded units.Percent = 85
-	// BusySystem is a use by the node's daemons at which they may want more than they get. Against
-	// kubepods they are sure of half a CPU to one CPU, whatever the node's size.
+	// BusySystem is a use outside pods below which no daemon is short of CPU, on a node of any size.
 	BusySystem units.Millicores = 300
 	// Noticeable is the least use of BE work that can keep anybody waiting.
 	Noticeable units.Millicores = 50
@@ -38,6 +38,21 @@ type Reading struct {
 	// Pods is taken over by the observation. Where it is Guessed, Runnable says only that a pod may have work.
 	Pods     []Pod
 	Services []Service
+	// Daemons is needed only while more than BusySystem runs outside pods.
+	Daemons []Daemons
+}
+
+// Daemons is a cgroup beside kubepods. Against it, BE pods run with the weight of all pods.
+type Daemons struct {
+	Use                units.Millicores
+	Weight, PodsWeight cgroups.Weight
+}
+
+// squeezed reports whether the cgroup may want more than it gets on a full node. Its weight assures it of about 2.5 CPUs
+// on a large node with cgroup v2, and of under one with v1. Daemons with few threads get as little as half of that.
+func (d Daemons) squeezed(node units.Millicores) bool {
+	assured := node * units.Millicores(d.Weight) / units.Millicores(d.Weight+d.PodsWeight)
+	return d.Use > assured/2
 }
 
 // Observe works out who took how much of the CPUs. The load is nil if it is unknown.
@@ -67,7 +82,8 @@ func Observe(r Reading) (Observation, *stats.Load) {
 	if r.InPodsKnown {
 		inPods = min(max(r.InPods, be), busy)
 	}
-	seen.Unprotected = !r.InPodsKnown || busy-inPods > BusySystem || r.Classes.outranking() || !r.Guarded && r.Classes.Borrowing()
+	squeezed := slices.ContainsFunc(r.Daemons, func(d Daemons) bool { return d.squeezed(r.Node) })
+	seen.Unprotected = !r.InPodsKnown || squeezed || r.Classes.outranking() || !r.Guarded && r.Classes.Borrowing()
 	whole := units.Millicores(len(r.CPUs)) * units.Core
 	return seen, &stats.Load{
 		Total: busy.PercentOf(whole), BE: be.PercentOf(whole), HP: (inPods - be).PercentOf(whole),

@@ -1,0 +1,34 @@
+package e2e
+
+import (
+	"path"
+	"syscall"
+	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/rig"
+)
+
+// busyDaemonsGetTheirCPU runs a process beside the node's daemons that wants every CPU. By weight alone, BE work would keep much of them.
+func busyDaemonsGetTheirCPU(r *rig.Rig) {
+	r.Acting(rig.Launch{Config: "cpu: {admissionDelay: 0s}"})
+	hog, _ := heldPod(r, rig.NewPod("hog", "spin"))
+	share := func(dir string) units.Percent {
+		before, began := cpuUsed(r, dir), time.Now()
+		time.Sleep(time.Second)
+		return units.Rate(cpuUsed(r, dir)-before, time.Since(began)).PercentOf(r.Size())
+	}
+	r.Eventually("batch work fills the node", func() error {
+		got := share(hog.Dir)
+		return rig.Want(got > 60, "it has %v", got)
+	})
+
+	daemons := path.Join(path.Dir(r.Kubepods), r.Pick("system", "system.slice"))
+	daemon, err := r.Spawn(r.Ctx, "workload", "spin")
+	r.Must(err)
+	r.Cleanup(func() { r.Must(daemon.Signal(syscall.SIGKILL)) })
+	r.Eventually("the daemons have most of the node", func() error {
+		got := share(daemons)
+		return rig.Want(got > 80, "they have %v", got)
+	})
+}
