@@ -38,15 +38,15 @@ func TestANodeAtRestWritesNothing(t *testing.T) {
 	s := newStage(t, everything(), "", "")
 	s.publish(func() {})
 	s.expect(0)
-	s.expect(10*time.Second+soon, "label true", "resource 7500")
+	s.expect(10*time.Second+soon, "label true", "resource 11250")
 	s.expect(time.Hour)
-	if got := s.actor.State(); !got.Open || got.BatchCPU != 7500 || got.Writes != 2 || got.Errors != 0 {
+	if got := s.actor.State(); !got.Open || got.BatchCPU != 11250 || got.Writes != 2 || got.Errors != 0 {
 		t.Errorf("the state is %+v", got)
 	}
 }
 
 func TestASuccessorCarriesOn(t *testing.T) {
-	s := newStage(t, everything(), "false", "7400")
+	s := newStage(t, everything(), "false", "11100")
 	s.load(20, 75)
 	s.expect(time.Hour)
 }
@@ -63,7 +63,7 @@ func TestWhatIsSwitchedOffIsTakenAwayOnce(t *testing.T) {
 		"a new config": func(s *stage) { s.actor.Configure(Settings{}) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newStage(t, everything(), "true", "7500")
+			s := newStage(t, everything(), "true", "11250")
 			s.add("hog", 1000)
 			s.expect(time.Minute)
 			off(s)
@@ -77,16 +77,16 @@ func TestWhatIsSwitchedOffIsTakenAwayOnce(t *testing.T) {
 }
 
 func TestAZeroedResourceIsPutBackWithoutATick(t *testing.T) {
-	s := newStage(t, everything(), "true", "7500")
+	s := newStage(t, everything(), "true", "11250")
 	s.expect(time.Second)
 	s.publish(func() { s.setResource("0") })
-	s.expect(0, "resource 7500")
+	s.expect(0, "resource 11250")
 
 	// An agent that starts after the zeroing knows only what the pods request.
 	s = newStage(t, everything(), "true", "0")
 	s.add("job", 0, func(p *podtracker.Pod) { p.BatchCPU = 600 })
 	s.expect(time.Second, "resource")
-	s.expect(time.Minute+soon, "resource 7500")
+	s.expect(time.Minute+soon, "resource 11250")
 }
 
 func TestWritesBackOff(t *testing.T) {
@@ -100,7 +100,7 @@ func TestWritesBackOff(t *testing.T) {
 		"server away":   {unavailable, "cannot label the node", 72, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newStage(t, everything(), "", "7500")
+			s := newStage(t, everything(), "", "11250")
 			s.refuse = map[string]metav1.Status{"label": c.answer}
 			tries := len(s.run(time.Hour))
 			if state := s.actor.State(); tries < 10 || tries > c.most || state.Errors != int64(tries) || !slices.Equal(state.Denied, c.denied) {

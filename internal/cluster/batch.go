@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,11 +15,22 @@ import (
 // useKnownAfter is how long a new service must have been ready. By then its use shows in the room of either resource.
 const useKnownAfter = offerEvery
 
+// cpuOverbooking is how much batch CPU a node offers for its room. A place stands empty from one pod's end until the next
+// one runs, the offer holds only whole pods, and a pod with a limit cannot fill those gaps. The others only wait for their turn.
+const cpuOverbooking units.Percent = 150
+
+// scaled returns a share of an amount.
+func scaled[T quantity](amount T, share units.Percent) T {
+	return T(math.Round(float64(amount) * float64(share) / 100))
+}
+
 // batchResource is an extended resource by which the node offers what it has to spare.
 type batchResource[T quantity] struct {
 	listing[T]
 	supply func(tick) supply[T]
 	room   func(window[T]) T
+	// booking is how much the Node lists for the room that it offers.
+	booking units.Percent
 	// requests returns what a pod asks for of the ordinary resource, and of this one.
 	requests func(*podtracker.Pod) (ordinary, batch T)
 
@@ -87,15 +99,15 @@ func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []pod
 	}
 	capacity, _, _ := amountsOf[T](node, b.name)
 	if b.offer.due.IsZero() && capacity > 0 {
-		b.offer = inherit(capacity, b.state.Reserved, l.excess, t.Time)
+		b.offer = inherit(scaled(capacity, 100*100/b.booking), b.state.Reserved, l.excess, t.Time)
 	}
 	b.offer = b.offer.next(t.Time, s, func() T { return b.room(b.window) }, b.state.Reserved, l.excess)
-	b.amount = b.offer.amount
+	b.amount = scaled(b.offer.amount, b.booking)
 	capped := l.ceilingLeft > 0 && l.ceiling < b.amount
 	if capped {
 		b.amount = l.ceiling
 	}
-	b.checkOverdraft(s.band)
+	b.checkOverdraft(scaled(s.band, b.booking))
 
 	switch {
 	case capped:
@@ -103,7 +115,7 @@ func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []pod
 	case b.amount > 0 && !b.overdrawn:
 	case !s.measured:
 		b.state.Why = "the room cannot be measured"
-	case b.offer.room > b.state.Requested+l.excess+s.band:
+	case scaled(b.offer.room-s.band, b.booking) > b.state.Requested+l.excess:
 		b.state.Why = "new services may need the room"
 	case b.state.Requested+l.excess > 0:
 		b.state.Why = "best-effort pods have all the room that other work leaves"

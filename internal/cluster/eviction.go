@@ -151,15 +151,15 @@ func (t tick) blamed() bool {
 	return t.Feedback.Violated() && !t.Feedback.NotTheCause && !t.Feedback.NeverMet
 }
 
-// overbooked returns the batch CPU that the pods which stay ask for. It is true if services leave less than half of
-// that, and BE work uses all they leave. Short of half, a pod that starts anew elsewhere is unlikely to end sooner.
+// overbooked returns the batch CPU that the pods which stay ask for. It is true if the node would now offer less than half of
+// that, and BE work uses all that services leave. Short of half, a pod that starts anew elsewhere is unlikely to end sooner.
 func (t tick) overbooked(pods []podtracker.Pod) (asked units.Millicores, is bool) {
 	for i := range pods {
 		if !pods[i].Terminating {
 			asked += pods[i].BatchCPU
 		}
 	}
-	return asked, t.Room.Measured && asked > 2*t.Room.Reclaimable && t.Room.Left < closeBelow
+	return asked, t.Room.Measured && asked > 2*scaled(t.Room.Reclaimable, cpuOverbooking) && t.Room.Left < closeBelow
 }
 
 // gaveUp reports whether the SLO is missed although evictions were tried.

@@ -135,7 +135,7 @@ func TestADrainSetsNoCeiling(t *testing.T) {
 }
 
 func TestTheOffersGoInTheSameStepAsAnEviction(t *testing.T) {
-	s := newStage(t, Settings{BatchCPU: true, Eviction: everything().Eviction}, "", "7500")
+	s := newStage(t, Settings{BatchCPU: true, Eviction: everything().Eviction}, "", "11250")
 	s.add("hog", 0, asking(500))
 	s.expect(time.Minute)
 	s.short(units.MiB, "hog")

@@ -61,51 +61,51 @@ func asking(batch units.Millicores) func(*podtracker.Pod) {
 }
 
 func TestANewServiceCountsAtItsRequestUntilItsUseIsKnown(t *testing.T) {
-	s := newStage(t, Settings{BatchCPU: true}, "", "7500")
+	s := newStage(t, Settings{BatchCPU: true}, "", "11250")
 	service := func(p *podtracker.Pod) { p.Class, p.Request = podtracker.HP, 3000 }
 	s.add("old", 0, service, func(p *podtracker.Pod) { p.Placed, p.Ready, p.ReadySince = s.now.Add(-time.Hour), true, s.now })
 	s.add("batch", 0, func(p *podtracker.Pod) { p.Request = 3000 })
 	s.expect(10*time.Minute + 50*time.Second)
 
 	s.add("new", 0, service)
-	s.expect(time.Second, "resource 4500")
+	s.expect(time.Second, "resource 6750")
 	s.pods[2].Placed = s.now
 	s.expect(3 * time.Minute) // Its image is large.
 	s.pods[2].Ready, s.pods[2].ReadySince = true, s.now
 	s.load(30, 0)
 	s.expect(useKnownAfter - 2*time.Second)
-	s.expect(soon, "resource 6500")
+	s.expect(soon, "resource 9750")
 
 	s.add("never ready", 0, service, func(p *podtracker.Pod) { p.Placed = s.now })
-	s.expect(offerWindow-time.Second, "resource 3500")
-	s.expect(soon, "resource 6500")
+	s.expect(offerWindow-time.Second, "resource 5250")
+	s.expect(soon, "resource 9750")
 }
 
 func TestAnOverdrawnOfferIsWithdrawnUntilThePodsFit(t *testing.T) {
-	s := newStage(t, Settings{BatchCPU: true}, "", "7500")
+	s := newStage(t, Settings{BatchCPU: true}, "", "11250")
 	for _, name := range []string{"a", "b", "c"} {
-		s.add(name, 0, asking(2500))
+		s.add(name, 0, asking(3750))
 	}
 	s.expect(10 * time.Minute)
 	s.load(60, 35)
 	s.expect(2*time.Minute, "resource")
 	s.remove("a")
 	s.expect(time.Minute)
-	s.pods[0].BatchCPU = 900 // That leaves 100m, which is not worth a write.
+	s.pods[0].BatchCPU = 1350 // That leaves 150m, which is not worth a write.
 	s.expect(time.Minute)
 	s.remove("b")
-	s.expect(time.Second, "resource 3500")
+	s.expect(time.Second, "resource 5250")
 
-	s.add("bound as the offer shrank", 0, asking(2500))
+	s.add("bound as the offer shrank", 0, asking(3750))
 	s.expect(time.Second, "resource")
 }
 
-func TestPodsMakeWayWhileServicesLeaveUnderHalfOfWhatTheyAskFor(t *testing.T) {
+func TestPodsMakeWayWhileServicesLeaveUnderAThirdOfWhatTheyAskFor(t *testing.T) {
 	e := newEvictions(t)
 	e.add("by request", 3000, priority(-5))
-	e.add("important", 2000, asking(3000), priority(1))
-	e.add("first", 2000, asking(2000))
-	e.add("second", 1000, asking(2000))
+	e.add("important", 2000, asking(4500), priority(1))
+	e.add("first", 2000, asking(3000))
+	e.add("second", 1000, asking(3000))
 	e.load(55, 40)
 	e.expect(time.Hour)
 	e.load(75, 5) // They do not want the room that there is.
@@ -113,7 +113,7 @@ func TestPodsMakeWayWhileServicesLeaveUnderHalfOfWhatTheyAskFor(t *testing.T) {
 	e.load(75, 20)
 	e.expect(e.settings.AfterStarvation - time.Second)
 	e.expect(time.Hour, "first", "second")
-	if want := "services need the CPU back: they leave 2000m, and the node's pods ask for 7000m of batch CPU"; e.reasons[0] != want {
+	if want := "services need the CPU back: they leave 2000m, and the node's pods ask for 10500m of batch CPU"; e.reasons[0] != want {
 		t.Errorf("the reason is %q", e.reasons[0])
 	}
 }

@@ -40,12 +40,12 @@ func newOffers() offers {
 	return offers{
 		cpu: batchResource[units.Millicores]{
 			listing: listing[units.Millicores]{name: podtracker.BatchCPU, format: resource.DecimalSI},
-			supply:  cpuSupply, room: cpuRoom,
+			supply:  cpuSupply, room: cpuRoom, booking: cpuOverbooking,
 			requests: func(pod *podtracker.Pod) (_, _ units.Millicores) { return pod.Request, pod.BatchCPU },
 		},
 		memory: batchResource[units.Bytes]{
 			listing: listing[units.Bytes]{name: podtracker.BatchMemory, format: resource.BinarySI},
-			supply:  memorySupply, room: memoryRoom,
+			supply:  memorySupply, room: memoryRoom, booking: 100,
 			requests: func(pod *podtracker.Pod) (_, _ units.Bytes) { return pod.MemoryRequest, pod.BatchMemory },
 		},
 		slots:  slots{listing: listing[units.Pods]{name: podtracker.BatchPods, format: resource.DecimalSI}},

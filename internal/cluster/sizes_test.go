@@ -66,14 +66,14 @@ func TestOnePodMayLeakAndTwoAreAPattern(t *testing.T) {
 }
 
 func TestNewsDoesNotWaitForThePauseAfterEarlierWrites(t *testing.T) {
-	s := newStage(t, Settings{BatchCPU: true}, "", "7500")
+	s := newStage(t, Settings{BatchCPU: true}, "", "11250")
 	for i := range 20 {
-		s.add("large", 0, asking(8000))
+		s.add("large", 0, asking(12000))
 		if got := s.run(time.Second); len(got) != 1 {
 			t.Fatalf("the offer was not withdrawn at once in round %d", i)
 		}
 		s.remove("large")
-		s.expect(time.Second, "resource 7500")
+		s.expect(time.Second, "resource 11250")
 	}
 }
 

@@ -66,7 +66,7 @@ type Room struct {
 // Cluster is what the agent tells the cluster.
 type Cluster struct {
 	Open        bool             `json:"open" metric:"node_open" help:"1 if the node takes more BE pods."`
-	BatchCPU    units.Millicores `json:"batchCPUMillicores" metric:"batch_cpu_cores" help:"Reclaimable CPU that the node offers the scheduler."`
+	BatchCPU    units.Millicores `json:"batchCPUMillicores" metric:"batch_cpu_cores" help:"Batch CPU that the node offers the scheduler: one and a half times what it can spare."`
 	BatchMemory units.Bytes      `json:"batchMemoryBytes" metric:"batch_memory_bytes" help:"Reclaimable memory that the node offers the scheduler."`
 	BatchPods   units.Pods       `json:"batchPods" metric:"batch_pods" help:"Pod slots that the node offers the scheduler."`
 	Writes      int64            `json:"writes" metric:"api_writes_total" help:"Requests to the API server to change something."`

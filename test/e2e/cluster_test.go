@@ -63,6 +63,9 @@ func beEnabledIs(r *rig.Rig, want string) func() error {
 	})
 }
 
+// offerOn returns the batch CPU that a node offers for some room.
+func offerOn(room units.Millicores) units.Millicores { return room * 3 / 2 }
+
 // batchCPUIs checks what the node offers, both to the kubelet and to the scheduler.
 func batchCPUIs(r *rig.Rig, least, most units.Millicores) func() error {
 	return nodeMeets(r, func(n *corev1.Node) error {

@@ -116,7 +116,7 @@ func uninstall(r *rig.Rig) {
 	awaitSuccessor(r, agent)
 	p, own := heldPod(r, rig.NewPod("hog", "spin", "-threads", "1").CPU(400, 0))
 	r.Eventually("the agent has marked its Node", func() error {
-		return cmp.Or(nodeIsLabelled(r, true)(), batchCPUIs(r, 0, r.Size())())
+		return cmp.Or(nodeIsLabelled(r, true)(), batchCPUIs(r, 0, offerOn(r.Size()))())
 	})
 
 	deleteFromAfar(r, r.Manifest("daemonset.yaml"))

@@ -46,7 +46,7 @@ func placedPodsLast(r *rig.Rig) {
 	r.OptIn("lasting")
 	spec := rig.NewPod("job").BE().CPU(10, 0).Memory(64*units.MiB, 0).With(withSidecar).With(in("lasting"))
 	p := r.Create(spec)
-	r.Within(3*time.Minute, "the node has CPU to offer", batchCPUIs(r, 20, r.Size()))
+	r.Within(3*time.Minute, "the node has CPU to offer", batchCPUIs(r, 20, offerOn(r.Size())))
 	awaitRunning(r, "lasting", 1)
 	p.AwaitHeld()
 	r.Must(prints(r, plugin(r, "status", r.Name), true, `^Offers: +\d+m of batch CPU \(pods ask for 20m.*; \S+ of batch memory \(pods ask for 128Mi`))
@@ -80,7 +80,7 @@ func roomGoesBack(r *rig.Rig) {
 	size := r.Size()
 	r.Within(3*time.Minute, "the idle node offers most of its CPU", func() error {
 		time.Sleep(time.Second)
-		return batchCPUIs(r, size*6/10, size)()
+		return batchCPUIs(r, offerOn(size*6/10), offerOn(size))()
 	})
 	before := agent.Status().Cluster.BatchCPU
 	r.Job("yielding", "queue", 10, rig.NewPod("", "spin").BE().CPU(before/3, 0))

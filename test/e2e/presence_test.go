@@ -85,7 +85,7 @@ func observerIsNoDevice(r *rig.Rig) {
 // deviceCanBeRemoved waits out the five minutes for which the kubelet remembers a plugin.
 func deviceCanBeRemoved(r *rig.Rig) {
 	installPlacement(r)
-	r.Eventually("the node has offers", batchCPUIs(r, 0, r.Size()))
+	r.Eventually("the node has offers", batchCPUIs(r, 0, offerOn(r.Size())))
 	helmUninstall(r)
 	sockets := r.Sh("ls /var/lib/kubelet/device-plugins")
 	expect(r, !strings.Contains(sockets, "gleaner"), "the kubelet's folder holds %s", sockets)
@@ -107,7 +107,7 @@ func deviceCanBeRemoved(r *rig.Rig) {
 
 // offersGoWithAnAgentThatStops is for a cluster without the policies, where the kubelet cannot take them off.
 func offersGoWithAnAgentThatStops(r *rig.Rig) {
-	r.Must(batchCPUIs(r, 0, r.Size())())
+	r.Must(batchCPUIs(r, 0, offerOn(r.Size()))())
 	r.Cleanup(func() { patchDaemonSet(r, `{"containers":[{"name":"gleaner","image":"`+node.AgentImage+`"}]}`) })
 	patchDaemonSet(r, `{"containers":[{"name":"gleaner","image":"127.0.0.1:1/gleaner:next"}]}`)
 	r.Within(30*time.Second, "the offers have gone", nodeOffersNothing(r))

@@ -59,7 +59,7 @@ func batchJobs(r *rig.Rig) {
 	first := exampleJob(r, request)
 	r.Eventually("a Job waits while no node has batch CPU", waitsForBatchCPU(first))
 	agent := r.Acting(rig.Launch{Config: "{cluster: {batchCPU: true}, cpu: {targetUtilization: 95%}}", Args: args})
-	r.Eventually("the node offers what is free", batchCPUIs(r, 2*request, size*8/10))
+	r.Eventually("the node offers what is free", batchCPUIs(r, offerOn(2*request), offerOn(size*8/10)))
 	r.Eventually("the Job is placed", first.Running)
 	r.Eventually("the node is open", beEnabledIs(r, "true"))
 

@@ -137,7 +137,9 @@ func (k *container) admit(now time.Time) error {
 	k.on(recorded)
 	k.quota, k.freshUntil, k.directAt = k.minimum(), p.tick.Cycle+2, now.Add(runtimeWait)
 	// One that has been seen to sleep does not start from the minimum, where a waking program would find one CPU.
-	if k.usage.valid && k.use < k.quota && p.plan.Waking > k.quota && !p.tick.Suppress {
+	// Nor does a placed pod, for which the node has offered room: Jobs that start together would leave it idle for two ticks.
+	asleep := k.usage.valid && k.use < k.quota
+	if (asleep || p.spec.AsksForBatch()) && p.plan.Waking > k.quota && !p.tick.Suppress {
 		k.quota, k.freshUntil = units.Tightest(p.plan.Waking, k.limit()), 0
 	}
 	return nil

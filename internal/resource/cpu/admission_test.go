@@ -45,3 +45,18 @@ func TestASleeperNeverHasTheMinimumWhileNothingIsShort(t *testing.T) {
 		expect(n, "the runtime's record", n.runtime.record(runners[0]).Bandwidth, bandwidth(minimum))
 	})
 }
+
+func TestAPlacedPodStartsFromTheMinimumOnlyWhileCPUIsShort(t *testing.T) {
+	for target, fromMinimum := range map[units.Percent]bool{0: false, 90: true} {
+		story(t, func(n *node) {
+			n.settings.Policy.Target = target
+			n.start()
+			n.tick(5)
+			job := n.add("job", be, bestEffort, 0, 1500)
+			job.BatchCPU = 500
+			n.tick(1)
+			expect(n, "that the quota is the minimum", n.quota(job) == minimum, fromMinimum)
+			expect(n, "the runtime's record", n.runtime.record(job).Bandwidth, bandwidth(minimum))
+		})
+	}
+}
