@@ -1,4 +1,4 @@
-# A Job with ordinary requests. Only its label is Gleaner's. job.yaml adds what a real one needs to survive a kill.
+# A Job with ordinary requests and limits. Only its label is Gleaner's. job.yaml adds what a real one needs to survive a kill.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -16,3 +16,4 @@ spec:
           command: [sh, -c, "head -c 8000000000 /dev/zero | sha256sum"]
           resources:
             requests: {cpu: 500m, memory: 256Mi}
+            limits: {cpu: "1", memory: 512Mi}

@@ -39,7 +39,7 @@ spec:
           resources:
             # A ResourceQuota can demand all four, and a LimitRange fills in those that are missing.
             # With a CPU request of 0, the pod takes nothing from what services can be given. The other
-            # three make it Burstable: see "The mixed node" in docs/how-it-works.md.
+            # three make it Burstable, unless it is placed: see "The mixed node" in docs/how-it-works.md.
             # Of pods with one priority, the one furthest over its memory request is killed first.
             # Under placement, request what the work needs: see docs/placement.md.
             requests: {cpu: "0", memory: 32Mi}

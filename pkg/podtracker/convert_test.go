@@ -173,6 +173,7 @@ func TestAPodHasAMemoryLimitOnlyIfNothingInItCanRunWithout(t *testing.T) {
 	for want, specs := range map[int64][]corev1.PodSpec{
 		0:       {{Containers: []corev1.Container{limited, free}}, {Containers: []corev1.Container{limited}, InitContainers: []corev1.Container{free}}},
 		2 << 30: {{Containers: []corev1.Container{limited, limited}}, {Containers: []corev1.Container{limited}, Overhead: limits("1Gi").Limits}},
+		1 << 30: {{Containers: []corev1.Container{limited}, InitContainers: []corev1.Container{{Name: QoSContainer}}}},
 		3 << 30: {{Containers: []corev1.Container{limited, free}, Resources: new(limits("3Gi"))}},
 	} {
 		for _, spec := range specs {

@@ -49,11 +49,7 @@ func TestEachTargetCanBeMetAndMissed(t *testing.T) {
 		"a sound control":     {resultsOf(entryOf(Alone, 1000*time.Microsecond, 0)), "+"},
 		"a biased control":    {resultsOf(entryOf(Alone, 1100*time.Microsecond, 0)), "-"},
 	} {
-		got := ""
-		for _, v := range c.results.verdicts(reported) {
-			got += map[Outcome]string{Met: "+", Undecided: "?", Missed: "-"}[v.Outcome]
-		}
-		if got != c.want {
+		if outcomes(c.results) != c.want {
 			t.Errorf("%s: the verdicts are %+v, want %s", name, c.results.verdicts(reported), c.want)
 		}
 	}
@@ -86,4 +82,33 @@ func TestALabelStaysText(t *testing.T) {
 	if err := xml.Unmarshal([]byte(results.SVG()), &chart); err != nil || !strings.Contains(strings.Join(chart.Texts, " "), "<a|b> 0.50") {
 		t.Errorf("the chart says %q, %v", chart.Texts, err)
 	}
+}
+
+func TestPlacedPodsAreHeldToMore(t *testing.T) {
+	for name, c := range map[string]struct {
+		own  time.Duration
+		be   Cores
+		want string
+	}{
+		"all is well":          {2200 * time.Microsecond, 0.97, "+++"},
+		"just within":          {2380 * time.Microsecond, 0.97, "+++"},
+		"just beyond":          {2440 * time.Microsecond, 0.97, "?++"},
+		"slow":                 {3000 * time.Microsecond, 0.97, "-++"},
+		"enough if labelled":   {2200 * time.Microsecond, 0.92, "++-"},
+		"a node with 7% spare": {2200 * time.Microsecond, 0.86, "-+-"},
+	} {
+		results := resultsOf(entryOf(Gleaner, c.own, c.be))
+		results.Cells[0].Placement = TypicalPlaced
+		if got := outcomes(results); got != c.want {
+			t.Errorf("%s: the verdicts are %+v, want %s", name, results.verdicts(reported), c.want)
+		}
+	}
+}
+
+// outcomes has a sign for each verdict.
+func outcomes(results Results) (signs string) {
+	for _, v := range results.verdicts(reported) {
+		signs += map[Outcome]string{Met: "+", Undecided: "?", Missed: "-"}[v.Outcome]
+	}
+	return signs
 }

@@ -185,7 +185,7 @@ func reportCounts(r *rig.Rig) {
 }
 
 func placementManifest(r *rig.Rig) {
-	// On 1.34 this tries v1alpha1. The benchmark and the demo apply v1beta1.
+	// On 1.34 this tries v1alpha1. The demo applies v1beta1.
 	text := strings.ReplaceAll(r.ManifestText("placement.yaml"), "v1beta1", "v1alpha1")
 	_, err := r.Kubectl(r.Ctx, text, "apply", "--validate=strict", "-f", "-")
 	r.Must(err)

@@ -58,6 +58,8 @@ func firstScreen(r *rig.Rig) {
 	expect(r, strings.Contains(out, "nodes' worth"), "there is no report")
 	pod := &awaitRunning(r, "batch", 1)[0]
 	expect(r, requestsOf(pod) == "main: 0 0 500 256Mi", "the Job's pod has %s", requestsOf(pod))
+	want := map[node.Version]string{node.Kubernetes134: bestEffort, node.Kubernetes137: bestEffortWithInit}[r.Kubernetes]
+	expect(r, qosOf(pod) == want, "the Job's pod is %s", qosOf(pod))
 	r.PodOf(pod).AwaitHeld()
 	r.Must(prints(r, plugin(r, "doctor"), true, `^placement +ok +BE pods in batch`, `^pending +ok`))
 	clearNamespace(r, "batch")

@@ -105,6 +105,11 @@ func TestALostLedgerLeavesNoPodThrottled(t *testing.T) {
 			n.withoutIdle()
 			return n.add("job", be, bestEffort, 0, 0)
 		},
+		"placed, with a limit on its container alone": func(n *node) *testPod {
+			job := n.add("job", be, bestEffort, 0, 1500)
+			n.write(job.dir, "cpu.max", cpuMax(bandwidth(0)))
+			return job
+		},
 		"with only the runtime's record to show for it": func(n *node) *testPod {
 			n.settings.IdlePriority = false
 			return n.add("job", be, burstable, 500, 1000)

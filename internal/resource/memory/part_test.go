@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
@@ -219,4 +221,15 @@ func TestKernelMemoryIsHeldUnlessTheMachineCouldDropIt(t *testing.T) {
 			t.Errorf("where the machine cannot drop %v, the headroom is %v, not %v", undroppable, got, want)
 		}
 	}
+}
+
+func TestAPlacedPodIsNotLeftWithALimitThatOnlyItsContainersHad(t *testing.T) {
+	n := withStreamer(t)
+	placed := *n.specs["a"]
+	placed.QoS = corev1.PodQOSBestEffort
+	n.specs["a"] = &placed
+	n.tick(time.Second)
+	n.tick(2 * resizeWindow)
+	n.part.Stop(n.now)
+	n.wantLimit("a", -1, "once it is given back") // That is how v1 is told of none.
 }
