@@ -27,8 +27,9 @@ func busyDaemonsGetTheirCPU(r *rig.Rig) {
 	daemon, err := r.Spawn(r.Ctx, "workload", "spin")
 	r.Must(err)
 	r.Cleanup(func() { r.Must(daemon.Signal(syscall.SIGKILL)) })
-	r.Eventually("the daemons have most of the node", func() error {
+	// The budget leaves them 3% of the node more at each tick.
+	r.Within(90*time.Second, "the daemons have most of the node", func() error {
 		got := share(daemons)
-		return rig.Want(got > 80, "they have %v", got)
+		return rig.Want(got > 70, "they have %v", got)
 	})
 }

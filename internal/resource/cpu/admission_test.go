@@ -3,6 +3,8 @@ package cpu
 import (
 	"testing"
 	"time"
+
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func TestAdmissionFollowsItsStates(t *testing.T) {
