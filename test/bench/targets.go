@@ -182,10 +182,10 @@ func (c *Comparison) peerVerdicts(of Case, peer Entry, confidence Confidence) (v
 }
 
 // decided reports whether more cycles would add nothing. The control has no bound to decide, and must resolve a tenth.
-// So must the contenders that are compared with each other: the peers, and all where pods are placed.
+// So must the contenders that are compared with each other: the peers, and Gleaner where it places pods.
 func (c *Comparison) decided(placement Placement, contender Contender) bool {
 	return !slices.ContainsFunc(c.Services, func(s ServiceResult) bool {
-		if ratio := s.best().P99Ratio; contender.Name == Alone || contender.outside || placement == TypicalPlaced {
+		if ratio := s.best().P99Ratio; contender.Name == Alone || contender.outside || placement.places(contender.Name) {
 			_, high := ratio.interval(reported)
 			return high > ratio.value()*resolution
 		}
