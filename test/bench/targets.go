@@ -20,7 +20,7 @@ const (
 	leastFull units.Percent = 90
 	// Placed pods are held to more: a fuller node, the floor as the only baseline, and a bound on the interval's top.
 	leastFullIfPlaced units.Percent = 95
-	intervalBound                   = 1.35
+	intervalBound     float64       = 1.35
 )
 
 // Outcome is what a measurement says of a target.
