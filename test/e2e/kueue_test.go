@@ -42,6 +42,7 @@ func startQueued(r *rig.Rig, name, config string, clusterWide ...string) queued 
 	r.Eventually("Kueue knows the namespace", r.Rewrites(name, false))
 	r.OptIn(name)
 	q := queued{r, name}
+	r.Kube("label", "namespace", name, qosLabel+"=true")
 	q.create(example(r, "kueue/team.yaml"))
 	return q
 }
@@ -135,6 +136,9 @@ func kueueAdmitsBothKinds(r *rig.Rig) {
 	q.submit("pod.yaml", "plain", "batch")
 	q.awaitPod("report", corev1.PodRunning, true)
 	q.awaitPod("plain", corev1.PodRunning, true)
+	for _, pod := range awaitRunning(r, q.namespace, 2) {
+		expect(r, qosOf(&pod) == bestEffortWithInit, "%s is %s", pod.Name, qosOf(&pod))
+	}
 	q.awaitWorkload("plain", "at 0 on reclaimed")
 	r.Eventually("the queue counts both", func() error {
 		used := r.Kube("get", "clusterqueue", "batch", `-o=jsonpath={range .status.flavorsUsage[0].resources[*]}{.name}={.total} {end}`)

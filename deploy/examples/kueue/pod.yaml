@@ -15,3 +15,4 @@ spec:
       command: [sh, -c, "head -c 100000000 /dev/zero | sha256sum"]
       resources:
         requests: {cpu: 10m, memory: 32Mi}
+        limits: {memory: 64Mi}
