@@ -147,6 +147,8 @@ var scenarios = []scenario{
 	{name: "memory: every growth", run: everyGrowth, slow: namespace | virtual},
 	{name: "memory: the whole machine", run: wholeMachine, slow: virtual},
 	{name: "scale", run: scale, slow: namespace},
+	// This leaves the rewrite installed. TestRewrite runs it on the namespace node.
+	{name: "a placed pod's limits", run: limitsHoldInBestEffort, slow: virtual},
 }
 
 func TestNamespaceNode(t *testing.T) {

@@ -17,6 +17,7 @@ const smallRequest units.Millicores = 30
 
 // looksHeld reports whether a pod has less than the kubelet would have given it. Without the spec it
 // goes by what the agent never writes: the containers' weights, and the QoS class.
+// A placed pod with a limit then looks held too, until its spec is known.
 func (p *pod) looksHeld(found priority) bool {
 	lowest, known := p.scale.Weight(0), p.known()
 	if found.idle || known && found.weight == lowest && p.scale.Weight(p.spec.Granted()) > lowest {

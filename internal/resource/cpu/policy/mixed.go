@@ -13,7 +13,7 @@ import (
 // The weight of pods that are awake stays: a quarter of it made their p99 three times as long beside a
 // busy Guaranteed pod. A lower quota or a shorter period does not help the Guaranteed one either, nor does
 // SCHED_IDLE or another time slice for BE threads. Keeping BE work to one of two CPUs helps, but costs 38% of it.
-// Only a BE pod of the BestEffort QoS class avoids the delay for free, so placement should aim for that class.
+// Only a BE pod of the BestEffort QoS class avoids the delay for free. Placed pods are in that class, and need no guard.
 
 const (
 	// headroom multiplies a pod's use into its claim. A squeezed pod's use understates its demand,
