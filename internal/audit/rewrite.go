@@ -29,6 +29,11 @@ func Placed(in *corev1.Pod) bool {
 	return podtracker.Rules{}.Describe(in).AsksForBatch()
 }
 
+// Finished reports whether a pod has ended for good.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
 func optedOut(pod *corev1.Pod) bool { return strings.EqualFold(pod.Labels[ReclaimLabel], "false") }
 
 // ForRewrite reports whether the rewrite takes the pods of a template, in a namespace that is opted in.

@@ -44,8 +44,7 @@ var weightReasons = map[string]struct{ why, fix string }{
 // BorrowsWeight reports whether a placed pod is outside the BestEffort QoS class, where it competes with the weight of services.
 // The reason is a sentence without its subject.
 func BorrowsWeight(pod *corev1.Pod) (why, fix string, borrows bool) {
-	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	if ended || pod.Status.QOSClass == "" || pod.Status.QOSClass == corev1.PodQOSBestEffort || !Placed(pod) {
+	if Finished(pod) || pod.Status.QOSClass == "" || pod.Status.QOSClass == corev1.PodQOSBestEffort || !Placed(pod) {
 		return "", "", false
 	}
 	reason, name, _ := strings.Cut(pod.Annotations[borrowsWeight], " ")

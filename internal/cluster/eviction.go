@@ -159,7 +159,7 @@ func (t tick) overbooked(pods []podtracker.Pod) (asked units.Millicores, is bool
 			asked += pods[i].BatchCPU
 		}
 	}
-	return asked, t.Room.Measured && asked > 2*scaled(t.Room.Reclaimable, cpuOverbooking) && t.Room.Left < closeBelow
+	return asked, t.Room.Measured && asked > 2*cpuOverbooking.Of(t.Room.Reclaimable) && t.Room.Left < closeBelow
 }
 
 // gaveUp reports whether the SLO is missed although evictions were tried.

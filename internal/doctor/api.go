@@ -73,7 +73,7 @@ func (e *exam) listPods(ctx context.Context) (pods []pod, err error) {
 		return nil, errNoAPI
 	}
 	err = e.fleet.EachPod(ctx, e.scope, e.inView("spec.nodeName"), func(in *corev1.Pod) {
-		if in.Status.Phase == corev1.PodSucceeded || in.Status.Phase == corev1.PodFailed {
+		if audit.Finished(in) {
 			return
 		}
 		out := pod{name: in.Namespace + "/" + in.Name, node: in.Spec.NodeName, rival: rivalIn(in)}
@@ -90,7 +90,9 @@ func (e *exam) listPods(ctx context.Context) (pods []pod, err error) {
 			out.withSLO = &described
 		}
 		out.placedAsService = described.AsksForBatch() && (in.Spec.Priority == nil || *in.Spec.Priority >= autoscalersCutoff)
-		out.ofQoS = judgeQoS(in)
+		if described.AsksForBatch() {
+			out.ofQoS = judgeQoS(in)
+		}
 		if e.Host != nil || out.placedAsService || len(out.ofQoS) > 0 || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
 			pods = append(pods, out)
 		}

@@ -134,7 +134,7 @@ func (q *inquiry) askAgents(ctx context.Context) {
 	q.statuses = map[string]*stats.Status{}
 	for _, pod := range q.pods {
 		node := pod.Spec.NodeName
-		if _, asked := q.statuses[node]; asked || node == "" || finished(&pod) || len(q.statuses) == mostNodes {
+		if _, asked := q.statuses[node]; asked || node == "" || audit.Finished(&pod) || len(q.statuses) == mostNodes {
 			continue
 		}
 		status, err := q.Ask(ctx, node)
@@ -169,8 +169,4 @@ func (q *inquiry) rules() podtracker.Rules {
 		return podtracker.Rules{}
 	}
 	return q.Config.Rules
-}
-
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

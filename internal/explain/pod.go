@@ -26,10 +26,13 @@ func (q *inquiry) explainPod(in *corev1.Pod) {
 	q.add(in.Name, State, state, "")
 
 	pod, status := q.rules().Describe(in), q.statuses[in.Spec.NodeName]
-	if finished(in) {
+	if audit.Finished(in) {
 		status = nil
 	}
 	class := q.explainClass(pod, status)
+	if why, fix, borrows := audit.BorrowsWeight(in); borrows {
+		q.add(pod.Name, Class, "it "+why, fix)
+	}
 	q.explainMistakes(in, pod, status)
 	q.explainPending(in, class)
 	q.explainEnds(in, class)
@@ -91,9 +94,6 @@ func describeClass(class podtracker.Class, rule string) string {
 }
 
 func (q *inquiry) explainMistakes(in *corev1.Pod, pod podtracker.Pod, status *stats.Status) {
-	if why, fix, borrows := audit.BorrowsWeight(in); borrows {
-		q.add(pod.Name, Class, "it "+why, fix)
-	}
 	if pod.Rule == podtracker.UnknownLabel {
 		q.add(pod.Name, Mistake, audit.UnknownClass(in), audit.UnknownClassFix)
 	}
@@ -101,7 +101,7 @@ func (q *inquiry) explainMistakes(in *corev1.Pod, pod podtracker.Pod, status *st
 	if q.Config != nil {
 		settings = q.Config.SLO
 	}
-	if cause := audit.SLO(pod, status, settings, q.events); cause != "" && !finished(in) {
+	if cause := audit.SLO(pod, status, settings, q.events); cause != "" && !audit.Finished(in) {
 		q.add(pod.Name, Mistake, "its SLO has no effect: "+cause, stats.SLOFix)
 	}
 }

@@ -11,13 +11,19 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// startPlaced binds a pod by hand, so that it needs neither an offer nor an agent. A kubelet passes over a resource that its Node lacks.
+// bindByHand gives a placed pod to the node, which needs neither an offer nor an agent. A kubelet passes over a resource that its Node lacks.
+func bindByHand(r *rig.Rig, namespace, pod string) {
+	r.Helper()
+	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod}, Target: corev1.ObjectReference{Kind: "Node", Name: r.Name}}
+	r.Must(r.Client.CoreV1().Pods(namespace).Bind(r.Ctx, binding, metav1.CreateOptions{}))
+}
+
+// startPlaced runs the only pod of its namespace, and expects it to be BestEffort.
 func startPlaced(r *rig.Rig, spec rig.Spec) *rig.Pod {
 	r.Helper()
 	spec.Spec.SchedulerName = "none"
 	pod := r.Create(spec)
-	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: r.Name}}
-	r.Must(r.Client.CoreV1().Pods(spec.Namespace).Bind(r.Ctx, binding, metav1.CreateOptions{}))
+	bindByHand(r, spec.Namespace, pod.Name)
 	stored := awaitRunning(r, spec.Namespace, 1)[0]
 	expect(r, qosOf(&stored) == bestEffortWithInit, "the pod is %s", qosOf(&stored))
 	return pod

@@ -106,8 +106,7 @@ func programReadsItsRequests(r *rig.Rig) {
 		stored, err := r.Client.CoreV1().Pods("reading").Create(r.Ctx, pod, metav1.CreateOptions{})
 		r.Must(err)
 		expect(r, (requestsOf(stored) != "") == (name == "placed"), "the %s pod has %q", name, requestsOf(stored))
-		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: name}, Target: corev1.ObjectReference{Kind: "Node", Name: r.Name}}
-		r.Must(r.Client.CoreV1().Pods("reading").Bind(r.Ctx, binding, metav1.CreateOptions{}))
+		bindByHand(r, "reading", name)
 	}
 	awaitRunning(r, "reading", len(pods))
 	for name := range pods {
