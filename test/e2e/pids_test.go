@@ -59,9 +59,10 @@ func forksWithoutEnd(r *rig.Rig) {
 	limitPIDs(r)
 	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
 	// The shell ends at the first fork that fails.
+	// Its pipeline needs more PIDs than the sleep before it gives back, so it fails whenever others hold the rest.
 	service := r.Start(rig.NewPod("service").Guaranteed(100).With(func(s rig.Spec) {
 		s.Spec.RestartPolicy = corev1.RestartPolicyNever
-		s.Main().Command = []string{"sh", "-ec", "trap exit TERM; while :; do sleep 1 | cat | cat; done"}
+		s.Main().Command = []string{"sh", "-ec", "trap exit TERM; while :; do sleep 1; true | cat | cat | cat; done"}
 	}))
 	fork := rig.NewPod("forks", "fork").BE()
 	forkers := r.StartAll(fork, fork, rig.NewPod("forks", "fork").BE().CPU(100, 0))
