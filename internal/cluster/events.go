@@ -16,6 +16,13 @@ const (
 	// An Event about a pod has its class and the rule behind that, which its owner may have no other way to learn.
 	ClassAnnotation, RuleAnnotation = "gleaner.dev/class", "gleaner.dev/rule"
 
+	// TopicAnnotation is the question of a pod's owner that the Event answers, as a [stats.Topic].
+	TopicAnnotation = "gleaner.dev/topic"
+	// DetailAnnotation and FixAnnotation are the two halves of the message: what is so, and what to do about it.
+	DetailAnnotation, FixAnnotation = "gleaner.dev/detail", "gleaner.dev/fix"
+	// EndsAnnotation is on an Event that says that a condition has passed. It holds that condition's reason.
+	EndsAnnotation = "gleaner.dev/ends"
+
 	// FixFollows starts the part of a message that says what to do.
 	FixFollows = ". What to do: "
 

@@ -30,9 +30,9 @@ type CPU struct {
 	Feedback Feedback `json:"feedback"`
 	Platform Platform `json:"platform"`
 	// Pods holds the BE pods, and PodMetrics lets /metrics name a few of them.
-	Pods       []Pod      `json:"pods"`
-	PodMetrics bool       `json:"-"`
-	Conditions Conditions `json:"-"`
+	Pods       []Pod     `json:"pods"`
+	PodMetrics bool      `json:"-"`
+	PodCounts  PodCounts `json:"-"`
 	// Usage and Namespaces are set on the ticks that end an interval of container stats, and cover that.
 	// An eviction is in Namespaces at once.
 	Usage      []Usage  `json:"-"`
@@ -49,8 +49,8 @@ type Load struct {
 	Stolen units.Percent    `json:"stolenPercent" influx:"cpu_quota.steal_percent" metric:"cpu_use_ratio{by=steal}" help:"Taken by a hypervisor."`
 }
 
-// Conditions counts the BE pods in each.
-type Conditions struct {
+// PodCounts counts the BE pods in each state.
+type PodCounts struct {
 	Held        int `metric:"be_pods{condition=held}" help:"BE pods that are held back." family:"BE pods in each condition. A pod can be in several."`
 	NotEnforced int `influx:"cpu_quota.not_enforced_pods" metric:"be_pods{condition=not_enforced}" help:"BE pods that are not held back as they should be."`
 	Starved     int `influx:"cpu_quota.starved_pods" metric:"be_pods{condition=starved}" help:"BE pods that are starved."`

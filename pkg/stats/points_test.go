@@ -62,7 +62,7 @@ func sampleRecord(containers int) *Record {
 		CPU: CPU{
 			Load: &Load{Total: 75, HP: 40, BE: 25, System: 10, Stolen: 2.5, BEUse: 1000}, JustReclaimed: 1.5,
 			Target: 95, Action: "grow_be", Reason: "room below the target", Size: 4000, Pool: 4000, Budget: 1500, BEQuota: 150000,
-			Platform: Platform{IdleClass: true, RuntimeUp: true}, Conditions: Conditions{Held: 1, Starved: 1, NotEnforced: 1},
+			Platform: Platform{IdleClass: true, RuntimeUp: true}, PodCounts: PodCounts{Held: 1, Starved: 1, NotEnforced: 1},
 			Feedback: Feedback{Source: "slo", Rung: "grow", App: "shop/front", QoSApp: "shop/front", Slack: 0.37512, Latency: 12_497_600},
 			Pods:     []Pod{{Name: "job", Held: true, Starved: true}, {Name: "vm", NotEnforced: "sandboxed"}},
 		},

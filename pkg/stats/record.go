@@ -18,6 +18,11 @@ type Record struct {
 	HPPods   int           `json:"hpPods" influx:"cpu_quota.hp_pods" metric:"pods{wclass=HP}" help:"HP pods on the node." family:"Pods on the node."`
 	BEPods   int           `json:"bePods" influx:"cpu_quota.be_pods" metric:"pods{wclass=BE}" help:"BE pods on the node."`
 
+	// Parts holds the report of each part.
+	Parts []Report `json:"parts,omitempty"`
+	// Conditions are the agent's own, which belong to no part.
+	Conditions []Condition `json:"conditions,omitempty"`
+
 	// The report of each part. CPU's has no key of its own in JSON.
 	CPU
 	// Memory and Disk are nil while that part is switched off.
@@ -34,6 +39,21 @@ type Record struct {
 	Influx *InfluxState `json:"influx,omitempty"`
 
 	Counters Counters `json:"counters"`
+}
+
+// AllConditions yields the agent's own conditions, and then those of each part.
+func (r *Record) AllConditions(yield func(Condition) bool) {
+	lists := [][]Condition{r.Conditions}
+	for i := range r.Parts {
+		lists = append(lists, r.Parts[i].Conditions)
+	}
+	for _, list := range lists {
+		for _, condition := range list {
+			if !yield(condition) {
+				return
+			}
+		}
+	}
 }
 
 // Counters count from the start of the agent.

@@ -101,15 +101,15 @@ func TestAShortageIsOfWhatTheAgentWithholds(t *testing.T) {
 			}
 		}
 		run(25)
-		expect(n, "the pods that are short at first", n.last.Conditions.Short, 0)
+		expect(n, "the pods that are short at first", n.last.PodCounts.Short, 0)
 		run(15)
-		if expect(n, "the pods that are short", n.last.Conditions.Short, 1); n.last.Pods[0].Shortage != nil {
+		if expect(n, "the pods that are short", n.last.PodCounts.Short, 1); n.last.Pods[0].Shortage != nil {
 			expect(n, "the hog's shortage", *n.last.Pods[0].Shortage, stats.Shortage{Use: 200, Demand: 2000, Cause: stats.Suppressed})
 		}
 		run(25) // It waits no more.
-		expect(n, "the pods that are short a little later", n.last.Conditions.Short, 1)
+		expect(n, "the pods that are short a little later", n.last.PodCounts.Short, 1)
 		run(6)
-		expect(n, "the pods that are short in the end", n.last.Conditions.Short, 0)
+		expect(n, "the pods that are short in the end", n.last.PodCounts.Short, 0)
 	})
 }
 

@@ -25,11 +25,11 @@ func Summarize(report *stats.CPU, reclaimed time.Duration) {
 		}
 	}
 	for _, pod := range report.Pods {
-		count(&report.Conditions.Held, pod.Held)
-		count(&report.Conditions.NotEnforced, pod.NotEnforced != "")
-		count(&report.Conditions.Starved, pod.Starved)
-		count(&report.Conditions.Short, pod.Shortage != nil)
-		count(&report.Conditions.CanEscape, pod.CanEscape)
+		count(&report.PodCounts.Held, pod.Held)
+		count(&report.PodCounts.NotEnforced, pod.NotEnforced != "")
+		count(&report.PodCounts.Starved, pod.Starved)
+		count(&report.PodCounts.Short, pod.Shortage != nil)
+		count(&report.PodCounts.CanEscape, pod.CanEscape)
 	}
 	report.Room = roomOf(report)
 }

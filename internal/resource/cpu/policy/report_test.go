@@ -43,8 +43,8 @@ func TestConditionsAreCountedAndOnlyAnSLONamesAQoSApplication(t *testing.T) {
 			Feedback: stats.Feedback{Source: source, App: "shop/web"},
 			Pods:     []stats.Pod{{Held: true, Starved: true}, {Held: true, CanEscape: true}, {Held: true, CanEscape: true, NotEnforced: "sandboxed"}},
 		}
-		if Summarize(&report, 0); report.Feedback.QoSApp != want || report.Conditions != (stats.Conditions{Held: 3, Starved: 1, CanEscape: 2, NotEnforced: 1}) {
-			t.Errorf("%s: got %q and %+v", source, report.Feedback.QoSApp, report.Conditions)
+		if Summarize(&report, 0); report.Feedback.QoSApp != want || report.PodCounts != (stats.PodCounts{Held: 3, Starved: 1, CanEscape: 2, NotEnforced: 1}) {
+			t.Errorf("%s: got %q and %+v", source, report.Feedback.QoSApp, report.PodCounts)
 		}
 	}
 }
