@@ -17,8 +17,9 @@ import (
 	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/kube"
-	"gleaner.dev/gleaner/internal/resource/cpu/load"
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/runtimes"
+	"gleaner.dev/gleaner/internal/setting"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -65,9 +66,8 @@ func Run(ctx context.Context, o Options) error {
 	if err := os.MkdirAll(o.StateDir, 0o700); err != nil {
 		return fmt.Errorf("%w; set --state-dir to a directory that the agent may write", err)
 	}
-	sensor, err := load.New(o.ProcMount, load.IsolatedFile, time.Now())
-	if err != nil {
-		return fmt.Errorf("read the node's load: %w; point --procfs at the host's /proc", err)
+	if err := checkProcMount(o.ProcMount); err != nil {
+		return err
 	}
 	// The tracker and the stats outlive ctx: a release on exit needs them.
 	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
@@ -91,10 +91,12 @@ func Run(ctx context.Context, o Options) error {
 	} else if runtime != nil {
 		defer func() { _ = runtime.Close() }()
 	}
-	control.Parts = node{
-		config: s.config.Load, runtime: runtime, load: sensor, procMount: o.ProcMount, kubelet: s.node.KubeletVersion, object: s.node.Object,
-		killed: func(kill stats.Kill) { s.actor.Disrupt(kill) }, // The actor is made below, before any part starts.
-	}.parts()
+	control.Parts = openers(resource.Host{
+		Settings: func() setting.Groups { return s.config.Load().Parts },
+		Runtime:  runtime, ProcMount: o.ProcMount, SysMount: "/sys",
+		Object: s.node.Object, Kubelet: s.node.KubeletVersion,
+		Killed: func(kill stats.Kill) { s.actor.Disrupt(kill) }, // The actor is made below, before any part starts.
+	})
 
 	if s.tracker, err = podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: first.Rules, Logger: o.Logger}); err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/hold"
 )
 
@@ -30,7 +29,7 @@ func TestAnAgentThatNeverActedReleasesOnlyWithoutASuccessor(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(host.StateDir, "pod-1.json"), sealed, 0o600))
 		control, err := host.control(slog.New(slog.DiscardHandler))
 		must(t, err)
-		control.Parts = node{config: func() *config.Config { return new(config.Default()) }}.parts()
+		control.Parts = openers(releaseHost(nil))
 		predecessor, err := hold.Open(t.Context(), host.StateDir, control.Cgroups, control.Logger)
 		must(t, err)
 

@@ -5,21 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/internal/parts"
 	"gleaner.dev/gleaner/internal/resource"
-	"gleaner.dev/gleaner/internal/resource/cpu"
-	"gleaner.dev/gleaner/internal/resource/disk"
-	"gleaner.dev/gleaner/internal/resource/memory"
-	"gleaner.dev/gleaner/internal/resource/pids"
 	"gleaner.dev/gleaner/internal/runtimes"
+	"gleaner.dev/gleaner/internal/setting"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
-	"gleaner.dev/gleaner/pkg/stats"
 )
 
 // Host says where the node's cgroups, runtime and ledger are.
@@ -27,32 +24,26 @@ type Host struct {
 	CgroupMount, RuntimeEndpoint, StateDir string
 }
 
-// node is what the parts are made from. For a restore it has only a config and a runtime.
-type node struct {
-	config    func() *config.Config
-	runtime   runtimes.Runtime
-	load      cpu.LoadSensor
-	procMount string
-	kubelet   func() string
-	object    func() *corev1.Node
-	killed    func(stats.Kill)
-}
-
-// parts has a line for each resource. CPU is first: its report has the verdict on the SLOs, which others follow.
-func (n node) parts() []resource.Opener {
-	return []resource.Opener{
-		cpu.Options{Settings: func() cpu.Settings { return n.config().CPU }, Runtime: n.runtime, Load: n.load, Kubelet: n.kubelet}.Open,
-		memory.Options{Settings: n.memorySettings, Runtime: n.runtime, Node: n.object, ProcMount: n.procMount, Killed: n.killed}.Open,
-		disk.Options{Settings: func() disk.Settings { return n.config().Disk }, ProcMount: n.procMount, SysMount: "/sys"}.Open,
-		pids.Options{ProcMount: n.procMount}.Open,
+// openers binds every part to what the agent has.
+func openers(host resource.Host) (all []resource.Opener) {
+	for _, part := range parts.All {
+		all = append(all, part.On(host))
 	}
+	return all
 }
 
-func (n node) memorySettings() memory.Settings {
-	config := n.config()
-	settings := config.Memory
-	settings.Offered = config.Cluster.BatchMemory
-	return settings
+// releaseHost is all that the parts need to give a node back.
+func releaseHost(runtime runtimes.Runtime) resource.Host {
+	defaults := config.Default().Parts
+	return resource.Host{Settings: func() setting.Groups { return defaults }, Runtime: runtime}
+}
+
+// checkProcMount refuses a folder that is not a node's /proc, which every part reads.
+func checkProcMount(mount string) error {
+	if _, err := os.Stat(filepath.Join(mount, "stat")); err != nil {
+		return fmt.Errorf("read the node's load: %w; point --procfs at the host's /proc", err)
+	}
+	return nil
 }
 
 // control returns the part of a controller's config that needs no API server.
@@ -77,14 +68,16 @@ func Restore(ctx context.Context, host Host, pods controller.PodSource, log *slo
 	} else if runtime != nil {
 		defer func() { _ = runtime.Close() }()
 	}
-	defaults := config.Default()
-	control.Pods, control.Poll, control.Parts = pods, true, node{config: func() *config.Config { return &defaults }, runtime: runtime}.parts()
+	control.Pods = pods
+	control.Poll = true
+	control.Parts = openers(releaseHost(runtime))
 
 	waiting, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	c, err := controller.Open(waiting, control)
 	if errors.Is(err, hold.ErrLocked) {
-		return 0, fmt.Errorf("%w: delete its DaemonSet, or label the node %s=observe, and it releases the node itself", hold.ErrLocked, modeLabelKey)
+		return 0, fmt.Errorf("%w: delete its DaemonSet, or label the node %s=observe, "+
+			"and it releases the node itself", hold.ErrLocked, modeLabelKey)
 	} else if err != nil {
 		return 0, err
 	}

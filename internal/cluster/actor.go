@@ -212,30 +212,6 @@ func (a *Actor) decide(record *stats.Record, s Settings, node *corev1.Node) {
 	a.events.forget(t.Time)
 }
 
-// Settings are the operator's choices.
-type Settings struct {
-	NodeLabel, BatchCPU, BatchMemory, Events bool
-	Eviction                                 Eviction
-	// NeedsPresence keeps the offers off the Node while the kubelet does not count [AgentResource] as allocatable.
-	NeedsPresence bool
-}
-
-// Eviction says when BE pods are evicted. Without namespaces none is.
-type Eviction struct {
-	Namespaces []string
-	// AfterViolation is how long an SLO must be missed, and AfterStarvation how long a pod must starve.
-	AfterViolation, AfterStarvation time.Duration
-	// Cooldown is the least time from an eviction to the next one for CPU. Evictions for memory do not wait.
-	Cooldown time.Duration
-}
-
-// DefaultSettings returns the settings of an agent without a config file.
-func DefaultSettings() Settings {
-	return Settings{NodeLabel: true, Events: true, Eviction: Eviction{
-		AfterViolation: time.Minute, AfterStarvation: 10 * time.Minute, Cooldown: 2 * time.Minute,
-	}}
-}
-
 // tick is a record, with the time since the one before.
 type tick struct {
 	*stats.Record

@@ -15,6 +15,9 @@ import (
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/internal/resource/disk"
+	"gleaner.dev/gleaner/internal/resource/memory"
+	"gleaner.dev/gleaner/internal/setting"
 	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
@@ -46,6 +49,10 @@ cluster: {nodeLabel: false, batchCPU: true, batchMemory: true, events: false}
 eviction: {namespaces: [ci], afterViolation: 5s, afterStarvation: 1h, cooldown: 10s}
 stats: {containerInterval: 1m, hpContainers: true}
 `
+
+func cpuOf(c Config) cpu.Settings       { return *setting.Find[*cpu.Settings](c.Parts) }
+func memoryOf(c Config) memory.Settings { return *setting.Find[*memory.Settings](c.Parts) }
+func diskOf(c Config) disk.Settings     { return *setting.Find[*disk.Settings](c.Parts) }
 
 func parse(t *testing.T, text string) Config {
 	t.Helper()
@@ -89,7 +96,7 @@ func TestHeadroomAsPeopleWriteIt(t *testing.T) {
 		"9999999Ti": "is not auto", "0%": "out of range", "85%": "the share to keep free",
 	} {
 		c, err := Parse([]byte("memory: {headroom: " + text + "}"))
-		if got := c.Flat()["memory.headroom"]; err == nil && (got != want || parse(t, c.String()).Memory != c.Memory) || err != nil && (len(want) < 8 || !strings.Contains(err.Error(), want)) {
+		if got := c.Flat()["memory.headroom"]; err == nil && (got != want || memoryOf(parse(t, c.String())) != memoryOf(c)) || err != nil && (len(want) < 8 || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s gives %q and %v, not %q", text, got, err, want)
 		}
 	}
@@ -104,8 +111,8 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Target: 82.5, MinQuota: units.Amount{Fixed: 100}, MaxQuota: units.Amount{Fixed: 1500}, Period: 20_000,
 		GrowBelow: 60, Ladder: policy.Ladder{GrowAbove: 0.4, ShrinkBelow: 0.1, DisableBelow: -1, GrowthRatio: 1, ShrinkRatio: 2},
 	}}
-	if got.CPU != want || got.Loop != (controller.Settings{Mode: controller.Observe, Interval: 500 * time.Millisecond}) {
-		t.Errorf("got %+v and %+v, want %+v", got.Loop, got.CPU, want)
+	if cpuOf(got) != want || got.Loop != (controller.Settings{Mode: controller.Observe, Interval: 500 * time.Millisecond}) {
+		t.Errorf("got %+v and %+v, want %+v", got.Loop, cpuOf(got), want)
 	}
 	wantSLO := slo.Settings{Namespaces: []string{"*"}, Interval: 2 * time.Second, Timeout: 3 * time.Second, PromQL: slo.PromQL{
 		URL: "http://prometheus:9090", Query: `max(p99{app="shop"})`, TokenFile: "/token", Target: 50 * time.Millisecond, Interval: time.Minute, ClusterWide: true,
@@ -130,7 +137,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 
 func TestSpellingsOfOneAmount(t *testing.T) {
 	for _, text := range []string{"1.5", "1500m", `"1.50"`, "1.5E+00", "15e-1"} {
-		if got := parse(t, "cpu.maxQuota: "+text).CPU.Policy.MaxQuota; got != (units.Amount{Fixed: 1500}) {
+		if got := cpuOf(parse(t, "cpu.maxQuota: "+text)).Policy.MaxQuota; got != (units.Amount{Fixed: 1500}) {
 			t.Errorf("%s: got %v", text, got)
 		}
 	}
@@ -163,7 +170,7 @@ func TestErrorsNameTheLineTheValueAndTheFix(t *testing.T) {
 		"cpu:\n\tinterval: 1s":                  "neither YAML nor JSON; look for tabs",
 		"cpu: {interval: 1}":                    `"1" is not a duration with a unit`,
 		"cpu: {interval: 1 0s}":                 `"1 0s" is not a duration with a unit`,
-		"cpu: {interval: 10ms}":                 "10ms is out of range: use 100ms to 1m0s",
+		"cpu: {interval: 10ms}":                 "10ms is out of range: use 100ms to 1m",
 		"cpu: {period: 2s}":                     "2s is out of range: use 1ms to 1s",
 		"cpu: {targetUtilization: 0.9}":         `"0.9" is not a percentage with its sign`,
 		"cpu: {targetUtilization: 101%}":        "101% is out of range",
@@ -230,12 +237,12 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		s := c.CPU.Policy
+		s := cpuOf(c).Policy
 		if c.Loop.Interval <= 0 || s.Period < units.MinPeriod || s.Period > units.MaxPeriod || !(s.Target >= 0 && s.Target <= 100) ||
 			s.MinQuota == (units.Amount{}) || s.MaxQuota == (units.Amount{}) {
 			t.Fatalf("accepted %+v", s)
 		}
-		if again := parse(t, c.String()); again.CPU != c.CPU || again.Loop != c.Loop || !reflect.DeepEqual(again.Flat(), c.Flat()) {
+		if again := parse(t, c.String()); cpuOf(again) != cpuOf(c) || again.Loop != c.Loop || !reflect.DeepEqual(again.Flat(), c.Flat()) {
 			t.Fatalf("wrote\n%s\nand read\n%s", &c, &again)
 		}
 	})

@@ -10,6 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"gleaner.dev/gleaner/internal/setting"
 )
 
 // maxSeparators bounds the parser's memory. A megabyte of one-letter values would take 200 MiB.
@@ -66,7 +68,7 @@ func decodeAll(file []byte) (documents []*yaml.Node, err error) {
 			return documents, nil
 		case err != nil:
 			return nil, syntaxError(err, text)
-		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case len(document.Content) == 0 || setting.IsNull(document.Content[0]):
 			continue
 		}
 		root := document.Content[0]
@@ -158,12 +160,3 @@ func refuseTags(node *yaml.Node, text *source) error {
 	}
 	return nil
 }
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }

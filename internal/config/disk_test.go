@@ -17,12 +17,12 @@ func TestBlkioKeysAreConvertedAndNeverApplied(t *testing.T) {
 		`[7]`: {"{}", "nothing in it to adopt"},
 	} {
 		got, want := parse(t, "blkio_controller: "+section), parse(t, c.ours)
-		if converted := parse(t, got.Converted()); converted.Disk != want.Disk || got.Disk != disk.DefaultSettings() || !strings.Contains(strings.Join(got.Warnings, "\n"), c.warning) {
-			t.Errorf("%s: in force is %+v, converted %+v, with %q", section, got.Disk, converted.Disk, got.Warnings)
+		if converted := parse(t, got.Converted()); diskOf(converted) != diskOf(want) || diskOf(got) != disk.DefaultSettings() || !strings.Contains(strings.Join(got.Warnings, "\n"), c.warning) {
+			t.Errorf("%s: in force is %+v, converted %+v, with %q", section, diskOf(got), diskOf(converted), got.Warnings)
 		}
 	}
-	if got := parse(t, "blkio_controller: {max_rd_iops: 1500, disabled: true}\ndisk: {maxReadIOPS: 20, protect: true}"); got.Adopted != nil {
-		t.Errorf("Gleaner's own keys lose to %+v", got.Adopted)
+	if got := parse(t, "blkio_controller: {max_rd_iops: 1500, disabled: true}\ndisk: {maxReadIOPS: 20, protect: true}"); got.Converted() != got.String() {
+		t.Errorf("Gleaner's own keys lose to %+v", got.converted)
 	}
 }
 

@@ -75,10 +75,12 @@ func TestTheDocsMapEveryKeyOfHyperpilots(t *testing.T) {
 	must(t, err)
 	var documented, real []string
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `([\\w.]+)` \\|").FindAllStringSubmatch(string(page), -1) {
-		documented = append(documented, quotaController+row[1]+" "+row[2])
+		documented = append(documented, "quota_controller."+row[1]+" "+row[2])
 	}
-	for _, k := range new(Config).hyperpilotKeys() {
-		real = append(real, k.name+" "+k.sets)
+	for _, k := range new(Default()).allKeys() {
+		if k.AliasOf != "" {
+			real = append(real, k.Name+" "+k.AliasOf)
+		}
 	}
 	slices.Sort(documented)
 	if slices.Sort(real); !slices.Equal(documented, real) {

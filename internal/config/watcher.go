@@ -167,9 +167,9 @@ func (w *Watcher) warn(c Config) {
 func (c *Config) changesFrom(old *Config) []string {
 	var changed []string
 	before := old.Flat()
-	for _, k := range c.keys() {
-		if k.write() != before[k.name] {
-			changed = append(changed, k.name)
+	for _, key := range c.Keys() {
+		if key.Write() != before[key.Name] {
+			changed = append(changed, key.Name)
 		}
 	}
 	return changed

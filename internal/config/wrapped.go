@@ -11,6 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+
+	"gleaner.dev/gleaner/internal/setting"
 )
 
 // mapKey is the file's name in the agents' ConfigMap.
@@ -78,22 +80,24 @@ func Unwrap(from io.Reader) (Config, error) {
 
 // child returns a zero node if there is no such key.
 func child(node *yaml.Node, key string) *yaml.Node {
-	node = resolve(node)
+	node = setting.Resolve(node)
 	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
 		if node.Content[i].Value == key {
-			return resolve(node.Content[i+1])
+			return setting.Resolve(node.Content[i+1])
 		}
 	}
 	return &yaml.Node{}
 }
 
 func inValues(values *yaml.Node) (Config, error) {
-	keys := (&Config{}).keys()
+	keys := new(Default()).Keys()
 	for i := 0; i < len(values.Content); i += 2 {
 		name := values.Content[i]
-		switch k, isSection := lookUp(keys, name.Value); {
+		_, isKey := lookUp(keys, name.Value)
+		_, isSection := firstIn(keys, name.Value+".")
+		switch {
 		case name.Value == "promql" || slices.Contains(chartValues, name.Value):
-		case k != nil || isSection:
+		case isKey || isSection:
 			return Config{}, fmt.Errorf("line %d: this file has values of the chart, and there %s belongs under config", name.Line, name.Value)
 		default:
 			return Config{}, fmt.Errorf("line %d: this file has values of the chart, and %.100q is none", name.Line, name.Value)
@@ -120,7 +124,7 @@ func inManifest(objects []*yaml.Node) (Config, error) {
 	}
 	object := corev1.ConfigMap{Data: map[string]string{}, BinaryData: map[string][]byte{}}
 	for pair := range slices.Chunk(child(found[0], "data").Content, 2) {
-		text := resolve(pair[len(pair)-1])
+		text := setting.Resolve(pair[len(pair)-1])
 		if text.Kind != yaml.ScalarNode {
 			return Config{}, fmt.Errorf(`line %d: a ConfigMap holds text: write "%s: |" before the config`, pair[0].Line, mapKey)
 		}

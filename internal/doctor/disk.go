@@ -9,7 +9,7 @@ import (
 )
 
 func (e *exam) checkDisks(_ context.Context, f *findings) {
-	if !e.config.Disk.Protect {
+	if e.config.Flat()["disk.protect"] == "false" {
 		f.add(Warning, "disk.protect is off, so services wait behind BE pods for a disk", "remove disk.protect from the config")
 		return
 	}

@@ -25,7 +25,7 @@ func TestDisksAreJudgedByTheAgentsReports(t *testing.T) {
 	wantFindings(t, some, "warn the agent does not protect the disks (on old)", "that takes v2 (on v1)", "ok BE pods can be bounded (on v2)",
 		"skip the disks are not fully protected (on blind)", "services can wait behind them (on racy)",
 		"removed under one (on spared)", "and is undone (on undone)", "which is not bounded (on cached)")
-	e.config.Disk.Protect = false
+	e.config, _ = config.Parse([]byte("disk.protect: false"))
 	e.checkDisks(t.Context(), &off)
 	wantFindings(t, off, "warn disk.protect is off")
 }

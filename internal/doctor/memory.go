@@ -8,7 +8,7 @@ import (
 )
 
 func (e *exam) checkMemory(_ context.Context, f *findings) {
-	if !e.config.Memory.Protect {
+	if e.config.Flat()["memory.protect"] == "false" {
 		f.add(Warning, "memory.protect is off, so the kernel may kill a service for BE pods' memory", "remove memory.protect from the config")
 		return
 	}

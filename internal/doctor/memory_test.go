@@ -22,7 +22,7 @@ func TestMemoryIsJudgedByTheAgentsReports(t *testing.T) {
 	e.checkMemory(t.Context(), &some)
 	wantFindings(t, some, "warn the agent does not protect memory (on old)", "can be confined and killed (on fine)", "skip memory is not fully protected (on blind)",
 		"is left to give any (on full)", "as soon as a service grows (on busy)")
-	e.config.Memory.Protect = false
+	e.config, _ = config.Parse([]byte("memory.protect: false"))
 	e.checkMemory(t.Context(), &off)
 	wantFindings(t, off, "warn memory.protect is off")
 }

@@ -5,7 +5,9 @@ import (
 	"math/rand/v2"
 
 	"gleaner.dev/gleaner/internal/config"
+	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/internal/setting"
 )
 
 // choices holds, for each key that reaches the policy, its bounds and some values between them.
@@ -51,6 +53,7 @@ func drawSettings(r *rand.Rand) (policy.Settings, string) {
 
 func resolved(c config.Config, idleClass bool) policy.Settings {
 	can := policy.Platform{Writable: true, KernelIdle: idleClass}.Capabilities(true, true)
-	c.CPU.Policy.Interval = c.Loop.Interval
-	return can.Resolve(c.CPU.Policy)
+	settings := setting.Find[*cpu.Settings](c.Parts).Policy
+	settings.Interval = c.Loop.Interval
+	return can.Resolve(settings)
 }
