@@ -38,13 +38,18 @@ func (l Ledger[R]) New(p *inventory.Pod) *Record[R] {
 func (l Ledger[R]) record(file string, group *cgroups.Group) *Record[R] {
 	r := &Record[R]{}
 	r.entry = entry{
-		holder: l.Holder, group: group, inFolder: l.Folder != "", encode: func() ([]byte, error) { return encode(r.Data) },
-		path: filepath.Join(l.Holder.dir, l.Folder, file+suffix), attribute: strings.TrimSuffix(copyAttribute+"."+l.Folder, "."),
+		holder:    l.Holder,
+		group:     group,
+		inFolder:  l.Folder != "",
+		encode:    func() ([]byte, error) { return encode(r.Data) },
+		path:      filepath.Join(l.Holder.dir, l.Folder, file+suffix),
+		attribute: strings.TrimSuffix(copyAttribute+"."+l.Folder, "."),
 	}
 	return r
 }
 
-// Load returns a record for each of the pods that have cgroups, as an earlier agent left it. It removes those of all others.
+// Load returns a record for each of the pods that have cgroups, as an earlier agent left it.
+// It removes the records of all other pods.
 func (l Ledger[R]) Load(pods []*inventory.Pod) (map[*inventory.Pod]*Record[R], error) {
 	dir := filepath.Join(l.Holder.dir, l.Folder)
 	files, err := os.ReadDir(dir)
@@ -52,27 +57,36 @@ func (l Ledger[R]) Load(pods []*inventory.Pod) (map[*inventory.Pod]*Record[R], e
 		return nil, fmt.Errorf("read the ledger: %w", err)
 	}
 	_ = os.Remove(filepath.Join(dir, scratchFile)) // A write that was cut short. The next one replaces it anyway.
-	records, taken := map[*inventory.Pod]*Record[R]{}, map[string]bool{}
-	copies, buffer := 0, make([]byte, maxCopy)
+	records := map[*inventory.Pod]*Record[R]{}
+	taken := map[string]bool{}
+	copies := 0
+	buffer := make([]byte, maxCopy)
 	for _, p := range pods {
 		r := l.New(p)
-		if recovered, err := r.load(buffer); err != nil {
+		recovered, err := r.load(buffer)
+		if err != nil {
 			return nil, err
-		} else if records[p], taken[r.path] = r, true; recovered {
+		}
+		records[p] = r
+		taken[r.path] = true
+		if recovered {
 			copies++
 		}
 	}
 	if copies > 0 {
-		l.Holder.log.Warn("some pods are held back but not in the ledger's files; using the copies on their cgroups", "pods", copies, "dir", dir)
+		l.Holder.log.Warn("some pods are held back but not in the ledger's files; using the copies on their cgroups",
+			"pods", copies, "dir", dir)
 	}
 	for _, file := range files {
 		name, isRecord := strings.CutSuffix(file.Name(), suffix)
-		if r := l.record(name, nil); isRecord && strings.HasPrefix(name, podPrefix) && !taken[r.path] {
-			if _, err := r.load(nil); err != nil {
-				return nil, err
-			}
-			_ = r.Drop() // It is of no use, and does no harm. The next agent tries again.
+		r := l.record(name, nil)
+		if !isRecord || !strings.HasPrefix(name, podPrefix) || taken[r.path] {
+			continue
 		}
+		if _, err := r.load(nil); err != nil {
+			return nil, err
+		}
+		_ = r.Drop() // It is of no use, and does no harm. The next agent tries again.
 	}
 	return records, nil
 }
@@ -98,7 +112,8 @@ func CountHeld(tree *cgroups.Tree) (held int, err error) {
 		group := tree.Pod(ref)
 		idle, _ := group.Idle() // The kernel may have no such class, and no attributes.
 		n, _ := unix.Listxattr(group.Dir(), names)
-		if group.Close(); idle || bytes.Contains(names[:max(n, 0)], []byte(copyAttribute)) {
+		group.Close()
+		if idle || bytes.Contains(names[:max(n, 0)], []byte(copyAttribute)) {
 			held++
 		}
 	}

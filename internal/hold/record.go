@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -65,14 +66,17 @@ func (e *entry) Save() error {
 	if err != nil {
 		return err
 	}
-	if e.inFolder {
-		_ = os.Mkdir(filepath.Dir(e.path), 0o700) // It is usually there. If it cannot be made, the write says so.
-	}
 	err = ReplaceFile(e.path, scratchFile, text)
-	if unix.Setxattr(e.group.Dir(), e.attribute, text, 0) != nil {
+	if e.inFolder && errors.Is(err, fs.ErrNotExist) {
+		_ = os.Mkdir(filepath.Dir(e.path), 0o700) // If it cannot be made, the write says so.
+		err = ReplaceFile(e.path, scratchFile, text)
+	}
+	uncopied := unix.Setxattr(e.group.Dir(), e.attribute, text, 0)
+	if uncopied != nil {
 		e.removeCopy() // The file stands alone, and no older copy may stay.
 	}
-	if e.unsaved = err != nil; e.unsaved {
+	e.unsaved = err != nil
+	if e.unsaved {
 		return errors.New("write the ledger: " + err.Error())
 	}
 	return nil
@@ -91,7 +95,7 @@ func (r *Record[R]) Drop() error {
 		return fmt.Errorf("write the ledger: %w", err)
 	}
 	if r.inFolder {
-		_ = os.Remove(filepath.Dir(r.path)) // It fails while there are others.
+		_ = unix.Rmdir(filepath.Dir(r.path)) // It fails while there are others.
 	}
 	r.Data, r.Lost, r.unsaved = nil, false, false
 	return nil
@@ -116,7 +120,9 @@ func (r *Record[R]) load(buffer []byte) (recovered bool, err error) {
 	}
 	if errors.Is(err, errNewerFormat) {
 		return false, err
-	} else if r.Lost = UnlessGone(err) != nil; r.Lost {
+	}
+	r.Lost = UnlessGone(err) != nil
+	if r.Lost {
 		r.holder.log.Warn("a file of the ledger is damaged", "error", err)
 	}
 	if r.group == nil {
@@ -130,8 +136,10 @@ func (r *Record[R]) load(buffer []byte) (recovered bool, err error) {
 	if errors.Is(err, errNewerFormat) {
 		return false, err
 	}
-	r.unsaved = (r.Data == nil) != (copied == nil) && !errors.Is(err, errors.ErrUnsupported) && r.holder.tree.Writable()
-	if recovered = r.Data == nil && copied != nil; recovered {
+	lacksOne := (r.Data == nil) != (copied == nil)
+	r.unsaved = lacksOne && !errors.Is(err, errors.ErrUnsupported) && r.holder.tree.Writable()
+	recovered = r.Data == nil && copied != nil
+	if recovered {
 		r.Data, r.Lost = copied, false
 	}
 	return recovered, nil
@@ -162,8 +170,9 @@ func encode[R any](record *R) ([]byte, error) {
 // decode leaves it to R's own decoding to refuse data that is not safe to use.
 func decode[R any](text []byte, from string) (record *R, err error) {
 	var e envelope
+	err = json.Unmarshal(text, &e)
 	// The version comes first: a newer format may give the other fields other types.
-	switch err = json.Unmarshal(text, &e); {
+	switch {
 	case e.Version > formatVersion:
 		err = fmt.Errorf("format %d, %w", e.Version, errNewerFormat)
 	case err != nil:
@@ -172,7 +181,8 @@ func decode[R any](text []byte, from string) (record *R, err error) {
 	case e.CRC32 != crc32.ChecksumIEEE(e.Data):
 		err = errors.New("the checksum does not match")
 	default:
-		if err = json.Unmarshal(e.Data, &record); err == nil && record == nil {
+		err = json.Unmarshal(e.Data, &record)
+		if err == nil && record == nil {
 			err = errors.New("the record is empty")
 		}
 	}

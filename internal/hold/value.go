@@ -52,7 +52,8 @@ func (v *Value[T]) Foreign() T { return v.foreign }
 // it was expected.
 func (v *Value[T]) Check(found T, expected bool) bool {
 	changed := v.known && found != v.left
-	if v.left, v.known = found, true; changed && !expected {
+	v.left, v.known = found, true
+	if changed && !expected {
 		v.entry.noteDrift(v.control.Name)
 	}
 	return changed
@@ -89,7 +90,8 @@ func (v *Value[T]) Hold(want T) error {
 	if err != nil {
 		return err
 	}
-	if v.Check(found, found == want); found != want {
+	v.Check(found, found == want)
+	if found != want {
 		// A later change loses nothing that the ledger lacks, and must work on a full disk. The owner of
 		// the record saves it again, and gets the error.
 		_ = v.entry.Save()
@@ -160,6 +162,7 @@ func (e *entry) noteDrift(what string) {
 	d.lastCycle = cycle
 	if d.streak >= fightTicks && !d.fighting {
 		d.fighting = true
-		h.log.Warn("another writer keeps changing a pod's cgroup; is a second node agent running?", "pod", e.Name, "value", what)
+		h.log.Warn("another writer keeps changing a pod's cgroup; is a second node agent running?",
+			"pod", e.Name, "value", what)
 	}
 }

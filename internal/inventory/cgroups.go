@@ -15,7 +15,8 @@ import (
 // Follow keeps the Containers of a pod that has a cgroup up to date, until the cgroup goes or every
 // follower has called Unfollow.
 func (n *Inventory) Follow(p *Pod) {
-	if p.followers++; p.followers == 1 {
+	p.followers++
+	if p.followers == 1 {
 		n.followed[p.Group.Dir()] = p
 		n.watch(p.Group.Dir())
 		n.scan(p)
@@ -24,7 +25,8 @@ func (n *Inventory) Follow(p *Pod) {
 
 // Unfollow undoes one Follow.
 func (n *Inventory) Unfollow(p *Pod) {
-	if p.followers--; p.followers > 0 {
+	p.followers--
+	if p.followers > 0 {
 		return
 	}
 	delete(n.followed, p.Group.Dir())
@@ -44,14 +46,17 @@ func (n *Inventory) Stale() bool { return n.unwatched || n.err != nil }
 // Rescan reads the tree anew. What it cannot read stays as it was known.
 func (n *Inventory) Rescan() (changed []*Pod) {
 	refs, err := n.tree.Pods()
-	if n.err = nil; err != nil {
+	n.err = nil
+	if err != nil {
 		n.err = fmt.Errorf("list the pods' cgroups: %w", err)
 		return nil
 	}
 	present := make(map[string]bool, len(refs))
 	for _, ref := range refs {
 		present[ref.ID] = true
-		if p := n.pod(ref.ID); n.attach(p, ref) || n.scan(p) {
+		p := n.pod(ref.ID)
+		isNews := n.attach(p, ref) || n.scan(p)
+		if isNews {
 			changed = append(changed, p)
 		}
 	}
@@ -103,7 +108,8 @@ func (n *Inventory) scan(p *Pod) (changed bool) {
 			groups[id] = group
 		}
 	}
-	changed, p.Containers = changed || p.Containers == nil || len(groups) != len(p.Containers), groups
+	changed = changed || p.Containers == nil || len(groups) != len(p.Containers)
+	p.Containers = groups
 	return changed
 }
 
@@ -117,9 +123,8 @@ func (n *Inventory) openWatches() {
 		n.parents[n.tree.QoS(class).Dir()] = class
 		n.watch(n.tree.QoS(class).Dir())
 	}
-	if n.Journal, err = cgroups.NewJournal(); err != nil {
-		n.closeJournal(err)
-	}
+	n.Journal, err = cgroups.NewJournal()
+	n.noteUnfollowed(err)
 }
 
 func (n *Inventory) watch(dir string) {
@@ -142,15 +147,18 @@ func (n *Inventory) Cache(group *cgroups.Group, anew bool) {
 	if anew {
 		group.Refresh()
 	}
-	if err := n.Journal.Follow(group); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		n.closeJournal(err)
-	}
+	n.noteUnfollowed(n.Journal.Follow(group))
 }
 
-// closeJournal also gives its watches back, which the watcher needs more.
-func (n *Inventory) closeJournal(err error) {
-	n.log.Warn("cannot follow writes to the cgroups; every tick reads them all", "error", err)
-	n.Journal.Close()
+// CacheDisk is Cache for a group of which only the disk limits are read.
+func (n *Inventory) CacheDisk(group *cgroups.Group) { n.noteUnfollowed(n.Journal.FollowDisk(group)) }
+
+// noteUnfollowed closes a journal that has failed. That gives its watches back, which the watcher needs more.
+func (n *Inventory) noteUnfollowed(err error) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		n.log.Warn("cannot follow writes to the cgroups; every tick reads them all", "error", err)
+		n.Journal.Close()
+	}
 }
 
 // OnWrite has Notice call written for each write to a file of a QoS cgroup.

@@ -73,7 +73,8 @@ func Open(tree *cgroups.Tree, poll bool, log *slog.Logger) (*Inventory, error) {
 		parents: map[string]corev1.PodQOSClass{}, followed: map[string]*Pod{}, onWrite: map[string]func(){},
 	}
 	n.openWatches()
-	if n.Rescan(); n.err != nil {
+	n.Rescan()
+	if n.err != nil {
 		n.Close()
 		return nil, n.err
 	}
@@ -127,8 +128,10 @@ func (n *Inventory) Apply(event podtracker.Event) []*Pod {
 	if p.Listed {
 		n.classes[p.Spec.Class]--
 	}
-	if p.Listed = event.Type != podtracker.Deleted; p.Listed {
-		p.Spec, p.QoS = spec, cmp.Or(p.QoS, spec.QoS)
+	p.Listed = event.Type != podtracker.Deleted
+	if p.Listed {
+		p.Spec = spec
+		p.QoS = cmp.Or(p.QoS, spec.QoS)
 		n.classes[spec.Class]++
 	}
 	return n.changed(p)

@@ -116,14 +116,23 @@ func (c *cri) streamTaskEvents(ctx context.Context, report func(Event)) {
 		if err != nil {
 			return
 		}
-		var start taskevents.TaskStart
-		var exit taskevents.TaskExit
-		switch payload := envelope.GetEvent().GetValue(); {
-		case envelope.GetTopic() == taskStart && proto.Unmarshal(payload, &start) == nil:
-			report(Event{Type: Started, ID: start.GetContainerID()})
-		// An exec, such as a probe, exits under an id of its own.
-		case envelope.GetTopic() == taskExit && proto.Unmarshal(payload, &exit) == nil && exit.GetID() == exit.GetContainerID():
-			report(Event{Type: Exited, ID: exit.GetContainerID()})
+		if event, ok := taskEvent(envelope.GetTopic(), envelope.GetEvent().GetValue()); ok {
+			report(event)
 		}
 	}
+}
+
+func taskEvent(topic string, payload []byte) (_ Event, ok bool) {
+	switch topic {
+	case taskStart:
+		var start taskevents.TaskStart
+		err := proto.Unmarshal(payload, &start)
+		return Event{Type: Started, ID: start.GetContainerID()}, err == nil
+	case taskExit:
+		var exit taskevents.TaskExit
+		err := proto.Unmarshal(payload, &exit)
+		isExec := exit.GetID() != exit.GetContainerID() // One such as a probe exits under an id of its own.
+		return Event{Type: Exited, ID: exit.GetContainerID()}, err == nil && !isExec
+	}
+	return Event{}, false
 }

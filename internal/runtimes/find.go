@@ -58,7 +58,8 @@ func locate(endpoint, nodeRuntime string, roots []string) (socket, error) {
 	if endpoint != "" {
 		path := strings.TrimPrefix(endpoint, "unix://")
 		if !isSocket(path) {
-			return socket{}, fmt.Errorf("%q is not a Unix socket: name the runtime's socket, leave it empty to have it found, or say %s", endpoint, None)
+			return socket{}, fmt.Errorf("%q is not a Unix socket: "+
+				"name the runtime's socket, leave it empty to have it found, or say %s", endpoint, None)
 		}
 		for _, usual := range usualSockets {
 			if filepath.Base(usual.path) == filepath.Base(path) {
@@ -112,7 +113,8 @@ const reconnectDelay = time.Second
 // keepWatching runs stream again whenever it ends.
 func keepWatching(ctx context.Context, report func(Event), stream func()) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if stream(); ctx.Err() == nil {
+		stream()
+		if ctx.Err() == nil {
 			report(Event{Type: Disconnected})
 		}
 	}, reconnectDelay)

@@ -22,7 +22,14 @@ const (
 
 // DirOf returns the group's directory in a controller's hierarchy. On v2 all controllers share one. On
 // v1 it does not exist if the controller is not mounted.
-func (g *Group) DirOf(c Controller) string { return filepath.Join(g.tree.mount(c), g.path) }
+func (g *Group) DirOf(c Controller) string {
+	if c == CPU || g.tree.Version == V2 {
+		return g.dir
+	}
+	return filepath.Join(g.tree.mount(c), g.path)
+}
+
+func (g *Group) file(c Controller, name string) string { return g.DirOf(c) + "/" + name }
 
 func (t *Tree) mount(c Controller) string {
 	return filepath.Join(t.root, byVersion(t, cmp.Or(t.mounts[c], string(c)), ""))

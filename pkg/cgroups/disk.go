@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,9 +27,13 @@ func (u DiskUse) Plus(v DiskUse) DiskUse {
 	return DiskUse{u.Read + v.Read, u.Written + v.Written, u.Reads + v.Reads, u.Writes + v.Writes}
 }
 
-// Since returns what was counted after an earlier reading. On v1 a child takes its counts with it, and none is then below 0.
+// Since returns what was counted after an earlier reading, and never less than 0: on v1 a child that is
+// removed takes its counts with it.
 func (u DiskUse) Since(before DiskUse) DiskUse {
-	return DiskUse{max(u.Read-before.Read, 0), max(u.Written-before.Written, 0), max(u.Reads-before.Reads, 0), max(u.Writes-before.Writes, 0)}
+	return DiskUse{
+		max(u.Read-before.Read, 0), max(u.Written-before.Written, 0),
+		max(u.Reads-before.Reads, 0), max(u.Writes-before.Writes, 0),
+	}
 }
 
 // Over returns the rates of u in some time.
@@ -46,7 +50,8 @@ func (g *Group) DiskUse() (map[Device]DiskUse, error) {
 	return g.diskUse(byVersion(g.tree, v1Counts, v2Counts))
 }
 
-// DiskRequests is DiskUse for a caller that needs no bytes. On v1, where each file walks all descendants, it costs half.
+// DiskRequests is DiskUse for a caller that needs no bytes. It costs half on v1, where each file walks all
+// descendants.
 func (g *Group) DiskRequests() (map[Device]DiskUse, error) {
 	return g.diskUse(byVersion(g.tree, v1Counts[1:], v2Counts))
 }
@@ -78,7 +83,10 @@ var (
 	v1Counts = []string{"blkio.throttle.io_service_bytes_recursive", "blkio.throttle.io_serviced_recursive"}
 	v2Counts = []string{"io.stat"}
 	// The limits, in the order of limitFigures: files on v1, and the keys of io.max on v2.
-	v1Limits = [4]string{"blkio.throttle.read_bps_device", "blkio.throttle.write_bps_device", "blkio.throttle.read_iops_device", "blkio.throttle.write_iops_device"}
+	v1Limits = [4]string{
+		"blkio.throttle.read_bps_device", "blkio.throttle.write_bps_device",
+		"blkio.throttle.read_iops_device", "blkio.throttle.write_iops_device",
+	}
 	v2Limits = [4]string{"rbps", "wbps", "riops", "wiops"}
 )
 
@@ -86,60 +94,92 @@ func limitFigures(l *units.DiskRates) [4]*int64 {
 	return [4]*int64{(*int64)(&l.Read.Bytes), (*int64)(&l.Write.Bytes), (*int64)(&l.Read.Ops), (*int64)(&l.Write.Ops)}
 }
 
-// eachDiskFigure reads lines such as "8:0 rios=1 wios=2", "8:0 Read 1" and "8:0 1". It passes over what is
-// not a count, such as "max". Some kernels put a disk without figures on the next one's line.
 func (g *Group) eachDiskFigure(name string, found func(device Device, key []byte, value int64)) error {
-	text, err := g.read(BlkIO, name)
-	for line := range bytes.Lines(text) {
-		var device Device
-		var key []byte
-		for word := range bytes.FieldsSeq(line) {
-			if before, after, keyed := bytes.Cut(word, []byte("=")); keyed {
-				key, word = before, after
-			}
-			if bytes.IndexByte(word, ':') > 0 {
-				device = Device(word)
-			} else if value, err := parseCount(word); err != nil {
-				key = word
-			} else if device != "" {
-				found(device, key, value)
-			}
+	_, err := parsed(g, BlkIO, name, func(text []byte) (none struct{}, _ error) {
+		for line := range bytes.Lines(text) {
+			parseDiskLine(line, found)
 		}
-	}
+		return none, nil
+	})
 	return err
 }
 
-// DiskLimits reads the group's limits, for each disk on which it has any.
-func (g *Group) DiskLimits() (all map[Device]units.DiskRates, err error) {
-	all = map[Device]units.DiskRates{}
-	for i := range v1Limits {
-		err = cmp.Or(err, g.eachDiskFigure(byVersion(g.tree, v1Limits[i], "io.max"), func(device Device, key []byte, value int64) {
-			if limits := all[device]; string(key) == byVersion(g.tree, "", v2Limits[i]) {
-				*limitFigures(&limits)[i] = value
-				all[device] = limits
+// parseDiskLine reads lines such as "8:0 rios=1 wios=2", "8:0 Read 1" and "8:0 1". It passes over what is
+// not a count, such as "max". Some kernels put a disk without figures on the next one's line.
+func parseDiskLine(line []byte, found func(device Device, key []byte, value int64)) {
+	var device, key []byte
+	for word := range bytes.FieldsSeq(line) {
+		if before, after, keyed := bytes.Cut(word, []byte("=")); keyed {
+			key, word = before, after
+		}
+		switch {
+		case bytes.IndexByte(word, ':') > 0:
+			device = word
+		case len(word) == 0 || word[0] < '0' || word[0] > '9':
+			key = word
+		case device != nil:
+			// Most counts are 0, and so is a limit that is none.
+			if value, err := parseCount(word); err == nil && value > 0 {
+				found(Device(device), key, value)
 			}
-		}))
+		}
+	}
+}
+
+// DiskLimits reads the group's limits, for each disk on which it has any. The caller must not change them.
+func (g *Group) DiskLimits() (map[Device]units.DiskRates, error) {
+	return g.memory.disk.or(g, g.readDiskLimits)
+}
+
+func (g *Group) readDiskLimits() (all map[Device]units.DiskRates, err error) {
+	all = map[Device]units.DiskRates{}
+	set := func(device Device, figure int, value int64) {
+		limits := all[device]
+		*limitFigures(&limits)[figure] = value
+		all[device] = limits
+	}
+	if g.tree.Version == V2 {
+		return all, g.eachDiskFigure("io.max", func(device Device, key []byte, value int64) {
+			if figure := slices.Index(v2Limits[:], string(key)); figure >= 0 {
+				set(device, figure, value)
+			}
+		})
+	}
+	defer g.closeFiles() // They would be four for each container.
+	for figure, name := range v1Limits {
+		unread := g.eachDiskFigure(name, func(device Device, _ []byte, value int64) { set(device, figure, value) })
+		err = cmp.Or(err, unread)
 	}
 	return all, err
 }
 
 // SetDiskLimits fails with [fs.ErrNotExist] for a disk that has gone, too.
-func (g *Group) SetDiskLimits(device Device, limits units.DiskRates) (err error) {
+func (g *Group) SetDiskLimits(device Device, limits units.DiskRates) error {
+	if g.tree.Version == V1 {
+		return g.setV1DiskLimits(device, limits)
+	}
+	const leastLimit = 2 // The kernel refuses 1.
 	line := string(device)
 	for i, figure := range limitFigures(&limits) {
-		switch {
-		case g.tree.Version == V1:
-			err = cmp.Or(err, g.write(BlkIO, v1Limits[i], fmt.Sprintf("%s %d", device, *figure)))
-		case *figure == 0:
-			line += " " + v2Limits[i] + "=max"
-		default: // The kernel refuses 1.
-			line += " " + v2Limits[i] + "=" + strconv.FormatInt(max(*figure, 2), 10)
+		value := "max"
+		if *figure != 0 {
+			value = strconv.FormatInt(max(*figure, leastLimit), 10)
 		}
-	}
-	if g.tree.Version == V1 {
-		return err
+		line += " " + v2Limits[i] + "=" + value
 	}
 	return g.write(BlkIO, "io.max", line)
+}
+
+// setV1DiskLimits leaves out the files that a [Journal] knows to be right.
+func (g *Group) setV1DiskLimits(device Device, limits units.DiskRates) (err error) {
+	before := g.memory.disk
+	had := limitFigures(new(before.value[device]))
+	for i, figure := range limitFigures(&limits) {
+		if !before.known || *figure != *had[i] {
+			err = cmp.Or(err, g.write(BlkIO, v1Limits[i], fmt.Sprintf("%s %d", device, *figure)))
+		}
+	}
+	return err
 }
 
 // PrepareDisk changes no limit. From Linux 6.10 the first write of one, even of none, sets throttling up for
@@ -158,15 +198,10 @@ func (g *Group) DiskLimited() (paths []string, err error) {
 	if g.tree.Version == V2 {
 		return []string{""}, nil
 	}
-	root := g.DirOf(BlkIO)
-	err = filepath.WalkDir(root, func(dir string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && dir != root {
-			paths = append(paths, dir[len(root)+1:])
-		} else if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
-	})
+	paths, err = descendants(g.DirOf(BlkIO))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	return paths, err
 }
 

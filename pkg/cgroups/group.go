@@ -9,9 +9,12 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 	"k8s.io/utils/cpuset"
+
+	"gleaner.dev/gleaner/internal/kernelfile"
 )
 
 // Group is one cgroup: a QoS class, a pod or a container. Once the cgroup is removed, its methods
@@ -21,7 +24,6 @@ type Group struct {
 	path string // relative to a mount
 	dir  string
 	open []openFile
-	buf  []byte
 
 	// inner is set for a container whose runtime runs it in a child cgroup.
 	isContainer bool
@@ -68,10 +70,7 @@ func (g *Group) Containers() (map[string]*Group, error) {
 // Close closes the files that the group keeps open, and takes it out of its [Journal]. The group
 // stays usable.
 func (g *Group) Close() {
-	for _, file := range g.open {
-		_ = unix.Close(file.fd) // Nothing was written through it.
-	}
-	g.open = nil
+	g.closeFiles()
 	if g.inner != nil {
 		g.inner.Close()
 		g.inner = nil
@@ -80,6 +79,13 @@ func (g *Group) Close() {
 		g.journal.queue.remove(g.watch)
 		g.journal.drop(g.watch)
 	}
+}
+
+func (g *Group) closeFiles() {
+	for _, file := range g.open {
+		_ = unix.Close(file.fd) // Nothing was written through it.
+	}
+	g.open = nil
 }
 
 func (g *Group) closeFile(name string) {
@@ -95,42 +101,43 @@ func (g *Group) descriptor(c Controller, name string) (int, error) {
 			return file.fd, nil
 		}
 	}
-	fd, err := unix.Open(filepath.Join(g.DirOf(c), name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(g.file(c, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return 0, g.fileError("open", c, name, err)
-	}
-	if g.open == nil {
-		g.buf = make([]byte, 256)
 	}
 	g.open = append(g.open, openFile{name, fd})
 	return fd, nil
 }
 
-// read returns a file's trimmed content, which is valid until the next read.
-func (g *Group) read(c Controller, name string) ([]byte, error) {
+// buffers are large enough for memory.stat. The kernel would compute it anew for a second attempt.
+var buffers = sync.Pool{New: func() any { return new(make([]byte, 4096)) }}
+
+// read fills a buffer, which it enlarges if it must, and returns the file's trimmed content.
+func (g *Group) read(c Controller, name string, buffer *[]byte) ([]byte, error) {
 	fd, err := g.descriptor(c, name)
 	if err != nil {
 		return nil, err
 	}
 	for {
-		n, err := unix.Pread(fd, g.buf, 0)
-		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
+		n, err := kernelfile.ReadAt(fd, *buffer, 0)
+		if err != nil {
 			g.Close()
 			return nil, g.fileError("read", c, name, err)
-		case n == len(g.buf):
-			g.buf = make([]byte, 2*n)
-		default:
-			return bytes.TrimSpace(g.buf[:n]), nil
 		}
+		if n < len(*buffer) {
+			return bytes.TrimSpace((*buffer)[:n]), nil
+		}
+		*buffer = make([]byte, 2*n)
 	}
 }
 
 // parsed reads a file and parses it, naming the file and quoting its content if that fails.
+// The text is valid only until parse returns.
 func parsed[T any](g *Group, c Controller, name string, parse func([]byte) (T, error)) (T, error) {
 	var zero T
-	text, err := g.read(c, name)
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	text, err := g.read(c, name, buffer)
 	if err != nil {
 		return zero, err
 	}
@@ -143,7 +150,7 @@ func parsed[T any](g *Group, c Controller, name string, parse func([]byte) (T, e
 
 func (g *Group) write(c Controller, name, value string) error {
 	g.Refresh()
-	fd, err := unix.Open(filepath.Join(g.DirOf(c), name), unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(g.file(c, name), unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0)
 	if err == nil {
 		_, err = unix.Write(fd, []byte(value))
 		err = errors.Join(err, unix.Close(fd))
@@ -158,7 +165,7 @@ func (g *Group) fileError(op string, c Controller, name string, err error) error
 	if errors.Is(err, unix.ENODEV) { // What an open file says once its cgroup is removed.
 		err = fs.ErrNotExist
 	}
-	return &fs.PathError{Op: op, Path: filepath.Join(g.DirOf(c), name), Err: err}
+	return &fs.PathError{Op: op, Path: g.file(c, name), Err: err}
 }
 
 // parseCount parses a number that cannot be negative.

@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"gleaner.dev/gleaner/internal/kernelfile"
 )
 
 // writeQueue is an inotify instance that is polled, and never waited for.
@@ -39,7 +41,7 @@ func (q *writeQueue) drain(report func(id watchID, ended bool)) (complete bool) 
 	const mostReads = 256 // Enough for the kernel's default queue of 16,384 events.
 	complete = true
 	for range mostReads {
-		n, err := unix.Read(q.fd, q.buf[:])
+		n, err := kernelfile.Poll(q.fd, q.buf[:])
 		if err != nil {
 			return complete && errors.Is(err, unix.EAGAIN)
 		}

@@ -29,23 +29,34 @@ func NewJournal() (*Journal, error) {
 // Follow makes a group remember its bandwidth, burst, weight and idle class until it is closed. What
 // it answers is then as of the last [Journal.Sync] or later. Following it again costs nothing.
 func (j *Journal) Follow(g *Group) error {
-	if j == nil || j.queue == nil {
-		return nil
-	}
 	if g.inner != nil {
 		if err := j.Follow(g.inner); err != nil {
 			return err
 		}
 	}
-	if g.journal != nil {
+	return j.watch(g, CPU)
+}
+
+// FollowDisk is Follow for a group of which only the disk limits are read. It does nothing on v2, where
+// those are one file, in a directory that is watched for another group.
+func (j *Journal) FollowDisk(g *Group) error {
+	if g.tree.Version == V2 {
 		return nil
 	}
-	id, err := j.queue.add(g.dir)
+	return j.watch(g, BlkIO)
+}
+
+func (j *Journal) watch(g *Group, c Controller) error {
+	if j == nil || j.queue == nil || g.journal != nil {
+		return nil
+	}
+	id, err := j.queue.add(g.DirOf(c))
 	if err != nil {
-		return &fs.PathError{Op: "watch", Path: g.dir, Err: err}
+		return &fs.PathError{Op: "watch", Path: g.DirOf(c), Err: err}
 	}
 	j.drop(id) // The kernel has one watch for a directory, however many groups stand for it.
-	j.groups[id], g.journal, g.watch = g, j, id
+	j.groups[id] = g
+	g.journal, g.watch = j, id
 	return nil
 }
 
@@ -95,6 +106,7 @@ type memory struct {
 	burst     remembered[units.Microseconds]
 	weight    remembered[Weight]
 	idle      remembered[bool]
+	disk      remembered[map[Device]units.DiskRates]
 	cpuList   string
 }
 
@@ -114,7 +126,8 @@ func (r *remembered[T]) or(g *Group, read func() (T, error)) (T, error) {
 
 // Refresh makes a group that a [Journal] follows read its controls anew.
 func (g *Group) Refresh() {
-	if g.memory = (memory{}); g.inner != nil {
+	g.memory = memory{}
+	if g.inner != nil {
 		g.inner.Refresh()
 	}
 }

@@ -76,10 +76,12 @@ func (g *Group) MemoryUse() (MemoryUse, error) {
 	use, err := parsed(g, Memory, "memory.stat", func(text []byte) (MemoryUse, error) {
 		return parseMemoryStat(text, []byte(byVersion(g.tree, "total_", "")))
 	})
-	if err == nil && g.tree.Version == V1 {
-		if use.Kernel, err = parsed(g, Memory, "memory.kmem.usage_in_bytes", parseBytes); errors.Is(err, fs.ErrNotExist) {
-			err = nil // The kernel was built without that count.
-		}
+	if err != nil || g.tree.Version == V2 {
+		return use, err
+	}
+	use.Kernel, err = parsed(g, Memory, "memory.kmem.usage_in_bytes", parseBytes)
+	if errors.Is(err, fs.ErrNotExist) { // The kernel was built without that count.
+		return use, nil
 	}
 	return use, err
 }
@@ -90,11 +92,11 @@ func parseMemoryStat(text, prefix []byte) (MemoryUse, error) {
 	var anon, inactive, slab, kernel, socket, refaults units.Bytes
 	found := false
 	for line := range bytes.Lines(text) {
-		key, value, _ := bytes.Cut(line, []byte(" "))
-		key, ours := bytes.CutPrefix(key, prefix)
+		line, ours := bytes.CutPrefix(line, prefix)
 		if !ours {
 			continue
 		}
+		key, value, _ := bytes.Cut(line, []byte(" "))
 		var sum *units.Bytes
 		switch string(key) {
 		case "active_anon", "inactive_anon", "unevictable": // Shmem is on these lists too.

@@ -1,8 +1,6 @@
 package cgroups
 
 import (
-	"errors"
-	"io/fs"
 	"path/filepath"
 )
 
@@ -12,7 +10,7 @@ const innerName = "container"
 // findInner returns crun's child of a container's cgroup, or nil. The runtime makes it before the
 // container runs, so it is looked for only until it is found.
 func (g *Group) findInner() *Group {
-	if g.isContainer && g.inner == nil && exists(filepath.Join(g.dir, innerName)) {
+	if g.isContainer && g.inner == nil && exists(g.file(CPU, innerName)) {
 		g.inner = g.tree.group(filepath.Join(g.path, innerName))
 	}
 	return g.inner
@@ -26,17 +24,12 @@ func (g *Group) HasInner() bool { return g.findInner() != nil }
 // container do, by their paths below the group. Close each after use.
 func (g *Group) Nested() (map[string]*Group, error) {
 	nested := map[string]*Group{}
-	err := filepath.WalkDir(g.dir, func(dir string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) && dir != g.dir {
-			return nil
-		} else if err != nil || !entry.IsDir() || dir == g.dir {
-			return err
-		}
-		if path := dir[len(g.dir)+1:]; path != innerName {
+	paths, err := descendants(g.dir)
+	for _, path := range paths {
+		if path != innerName {
 			nested[path] = g.Below(path)
 		}
-		return nil
-	})
+	}
 	return nested, err
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gleaner.dev/gleaner/internal/kernelfile"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -37,7 +38,7 @@ func (g *Group) WatchOOM() (*OOMWatch, error) {
 // when an ancestor runs out, or the group is removed, so the group's peak must have reached the limit too.
 func (w *OOMWatch) Fired(limit units.Bytes) bool {
 	var count [8]byte
-	if _, err := unix.Read(w.event, count[:]); err != nil {
+	if _, err := kernelfile.Poll(w.event, count[:]); err != nil {
 		return false
 	}
 	peak, err := parsed(w.group, Memory, "memory.max_usage_in_bytes", parseBytes)

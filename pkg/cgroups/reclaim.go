@@ -3,7 +3,6 @@ package cgroups
 import (
 	"bytes"
 	"errors"
-	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -19,9 +18,10 @@ func (t *Tree) reclaimName() string { return byVersion(t, "memory.force_empty", 
 func (t *Tree) CanReclaim() bool {
 	kubepods := t.QoS(corev1.PodQOSGuaranteed)
 	defer kubepods.Close()
-	stat, _ := kubepods.read(Memory, "memory.stat") // Without the controller there is no such line either.
-	return bytes.Contains(stat, []byte("workingset_refault_file ")) &&
-		unix.Access(filepath.Join(kubepods.DirOf(Memory), t.reclaimName()), unix.W_OK) == nil
+	countsRefaults, _ := parsed(kubepods, Memory, "memory.stat", func(text []byte) (bool, error) {
+		return bytes.Contains(text, []byte("workingset_refault_file ")), nil
+	}) // Without the controller there is no such line either.
+	return countsRefaults && unix.Access(kubepods.file(Memory, t.reclaimName()), unix.W_OK) == nil
 }
 
 // Root returns the cgroup that is mounted, which on a node is the whole machine's. On v1 it cannot reclaim.

@@ -73,7 +73,8 @@ func newThreadAlarm() (threadAlarm, error) {
 		_                      [48]byte
 	}{signal: int32(unix.SIGURG), notify: notifyThread, thread: int32(unix.Gettid())}
 	var alarm threadAlarm
-	_, _, errno := unix.Syscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&alarm)))
+	_, _, errno := unix.Syscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC,
+		uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&alarm)))
 	if errno != 0 {
 		return 0, fmt.Errorf("make a timer: %w", errno)
 	}

@@ -1,11 +1,13 @@
 package cgroups
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -57,13 +59,16 @@ type Tree struct {
 func Open(mount string) (*Tree, error) {
 	t := &Tree{Version: V2, Driver: Cgroupfs, root: mount}
 	if !exists(filepath.Join(mount, "cgroup.controllers")) {
-		if t.Version, t.mounts = V1, findMounts(mount); t.mounts[CPU] == "" || t.mounts[CPUAcct] == "" {
+		t.Version = V1
+		t.mounts = findMounts(mount)
+		if t.mounts[CPU] == "" || t.mounts[CPUAcct] == "" {
 			return nil, fmt.Errorf("%q holds neither a cgroup v2 tree nor the v1 cpu and cpuacct controllers", mount)
 		}
 	}
 	found := t.findKubepods()
 	if found == nil {
-		return nil, fmt.Errorf("no kubepods cgroup below %q: no kubelet has run here, or this is a container's own view", t.mount(CPU))
+		return nil, fmt.Errorf(
+			"no kubepods cgroup below %q: no kubelet has run here, or this is a container's own view", t.mount(CPU))
 	}
 	return found, nil
 }
@@ -200,7 +205,25 @@ func subdirectories(dir string) ([]string, error) {
 	return names, err
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// descendants returns the paths of all directories below dir, relative to it. It passes over those that go meanwhile.
+func descendants(dir string) ([]string, error) {
+	const linksOfLeaf = 2 // A directory has one more for each child. Counting them costs less than a listing.
+	children, err := subdirectories(dir)
+	paths := slices.Clone(children)
+	for _, child := range children {
+		var info unix.Stat_t
+		if unix.Stat(dir+"/"+child, &info) == nil && info.Nlink == linksOfLeaf {
+			continue
+		}
+		below, unlisted := descendants(dir + "/" + child)
+		for _, path := range below {
+			paths = append(paths, child+"/"+path)
+		}
+		if !errors.Is(unlisted, fs.ErrNotExist) {
+			err = cmp.Or(err, unlisted)
+		}
+	}
+	return paths, err
 }
+
+func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/utils/cpuset"
 
+	"gleaner.dev/gleaner/internal/kernelfile"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -22,9 +23,11 @@ func (g *Group) Usage() (time.Duration, error) {
 		})
 		return time.Duration(nanoseconds), err
 	}
-	microseconds, err := parsed(g, CPU, "cpu.stat", func(text []byte) (int64, error) {
-		return statValue(text, "usage_usec ")
-	})
+	return parsed(g, CPU, "cpu.stat", parseUsage)
+}
+
+func parseUsage(text []byte) (time.Duration, error) {
+	microseconds, err := statValue(text, "usage_usec ")
 	return time.Duration(microseconds) * time.Microsecond, err
 }
 
@@ -42,7 +45,11 @@ func (g *Group) Throttling() (Throttling, error) {
 		return outer, err
 	}
 	inner, err := g.inner.Throttling() // Either level may run out first.
-	return Throttling{Periods: max(outer.Periods, inner.Periods), Throttled: outer.Throttled + inner.Throttled, Time: outer.Time + inner.Time}, err
+	return Throttling{
+		Periods:   max(outer.Periods, inner.Periods),
+		Throttled: outer.Throttled + inner.Throttled,
+		Time:      outer.Time + inner.Time,
+	}, err
 }
 
 // Since returns the share of the periods since an earlier reading in which the group ran out of quota.
@@ -92,17 +99,17 @@ func parseThrottling(text []byte) (Throttling, error) {
 	// v1 has the first, and v2 the second.
 	nanoseconds, _ := statValue(text, "throttled_time ")
 	microseconds, _ := statValue(text, "throttled_usec ")
-	return Throttling{Periods: periods, Throttled: throttled, Time: time.Duration(nanoseconds) + time.Duration(microseconds)*time.Microsecond}, err
+	waited := time.Duration(nanoseconds) + time.Duration(microseconds)*time.Microsecond
+	return Throttling{Periods: periods, Throttled: throttled, Time: waited}, err
 }
 
 // statValue finds a line of cpu.stat, such as "nr_periods 42", by its key and the space after it.
 func statValue(text []byte, key string) (int64, error) {
-	for line := range bytes.Lines(text) {
-		if value, ok := bytes.CutPrefix(line, []byte(key)); ok {
-			return parseCount(bytes.TrimSpace(value))
-		}
+	value, found := kernelfile.Value(text, key)
+	if !found {
+		return 0, missingKey(key)
 	}
-	return 0, missingKey(key)
+	return parseCount(value)
 }
 
 // missingKey is worded only when it is read, since each tick looks for keys that only the other version has.
@@ -123,7 +130,8 @@ func parsePressure(text []byte, kind string) (time.Duration, error) {
 
 // CPUs reads the CPUs that the group may run on. It fails without the cpuset controller.
 func (g *Group) CPUs() (cpuset.CPUSet, error) {
-	return parsed(g, CPUSet, byVersion(g.tree, "cpuset.effective_cpus", "cpuset.cpus.effective"), func(text []byte) (cpuset.CPUSet, error) {
+	name := byVersion(g.tree, "cpuset.effective_cpus", "cpuset.cpus.effective")
+	return parsed(g, CPUSet, name, func(text []byte) (cpuset.CPUSet, error) {
 		if string(text) != g.cpusText {
 			cpus, err := cpuset.Parse(string(text))
 			if err != nil {
