@@ -18,11 +18,15 @@ func TestBoundsShareWhatServicesLeave(t *testing.T) {
 	}{
 		// Spare is 5,000 less 100 for each pod, and 600 of it stays free.
 		"one streamer": {story{pods: []Pod{caching(4900)}}, []units.Bytes{4400}},
-		"two, and one that may grow at their cost": {story{pods: []Pod{caching(2500), caching(2100), caching(100)}}, []units.Bytes{2100, 2100, 4200}},
+		"two, and one that may grow at their cost": {
+			story{pods: []Pod{caching(2500), caching(2100), caching(100)}}, []units.Bytes{2100, 2100, 4200},
+		},
 		"many":                      {story{pods: slices.Repeat([]Pod{caching(150)}, 20)}, []units.Bytes{220}},
 		"too many for what is left": {story{pods: slices.Repeat([]Pod{caching(20)}, 40)}, []units.Bytes{132}},
 		"many, where a bound kills": {story{hard: true, pods: slices.Repeat([]Pod{caching(150)}, 20)}, []units.Bytes{220}},
-		"suppressed":                {story{settings: Settings{Suppress: true}, pods: []Pod{caching(1000), caching(0)}}, []units.Bytes{700, 4300}},
+		"suppressed": {
+			story{settings: Settings{Suppress: true}, pods: []Pod{caching(1000), caching(0)}}, []units.Bytes{700, 4300},
+		},
 	} {
 		c.hp = service
 		bounds := c.settled().Bounds
@@ -37,16 +41,19 @@ func TestBoundsShareWhatServicesLeave(t *testing.T) {
 func TestABoundAlwaysLeavesRoomAndRestsOnSmallChanges(t *testing.T) {
 	s := story{pods: []Pod{{Use: cgroups.MemoryUse{Cache: 9500 * mib}}}}
 	bound := s.settled().Bounds.For(s.pods[0], 0)
-	if s.hp.Anon = 20 * mib; s.settled().Bounds.For(s.pods[0], bound) != bound {
+	s.hp.Anon = 20 * mib
+	if s.settled().Bounds.For(s.pods[0], bound) != bound {
 		t.Error("a small change moved the bound")
 	}
 	for held := units.Bytes(0); len(s.plan.Kill) == 0; held += 10 * mib {
 		s.pods[0].Use = cgroups.MemoryUse{Anon: held, Cache: bound - held}
-		if bound = s.look(time.Second).Bounds.For(s.pods[0], bound); bound < held+leastSlack {
+		bound = s.look(time.Second).Bounds.For(s.pods[0], bound)
+		if bound < held+leastRoom {
 			t.Fatalf("a pod that holds %v would stall at %v", held, bound)
 		}
 	}
-	if s.pods[0].Use = (cgroups.MemoryUse{}); s.settled().Bounds.For(s.pods[0], bound) != units.NoLimit {
+	s.pods[0].Use = cgroups.MemoryUse{}
+	if s.settled().Bounds.For(s.pods[0], bound) != units.NoLimit {
 		t.Error("the bound stays on an empty node")
 	}
 }
@@ -54,8 +61,11 @@ func TestABoundAlwaysLeavesRoomAndRestsOnSmallChanges(t *testing.T) {
 // While a daemon's cache grows, a heap that takes the place of a pod's cache looks like the daemon's.
 func TestOnlyRoomThatLastsRaisesABound(t *testing.T) {
 	for phase := range 10 {
-		s := story{hp: cgroups.MemoryUse{Anon: 2000 * mib, Cache: 3000 * mib, Mapped: 3000 * mib}, pods: []Pod{{Use: cgroups.MemoryUse{Anon: 2000 * mib, Cache: 2400 * mib}}}}
-		bound := func() units.Bytes { return s.look(statAge/10).Bounds.For(s.pods[0], 0) }
+		s := story{
+			hp:   cgroups.MemoryUse{Anon: 2000 * mib, Cache: 3000 * mib, Mapped: 3000 * mib},
+			pods: []Pod{{Use: cgroups.MemoryUse{Anon: 2000 * mib, Cache: 2400 * mib}}},
+		}
+		bound := func() units.Bytes { return s.look(longestStaleStat/10).Bounds.For(s.pods[0], 0) }
 		s.settled()
 		for range phase {
 			bound()
@@ -67,10 +77,12 @@ func TestOnlyRoomThatLastsRaisesABound(t *testing.T) {
 			}
 		}
 		s.misread, s.hp.Anon = 0, 1000*mib
-		if s.settled(); bound() != 5400*mib {
+		s.settled()
+		if bound() != 5400*mib {
 			t.Errorf("after the service has shrunk the bound is %v", bound())
 		}
-		if s.hp.Anon = 2000 * mib; bound() != 4400*mib {
+		s.hp.Anon = 2000 * mib
+		if bound() != 4400*mib {
 			t.Errorf("after it has grown the bound is %v", bound())
 		}
 	}
@@ -80,7 +92,7 @@ func TestLooksFollowTheLeastRoomUnderABound(t *testing.T) {
 	streamers := slices.Repeat([]Pod{{Use: cgroups.MemoryUse{Anon: 100 * mib, Cache: 200 * mib}}}, 150)
 	for hard, want := range map[bool]time.Duration{true: 16 * time.Millisecond, false: longestStall} {
 		s := story{size: 512 * gib, hp: cgroups.MemoryUse{Cache: 460 * gib}, pods: streamers, hard: hard}
-		if plan := s.settled(); plan.Wait > want || plan.Bounds.Room > leastHardSlack || plan.Bounds.Room == 0 {
+		if plan := s.settled(); plan.Wait > want || plan.Bounds.Room > leastHardRoom || plan.Bounds.Room == 0 {
 			t.Errorf("with hard bounds %v, the wait is %v for a room of %v", hard, plan.Wait, plan.Bounds.Room)
 		}
 	}
@@ -97,7 +109,7 @@ func TestBECacheDoesNotPushOutWhatEndedPodsHaveLeft(t *testing.T) {
 func TestABoundThatKillsLeavesRoomAtTheCostOfIdleCache(t *testing.T) {
 	pod := Pod{Use: cgroups.MemoryUse{Anon: 100 * mib, Cache: 150 * mib}}
 	s := story{hard: true, hp: cgroups.MemoryUse{Cache: 5000 * mib}, pods: slices.Repeat([]Pod{pod}, 20)}
-	if bound := s.settled().Bounds.For(pod, 0); bound != 100*mib+leastHardSlack {
+	if bound := s.settled().Bounds.For(pod, 0); bound != 100*mib+leastHardRoom {
 		t.Errorf("the bound is %v", bound)
 	}
 }

@@ -13,15 +13,19 @@ func TestTheEstimateDoesNotWaitForTheKernel(t *testing.T) {
 	type change struct{ anon, cache units.Bytes }
 	type step struct{ stat, pods, daemons change }
 	for name, steps := range map[string][]step{
-		"a service grows":                      {{pods: change{300, 0}}, {pods: change{900, 0}}},
-		"slowly":                               {{pods: change{10, 0}}, {pods: change{20, 0}}, {pods: change{30, 0}}, {pods: change{40, 0}}},
-		"a victim dies":                        {{pods: change{-1500, 0}}},
-		"a pod reads a file":                   {{pods: change{0, 900}}},
-		"or deletes one":                       {{pods: change{0, -900}}},
-		"a service grows into cache":           {{pods: change{800, -800}}},
-		"the stat moves, but is old":           {{stat: change{100, 0}, pods: change{900, 0}}},
-		"also while cache is displaced":        {{stat: change{100, -100}, pods: change{800, -800}}},
-		"it catches up":                        {{pods: change{300, 0}}, {stat: change{500, 0}, pods: change{500, 0}}, {stat: change{500, 0}, pods: change{700, 0}}},
+		"a service grows": {{pods: change{300, 0}}, {pods: change{900, 0}}},
+		"slowly": {
+			{pods: change{10, 0}}, {pods: change{20, 0}}, {pods: change{30, 0}}, {pods: change{40, 0}},
+		},
+		"a victim dies":                 {{pods: change{-1500, 0}}},
+		"a pod reads a file":            {{pods: change{0, 900}}},
+		"or deletes one":                {{pods: change{0, -900}}},
+		"a service grows into cache":    {{pods: change{800, -800}}},
+		"the stat moves, but is old":    {{stat: change{100, 0}, pods: change{900, 0}}},
+		"also while cache is displaced": {{stat: change{100, -100}, pods: change{800, -800}}},
+		"it catches up": {
+			{pods: change{300, 0}}, {stat: change{500, 0}, pods: change{500, 0}}, {stat: change{500, 0}, pods: change{700, 0}},
+		},
 		"a daemon grows":                       {{daemons: change{900, 0}}},
 		"a daemon reads while a service grows": {{pods: change{500, 0}, daemons: change{0, 900}}},
 		"a pod reads into a daemon's cache":    {{pods: change{0, 400}, daemons: change{0, -400}}},
@@ -35,8 +39,10 @@ func TestTheEstimateDoesNotWaitForTheKernel(t *testing.T) {
 			now = now.Add(50 * time.Millisecond)
 			anon, cache := (2000+s.pods.anon)*mib, (1000+s.pods.cache)*mib
 			got := e.Next(Sample{
-				Time: now, Stat: cgroups.MemoryUse{Anon: (2000 + s.stat.anon) * mib, Cache: (1000 + s.stat.cache) * mib},
-				Total: anon + cache, Machine: cgroups.MemoryUse{Anon: anon + (500+s.daemons.anon)*mib, Cache: cache + (500+s.daemons.cache)*mib},
+				Time:    now,
+				Stat:    cgroups.MemoryUse{Anon: (2000 + s.stat.anon) * mib, Cache: (1000 + s.stat.cache) * mib},
+				Total:   anon + cache,
+				Machine: cgroups.MemoryUse{Anon: anon + (500+s.daemons.anon)*mib, Cache: cache + (500+s.daemons.cache)*mib},
 			}, 24*mib)
 			if got.Anon != anon || got.Cache != cache {
 				t.Errorf("%s, step %d: the estimate is %+v, not %v and %v", name, i, got, anon, cache)
@@ -58,7 +64,10 @@ func TestTheEstimateKnowsWhichCacheHasChanged(t *testing.T) {
 	} {
 		var e Estimator
 		e.Next(Sample{Time: time.Unix(1, 0), Stat: before, Machine: before, Total: before.Total()}, 24*mib)
-		if got := e.Next(Sample{Time: time.Unix(2, 0), Stat: before, Machine: after, Total: after.Total()}, 24*mib); got != after {
+		if got := e.Next(
+			Sample{Time: time.Unix(2, 0), Stat: before, Machine: after, Total: after.Total()},
+			24*mib,
+		); got != after {
 			t.Errorf("%s: the estimate is %+v, not %+v", name, got, after)
 		}
 	}
@@ -69,7 +78,10 @@ func TestADaemonsCacheIsNotThePods(t *testing.T) {
 	pods := cgroups.MemoryUse{Cache: 1000 * mib, Active: 100 * mib, Mapped: 100 * mib}
 	for i, daemon := range []units.Bytes{500 * mib, 900 * mib, 0} {
 		machine := pods.Plus(cgroups.MemoryUse{Cache: daemon, Active: daemon, Mapped: daemon})
-		if got := e.Next(Sample{Time: time.Unix(int64(i+1), 0), Stat: pods, Machine: machine, Total: pods.Total()}, 24*mib); got != pods {
+		if got := e.Next(
+			Sample{Time: time.Unix(int64(i+1), 0), Stat: pods, Machine: machine, Total: pods.Total()},
+			24*mib,
+		); got != pods {
 			t.Errorf("beside %v of a daemon's, the estimate is %+v", daemon, got)
 		}
 	}

@@ -7,16 +7,15 @@ import (
 )
 
 const (
-	// exitRate is what a victim is expected to free in a second, until it has been measured. A process
-	// frees its memory on one CPU.
-	exitRate = 2 * units.GiB
-	// exitWeight is how much measured time that expectation is worth.
-	exitWeight = 50 * time.Millisecond
-	// signalTime is how long a kill through a busy runtime may take to begin, and queueTime what each other kill adds
-	// to that. On two cores, containerd carried out about ten a second.
-	signalTime, queueTime = 500 * time.Millisecond, 150 * time.Millisecond
-	// shortestExit is the least time that victims are given. More of them would not begin any sooner.
-	shortestExit = 200 * time.Millisecond
+	// assumedExitRate is what a victim is expected to free in a second, until its rate has been measured. A process
+	// frees its memory on one CPU, so the rate does not grow with the node.
+	assumedExitRate = 2 * units.GiB
+	// assumptionWeight is how much measured time that expectation is worth.
+	assumptionWeight = 50 * time.Millisecond
+	// killDelay is how long a kill through a busy runtime may take to begin.
+	killDelay = 500 * time.Millisecond
+	// delayPerOtherKill is what each other kill adds to that. On two cores, containerd carried out about ten a second.
+	delayPerOtherKill = 150 * time.Millisecond
 )
 
 // Exit follows a kill until the victim's processes have freed their memory.
@@ -24,25 +23,31 @@ type Exit struct {
 	// Left is what they still hold.
 	Left units.Bytes
 
-	// killed is when it was, and patience how long it may take to begin.
-	killed   time.Time
-	patience time.Duration
-	// most is what they held at their largest, and full the last time that they did.
-	most units.Bytes
-	full time.Time
+	killedAt time.Time
+	// allowedDelay is how long the kill may take to begin.
+	allowedDelay time.Duration
+	// peak is the most that they have held.
+	peak units.Bytes
+	// lastAtPeak is the last time at which they had not begun to free it.
+	lastAtPeak time.Time
 }
 
-// NewExit starts to follow a kill. It shares the runtime with the plan's others, and more of them would only
-// lengthen that queue.
+// NewExit starts to follow a kill. The kill queues at the runtime with the others that are under way, and is given time
+// for that, since further kills would only lengthen the queue.
 func (p Plan) NewExit(now time.Time, held units.Bytes) *Exit {
-	patience := signalTime + time.Duration(p.queued)*queueTime
-	return &Exit{Left: held, killed: now, patience: patience, most: held, full: now}
+	return &Exit{
+		Left:         held,
+		killedAt:     now,
+		allowedDelay: killDelay + time.Duration(p.otherKills)*delayPerOtherKill,
+		peak:         held,
+		lastAtPeak:   now,
+	}
 }
 
-// countQueued counts the kills that have yet to take effect.
-func countQueued(pods []Pod) (count int) {
+// countPendingKills counts the kills that have yet to take effect.
+func countPendingKills(pods []Pod) (count int) {
 	for _, pod := range pods {
-		if pod.Exit != nil && !pod.Exit.begun() {
+		if pod.Exit != nil && !pod.Exit.hasBegun() {
 			count++
 		}
 	}
@@ -53,22 +58,27 @@ func countQueued(pods []Pod) (count int) {
 func (e *Exit) Advance(now time.Time, left units.Bytes) (freed units.Bytes) {
 	freed = max(e.Left-left, 0)
 	e.Left = left
-	e.most = max(e.most, left)
-	if !e.begun() {
-		e.full = now
+	e.peak = max(e.peak, left)
+	if !e.hasBegun() {
+		e.lastAtPeak = now
 	}
 	return freed
 }
 
-func (e *Exit) begun() bool { return e.most-e.Left >= min(Negligible, e.most/2) }
+func (e *Exit) freed() units.Bytes { return e.peak - e.Left }
 
-// frees returns what the victim can be counted on for within some time.
-func (e *Exit) frees(now time.Time, within time.Duration) units.Bytes {
-	// One that has not begun is waited for until half of the time that there was is gone.
-	if !e.begun() && now.Sub(e.killed) > max(e.patience, within) {
+// hasBegun reports whether the processes have freed more than a negligible amount, or half of a tiny one.
+func (e *Exit) hasBegun() bool { return e.freed() >= min(Negligible, e.peak/2) }
+
+// willFree returns what the victim can be counted on to free within the time that is left.
+func (e *Exit) willFree(now time.Time, timeLeft time.Duration) units.Bytes {
+	// A kill that has not begun is counted on for its allowed delay, or until it has taken as long as is left.
+	overdue := !e.hasBegun() && now.Sub(e.killedAt) > max(e.allowedDelay, timeLeft)
+	if overdue {
 		return 0
 	}
-	freed := e.most - e.Left + exitRate.Times(exitWeight.Seconds())
-	took := now.Sub(e.full) + exitWeight
-	return min(e.Left, freed.Times(within.Seconds()/took.Seconds()))
+	// The rate is a mean of the measured one and the assumed one, each weighted by its time.
+	freed := e.freed() + assumedExitRate.Times(assumptionWeight.Seconds())
+	took := now.Sub(e.lastAtPeak) + assumptionWeight
+	return min(e.Left, freed.Times(timeLeft.Seconds()/took.Seconds()))
 }

@@ -12,52 +12,59 @@ const (
 	burstSpan = 100 * time.Millisecond
 	// removalTime is about the longest from an eviction until the kubelet has unmounted the pod's volumes.
 	removalTime = 5 * time.Second
+	// removalSpan allows twice that, so that a removal which begins in time also ends in time.
+	removalSpan = 2 * removalTime
 )
 
-// growth follows how memory has lately been taken. What was taken in some span is expected again in the next.
+// growth follows how fast memory has lately been taken. What was taken in some span is expected again in the next.
 type growth struct {
-	// others is of all but BE pods, in a second, and othersSlowly in twice the time of a removal.
-	others, othersSlowly rise
-	// heaps is of all pods and daemons, in a second, and burst in burstSpan. Neither counts what victims free.
-	heaps, burst rise
+	// These are what services and daemons have taken, in a second and in removalSpan.
+	othersInASecond, othersInARemoval decayingSum
+	// These are what all pods and daemons have taken, in a second and in burstSpan. What victims free is not deducted.
+	allInASecond, allInABurst decayingSum
 
-	// The last reading.
+	// These are the time and the figures of the last look.
 	at                   time.Time
-	othersHeld, headroom units.Bytes
+	othersHold, headroom units.Bytes
 }
 
+// next takes in a look, at which victims had freed some memory since the last.
 func (g growth) next(now time.Time, f figures, freed units.Bytes) growth {
 	if !g.at.IsZero() {
 		elapsed := now.Sub(g.at)
-		byOthers := f.others - g.othersHeld
+		byOthers := f.othersHold - g.othersHold
+		g.othersInASecond.add(byOthers, elapsed, time.Second)
+		g.othersInARemoval.add(byOthers, elapsed, removalSpan)
+
 		byAll := g.headroom - f.signals[headroom] + freed
-		g.others.add(byOthers, elapsed, time.Second)
-		g.othersSlowly.add(byOthers, elapsed, 2*removalTime)
-		g.heaps.add(byAll, elapsed, time.Second)
-		g.burst.add(byAll, elapsed, burstSpan)
+		g.allInASecond.add(byAll, elapsed, time.Second)
+		g.allInABurst.add(byAll, elapsed, burstSpan)
 	}
 	g.at = now
-	g.othersHeld = f.others
+	g.othersHold = f.othersHold
 	g.headroom = f.signals[headroom]
 	return g
 }
 
-// timeLeft returns how long some room lasts at the present pace.
+// timeLeft returns how long some room lasts at the present rate, up to an hour.
 func (g growth) timeLeft(room units.Bytes) time.Duration {
-	const forEver = time.Hour
-	perSecond := g.burst.risen.Times(1 / burstSpan.Seconds())
-	if perSecond.Times(forEver.Seconds()) <= max(room, 0) {
-		return forEver
+	const longest = time.Hour
+	room = max(room, 0)
+	perSecond := g.allInABurst.sum.Times(1 / burstSpan.Seconds())
+	if perSecond.Times(longest.Seconds()) <= room {
+		return longest
 	}
-	return max(room, 0).At(perSecond)
+	return room.At(perSecond)
 }
 
-// rise is a sum of changes that fades. Under steady growth it comes to the growth of one span.
-type rise struct{ risen units.Bytes }
+// decayingSum is a sum of changes that decays exponentially, and is never negative. Under steady growth it comes to
+// the growth of one span.
+type decayingSum struct{ sum units.Bytes }
 
 // add takes a change to have been spread evenly over the time that has elapsed.
-func (r *rise) add(change units.Bytes, elapsed, span time.Duration) {
+func (d *decayingSum) add(change units.Bytes, elapsed, span time.Duration) {
 	spans := max(elapsed, time.Microsecond).Seconds() / span.Seconds()
-	kept := math.Exp(-spans)
-	r.risen = max(r.risen.Times(kept)+change.Times((1-kept)/spans), 0)
+	keptOfSum := math.Exp(-spans)
+	keptOfChange := (1 - keptOfSum) / spans
+	d.sum = max(d.sum.Times(keptOfSum)+change.Times(keptOfChange), 0)
 }

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/stats"
@@ -9,45 +8,32 @@ import (
 )
 
 const (
-	// By default the target is smallShare of a node's first smallNode, and largeShare of the rest. Part of what
-	// it is for, the time that a kill takes to begin, is the same on every node.
-	smallShare, largeShare units.Percent = 12, 4
-	smallNode                            = 24 * units.GiB
-	// fillRatePerCPU is how much one CPU can fault in within a second.
-	fillRatePerCPU = 2 * units.GiB
-	// readRate is how much cache a node may gain within a second, however few its CPUs. One reader has taken 13 GiB.
-	readRate = 16 * units.GiB
-	// A removal that has begun is waited for until memory would run out within lastResort. That is time enough for a kill.
-	lastResort = time.Second
-	// ShortestWait is the time between two looks below the target.
-	ShortestWait = 10 * time.Millisecond
+	// confinedUntil is the free memory at which bounds are lifted. It is twice the level at which they are set, so that
+	// they do not come and go with every small change.
+	confinedUntil ofTarget = 2
+	// suppressedCache is all the cache that BE pods may have in suppress mode.
+	suppressedCache ofTarget = 1.0 / 2
+	// A node is reported as tight below tightHeadroom or tightSpare, which are well above the levels that close it.
+	tightHeadroom ofTarget = 3.0 / 2
+	tightSpare    ofTarget = 1.0 / 2
 )
 
-// Settings are the operator's choices.
-type Settings struct {
-	// Headroom is zero for auto.
-	Headroom units.MemoryAmount
-	// Suppress keeps BE pods' cache at its floor.
-	Suppress bool
-	// Offered is set if the scheduler is offered what can be reclaimed.
-	Offered bool
-}
-
-// Target returns the headroom to keep. More than half of a node would leave no BE pod alive on the smaller ones of a fleet.
-func (s Settings) Target(allocatable units.Bytes) units.Bytes {
-	if s.Headroom != (units.MemoryAmount{}) {
-		return min(s.Headroom.On(allocatable), allocatable/2)
-	}
-	small := min(allocatable, smallNode)
-	return small.Share(smallShare) + (allocatable - small).Share(largeShare)
-}
+// The wait until the next look is the time in which the fastest pods could fill the room that is left.
+const (
+	// faultRatePerCPU is how much heap one CPU can fault in within a second.
+	faultRatePerCPU = 2 * units.GiB
+	// readRate is how much cache a node may gain within a second, however few its CPUs. One reader has taken 13 GiB.
+	readRate = 16 * units.GiB
+	// ShortestWait is the time between two looks while the headroom is below the target.
+	ShortestWait = 10 * time.Millisecond
+)
 
 // State is what one decision leaves to the next. The zero value knows nothing.
 type State struct {
 	growth  growth
-	crossed [len(lines)]crossing
-	// room is what other work leaves to BE pods, for their heaps and their cache.
-	room      lasting
+	crossed [len(thresholds)]crossing
+	// leftForBE is the memory that other work leaves to BE pods, for their heaps and their cache.
+	leftForBE recentMinimum
 	confining bool
 }
 
@@ -61,102 +47,111 @@ type Plan struct {
 	Evict bool
 	// Kill holds indexes into the observation's pods.
 	Kill []int
-	// Wait is for how long nothing can go wrong unseen.
+	// Wait is how long the caller may wait for its next look. No threshold can be passed unseen within it.
 	Wait time.Duration
 
 	figures figures
 	short   [stepCount]shortfall
-	// queued is how many other kills a victim's waits with.
-	queued int
+	// otherKills is how many other kills the runtime has to carry out, beside that of any one victim.
+	otherKills int
 }
 
 // Decide returns what to do now. It changes none of its arguments.
 func Decide(s Settings, seen Observation, before State) Plan {
 	plan := Plan{State: before}
+
+	// Work out how much memory is left, and how fast it is being taken.
 	f := seen.figures(s)
 	plan.growth = before.growth.next(seen.Now, f, seen.Freed)
 
-	// Room can be too high for as long as the estimate is, and cache that a service has lost does not come back by itself.
-	plan.room = before.room.next(f.room+f.be.Held(), seen.Now.Sub(before.growth.at))
-	sureRoom := plan.room.least() - f.be.Held()
-	f.signals[free] = sureRoom - f.be.Cache
-	budget := usable(sureRoom, f.target)
-	if s.Suppress {
-		budget = min(budget, f.target/2)
-	}
-
+	// The room can be too high for as long as the estimate of the pods' use is wrong, and cache that a service has lost
+	// does not come back by itself. So BE pods get only the room that has lasted.
+	elapsed := seen.Now.Sub(before.growth.at)
+	plan.leftForBE = before.leftForBE.next(f.room+f.be.Held(), elapsed)
+	lastingRoom := plan.leftForBE.minimum() - f.be.Held()
+	f.signals[free] = lastingRoom - f.be.Cache
 	plan.figures = f
-	plan.short = plan.judge(seen.Now, f)
-	stillConfining := before.confining && f.signals[free] < 2*f.target
-	plan.confining = s.Suppress || plan.short[confine].whole > 0 || stillConfining
-	if plan.confining {
-		plan.Bounds = boundsFor(seen, f, budget)
-	}
+
+	// Compare that with the thresholds.
+	plan.short = plan.checkThresholds(seen.Now, f)
 	plan.Use = plan.use(s, seen)
+
+	// Take the steps that they call for.
+	cacheBudget := usableForCache(lastingRoom, f.target)
+	if s.Suppress {
+		cacheBudget = min(cacheBudget, suppressedCache.on(f.target))
+	}
+	stillConfining := before.confining && f.signals[free] < confinedUntil.on(f.target)
+	plan.confining = s.Suppress || plan.callsFor(confine) || stillConfining
+	if plan.confining {
+		plan.Bounds = boundsFor(seen, f, cacheBudget)
+	}
 	plan.Evict = plan.short[evict].owed(f) > 0
 	plan.Kill = plan.victims(seen)
-	plan.queued = countQueued(seen.Pods) + max(len(plan.Kill)-1, 0)
-	plan.Wait = plan.wait(seen, budget)
+	plan.otherKills = countPendingKills(seen.Pods) + max(len(plan.Kill)-1, 0)
+
+	plan.Wait = plan.wait(seen, cacheBudget)
 	return plan
 }
 
+// callsFor reports whether a threshold of the step is crossed, and its grace period is over.
+func (p *Plan) callsFor(s step) bool { return p.short[s].total > 0 }
+
+// use returns the figures that the rest of the agent reports, and makes offers from.
 func (p *Plan) use(s Settings, seen Observation) stats.MemoryUse {
 	f := p.figures
 	left := f.signals[headroom]
-	// Cache is offered only once it has been given up. Where nobody asks for it, the kernel's word stands in.
-	kept := f.likelyUsed
+
+	// A service's cache is offered only once it has been reclaimed. Where none is, the kernel's lists stand in.
+	servicesCache := f.cacheLikelyInUse
 	if s.Offered && seen.CanAsk {
-		kept = f.services.Cache
+		servicesCache = f.services.Cache
 	}
+	// An offer that is taken in full must not close the node, by either of the thresholds for that.
+	notOffered := max(f.target, servicesCache+lowSpare.on(f.target))
+
+	withoutBE := left + f.be.Held()
 	return stats.MemoryUse{
-		Allocatable: seen.Allocatable, Headroom: left, Target: f.target, Spare: f.signals[spare],
-		Heap:        max(left-f.target+f.be.Held(), 0),
-		Reclaimable: max(left-max(f.target, kept+f.target/4)+f.be.Held(), 0),
+		Allocatable: seen.Allocatable,
+		Headroom:    left,
+		Target:      f.target,
+		Spare:       f.signals[spare],
+		Heap:        max(withoutBE-f.target, 0),
+		Reclaimable: max(withoutBE-notOffered, 0),
 		Shortfall:   p.short[closeNode].owed(f),
-		Tight:       left < f.target*3/2 || f.signals[spare] < f.target/2,
+		Tight:       left < tightHeadroom.on(f.target) || f.signals[spare] < tightSpare.on(f.target),
 	}
 }
 
-// victims chooses first for the memory that takes longest to free, since those pods' processes go too.
-func (p *Plan) victims(seen Observation) []int {
-	f, pods := p.figures, seen.Pods
-	chosen := victims(pods, p.short[remove], f, horizon{now: seen.Now, removals: true})
-	if len(chosen) > 0 {
-		pods = slices.Clone(pods)
-	}
-	for _, i := range chosen {
-		pods[i].Exit = p.NewExit(seen.Now, pods[i].inProcesses())
-		pods[i].Pinned, pods[i].Awaited = pods[i].lasting(), true
-	}
-	left := f.signals[headroom]
-	return append(chosen, victims(pods, p.short[kill], f, horizon{
-		now:      seen.Now,
-		exits:    max(p.growth.timeLeft(left), shortestExit),
-		removals: p.growth.heaps.risen.Times(removalTime.Seconds()) < max(left, Negligible),
-		begun:    p.growth.timeLeft(left) > lastResort,
-	})...)
-}
-
-func (p *Plan) wait(seen Observation, budget units.Bytes) time.Duration {
+// wait returns the time until the next look.
+func (p *Plan) wait(seen Observation, cacheBudget units.Bytes) time.Duration {
 	f := p.figures
+
+	// Heaps may grow until they reach the target, or push out cache. The second is less urgent, so it never asks for
+	// more looks than the way down from the target to a kill does.
 	aboveTarget := f.signals[headroom] - f.target
-	besideCache := max(budget-f.be.Cache, f.target/2)
-	wait := timeToFill(min(aboveTarget, besideCache), seen.fillRate())
+	besideCache := max(cacheBudget-f.be.Cache, criticalHeadroom.on(f.target))
+	forHeaps := timeToFill(min(aboveTarget, besideCache), seen.faultRate())
 	if p.confining {
-		return min(wait, p.Bounds.Every)
+		return min(forHeaps, p.Bounds.Every)
 	}
-	return min(wait, timeToFill(f.signals[free], readRate))
+
+	// Without bounds, a pod that reads files can fill all that is free.
+	forCache := timeToFill(f.signals[free], readRate)
+	return min(forHeaps, forCache)
 }
 
-func (n Node) fillRate() units.Bytes { return fillRatePerCPU * units.Bytes(max(n.CPUs, 1)) }
+// faultRate returns how much heap all CPUs together can fault in within a second.
+func (n Node) faultRate() units.Bytes { return faultRatePerCPU * units.Bytes(max(n.CPUs, 1)) }
 
 func timeToFill(room, perSecond units.Bytes) time.Duration {
 	return max(room.At(perSecond), ShortestWait)
 }
 
-// spareIsShort reports whether the node is short for the sake of services' cache.
-func (p Plan) spareIsShort() bool {
-	return p.short[closeNode].whole > max(p.figures.target-p.figures.signals[headroom], 0)
+// closedForCache reports whether the node is short for the sake of services' cache, beyond what the headroom lacks.
+func (p Plan) closedForCache() bool {
+	belowTarget := max(p.figures.target-p.figures.signals[headroom], 0)
+	return p.short[closeNode].total > belowTarget
 }
 
 // Action names the strongest step of the plan.
@@ -164,7 +159,7 @@ func (p Plan) Action() stats.MemoryAction {
 	switch {
 	case len(p.Kill) > 0:
 		return stats.MemoryKill
-	case p.short[closeNode].whole > 0:
+	case p.callsFor(closeNode):
 		return stats.MemoryClose
 	case p.confining:
 		return stats.MemoryConfine
@@ -175,10 +170,12 @@ func (p Plan) Action() stats.MemoryAction {
 // Why returns a clause that tells the owners of the plan's victims what the node lacked.
 func (p Plan) Why() string {
 	why := "the node was running out of memory: " + p.Use.String()
+	onlyForATmpfs := !p.callsFor(kill)
+	onlyForTheKubelet := p.callsFor(reclaim) && !p.callsFor(closeNode)
 	switch {
-	case p.short[kill].whole == 0:
+	case onlyForATmpfs:
 		return why + ", services were growing, and a tmpfs takes seconds to free"
-	case p.short[reclaim].whole > 0 && p.short[closeNode].whole == 0:
+	case onlyForTheKubelet:
 		return why + ", and the kubelet, which counts active cache as used, was about to evict"
 	}
 	return why

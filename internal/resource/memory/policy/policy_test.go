@@ -16,25 +16,49 @@ func TestASteadyNodeTakesTheCheapestStep(t *testing.T) {
 		story
 		want stats.MemoryAction
 	}{
-		"half empty":                       {story{pods: half}, stats.MemoryNone},
-		"85% full":                         {story{pods: []Pod{holding(8500)}}, stats.MemoryNone},
-		"below the target":                 {story{pods: []Pod{holding(9300)}}, stats.MemoryClose},
-		"below half of it":                 {story{pods: []Pod{holding(9500)}}, stats.MemoryKill},
-		"with memory of any kind":          {story{pods: []Pod{{Use: cgroups.MemoryUse{Kernel: 9500 * mib}}}}, stats.MemoryKill},
-		"with no BE pod to kill":           {story{hp: cgroups.MemoryUse{Anon: 9900 * mib}}, stats.MemoryClose},
-		"full of a service's cold cache":   {story{hp: cgroups.MemoryUse{Cache: 5000 * mib}, pods: half}, stats.MemoryConfine},
-		"full of a BE pod's active cache":  {story{pods: []Pod{{Use: cgroups.MemoryUse{Anon: 5000 * mib, Cache: 5000 * mib, Active: 5000 * mib}}}}, stats.MemoryConfine},
-		"a service's active cache, to 96%": {story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Active: 4600 * mib}, pods: half}, stats.MemoryConfine},
-		"and up to the kubelet's line":     {story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Active: 4900 * mib}, pods: half}, stats.MemoryKill},
-		"or its mapped cache":              {story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Mapped: 4900 * mib}, pods: half}, stats.MemoryKill},
-		"what ended pods have left":        {story{ended: 4900 * mib, pods: half}, stats.MemoryConfine},
-		"mapped shared memory is no cache": {story{hp: cgroups.MemoryUse{Shmem: 3000 * mib, Mapped: 3000 * mib, Cache: 3000 * mib}, pods: []Pod{holding(4000)}}, stats.MemoryConfine},
-		"a machine that daemons fill":      {story{machine: 60 * gib, pods: []Pod{holding(3600)}}, stats.MemoryKill},
-		"or their cache, for the kubelet":  {story{machine: 50 * gib, active: 9 * gib, pods: half}, stats.MemoryKill},
-		"but not short of its line":        {story{machine: 50 * gib, active: 8900 * mib, pods: half}, stats.MemoryConfine},
-		"a larger target":                  {story{settings: Settings{Headroom: units.MemoryAmount{Fixed: 4000 * mib}}, pods: []Pod{holding(8500)}}, stats.MemoryKill},
-		"one larger than the node":         {story{settings: Settings{Headroom: units.MemoryAmount{Fixed: 64 * gib}}, pods: []Pod{holding(4000)}}, stats.MemoryNone},
-		"suppressed":                       {story{settings: Settings{Suppress: true}, pods: []Pod{holding(8500)}}, stats.MemoryConfine},
+		"half empty":       {story{pods: half}, stats.MemoryNone},
+		"85% full":         {story{pods: []Pod{holding(8500)}}, stats.MemoryNone},
+		"below the target": {story{pods: []Pod{holding(9300)}}, stats.MemoryClose},
+		"below half of it": {story{pods: []Pod{holding(9500)}}, stats.MemoryKill},
+		"with memory of any kind": {
+			story{pods: []Pod{{Use: cgroups.MemoryUse{Kernel: 9500 * mib}}}}, stats.MemoryKill,
+		},
+		"with no BE pod to kill": {story{hp: cgroups.MemoryUse{Anon: 9900 * mib}}, stats.MemoryClose},
+		"full of a service's cold cache": {
+			story{hp: cgroups.MemoryUse{Cache: 5000 * mib}, pods: half}, stats.MemoryConfine,
+		},
+		"full of a BE pod's active cache": {
+			story{pods: []Pod{{Use: cgroups.MemoryUse{Anon: 5000 * mib, Cache: 5000 * mib, Active: 5000 * mib}}}},
+			stats.MemoryConfine,
+		},
+		"a service's active cache, to 96%": {
+			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Active: 4600 * mib}, pods: half}, stats.MemoryConfine,
+		},
+		"and up to the kubelet's line": {
+			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Active: 4900 * mib}, pods: half}, stats.MemoryKill,
+		},
+		"or its mapped cache": {
+			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Mapped: 4900 * mib}, pods: half}, stats.MemoryKill,
+		},
+		"what ended pods have left": {story{ended: 4900 * mib, pods: half}, stats.MemoryConfine},
+		"mapped shared memory is no cache": {
+			story{hp: cgroups.MemoryUse{Shmem: 3000 * mib, Mapped: 3000 * mib, Cache: 3000 * mib}, pods: []Pod{holding(4000)}},
+			stats.MemoryConfine,
+		},
+		"a machine that daemons fill":     {story{machine: 60 * gib, pods: []Pod{holding(3600)}}, stats.MemoryKill},
+		"or their cache, for the kubelet": {story{machine: 50 * gib, active: 9 * gib, pods: half}, stats.MemoryKill},
+		"but not short of its line":       {story{machine: 50 * gib, active: 8900 * mib, pods: half}, stats.MemoryConfine},
+		"a larger target": {
+			story{settings: Settings{Headroom: units.MemoryAmount{Fixed: 4000 * mib}}, pods: []Pod{holding(8500)}},
+			stats.MemoryKill,
+		},
+		"one larger than the node": {
+			story{settings: Settings{Headroom: units.MemoryAmount{Fixed: 64 * gib}}, pods: []Pod{holding(4000)}},
+			stats.MemoryNone,
+		},
+		"suppressed": {
+			story{settings: Settings{Suppress: true}, pods: []Pod{holding(8500)}}, stats.MemoryConfine,
+		},
 	} {
 		if got := c.settled(); got.Action() != c.want {
 			t.Errorf("%s: the action is %s, not %s: %+v", name, got.Action(), c.want, got.Use)
@@ -60,9 +84,13 @@ func TestAPodMayUseWhatItReservedUnlessAServiceCanTakeIt(t *testing.T) {
 		"beside a pod that is entitled to little": {story{hp: small, limit: 100 * mib, pods: []Pod{job}}, 0, 0},
 		"beside one without a limit":              {story{hp: small, pods: []Pod{job}}, 1, 1},
 		"beside one with a high limit":            {story{hp: small, limit: 900 * mib, pods: []Pod{job}}, 1, 1},
-		"beyond its request":                      {story{hp: small, limit: 100 * mib, pods: []Pod{with(job, reserving(9000))}}, 1, 1},
-		"on batch memory":                         {story{hp: small, limit: 100 * mib, pods: []Pod{with(holding(9800), asking(9900))}}, 1, 1},
-		"beside a BE pod that reserved nothing":   {story{hp: small, limit: 100 * mib, pods: []Pod{holding(50), job}}, 1, 1},
+		"beyond its request": {
+			story{hp: small, limit: 100 * mib, pods: []Pod{with(job, reserving(9000))}}, 1, 1,
+		},
+		"on batch memory": {
+			story{hp: small, limit: 100 * mib, pods: []Pod{with(holding(9800), asking(9900))}}, 1, 1,
+		},
+		"beside a BE pod that reserved nothing": {story{hp: small, limit: 100 * mib, pods: []Pod{holding(50), job}}, 1, 1},
 	} {
 		plan := c.settled()
 		evicts := 0
@@ -99,7 +127,7 @@ func TestAGrowingServiceGetsTheWholeTarget(t *testing.T) {
 func TestAnEvictionWaitsForAShortageThatLasts(t *testing.T) {
 	s := story{pods: []Pod{holding(9000)}}
 	s.look(time.Second)
-	if s.look(evictAfter - time.Second).Evict {
+	if s.look(evictionGrace - time.Second).Evict {
 		t.Error("it evicts at once")
 	}
 	if plan := s.look(time.Second); !plan.Evict || plan.Use.Shortfall != 200*mib {
@@ -139,7 +167,9 @@ func TestATmpfsIsGivenUpWhileThereIsTimeToRemoveIt(t *testing.T) {
 
 // With much room a reader sets the pace, and with little the heaps of four CPUs.
 func TestLooksComeFasterAsRoomShrinks(t *testing.T) {
-	for held, want := range map[units.Bytes]time.Duration{100: 604, 5000: 305, 7500: 152, 8000: 97, 8500: 36, 8800: 10, 9900: 10} {
+	for held, want := range map[units.Bytes]time.Duration{
+		100: 604, 5000: 305, 7500: 152, 8000: 97, 8500: 36, 8800: 10, 9900: 10,
+	} {
 		s := story{pods: []Pod{holding(held)}}
 		if got := s.settled().Wait / time.Millisecond; got != want {
 			t.Errorf("with %d MiB held the wait is %d ms, not %d", held, got, want)

@@ -28,35 +28,59 @@ func TestVictims(t *testing.T) {
 		hurry  bool
 		chosen []int
 	}{
-		"no need":                            {pods: []Pod{holding(100)}},
-		"the lowest priority":                {pods: []Pod{holding(900), with(with(holding(100), low), old)}, need: 50, chosen: []int{1}},
-		"furthest over what it asked for":    {pods: []Pod{with(holding(700), asking(800)), with(with(holding(2200), asking(64)), old)}, need: 50, chosen: []int{1}},
-		"and not the largest":                {pods: []Pod{with(holding(2200), asking(2100)), with(holding(700), old)}, need: 50, chosen: []int{1}},
-		"of those, the least work lost":      {pods: []Pod{with(holding(900), old), holding(880)}, need: 50, chosen: []int{1}},
-		"also among those that are not":      {pods: []Pod{with(with(holding(900), asking(900)), old), with(holding(100), asking(200))}, need: 50, chosen: []int{1}},
-		"one that holds sockets":             {pods: []Pod{holding(100), {Use: cgroups.MemoryUse{Anon: mib, Kernel: 900 * mib}}}, need: 50, hurry: true, chosen: []int{1}},
-		"as many as it takes":                {pods: []Pod{holding(100), holding(100), holding(100)}, need: 150, chosen: []int{0, 1}},
-		"not one that a later one spares":    {pods: []Pod{with(holding(100), low), holding(900)}, need: 500, chosen: []int{1}},
-		"none while enough is being freed":   {pods: []Pod{killed(0), holding(100)}, need: 250, hurry: true},
-		"another when that is too little":    {pods: []Pod{killed(0), holding(100)}, need: 350, chosen: []int{1}},
-		"none for a slow runtime":            {pods: []Pod{killed(time.Minute), holding(100)}, need: 50},
-		"unless a service cannot wait":       {pods: []Pod{killed(time.Second), holding(100)}, need: 50, hurry: true, chosen: []int{1}},
-		"not a mere sandbox":                 {pods: []Pod{holding(1)}, need: 50},
-		"a tmpfs, given time":                {pods: []Pod{holding(100), tmpfs}, need: 50, chosen: []int{1}},
-		"but not in a hurry":                 {pods: []Pod{holding(100), tmpfs}, need: 50, hurry: true, chosen: []int{0}},
-		"none while a tmpfs may yet go":      {pods: []Pod{holding(100), unmounting}, need: 50},
-		"unless there is no time":            {pods: []Pod{holding(100), unmounting}, need: 50, hurry: true, chosen: []int{0}},
+		"no need": {pods: []Pod{holding(100)}},
+		"the lowest priority": {
+			pods: []Pod{holding(900), with(with(holding(100), low), old)}, need: 50, chosen: []int{1},
+		},
+		"furthest over what it asked for": {
+			pods: []Pod{with(holding(700), asking(800)), with(with(holding(2200), asking(64)), old)}, need: 50, chosen: []int{1},
+		},
+		"and not the largest": {
+			pods: []Pod{with(holding(2200), asking(2100)), with(holding(700), old)}, need: 50, chosen: []int{1},
+		},
+		"of those, the least work lost": {
+			pods: []Pod{with(holding(900), old), holding(880)}, need: 50, chosen: []int{1},
+		},
+		"also among those that are not": {
+			pods: []Pod{with(with(holding(900), asking(900)), old), with(holding(100), asking(200))}, need: 50, chosen: []int{1},
+		},
+		"one that holds sockets": {
+			pods:   []Pod{holding(100), {Use: cgroups.MemoryUse{Anon: mib, Kernel: 900 * mib}}},
+			need:   50,
+			hurry:  true,
+			chosen: []int{1},
+		},
+		"as many as it takes": {
+			pods: []Pod{holding(100), holding(100), holding(100)}, need: 150, chosen: []int{0, 1},
+		},
+		"not one that a later one spares": {
+			pods: []Pod{with(holding(100), low), holding(900)}, need: 500, chosen: []int{1},
+		},
+		"none while enough is being freed": {pods: []Pod{killed(0), holding(100)}, need: 250, hurry: true},
+		"another when that is too little":  {pods: []Pod{killed(0), holding(100)}, need: 350, chosen: []int{1}},
+		"none for a slow runtime":          {pods: []Pod{killed(time.Minute), holding(100)}, need: 50},
+		"unless a service cannot wait": {
+			pods: []Pod{killed(time.Second), holding(100)}, need: 50, hurry: true, chosen: []int{1},
+		},
+		"not a mere sandbox":            {pods: []Pod{holding(1)}, need: 50},
+		"a tmpfs, given time":           {pods: []Pod{holding(100), tmpfs}, need: 50, chosen: []int{1}},
+		"but not in a hurry":            {pods: []Pod{holding(100), tmpfs}, need: 50, hurry: true, chosen: []int{0}},
+		"none while a tmpfs may yet go": {pods: []Pod{holding(100), unmounting}, need: 50},
+		"unless there is no time": {
+			pods: []Pod{holding(100), unmounting}, need: 50, hurry: true, chosen: []int{0},
+		},
 		"never again for what a kill leaves": {pods: []Pod{holding(100), restarted}, need: 500, chosen: []int{0}},
 	} {
-		h := horizon{now: now, exits: time.Hour, removals: true}
+		by := deadline{now: now, forExits: time.Hour, newRemovals: true}
 		if c.hurry {
-			h = horizon{now: now, exits: shortestExit}
+			by = deadline{now: now, forExits: shortestExit}
 		}
-		if got := victims(c.pods, shortfall{c.need * mib, c.need * mib}, figures{}, h); !slices.Equal(got, c.chosen) {
+		if got := chooseVictims(c.pods, shortfall{c.need * mib, c.need * mib}, figures{}, by); !slices.Equal(got, c.chosen) {
 			t.Errorf("%s: chose %v, not %v", name, got, c.chosen)
 		}
 	}
-	if got := (Plan{}).EvictionOrder([]Pod{holding(100), holding(1), with(holding(50), low), unmounting}); !slices.Equal(got, []int{3, 2, 0}) {
+	got := Plan{}.EvictionOrder([]Pod{holding(100), holding(1), with(holding(50), low), unmounting})
+	if !slices.Equal(got, []int{3, 2, 0}) {
 		t.Errorf("the order of eviction is %v", got)
 	}
 }

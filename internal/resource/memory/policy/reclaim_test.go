@@ -15,15 +15,19 @@ func withCache(cache, be units.Bytes) *story {
 
 func TestIdleCacheIsGivenUpAndKillsNothing(t *testing.T) {
 	for name, s := range map[string]*story{
-		"read twice":         withCache(8990, 1000),
-		"mapped":             {canAsk: true, hp: cgroups.MemoryUse{Cache: 8990 * mib, Active: 8990 * mib, Mapped: 8990 * mib}, pods: []Pod{holding(1000)}},
+		"read twice": withCache(8990, 1000),
+		"mapped": {
+			canAsk: true,
+			hp:     cgroups.MemoryUse{Cache: 8990 * mib, Active: 8990 * mib, Mapped: 8990 * mib},
+			pods:   []Pod{holding(1000)},
+		},
 		"of pods that ended": {canAsk: true, ended: 8990 * mib, pods: []Pod{holding(1000)}},
 		"of daemons":         {canAsk: true, machine: 50 * gib, active: 13_090 * mib, pods: []Pod{holding(1000)}},
 	} {
 		if s.play(2*time.Minute, 0) {
 			t.Errorf("%s: a pod had to go", name)
 		}
-		if left := s.plan.figures.signals[unused]; left < s.plan.Use.Target/5 || s.plan.Use.Spare < 8*gib {
+		if left := s.plan.figures.signals[kubeletAvailable]; left < s.plan.Use.Target/5 || s.plan.Use.Spare < 8*gib {
 			t.Errorf("%s: the kubelet sees %v left, and the use is %+v", name, left, s.plan.Use)
 		}
 	}
@@ -42,7 +46,11 @@ func TestOnlyCacheThatWasGivenUpIsOffered(t *testing.T) {
 				t.Fatalf("of %v in use, the service has %v", uses, s.hp.Cache)
 			}
 		}
-		if offered := s.plan.Use.Reclaimable; offered < s.size-uses.Share(110)-s.plan.Use.Target-s.size.Share(hiddenShare) {
+		if offered := s.plan.Use.Reclaimable; offered < s.size-uses.Share(
+			110,
+		)-s.plan.Use.Target-s.size.Share(
+			unofferedCache,
+		) {
 			t.Errorf("beside %v in use, only %v is offered", uses, offered)
 		}
 	}
@@ -115,7 +123,9 @@ func TestNothingButASampleIsTakenWithoutNeed(t *testing.T) {
 		"with no BE pod":      {story{canAsk: true, hp: cgroups.MemoryUse{Cache: 9900 * mib, Active: 9900 * mib}}, 0},
 		"where it cannot ask": {story{hp: cgroups.MemoryUse{Cache: 9000 * mib}, pods: []Pod{holding(900)}}, 0},
 		"with room to spare":  {*withCache(4000, 1000), 32 * mib},
-		"of a mapped file":    {story{canAsk: true, settings: Settings{Offered: true}, hp: mapped, pods: []Pod{holding(5000)}}, 32 * mib},
+		"of a mapped file": {
+			story{canAsk: true, settings: Settings{Offered: true}, hp: mapped, pods: []Pod{holding(5000)}}, 32 * mib,
+		},
 	} {
 		before := c.hp.Cache
 		c.play(sampleEvery-time.Second, 0)
@@ -136,7 +146,7 @@ func TestANodeThatCannotAskStillHearsOfMissedCache(t *testing.T) {
 	if !taken {
 		t.Errorf("no pod had to go at %+v", s.plan.Use)
 	}
-	s.play(askAgainWithin, 0)
+	s.play(probeGrace, 0)
 	if s.play(time.Minute, 0) {
 		t.Errorf("after the misses have ended, a pod has to go at %+v", s.plan.Use)
 	}

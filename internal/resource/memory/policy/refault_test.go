@@ -9,8 +9,8 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// squeeze has the service keep missing cache that it has no room for, until a pod is killed or the time is over.
-func (s *story) squeeze(span time.Duration) {
+// keepMissing has the service keep missing cache that it has no room for, until a pod is killed or the time is over.
+func (s *story) keepMissing(span time.Duration) {
 	for range span / time.Second {
 		s.hp.Refaulted += 100 * mib
 		if len(s.look(time.Second).Kill) > 0 {
@@ -27,11 +27,11 @@ func cacheOf(cache units.Bytes) Pod {
 
 func TestThePodsLastCacheCountsOnceAServiceLosesItsOwn(t *testing.T) {
 	s := withCache(700, 0)
-	s.pods = slices.Repeat([]Pod{cacheOf(leastSlack)}, 40)
+	s.pods = slices.Repeat([]Pod{cacheOf(leastRoom)}, 40)
 	if s.play(time.Minute, 700*mib) {
 		t.Fatal("a pod had to go while the service had its cache")
 	}
-	s.squeeze(15 * time.Second)
+	s.keepMissing(15 * time.Second)
 	if len(s.plan.Kill) == 0 {
 		t.Errorf("no kill has come at %+v", s.plan.Use)
 	}
@@ -44,7 +44,7 @@ func TestCacheThatAHeapHasTakenIsWonBackAtOnce(t *testing.T) {
 		s.limit = limit
 		s.hp.Cache, s.hp.Active = 1000*mib, 1000*mib
 		s.pods[0] = holding(9000)
-		s.squeeze(7 * time.Second)
+		s.keepMissing(7 * time.Second)
 		if spare := s.plan.Use.Spare; (spare - want).Abs() > 100*mib {
 			t.Errorf("with a limit of %v, %v is spare and not %v", limit, spare, want)
 		}
@@ -54,9 +54,9 @@ func TestCacheThatAHeapHasTakenIsWonBackAtOnce(t *testing.T) {
 func TestHardBoundsGiveWayToAServiceThatHasLostNearlyAllOfItsCache(t *testing.T) {
 	s := withCache(20, 8400)
 	s.hard = true
-	s.pods = append(s.pods, slices.Repeat([]Pod{cacheOf(leastHardSlack)}, 3)...)
+	s.pods = append(s.pods, slices.Repeat([]Pod{cacheOf(leastHardRoom)}, 3)...)
 	s.pods[0].Use.Anon += 200 * mib
-	s.squeeze(15 * time.Second)
+	s.keepMissing(15 * time.Second)
 	if room := s.plan.Bounds.Room; 3*room > s.plan.Use.Headroom-s.plan.Use.Target/4 {
 		t.Errorf("each pod may still have %v of cache", room)
 	}
@@ -68,7 +68,7 @@ func TestIdleCacheThatWasGivenUpHidesNoLaterLoss(t *testing.T) {
 	s.play(10*time.Minute, 4000*mib)
 	s.hp.Cache, s.hp.Active = 1000*mib, 1000*mib
 	s.pods[0] = holding(9000)
-	s.squeeze(7 * time.Second)
+	s.keepMissing(7 * time.Second)
 	if spare := s.plan.Use.Spare; spare > -2500*mib {
 		t.Errorf("%v is spare", spare)
 	}
