@@ -6,84 +6,116 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// podFloor is the least that one BE pod has of a disk.
-var podFloor = Floor.Times(0.25)
+// podFloor is the least that one BE pod has of a disk, however many share the bound. It is a quarter of [Floor].
+var podFloor = Floor.Times(1.0 / 4)
 
 const (
-	// writtenWithin bounds the wait of whoever needs a BE pod's cache written: a sync, the kernel when
-	// it reclaims, and the runtime each time that it unmounts any container on that file system.
+	// writtenWithin is the longest that a limit may take to write out a BE pod's cache. Others wait for that: a sync, the
+	// kernel when it reclaims, and the runtime each time that it unmounts any container on that file system.
 	writtenWithin = 10 * time.Second
 	pageSize      = 4 * units.KiB
 	// CachedAbove is how much a pod must have had unwritten for its writes to count as going through the cache.
 	CachedAbove = 32 * units.MiB
 )
 
-func loads(use units.DiskRate) bool { return use.Reaches(podFloor.Times(0.5)) }
+// Beside a [Maximum], BE pods leave a margin of 5% of it, or 10% of the HP pods' use if that is more. This is the rule
+// of be-controller.
+const (
+	marginOfMaximumDivisor = 20
+	marginOfUseDivisor     = 10
+)
 
-func loaders(pods []units.DiskRate) (n float64) {
+// loadsDisk reports whether a pod uses enough of the disk to get a share of the bound.
+func loadsDisk(use units.DiskRate) bool { return use.Reaches(podFloor.Times(inUseFrom)) }
+
+// countShares returns how many of the pods load the disk, or 1 if none does.
+func countShares(pods []units.DiskRate) (count int) {
 	for _, use := range pods {
-		if loads(use) {
-			n++
+		if loadsDisk(use) {
+			count++
 		}
 	}
-	return max(n, 1)
+	return max(count, 1)
 }
 
 // Share returns the part of the bound for each pod that loads the disk.
 func (s State) Share(pods []units.DiskRate) units.DiskRate {
-	return s.Bound.Times(1 / loaders(pods)).AtLeast(podFloor)
+	equalPart := 1 / float64(countShares(pods))
+	return s.Bound.Times(equalPart).AtLeast(podFloor)
 }
 
-// Maximum is what the operator says that a disk can do. 0 is unknown.
+// Maximum is what the operator says that a disk can do. A figure of 0 is unknown.
 type Maximum struct{ Read, Write units.IOPS }
 
 // Left returns the limits that leave HP pods their use of the maximum, and a margin.
-func (m Maximum) Left(hp units.DiskRates) (limits units.DiskRates) {
-	left := func(most, used units.IOPS) units.IOPS {
-		return max(most-used-max(most/20, used/10), min(podFloor.Ops, most))
+func (m Maximum) Left(hp units.DiskRates) units.DiskRates {
+	return units.DiskRates{
+		Read:  units.DiskRate{Ops: leftOfMaximum(m.Read, hp.Read.Ops)},
+		Write: units.DiskRate{Ops: leftOfMaximum(m.Write, hp.Write.Ops)},
 	}
-	limits.Read.Ops, limits.Write.Ops = left(m.Read, hp.Read.Ops), left(m.Write, hp.Write.Ops)
-	return limits
 }
+
+func leftOfMaximum(maximum, used units.IOPS) units.IOPS {
+	margin := max(maximum/marginOfMaximumDivisor, used/marginOfUseDivisor)
+	return atLeastPodFloor(maximum-used-margin, maximum)
+}
+
+// atLeastPodFloor raises a part of some whole to the floor of one pod, but not above the whole. So a whole of 0, which
+// is no limit, gives no limit.
+func atLeastPodFloor(part, whole units.IOPS) units.IOPS { return max(part, min(podFloor.Ops, whole)) }
 
 // Pod is what decides one BE pod's limits.
 type Pod struct {
-	Use       units.DiskRate
+	Use units.DiskRate
+	// Unwritten is what it has in the cache that is yet to be written.
 	Unwritten units.Bytes
-	// Limited is set if it has limits on the disk already, and FreeToWrite if the bound must leave its writes alone.
-	Limited, FreeToWrite, Terminating bool
+	// Limited is set if it has limits on the disk already.
+	Limited bool
+	// FreeToWrite is set if the bound must leave its writes alone.
+	FreeToWrite bool
+	Terminating bool
 }
 
 // Split is how a disk is divided among BE pods.
 type Split struct {
-	// share is of the bound, and fixed of the operator's maximum.
-	share units.DiskRate
-	fixed units.DiskRates
+	// ofBound is each pod's share of the bound, or zero if there is none.
+	ofBound units.DiskRate
+	// ofMaximum is each pod's share of what is left of the operator's maximum.
+	ofMaximum units.DiskRates
 }
 
 // Split divides the bound, and what [Maximum.Left] gave, among the pods of an observation.
 func (s State) Split(left units.DiskRates, pods []units.DiskRate) (split Split) {
 	if s.Bounded() {
-		split.share = s.Share(pods)
+		split.ofBound = s.Share(pods)
 	}
-	each := func(all units.IOPS) units.IOPS { return max(all/units.IOPS(loaders(pods)), min(all, podFloor.Ops)) }
-	split.fixed.Read.Ops, split.fixed.Write.Ops = each(left.Read.Ops), each(left.Write.Ops)
+	shares := units.IOPS(countShares(pods))
+	split.ofMaximum.Read.Ops = atLeastPodFloor(left.Read.Ops/shares, left.Read.Ops)
+	split.ofMaximum.Write.Ops = atLeastPodFloor(left.Write.Ops/shares, left.Write.Ops)
 	return split
 }
 
-// For returns a pod's limits. One that has not loaded the disk gets none, and so costs nothing.
-func (s Split) For(pod Pod) (limits units.DiskRates) {
-	if !pod.Limited && !loads(pod.Use) {
-		return limits
+// For returns a pod's limits. A pod that has never loaded the disk gets none, and so costs no write to its cgroup.
+func (s Split) For(pod Pod) units.DiskRates {
+	if !pod.Limited && !loadsDisk(pod.Use) {
+		return units.DiskRates{}
 	}
-	if s.share == (units.DiskRate{}) {
-		return s.fixed
+	if s.ofBound == (units.DiskRate{}) {
+		return s.ofMaximum
 	}
-	if limits.Read = s.share; pod.Terminating {
-		limits.Read = s.share.AtLeast(Floor)
+	share := s.ofBound
+	if pod.Terminating {
+		share = share.AtLeast(Floor)
 	}
-	if !pod.FreeToWrite { // Each page may need a request of its own.
-		limits.Write = limits.Read.AtLeast(units.DiskRate{Bytes: pod.Unwritten.Over(writtenWithin), Ops: units.Requests(pod.Unwritten / pageSize).Over(writtenWithin)})
+	limits := units.DiskRates{Read: share}
+	if !pod.FreeToWrite {
+		limits.Write = share.AtLeast(rateToWriteOut(pod.Unwritten))
 	}
-	return limits.Tighter(s.fixed)
+	return limits.Tighter(s.ofMaximum)
+}
+
+// rateToWriteOut returns the limit that writes some cache out in time, even if each page needs a request of its own.
+func rateToWriteOut(unwritten units.Bytes) units.DiskRate {
+	pages := units.Requests(unwritten / pageSize)
+	return units.DiskRate{Bytes: unwritten.Over(writtenWithin), Ops: pages.Over(writtenWithin)}
 }

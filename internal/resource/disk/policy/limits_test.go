@@ -25,9 +25,11 @@ func TestAPodsLimits(t *testing.T) {
 		"a pause":              {wide.Split(none, two), Pod{Limited: true}, both(20*mib, 200)},
 		"the floor of one pod": {State{Bound: Floor}.Split(none, many), Pod{Use: busy}, both(mib, 25)},
 		"shutting down":        {State{Bound: Floor}.Split(none, many), Pod{Use: busy, Terminating: true}, both(4*mib, 100)},
-		"free to write":        {wide.Split(none, two), Pod{Use: busy, FreeToWrite: true}, units.DiskRates{Read: both(20*mib, 200).Read}},
-		"a maximum":            {State{}.Split(both(0, 300), two), Pod{Use: busy, FreeToWrite: true}, both(0, 150)},
-		"a maximum and bound":  {wide.Split(both(0, 300), two), Pod{Use: busy}, both(20*mib, 150)},
+		"free to write": {
+			wide.Split(none, two), Pod{Use: busy, FreeToWrite: true}, units.DiskRates{Read: both(20*mib, 200).Read},
+		},
+		"a maximum":           {State{}.Split(both(0, 300), two), Pod{Use: busy, FreeToWrite: true}, both(0, 150)},
+		"a maximum and bound": {wide.Split(both(0, 300), two), Pod{Use: busy}, both(20*mib, 150)},
 		"much in the cache": {wide.Split(none, two), Pod{Use: busy, Unwritten: 1000 * units.MiB},
 			units.DiskRates{Read: both(20*mib, 200).Read, Write: both(100*mib, 25600).Write}},
 	} {

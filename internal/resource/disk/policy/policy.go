@@ -7,71 +7,80 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-const (
-	// The bound is cut while requests take cutAbove times as long as usual, and grows below growBelow times.
-	cutAbove, growBelow = 2, 1.5
-	// leastWait is the share of the time below which HP pods are not said to wait.
-	leastWait units.Percent = 1
-	// leastPressure tells HP pods that wait for their requests from those that only write to the cache.
-	leastPressure units.Percent = 0.1
-	// A step up is by a quarter, and doubles the bound while HP pods are quiet.
-	step, quietStep = 1.25, 2
-	// The bound is lifted once HP pods have been quiet, or BE pods well below it, for so long.
-	quietFor, unusedFor = 5 * time.Second, 30 * time.Second
-	// drainsIn is how long after a cut the disk may still be serving what was queued before.
-	drainsIn = 2500 * time.Millisecond
-)
-
 // Floor is the least that BE pods have of a disk between them.
 var Floor = units.DiskRate{Bytes: 4 * units.MiBPerSecond, Ops: 100}
 
-// Observation is what happened on a disk since the last one.
-type Observation struct {
-	Elapsed time.Duration
-	// Latency is the mean of all the requests that ended, and Moved the bytes of those.
-	Latency time.Duration
-	Moved   units.Throughput
-	HP      units.DiskRates
-	// Pressure is the most that the kernel saw one of the disk's HP pods wait. It means nothing without HasPressure.
-	Pressure    units.Percent
-	HasPressure bool
-	// Pods holds the use of each BE pod that has any, and Unwritten what they have in the cache between them.
-	Pods      []units.DiskRate
-	Unwritten units.Bytes
-	// Rung is what the services' SLOs call for, if they have any. Capped is set until they have recovered from a miss.
-	Rung             stats.Rung
-	Capped, Suppress bool
-}
+// These are shares of the floor, or of a limit.
+const (
+	// inUseFrom is the share of a limit from which pods count as using it. At half of the floor, BE pods load the disk.
+	inUseFrom = 0.5
+	// lightUseBelow is the share of the floor below which BE pods do not change the latency. It is above 1, so that the
+	// usual latency can be learnt from pods that are held at the floor.
+	lightUseBelow = 1.5
+)
 
-// Wait estimates the share of the time for which HP pods waited. With requests in parallel it can be above 100%.
-func (o Observation) Wait() units.Percent { return o.waitAt(o.Latency) }
+// The slowdown is the latency as a multiple of the usual one. The bound is cut above one value and grows below a lower
+// one, so that it comes to rest between them.
+const (
+	cutAboveSlowdown  = 2
+	growBelowSlowdown = 1.5
+	// leastWait is the share of the time below which HP pods are not said to wait, however slow the disk is.
+	leastWait units.Percent = 1
+	// leastWaitToHold is the same for keeping the bound from growing. It is lower in the same proportion.
+	leastWaitToHold = leastWait * growBelowSlowdown / cutAboveSlowdown
+)
 
-func (o Observation) waitAt(latency time.Duration) units.Percent {
-	if o.HasPressure && o.Pressure < leastPressure {
-		return 0
-	}
-	return 100 * units.Percent(o.HP.Both().Ops) * units.Percent(latency.Seconds())
-}
+// These are the factors by which the bound moves at one observation.
+const (
+	// gentlestCut halves it. A disk that is much slower than usual gets a deeper cut.
+	gentlestCut = 0.5
+	// toFloor is the deepest cut.
+	toFloor = 0
+	// growth applies while HP pods use the disk, and quietGrowth while they are quiet.
+	growth      = 1.25
+	quietGrowth = 2
+	// capAfterMiss is the share of what BE pods had at a missed SLO that they may have until the services recover.
+	capAfterMiss = 0.5
+)
+
+const (
+	// The bound is lifted once HP pods have been quiet, or BE pods have been well below it, for so long.
+	liftWhenQuietFor  = 5 * time.Second
+	liftWhenUnusedFor = 30 * time.Second
+	// queueDrainsIn is how long after a cut the disk may still be serving what was queued before.
+	queueDrainsIn = 2500 * time.Millisecond
+)
+
+// The usual latency moves a quarter of the way to each reading, but rises by no more than a tenth at a time.
+const (
+	usualStepDivisor = 4
+	usualRiseDivisor = 10
+)
 
 // State is a decision, and all that the next one needs. The zero value starts afresh.
 type State struct {
 	Action stats.DiskAction
 	// Cause is what made the last cut.
 	Cause stats.DiskCause
-	// Bound is for each direction, and zero while there is none.
+	// Bound holds for each direction, and is zero while there is none.
 	Bound units.DiskRate
 	// Usual is the latency without BE load, or 0 while that is unknown.
 	Usual time.Duration
 
-	// worst is the longest latency since the bound was set. The others count from the last cut, the last
-	// sign of HP pods, and the last time that the bound held BE pods back.
-	worst                   time.Duration
-	sinceCut, quiet, unused time.Duration
-	// safe is the most that the bound grows to after a missed SLO, until the services have recovered.
-	// missing is set while one lacks slack.
-	safe    units.DiskRate
-	missing bool
-	harm    harm
+	// worstLatency is the longest since the bound was set.
+	worstLatency time.Duration
+	sinceCut     time.Duration
+	// quietFor is how long HP pods have made too few requests to wait, even at worstLatency.
+	quietFor time.Duration
+	// unusedFor is how long every BE pod has been well below its share of the bound.
+	unusedFor time.Duration
+
+	// sloCap is the most that the bound grows to after a missed SLO, or zero once the services have recovered.
+	sloCap units.DiskRate
+	// cuttingForSLO is set from a cut for a service that lacks slack, for as long as it does.
+	cuttingForSLO bool
+
+	stalls stallDetector
 }
 
 // Bounded reports whether there is a bound.
@@ -79,83 +88,130 @@ func (s State) Bounded() bool { return s.Bound != units.DiskRate{} }
 
 // Decide returns the state after an observation.
 func Decide(seen Observation, s State) State {
-	var use, busiest units.DiskRate
-	for _, pod := range seen.Pods {
-		use, busiest = use.Plus(pod), busiest.AtLeast(pod)
-	}
+	use, busiest := seen.beUse()
 	s.sinceCut += seen.Elapsed
-	s.learn(seen, use)
-	s.worst = max(s.worst, seen.Latency)
-	s.unused = lasting(s.unused, seen.Elapsed, !busiest.Reaches(s.Share(seen.Pods).Times(0.5)))
-	if !seen.Capped {
-		s.safe = units.DiskRate{}
-	}
-	s.quiet = lasting(s.quiet, seen.Elapsed, seen.waitAt(s.worst) < leastWait && s.safe == units.DiskRate{})
-	slowdown := float64(seen.Latency) / float64(max(s.Usual, 1))
-	waiting := seen.Wait() >= leastWait && slowdown > cutAbove
-	loading := use.Reaches(Floor.Times(0.5))
+	s.learnUsualLatency(seen, use)
+	s.trackIdleness(seen, busiest)
 
-	switch needsLookWithout := s.harm.note(seen, s.Bounded(), waiting); {
-	case s.harm.trial > 0:
-	case s.harm.ban > 0, needsLookWithout:
+	slowdown := float64(seen.Latency) / float64(max(s.Usual, 1))
+	hpWait := seen.Wait() >= leastWait && slowdown > cutAboveSlowdown
+	hpNearlyWait := seen.Wait() >= leastWaitToHold && slowdown > growBelowSlowdown
+	beLoadDisk := use.Reaches(Floor.Times(inUseFrom))
+	lacksSlack := seen.Rung.Below(stats.Holding)
+	needsBaseline := s.stalls.observe(seen, s.Bounded(), hpWait)
+
+	switch {
+	case s.stalls.testing():
+		// The bound stays lifted until the test is over.
+	case s.Banned() > 0, needsBaseline:
 		s.lift()
 	case seen.Suppress:
-		s.cut(stats.DiskSuppressed, use, 0)
-	case loading && seen.Rung.Below(stats.Holding):
-		if !s.missing {
-			s.safe = s.safe.Tighter(use.Times(0.5).AtLeast(Floor))
-		}
-		s.cut(stats.DiskSLO, use, map[stats.Rung]float64{stats.Shrinking: 0.5}[seen.Rung])
-	case loading && waiting:
-		s.cut(stats.DiskWaited, use, min(growBelow/slowdown, 0.5))
-	case !s.Bounded(), s.quiet >= quietFor, s.unused >= unusedFor:
+		s.cut(stats.DiskSuppressed, use, toFloor)
+	case beLoadDisk && lacksSlack:
+		s.cutForSLO(seen, use)
+	case beLoadDisk && hpWait:
+		// If latency is in proportion to BE pods' use, this brings it to where the bound may grow again.
+		inProportion := growBelowSlowdown / slowdown
+		s.cut(stats.DiskWaited, use, min(inProportion, gentlestCut))
+	case !s.Bounded(), s.quietFor >= liftWhenQuietFor, s.unusedFor >= liftWhenUnusedFor:
 		s.lift()
-	case s.unused > 0, seen.Rung.Below(stats.Growing), seen.Wait() >= leastWait*growBelow/cutAbove && slowdown > growBelow:
+	case s.unusedFor > 0, seen.Rung.Below(stats.Growing), hpNearlyWait:
 		s.Action = stats.DiskHold
-	case s.quiet > 0:
-		s.grow(quietStep)
+	case s.quietFor > 0:
+		s.grow(quietGrowth)
 	default:
-		s.grow(step)
+		s.grow(growth)
 	}
-	s.missing = s.Cause == stats.DiskSLO && seen.Rung.Below(stats.Holding)
+	s.cuttingForSLO = s.Cause == stats.DiskSLO && lacksSlack
 	return s
 }
 
-func lasting(so, elapsed time.Duration, holds bool) time.Duration {
-	if holds {
-		return so + elapsed
+// learnUsualLatency follows the latency down quickly and up slowly, so that a spell of others' load does not pass for
+// usual. It learns only while HP pods use the disk and BE pods hardly do.
+func (s *State) learnUsualLatency(seen Observation, beUse units.DiskRate) {
+	hpUseDisk := seen.Latency != 0 && seen.HP.Both().Ops != 0
+	beUseIsLight := !beUse.Reaches(Floor.Times(lightUseBelow))
+	queueIsDraining := s.Bounded() && s.sinceCut < queueDrainsIn
+	if !hpUseDisk || !beUseIsLight || queueIsDraining {
+		return
 	}
-	return 0
-}
-
-// learn follows the latency down quickly and up slowly, so that a spell of others' load does not pass for usual.
-func (s *State) learn(seen Observation, use units.DiskRate) {
-	switch {
-	case seen.Latency == 0, seen.HP.Both().Ops == 0, use.Reaches(Floor.Times(1.5)), s.Bounded() && s.sinceCut < drainsIn:
-	case s.Usual == 0 || seen.Latency < s.Usual/cutAbove:
+	usualWasSlow := seen.Latency < s.Usual/cutAboveSlowdown
+	if s.Usual == 0 || usualWasSlow {
 		s.Usual = seen.Latency
-	default:
-		s.Usual += min((seen.Latency-s.Usual)/4, s.Usual/10)
+		return
+	}
+	step := (seen.Latency - s.Usual) / usualStepDivisor
+	s.Usual += min(step, s.Usual/usualRiseDivisor)
+}
+
+// trackIdleness counts for how long the bound has held no BE pod back, and for how long no HP pod has needed it.
+func (s *State) trackIdleness(seen Observation, busiest units.DiskRate) {
+	boundIsUsed := busiest.Reaches(s.Share(seen.Pods).Times(inUseFrom))
+	s.unusedFor += seen.Elapsed
+	if boundIsUsed {
+		s.unusedFor = 0
+	}
+
+	if !seen.Capped {
+		s.sloCap = units.DiskRate{}
+	}
+	s.worstLatency = max(s.worstLatency, seen.Latency)
+	wouldWait := seen.waitAt(s.worstLatency) >= leastWait
+	recovering := s.sloCap != units.DiskRate{}
+	s.quietFor += seen.Elapsed
+	if wouldWait || recovering {
+		s.quietFor = 0
 	}
 }
 
-func (s *State) cut(cause stats.DiskCause, use units.DiskRate, factor float64) {
-	before := s.Bound
-	s.Bound = use.AtLeast(Floor).Tighter(before).Times(factor).AtLeast(Floor)
-	if s.Action, s.Cause, s.quiet, s.unused = stats.DiskHold, cause, 0, 0; s.Bound != before {
-		s.Action, s.sinceCut = stats.DiskCut, 0
+// cutForSLO halves the bound for a service that is short of slack, and cuts it to the floor for one that is worse off.
+func (s *State) cutForSLO(seen Observation, use units.DiskRate) {
+	if !s.cuttingForSLO {
+		s.sloCap = s.sloCap.Tighter(use.Times(capAfterMiss).AtLeast(Floor))
 	}
+	if seen.Rung == stats.Shrinking {
+		s.cut(stats.DiskSLO, use, gentlestCut)
+	} else {
+		s.cut(stats.DiskSLO, use, toFloor)
+	}
+}
+
+// cut sets the bound to a part of what BE pods use, or of the present bound if that is less.
+func (s *State) cut(cause stats.DiskCause, use units.DiskRate, factor float64) {
+	from := use.AtLeast(Floor).Tighter(s.Bound)
+	bound := from.Times(factor).AtLeast(Floor)
+	s.Cause = cause
+	s.quietFor = 0
+	s.unusedFor = 0
+	if bound == s.Bound {
+		s.Action = stats.DiskHold
+		return
+	}
+	s.setCutBound(bound)
+}
+
+func (s *State) setCutBound(bound units.DiskRate) {
+	s.Bound = bound
+	s.Action = stats.DiskCut
+	s.sinceCut = 0
 }
 
 func (s *State) grow(factor float64) {
-	before := s.Bound
-	if s.Action, s.Bound = stats.DiskHold, before.Times(factor).Tighter(s.safe).AtLeast(before); s.Bound != before {
-		s.Action = stats.DiskGrow
+	bound := s.Bound.Times(factor).Tighter(s.sloCap).AtLeast(s.Bound)
+	if bound == s.Bound {
+		s.Action = stats.DiskHold
+		return
 	}
+	s.Bound = bound
+	s.Action = stats.DiskGrow
 }
 
 func (s *State) lift() {
-	if s.Action, s.Cause, s.Bound, s.worst = stats.DiskNone, "", (units.DiskRate{}), 0; s.harm.ban > 0 {
+	s.Bound = units.DiskRate{}
+	s.Cause = ""
+	s.worstLatency = 0
+	s.Action = stats.DiskNone
+	if s.Banned() > 0 {
 		s.Action = stats.DiskUndone
 	}
 }

@@ -49,7 +49,8 @@ func (d *disk) run(seconds int) {
 	}
 }
 
-func (d *disk) glance(times int, wrote, idle bool) {
+// check makes the checks for a stall that are due between two observations.
+func (d *disk) check(times int, wrote, idle bool) {
 	for range times {
 		if d.Watching() {
 			d.State = Glance(wrote, idle, d.State)
@@ -58,7 +59,8 @@ func (d *disk) glance(times int, wrote, idle bool) {
 }
 
 func (d *disk) want(why string, least, most units.Throughput) {
-	if d.t.Helper(); d.Bound.Bytes < least || d.Bound.Bytes > most {
+	d.t.Helper()
+	if d.Bound.Bytes < least || d.Bound.Bytes > most {
 		d.t.Fatalf("%s: the bound is %v, not %v to %v: %+v", why, d.Bound, least, most, d.State)
 	}
 }
@@ -76,7 +78,8 @@ func TestTheBoundIsCutAtOnceAndGrowsToWhatTheDiskBears(t *testing.T) {
 		d.run(1)
 		d.want("one step", 5*mib, 5*mib)
 		for second := range 600 {
-			if d.run(1); second > 30 {
+			d.run(1)
+			if second > 30 {
 				d.want("at rest", knee, 2*knee)
 			}
 		}
@@ -99,19 +102,24 @@ func TestWithoutAUsualLatencyItIsLearntAtTheFloor(t *testing.T) {
 func TestASpellOfOthersLoadDoesNotBecomeUsual(t *testing.T) {
 	d := newDisk(t)
 	d.demand, d.change = 0, func(o *Observation) { o.Latency = 500 * usual }
-	if d.run(3); d.Usual > 2*usual || d.Bounded() {
+	d.run(3)
+	if d.Usual > 2*usual || d.Bounded() {
 		t.Errorf("got %+v", d.State)
 	}
 }
 
 func TestThereIsNoBoundUnlessServicesWaitAndBEPodsLoad(t *testing.T) {
 	for name, edit := range map[string]func(*disk){
-		"no service":              func(d *disk) { d.hp = units.DiskRates{} },
-		"a request now and then":  func(d *disk) { d.hp.Write.Ops = 1 },
-		"a disk that bears both":  func(d *disk) { d.knee = d.speed },
-		"only writes to cache":    func(d *disk) { d.change = func(o *Observation) { o.HasPressure = true } },
-		"slow beside a trickle":   func(d *disk) { d.demand, d.change = mib, func(o *Observation) { o.Latency = time.Second } },
-		"an SLO beside a trickle": func(d *disk) { d.demand, d.change = mib, func(o *Observation) { o.Rung = stats.Disabled } },
+		"no service":             func(d *disk) { d.hp = units.DiskRates{} },
+		"a request now and then": func(d *disk) { d.hp.Write.Ops = 1 },
+		"a disk that bears both": func(d *disk) { d.knee = d.speed },
+		"only writes to cache":   func(d *disk) { d.change = func(o *Observation) { o.HasPressure = true } },
+		"slow beside a trickle": func(d *disk) {
+			d.demand, d.change = mib, func(o *Observation) { o.Latency = time.Second }
+		},
+		"an SLO beside a trickle": func(d *disk) {
+			d.demand, d.change = mib, func(o *Observation) { o.Rung = stats.Disabled }
+		},
 	} {
 		d := newDisk(t)
 		edit(d)
@@ -163,7 +171,8 @@ func TestAnSLOMovesTheBoundOnADiskThatNoServiceUses(t *testing.T) {
 func TestSuppressIsTheFloor(t *testing.T) {
 	d := newDisk(t)
 	d.hp, d.change = units.DiskRates{}, func(o *Observation) { o.Suppress = true }
-	if d.run(60); d.Bound != Floor || d.Cause != stats.DiskSuppressed {
+	d.run(60)
+	if d.Bound != Floor || d.Cause != stats.DiskSuppressed {
 		t.Errorf("got %+v", d.State)
 	}
 }
@@ -172,18 +181,19 @@ func TestABoundThatStallsServicesIsUndoneForLongerEachTime(t *testing.T) {
 	d := newDisk(t)
 	stall := func() {
 		d.run(1)
-		d.glance(1, true, true)
-		d.glance(2, false, true)
+		d.check(1, true, true)
+		d.check(2, false, true)
 		d.want("the services have stopped", 0, 0)
 		d.run(1)
-		d.want("on trial", 0, 0)
-		d.glance(1, true, false)
+		d.want("during the test", 0, 0)
+		d.check(1, true, false)
 	}
 	stall()
 	d.want("it may have been a pause", Floor.Bytes, 2*d.knee)
 	for _, ban := range []int{30, 60, 120} {
 		stall()
-		if d.run(ban - 1); d.Action != stats.DiskUndone || d.Bounded() {
+		d.run(ban - 1)
+		if d.Action != stats.DiskUndone || d.Bounded() {
 			t.Fatalf("within a ban of %d s: %+v", ban, d.State)
 		}
 	}
@@ -195,17 +205,19 @@ func TestABoundThatStallsServicesIsUndoneForLongerEachTime(t *testing.T) {
 func TestSilenceIsNotAlwaysHarm(t *testing.T) {
 	d := newDisk(t)
 	d.run(1)
-	d.glance(50, false, false)
+	d.check(50, false, false)
 	d.want("the disk is still serving writes", Floor.Bytes, 2*d.knee)
 	for range 3 {
 		d.run(1)
-		d.glance(20, false, true)
-		if d.glance(1, true, true); d.Banned() > 0 || d.Bounded() {
+		d.check(20, false, true)
+		d.check(1, true, true)
+		if d.Banned() > 0 || d.Bounded() {
 			t.Fatalf("the service came back in its own time: %+v", d.State)
 		}
 	}
 	d.hp = units.DiskRates{Read: units.DiskRate{Ops: 300}}
-	if d.run(2); !d.Bounded() || d.Watching() {
+	d.run(2)
+	if !d.Bounded() || d.Watching() {
 		t.Errorf("a service that only reads: %+v", d.State)
 	}
 }
@@ -214,11 +226,13 @@ func TestPressureThatRisesUnderABoundUndoesIt(t *testing.T) {
 	for under, undone := range map[units.Percent]bool{25: false, 90: true} {
 		d := newDisk(t)
 		d.change = func(o *Observation) {
-			if o.HasPressure, o.Pressure = true, 30; d.Bounded() {
+			o.HasPressure, o.Pressure = true, 30
+			if d.Bounded() {
 				o.Pressure = under
 			}
 		}
-		if d.run(5); d.Bounded() == undone || d.Banned() > 0 != undone {
+		d.run(5)
+		if d.Bounded() == undone || d.Banned() > 0 != undone {
 			t.Errorf("at %v: %+v", under, d.State)
 		}
 	}
@@ -241,13 +255,18 @@ func TestABoundThatIsOlderThanTheFirstPressureIsJudgedToo(t *testing.T) {
 		d.run(1)
 		looksWithout := 0
 		d.change = func(o *Observation) {
-			if o.Suppress, o.HasPressure, o.Pressure = true, true, c.under; !d.Bounded() {
-				if o.Pressure = c.without; d.Banned() == 0 {
-					looksWithout++
-				}
+			o.Suppress = true
+			o.HasPressure, o.Pressure = true, c.under
+			if d.Bounded() {
+				return
+			}
+			o.Pressure = c.without
+			if d.Banned() == 0 {
+				looksWithout++
 			}
 		}
-		if d.run(10); looksWithout != c.looksWithout || d.Bounded() == c.undone || d.Banned() > 0 != c.undone {
+		d.run(10)
+		if looksWithout != c.looksWithout || d.Bounded() == c.undone || d.Banned() > 0 != c.undone {
 			t.Errorf("%s: after %d looks without the bound: %+v", name, looksWithout, d.State)
 		}
 	}
@@ -257,6 +276,6 @@ func TestAServiceThatHardlyGotThroughIsMissedAsSoon(t *testing.T) {
 	d := newDisk(t)
 	d.hp.Write.Ops, d.change = 6, func(o *Observation) { o.Latency = time.Second / 4 }
 	d.run(1)
-	d.glance(3, false, true)
+	d.check(3, false, true)
 	d.want("it has stopped", 0, 0)
 }
