@@ -18,6 +18,8 @@ type Record struct {
 	HPPods   int           `json:"hpPods" influx:"cpu_quota.hp_pods" metric:"pods{wclass=HP}" help:"HP pods on the node." family:"Pods on the node."`
 	BEPods   int           `json:"bePods" influx:"cpu_quota.be_pods" metric:"pods{wclass=BE}" help:"BE pods on the node."`
 
+	Host Host `json:"host"`
+
 	// Parts holds the report of each part.
 	Parts []Report `json:"parts,omitempty"`
 	// Conditions are the agent's own, which belong to no part.
@@ -39,6 +41,15 @@ type Record struct {
 	Influx *InfluxState `json:"influx,omitempty"`
 
 	Counters Counters `json:"counters"`
+}
+
+// Host says what the agent has found on its node.
+type Host struct {
+	// Cgroups is their version, and Driver the kubelet's cgroup driver.
+	Cgroups string `json:"cgroups"`
+	Driver  string `json:"driver"`
+	// Runtime is the name of the container runtime, or empty if the agent has no socket of one.
+	Runtime string `json:"runtime,omitempty"`
 }
 
 // AllConditions yields the agent's own conditions, and then those of each part.
