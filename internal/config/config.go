@@ -49,7 +49,8 @@ func Default() Config {
 }
 
 func (c *Config) groups() setting.Groups {
-	return append(setting.Groups{(*loopSettings)(&c.Loop), (*classRules)(&c.Rules), &c.SLO, &c.Cluster}, c.Parts...)
+	own := setting.Groups{(*loopSettings)(&c.Loop), &c.Loop.Thresholds, (*classRules)(&c.Rules), &c.SLO, &c.Cluster}
+	return append(own, c.Parts...)
 }
 
 // allKeys includes those of be-controller.

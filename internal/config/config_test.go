@@ -19,6 +19,7 @@ import (
 	"gleaner.dev/gleaner/internal/resource/memory"
 	"gleaner.dev/gleaner/internal/setting"
 	"gleaner.dev/gleaner/internal/slo"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -109,9 +110,13 @@ func TestEveryKeyIsRead(t *testing.T) {
 	got := parse(t, everyKey)
 	want := cpu.Settings{UsageInterval: time.Minute, HPUsage: true, Policy: policy.Settings{
 		Target: 82.5, MinQuota: units.Amount{Fixed: 100}, MaxQuota: units.Amount{Fixed: 1500}, Period: 20_000,
-		GrowBelow: 60, Ladder: policy.Ladder{GrowAbove: 0.4, ShrinkBelow: 0.1, DisableBelow: -1, GrowthRatio: 1, ShrinkRatio: 2},
+		GrowBelow: 60, GrowthRatio: 1, ShrinkRatio: 2,
 	}}
-	if cpuOf(got) != want || got.Loop != (controller.Settings{Mode: controller.Observe, Interval: 500 * time.Millisecond}) {
+	wantLoop := controller.Settings{
+		Mode: controller.Observe, Interval: 500 * time.Millisecond,
+		Thresholds: verdict.Thresholds{GrowAbove: 0.4, ShrinkBelow: 0.1, DisableBelow: -1},
+	}
+	if cpuOf(got) != want || got.Loop != wantLoop {
 		t.Errorf("got %+v and %+v, want %+v", got.Loop, cpuOf(got), want)
 	}
 	wantSLO := slo.Settings{Namespaces: []string{"*"}, Interval: 2 * time.Second, Timeout: 3 * time.Second, PromQL: slo.PromQL{

@@ -7,6 +7,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -45,7 +46,10 @@ type Tick struct {
 	Step time.Duration
 	// Suppress asks for every BE pod to be held at the resource's floor.
 	Suppress bool
-	Signal   Signal
+	// Verdict is what the services' SLOs call for. Every part gets the same one.
+	Verdict verdict.Verdict
+	// Thresholds are those that it went by, for a part that also judges a signal of its own.
+	Thresholds verdict.Thresholds
 }
 
 // Passed reports whether a span has gone by since a moment, to the nearest step.

@@ -8,6 +8,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -44,11 +45,15 @@ func TestGoodNewsDoesNotHideASourceThatMissedAndFellSilent(t *testing.T) {
 			story(t, allowing("shop"), func(w *world) {
 				w.run(pod, steady("m", usualBuckets, 0.2, time.Second))
 				w.run(qosPod(2), serving(400, false))
+				var judge verdict.Judge
 				var plan policy.Plan
 				tick := func(times int) {
 					for range times {
 						signal, _ := w.after(time.Second)
-						seen := policy.Observation{Node: 2 * units.Core, Pool: 2 * units.Core, Measured: true, Elapsed: time.Second, Signal: signal}
+						heard := judge.Decide(verdict.DefaultThresholds(), verdict.Observation{Signal: signal, Elapsed: time.Second})
+						seen := policy.Observation{
+							Node: 2 * units.Core, Pool: 2 * units.Core, Measured: true, Elapsed: time.Second, Verdict: heard,
+						}
 						plan = policy.Decide(defaultPolicy(), seen, plan.State)
 					}
 				}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -39,10 +40,14 @@ func ParseMode(text string) (Mode, error) {
 type Settings struct {
 	Mode     Mode
 	Interval time.Duration
+	// Thresholds say what the slack of the services calls for. They are needed only with a signal.
+	Thresholds verdict.Thresholds
 }
 
 // DefaultSettings returns the settings of an agent without a config file.
-func DefaultSettings() Settings { return Settings{Mode: Enforce, Interval: time.Second} }
+func DefaultSettings() Settings {
+	return Settings{Mode: Enforce, Interval: time.Second, Thresholds: verdict.DefaultThresholds()}
+}
 
 // longestStep is how long anything urgent may have to wait for a tick, whatever the interval.
 const longestStep = time.Second
@@ -66,7 +71,7 @@ type Config struct {
 	// Settings is asked at least once a second.
 	Settings func() Settings
 	// Signal, if set, says how the QoS applications do.
-	Signal func(now time.Time) resource.Signal
+	Signal func(now time.Time) verdict.Signal
 	// Report gets each tick's record.
 	Report func(*stats.Record)
 	// Logger may be nil.

@@ -9,6 +9,7 @@ import (
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -26,6 +27,10 @@ type Controller struct {
 	mode      Mode
 	last      resource.Tick
 	lateTicks int64
+
+	judge verdict.Judge
+	// atMinimum is set if a part said at the last tick that BE work has nothing more to give.
+	atMinimum bool
 }
 
 // Open waits until no other agent acts on the node, or ctx ends, and then reads the ledger. It

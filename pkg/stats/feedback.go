@@ -26,37 +26,75 @@ const (
 	Pressure Source = "pressure"
 )
 
-// Rung is a band of slack, named for what is done to BE work in it.
-type Rung string
+// Band is a range of slack, named for what is done to BE work in it. JSON and stats call it the rung.
+type Band string
 
-// The rungs, from the most slack to the least. The zero value means that there is no signal.
+// Rung is the name that a [Band] has in JSON and stats.
+type Rung = Band
+
+// The bands, from the most slack to the least. The zero value means that there is no signal.
 const (
-	Growing   Rung = "grow"
-	Holding   Rung = "hold"
-	Shrinking Rung = "shrink"
-	AtMinimum Rung = "reset"
-	Disabled  Rung = "disable"
+	Growing   Band = "grow"
+	Holding   Band = "hold"
+	Shrinking Band = "shrink"
+	AtMinimum Band = "reset"
+	Disabled  Band = "disable"
 )
 
-// Rungs runs from the least slack to the most.
-var Rungs = []Rung{Disabled, AtMinimum, Shrinking, Holding, Growing}
+// bands runs from the least slack to the most.
+var bands = []Band{Disabled, AtMinimum, Shrinking, Holding, Growing}
 
-// Below reports whether r is set, and stands for less slack than other.
-func (r Rung) Below(other Rung) bool {
-	return r != "" && slices.Index(Rungs, r) < slices.Index(Rungs, other)
+// Below reports whether b is set, and stands for less slack than other.
+func (b Band) Below(other Band) bool {
+	return b != "" && slices.Index(bands, b) < slices.Index(bands, other)
 }
 
-// Feedback is what the services said, and what came of it.
+// stricter returns the band with less slack, of those that are set.
+func stricter(a, b Band) Band {
+	if b.Below(a) {
+		return b
+	}
+	return cmp.Or(a, b)
+}
+
+// Verdict is how the services are doing, and what that calls for in every resource.
+type Verdict struct {
+	// Source is empty if nobody was asked. Band is empty without a signal, and then so are the next three.
+	Source Source `json:"source"`
+	Band   Band   `json:"rung"`
+	// App is the application with the least slack.
+	App     string        `json:"app"`
+	Slack   Slack         `json:"slack"`
+	Latency time.Duration `json:"latencyNanoseconds"`
+	// Held is the band that stands for an application that has fallen silent.
+	Held Band `json:"held,omitempty"`
+	// NotTheCause is set from when BE work at its minimum has not brought App's slack back, until it is back.
+	NotTheCause bool `json:"notTheCause"`
+	// NeverMet is set while App has yet to meet its target once.
+	NeverMet bool `json:"neverMet,omitempty"`
+}
+
+// Known reports whether there is a signal.
+func (v Verdict) Known() bool { return v.Band != "" }
+
+// Violated reports whether a QoS application misses its target.
+func (v Verdict) Violated() bool { return v.Source == SLO && v.Known() && v.Slack < 0 }
+
+// InForce returns the band to act on: the stricter of Band and Held.
+func (v Verdict) InForce() Band { return stricter(v.Band, v.Held) }
+
+// Feedback is the verdict that the part for CPU went by, and what came of it. That verdict is the SLOs', or else
+// one on CPU pressure. Its band stays at [Disabled] for as long as the part backs off after a miss.
 type Feedback struct {
 	// Source is empty if nobody was asked. Rung is empty without a signal, and then so are the next four.
 	Source  Source        `json:"source"`
-	Rung    Rung          `json:"rung" influx:"cpu_quota.rung" if:"Rung" help:"What the slack calls for: grow, hold, shrink, reset or disable. Only with a signal."`
+	Rung    Band          `json:"rung" influx:"cpu_quota.rung" if:"Rung" help:"What the slack calls for: grow, hold, shrink, reset or disable. Only with a signal."`
 	Slack   Slack         `json:"slack" influx:"cpu_quota.slack" metric:"slack_ratio{source=.Source}" if:"Rung" help:"The least (target − latency) / target of any service. Only with a signal."`
 	App     string        `json:"app"`
 	QoSApp  string        `json:"-" influx:"cpu_quota.qos_app" help:"The namespace and name of the pod with the least slack, or promql. Empty without a signal from an SLO."`
 	Latency time.Duration `json:"latencyNanoseconds" influx:"cpu_quota.latency" metric:"latency_seconds" if:"QoSApp" help:"The latency that the slack comes from. Only with a signal from an SLO."`
-	// Held is the rung that stands for an application that has fallen silent.
-	Held Rung `json:"held,omitempty"`
+	// Held is the band that stands for an application that has fallen silent.
+	Held Band `json:"held,omitempty"`
 	// Capped is set while feedback keeps the budget at or below Ceiling.
 	Capped      bool             `json:"capped"`
 	Ceiling     units.Millicores `json:"ceilingMillicores"`
@@ -66,15 +104,12 @@ type Feedback struct {
 }
 
 // Violated reports whether a QoS application misses its target.
-func (f Feedback) Violated() bool { return f.Source == SLO && f.Rung != "" && f.Slack < 0 }
-
-// Verdict returns the rung in force: the lower of Rung and Held.
-func (f Feedback) Verdict() Rung {
-	if f.Held.Below(f.Rung) {
-		return f.Held
-	}
-	return cmp.Or(f.Rung, f.Held)
+func (f Feedback) Violated() bool {
+	return Verdict{Source: f.Source, Band: f.Rung, Slack: f.Slack}.Violated()
 }
+
+// Verdict returns the band in force: the stricter of Rung and Held.
+func (f Feedback) Verdict() Band { return stricter(f.Rung, f.Held) }
 
 // Action says what a decision did to the budget.
 type Action string
@@ -100,7 +135,17 @@ type ActionCounts struct {
 
 // Add counts one tick. [None] is not counted.
 func (c *ActionCounts) Add(action Action) {
-	if count := (map[Action]*int64{Grow: &c.Grow, Shrink: &c.Shrink, Reset: &c.Reset, Disable: &c.Disable, Enable: &c.Enable})[action]; count != nil {
-		*count++
+	switch action {
+	case Grow:
+		c.Grow++
+	case Shrink:
+		c.Shrink++
+	case Reset:
+		c.Reset++
+	case Disable:
+		c.Disable++
+	case Enable:
+		c.Enable++
+	case None:
 	}
 }

@@ -20,6 +20,8 @@ type Record struct {
 
 	Host Host `json:"host"`
 
+	// Verdict is that of the services' SLOs, which every part was given.
+	Verdict Verdict `json:"verdict"`
 	// Parts holds the report of each part.
 	Parts []Report `json:"parts,omitempty"`
 	// Conditions are the agent's own, which belong to no part.

@@ -10,6 +10,10 @@ type Report struct {
 	Healthy bool          `json:"-" metric:"part_healthy{part=.Part}" help:"0 while a part has failed, or is unsupported on the node."`
 	Took    time.Duration `json:"tookNanoseconds" metric:"part_tick_duration_seconds{part=.Part}" help:"How long a part's work took in the last tick."`
 
+	// AtMinimum is set while the verdict has the part hold BE work so low that it can slow no service, in any
+	// resource. If a service lacks slack all the same, the loop finds that BE work is not the cause.
+	AtMinimum bool `json:"-"`
+
 	Conditions []Condition `json:"conditions,omitempty"`
 	// Kills holds the last few pods that the part has killed, and ends with the latest.
 	Kills []Eviction `json:"kills,omitempty"`

@@ -42,6 +42,7 @@ func TestPressureCutsBEWorkUnlessThePodThrottlesItself(t *testing.T) {
 		expect(n, "the rung", n.last.Feedback.Rung, stats.Shrinking)
 		expect(n, "the pod that waits", n.last.Feedback.App, "test/service")
 		expect(n, "whether the hog was cut", n.quota(hog) < 1000, true)
+		expect(n, "the verdict that other parts get", n.last.Verdict, stats.Verdict{})
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/internal/runtimes"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -31,6 +32,7 @@ type part struct {
 	weights  qosWeights
 	observer observer
 	pressure pressureGauge
+	judge    verdict.Judge // of pressure
 	wakes    wakeWatcher
 	meter    usageMeter
 	reporter reporter
@@ -141,7 +143,7 @@ func (c *part) Tick(tick resource.Tick, record *stats.Record) {
 	c.calls.probe()
 
 	seen, load := c.observer.observe(c.shared, pods)
-	seen.Signal = c.pressure.signal(c.shared, pods, seen)
+	seen.Verdict = c.verdict(pods, seen)
 	c.plan = policy.Decide(c.policySettings(), seen, c.plan.State)
 	c.observer.assign(c.plan)
 	c.watchSleepers(pods)

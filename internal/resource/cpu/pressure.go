@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -18,7 +18,7 @@ const pressureWindow = 3 * time.Second
 // pressureGauge measures how long HP pods go without a CPU. The zero value is not measuring.
 type pressureGauge struct {
 	since  time.Time
-	latest resource.Signal
+	latest verdict.Signal
 }
 
 // stallUse is what the gauge keeps of a pod.
@@ -28,14 +28,26 @@ type stallUse struct {
 	share units.Percent
 }
 
-// signal returns that of the QoS applications, and pressure only where there is none.
-func (g *pressureGauge) signal(s *shared, pods []*pod, seen policy.Observation) resource.Signal {
-	if s.tick.Signal.Source != "" || !s.platform.stalled || s.settings.MaxPressure == 0 || !policy.HeedsPressure(seen, s.plan) {
+// verdict returns that of the SLOs. Only where there is none does it judge pressure.
+func (c *part) verdict(pods []*pod, seen policy.Observation) verdict.Verdict {
+	onPressure := c.judge.Decide(c.tick.Thresholds, verdict.Observation{
+		Signal: c.pressure.signal(c.shared, pods, seen), Elapsed: seen.Elapsed, AtMinimum: c.plan.AtMinimum(),
+	})
+	if c.tick.Verdict.Source != "" {
+		return c.tick.Verdict
+	}
+	return onPressure
+}
+
+// signal returns the zero value, and measures nothing, while there is an SLO or pressure cannot be BE work's doing.
+func (g *pressureGauge) signal(s *shared, pods []*pod, seen policy.Observation) verdict.Signal {
+	wanted := s.tick.Verdict.Source == "" && s.platform.stalled && s.settings.MaxPressure > 0
+	if !wanted || !policy.HeedsPressure(seen, s.plan) {
 		for i := 0; !g.since.IsZero() && i < len(pods); i++ {
 			pods[i].stopGauging()
 		}
 		*g = pressureGauge{}
-		return s.tick.Signal
+		return verdict.Signal{}
 	}
 	if s.tick.Passed(pressureWindow, g.since) {
 		g.read(s, pods)
@@ -68,7 +80,7 @@ func (g *pressureGauge) read(s *shared, pods []*pod) {
 		p.stall.share = share
 	}
 	if !g.since.IsZero() {
-		g.latest = resource.Signal{Source: stats.Pressure, Known: true, App: app, Window: 2 * window, Slack: stats.Slack(1 - worst/most)}
+		g.latest = verdict.Signal{Source: stats.Pressure, Known: true, App: app, Window: 2 * window, Slack: stats.Slack(1 - worst/most)}
 	}
 	g.since = s.tick.Now
 }

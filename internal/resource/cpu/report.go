@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -35,7 +34,7 @@ func (r *reporter) report(s *shared, pods []*pod, seen policy.Observation, load 
 	s.counters.Actions.Add(plan.Action)
 	report := stats.CPU{
 		Load: load, Target: s.policySettings().Target, Action: plan.Action, Reason: plan.Reason, Size: s.size, Pool: seen.Pool, Budget: plan.Budget,
-		Reclaimed: r.reclaimed, Feedback: r.describeFeedback(s, seen.Signal), PodMetrics: s.settings.PodMetrics,
+		Reclaimed: r.reclaimed, Feedback: r.describeFeedback(s, seen.Verdict.Verdict), PodMetrics: s.settings.PodMetrics,
 		Platform: stats.Platform{
 			Cgroups: string(s.Cgroups.Version), Driver: string(s.Cgroups.Driver), IdleClass: s.can.Idle,
 			Runtime: s.runtimeName(), RuntimeUp: s.can.Runtime && s.calls.down == nil, Fallbacks: s.can.Fallbacks,
@@ -64,11 +63,9 @@ func (r *reporter) report(s *shared, pods []*pod, seen policy.Observation, load 
 }
 
 // describeFeedback also logs the turns that an operator would ask about.
-func (r *reporter) describeFeedback(s *shared, signal resource.Signal) stats.Feedback {
+func (r *reporter) describeFeedback(s *shared, verdict stats.Verdict) stats.Feedback {
 	f, before := s.plan.Feedback, r.feedback
-	if f.Source = signal.Source; f.Rung != "" {
-		f.App, f.Slack, f.Latency = signal.App, signal.Slack, signal.Latency
-	}
+	f.Source, f.App, f.Slack, f.Latency = verdict.Source, verdict.App, verdict.Slack, verdict.Latency
 	switch {
 	case f.Verdict() == stats.Disabled && before.Verdict() != stats.Disabled:
 		s.Log.Warn("an SLO is missed by far; BE work is disabled", "app", f.App, "latency", f.Latency)

@@ -45,7 +45,8 @@ var defaultMinQuota = units.Amount{Share: 5}
 // Keys implements [setting.Group].
 func (s *Settings) Keys() []setting.Key {
 	p, percentOrAuto := &s.Policy, setting.Or(setting.Auto, setting.Percent)
-	return append(p.Ladder.Keys(),
+	ratio := setting.Number[float64](0.01, 10)
+	return []setting.Key{
 		setting.One("cpu.targetUtilization", &p.Target, 0, percentOrAuto,
 			"How busy BE work may make the CPUs that it runs on. "+
 				"`auto` is 97%, or less on a kernel without the idle class."),
@@ -64,6 +65,10 @@ func (s *Settings) Keys() []setting.Key {
 			"Lowers the CPU priority of BE pods, so that the kernel runs services first."),
 		setting.One("cpu.mixedGuard", &s.MixedGuard, true, setting.Bool,
 			"Protects Guaranteed services from Burstable BE pods. It needs `cpu.idlePriority`."),
+		setting.One("feedback.growthRatio", &p.GrowthRatio, 0.5, ratio,
+			"The cap rises in steps of this ratio times the slack's distance from `feedback.shrinkBelow`."),
+		setting.One("feedback.shrinkRatio", &p.ShrinkRatio, 1, ratio,
+			"The cap falls in steps of this ratio times the slack's distance from `feedback.shrinkBelow`."),
 		setting.One("feedback.maxPressure", &s.MaxPressure, 25, pressureType(),
 			"On a node without an SLO, the share of the time that a service may wait for a CPU before BE work is cut."),
 		setting.One("stats.containerInterval", &s.UsageInterval, 10*time.Second,
@@ -78,8 +83,10 @@ func (s *Settings) Keys() []setting.Key {
 		setting.Alias("quota_controller.max_be_quota", "cpu.maxQuota", &p.MaxQuota, fractionType),
 		setting.Alias("quota_controller.load_threshold_shrink", "cpu.targetUtilization", &p.Target, loadType),
 		setting.Alias("quota_controller.load_threshold_grow", "cpu.growBelow", &p.GrowBelow, loadType),
+		setting.Alias("quota_controller.BE_growth_ratio", "feedback.growthRatio", &p.GrowthRatio, ratio),
+		setting.Alias("quota_controller.BE_shrink_ratio", "feedback.shrinkRatio", &p.ShrinkRatio, ratio),
 		setting.Ignored("quota_controller.min_shares"),
-	)
+	}
 }
 
 // usualNode is where a minimum in CPUs is compared with a maximum that is a share. On a node so small
@@ -101,7 +108,7 @@ func (s *Settings) Complete(file setting.File) error {
 	if least != defaultMinQuota && least.On(node) > most.On(node) {
 		return fmt.Errorf("%s on a node of %v: lower the one, raise the other, or give both in one unit", crossed, node)
 	}
-	return s.Policy.Ladder.Complete(file)
+	return nil
 }
 
 func periodType() setting.Type[units.Microseconds] {

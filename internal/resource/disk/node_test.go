@@ -11,6 +11,7 @@ import (
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -23,7 +24,7 @@ type fakeNode struct {
 	root     string
 	settings Settings
 	observe  bool
-	feedback stats.Feedback
+	verdict  verdict.Verdict
 	now      time.Time
 	specs    map[string]*podtracker.Pod
 	// rates is each pod's writes of 1 MiB a second, and writes their sum so far.
@@ -128,8 +129,8 @@ func (n *fakeNode) tick() *stats.Disk {
 	n.count(1)
 	n.now = n.now.Add(time.Second)
 	n.part.Holder.Advance(n.observe)
-	record := stats.Record{CPU: stats.CPU{Feedback: n.feedback}}
-	n.part.Tick(resource.Tick{Now: n.now}, &record)
+	var record stats.Record
+	n.part.Tick(resource.Tick{Now: n.now, Verdict: n.verdict}, &record)
 	for _, disk := range n.part.devices.all {
 		if disk.preparing {
 			(<-n.tasks)(n.now)

@@ -32,9 +32,6 @@ type part struct {
 	ledger   hold.Ledger[podRecord]
 	writable bool
 	tick     resource.Tick
-	// rung and capped are the SLOs' verdict at the last tick.
-	rung   stats.Rung
-	capped bool
 
 	// pods holds all that have a cgroup while the part is on, and else those in the ledger. be holds those
 	// that are BE or in the ledger, and active those that each look reads.
@@ -107,11 +104,7 @@ func (d *part) Sync(changed []*inventory.Pod, _ time.Time) {
 	}
 }
 
-// Tick follows the verdict on the SLOs that an earlier part has reported.
 func (d *part) Tick(tick resource.Tick, record *stats.Record) {
-	if d.rung, d.capped = "", false; record.Feedback.Source == stats.SLO {
-		d.rung, d.capped = record.Feedback.Verdict(), record.Feedback.Capped
-	}
 	if d.advance(tick); d.settings.Protect {
 		record.Disk = d.report()
 	}

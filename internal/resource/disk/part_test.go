@@ -163,10 +163,7 @@ func TestServicesThatDoNotWaitNeedNoBound(t *testing.T) {
 		n.tick()
 	}
 	n.wantNoTrace("the service has no pressure")
-	n.feedback = stats.Feedback{Source: stats.Pressure, Rung: stats.Shrinking}
-	n.tick()
-	n.wantNoTrace("it waits for a CPU")
-	n.feedback = stats.Feedback{Source: stats.SLO, Rung: stats.AtMinimum}
+	n.verdict.Verdict = stats.Verdict{Source: stats.SLO, Band: stats.AtMinimum}
 	n.tick()
 	n.wantWrites("batch", floor, "it misses its SLO")
 }

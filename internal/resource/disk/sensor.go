@@ -99,7 +99,7 @@ func (d *part) observe(now time.Time, elapsed time.Duration) {
 	for _, disk := range d.devices.all {
 		disk.be, disk.cached, disk.seen = units.DiskRates{}, 0, policy.Observation{
 			Elapsed: elapsed, Latency: disk.latency(), Moved: (disk.ended.Read + disk.ended.Written).Over(elapsed),
-			Pods: disk.seen.Pods[:0], Rung: d.rung, Capped: d.capped,
+			Pods: disk.seen.Pods[:0], Rung: d.tick.Verdict.InForce(), Capped: d.tick.Verdict.Recovering,
 		}
 	}
 	unknown := map[*device]bool{}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -15,11 +15,11 @@ import (
 // first must have the least slack. It returns the hog's mean quota over the second half.
 func (w watched) serve(seconds int, latencies ...func(hog units.Millicores) float64) (plan Plan, mean units.Millicores) {
 	for second := range seconds {
-		var next *resource.Signal
+		var next *verdict.Signal
 		for i := len(latencies) - 1; i >= 0; i-- {
-			next = &resource.Signal{Source: stats.SLO, Known: true, App: string(rune('a' + i)), Slack: stats.Slack(1 - latencies[i](w.quota(0))), Window: time.Second, Next: next}
+			next = &verdict.Signal{Source: stats.SLO, Known: true, App: string(rune('a' + i)), Slack: stats.Slack(1 - latencies[i](w.quota(0))), Window: time.Second, Next: next}
 		}
-		w.seen.Signal = *next
+		w.signal = *next
 		if plan, _ = w.run(1); second >= seconds/2 {
 			mean += w.quota(0)
 		}

@@ -53,7 +53,7 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 			plan.Action = stats.Reset
 		}
 	case feedback.Capped && ceiling < budget && (ceiling <= room || !seen.Measured):
-		budget, plan.Action, plan.Reason = ceiling, stats.Shrink, shortOfSlack[seen.Signal.Source]
+		budget, plan.Action, plan.Reason = ceiling, stats.Shrink, shortOfSlack[seen.Verdict.Source]
 	case plan.State.unmeasuredTicks > maxUnmeasuredTicks:
 		plan.Reason = "node load unknown for too long"
 		if budget > 0 {
@@ -79,7 +79,7 @@ func decideBudget(settings Settings, seen Observation, previous State, feedback 
 		plan.Reason += "; a QoS application is silent, so its last verdict counts"
 	case feedback.NotTheCause:
 		plan.Reason += "; BE work's CPU is not the cause"
-	case seen.Signal.Source == stats.SLO && !seen.Signal.Known:
+	case seen.Verdict.Source == stats.SLO && !seen.Verdict.Known():
 		plan.Reason += "; no SLO signal, so by load alone"
 	}
 	plan.Budget, plan.State.budget = budget, budget

@@ -8,6 +8,7 @@ import (
 	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/internal/setting"
+	"gleaner.dev/gleaner/internal/verdict"
 )
 
 // choices holds, for each key that reaches the policy, its bounds and some values between them.
@@ -34,9 +35,9 @@ var choices = []struct {
 func init() { policy.DrawSettings = drawSettings }
 
 // drawSettings writes config files until the parser accepts one. Every fourth is the shipped defaults.
-func drawSettings(r *rand.Rand) (policy.Settings, string) {
+func drawSettings(r *rand.Rand) (policy.Settings, verdict.Thresholds, string) {
 	if r.IntN(4) == 0 {
-		return resolved(config.Default(), true), "the defaults"
+		return resolved(config.Default(), true), verdict.DefaultThresholds(), "the defaults"
 	}
 	for {
 		var file string
@@ -46,7 +47,7 @@ func drawSettings(r *rand.Rand) (policy.Settings, string) {
 			}
 		}
 		if parsed, err := config.Parse([]byte(file)); err == nil {
-			return resolved(parsed, r.IntN(4) > 0), file
+			return resolved(parsed, r.IntN(4) > 0), parsed.Loop.Thresholds, file
 		}
 	}
 }

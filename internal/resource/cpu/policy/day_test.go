@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -39,7 +39,7 @@ var services = []simulated{
 	{"sloped", sloped, 1, 0.00025, 0, 0.875},
 	{"sloped, read every 15 s", sloped, 15, 0.00025, 0, 0.875},
 	// A cliff can only be found by going over it, once after each wait.
-	{"cliff", cliff, 1, 0.00275, int(time.Hour/mostWait) + 1, 0.865},
+	{"cliff", cliff, 1, 0.00275, int(time.Hour/longestWait) + 1, 0.865},
 }
 
 // day runs a node, and keeps count.
@@ -61,11 +61,11 @@ type day struct {
 func (d *day) second(hp float64) {
 	size := float64(d.seen.Node)
 	d.seen.Others = units.Millicores(hp * size)
-	d.observe()
+	d.measureUse()
 	use, _ := beUse(d.settings, d.seen)
 	be := min(float64(use)/size, 1-hp)
 	d.seconds++
-	d.seen.Signal.Age += time.Second
+	d.signal.Age += time.Second
 	ideal := 0.97 - hp
 	if d.latency != nil {
 		latency := d.latency(hp, be) * (1 + 0.02*d.random.NormFloat64())
@@ -73,7 +73,7 @@ func (d *day) second(hp float64) {
 			d.missed++
 		}
 		if d.sum += latency; d.seconds%d.window == 0 {
-			d.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: stats.Slack(1 - d.sum/float64(d.window)), Window: time.Duration(d.window) * time.Second}
+			d.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: stats.Slack(1 - d.sum/float64(d.window)), Window: time.Duration(d.window) * time.Second}
 			d.sum = 0
 		}
 		for ideal > 0 && d.latency(hp, ideal) > 0.8 {
@@ -86,6 +86,7 @@ func (d *day) second(hp float64) {
 	} else if math.Abs(be-d.extreme) > 0.1 {
 		d.swings, d.extreme, d.falling = d.swings+1, be, !d.falling
 	}
+	d.giveVerdict()
 	d.changes += d.apply(Decide(d.settings, d.seen, d.state))
 }
 
@@ -96,7 +97,7 @@ func TestADay(t *testing.T) {
 			t.Run(fmt.Sprint(service.name, " on ", cpus), func(t *testing.T) {
 				t.Parallel()
 				d := &day{node: newNode(cpus), simulated: service, random: rand.New(rand.NewPCG(uint64(cpus), 1))}
-				d.settings.Target, d.settings.Leeway, d.settings.Ladder = 97, 30, DefaultLadder()
+				d.settings.Target, d.settings.Leeway = 97, 30
 				d.add(endless, 10)
 				d.add(endless, 10)
 				d.add(0, 10)

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -17,6 +17,11 @@ type node struct {
 	seen     Observation
 	state    State
 	wants    map[string]units.Millicores
+
+	// The judge turns signal into the verdict of each observation.
+	signal     verdict.Signal
+	thresholds verdict.Thresholds
+	judge      verdict.Judge
 }
 
 const endless = 1000 * units.Core
@@ -24,9 +29,13 @@ const endless = 1000 * units.Core
 func newNode(cpus int) *node {
 	size := units.Millicores(cpus) * units.Core
 	return &node{
-		settings: Settings{Target: 95, MinQuota: units.Amount{Share: 5}, MaxQuota: units.Amount{Share: 95}, Period: units.DefaultPeriod, Interval: time.Second},
-		seen:     Observation{Elapsed: time.Second, Node: size, Pool: size, Measured: true},
-		wants:    map[string]units.Millicores{},
+		settings: Settings{
+			Target: 95, MinQuota: units.Amount{Share: 5}, MaxQuota: units.Amount{Share: 95},
+			Period: units.DefaultPeriod, Interval: time.Second, GrowthRatio: 0.5, ShrinkRatio: 1,
+		},
+		thresholds: verdict.DefaultThresholds(),
+		seen:       Observation{Elapsed: time.Second, Node: size, Pool: size, Measured: true},
+		wants:      map[string]units.Millicores{},
 	}
 }
 
@@ -40,6 +49,16 @@ func (n *node) add(want, quota units.Millicores) {
 func (n *node) quota(pod int) units.Millicores { return n.seen.Pods[pod].Containers[0].Quota }
 
 func (n *node) observe() {
+	n.measureUse()
+	n.giveVerdict()
+}
+
+func (n *node) giveVerdict() {
+	seen := verdict.Observation{Signal: n.signal, Elapsed: n.seen.Elapsed, AtMinimum: atMinimum(n.state.feedback.Feedback)}
+	n.seen.Verdict = n.judge.Decide(n.thresholds, seen)
+}
+
+func (n *node) measureUse() {
 	for i := range n.seen.Pods {
 		pod := &n.seen.Pods[i]
 		pod.Use = 0
@@ -86,7 +105,7 @@ func pick[T units.Millicores | int](r *rand.Rand, of ...T) T {
 }
 
 // DrawSettings returns settings that the config parser accepts, and the file that they are from.
-var DrawSettings func(*rand.Rand) (Settings, string)
+var DrawSettings func(*rand.Rand) (Settings, verdict.Thresholds, string)
 
 // onRandomNodes checks a property on seeded nodes of 1 to 256 CPUs with drawn settings, up to the first that fails.
 func onRandomNodes(t *testing.T, property func(*rand.Rand, *node)) {
@@ -95,7 +114,7 @@ func onRandomNodes(t *testing.T, property func(*rand.Rand, *node)) {
 		n := newNode(pick(r, 1, 2, 4, 256, 1+r.IntN(256)))
 		size := n.seen.Node
 		var file string
-		n.settings, file = DrawSettings(r)
+		n.settings, n.thresholds, file = DrawSettings(r)
 		n.seen.Elapsed = n.settings.Interval
 		n.seen.Pool = size - units.Core*upTo(r, size/units.Core/2)
 		n.seen.Others = upTo(r, n.seen.Pool)
@@ -129,7 +148,7 @@ func throughUpheaval(t *testing.T, check func(n *node, plan Plan)) {
 			n.seen.Elapsed = time.Duration(pick(r, 1, 1, 1, 1, 1, 20)) * n.settings.Interval
 			n.settings.Suppress, n.seen.Unprotected = r.IntN(15) == 0, r.IntN(6) == 0
 			if r.IntN(10) == 0 {
-				n.seen.Signal = resource.Signal{Source: stats.SLO, Known: r.IntN(4) > 0, Slack: stats.Slack(1 - 2*r.Float64())}
+				n.signal = verdict.Signal{Source: stats.SLO, Known: r.IntN(4) > 0, Slack: stats.Slack(1 - 2*r.Float64())}
 			}
 			n.wants[n.seen.Pods[r.IntN(len(n.seen.Pods))].Containers[0].ID] = pick(r, 0, endless, upTo(r, n.seen.Node))
 			n.observe()

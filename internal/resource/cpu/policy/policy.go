@@ -3,7 +3,7 @@ package policy
 import (
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -17,8 +17,8 @@ type Settings struct {
 	Leeway units.Percent
 	// GrowBelow, if not 0, is the load of the pool above which the budget does not grow.
 	GrowBelow units.Percent
-	// Ladder is needed only with a signal.
-	Ladder Ladder
+	// A step of the ceiling is one of these ratios times the slack that a verdict has to spare, or lacks.
+	GrowthRatio, ShrinkRatio float64
 	// MinQuota and MaxQuota bound each container's quota.
 	MinQuota, MaxQuota units.Amount
 	Period             units.Microseconds
@@ -52,7 +52,8 @@ type Observation struct {
 	Pods        []Pod
 	// Services is needed only where Burstable BE pods sit beside Guaranteed HP pods.
 	Services []Service
-	Signal   resource.Signal
+	// Verdict is that of the SLOs, or where there is none, that of HP pods' pressure.
+	Verdict verdict.Verdict
 }
 
 // Pod is a BE pod.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -116,7 +116,7 @@ func TestASleeperKeepsAllTheRoomUntilSomethingIsShort(t *testing.T) {
 	for others, want := range map[units.Millicores]int{0: 8, 4000: 5, 7000: 1} {
 		for _, neighbour := range []units.Millicores{0, 1000, endless} {
 			n := newNode(8)
-			n.settings.Target, n.settings.Leeway, n.settings.Ladder, n.seen.Others = 97, 30, DefaultLadder(), others
+			n.settings.Target, n.settings.Leeway, n.seen.Others = 97, 30, others
 			n.add(neighbour, 100)
 			for range 10 {
 				n.add(5, 100)
@@ -124,7 +124,7 @@ func TestASleeperKeepsAllTheRoomUntilSomethingIsShort(t *testing.T) {
 			if n.run(10); wholeCPUs(n.quota(1)) != want {
 				t.Errorf("beside %v of other work and a BE pod that wants %v, a sleeper has %v, want %d CPUs", others, neighbour, n.quota(1), want)
 			}
-			n.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: 0.1}
+			n.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.1}
 			if plan, _ := n.run(1); n.quota(1) > max(plan.Budget, 181) {
 				t.Errorf("a sleeper keeps %v under a budget of %v from feedback", n.quota(1), plan.Budget)
 			}
@@ -161,8 +161,8 @@ func TestCPUIsShortUnlessPriorityAloneHoldsBEWorkBack(t *testing.T) {
 	}{
 		"a quiet node":         {func(*node) {}, false},
 		"a full node":          {func(n *node) { n.seen.Others = n.seen.Pool }, false},
-		"a service with slack": {func(n *node) { n.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: 0.9} }, false},
-		"one with little":      {func(n *node) { n.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: 0.25} }, true},
+		"a service with slack": {func(n *node) { n.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.9} }, false},
+		"one with little":      {func(n *node) { n.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.25} }, true},
 		"suppress mode":        {func(n *node) { n.settings.Suppress = true }, true},
 		"no leeway":            {func(n *node) { n.settings.Leeway = 0 }, true},
 		"a bound on growth":    {func(n *node) { n.settings.GrowBelow = 60 }, true},
@@ -170,7 +170,7 @@ func TestCPUIsShortUnlessPriorityAloneHoldsBEWorkBack(t *testing.T) {
 		"unknown load":         {func(n *node) { n.seen.Measured = false }, true},
 	} {
 		n := newNode(4)
-		n.settings.Leeway, n.settings.Ladder = 30, DefaultLadder()
+		n.settings.Leeway = 30
 		n.add(endless, 200)
 		c.change(n)
 		if plan, _ := n.run(2); plan.Short != c.short {

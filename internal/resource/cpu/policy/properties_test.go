@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -108,6 +108,7 @@ func underDrawnLadders(t *testing.T, property func(w watched, reaches func(what 
 	onRandomNodes(t, func(_ *rand.Rand, drawn *node) {
 		w := watched{newNode(10), t}
 		w.settings, w.seen.Elapsed = drawn.settings, min(drawn.settings.Interval, time.Second)
+		w.thresholds = drawn.thresholds
 		w.add(endless, 500)
 		w.run(10)
 		property(w, func(what string, ok func(Plan) bool) {
@@ -117,28 +118,28 @@ func underDrawnLadders(t *testing.T, property func(w watched, reaches func(what 
 					return
 				}
 			}
-			t.Errorf("no %s within an hour of %+v: feedback is %+v", what, w.seen.Signal, plan.Feedback)
+			t.Errorf("no %s within an hour of %+v: feedback is %+v", what, w.signal, plan.Feedback)
 		})
 	})
 }
 
 func TestEveryLadderCutsAndRecovers(t *testing.T) {
 	underDrawnLadders(t, func(w watched, reaches func(string, func(Plan) bool)) {
-		w.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: -20, Window: time.Second}
+		w.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: -20, Window: time.Second}
 		if plan, _ := w.run(1); w.quota(0) > 10 {
 			t.Errorf("a miss by far leaves %v, with %+v", w.quota(0), plan.Feedback)
 		}
-		w.seen.Signal.Slack = w.settings.Ladder.GrowAbove + 0.2
+		w.signal.Slack = w.thresholds.GrowAbove + 0.2
 		reaches("recovery", func(plan Plan) bool { return !plan.Feedback.Capped })
 
-		w.seen.Signal = resource.Signal{Source: stats.Pressure, Known: true, Slack: -20, Window: time.Second}
+		w.signal = verdict.Signal{Source: stats.Pressure, Known: true, Slack: -20, Window: time.Second}
 		reaches("cut for pressure", func(plan Plan) bool { return plan.Action == stats.Shrink })
 	})
 }
 
 func TestNoLadderHoldsBEWorkForAnUnreachableTarget(t *testing.T) {
 	underDrawnLadders(t, func(w watched, reaches func(string, func(Plan) bool)) {
-		w.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: -3, Window: time.Second}
+		w.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: -3, Window: time.Second}
 		reaches("CPU back", func(plan Plan) bool { return plan.Feedback.NotTheCause && !plan.Feedback.Capped })
 	})
 }

@@ -1,49 +1,48 @@
 package policy
 
 import (
-	"time"
-
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// An overloaded service is the first to stop answering, so silence is no sign of recovery. The last
-// verdict stands for holdFor. Then the ceiling rises evenly, by the node's size in releaseOver, since
-// a service may also be silent for want of requests.
-const (
-	holdFor     = 2 * time.Minute
-	releaseOver = 10 * time.Minute
-)
-
-// silence is what stands of the verdict of an application that has stopped reporting. The zero value
-// is none.
-type silence struct {
-	app     string
-	verdict stats.Rung
+// silentCeiling is the ceiling that BE work had when an application fell silent. It stands for as long as that
+// application's last verdict does, and rises by the node's size while that fades. The zero value is none.
+type silentCeiling struct {
+	// band is the one that was in force. The back-off may have kept it below the verdict's.
+	band    stats.Band
 	ceiling units.Millicores
-	lasted  time.Duration
 }
 
-// next starts when the application that set the ceiling falls silent, and ends when it is heard
-// again, is gone, or no longer bounds anything.
-func (s silence) next(seen Observation, previous feedbackState) silence {
-	_, held := s.bound(seen.Node)
-	if previous.Capped && previous.heard.Known && previous.heard.Source == stats.SLO && (s.verdict == "" || previous.Ceiling < held) {
-		if app := previous.heard.App; seen.Signal.Lacks(app) {
-			s = silence{app: app, verdict: previous.Verdict(), ceiling: previous.Ceiling}
-		}
+// next starts with the verdict's silence, if there was a ceiling then. It ends with that silence, or once it has
+// risen to the node's size.
+func (s silentCeiling) next(seen Observation, previous stats.Feedback) silentCeiling {
+	silence := seen.Verdict.Silence
+	if silence.Began && previous.Capped {
+		s = silentCeiling{band: previous.Verdict(), ceiling: previous.Ceiling}
 	}
-	s.lasted += seen.Elapsed
-	if _, ceiling := s.bound(seen.Node); s.verdict == "" || !seen.Signal.Lacks(s.app) || s.lasted > holdFor && ceiling >= seen.Node {
-		return silence{}
+	risenFully := silence.Faded() > 0 && s.risen(seen) >= seen.Node
+	if silence.Band == "" || risenFully {
+		return silentCeiling{}
 	}
 	return s
 }
 
-// bound returns the highest rung and ceiling that the silence allows.
-func (s silence) bound(node units.Millicores) (stats.Rung, units.Millicores) {
-	if s.lasted <= holdFor {
-		return s.verdict, s.ceiling
+func (s silentCeiling) risen(seen Observation) units.Millicores {
+	return s.ceiling + units.Millicores(seen.Verdict.Silence.Faded()*float64(seen.Node))
+}
+
+// limit keeps feedback at or below what the silence allows.
+func (s silentCeiling) limit(seen Observation, feedback stats.Feedback) stats.Feedback {
+	feedback.Held = s.band
+	if s.band == "" {
+		return feedback
 	}
-	return stats.Holding, s.ceiling + units.Millicores(float64(node)*(s.lasted-holdFor).Seconds()/releaseOver.Seconds())
+	if seen.Verdict.Silence.Faded() > 0 {
+		feedback.Held = stats.Holding
+	}
+	if most := s.risen(seen); !feedback.Capped || most < feedback.Ceiling {
+		feedback.Capped = true
+		feedback.Ceiling = most
+	}
+	return feedback
 }

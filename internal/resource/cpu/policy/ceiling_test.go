@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -18,14 +18,14 @@ type watched struct {
 
 func newWatched(t *testing.T) watched {
 	n := newNode(10)
-	n.settings.Ladder, n.seen.Others = DefaultLadder(), 1000
+	n.seen.Others = 1000
 	n.add(endless, 500)
 	n.run(10)
 	return watched{n, t}
 }
 
 func (w watched) hear(slack stats.Slack, ticks int) Plan {
-	w.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: slack, Window: time.Second}
+	w.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: slack, Window: time.Second}
 	plan, _ := w.run(ticks)
 	return plan
 }
@@ -71,7 +71,7 @@ func TestDisabledWorkWaitsLongerEachTimeThatItsReturnHurts(t *testing.T) {
 func TestOneReadingMakesOneStep(t *testing.T) {
 	w := newWatched(t)
 	for age := range 14 {
-		w.seen.Signal = resource.Signal{Source: stats.SLO, Known: true, Slack: 0.12, Age: time.Duration(age) * time.Second, Window: 15 * time.Second}
+		w.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.12, Age: time.Duration(age) * time.Second, Window: 15 * time.Second}
 		w.run(1)
 	}
 	if w.quota(0) != 7650 {
@@ -82,7 +82,7 @@ func TestOneReadingMakesOneStep(t *testing.T) {
 func TestWithoutAVerdictTheLoadDecidesAndSaysSo(t *testing.T) {
 	w := newWatched(t)
 	w.hear(0.9, 1)
-	w.seen.Signal, w.seen.Others = resource.Signal{Source: stats.SLO, Slack: -1}, 6000
+	w.signal, w.seen.Others = verdict.Signal{Source: stats.SLO, Slack: -1}, 6000
 	plan, _ := w.run(5)
 	if w.expect(plan, stats.None, 3500); plan.Feedback != (stats.Feedback{}) || !strings.Contains(plan.Reason, "by load alone") {
 		t.Errorf("feedback is %+v, and the reason %q", plan.Feedback, plan.Reason)
@@ -91,7 +91,7 @@ func TestWithoutAVerdictTheLoadDecidesAndSaysSo(t *testing.T) {
 
 func TestPressureOnlyShrinksAndIsDroppedIfThatDoesNotHelp(t *testing.T) {
 	w := newWatched(t)
-	w.seen.Signal = resource.Signal{Source: stats.Pressure, Known: true, Slack: -3, Window: time.Second}
+	w.signal = verdict.Signal{Source: stats.Pressure, Known: true, Slack: -3, Window: time.Second}
 	plan, _ := w.run(1)
 	w.expect(plan, stats.Shrink, 5950)
 	plan, _ = w.run(15)
