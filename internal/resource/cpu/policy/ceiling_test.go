@@ -37,17 +37,25 @@ func (w watched) expect(plan Plan, action stats.Action, quota units.Millicores) 
 	}
 }
 
-func TestEachRungHasItsAction(t *testing.T) {
-	for slack, want := range map[stats.Slack]struct {
-		stats.Action
-		quota units.Millicores
-	}{0.5: {stats.None, 8500}, 0.25: {stats.None, 8500}, 0.12: {stats.Shrink, 7650}, -0.03: {stats.Shrink, 6375}, -0.2: {stats.Reset, 500}, -0.6: {stats.Disable, 10}} {
+func TestEachBandHasItsAction(t *testing.T) {
+	for _, c := range []struct {
+		slack  stats.Slack
+		action stats.Action
+		quota  units.Millicores
+	}{
+		{0.5, stats.None, 8500},
+		{0.25, stats.None, 8500},
+		{0.12, stats.Shrink, 7650},
+		{-0.03, stats.Shrink, 6375},
+		{-0.2, stats.Reset, 500},
+		{-0.6, stats.Disable, 10},
+	} {
 		w := newWatched(t)
-		w.expect(w.hear(slack, 1), want.Action, want.quota)
+		w.expect(w.hear(c.slack, 1), c.action, c.quota)
 	}
 }
 
-func TestTheHoldingRungTakesNoNewRoom(t *testing.T) {
+func TestTheHoldingBandTakesNoNewRoom(t *testing.T) {
 	w := newWatched(t)
 	w.hear(0.25, 1)
 	w.seen.Others = 0
@@ -63,16 +71,18 @@ func TestDisabledWorkWaitsLongerEachTimeThatItsReturnHurts(t *testing.T) {
 		w.expect(w.hear(0.8, wait-1), stats.None, 10)
 		w.expect(w.hear(0.8, 1), stats.Enable, 500)
 	}
-	if plan := w.hear(0.8, 60); plan.Feedback.Capped || w.quota(0) != 8500 {
+	plan := w.hear(0.8, 60)
+	if plan.Feedback.Capped || w.quota(0) != 8500 {
 		t.Errorf("with the cause gone the hog has %v, and feedback is %+v", w.quota(0), plan.Feedback)
 	}
 }
 
 func TestOneReadingMakesOneStep(t *testing.T) {
 	w := newWatched(t)
-	for age := range 14 {
-		w.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.12, Age: time.Duration(age) * time.Second, Window: 15 * time.Second}
+	w.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.12, Window: 15 * time.Second}
+	for range 14 {
 		w.run(1)
+		w.signal.Age += time.Second
 	}
 	if w.quota(0) != 7650 {
 		t.Errorf("the hog has %v, want 7650m", w.quota(0))
@@ -82,9 +92,11 @@ func TestOneReadingMakesOneStep(t *testing.T) {
 func TestWithoutAVerdictTheLoadDecidesAndSaysSo(t *testing.T) {
 	w := newWatched(t)
 	w.hear(0.9, 1)
-	w.signal, w.seen.Others = verdict.Signal{Source: stats.SLO, Slack: -1}, 6000
+	w.signal = verdict.Signal{Source: stats.SLO, Slack: -1}
+	w.seen.Others = 6000
 	plan, _ := w.run(5)
-	if w.expect(plan, stats.None, 3500); plan.Feedback != (stats.Feedback{}) || !strings.Contains(plan.Reason, "by load alone") {
+	w.expect(plan, stats.None, 3500)
+	if plan.Feedback != (stats.Feedback{}) || !strings.Contains(plan.Reason, "by load alone") {
 		t.Errorf("feedback is %+v, and the reason %q", plan.Feedback, plan.Reason)
 	}
 }
@@ -97,16 +109,19 @@ func TestPressureOnlyShrinksAndIsDroppedIfThatDoesNotHelp(t *testing.T) {
 	plan, _ = w.run(15)
 	w.expect(plan, stats.None, 500)
 	plan, _ = w.run(60)
-	if w.expect(plan, stats.None, 8500); !plan.Feedback.NotTheCause {
+	w.expect(plan, stats.None, 8500)
+	if !plan.Feedback.NotTheCause {
 		t.Errorf("feedback is %+v", plan.Feedback)
 	}
 }
 
 func TestTheBudgetStandsStillAboveGrowBelow(t *testing.T) {
 	n := newNode(10)
-	n.settings.GrowBelow, n.seen.Others = 50, 1000
+	n.settings.GrowBelow = 50
+	n.seen.Others = 1000
 	n.add(endless, 500)
-	if plan, _ := n.run(10); plan.Budget != 4500 {
+	plan, _ := n.run(10)
+	if plan.Budget != 4500 {
 		t.Errorf("the budget is %v (%s), want the first step past 50%% load", plan.Budget, plan.Reason)
 	}
 }
