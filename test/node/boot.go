@@ -38,15 +38,20 @@ func (n *Node) boot(ctx context.Context, installed map[string]tools.Installed) e
 	n.services = n.defineServices()
 	start := func(name ServiceName) step { return n.Service(name).Start }
 
+	controlPlane := inOrder(start(etcd), start(APIServer), together(start(controllerManager), start(scheduler)))
+	if n.Kind == ControlPlane {
+		return inOrder(n.makeNetwork, controlPlane, until(n.admitsPods))(ctx)
+	}
 	return inOrder(
 		n.makeNetwork,
+		n.showOwnLoad,
 		together(
-			inOrder(start(etcd), start(APIServer), together(start(controllerManager), start(scheduler))),
+			controlPlane,
 			inOrder(start(InfluxDB), n.createDatabase),
 			inOrder(bootWorker, start(Containerd), n.loadWorkload),
 		),
 		start(Kubelet),
-		func(ctx context.Context) error { return poll(ctx, n.takesPods) },
+		until(inOrder(n.isReady, n.admitsPods)),
 	)(ctx)
 }
 
@@ -110,6 +115,7 @@ func (n *Node) makeClients(pki pki) error {
 	n.Config = &rest.Config{
 		Host: n.APIServerURL, QPS: 1000, Burst: 2000, Dial: n.control.Dial,
 		Proxy:           http.ProxyURL(nil), // never the environment's
+		WarningHandler:  rest.NoWarnings{},  // Tests send odd pods on purpose.
 		TLSClientConfig: rest.TLSClientConfig{CAData: pki.authority, CertData: pki.admin.certificate, KeyData: pki.admin.key},
 	}
 	var err error
@@ -148,10 +154,9 @@ func (n *Node) makeNetwork(ctx context.Context) error {
 	return nil
 }
 
-// takesPods is nil once a pod in "default" can be admitted, scheduled and given its token.
-func (n *Node) takesPods(ctx context.Context) error {
-	core := n.Client.CoreV1()
-	node, err := core.Nodes().Get(ctx, n.Name, metav1.GetOptions{})
+// isReady is nil once a pod can be scheduled.
+func (n *Node) isReady(ctx context.Context) error {
+	node, err := n.Client.CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -161,10 +166,16 @@ func (n *Node) takesPods(ctx context.Context) error {
 	if !ready {
 		return fmt.Errorf("the node is not Ready: %v", node.Status.Conditions)
 	}
+	return nil
+}
+
+// admitsPods is nil once a pod in "default" can be admitted and given its token.
+func (n *Node) admitsPods(ctx context.Context) error {
+	core := n.Client.CoreV1()
 	if _, err := core.ServiceAccounts("default").Get(ctx, "default", metav1.GetOptions{}); err != nil {
 		return err
 	}
-	_, err = core.ConfigMaps("default").Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+	_, err := core.ConfigMaps("default").Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
 	return err
 }
 
@@ -197,6 +208,10 @@ func together(steps ...step) step {
 		}
 		return first
 	}
+}
+
+func until(check step) step {
+	return func(ctx context.Context) error { return poll(ctx, check) }
 }
 
 // poll repeats check until it succeeds or ctx ends.

@@ -28,6 +28,7 @@ const (
 	etcd              ServiceName = "etcd"
 	controllerManager ServiceName = "kube-controller-manager"
 	scheduler         ServiceName = "kube-scheduler"
+	ownLoad           ServiceName = "noded"
 )
 
 // controllers leaves out the node lifecycle controller, so that pods stay as they are while the
@@ -54,6 +55,7 @@ var commandLines = map[ServiceName]string{
 		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key --feature-gates=WatchListClient=false`,
 	scheduler: `--kubeconfig=@/admin.kubeconfig --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000
 		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key`,
+	ownLoad:    `load ` + ownLoadFile,
 	InfluxDB:   `run -config @/influxdb.toml`,
 	Prometheus: `--config.file=@/prometheus.yaml --storage.tsdb.path=/run/prometheus --web.listen-address=` + prometheusAddress,
 	Kueue:      `--config=@/kueue.yaml --kubeconfig=@/admin.kubeconfig`,
@@ -101,6 +103,7 @@ func (n *Node) defineServices() map[ServiceName]*Service {
 		Kubelet:           n.accepts("tcp", "127.0.0.1:10248"),
 		Prometheus:        answers(PrometheusURL + "/-/ready"),
 		Kueue:             answers(kueueReadyURL),
+		ownLoad:           succeeds("grep", "-q", " /proc/stat ", "/proc/self/mountinfo"),
 		Docker:            succeeds("docker", "version"),
 	}
 	services := map[ServiceName]*Service{}

@@ -90,6 +90,10 @@ func (n *Node) containerdConfig() string {
 	if n.options.Crun {
 		runtime = onNode(crunFolder + "/bin/crun")
 	}
+	spec := ""
+	if n.options.OwnLoad {
+		spec = onNode(baseSpec)
+	}
 	return fmt.Sprintf(`version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 
@@ -101,12 +105,14 @@ cni = { bin_dir = "%[2]s/cni/bin", conf_dir = "%[2]s/cni/conf" }
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
+base_runtime_spec = %[6]q
 options = { SystemdCgroup = %[3]t, BinaryName = %[5]q }
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.%[4]s]
 runtime_type = "io.containerd.runc.v2"
+base_runtime_spec = %[6]q
 options = { SystemdCgroup = %[3]t, BinaryName = %[5]q }
-`, WorkloadImage, remote.Dir, n.Kind == Virtual, SandboxedHandler, runtime)
+`, WorkloadImage, remote.Dir, n.Kind == Virtual, SandboxedHandler, runtime, spec)
 }
 
 const cniConfig = `{

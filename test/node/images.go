@@ -43,28 +43,25 @@ func (n *Node) LoadImage(ctx context.Context, archivePath string) error {
 	return err
 }
 
-// LoadAgent builds cmd/agent, and puts it on the node as [AgentImage] and at [AgentPath].
+// LoadAgent builds cmd/agent, and puts it on the node at [AgentPath] and, where pods can run, as [AgentImage].
 func (n *Node) LoadAgent(ctx context.Context) error {
+	err := n.LoadProgram(ctx, "cmd/agent", AgentPath)
+	if err != nil || n.Kind == ControlPlane {
+		return err
+	}
+	content, err := buildProgram(ctx, n.cache, "cmd/agent")
+	if err != nil {
+		return err
+	}
 	program := n.sandbox.path("agent")
-	if err := image.Build(ctx, "cmd/agent", runtime.GOARCH, "dev", program); err != nil {
+	if err := os.WriteFile(program, content, 0o755); err != nil {
 		return err
 	}
 	agent, err := image.Agent(program, runtime.GOARCH, AgentImage)
 	if err != nil {
 		return err
 	}
-	if err := n.load(ctx, agent, "agent.tar"); err != nil {
-		return err
-	}
-	content, err := os.ReadFile(program)
-	if err != nil {
-		return err
-	}
-	// A program that is running can be removed, but not overwritten.
-	if _, err := n.Run(ctx, "rm", "-f", AgentPath); err != nil {
-		return err
-	}
-	return n.worker.WriteFile(ctx, AgentPath, content, 0o755)
+	return n.load(ctx, agent, "agent.tar")
 }
 
 // LoadJava loads an image with a real JVM, and returns its name. Its default command prints

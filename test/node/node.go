@@ -26,6 +26,8 @@ const (
 	Namespace Kind = "namespace"
 	// Virtual is a guest under qemu, with cgroup v2 and the systemd driver.
 	Virtual Kind = "virtual"
+	// ControlPlane has the API server, its controllers and the scheduler, and no kubelet, runtime or InfluxDB.
+	ControlPlane Kind = "control-plane"
 )
 
 // Options choose a node. The zero value is a silent namespace node.
@@ -39,7 +41,10 @@ type Options struct {
 	MutatingPolicy bool
 	// AlwaysPullImages switches that admission plugin on. No pod starts then, since the node reaches no registry.
 	AlwaysPullImages bool
-	Progress         io.Writer
+	// OwnLoad gives a namespace node and its containers a /proc/stat in which other work on the machine is idle time.
+	// An agent there finds room beside other nodes, but may never find its node full.
+	OwnLoad  bool
+	Progress io.Writer
 }
 
 // The node's network. Every node has the same addresses, in a network namespace of its own.
@@ -88,8 +93,8 @@ type Node struct {
 // Unavailable says why this machine or user can't run a node of that kind, or is nil if it can.
 func Unavailable(kind Kind) error {
 	switch {
-	case kind != Namespace && kind != Virtual:
-		return fmt.Errorf("no test node is of the kind %q: use %q or %q", kind, Namespace, Virtual)
+	case kind != Namespace && kind != Virtual && kind != ControlPlane:
+		return fmt.Errorf("no test node is of the kind %q: use %q, %q or %q", kind, Namespace, Virtual, ControlPlane)
 	case runtime.GOOS != "linux":
 		return fmt.Errorf("the test node needs Linux, and this is %s", runtime.GOOS)
 	case os.Geteuid() != 0:

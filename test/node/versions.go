@@ -13,7 +13,7 @@ type Version string
 const (
 	// Kubernetes134 is the default of a namespace node, for which nothing then has to be built.
 	Kubernetes134 Version = "1.34"
-	// Kubernetes137 is the default of a virtual node.
+	// Kubernetes137 is the default of the other kinds.
 	Kubernetes137 Version = "1.37"
 )
 
@@ -23,7 +23,10 @@ func (o Options) withDefaults() (Options, error) {
 		o.Kind = Namespace
 	}
 	if o.Kubernetes == "" {
-		o.Kubernetes = map[Kind]Version{Namespace: Kubernetes134, Virtual: Kubernetes137}[o.Kind]
+		o.Kubernetes = Kubernetes137
+		if o.Kind == Namespace {
+			o.Kubernetes = Kubernetes134
+		}
 	}
 	if err := Unavailable(o.Kind); err != nil {
 		return o, err
@@ -34,15 +37,19 @@ func (o Options) withDefaults() (Options, error) {
 	if o.OldKernel && o.Kind != Virtual {
 		return o, errors.New("a namespace node has the host's kernel: use a virtual one for Linux 6.1")
 	}
+	if o.OwnLoad && o.Kind != Namespace {
+		return o, errors.New("only a namespace node can be shown its own load: leave OwnLoad out")
+	}
 	return o, nil
 }
 
 // tools lists those of the node's kind, in the versions that the options choose.
 func (n *Node) tools() []tools.Tool {
-	needed := tools.NamespaceNode()
-	if n.Kind == Virtual {
-		needed = tools.VirtualNode()
-	}
+	needed := map[Kind][]tools.Tool{
+		Namespace:    tools.NamespaceNode(),
+		Virtual:      tools.VirtualNode(),
+		ControlPlane: {tools.Kubernetes, tools.Etcd, tools.Busybox},
+	}[n.Kind]
 	for i, tool := range needed {
 		switch tool.Name {
 		case tools.Kubernetes.Name, tools.OldKubernetes.Name:

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/resource"
 
@@ -21,10 +23,12 @@ import (
 // AgentNamespace is where the manifest puts the agent.
 const AgentNamespace = "gleaner"
 
+var goModPath = sync.OnceValues(exec.Command("go", "env", "GOMOD").Output)
+
 // Manifest returns the path of a file in deploy/.
 func (r *Rig) Manifest(name string) string {
 	r.Helper()
-	goMod, err := exec.CommandContext(r.Ctx, "go", "env", "GOMOD").Output()
+	goMod, err := goModPath()
 	r.Must(err)
 	path := filepath.Join(filepath.Dir(strings.TrimSpace(string(goMod))), "deploy", name)
 	_, err = os.Stat(path)
@@ -101,7 +105,10 @@ func (r *Rig) AgentPods() []corev1.Pod {
 // Undeploy deletes the DaemonSet, if there is one, and waits until its pod is gone.
 func (r *Rig) Undeploy() {
 	r.Helper()
-	r.Kube("-n", AgentNamespace, "delete", "daemonset", "gleaner", "--ignore-not-found")
+	err := r.Client.AppsV1().DaemonSets(AgentNamespace).Delete(r.Ctx, "gleaner", metav1.DeleteOptions{})
+	if !apierrors.IsNotFound(err) {
+		r.Must(err)
+	}
 	r.AwaitNoAgent()
 }
 

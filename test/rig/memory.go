@@ -28,24 +28,43 @@ const DiskDir, TmpfsDir = "/disk", "/tmpfs"
 // LimitPods has the kubelet reserve all memory but size, until the test ends. It returns what is then allocatable.
 func (r *Rig) LimitPods(size units.Bytes) (allocatable units.Bytes) {
 	r.Helper()
-	memory := func() (capacity, allocatable units.Bytes) {
-		object, err := r.Client.CoreV1().Nodes().Get(r.Ctx, r.Name, metav1.GetOptions{})
-		r.Must(err)
-		return units.Bytes(object.Status.Capacity.Memory().Value()), units.Bytes(object.Status.Allocatable.Memory().Value())
-	}
-	capacity, before := memory()
-	r.Must(Want(capacity >= size+units.GiB/2, "the machine has %v of memory: too little to exhaust %v safely", capacity, size))
-	r.Must(r.ReconfigureKubelet(r.Ctx, fmt.Sprintf("systemReserved: {memory: %q}", strconv.FormatInt(int64(capacity-size), 10))))
+	_, before := r.nodeMemory()
 	r.Cleanup(func() {
 		r.Must(r.ReconfigureKubelet(r.Ctx, ""))
-		r.Eventually("all memory is allocatable again", func() error { _, now := memory(); return Want(now == before, "%v is", now) })
+		r.Eventually("all memory is allocatable again", func() error {
+			_, now := r.nodeMemory()
+			return Want(now == before, "%v is", now)
+		})
 	})
-	r.Eventually("kubepods is limited", func() error {
+	return r.KeepPodsLimited(size)
+}
+
+// KeepPodsLimited is [Rig.LimitPods] for the rest of the node's life, so that a row of tests restarts the kubelet once.
+func (r *Rig) KeepPodsLimited(size units.Bytes) (allocatable units.Bytes) {
+	r.Helper()
+	limited := func() error {
 		limit, err := r.MemoryValue(r.Kubepods, r.Pick("memory.limit_in_bytes", "memory.max"))
-		_, allocatable = memory()
-		return cmp.Or(err, Want(limit == size && allocatable < size, "its limit is %v, and %v is allocatable", limit, allocatable))
-	})
+		_, allocatable = r.nodeMemory()
+		inForce := limit == size && allocatable < size
+		return cmp.Or(err, Want(inForce, "its limit is %v, and %v is allocatable", limit, allocatable))
+	}
+	if limited() == nil {
+		return allocatable
+	}
+	capacity, _ := r.nodeMemory()
+	r.Must(Want(capacity >= size+units.GiB/2, "the machine has %v of memory: too little to exhaust %v", capacity, size))
+	r.Must(r.ReconfigureKubelet(r.Ctx, fmt.Sprintf(`systemReserved: {memory: "%d"}`, int64(capacity-size))))
+	r.Eventually("kubepods is limited", limited)
 	return allocatable
+}
+
+func (r *Rig) nodeMemory() (capacity, allocatable units.Bytes) {
+	r.Helper()
+	object, err := r.Client.CoreV1().Nodes().Get(r.Ctx, r.Name, metav1.GetOptions{})
+	r.Must(err)
+	capacity = units.Bytes(object.Status.Capacity.Memory().Value())
+	allocatable = units.Bytes(object.Status.Allocatable.Memory().Value())
+	return capacity, allocatable
 }
 
 // MemoryFile returns the path of a memory control of the cgroup that is at dir for the CPU controller.

@@ -115,16 +115,23 @@ func (r *Rig) Eventually(what string, check func() error) {
 // Within polls until check passes, for no longer than wait.
 func (r *Rig) Within(wait time.Duration, what string, check func() error) {
 	r.Helper()
-	for deadline := time.Now().Add(wait); ; r.pause() {
+	began := time.Now()
+	for {
 		err := check()
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) || r.Ctx.Err() != nil {
+		waited := time.Since(began)
+		if waited > wait || r.Ctx.Err() != nil {
 			r.Fatalf("waited %v until %s: %v", wait, what, err)
 		}
+		r.pause()
+		// Each look is load, so a long wait takes fewer.
+		time.Sleep(min(waited/20, longestPause))
 	}
 }
+
+const longestPause = 500 * time.Millisecond
 
 // Throughout polls in the background, and fails the test if check fails before stop is called.
 func (r *Rig) Throughout(what string, check func() error) (stop func()) {

@@ -8,4 +8,6 @@
 //	enter   is born in the new namespaces, and joins the cgroups.
 //	init    is the node's PID 1: it mounts, and reaps. Its death ends every process of the node.
 //	serve   answers the harness. The virtual node's guest runs this role alone.
+//
+// A fifth role, load, keeps a /proc/stat for a node that is to see only its own load.
 package main

@@ -29,6 +29,8 @@ func run(args []string) error {
 		return enter(args[1])
 	case len(args) == 2 && args[0] == "init" && os.Getpid() == 1:
 		return initNode(args[1])
+	case len(args) == 2 && args[0] == "load":
+		return showOwnLoad(args[1])
 	case len(args) == 3 && args[0] == "serve":
 		listener, err := net.Listen(args[1], args[2])
 		if err != nil {
