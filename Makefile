@@ -16,6 +16,7 @@ export CGO_ENABLED = 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 UNIT = ./cmd/... ./internal/... ./pkg/...
+TIMED = ./test/bench ./test/e2e
 # The modules beside the main one, which ./... leaves out.
 MODULES = $(dir $(wildcard */go.mod))
 
@@ -55,9 +56,11 @@ test-unit:
 	CGO_ENABLED=1 go test -race $(UNIT)
 	set -e; for module in $(MODULES); do go -C $$module test ./...; done
 
-# One package at a time: a node counts all else on the machine as load. -v shows what is skipped, and why.
+# The packages of TIMED run one at a time: their nodes count all else on the machine as load.
+# -v shows what is skipped, and why, and ends with each scenario's time.
 test-e2e:
-	go test -v -p 1 -count=1 -timeout 2h $(TAGS) ./hack/... ./test/...
+	go test -count=1 -timeout 30m $(TAGS) $$(go list ./hack/... ./test/... | grep -vxF "$$(go list $(TIMED))")
+	go test -v -p 1 -count=1 -timeout 100m $(TAGS) $(TIMED)
 
 test-full:
 	$(MAKE) test TAGS='-tags full'

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,20 +11,6 @@ import (
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-// TestAdviceOnPlacement brings about each trouble of a placed pod, and follows what explain and doctor advise.
-func TestAdviceOnPlacement(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace, MutatingPolicy: true}, []scenario{
-		{name: "a policy refuses the rewrite", run: policyRefusesTheRewrite, always: namespace},
-		{name: "a placed pod waits", run: placedPodWaits, slow: namespace},
-		{name: "a service waits for a slot", run: serviceWaitsForASlot, slow: namespace},
-		{name: "Cluster Autoscaler", run: doctorOnClusterAutoscaler, slow: namespace},
-		{name: "Karpenter", run: doctorOnKarpenter, slow: namespace},
-		{name: "a node of Karpenter's", run: karpentersNodeIsVacated, slow: namespace},
-		{name: "a VPA", run: doctorOnAVPA, slow: namespace},
-		{name: "missing and left over", run: doctorOnPlacementsObjects, slow: namespace},
-	})
-}
 
 const (
 	optOutLabel = `gleaner.dev/reclaim: "false"`

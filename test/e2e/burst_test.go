@@ -17,7 +17,7 @@ import (
 // burstOnAFleet has Nodes without a kubelet, and leaves them and their pods behind, so it comes last.
 func burstOnAFleet(r *rig.Rig) {
 	const nodes, burst, excess = 1000, 10_000, 100
-	installPlacement(r)
+	installRewrite(r)
 	r.Kube("create", "namespace", "burst")
 	r.OptIn("burst")
 	inParallel := func(count int, do func(i int) error) {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"testing"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,27 +23,6 @@ const (
 	beEnabled                     = "hyperpilot.io/be-enabled"
 	batchCPU  corev1.ResourceName = "gleaner.dev/batch-cpu"
 )
-
-// TestCluster mostly waits for the agent's timers, and so uses two nodes at once.
-func TestCluster(t *testing.T) {
-	for name, scenarios := range map[string][]scenario{
-		"first": {
-			{name: "confinement", run: confinement, always: namespace},
-			{name: "eviction", run: evictionForAnSLO, always: namespace},
-			{name: "pod conditions", run: podConditions, always: namespace},
-			{name: "full node", run: labelOfAFullNode, slow: namespace, process: true},
-			{name: "starvation", run: evictionForStarvation, slow: namespace, process: true},
-		},
-		"second": {
-			{name: "batch CPU", run: batchJobs, slow: namespace, process: true},
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			runOn(t, namespace, node.Options{Kind: node.Namespace}, scenarios)
-		})
-	}
-}
 
 func nodeMeets(r *rig.Rig, check func(*corev1.Node) error) func() error {
 	return func() error {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,10 +37,39 @@ func refusedByPolicy(err error, why string) error {
 	return rig.Want(apierrors.IsForbidden(err) && strings.Contains(err.Error(), why), "the answer is %v, not a refusal for %q", err, why)
 }
 
-// isConfined tries the token that the kubelet gave a pod.
-func isConfined(r *rig.Rig, p *rig.Pod, other string) {
+// tokenOf returns the token that the kubelet gave a pod.
+func tokenOf(r *rig.Rig, p *rig.Pod) string {
 	r.Helper()
-	patch := patchWith(r, r.Sh(`cat /var/lib/kubelet/pods/$1/volumes/kubernetes.io~projected/kube-api-access-*/token`, string(p.Object().UID)))
+	const script = `cat /var/lib/kubelet/pods/$1/volumes/kubernetes.io~projected/kube-api-access-*/token`
+	return r.Sh(script, string(p.Object().UID))
+}
+
+// playAgent makes a Node without a kubelet, and returns the token that an agent's pod there would get.
+func playAgent(r *rig.Rig) string {
+	r.Helper()
+	applyYAML(r, `---
+{apiVersion: v1, kind: Node, metadata: {name: `+r.Name+`, labels: {kubernetes.io/os: plan8}, annotations: {a: b}},
+ status: {capacity: {cpu: 2, memory: 1Gi}, conditions: [{type: Ready, status: "True"}]}}`)
+	spec := rig.NewPod("agent").With(in(rig.AgentNamespace))
+	spec.Spec.ServiceAccountName = "gleaner"
+	pod := barePod(r, r.Name, spec)
+	return strings.TrimSpace(r.Kube("-n", rig.AgentNamespace, "create", "token", "gleaner",
+		"--bound-object-kind=Pod", "--bound-object-name="+pod.Name))
+}
+
+// nodeWritesAreConfined tries what the agent's account may and may not write to a Node.
+func nodeWritesAreConfined(r *rig.Rig) {
+	installObjects(r)
+	token := playAgent(r)
+	isConfined(r, token, secondNode(r))
+	unbound := strings.TrimSpace(r.Kube("-n", rig.AgentNamespace, "create", "token", "gleaner"))
+	r.Must(refusedByPolicy(patchWith(r, unbound)(r.Name, labelPatch), "only the Node that it runs on"))
+}
+
+// isConfined tries the token of an agent's pod.
+func isConfined(r *rig.Rig, token, other string) {
+	r.Helper()
+	patch := patchWith(r, token)
 	r.Eventually("another Node is refused", func() error { return refusedByPolicy(patch(other, labelPatch), "only the Node that it runs on") })
 	r.Must(refusedByPolicy(patch(other, resourcePatch, "status"), "only the Node that it runs on"))
 	r.Must(refusedByPolicy(patch(other, memoryPatch, "status"), "only the Node that it runs on"))
@@ -85,10 +113,7 @@ func confinement(r *rig.Rig) {
 	other := secondNode(r)
 	agent := r.Deploy()
 	r.Eventually("the node is open", beEnabledIs(r, "true"))
-	isConfined(r, agent.Pod, other)
-	unbound, err := r.Client.CoreV1().ServiceAccounts(rig.AgentNamespace).CreateToken(r.Ctx, "gleaner", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	r.Must(err)
-	r.Must(refusedByPolicy(patchWith(r, unbound.Status.Token)(r.Name, labelPatch), "only the Node that it runs on"))
+	isConfined(r, tokenOf(r, agent.Pod), other)
 	expect(r, len(agentEvents(r)) == 0, "a healthy start wrote %v", agentEvents(r))
 
 	// Without the permission the agent says so once, and does the rest.
@@ -116,14 +141,14 @@ func confinement(r *rig.Rig) {
 	r.Sh(`sed 's|server: "[^"]*"|server: "https://127.0.0.1:1"|' "$1" >/run/away.kubeconfig`, r.Kubeconfig)
 	out := r.Sh(`"$1" restore --node-name "$2" --kubeconfig /run/away.kubeconfig`, node.AgentPath, r.Name)
 	expect(r, strings.Contains(out, "the node is restored") && strings.Contains(out, "the API server does not answer"), "restore said:\n%s", out)
-	out, err = r.Run(r.Ctx, node.AgentPath, "restore", "--node-name", "misspelt", "--kubeconfig", r.Kubeconfig)
+	out, err := r.Run(r.Ctx, node.AgentPath, "restore", "--node-name", "misspelt", "--kubeconfig", r.Kubeconfig)
 	expect(r, err != nil && strings.Contains(out, `no node "misspelt"`), "restore of an unknown node: %v: %s", err, out)
 
 	r.Kube("apply", "-f", r.Manifest("restore.yaml"))
 	r.Eventually("restore has cleaned the Node", nodeIsUnmarked(r))
 	pods, err := r.Client.CoreV1().Pods("gleaner-restore").List(r.Ctx, metav1.ListOptions{})
 	r.Must(err)
-	isConfined(r, r.PodOf(&pods.Items[0]), other)
+	isConfined(r, tokenOf(r, r.PodOf(&pods.Items[0])), other)
 	r.Kube("delete", "-f", r.Manifest("restore.yaml"), "--wait=false")
 	r.Kube("wait", "--for=delete", "namespace/"+rig.AgentNamespace, "--timeout=2m")
 }

@@ -101,12 +101,8 @@ func bornBestEffort(r *rig.Rig) {
 
 func atRest(r *rig.Rig) {
 	agent := r.Deploy()
-	// On a slow host an emulated node's daemons can fill it, and the agent then rightly cuts. Only a
-	// pod whose limit is the minimum has a quota that no load can move.
-	limit, specs := r.Minimum(), []rig.Spec{rig.NewPod("busy", "spin").BE().CPU(50, r.Minimum())}
-	if r.Kind == node.Namespace {
-		limit, specs = 3*r.Minimum(), []rig.Spec{limited(r, "busy").BE(), rig.NewPod("asleep").BE()}
-	}
+	limit := 3 * r.Minimum()
+	specs := []rig.Spec{limited(r, "busy").BE(), rig.NewPod("asleep").BE()}
 	pods := r.StartAll(append(specs, rig.NewPod("hp").CPU(100, 0))...)
 	for _, p := range pods[:len(specs)] {
 		p.AwaitHeld()
@@ -121,7 +117,7 @@ func atRest(r *rig.Rig) {
 	writes := r.WatchWrites(r.Kubepods)
 	before, log, updates := agent.Metrics(), agent.Log(), runtimeUpdates(r, "")
 	began, counters := time.Now(), readCPUTime(r)
-	agent.Ticks(100)
+	agent.Ticks(70) // The kubelet rewrites its weights once a minute.
 	after := agent.Metrics()
 	usage := readCPUTime(r).usageSince(counters)
 	increase := func(name string) float64 { return after.Of(name) - before.Of(name) }

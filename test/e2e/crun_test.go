@@ -3,42 +3,15 @@ package e2e
 import (
 	"cmp"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"testing"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-// crunScenarios run where containerd runs crun. Under systemd it keeps a container's processes in a child cgroup.
-func crunScenarios() []scenario {
-	const both = namespace | virtual
-	shared := func(name string, always, slow nodes) scenario {
-		s := scenarios[slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == name })]
-		s.always, s.slow = always, slow
-		return s
-	}
-	return []scenario{
-		shared("admission growth and cut", 0, both),
-		shared("every QoS class", 0, both),
-		{name: "use above the minimum", run: usesMoreThanTheMinimum, always: namespace, slow: virtual},
-		shared("overwritten values", 0, both),
-		shared("daemon-reload", 0, virtual),
-		shared("crash", 0, namespace),
-		shared("uninstall", namespace, virtual),
-		{name: "uninstall and daemon-reload", run: uninstallAndDaemonReload, slow: virtual},
-		{name: "restore after a reset", run: restoreAfterAReset, always: namespace, slow: virtual, process: true},
-	}
-}
-
-func TestCrun(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace, Crun: true}, crunScenarios())
-}
 
 // heldUnderCrun holds back a pod with a limit and one without, whose releases differ, and returns what the kubelet set.
 func heldUnderCrun(r *rig.Rig) ([]*rig.Pod, []rig.State) {

@@ -11,7 +11,7 @@ import (
 
 // busyDaemonsGetTheirCPU runs a process beside the node's daemons that wants every CPU. By weight alone, BE work would keep much of them.
 func busyDaemonsGetTheirCPU(r *rig.Rig) {
-	r.Acting(rig.Launch{Config: "cpu: {admissionDelay: 0s}"})
+	agent := r.Acting(rig.Launch{Config: "cpu: {admissionDelay: 0s}"})
 	hog, _ := heldPod(r, rig.NewPod("hog", "spin"))
 	share := func(dir string) units.Percent {
 		before, began := cpuUsed(r, dir), time.Now()
@@ -31,5 +31,10 @@ func busyDaemonsGetTheirCPU(r *rig.Rig) {
 	r.Within(90*time.Second, "the daemons have most of the node", func() error {
 		got := share(daemons)
 		return rig.Want(got > 70, "they have %v", got)
+	})
+	r.Eventually("CPU used outside all pods is reported apart", func() error {
+		m := agent.Metrics()
+		system, hp := m.Of(`cpu_use_ratio{by="system"}`), m.Of(`cpu_use_ratio{by="hp"}`)
+		return rig.Want(system > 0.8 && hp < 0.1, "system is %v and HP %v", system, hp)
 	})
 }

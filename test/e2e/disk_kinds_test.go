@@ -26,67 +26,123 @@ func diskIn(agent *rig.Agent, disk *rig.Disk) stats.DiskDevice {
 	return stats.DiskDevice{}
 }
 
-// longestStop returns the longest time for which a pod asked nothing of any disk, within a span.
-func longestStop(r *rig.Rig, p *rig.Pod, span time.Duration) (longest time.Duration) {
+// longestStop returns the longest time for which a pod asked nothing of any disk, within a span. It returns early with
+// a stop that is longer than enough.
+func longestStop(r *rig.Rig, p *rig.Pod, span, enough time.Duration) (longest time.Duration) {
 	var last string
-	for began, changed := time.Now(), time.Now(); time.Since(began) < span; time.Sleep(100 * time.Millisecond) {
+	began := time.Now()
+	changed := began
+	for time.Since(began) < span && longest <= enough {
 		counts, err := r.ReadFile(r.Ctx, p.Dir+"/io.stat")
-		if r.Must(err); string(counts) != last {
-			last, changed = string(counts), time.Now()
+		r.Must(err)
+		if string(counts) != last {
+			last = string(counts)
+			changed = time.Now()
 		}
 		longest = max(longest, time.Since(changed))
+		time.Sleep(100 * time.Millisecond)
 	}
 	return longest
 }
 
-// journalIsNotBlocked shows each stall with a limit set by hand, and then that the agent does not let it last.
-func journalIsNotBlocked(kind rig.FileSystem, writes []string) func(*rig.Rig) {
-	const stall, span = 3 * time.Second, 35 * time.Second
-	cached := slices.Equal(writes, rig.CachedWrites)
-	return func(r *rig.Rig) {
-		disk := r.Format(r.SpareDisk(0), kind)
-		service := disk.Serve(rig.LogSync)
-		ask, err := r.Spawn(r.Ctx, "workload", "load", "-target", service.Object().Status.PodIP, "-rate", "30", "-for", "20m")
-		r.Must(err)
-		r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
-		// Each turn has a new file: to write over an old one takes little of the journal.
-		var writer *rig.Pod
-		turn := func(limit units.Throughput) time.Duration {
-			if writer != nil {
-				disk.SetWriteLimit(writer, 0)
-				r.Remove(writer)
-				r.Sh(`rm -f "$1"/writer "$1"/small; sync -f "$1"`, disk.Dir)
-			}
-			writer = startFio(r, disk.Fio("writer", units.GiB*5/4, slices.Concat(writes, syncsToo)...))
-			if limit > 0 {
-				disk.SetWriteLimit(writer, limit)
-			}
-			return longestStop(r, service.Pod, span)
-		}
-		// The limits are about what the agent would set. ext4 stalls only in some runs, so that is not asked for.
-		byHand := turn(map[bool]units.Throughput{false: 4 * units.MiBPerSecond, true: 50 * units.MiBPerSecond}[cached])
-		plain := turn(0)
-		harm := max(2*plain, stall)
-		r.Must(rig.Want(byHand > harm || kind == rig.Ext4, "under a limit the service stopped for only %v, and without one for %v", byHand, plain))
+// journalStage has a service that syncs a log on XFS, whose journal a limit on another pod's writes stalls in every run.
+type journalStage struct {
+	r       *rig.Rig
+	disk    *rig.Disk
+	service rig.DiskService
+	writes  []string
+	writer  *rig.Pod
+	// harm is a stop of the service that the writer does not cause without a limit.
+	harm time.Duration
+}
 
-		agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
-		longest := turn(0)
-		r.Logf("the service's longest stop: %v with no limit, %v with one by hand, %v under the agent", plain, byHand, longest)
-		r.Must(rig.Want(longest < harm, "the agent stalled the service"))
-		if cached {
-			r.Eventually("the agent says what it leaves alone", func() error {
-				d := diskIn(agent, disk)
-				return cmp.Or(rig.Want(d.BoundOps > 0 && d.Cached > 0, "it has %+v", d), disk.Limited(writer, func(l units.DiskRates) bool { return l.Write == units.DiskRate{} })())
-			})
-			agent.Stop(syscall.SIGTERM)
-			agent = r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay + "\ndisk: {cachedWrites: true}"})
-			r.Logf("with disk.cachedWrites: %v", turn(0))
-		}
-		if kind == rig.XFS {
-			r.Eventually("the bound is undone", func() error { return rig.Want(agent.Metrics().Of("disk_undone_total") > 0, "it is not") })
-		}
-		noErrorsLogged(r, agent)
+// journalSpan outlasts the 30 s after which XFS writes its journal.
+const journalSpan = 35 * time.Second
+
+// newJournalStage shows the stall with a limit that is set by hand, to about what the agent would set.
+func newJournalStage(r *rig.Rig, writes []string, limit units.Throughput) *journalStage {
+	const stall = 3 * time.Second
+	s := &journalStage{r: r, disk: r.Format(r.SpareDisk(0), rig.XFS), writes: writes}
+	s.service = s.disk.Serve(rig.LogSync)
+	address := s.service.Object().Status.PodIP
+	ask, err := r.Spawn(r.Ctx, "workload", "load", "-target", address, "-rate", "30", "-for", "20m")
+	r.Must(err)
+	r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
+
+	s.newWriter()
+	plain := longestStop(r, s.service.Pod, journalSpan, journalSpan)
+	s.harm = max(2*plain, stall)
+	s.newWriter()
+	s.disk.SetWriteLimit(s.writer, limit)
+	byHand := s.longestStop(journalSpan)
+	r.Must(rig.Want(byHand > s.harm, "the service stopped for %v under a limit, and for %v without", byHand, plain))
+	s.removeWriter()
+	return s
+}
+
+func (s *journalStage) longestStop(span time.Duration) time.Duration {
+	return longestStop(s.r, s.service.Pod, span, s.harm)
+}
+
+// newWriter starts on a new file: to write over an old one takes little of the journal.
+func (s *journalStage) newWriter() {
+	s.removeWriter()
+	s.writer = startFio(s.r, s.disk.Fio("writer", units.GiB*5/4, slices.Concat(s.writes, syncsToo)...))
+}
+
+func (s *journalStage) removeWriter() {
+	if s.writer == nil {
+		return
 	}
+	s.disk.SetWriteLimit(s.writer, 0)
+	s.r.Remove(s.writer)
+	s.r.Sh(`rm -f "$1"/writer "$1"/small; sync -f "$1"`, s.disk.Dir)
+	s.writer = nil
+}
+
+func (s *journalStage) expectNoStall(span time.Duration) {
+	s.r.Helper()
+	longest := s.longestStop(span)
+	expect(s.r, longest < s.harm, "under the agent the service stopped for %v, and %v is harm", longest, s.harm)
+}
+
+func awaitUndone(r *rig.Rig, agent *rig.Agent) {
+	r.Helper()
+	r.Eventually("the bound is undone", func() error {
+		return rig.Want(agent.Metrics().Of("disk_undone_total") > 0, "it is not")
+	})
+}
+
+func directWritesSpareTheJournal(r *rig.Rig) {
+	s := newJournalStage(r, rig.DirectWrites, 4*units.MiBPerSecond)
+	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
+	s.newWriter()
+	s.expectNoStall(journalSpan)
+	awaitUndone(r, agent)
+	noErrorsLogged(r, agent)
+}
+
+func cachedWritesSpareTheJournal(r *rig.Rig) {
+	s := newJournalStage(r, rig.CachedWrites, 50*units.MiBPerSecond)
+	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
+	s.newWriter()
+	s.expectNoStall(journalSpan)
+	writesAreFree := s.disk.Limited(s.writer, func(l units.DiskRates) bool { return l.Write == units.DiskRate{} })
+	r.Eventually("the agent says what it leaves alone", func() error {
+		d := diskIn(agent, s.disk)
+		return cmp.Or(rig.Want(d.BoundOps > 0 && d.Cached > 0, "it has %+v", d), writesAreFree())
+	})
+	agent.Stop(syscall.SIGTERM)
+
+	// On request they are bounded. The stall that follows must end the bound, and the service must go on.
+	agent = r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay + "\ndisk: {cachedWrites: true}"})
+	s.newWriter()
+	r.Eventually("cached writes are bounded", s.disk.Limited(s.writer, rig.WritesBounded))
+	awaitUndone(r, agent)
+	// Lifting a limit does not end the stall at once: the cache has to be written first.
+	r.Sh(`timeout -s KILL 50 sync "$1"/writer`, s.disk.Dir)
+	s.expectNoStall(10 * time.Second)
+	noErrorsLogged(r, agent)
 }
 
 // sharedFileIsNotHeldUp has a service wait for pages that a BE pod has asked for first. It writes nothing, so only its pressure shows that.
@@ -117,7 +173,7 @@ func sharedFileIsNotHeldUp(r *rig.Rig) {
 
 	// In this mode the bound comes at the first look, before any pressure has been read.
 	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 50%}"})
-	r.Eventually("the bound is undone", func() error { return rig.Want(agent.Metrics().Of("disk_undone_total") > 0, "it is not") })
+	awaitUndone(r, agent)
 	undone := pressure()
 	r.Logf("the service's pressure: %v with no limit, %v with one by hand, %v under the agent", plain, byHand, undone)
 	r.Must(rig.Want(undone < harm, "the agent stalls the service"))

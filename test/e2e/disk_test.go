@@ -34,28 +34,40 @@ func keepAsking(r *rig.Rig, service rig.DiskService) (stop func()) {
 	return r.Throughout("the service can be asked", func() error { _, err := service.Load(5 * time.Second); return err })
 }
 
-// serviceKeepsItsDisk goes by the median, which the writer multiplies by hundreds. The tail is the benchmark's matter.
+// serviceKeepsItsDisk measures the p99 once, some seconds after the agent's start. The benchmark gives the exact ratio.
 func serviceKeepsItsDisk(r *rig.Rig) {
-	const harm = 5
+	const (
+		// Only the second half of each span counts.
+		span = 12 * time.Second
+		// The writer multiplies the p99 by hundreds. From run to run, that of a service alone varies by some times.
+		tolerated = 10
+	)
 	disk := r.Disk()
 	service := disk.Serve(rig.LogSync)
-	alone := latencyOf(r, service, 2*time.Second).P50
+	alone := latencyOf(r, service, span/2).P99
 	writer := startFio(r, disk.Fio("writer", fioFile, rig.DirectWrites...))
+	var harmed report.Latency
 	r.Eventually("the writer harms the service", func() error {
-		beside := latencyOf(r, service, 2*time.Second)
-		return rig.Want(beside.P50 > harm*alone, "it has %+v, and alone a median of %v", beside, alone)
+		harmed = latencyOf(r, service, 2*time.Second)
+		return rig.Want(harmed.P50 > tolerated*alone, "it has %+v, and alone a p99 of %v", harmed, alone)
 	})
 
 	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
 	untouched := r.Throughout("the service has no limit", disk.Limited(service.Pod, rig.NoLimits))
-	r.Eventually("the service is protected from a writer that goes on", func() error {
-		before := disk.Moved()
-		beside := latencyOf(r, service, 8*time.Second)
-		return rig.Want(beside.P50 < harm*alone/2 && beside.Lost == 0 && disk.Moved()-before > 24*units.MiB, "it has %+v, and alone a median of %v", beside, alone)
-	})
+	stop := keepAsking(r, service)
+	r.Eventually("the writer is bounded", disk.Limited(writer, rig.WritesBounded))
+	stop()
+	before := disk.Moved()
+	protected := latencyOf(r, service, span)
+	moved := disk.Moved() - before
 	untouched()
+	r.Logf("the p99 is %v alone, %v beside the writer, and %v under the agent", alone, harmed.P99, protected.P99)
+	expect(r, protected.P99 < tolerated*alone && protected.Lost == 0, "the service is not protected: %+v", protected)
+	expect(r, moved > 24*units.MiB, "the writer has stopped: the disk moved %v", moved)
+
 	r.Eventually("the bound is lifted, since the service is quiet", disk.Limited(writer, rig.NoLimits))
-	r.Must(rig.Want(agent.Metrics().Of(`disk_bytes_per_second{device="`+disk.Name+`",op="write",wclass="BE"}`) > 0, "the writer is not measured"))
+	written := agent.Metrics().Of(`disk_bytes_per_second{device="` + disk.Name + `",op="write",wclass="BE"}`)
+	expect(r, written > 0, "the writer is not measured")
 	noErrorsLogged(r, agent)
 }
 
@@ -192,9 +204,6 @@ func diskIsExplained(r *rig.Rig) {
 	r.Eventually("the writer is bounded", func() error {
 		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(len(agent.Status().Disk.HeldBack) == 1, "the status does not name it"))
 	})
-	if r.Kind == node.Virtual { // The guest has no kubectl for the commands.
-		return
-	}
 	shows := func(argv []string, patterns ...string) {
 		r.Helper()
 		r.Within(3*time.Minute, fmt.Sprint(argv, " tells of the disk"), func() error { return prints(r, argv, true, patterns...) })

@@ -29,12 +29,23 @@ func conditionPatch(kind, status string) string {
 	return fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"status":%q}]}}`, kind, status)
 }
 
-// podConditions tries what the token of an agent's pod may and may not write to a pod's status.
+// podConditions has the token that the kubelet gave the agent's pod end another pod.
 func podConditions(r *rig.Rig) {
 	helmInstall(r, r.Manifest("chart"), "--set=config.eviction.namespaces={default}")
-	agent := r.Deployed()
+	r.Cleanup(func() { helmUninstall(r) })
 	config := rest.AnonymousClientConfig(r.Config)
-	config.BearerToken = r.Sh(`cat /var/lib/kubelet/pods/$1/volumes/kubernetes.io~projected/kube-api-access-*/token`, string(agent.Pod.Object().UID))
+	config.BearerToken = tokenOf(r, r.Deployed().Pod)
+	p := r.Start(rig.NewPod("own").BE())
+	r.Must(prints(r, plugin(r, "doctor"), true, `^rbac +ok`, `^policy +ok +the admission policy that confines pod writes`))
+	keepWhileTerminating(r, p)
+	disruptAs(r, config, p)
+}
+
+// podWritesAreConfined tries what the agent's account may and may not write to a pod's status.
+func podWritesAreConfined(r *rig.Rig) {
+	installObjects(r, "--set=config.eviction.namespaces={default}")
+	config := rest.AnonymousClientConfig(r.Config)
+	config.BearerToken = playAgent(r)
 	client, err := kubernetes.NewForConfig(config)
 	r.Must(err)
 	// Admission sees a dry run all the same.
@@ -43,12 +54,10 @@ func podConditions(r *rig.Rig) {
 			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "status")
 		return err
 	}
-	pods := r.StartAll(rig.NewPod("own").BE(), rig.NewPod("ungranted").BE().With(in("kube-public")))
-	own, ungranted := pods[0].Object(), pods[1].Object()
-	elsewhere := r.Create(rig.NewPod("elsewhere").BE().With(func(s rig.Spec) {
-		s.Spec.NodeName = secondNode(r)
-		s.Spec.TerminationGracePeriodSeconds = new(int64(0)) // No kubelet is there to end it.
-	})).Object()
+	p := playedPod(r, r.Name, rig.NewPod("own").BE())
+	own := p.Object()
+	ungranted := playedPod(r, r.Name, rig.NewPod("ungranted").BE().With(in("kube-public"))).Object()
+	elsewhere := playedPod(r, secondNode(r), rig.NewPod("elsewhere").BE()).Object()
 	disrupted := conditionPatch("DisruptionTarget", "True")
 
 	r.Eventually("another Node's pod is refused", func() error {
@@ -58,12 +67,13 @@ func podConditions(r *rig.Rig) {
 	r.Must(patch(own, conditionPatch(killedCondition, "True")))
 	err = patch(ungranted, disrupted)
 	expect(r, apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch"), "outside eviction.namespaces the answer is %v", err)
-	r.Must(prints(r, plugin(r, "doctor"), true, `^rbac +ok`, `^policy +ok +the admission policy that confines pod writes`))
 
-	// The finalizer keeps the pod while it terminates, as a Job's does.
-	r.Kube("patch", "pod", own.Name, "-p", `{"metadata":{"finalizers":["example.com/keep"]}}`)
-	defer r.Kube("patch", "pod", own.Name, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
-	disruptAs(r, config, pods[0])
+	keepWhileTerminating(r, p)
+	// Without a time, a controller would take the condition for stale.
+	r.Kube("patch", "pod", own.Name, "--subresource=status", "-p", fmt.Sprintf(
+		`status: {conditions: [{type: DisruptionTarget, status: "True", lastTransitionTime: %q}]}`,
+		time.Now().Format(time.RFC3339)))
+	p.Delete()
 	r.Must(patch(own, disrupted))
 
 	const condition, anything = "no condition but", "nothing of a pod but"

@@ -1,5 +1,3 @@
-//go:build full
-
 package e2e
 
 import (
@@ -9,20 +7,11 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
-	"testing"
 
 	"gleaner.dev/gleaner/hack/release"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-func TestDist(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		{name: "make dist", run: distributed, slow: namespace},
-		{name: "a clone", run: cloned, slow: namespace},
-		{name: "another module", run: anotherModule, slow: namespace},
-	})
-}
 
 // scratchDir is a folder of the host, outside the checkout.
 func scratchDir(r *rig.Rig) string {

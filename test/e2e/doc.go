@@ -1,2 +1,2 @@
-// Package e2e tests the agent on real nodes. See docs/testing.md.
+// Package e2e tests the agent on real nodes. See test/README.md.
 package e2e

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,26 +16,6 @@ import (
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-func TestInstall(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		{name: "README", run: firstRun, slow: namespace},
-		{name: "examples", run: exampleWorkloads, always: namespace},
-		{name: "examples with no policy", run: examplesIn("plain"), slow: namespace},
-		{name: "examples with a LimitRange", run: examplesIn("ranged", limitRange), slow: namespace},
-		{name: "examples with a quota", run: examplesIn("counted", resourceQuota), slow: namespace},
-		{name: "examples with both", run: examplesIn("governed", limitRange, resourceQuota), always: namespace},
-		{name: "Helm", run: helmLifecycle, always: namespace},
-		{name: "profiles", run: helmProfiles, slow: namespace},
-		{name: "a profile with less access", run: lessAccess, slow: namespace},
-		{name: "sync waves", run: syncWaves, slow: namespace},
-		{name: "every option", run: everyOption, slow: namespace},
-		{name: "placement without the policy", run: withoutThePolicy, slow: namespace},
-		{name: "OpenShift's API", run: openShiftAPI, slow: namespace},
-		{name: "kustomize with other names", run: kustomizedNames, slow: namespace},
-		{name: "kustomize", run: kustomization, always: namespace},
-	})
-}
 
 // tryHelm runs helm for the release "gleaner" in the agent's namespace.
 func tryHelm(r *rig.Rig, args ...string) (string, error) {
@@ -208,7 +187,7 @@ func kustomizedNames(r *rig.Rig) {
 	pods, err := r.Client.CoreV1().Pods("platform").List(r.Ctx, metav1.ListOptions{})
 	r.Must(err)
 	other := secondNode(r)
-	isConfined(r, r.PodOf(&pods.Items[0]), other)
+	isConfined(r, tokenOf(r, r.PodOf(&pods.Items[0])), other)
 	// Without this, it would release the node at each upgrade.
 	r.Kube("auth", "can-i", "get", "daemonset/site-gleaner-a", "-n", "platform", "--as=system:serviceaccount:platform:site-gleaner-a")
 

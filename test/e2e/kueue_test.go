@@ -1,11 +1,8 @@
-//go:build full
-
 package e2e
 
 import (
 	"fmt"
 	"strings"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,18 +10,8 @@ import (
 
 	"gleaner.dev/gleaner/internal/audit"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-// TestKueue runs deploy/examples/kueue against Kueue itself. Its first run builds Kueue, which takes some minutes.
-func TestKueue(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace, Kubernetes: node.Kubernetes137}, []scenario{
-		{name: "without the recipe", run: kueueWithoutTheRecipe, slow: namespace},
-		{name: "Jobs and plain pods", run: kueueAdmitsBothKinds, slow: namespace},
-		{name: "a deadline", run: kueueMeetsADeadline, slow: namespace},
-	})
-}
 
 // queued is a namespace that is opted in, on a cluster with Gleaner and Kueue.
 type queued struct {

@@ -63,11 +63,7 @@ func tmpfsGoesInTime(r *rig.Rig) {
 		rig.Holding("tmpfs", 0).BE().InMemory().With(func(s rig.Spec) { s.Spec.RestartPolicy = corev1.RestartPolicyOnFailure }),
 		rig.Holding("service", 0).CPU(500, 500).Memory(share(75), share(75)))
 	r.Must(pods[0].Write(rig.TmpfsDir+"/file", share(57)))
-	rate := 100 * units.MiB
-	if r.Kind == node.Virtual { // The emulated kubelet takes several times as long to remove a pod.
-		rate /= 2
-	}
-	r.Must(pods[1].Hold(share(70), rate))
+	r.Must(pods[1].Hold(share(70), 100*units.MiB))
 	expectKills(r, agent, pods[0])
 	r.Eventually("the victim is gone", pods[0].Gone)
 	expectAlive(r, pods[1])

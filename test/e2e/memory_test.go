@@ -20,13 +20,13 @@ import (
 
 const batchMemory corev1.ResourceName = "gleaner.dev/batch-memory"
 
-// limitPods gives pods 3 GiB, or 2 in the guest, which has only 4.
+// limitPods gives pods 3 GiB, or 2 in the guest, which has only 4. That lasts beyond the scenario.
 func limitPods(r *rig.Rig) units.Bytes {
 	r.Helper()
 	if r.Kind == node.Virtual {
-		return r.LimitPods(2 * units.GiB)
+		return r.KeepPodsLimited(2 * units.GiB)
 	}
-	return r.LimitPods(3 * units.GiB)
+	return r.KeepPodsLimited(3 * units.GiB)
 }
 
 // hang stops a daemon's process until resume is called, or the test ends.
@@ -117,9 +117,6 @@ func everyGrowth(r *rig.Rig) {
 	stage := memory.NewStage(r, limitPods(r))
 	agent := r.Deploy()
 	cases := []memory.Case{{Pods: 1}, {Pods: 1, Rate: 50 * units.MiB, Busy: true}, {Pods: 20, Rate: 400 * units.MiB}, {Pods: 20, Busy: true}}
-	if r.Kind == node.Virtual { // Twenty busy pods take minutes to fill there.
-		cases[3].Pods = 4
-	}
 	for _, c := range cases {
 		// With no requests, a BE pod beside the busy service has next to no CPU to die with.
 		stage.Shape = func(s rig.Spec) { s.Main().Resources = corev1.ResourceRequirements{} }

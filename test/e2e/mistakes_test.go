@@ -4,25 +4,12 @@ import (
 	"cmp"
 	"strings"
 	"syscall"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-// TestMistakes has an operator set things wrongly, or in ways that the installers do not lead to.
-func TestMistakes(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		{name: "a bad config and no good one", run: noGoodConfig, always: namespace},
-		{name: "bad settings at a restart", run: badSettingsAtARestart, always: namespace},
-		{name: "a mistyped mode", run: mistypedMode, always: namespace},
-		{name: "the namespace is deleted", run: namespaceDeleted, slow: namespace},
-		{name: "helm template", run: templateApplied, slow: namespace},
-	})
-}
 
 func modeIs(agent *rig.Agent, want string) func() error {
 	return func() error {
@@ -84,8 +71,9 @@ func badSettingsAtARestart(r *rig.Rig) {
 	leftNoTrace(r, p, own)
 }
 
-func mistypedMode(r *rig.Rig) {
-	agent := r.Deploy()
+func modeLabelIsChecked(r *rig.Rig) {
+	installObjects(r)
+	bareNode(r, r.Name, "")
 	label := func(name, text string, args ...string) error {
 		_, err := r.Kubectl(r.Ctx, "", append([]string{"label", "--overwrite", "node", name, text}, args...)...)
 		return err
@@ -107,10 +95,17 @@ func mistypedMode(r *rig.Rig) {
 	r.Kube("cordon", born.Name)
 	r.Must(cmp.Or(label(born.Name, "pool=batch"), isRefused(born.Name, "off"), label(born.Name, "gleaner.dev/mode-")))
 	r.Kube("delete", "node", born.Name)
+}
 
+// mistypedMode is on a cluster that does not refuse the label.
+func mistypedMode(r *rig.Rig) {
+	agent := r.Deploy()
 	r.Kube("delete", "validatingadmissionpolicybinding", "gleaner-mode")
 	r.Cleanup(func() { r.Kube("label", "node", r.Name, "gleaner.dev/mode-") })
-	r.Eventually("nothing refuses the slip", func() error { return label(r.Name, "gleaner.dev/mode=supress") })
+	r.Eventually("nothing refuses the slip", func() error {
+		_, err := r.Kubectl(r.Ctx, "", "label", "--overwrite", "node", r.Name, "gleaner.dev/mode=supress")
+		return err
+	})
 	event := awaitEvent(r, r.Name, "ModeLabelRefused")
 	expect(r, event.Type == corev1.EventTypeWarning && strings.Contains(event.Message, `"supress"`), "the Event is %v", event)
 	const problem = `the node's label is ignored, and the mode is enforce: gleaner.dev/mode: "supress" is not a mode`

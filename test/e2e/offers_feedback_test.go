@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"syscall"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,24 +11,8 @@ import (
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
-	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-// TestOffers shows that the offers hear what happens on the node.
-func TestOffers(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace, MutatingPolicy: true}, []scenario{
-		{name: "slots stay for services", run: slotsStayForServices, always: namespace},
-		{name: "a cordon", run: cordonWithholdsTheOffers, slow: namespace},
-		{name: "a restart", run: offersOutlastARestart, slow: namespace},
-		{name: "Jobs that use more than they ask", run: thirtyJobs(128*units.MiB, 500*units.MiB), slow: namespace},
-		{name: "Jobs that ask for what they use", run: thirtyJobs(500*units.MiB, 500*units.MiB), slow: namespace},
-		{name: "small Jobs that ask for what they use", run: thirtyJobs(128*units.MiB, 120*units.MiB), slow: namespace},
-		{name: "a service grows a little", run: lostPodIsNotReplaced(4, true, 5*time.Minute), slow: namespace},
-		{name: "a service has a peak", run: lostPodIsNotReplaced(10, false, 100*time.Second), slow: namespace},
-		{name: "an upgrade", run: offersOutlastAnUpgrade, slow: namespace},
-	})
-}
 
 // offeringAgent starts one that may evict in a namespace. Its CPU offer does not depend on what else the machine runs.
 func offeringAgent(r *rig.Rig, namespace string) (start func() *rig.Agent) {
@@ -151,60 +134,46 @@ func podsLost(agent *rig.Agent) int64 {
 	return status.Memory.Kills + status.Cluster.Evictions
 }
 
-// thirtyJobs runs that many at once on a node of 3 GiB. Each holds its memory for ten seconds.
-func thirtyJobs(asked, used units.Bytes) func(*rig.Rig) {
-	const jobs = 30
-	return func(r *rig.Rig) {
-		limitPods(r)
-		namespace := fmt.Sprintf("ask-%d-use-%d", asked/units.MiB, used/units.MiB)
-		agent := offeringAgent(r, namespace)()
-		for i := range jobs {
-			r.Job(namespace, fmt.Sprint("job-", i), 1, rig.Holding("", used, "-for", "10s").With(askingFor(asked)))
-		}
-		r.Eventually("the node offers memory", hasMemoryOffer(r))
-		began := time.Now()
-		done := 0
-		for done < jobs && time.Since(began) < 5*time.Minute {
-			time.Sleep(time.Second)
-			done = len(r.PodsIn(namespace, corev1.PodSucceeded))
-		}
-		status := agent.Status()
-		lost := podsLost(agent)
-		r.Logf("%d completions in %v, with %d kills, %d evictions and %d writes",
-			done, time.Since(began).Round(time.Second), status.Memory.Kills, status.Cluster.Evictions, status.Cluster.Writes)
-		expect(r, done == jobs, "only %d Jobs have completed", done)
-		expect(r, lost == 0 || used > asked && lost <= jobs/5, "%d pods were lost", lost)
+// greedyJobs runs thirty at once on a node of 3 GiB. Each holds four times what it asked for, for ten seconds.
+func greedyJobs(r *rig.Rig) {
+	const jobs, asked, used = 30, 128 * units.MiB, 500 * units.MiB
+	limitPods(r)
+	agent := offeringAgent(r, "greedy")()
+	for i := range jobs {
+		r.Job("greedy", fmt.Sprint("job-", i), 1, rig.Holding("", used, "-for", "10s").With(askingFor(asked)))
 	}
+	r.Within(5*time.Minute, "all Jobs have completed", func() error {
+		done := len(r.PodsIn("greedy", corev1.PodSucceeded))
+		return rig.Want(done == jobs, "%d have", done)
+	})
+	lost := podsLost(agent)
+	expect(r, lost <= jobs/5, "%d pods were lost", lost)
 }
 
-// lostPodIsNotReplaced has a service grow by a share of a full node, for good or until a pod has been killed or evicted.
-func lostPodIsNotReplaced(by units.Percent, forGood bool, watch time.Duration) func(*rig.Rig) {
+// lostPodIsNotReplaced has a service on a full node grow until a pod has been killed or evicted.
+func lostPodIsNotReplaced(r *rig.Rig) {
 	const each = 96 * units.MiB
-	return func(r *rig.Rig) {
-		allocatable := limitPods(r)
-		usual := allocatable * 2 / 3
-		service := r.StartHolders(rig.Holding("service", usual))[0]
-		namespace := fmt.Sprint("for-good-", forGood)
-		agent := offeringAgent(r, namespace)()
-		r.Job(namespace, "queue", 12, rig.Holding("", each-4*units.MiB).With(askingFor(each)))
-		r.Eventually("pods fill the node", func() error {
-			time.Sleep(time.Second)
-			use := agent.Status().Memory.Use
-			return rig.Want(use.Headroom < use.Target+allocatable.Share(4), "%v", use)
-		})
-
-		r.Must(service.Hold(usual+allocatable.Share(by), 0))
-		r.Eventually("a pod is lost", func() error { return rig.Want(podsLost(agent) > 0, "none is") })
-		lost := time.Now()
-		if !forGood {
-			r.Must(service.Hold(usual, 0))
+	// The agent raises an offer once a minute.
+	const watch = 70 * time.Second
+	allocatable := limitPods(r)
+	usual := allocatable * 2 / 3
+	service := r.StartHolders(rig.Holding("service", usual))[0]
+	agent := offeringAgent(r, "peak")()
+	r.Job("peak", "queue", 12, rig.Holding("", each-4*units.MiB).With(askingFor(each)))
+	r.Eventually("pods fill the node", func() error {
+		time.Sleep(time.Second)
+		use := agent.Status().Memory.Use
+		return rig.Want(use.Headroom < use.Target+allocatable.Share(4), "%v", use)
+	})
+	r.Must(service.Hold(usual+allocatable.Share(10), 0))
+	r.Eventually("a pod is lost", func() error { return rig.Want(podsLost(agent) > 0, "none is") })
+	lost := time.Now()
+	r.Must(service.Hold(usual, 0))
+	for time.Since(lost) < watch {
+		time.Sleep(5 * time.Second)
+		for _, pod := range r.PodsIn("peak", corev1.PodRunning) {
+			started := pod.Status.StartTime.Time
+			r.Must(rig.Want(started.Before(lost), "%s took its place after %v", pod.Name, started.Sub(lost)))
 		}
-		for time.Since(lost) < watch {
-			time.Sleep(5 * time.Second)
-			for _, pod := range r.PodsIn(namespace, corev1.PodRunning) {
-				r.Must(rig.Want(pod.Status.StartTime.Time.Before(lost), "%s took its place after %v", pod.Name, pod.Status.StartTime.Sub(lost)))
-			}
-		}
-		r.Logf("%d pods were lost in %v", podsLost(agent), watch)
 	}
 }

@@ -110,17 +110,14 @@ func crashLoop(r *rig.Rig) {
 
 // whatEachTeamGot holds the counts to the kernel's, for all pods of the BestEffort QoS class.
 func whatEachTeamGot(r *rig.Rig) {
-	began, quota, life := time.Now(), "400m", "4s"
-	if r.Kind == node.Virtual { // While pods start, its daemons leave them too little to reach a quota.
-		quota, life = "100m", "60s"
-	}
-	agent := r.Acting(rig.Launch{Args: []string{"--influx-url", r.InfluxURL}, Config: "cpu: {admissionDelay: 0s, maxQuota: " + quota + "}"})
+	began := time.Now()
+	agent := r.Acting(rig.Launch{Args: []string{"--influx-url", r.InfluxURL}, Config: "cpu: {admissionDelay: 0s, maxQuota: 400m}"})
 	all := &rig.Pod{Dir: r.QoSDir("BestEffort")}
 	before := hogHours(r, all)
 	jobs := map[string]struct {
 		pods int
 		args string
-	}{"data": {4, `[spin, -threads=1, -for=` + life + `]`}, "ci": {8, `[spin, -threads=1, -cpu=100ms]`}}
+	}{"data": {4, `[spin, -threads=1, -for=4s]`}, "ci": {8, `[spin, -threads=1, -cpu=100ms]`}}
 	for name, job := range jobs {
 		spec := workload("Job", "short", "", labelBE, `containers: [{name: main, image: "`+node.WorkloadImage+`", args: `+job.args+`}]`)
 		spec = strings.Replace(spec, "spec: {", fmt.Sprintf("spec: {completions: %d, parallelism: 4, ", job.pods), 1)
@@ -154,7 +151,7 @@ func whatEachTeamGot(r *rig.Rig) {
 			}
 		}
 		// A thread that spins either runs, waits for a CPU or is throttled.
-		expect(r, ci >= 0.8 && throttled > 2 && (r.Kind == node.Virtual || throttled < 16), "%s", found)
+		expect(r, ci >= 0.8 && throttled > 2 && throttled < 16, "%s", found)
 		r.Logf("%s", found)
 		return nil
 	})

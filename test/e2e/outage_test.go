@@ -22,12 +22,8 @@ func fallbacks(r *rig.Rig) {
 		target        float64
 		held          func(rig.State) bool
 	}{{
-		// The agent asks kubepods whether the kernel has cpu.idle. It is shown all but that file.
-		mounts: `k=` + r.Kubepods + `; mkdir -p /run/real; mount --bind $k /run/real; mount -t tmpfs none $k
-			for f in /run/real/*; do t=$k/${f##*/}
-				if [ -d $f ]; then mkdir $t; elif [ ${f##*/} = cpu.idle ]; then continue; else : >$t; fi; mount --bind $f $t
-			done`,
-		named: "no cpu.idle", target: 70,
+		mounts: r.HideIdleClass(),
+		named:  "no cpu.idle", target: 70,
 		held: func(s rig.State) bool { return !s.Idle && s.Weight == r.WeightOf(0) && r.Admitted(s) },
 	}, {
 		mounts: "mount -o remount,bind,ro $(readlink -f " + path.Dir(r.Kubepods) + ")",

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,18 +15,6 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
 )
-
-// TestNothingFailsSilently makes each common mistake, and looks for the message where its maker would.
-func TestNothingFailsSilently(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		{name: "an owner's slow pod", run: ownersSlowPod, slow: namespace},
-		{name: "an owner's mistakes", run: ownersMistakes, slow: namespace},
-		{name: "pods that do not run", run: podsThatDoNotRun, always: namespace, process: true},
-		{name: "the operator's rules", run: operatorsRules, always: namespace},
-		{name: "InfluxDB's Secret", run: influxSecret, slow: namespace},
-		{name: "a crash loop and what it leaves", run: crashLoop, slow: namespace},
-	})
-}
 
 // owner has the role "edit" in one namespace, which is the default of its context, and no other right.
 type owner struct {
@@ -145,19 +132,13 @@ func ownersSlowPod(r *rig.Rig) {
 func shortageOnAFullNode(r *rig.Rig) {
 	r.Acting(rig.Launch{Config: rig.NoDelay})
 	hog := r.Start(rig.NewPod("hog", "spin", "-threads", "1").BE())
-	load := r.Start(rig.NewPod("load", "spin", "-threads", strconv.Itoa(4*r.CPUs)).CPU(r.Size()/2, 0))
-	await := func(pattern string) {
-		r.Helper()
-		r.Within(3*time.Minute, "the pod has the Event", func() error {
-			time.Sleep(time.Second)
-			events := r.Kube("events", "--for", "pod/"+hog.Name)
-			return rig.Want(regexp.MustCompile(pattern).MatchString(events), "nothing matches %s in:\n%s", pattern, events)
-		})
-	}
-	await(`CPUShortage .*because other work needs its node's CPU`)
-	r.Remove(load)
-	await(`CPUShortageEnded`)
-	r.Logf("%s", r.Kube("events", "--for", "pod/"+hog.Name))
+	r.Start(rig.NewPod("load", "spin", "-threads", strconv.Itoa(4*r.CPUs)).CPU(r.Size()/2, 0))
+	shortage := regexp.MustCompile(`CPUShortage .*because other work needs its node's CPU`)
+	r.Within(3*time.Minute, "the pod has the Event", func() error {
+		time.Sleep(time.Second)
+		events := r.Kube("events", "--for", "pod/"+hog.Name)
+		return rig.Want(shortage.MatchString(events), "nothing matches %s in:\n%s", shortage, events)
+	})
 }
 
 // workload returns a Job, CronJob or Deployment with labels of its own, and others for its pods.

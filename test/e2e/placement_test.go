@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"strings"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,21 +16,6 @@ import (
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-func TestPlacement(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace, MutatingPolicy: true}, []scenario{
-		{name: "README", run: firstScreen, always: namespace},
-		{name: "the rewrite", run: theRewrite, always: namespace},
-		{name: "observe mode", run: placementWhileObserving, always: namespace},
-		{name: "a quota and the downward API", run: quotaAndDownwardAPI, always: namespace},
-		{name: "an HPA", run: hpaOnRewrittenPods, slow: namespace},
-		{name: "restart, upgrade and uninstall", run: placedPodsLast, slow: namespace},
-		{name: "services want the room back", run: roomGoesBack, slow: namespace},
-		{name: "what the report counts", run: reportCounts, slow: namespace},
-		{name: "the plain manifest", run: placementManifest, slow: namespace},
-		{name: "a burst", run: burstOnAFleet, slow: namespace},
-	})
-}
 
 // installPlacement installs the chart until the test ends.
 func installPlacement(r *rig.Rig, args ...string) *rig.Agent {

@@ -5,25 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-func TestPodsAndConfig(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		{name: "list", run: podsListed, always: namespace},
-		{name: "watch and wait", run: podsWatched, always: namespace},
-		{name: "watch through an outage", run: podsWatchedThroughAnOutage, slow: namespace},
-		{name: "refusals", run: podsRefused, always: namespace},
-		{name: "Hyperpilot's config", run: hyperpilotConfig, always: namespace},
-		{name: "reload", run: configMapReload, always: namespace},
-	})
-}
 
 // podsCommand runs `gleaner pods` in one namespace, with the default rules.
 func podsCommand(r *rig.Rig, namespace string, args ...string) []string {
@@ -38,26 +25,17 @@ func outputOf(r *rig.Rig, argv ...string) string {
 // squeezed takes the padding out of a table.
 func squeezed(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// gatedPod is ready only while setGate says so.
-func gatedPod(namespace, name string) rig.Spec {
-	return rig.NewPod(name, "serve").With(func(s rig.Spec) {
-		s.Namespace, s.Name, s.GenerateName = namespace, name, ""
-		s.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "example.com/open"}}
-	})
+// namedPod is for playedPod.
+func namedPod(namespace, name string) rig.Spec {
+	spec := rig.NewPod(name).With(in(namespace))
+	spec.Name = name
+	return spec
 }
 
-func setGate(r *rig.Rig, p *rig.Pod, open bool) {
-	r.Helper()
-	status := map[bool]string{true: "True", false: "False"}[open]
-	r.Kube("-n", p.Namespace, "patch", "pod", p.Name, "--subresource=status", "-p", `{"status":{"conditions":[{"type":"example.com/open","status":"`+status+`"}]}}`)
-	r.Eventually(p.Name+"'s readiness is "+status, func() error {
-		ready, reason := p.Condition(corev1.PodReady)
-		return rig.Want(ready == open, "the reason is %q", reason)
-	})
-}
-
+// newPodSpace makes a namespace, and the Node that its pods are played on.
 func newPodSpace(r *rig.Rig, name string) string {
 	r.Helper()
+	bareNode(r, r.Name, "")
 	r.Kube("create", "namespace", name)
 	_, _ = r.Kubectl(r.Ctx, "", "-n", name, "create", "serviceaccount", "default") // A controller may have made it.
 	return name
@@ -65,8 +43,9 @@ func newPodSpace(r *rig.Rig, name string) string {
 
 func podsListed(r *rig.Rig) {
 	space := newPodSpace(r, "listed")
-	pods := r.StartAll(gatedPod(space, "job").BE().CPU(10, 0), gatedPod(space, "web-0"), gatedPod(space, "web-1"))
-	job, web := pods[0], pods[1]
+	job := playedPod(r, r.Name, namedPod(space, "job").BE().CPU(10, 0))
+	web := playedPod(r, r.Name, namedPod(space, "web-0"))
+	playedPod(r, r.Name, namedPod(space, "web-1"))
 	r.Kube("-n", space, "label", "pod", "web-1", "tier=batch")
 	r.Must(r.WriteFile(r.Ctx, "/run/rules.yaml", []byte("bestEffort.selectors: [tier=batch]")))
 	table := squeezed(outputOf(r, podsCommand(r, space, "-c", "/run/rules.yaml")...))
@@ -95,15 +74,15 @@ func podsListed(r *rig.Rig) {
 	lists("web-0 web-1", "--name", "^web-")
 	lists("", "--ready")
 	lists("web-0", "--fallback", "--name", "^web-")
-	setGate(r, web, true)
+	setReady(r, web, corev1.ConditionTrue)
 	lists("web-0", "--ready")
 	lists("web-0", "--fallback")
 	lists("", "--settle", "1h")
 	hosts := outputOf(r, podsCommand(r, space, "--ready", "-o", "hosts")...)
 	expect(r, hosts == web.Object().Status.PodIP+"\tweb-0.listed web-0\n", "the hosts are %q", hosts)
 
-	// With the kubelet away, a deleted pod stays terminating, and its status still says ready.
-	stopService(r, node.Kubelet)
+	// The status of a terminating pod may still say that it is ready.
+	keepWhileTerminating(r, web)
 	web.Delete()
 	lists("", "--ready")
 	table = squeezed(outputOf(r, podsCommand(r, space)...))
@@ -113,18 +92,9 @@ func podsListed(r *rig.Rig) {
 func podsRefused(r *rig.Rig) {
 	r.Kube("create", "role", "pod-lister", "--verb=list", "--resource=pods")
 	r.Kube("create", "rolebinding", "pod-lister", "--role=pod-lister", "--user=lister")
-	admin, err := r.ReadFile(r.Ctx, r.Kubeconfig)
-	r.Must(err)
-	config, err := clientcmd.Load(admin)
-	r.Must(err)
-	for _, credentials := range config.AuthInfos {
-		credentials.Impersonate = "lister"
-	}
-	text, err := clientcmd.Write(*config)
-	r.Must(err)
-	r.Must(r.WriteFile(r.Ctx, "/run/lister.kubeconfig", text))
+	kubeconfig := kubeconfigAs(r, "lister")
 	run := func(line string) (string, error) {
-		return r.Run(r.Ctx, slices.Concat([]string{node.AgentPath}, strings.Fields(line), []string{"--kubeconfig", "/run/lister.kubeconfig"})...)
+		return r.Run(r.Ctx, slices.Concat([]string{node.AgentPath}, strings.Fields(line), []string{"--kubeconfig", kubeconfig})...)
 	}
 
 	r.Eventually("a user who may only list gets a table, and a warning about the rules", func() error {

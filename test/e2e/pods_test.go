@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,15 +35,6 @@ func podsThatNeedCare(r *rig.Rig) {
 	}
 	plain.AwaitHeld()
 	agent.AwaitPod(privileged, "can escape", func(pod stats.Pod) bool { return pod.Held && pod.Idle && pod.CanEscape })
-
-	outside, err := r.Spawn(r.Ctx, "workload", "spin", "-for", "60s")
-	r.Must(err)
-	r.Eventually("CPU used outside all pods is reported apart", func() error {
-		m := agent.Metrics()
-		system, hp := m.Of(`cpu_use_ratio{by="system"}`), m.Of(`cpu_use_ratio{by="hp"}`)
-		return rig.Want(system > 0.8 && hp < 0.1, "system is %v and HP %v", system, hp)
-	})
-	r.Must(outside.Signal(syscall.SIGTERM))
 
 	unlabelAll(pods, own)
 	r.Eventually("the ledger is empty", r.LedgerIsEmpty)
@@ -83,17 +73,12 @@ func saturation(r *rig.Rig) {
 	agent.Ticks(2)
 	before := agent.Metrics()
 
-	// An emulated CPU does a tenth of the work in the same time, and the kubelet's clocks are real.
-	var slowness int32 = 1
-	if r.Kind == node.Virtual {
-		slowness = 4
-	}
-	grace := 30 * slowness
+	const grace = 30
 	probed := func(name string) rig.Spec {
 		return rig.NewPod(name, "spin", "-shutdown-cpu", "500ms").BE().With(func(s rig.Spec) {
 			probe := &corev1.Probe{
 				ProbeHandler:   corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}},
-				TimeoutSeconds: 5 * slowness, PeriodSeconds: 10,
+				TimeoutSeconds: 5, PeriodSeconds: 10,
 			}
 			s.Main().ReadinessProbe, s.Main().LivenessProbe, s.Spec.TerminationGracePeriodSeconds = probe, probe, new(int64(grace))
 			s.Finalizers = []string{"gleaner.dev/test"} // It keeps the exit code readable.
@@ -104,7 +89,7 @@ func saturation(r *rig.Rig) {
 		r.Cleanup(func() { r.Kube("patch", "pod", p.Name, "-p", `{"metadata":{"finalizers":null}}`) })
 	}
 	for _, p := range pods {
-		r.Within(time.Duration(slowness)*2*time.Minute, p.Name+" starts and passes its probe", func() error {
+		r.Within(2*time.Minute, p.Name+" starts and passes its probe", func() error {
 			ready, reason := p.Condition(corev1.PodReady)
 			return rig.Want(ready, "%s", reason)
 		})
@@ -118,7 +103,7 @@ func saturation(r *rig.Rig) {
 		p.Delete()
 	}
 	for _, p := range pods {
-		r.Within(time.Duration(grace)*2*time.Second, p.Name+" has ended", func() error {
+		r.Within(2*grace*time.Second, p.Name+" has ended", func() error {
 			return rig.Want(p.Object().Status.ContainerStatuses[0].State.Terminated != nil, "it still runs")
 		})
 		status := p.Object().Status.ContainerStatuses[0]
@@ -127,5 +112,5 @@ func saturation(r *rig.Rig) {
 	after := agent.Metrics()
 	late, ticks := after.Of("late_ticks_total")-before.Of("late_ticks_total"), after.Of("ticks_total")-before.Of("ticks_total")
 	r.Logf("%v of %v ticks were late", late, ticks)
-	expect(r, late == 0 || r.Kind == node.Virtual, "%v ticks were late", late) // Emulation says nothing about timing.
+	expect(r, late == 0, "%v ticks were late", late)
 }

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -29,7 +31,7 @@ func awaitOutput(r *rig.Rig, process *node.Process, pattern string) {
 
 func podsWatched(r *rig.Rig) {
 	space := newPodSpace(r, "watched")
-	first := r.Start(gatedPod(space, "first"))
+	first := playedPod(r, r.Name, namedPod(space, "first"))
 	const settle = 2 * time.Second
 	all, hosts := spawnPods(r, space, "--watch"), spawnPods(r, space, "--watch", "--fallback", "-o", "hosts")
 	settled, never := spawnPods(r, space, "--watch", "--settle", settle.String(), "-o", "json"), spawnPods(r, space, "--watch", "--settle", "1h")
@@ -42,21 +44,21 @@ func podsWatched(r *rig.Rig) {
 		return rig.Want(err != nil && out == "gleaner: gave up after 1s: first is not ready; second does not exist, or has finished\n", "%v: %s", err, out)
 	})
 
-	second := r.Start(gatedPod(space, "second"))
+	second := playedPod(r, r.Name, namedPod(space, "second"))
 	awaitOutput(r, all, `added +watched +second`)
 	opened := time.Now()
-	setGate(r, second, true)
+	setReady(r, second, corev1.ConditionTrue)
 	awaitOutput(r, hosts, `first\n\n\S+\tsecond.watched second\n\n$`)
 	awaitOutput(r, settled, `^{"event":"added","pod":{"namespace":"watched","name":"second".*\n$`)
 	expect(r, time.Since(opened) >= settle, "the pod joined after %v", time.Since(opened))
 	expect(r, waiting.Output() == "", "the wait ended early: %s", waiting.Output())
 
-	setGate(r, first, true)
+	setReady(r, first, corev1.ConditionTrue)
 	code, err := waiting.Wait(r.Ctx)
 	expect(r, err == nil && code == 0 && strings.Count(waiting.Output(), ".watched ") == 2, "the wait ended with %d, %v: %s", code, err, waiting.Output())
 	second.Label("BE")
 	awaitOutput(r, all, `updated +watched +second +true .* BE +label`)
-	setGate(r, second, false)
+	setReady(r, second, corev1.ConditionFalse)
 	awaitOutput(r, settled, `"deleted","pod":{"namespace":"watched","name":"second"`)
 	r.Remove(first)
 	awaitOutput(r, all, `deleted +watched +first`)
@@ -69,7 +71,7 @@ func podsWatched(r *rig.Rig) {
 
 func podsWatchedThroughAnOutage(r *rig.Rig) {
 	space := newPodSpace(r, "outage")
-	p := r.Start(gatedPod(space, "web"))
+	p := playedPod(r, r.Name, namedPod(space, "web"))
 	watch := spawnPods(r, space, "--watch")
 	awaitOutput(r, watch, `added +outage +web`)
 

@@ -4,26 +4,14 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/pkg/stats"
-	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
 )
-
-func TestPolicy(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		{name: "silent service", run: silentService, always: namespace, process: true},
-		{name: "odd settings", run: oddSettings, always: namespace, process: true},
-		{name: "unreachable target", run: unreachableTarget, slow: namespace, process: true},
-		{name: "late JVM", run: lateJVM, slow: namespace, process: true},
-		{name: "probed sleepers", run: probedSleepers, slow: namespace, process: true},
-	})
-}
 
 // silentService misses its target by far, and then its page hangs.
 func silentService(r *rig.Rig) {

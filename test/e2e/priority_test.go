@@ -3,20 +3,12 @@ package e2e
 import (
 	"strconv"
 	"syscall"
-	"testing"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
-	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
 )
-
-func TestPriority(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		{name: "protects latency", run: priorityProtectsLatency, always: namespace, process: true},
-	})
-}
 
 // priorityProtectsLatency has a service need 40% of the node, where its request wins it an eighth against the hog's.
 func priorityProtectsLatency(r *rig.Rig) {

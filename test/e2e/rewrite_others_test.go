@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"os"
-	"runtime"
 	"strings"
 	"syscall"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/hack/image"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -25,15 +22,7 @@ func serveWebhooks(r *rig.Rig, names ...string) {
 // startWebhooks returns a function that makes a configuration of some kind. Each of its webhooks gets the fields, a line of YAML.
 func startWebhooks(r *rig.Rig) func(kind, name, fields string, webhooks ...string) {
 	const address, program, nodeDir = "127.0.0.1:9443", "/run/webhook", "/var/lib/testnode/"
-	built, err := os.CreateTemp("", "webhook-")
-	r.Must(err)
-	defer func() { r.Must(os.Remove(built.Name())) }()
-	r.Must(built.Close())
-	r.Must(image.Build(r.Ctx, "test/webhook", runtime.GOARCH, "dev", built.Name()))
-	content, err := os.ReadFile(built.Name())
-	r.Must(err)
-	r.Must(r.WriteFile(r.Ctx, program, content))
-	r.Sh(`chmod +x "$1"`, program)
+	r.Must(r.LoadProgram(r.Ctx, "test/webhook", program))
 	server, err := r.Spawn(r.Ctx, program, address, nodeDir+"server.crt", nodeDir+"server.key")
 	r.Must(err)
 	r.Cleanup(func() {

@@ -186,7 +186,8 @@ func qosUnderLaterChecks(r *rig.Rig) {
 	r.Must(err)
 	const told = `borrows CPU weight from services.* the validating webhook "limits" might refuse it.*\n +Fix: .*` + qosLabel
 	r.Must(prints(r, plugin(r, "explain", "-n", "checked", held.Name), true, `^Class: +it `+told))
-	r.Must(prints(r, plugin(r, "doctor"), true, `^placement +warn +a placed pod `+told))
+	// The doctor fails, since no agent runs here.
+	r.Must(prints(r, plugin(r, "doctor"), false, `^placement +warn +a placed pod `+told))
 
 	r.Kube("label", "namespace", "checked", "exempt=yes")
 	r.Eventually("a webhook for other namespaces does not count", hasQoS(r, "checked", labelled("webhook: limits"), bestEffortWithInit))
@@ -195,10 +196,8 @@ func qosUnderLaterChecks(r *rig.Rig) {
 	r.Must(hasQoS(r, "checked", labelled(qosLabel+": 'true'"), bestEffortWithInit)())
 }
 
-// initContainerIsPulledToo needs the admission plugin AlwaysPullImages, under which no agent can start.
+// initContainerIsPulledToo needs the admission plugin AlwaysPullImages.
 func initContainerIsPulledToo(r *rig.Rig) {
-	_, err := r.Kubectl(r.Ctx, r.ManifestText("placement.yaml"), "apply", "-f", "-")
-	r.Must(err)
-	r.OptIn("default")
-	r.Must(hasQoS(r, "default", rewriteCase{spec: plainJob}.pod(r), bestEffortWithInit)())
+	rewritingNamespace(r, "pulling")
+	r.Must(hasQoS(r, "pulling", rewriteCase{spec: plainJob}.pod(r), bestEffortWithInit)())
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,37 +18,6 @@ import (
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-// TestRewrite tries the rewrite beside the rest of a cluster. TestPlacement and TestVirtualNode run theRewrite's table by default.
-func TestRewrite(t *testing.T) {
-	versions := []node.Version{node.Kubernetes137}
-	if full {
-		versions = append(versions, node.Kubernetes134)
-	}
-	for _, version := range versions {
-		t.Run(string(version), func(t *testing.T) {
-			runOn(t, namespace, node.Options{Kind: node.Namespace, Kubernetes: version, MutatingPolicy: true}, []scenario{
-				{name: "the table", run: theRewrite, slow: namespace},
-				// These share one installation.
-				{name: "refusals", run: rewriteChangesNoVerdict, always: namespace},
-				{name: "random pods", run: randomPodsGetTheSameVerdict, slow: namespace},
-				{name: "priority", run: rewrittenPriority, always: namespace},
-				{name: "the QoS class", run: rewrittenQoS, always: namespace},
-				{name: "the QoS class under later checks", run: qosUnderLaterChecks, always: namespace},
-				{name: "disk space", run: rewrittenSpace, always: namespace},
-				{name: "webhooks", run: rewriteAfterWebhooks, always: namespace},
-				{name: "validating policies", run: rewriteUnderValidatingPolicies, always: namespace},
-				{name: "a second apply", run: secondApply, always: namespace},
-				{name: "a large pod", run: largePodIsRewritten, always: namespace},
-				{name: "the owner's preferences", run: spreadRespectsTheOwner, always: namespace},
-				{name: "spread", run: placedPodsSpread, always: namespace},
-				{name: "limits without an agent", run: limitsHoldInBestEffort, always: namespace},
-				{name: "a JVM", run: jvmSeesItsLimits, slow: namespace},
-				{name: "what a program reads", run: programReadsItsRequests, always: namespace},
-			})
-		})
-	}
-}
 
 const (
 	originalRequests = "gleaner.dev/original-requests"
@@ -243,7 +211,7 @@ func rangedNamespace(r *rig.Rig, name, limits string) {
 
 // theRewrite runs the table through the API server.
 func theRewrite(r *rig.Rig) {
-	installPlacement(r)
+	installObjects(r, "--set=placement.enabled=true")
 	temporaryNamespace(r, "cases")
 	r.OptIn("cases")
 	namespaces := map[string]string{"": "cases"}
@@ -297,9 +265,18 @@ func theRewrite(r *rig.Rig) {
 	}
 }
 
-// rewritingNamespace installs the plain manifest, which stays, and makes a namespace in which it acts.
+// installRewrite applies the plain manifest, unless it is there. It stays.
+func installRewrite(r *rig.Rig) {
+	policy := r.Kube("get", "mutatingadmissionpolicy", "gleaner-placement", "--ignore-not-found", "-o=name")
+	if !strings.Contains(policy, "/gleaner-placement") {
+		_, err := r.Kubectl(r.Ctx, r.ManifestText("placement.yaml"), "apply", "-f", "-")
+		r.Must(err)
+	}
+}
+
+// rewritingNamespace installs the rewrite, and makes a namespace in which it acts.
 func rewritingNamespace(r *rig.Rig, name string) {
-	r.DeployFrom("placement.yaml")
+	installRewrite(r)
 	teamNamespace(r, name)
 	r.OptIn(name)
 }

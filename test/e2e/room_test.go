@@ -82,10 +82,12 @@ func batchJobs(r *rig.Rig) {
 }
 
 func labelOfAFullNode(r *rig.Rig) {
-	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
-	hog := r.Start(rig.NewPod("hog", "spin").BE())
+	busy, args := playLoad(r)
+	busy.Store(20)
+	agent := r.Acting(rig.Launch{Config: rig.NoDelay, Args: args})
 	r.Eventually("the node is open", beEnabledIs(r, "true"))
-	r.Within(3*time.Minute, "the hog has closed the node", beEnabledIs(r, "false"))
+	busy.Store(100)
+	r.Within(3*time.Minute, "the load has closed the node", beEnabledIs(r, "false"))
 	awaitEvent(r, r.Name, "BEDisabled")
 
 	// The other Node is as good as full of requests, so that nothing but the label speaks for it.
@@ -102,12 +104,9 @@ func labelOfAFullNode(r *rig.Rig) {
 
 	stop := r.Throughout("a restart leaves the node closed", beEnabledIs(r, "false"))
 	agent.Stop(syscall.SIGKILL)
-	busy, args := playLoad(r)
-	busy.Store(100)
 	agent = r.Acting(rig.Launch{Config: rig.NoDelay, Args: args})
 	agent.Ticks(5)
 	expect(r, agent.Status().Cluster.Writes == 0, "the new agent wrote: %+v", agent.Status().Cluster)
-	r.Remove(hog)
 	busy.Store(20)
 	agent.Ticks(10)
 	stop()

@@ -48,10 +48,10 @@ func awaitFootprint(r *rig.Rig, agent *rig.Agent, before footprint, when string)
 	})
 }
 
-// scale fills the node with BE pods, takes InfluxDB away for ten minutes, and meanwhile runs a
-// thousand short-lived containers.
+// scale fills the node with BE pods, takes InfluxDB away for a minute, and meanwhile runs 200 short-lived
+// containers. The tests of pkg/stats have an outage of ten minutes.
 func scale(r *rig.Rig) {
-	const pods, jobs, containersPerJob, outage = 250, 20, 50, 10 * time.Minute
+	const pods, jobs, containersPerJob, outage = 250, 20, 10, time.Minute
 	agent := r.Deploy()
 	agent.Ticks(6)
 	empty := measureFootprint(r, agent)

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,22 +17,6 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
 )
-
-func TestSourcesAndDashboards(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		// It comes first, so that all the data that it finds is from its own run.
-		{name: "dashboards", run: dashboards, always: namespace},
-		{name: "InfluxDB and Grafana example", run: monitoringExample, always: namespace},
-		{name: "bad sources", run: badSources, always: namespace},
-		{name: "PromQL", run: promQL, slow: namespace},
-		{name: "histogram", run: histogramSource, always: namespace},
-		{name: "slow clients", run: slowClients, always: namespace},
-		{name: "InfluxDB answers with 200 MiB", run: behindBadProxy("flood", "500 Internal Server Error"), always: namespace},
-		{name: "InfluxDB answers with a login page", run: behindBadProxy("login", "InfluxDB answers 204"), slow: namespace},
-		{name: "buckets without a verdict", run: bucketsWithoutAVerdict, always: namespace, process: true},
-		{name: "source that updates every 5 s", run: slowlyUpdatedSource, slow: namespace, process: true},
-	})
-}
 
 // A request never takes less than serviceTime, however idle the machine, and so always misses tooTight.
 const (

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,19 +13,6 @@ import (
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-// TestStanding shows that Kubernetes itself takes a service's side against placed pods, and against the agent.
-func TestStanding(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace, Kubernetes: node.Kubernetes137}, []scenario{
-		{name: "an observer is no device", run: observerIsNoDevice, always: namespace},
-		{name: "the agent ends for good", run: agentEndsForGood, always: namespace},
-		{name: "an upgrade on a full node", run: upgradeOnAFullNode, always: namespace},
-		{name: "services get pod slots", run: servicesGetSlots, always: namespace},
-		{name: "disk space", run: placedPodsGoForDiskSpace, always: namespace},
-		{name: "PIDs", run: placedPodsGoForPIDs, slow: namespace},
-		{name: "the device can be removed", run: deviceCanBeRemoved, slow: namespace},
-	})
-}
 
 func giveSlots(r *rig.Rig, slots int64) {
 	r.Helper()

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,29 +17,11 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-func TestStatusAndDoctor(t *testing.T) {
-	runOn(t, namespace, node.Options{Kind: node.Namespace}, []scenario{
-		{name: "status of a node", run: statusOfANode, always: namespace},
-		{name: "status of a fleet", run: statusOfAFleet, always: namespace},
-		{name: "status as another user", run: statusAsAnotherUser, always: namespace},
-		{name: "doctor on a sound cluster", run: doctorOnASoundCluster, always: namespace},
-		{name: "doctor on permissions", run: doctorOnPermissions, always: namespace},
-		{name: "doctor on neighbours", run: doctorOnNeighbours, always: namespace},
-		{name: "doctor on a read-only agent", run: doctorOnAReadOnlyAgent, slow: namespace},
-		{name: "doctor on a bare node", run: doctorOnABareNode, always: namespace, process: true},
-		{name: "status of feedback and problems", run: statusOfFeedbackAndProblems, always: namespace, process: true},
-	})
-}
-
 // plugin returns the command line of `kubectl gleaner`, for an administrator outside the agent's pod.
 func plugin(r *rig.Rig, args ...string) []string {
 	const script = `mkdir -p /run/plugins; [ -e /run/plugins/kubectl-gleaner ] || ln -s "$1" /run/plugins/kubectl-gleaner
 		export PATH=/run/plugins:$PATH KUBECONFIG="$2"; shift 2; exec "$@"`
-	command := []string{"kubectl", "gleaner"}
-	if r.Kind == node.Virtual { // The guest has no kubectl.
-		command = []string{"kubectl-gleaner"}
-	}
-	return slices.Concat([]string{"sh", "-ec", script, "sh", node.AgentPath, r.Kubeconfig}, command, args)
+	return slices.Concat([]string{"sh", "-ec", script, "sh", node.AgentPath, r.Kubeconfig, "kubectl", "gleaner"}, args)
 }
 
 // inAgent returns the command line that runs gleaner in the agent's pod.

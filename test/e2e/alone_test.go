@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"testing"
+
+	"gleaner.dev/gleaner/test/node"
+)
+
+// The nodes of this file run one after the other, on a machine that is otherwise idle. A scenario belongs here only if
+// it fills the node, measures latency, races the kernel for memory, or needs a guest.
+
+func TestNamespaceNode(t *testing.T) {
+	runAlone(t, node.Options{}, []scenario{
+		// This comes first, so that all the data that it finds is from its own run.
+		{name: "dashboards", run: dashboards, slow: true},
+		{name: "admission growth and cut", run: admissionGrowthAndCut},
+		{name: "at rest", run: atRest, slow: true},
+		{name: "saturation", run: saturation, slow: true},
+		{name: "scale", run: scale, slow: true},
+		{name: "disk: owners and operators are told", run: diskIsExplained, slow: true},
+		{name: "priority protects latency", run: priorityProtectsLatency, process: true},
+		{name: "busy daemons", run: busyDaemonsGetTheirCPU, process: true},
+		{name: "feedback", run: feedback, slow: true, process: true},
+		{name: "fair shares", run: fairShares, slow: true, process: true},
+		{name: "shortage on a full node", run: shortageOnAFullNode, slow: true, process: true},
+		{name: "starvation", run: evictionForStarvation, slow: true, process: true},
+		{name: "probed sleepers", run: probedSleepers, slow: true, process: true},
+		{name: "what each team got", run: whatEachTeamGot, slow: true, process: true},
+		{name: "exclusive CPUs", run: exclusiveCPUs, slow: true, process: true},
+		{name: "API server outage", run: apiServerOutage, slow: true, process: true},
+		{name: "disk: a service keeps its disk", run: serviceKeepsItsDisk, process: true},
+		{name: "disk: a missed SLO", run: missedSLOBoundsTheDisk, slow: true, process: true},
+		// These leave the pods' memory limited.
+		{name: "memory: unprotected", run: serviceDiesUnprotected, slow: true, process: true},
+		{name: "memory: a service outgrows the node", run: serviceOutgrowsTheNode, process: true},
+		{name: "memory: every growth", run: everyGrowth, slow: true},
+		{name: "memory: cache stays", run: cacheStays, process: true},
+		{name: "memory: cache in use", run: cacheInUseIsKept, process: true},
+		{name: "memory: a tmpfs goes in time", run: tmpfsGoesInTime, slow: true, process: true},
+		{name: "memory: outgrown bound", run: outgrownBound, slow: true, process: true},
+		{name: "memory: a busy runtime", run: victimOfABusyRuntime, slow: true, process: true},
+		{name: "memory: nothing is short", run: nothingIsShort, slow: true, process: true},
+	})
+}
+
+func TestPlacementUnderLoad(t *testing.T) {
+	runAlone(t, node.Options{Kubernetes: node.Kubernetes137}, []scenario{
+		{name: "services want the room back", run: roomGoesBack, slow: true},
+		{name: "what the report counts", run: reportCounts, slow: true},
+		{name: "PIDs", run: placedPodsGoForPIDs, slow: true},
+	})
+}
+
+// TestVirtualNode has only the scenarios in which cgroup v2, systemd or the guest's kernel makes a difference.
+func TestVirtualNode(t *testing.T) {
+	runAlone(t, node.Options{Kind: node.Virtual}, []scenario{
+		{name: "admission growth and cut", run: admissionGrowthAndCut},
+		{name: "interface", run: httpInterface},
+		{name: "daemon-reload", run: daemonReload},
+		{name: "every QoS class", run: everyQoSClass, slow: true},
+		{name: "resize", run: resize, slow: true},
+		{name: "uninstall", run: uninstall},
+		{name: "restore", run: restore, slow: true},
+		{name: "idle weight", run: idleWeightIsNotMisread, process: true},
+		{name: "pressure", run: pressure, slow: true, process: true},
+		{name: "CPU offline and clock jump", run: cpuOfflineAndClockJump, slow: true, process: true},
+		{name: "damaged ledger", run: damagedLedger, slow: true, process: true},
+		{name: "PIDs: the kubelet's own limit", run: kubeletLimitsPIDs, slow: true, process: true},
+		{name: "disk: a service keeps its disk", run: serviceKeepsItsDisk, slow: true, process: true},
+		{name: "disk: limits are given back", run: diskLimitsAreGivenBack, slow: true, process: true},
+		{name: "disk: a shared file", run: sharedFileIsNotHeldUp, slow: true, process: true},
+		{name: "disk: the journal and direct writes", run: directWritesSpareTheJournal, slow: true, process: true},
+		{name: "disk: the journal and cached writes", run: cachedWritesSpareTheJournal, slow: true, process: true},
+		{name: "disk: the cache is written in time", run: cacheIsWrittenInTime, slow: true, process: true},
+		{name: "disk: every shape", run: disksOfEveryShape, slow: true, process: true},
+		{name: "disk: pulled in use", run: diskIsPulledInUse, slow: true, process: true},
+		{name: "memory: the whole machine", run: wholeMachine, slow: true},
+		// These leave the pods' memory limited.
+		{name: "memory: a service outgrows the node", run: serviceOutgrowsTheNode, process: true},
+		{name: "memory: cache stays", run: cacheStays, slow: true, process: true},
+		{name: "memory: sockets", run: socketsCount, slow: true, process: true},
+		{name: "memory: outgrown bound", run: outgrownBound, slow: true, process: true},
+		{name: "memory: cache in use with MGLRU", run: withMGLRU(true, cacheInUseIsKept), slow: true, process: true},
+		{name: "memory: idle cache without MGLRU", run: withMGLRU(false, idleCacheKillsNothing), slow: true, process: true},
+		// This leaves the rewrite installed.
+		{name: "a placed pod's limits", run: limitsHoldInBestEffort, slow: true},
+	})
+}
+
+// TestOldKernel has Linux 6.1 under Kubernetes 1.37, where the agent does without the idle class.
+func TestOldKernel(t *testing.T) {
+	runAlone(t, node.Options{Kind: node.Virtual, OldKernel: true}, []scenario{
+		{name: "admission growth and cut", run: admissionGrowthAndCut, slow: true},
+		{name: "idle weight", run: idleWeightIsNotMisread, slow: true, process: true},
+		{name: "disk: pulled in use", run: diskIsPulledInUse, slow: true, process: true},
+	})
+}
+
+// TestOldKubernetes has Linux 6.1 under Kubernetes 1.34, where the idle class is used and shows a weight of 0.
+func TestOldKubernetes(t *testing.T) {
+	runAlone(t, node.Options{Kind: node.Virtual, OldKernel: true, Kubernetes: node.Kubernetes134}, []scenario{
+		{name: "kubelet restart", run: kubeletRestart, slow: true},
+		{name: "resize", run: resize, slow: true},
+		{name: "kubelet upgrade", run: kubeletUpgrade, slow: true, process: true},
+	})
+}
+
+// TestCrunUnderSystemd has a container's processes in a child of its cgroup.
+func TestCrunUnderSystemd(t *testing.T) {
+	runAlone(t, node.Options{Kind: node.Virtual, Crun: true}, []scenario{
+		{name: "use above the minimum", run: usesMoreThanTheMinimum, slow: true},
+		{name: "overwritten values", run: overwrittenValues, slow: true},
+		{name: "daemon-reload", run: daemonReload, slow: true},
+		{name: "uninstall and daemon-reload", run: uninstallAndDaemonReload, slow: true},
+		{name: "restore after a reset", run: restoreAfterAReset, slow: true, process: true},
+	})
+}
