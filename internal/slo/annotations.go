@@ -18,6 +18,9 @@ import (
 // maxAnnotation bounds the length of each value.
 const maxAnnotation = 1024
 
+// annotationNames are all that may follow [podtracker.SLOPrefix].
+var annotationNames = []string{"port", "path", "metric", "unit", "quantile", "target"}
+
 // scrapePlan says where a histogram is, and what to take from it.
 type scrapePlan struct {
 	ip           netip.Addr
@@ -26,45 +29,63 @@ type scrapePlan struct {
 	quantile     float64
 	// unit is that of the buckets, or 0 without the annotation.
 	unit time.Duration
-	// containers changes when one restarts, and with it the counters.
+	// containers joins the ids of the running ones. It changes when one restarts, which resets the counters.
 	containers string
 }
 
-// readAnnotations returns a plan without an IP, and the target.
+// readAnnotations returns a plan without an IP, and the latency target. Its error is about the first mistake.
 func readAnnotations(pod podtracker.Pod) (plan scrapePlan, target time.Duration, err error) {
 	for _, name := range slices.Sorted(maps.Keys(pod.SLO)) {
-		if !slices.Contains([]string{"port", "path", "metric", "unit", "quantile", "target"}, name) {
-			return plan, 0, fmt.Errorf("%s%.60s is unknown: there are port, path, metric, unit, quantile and target", podtracker.SLOPrefix, name)
+		if !slices.Contains(annotationNames, name) {
+			return plan, 0, fmt.Errorf("%s%.60s is unknown: there are port, path, metric, unit, quantile and target",
+				podtracker.SLOPrefix, name)
 		}
 	}
-	read := func(name, otherwise string, parse func(string) error) {
-		text := cmp.Or(strings.TrimSpace(pod.SLO[name]), otherwise)
-		switch {
-		case err != nil:
-		case text == "":
-			err = fmt.Errorf("%s%s is missing", podtracker.SLOPrefix, name)
-		case len(text) > maxAnnotation:
-			err = fmt.Errorf("%s%s is longer than %d bytes", podtracker.SLOPrefix, name, maxAnnotation)
-		default:
-			if err = parse(text); err != nil {
-				err = fmt.Errorf("%s%s is %.60q: %w", podtracker.SLOPrefix, name, text, err)
-			}
-		}
+	a := &annotations{values: pod.SLO}
+	plan.port = read(a, "port", "", func(text string) (uint16, error) { return parsePort(text, pod) })
+	plan.path = read(a, "path", "/metrics", parsePath)
+	plan.metric = read(a, "metric", "", parseMetric)
+	if a.text("unit") != "" {
+		plan.unit = read(a, "unit", "", parseUnit)
 	}
-	read("port", "", func(text string) (err error) { plan.port, err = parsePort(text, pod); return err })
-	read("path", "/metrics", func(text string) (err error) { plan.path, err = parsePath(text); return err })
-	read("metric", "", func(text string) (err error) { plan.metric = text; _, err = parseSelector(text); return err })
-	if strings.TrimSpace(pod.SLO["unit"]) != "" {
-		read("unit", "", func(text string) (err error) { plan.unit, err = parseUnit(text); return err })
-	}
-	read("quantile", "0.99", func(text string) (err error) { plan.quantile, err = parseQuantile(text); return err })
-	read("target", "", func(text string) (err error) { target, err = parseTarget(text); return err })
-	return plan, target, err
+	plan.quantile = read(a, "quantile", "0.99", parseQuantile)
+	target = read(a, "target", "", parseTarget)
+	return plan, target, a.firstErr
 }
 
-// at aims the plan at the pod's own IP. One that cannot be a pod's, such as that of a cloud's
+// annotations are those of one pod, by their names without the prefix.
+type annotations struct {
+	values   map[string]string
+	firstErr error
+}
+
+func (a *annotations) text(name string) string { return strings.TrimSpace(a.values[name]) }
+
+// read parses one annotation. One without a default is required. After a mistake, it reads no more.
+func read[T any](a *annotations, name, byDefault string, parse func(string) (T, error)) (value T) {
+	if a.firstErr != nil {
+		return value
+	}
+	key := podtracker.SLOPrefix + name
+	text := cmp.Or(a.text(name), byDefault)
+	if text == "" {
+		a.firstErr = fmt.Errorf("%s is missing", key)
+		return value
+	}
+	if len(text) > maxAnnotation {
+		a.firstErr = fmt.Errorf("%s is longer than %d bytes", key, maxAnnotation)
+		return value
+	}
+	value, err := parse(text)
+	if err != nil {
+		a.firstErr = fmt.Errorf("%s is %.60q: %w", key, text, err)
+	}
+	return value
+}
+
+// aimedAt points the plan at the pod's own IP. One that cannot be a pod's, such as that of a cloud's
 // metadata service, is refused.
-func (p scrapePlan) at(pod podtracker.Pod) (scrapePlan, error) {
+func (p scrapePlan) aimedAt(pod podtracker.Pod) (scrapePlan, error) {
 	ip, err := netip.ParseAddr(pod.IP)
 	if err != nil || !ip.Unmap().IsGlobalUnicast() {
 		return scrapePlan{}, fmt.Errorf("%.60q cannot be a pod's own IP", pod.IP)
@@ -81,7 +102,8 @@ func (p scrapePlan) at(pod podtracker.Pod) (scrapePlan, error) {
 func parsePort(text string, pod podtracker.Pod) (uint16, error) {
 	number, err := strconv.ParseUint(text, 10, 16)
 	for _, port := range pod.Ports {
-		if port.Name == text || err == nil && uint64(port.Number) == number {
+		hasNumber := err == nil && uint64(port.Number) == number
+		if port.Name == text || hasNumber {
 			return uint16(port.Number), nil
 		}
 	}
@@ -96,15 +118,23 @@ func parsePort(text string, pod podtracker.Pod) (uint16, error) {
 
 func parsePath(text string) (string, error) {
 	parsed, err := url.ParseRequestURI(text)
-	if err != nil || !strings.HasPrefix(text, "/") || strings.HasPrefix(text, "//") || strings.ContainsAny(text, " #") {
+	namesNoHost := strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "//")
+	if err != nil || !namesNoHost || strings.ContainsAny(text, " #") {
 		return "", errors.New("write a path, such as /metrics")
 	}
 	return parsed.RequestURI(), nil
 }
 
+// parseMetric returns the text of a selector that is valid. A plan holds the text, so that plans can be compared.
+func parseMetric(text string) (string, error) {
+	_, err := parseSelector(text)
+	return text, err
+}
+
 func parseQuantile(text string) (float64, error) {
 	quantile, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(quantile > 0 && quantile < 1) {
+	inRange := quantile > 0 && quantile < 1 // This is false of NaN too.
+	if err != nil || !inRange {
 		return 0, errors.New("write a number between 0 and 1, such as 0.99")
 	}
 	return quantile, nil
@@ -118,7 +148,7 @@ func parseTarget(text string) (time.Duration, error) {
 	return target, nil
 }
 
-// DoubtMinutes objects to a target such as 50m, which those who know Kubernetes' quantities read as 50 ms.
+// DoubtMinutes warns of a target such as 50m, which those who know Kubernetes' quantities read as 50 ms.
 // It returns the rest of a sentence that starts with the target's name, or "".
 func DoubtMinutes(text string) string {
 	number, inMinutes := strings.CutSuffix(strings.TrimSpace(text), "m")
@@ -126,5 +156,6 @@ func DoubtMinutes(text string) string {
 	if !inMinutes || err != nil || minutes == 0 {
 		return ""
 	}
-	return fmt.Sprintf("is %vm, which is %[1]v minutes: write %[1]vms, or %vs if that is meant", minutes, 60*minutes)
+	seconds := minutes * time.Minute.Seconds()
+	return fmt.Sprintf("is %vm, which is %[1]v minutes: write %[1]vms, or %vs if that is meant", minutes, seconds)
 }

@@ -79,7 +79,8 @@ func TestAConclusionNeedsBucketsThatSupportIt(t *testing.T) {
 func TestAMissIsSeenAtOnceAfterBucketsWithoutAVerdict(t *testing.T) {
 	story(t, allowing("shop"), func(w *world) {
 		w.run(qosPod(1), steady("m", "0.01 0.1 1", 0.02, time.Second))
-		if w.after(time.Minute); w.dialled["192.0.2.1:80"] != 61 {
+		w.after(time.Minute)
+		if w.dialled["192.0.2.1:80"] != 61 {
 			w.Errorf("in a minute it dialled %v", w.dialled)
 		}
 	})
@@ -87,7 +88,9 @@ func TestAMissIsSeenAtOnceAfterBucketsWithoutAVerdict(t *testing.T) {
 
 func TestMessagesQuoteLittleOfAnAnnotation(t *testing.T) {
 	long := strings.Repeat("x", 1000)
-	for _, annotation := range [][]string{{long, "1"}, {"metric", long}, {"metric", "m{" + long + `=~"("}`}, {"unit", long}, {"port", long + long}} {
+	for _, annotation := range [][]string{
+		{long, "1"}, {"metric", long}, {"metric", "m{" + long + `=~"("}`}, {"unit", long}, {"port", long + long},
+	} {
 		story(t, allowing("shop"), func(w *world) {
 			w.run(qosPod(1, annotation...), serving(400, false))
 			if _, health := w.after(time.Second); health.Failing != 1 || len(health.Problems[0].Cause) > 300 {

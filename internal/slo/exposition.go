@@ -13,8 +13,9 @@ import (
 )
 
 const (
+	// maxBuckets bounds the memory that one source can take.
 	maxBuckets = 256
-	// maxCount is where a float stops counting in ones.
+	// maxCount is the highest count that a float64 holds exactly.
 	maxCount = 1 << 53
 )
 
@@ -29,11 +30,12 @@ type bucket struct {
 	series       int
 }
 
-// parser sums the series that a selector chooses. It holds one line at a time.
+// parser sums the series that a selector chooses. It holds one line at a time. Prometheus's own parser holds the whole
+// page, and so would let any pod fill the agent's memory.
 type parser struct {
 	selector
 	buckets []bucket
-	// matched is whether each matcher accepts the line at hand.
+	// matched says of each matcher whether it accepts the present line.
 	matched []bool
 }
 
@@ -41,27 +43,33 @@ type parser struct {
 //
 //	request_seconds_bucket{route="/buy",le="0.05"} 1027
 //
-// It returns errNoSeries if none matches, as before a service's first request. Other lines may
-// be of any length. These must fit the reader's buffer.
+// It returns errNoSeries if no series matches, as before a service's first request. The histogram's lines must fit the
+// reader's buffer. Other lines may be of any length.
 func (p *parser) parse(lines *bufio.Reader) (histogram, error) {
 	p.buckets = p.buckets[:0]
 	prefix := []byte(p.name + "_bucket{")
 	exported := false
-	for skipping := false; ; {
+	for {
 		line, err := lines.ReadSlice('\n')
-		tooLong := errors.Is(err, bufio.ErrBufferFull)
-		if err != nil && err != io.EOF && !tooLong {
+		labels, isBucket := bytes.CutPrefix(line, prefix)
+		if errors.Is(err, bufio.ErrBufferFull) {
+			if isBucket {
+				return histogram{}, fmt.Errorf("a line of the histogram is longer than %d KiB", lines.Size()/kib)
+			}
+			err = skipRestOfLine(lines)
+		}
+		isLast := err == io.EOF
+		if err != nil && !isLast {
 			return histogram{}, err
 		}
-		if rest, ours := bytes.CutPrefix(line, prefix); ours && !skipping {
-			if exported = true; tooLong {
-				return histogram{}, fmt.Errorf("a line of the histogram is longer than %d KiB", lines.Size()>>10)
-			}
-			if err := p.add(rest); err != nil {
+		if isBucket {
+			exported = true
+			err = p.addLine(labels)
+			if err != nil {
 				return histogram{}, err
 			}
 		}
-		if skipping = tooLong; err == io.EOF {
+		if isLast {
 			break
 		}
 	}
@@ -71,11 +79,23 @@ func (p *parser) parse(lines *bufio.Reader) (histogram, error) {
 	return p.histogram()
 }
 
-// add takes a line from after its opening brace.
-func (p *parser) add(line []byte) error {
+func skipRestOfLine(lines *bufio.Reader) error {
+	for {
+		_, err := lines.ReadSlice('\n')
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+}
+
+// addLine takes a line from after its opening brace, and counts it if the selector chooses it.
+func (p *parser) addLine(line []byte) error {
 	le, rest, err := p.labels(line)
-	if err != nil || slices.Contains(p.matched, false) {
+	if err != nil {
 		return err
+	}
+	if slices.Contains(p.matched, false) {
+		return nil
 	}
 	value := bytes.TrimSpace(rest)
 	if end := bytes.IndexAny(value, " \t"); end >= 0 { // A timestamp or an exemplar follows.
@@ -86,12 +106,17 @@ func (p *parser) add(line []byte) error {
 	switch {
 	case boundErr != nil || countErr != nil:
 		return errMalformed
-	case !(bound >= 0):
+	case !within(bound, 0, math.Inf(1)):
 		return errors.New("a bucket's bound is negative, or not a number")
-	case !(count >= 0 && count <= maxCount):
+	case !within(count, 0, maxCount):
 		return errors.New("a bucket's count is negative, huge, or not a number")
 	}
-	i, found := slices.BinarySearchFunc(p.buckets, bound, func(b bucket, bound float64) int { return cmp.Compare(b.bound, bound) })
+	return p.addToBucket(bound, count)
+}
+
+func (p *parser) addToBucket(bound, count float64) error {
+	byBound := func(b bucket, bound float64) int { return cmp.Compare(b.bound, bound) }
+	i, found := slices.BinarySearchFunc(p.buckets, bound, byBound)
 	if !found {
 		if len(p.buckets) == maxBuckets {
 			return fmt.Errorf("the histogram has more than %d buckets", maxBuckets)
@@ -114,12 +139,14 @@ func (p *parser) labels(line []byte) (le, rest []byte, err error) {
 		if rest, closed := bytes.CutPrefix(line, []byte("}")); closed {
 			return le, rest, nil
 		}
-		name, after, _ := bytes.Cut(line, []byte("="))
-		var value []byte
-		if value, line, err = cutQuoted(bytes.TrimLeft(after, " \t")); err != nil {
+		name, quoted, _ := bytes.Cut(line, []byte("="))
+		name = bytes.TrimSpace(name)
+		value, afterValue, err := cutQuoted(bytes.TrimLeft(quoted, " \t"))
+		if err != nil {
 			return nil, nil, err
 		}
-		if name = bytes.TrimSpace(name); string(name) == "le" {
+		line = afterValue
+		if string(name) == "le" {
 			le = value
 		}
 		for i, m := range p.matchers {
@@ -143,7 +170,8 @@ func cutQuoted(text []byte) (value, rest []byte, err error) {
 		}
 		if c == '\\' && i+1 < len(text) {
 			i++
-			if c = text[i]; c == 'n' {
+			c = text[i]
+			if c == 'n' {
 				c = '\n'
 			}
 		}
@@ -152,6 +180,7 @@ func cutQuoted(text []byte) (value, rest []byte, err error) {
 	return nil, nil, errMalformed
 }
 
+// histogram returns the buckets, if they make up one.
 func (p *parser) histogram() (histogram, error) {
 	n := len(p.buckets)
 	if n == 0 {
@@ -163,9 +192,12 @@ func (p *parser) histogram() (histogram, error) {
 	h := histogram{bounds: make([]float64, n), counts: make([]float64, n)}
 	for i, b := range p.buckets {
 		if b.series != p.buckets[0].series {
-			return histogram{}, errors.New("the histogram's series differ in their buckets: choose among them with label matchers")
+			return histogram{}, errors.New(
+				"the histogram's series differ in their buckets: choose among them with label matchers",
+			)
 		}
-		h.bounds[i], h.counts[i] = b.bound, b.count
+		h.bounds[i] = b.bound
+		h.counts[i] = b.count
 	}
 	if !slices.IsSorted(h.counts) {
 		return histogram{}, errors.New("the histogram's counts fall from one bucket to the next")

@@ -85,7 +85,8 @@ func page(series int) string {
 	var text strings.Builder
 	for i := range series {
 		for _, le := range strings.Fields("0.005 0.01 0.025 0.05 0.1 0.25 0.5 1 2.5 5 10 +Inf") {
-			fmt.Fprintf(&text, "m_bucket{route=\"/api/%d\",code=\"200\",le=%q} 12345\nsize_bucket{route=\"/api/%[1]d\",le=%[2]q} 1\n", i, le)
+			fmt.Fprintf(&text, "m_bucket{route=\"/api/%d\",code=\"200\",le=%q} 12345\n", i, le)
+			fmt.Fprintf(&text, "size_bucket{route=\"/api/%d\",le=%q} 1\n", i, le)
 		}
 	}
 	return text.String()

@@ -83,7 +83,9 @@ func allowing(namespaces ...string) Settings {
 func story(t *testing.T, settings Settings, play func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, here: make(feed), elsewhere: make(feed), servers: map[string]server{}, dialled: map[string]int{}}
-		w.Monitor = New(Options{Settings: settings, Node: "node-1.example", Pods: w.here, Logger: slog.New(slog.NewTextHandler(w, nil))})
+		w.Monitor = New(Options{
+			Settings: settings, Node: "node-1.example", Pods: w.here, Logger: slog.New(slog.NewTextHandler(w, nil)),
+		})
 		w.dial = w.connect
 		w.watchCluster = func(ctx context.Context) (<-chan podtracker.Event, error) {
 			w.watching = ctx
@@ -129,8 +131,9 @@ func (w *world) listen(address string, s server) {
 func qosPod(n int, annotations ...string) podtracker.Pod {
 	name := fmt.Sprint("web-", n)
 	pod := podtracker.Pod{
-		Name: name, Namespace: "shop", UID: types.UID(name), Node: "node-1.example", IP: fmt.Sprint("192.0.2.", n), Class: podtracker.HP,
-		Watched: true, Ready: true, Created: time.Unix(int64(n), 0), SLO: map[string]string{"port": "80", "metric": "m", "target": "50ms"},
+		Name: name, Namespace: "shop", UID: types.UID(name), Node: "node-1.example", IP: fmt.Sprint("192.0.2.", n),
+		Class: podtracker.HP, Watched: true, Ready: true, Created: time.Unix(int64(n), 0),
+		SLO: map[string]string{"port": "80", "metric": "m", "target": "50ms"},
 	}
 	for i := 0; i < len(annotations); i += 2 {
 		pod.SLO[annotations[i]] = annotations[i+1]
@@ -167,7 +170,8 @@ func (w *world) after(d time.Duration) (resource.Signal, stats.Sources) {
 func (w *world) wantFailure(cause string) {
 	w.Helper()
 	signal, health := w.after(time.Minute)
-	if signal.Known || health.Failing != 1 || health.OK+health.Waiting != 0 || !strings.Contains(health.Problems[0].Cause, cause) {
+	if signal.Known || health.Failing != 1 || health.OK+health.Waiting != 0 ||
+		!strings.Contains(health.Problems[0].Cause, cause) {
 		w.Errorf("got %+v and %+v, want one source that fails with %q", signal, health, cause)
 	}
 	if log := w.logged.String(); strings.Count(log, "\n") != 1 || strings.Contains(log+fmt.Sprint(health), secret) {

@@ -32,7 +32,7 @@ func TestAMatcherThatMatchesNothingFailsAfterAWhile(t *testing.T) {
 	})
 }
 
-func TestEachApplicationIsReportedAndMinutesAreDoubted(t *testing.T) {
+func TestEachApplicationIsReportedAndMinutesGetAWarning(t *testing.T) {
 	story(t, allowing("shop"), func(w *world) {
 		replica := qosPod(1)
 		replica.Owner = podtracker.Owner{Kind: "ReplicaSet", Name: "web-front-5d8f"}
@@ -42,12 +42,15 @@ func TestEachApplicationIsReportedAndMinutesAreDoubted(t *testing.T) {
 		_, health := w.after(time.Minute)
 		var got []string
 		for _, a := range health.Apps {
-			got = append(got, fmt.Sprint(a.Name, " ", a.Pod, " ", a.Target, " ", a.Measured && a.Latency > 0 && a.Slack == stats.SlackOf(a.Target, a.Latency)))
+			measured := a.Measured && a.Latency > 0 && a.Slack == stats.SlackOf(a.Target, a.Latency)
+			got = append(got, fmt.Sprint(a.Name, " ", a.Pod, " ", a.Target, " ", measured))
 		}
-		if want := "web-front web-1 50ms true, web-2 web-2 50m0s true, web-3 web-3 50ms false"; strings.Join(got, ", ") != want {
+		want := "web-front web-1 50ms true, web-2 web-2 50m0s true, web-3 web-3 50ms false"
+		if strings.Join(got, ", ") != want {
 			t.Errorf("got %q, want %s", got, want)
 		}
-		if len(health.Problems) != 1 || !strings.Contains(health.Problems[0].Cause, "slo-target is 50m, which is 50 minutes: write 50ms") {
+		if len(health.Problems) != 1 ||
+			!strings.Contains(health.Problems[0].Cause, "slo-target is 50m, which is 50 minutes: write 50ms") {
 			t.Errorf("got %+v", health.Problems)
 		}
 	})

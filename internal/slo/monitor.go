@@ -49,41 +49,53 @@ type Monitor struct {
 	view       atomic.Pointer[view]
 
 	// The rest belongs to Run.
+
+	// local holds the pods of this node, and remote those of the whole cluster while that is watched.
 	local, remote watched
 	sources       map[types.UID]*source
-	warned        map[string]bool // the namespaces that the log has said how to allow
-	workers       sync.WaitGroup
+	// warned holds the namespaces of which the log has said that they are not allowed.
+	warned  map[string]bool
+	workers sync.WaitGroup
 }
 
-// view is what Read sees. It is never changed.
+// view is what Read sees. It is replaced, and never changed.
 type view struct {
-	// expected is whether any QoS application counts.
+	// expected is set if there is any QoS application, so that a measurement is to be expected.
 	expected bool
 	sources  []*source
 }
 
 // New returns a monitor, which does nothing before [Monitor.Run].
 func New(o Options) *Monitor {
-	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	m := &Monitor{
-		node: o.Node, pods: o.Pods, log: o.Logger, dial: new(net.Dialer).DialContext,
-		configured: make(chan struct{}, 1), local: watched{}, warned: map[string]bool{},
+		node:       o.Node,
+		pods:       o.Pods,
+		log:        cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		dial:       new(net.Dialer).DialContext,
+		configured: make(chan struct{}, 1),
+		local:      watched{},
+		warned:     map[string]bool{},
 	}
 	m.watchCluster = func(ctx context.Context) (<-chan podtracker.Event, error) {
-		selector, err := labels.Parse(podtracker.QoSLabel + " in (true, True, TRUE)")
-		if err != nil {
-			return nil, err
-		}
-		tracker, err := podtracker.New(o.Cluster, podtracker.Options{Selector: selector, Logger: o.Logger})
-		if err != nil {
-			return nil, err
-		}
-		m.workers.Go(func() { tracker.Run(ctx) })
-		return tracker.Subscribe(ctx), nil
+		return m.trackQoSPods(ctx, o.Cluster)
 	}
 	m.settings.Store(&o.Settings)
 	m.view.Store(&view{})
 	return m
+}
+
+// trackQoSPods sends the pods of all nodes that have the QoS label, and then every change, until ctx ends.
+func (m *Monitor) trackQoSPods(ctx context.Context, cluster *rest.Config) (<-chan podtracker.Event, error) {
+	selector, err := labels.Parse(podtracker.QoSLabel + " in (true, True, TRUE)")
+	if err != nil {
+		return nil, err
+	}
+	tracker, err := podtracker.New(cluster, podtracker.Options{Selector: selector, Logger: m.log})
+	if err != nil {
+		return nil, err
+	}
+	m.workers.Go(func() { tracker.Run(ctx) })
+	return tracker.Subscribe(ctx), nil
 }
 
 // Configure puts new settings in force, from any goroutine. A source that they leave alone keeps its samples.
@@ -100,10 +112,12 @@ func (m *Monitor) Run(ctx context.Context) {
 	defer m.workers.Wait()
 	local := m.pods.Subscribe(ctx)
 	var cluster clusterWatch
-	for changed := true; ctx.Err() == nil; {
+	changed := true
+	for ctx.Err() == nil {
 		if changed {
 			settings := *m.settings.Load()
-			m.followCluster(ctx, &cluster, settings.PromQL.URL != "" && settings.PromQL.ClusterWide)
+			clusterWide := settings.hasQuery() && settings.PromQL.ClusterWide
+			m.followCluster(ctx, &cluster, clusterWide)
 			m.reconcile(ctx, settings)
 		}
 		select {
@@ -124,25 +138,29 @@ type clusterWatch struct {
 	stop   context.CancelFunc
 }
 
+// followCluster starts or stops the watch, if it is not as wanted.
 func (m *Monitor) followCluster(ctx context.Context, watch *clusterWatch, wanted bool) {
-	switch on := watch.stop != nil; {
-	case on && !wanted:
+	running := watch.stop != nil
+	switch {
+	case running && !wanted:
 		watch.stop()
-		*watch, m.remote = clusterWatch{}, nil
-	case wanted && !on:
+		*watch = clusterWatch{}
+		m.remote = nil
+	case wanted && !running:
 		ctx, watch.stop = context.WithCancel(ctx)
 		m.remote = watched{}
-		var err error
-		if watch.events, err = m.watchCluster(ctx); err != nil {
+		events, err := m.watchCluster(ctx)
+		if err != nil {
 			m.log.Warn("cannot follow the QoS applications of other nodes", "error", err)
 		}
+		watch.events = events
 	}
 }
 
-// watched holds the pods with the QoS label or its annotations, but for those on their way out.
+// watched holds the pods with the QoS label or its annotations, except those that are terminating.
 type watched map[types.UID]podtracker.Pod
 
-// apply reports whether the event is about such a pod.
+// apply takes in an event, and reports whether it is about such a pod.
 func (w watched) apply(event podtracker.Event) bool {
 	pod := event.Pod
 	if event.Type != podtracker.Deleted && pod.HasSLO() && !pod.Terminating {
@@ -158,46 +176,72 @@ func (w watched) apply(event podtracker.Event) bool {
 // sources follow in [resource.Signal.Next], the silent ones too. It never blocks.
 func (m *Monitor) Read(now time.Time) (resource.Signal, stats.Sources) {
 	view := m.view.Load()
-	var heard, silent []resource.Signal
+	var measured, silent []resource.Signal
 	var health stats.Sources
 	for _, s := range view.sources {
 		state := s.state.Load()
-		age := max(now.Sub(state.at), 0)
-		fresh := !state.at.IsZero() && age <= state.pause+s.freshFor()
-		if cause := cmp.Or(s.doubt, state.problem); cause != "" {
-			health.Problems = append(health.Problems, stats.Problem{Namespace: s.namespace, Pod: s.pod, Cause: cause})
-		}
+		signal := s.signal(now, state)
+		s.addHealth(&health, state, signal)
 		switch {
-		case state.problem != "":
-			health.Failing++
-		case fresh:
-			health.OK++
-		default:
-			health.Waiting++
-		}
-		app := stats.App{Name: s.app, Namespace: s.namespace, Pod: s.pod, Target: s.target, Measured: fresh}
-		if fresh {
-			app.Latency, app.Slack = state.latency, stats.SlackOf(s.target, state.latency)
-			heard = append(heard, resource.Signal{
-				Source: stats.SLO, Known: true, App: s.name(), Slack: app.Slack, Latency: app.Latency, Age: age, Window: state.window,
-			})
-		} else if s.refusal == "" {
-			silent = append(silent, resource.Signal{Source: stats.SLO, App: s.name()})
-		}
-		if s.target > 0 && s.refusal == "" {
-			health.Apps = append(health.Apps, app)
+		case signal.Known:
+			measured = append(measured, signal)
+		case s.refusal == "":
+			silent = append(silent, signal)
 		}
 	}
 	switch {
 	case !view.expected:
 		return resource.Signal{}, health
-	case len(heard) == 0:
+	case len(measured) == 0:
 		return resource.Signal{Source: stats.SLO}, health
 	}
-	slices.SortStableFunc(heard, func(a, b resource.Signal) int { return cmp.Compare(a.Slack, b.Slack) })
-	all := append(heard, silent...)
+	slices.SortStableFunc(measured, func(a, b resource.Signal) int { return cmp.Compare(a.Slack, b.Slack) })
+	all := append(measured, silent...)
 	for i := range len(all) - 1 {
 		all[i].Next = &all[i+1]
 	}
 	return all[0], health
+}
+
+// signal returns the source's last measurement, which is known only while it is fresh.
+func (s *source) signal(now time.Time, state *state) resource.Signal {
+	age := max(now.Sub(state.at), 0)
+	if state.at.IsZero() || age > state.pause+s.freshFor() {
+		return resource.Signal{Source: stats.SLO, App: s.name()}
+	}
+	return resource.Signal{
+		Source:  stats.SLO,
+		App:     s.name(),
+		Known:   true,
+		Slack:   stats.SlackOf(s.target, state.latency),
+		Latency: state.latency,
+		Age:     age,
+		Window:  state.window,
+	}
+}
+
+// addHealth counts the source, and lists its problem and its application.
+func (s *source) addHealth(health *stats.Sources, state *state, signal resource.Signal) {
+	switch {
+	case state.problem != "":
+		health.Failing++
+	case signal.Known:
+		health.OK++
+	default:
+		health.Waiting++
+	}
+	if cause := cmp.Or(s.warning, state.problem); cause != "" {
+		health.Problems = append(health.Problems, stats.Problem{Namespace: s.namespace, Pod: s.pod, Cause: cause})
+	}
+	if s.target > 0 && s.refusal == "" {
+		health.Apps = append(health.Apps, stats.App{
+			Name:      s.app,
+			Namespace: s.namespace,
+			Pod:       s.pod,
+			Target:    s.target,
+			Measured:  signal.Known,
+			Latency:   signal.Latency,
+			Slack:     signal.Slack,
+		})
+	}
 }

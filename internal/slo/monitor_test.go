@@ -20,7 +20,8 @@ func TestSignalFollowsAPodsLife(t *testing.T) {
 		}
 		pod.Watched, pod.Ready = true, false
 		w.put(pod)
-		if signal, health := w.after(time.Minute); signal != (resource.Signal{Source: stats.SLO}) || health.Waiting != 1 || len(w.dialled) != 0 {
+		signal, health := w.after(time.Minute)
+		if signal != (resource.Signal{Source: stats.SLO}) || health.Waiting != 1 || len(w.dialled) != 0 {
 			w.Errorf("before it is ready: %+v, %+v, dialled %v", signal, health, w.dialled)
 		}
 		pod.Ready = true
@@ -34,7 +35,8 @@ func TestSignalFollowsAPodsLife(t *testing.T) {
 		}
 		pod.Terminating = true
 		w.put(pod)
-		if signal, _ := w.after(time.Minute); signal != (resource.Signal{}) || w.dialled["192.0.2.1:80"] != 2 || w.logged.Len() > 0 {
+		signal, _ = w.after(time.Minute)
+		if signal != (resource.Signal{}) || w.dialled["192.0.2.1:80"] != 2 || w.logged.Len() > 0 {
 			w.Errorf("while it ends: %+v, dialled %v, logged %q", signal, w.dialled, &w.logged)
 		}
 	})
@@ -49,7 +51,8 @@ func TestTheWorstFreshSlackCounts(t *testing.T) {
 			w.Errorf("got %+v", signal)
 		}
 		w.listen("192.0.2.3:80", says("HTTP/1.1 500 Oops\r\n\r\n"))
-		if signal, health := w.after(time.Second); signal.App != "shop/web-3" || signal.Age != time.Second || health.Failing != 1 {
+		signal, health := w.after(time.Second)
+		if signal.App != "shop/web-3" || signal.Age != time.Second || health.Failing != 1 {
 			w.Errorf("after one failure: %+v, %+v", signal, health)
 		}
 		if signal, health := w.after(4 * time.Second); signal.App != "shop/web-1" || health.OK != 2 {
@@ -63,7 +66,8 @@ func TestNamespacesMustBeAllowed(t *testing.T) {
 		w.run(qosPod(1), serving(400, false))
 		w.run(qosPod(2), serving(400, false))
 		signal, health := w.after(time.Minute)
-		if signal.Source != "" || health.Failing != 2 || len(w.dialled) != 0 || strings.Count(w.logged.String(), "slo.namespaces") != 1 {
+		if signal.Source != "" || health.Failing != 2 || len(w.dialled) != 0 ||
+			strings.Count(w.logged.String(), "slo.namespaces") != 1 {
 			w.Errorf("got %+v and %+v, dialled %v, logged %q", signal, health, w.dialled, &w.logged)
 		}
 		w.configure(allowing("other", "shop"))
@@ -88,12 +92,14 @@ func TestPodsThatAreNotScraped(t *testing.T) {
 		return pod
 	}
 	for cause, pod := range map[string]podtracker.Pod{
-		"best-effort":                  with(func(p *podtracker.Pod) { p.Class = podtracker.BE }),
-		"has no gleaner.dev/slo-*":     with(func(p *podtracker.Pod) { p.SLO = nil }),
-		`"127.0.0.1" cannot be`:        with(func(p *podtracker.Pod) { p.IP = "127.0.0.1" }),
-		`"fe80::1" cannot be`:          with(func(p *podtracker.Pod) { p.IP = "fe80::1" }),
-		`"web.example" cannot be`:      with(func(p *podtracker.Pod) { p.IP = "web.example" }),
-		"a port that it declares":      with(func(p *podtracker.Pod) { p.HostNetwork, p.Ports = true, []podtracker.Port{{Number: 81}} }),
+		"best-effort":              with(func(p *podtracker.Pod) { p.Class = podtracker.BE }),
+		"has no gleaner.dev/slo-*": with(func(p *podtracker.Pod) { p.SLO = nil }),
+		`"127.0.0.1" cannot be`:    with(func(p *podtracker.Pod) { p.IP = "127.0.0.1" }),
+		`"fe80::1" cannot be`:      with(func(p *podtracker.Pod) { p.IP = "fe80::1" }),
+		`"web.example" cannot be`:  with(func(p *podtracker.Pod) { p.IP = "web.example" }),
+		"a port that it declares": with(func(p *podtracker.Pod) {
+			p.HostNetwork, p.Ports = true, []podtracker.Port{{Number: 81}}
+		}),
 		"slo-host is unknown":          qosPod(1, "host", "192.0.2.9"),
 		"slo-port is missing":          qosPod(1, "port", " "),
 		`slo-port is "65536"`:          qosPod(1, "port", "65536"),
@@ -112,7 +118,8 @@ func TestPodsThatAreNotScraped(t *testing.T) {
 			story(t, allowing("shop"), func(w *world) {
 				w.put(pod)
 				w.put(pod)
-				if w.wantFailure(cause); len(w.dialled) != 0 {
+				w.wantFailure(cause)
+				if len(w.dialled) != 0 {
 					w.Errorf("dialled %v", w.dialled)
 				}
 			})
@@ -138,7 +145,8 @@ func TestOnlyTheOldestPodsAreScraped(t *testing.T) {
 		for n := maxScraped + 1; n > 0; n-- {
 			w.run(qosPod(n), serving(400, false))
 		}
-		if _, health := w.after(time.Second); health.OK != maxScraped || health.Failing != 1 || health.Problems[0].Pod != qosPod(maxScraped+1).Name {
+		_, health := w.after(time.Second)
+		if health.OK != maxScraped || health.Failing != 1 || health.Problems[0].Pod != qosPod(maxScraped+1).Name {
 			w.Errorf("got %+v", health)
 		}
 		w.send(w.here, podtracker.Deleted, qosPod(1))

@@ -13,7 +13,7 @@ import (
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
-// maxScraped bounds the pods of a node that are scraped. The oldest go first.
+// maxScraped is how many pods of a node are scraped at the most. Those are the oldest.
 const maxScraped = 16
 
 // queryID stands in for a pod's UID as the key of the PromQL source.
@@ -26,13 +26,18 @@ type plan struct {
 	// The namespace and pod are empty for the PromQL source.
 	namespace, pod, app       string
 	target, interval, timeout time.Duration
+
 	// At most one of these three is set. With none, the source waits for its pod to be ready.
-	scrape  scrapePlan
-	query   queryPlan
+	scrape scrapePlan
+	query  queryPlan
+	// refusal is why the pod is not measured.
 	refusal string
-	// doubt is a mistake that does not keep the source from being measured.
-	doubt string
+
+	// warning is a likely mistake that does not keep the source from being measured.
+	warning string
 }
+
+func (p plan) scrapes() bool { return p.scrape != scrapePlan{} }
 
 func (p plan) name() string {
 	if p.pod == "" {
@@ -41,22 +46,25 @@ func (p plan) name() string {
 	return p.namespace + "/" + p.pod
 }
 
-// freshFor lets a measurement outlast one failed attempt.
+// freshFor returns how long a measurement counts. That outlasts one failed attempt.
 func (p plan) freshFor() time.Duration { return 2*p.interval + p.timeout }
 
-// counts reports whether a pod is a QoS application.
-func (s Settings) counts(pod podtracker.Pod) bool {
+// isQoSApplication reports whether a pod's latency is to be measured.
+func (s Settings) isQoSApplication(pod podtracker.Pod) bool {
 	return pod.Watched && pod.Class == podtracker.HP && podtracker.MatchNamespace(s.Namespaces, pod.Namespace)
 }
 
+func (s Settings) hasQuery() bool { return s.PromQL.URL != "" }
+
 // reconcile starts and stops sources, so that they match the pods and the settings.
 func (m *Monitor) reconcile(ctx context.Context, settings Settings) {
-	next, before := &view{}, m.sources
+	next := &view{expected: m.hasQoSApplication(settings)}
+	unwanted := m.sources
 	m.sources = map[types.UID]*source{}
-	keep := func(id types.UID, p plan) {
-		s := before[id]
+	ensure := func(id types.UID, p plan) {
+		s := unwanted[id]
 		if s != nil && s.plan == p {
-			delete(before, id)
+			delete(unwanted, id)
 		} else {
 			s = m.start(ctx, p, s)
 		}
@@ -64,33 +72,60 @@ func (m *Monitor) reconcile(ctx context.Context, settings Settings) {
 		next.sources = append(next.sources, s)
 	}
 
-	scraped := 0
-	for _, pod := range slices.SortedFunc(maps.Values(m.local), oldestFirst) {
-		next.expected = next.expected || settings.counts(pod)
-		if settings.counts(pod) && len(pod.SLO) == 0 && settings.PromQL.URL != "" {
-			continue // The query speaks for it.
-		}
-		p := settings.planFor(pod)
-		if p.scrape != (scrapePlan{}) {
-			if scraped++; scraped > maxScraped {
-				p.scrape, p.refusal = scrapePlan{}, fmt.Sprintf("only the %d oldest QoS pods of a node are scraped", maxScraped)
-			}
-		}
-		keep(pod.UID, p)
-	}
-	for _, pod := range m.remote {
-		next.expected = next.expected || pod.Node != "" && settings.counts(pod)
-	}
-	if q := settings.PromQL; next.expected && q.URL != "" {
-		keep(queryID, plan{
-			app: string(queryID), target: q.Target, interval: q.Interval, timeout: settings.Timeout,
-			query: queryPlan{url: q.URL, text: q.Query, tokenFile: q.TokenFile, node: m.node},
-		})
+	m.planPods(settings, ensure)
+	if next.expected && settings.hasQuery() {
+		ensure(queryID, settings.planForQuery(m.node))
 	}
 
 	m.view.Store(next)
-	for _, s := range before {
+	for _, s := range unwanted {
 		s.stop()
+	}
+}
+
+// hasQoSApplication reports whether one is on this node, or on any node while the cluster is watched.
+func (m *Monitor) hasQoSApplication(settings Settings) bool {
+	for _, pod := range m.local {
+		if settings.isQoSApplication(pod) {
+			return true
+		}
+	}
+	for _, pod := range m.remote {
+		if pod.Node != "" && settings.isQoSApplication(pod) {
+			return true
+		}
+	}
+	return false
+}
+
+// planPods calls use with the plan for each pod of this node that has a source of its own, the oldest first.
+func (m *Monitor) planPods(settings Settings, use func(types.UID, plan)) {
+	scraped := 0
+	for _, pod := range slices.SortedFunc(maps.Values(m.local), oldestFirst) {
+		leftToQuery := settings.isQoSApplication(pod) && len(pod.SLO) == 0 && settings.hasQuery()
+		if leftToQuery {
+			continue
+		}
+		p := settings.planFor(pod)
+		if p.scrapes() {
+			scraped++
+		}
+		if p.scrapes() && scraped > maxScraped {
+			p.scrape = scrapePlan{}
+			p.refusal = fmt.Sprintf("only the %d oldest QoS pods of a node are scraped", maxScraped)
+		}
+		use(pod.UID, p)
+	}
+}
+
+func (s Settings) planForQuery(node string) plan {
+	q := s.PromQL
+	return plan{
+		app:      string(queryID),
+		target:   q.Target,
+		interval: q.Interval,
+		timeout:  s.Timeout,
+		query:    queryPlan{url: q.URL, text: q.Query, tokenFile: q.TokenFile, node: node},
 	}
 }
 
@@ -99,29 +134,41 @@ func oldestFirst(a, b podtracker.Pod) int {
 }
 
 func (s Settings) planFor(pod podtracker.Pod) plan {
-	p := plan{namespace: pod.Namespace, pod: pod.Name, app: pod.Workload()}
-	switch {
-	case pod.LacksQoSLabel:
-		p.refusal = "it has " + podtracker.SLOPrefix + "* annotations, but not the label " + podtracker.QoSLabel + `: "true"`
-	case !podtracker.MatchNamespace(s.Namespaces, pod.Namespace):
-		p.refusal = notAllowed
-	case pod.Class != podtracker.HP:
-		p.refusal = "a best-effort pod cannot be a QoS application"
-	case len(pod.SLO) == 0 && s.PromQL.URL == "":
-		p.refusal = "it has no " + podtracker.SLOPrefix + "* annotations, and the agent's config has no promql.query"
-	case len(pod.SLO) > 0:
-		scrape, target, err := readAnnotations(pod)
-		if err == nil && pod.Ready && pod.IP != "" {
-			p.scrape, err = scrape.at(pod)
-			p.target, p.interval, p.timeout = target, s.Interval, s.Timeout
-		}
-		if err != nil {
-			p.refusal = err.Error()
-		} else if doubt := DoubtMinutes(pod.SLO["target"]); doubt != "" {
-			p.doubt = podtracker.SLOPrefix + "target " + doubt
-		}
+	p := plan{namespace: pod.Namespace, pod: pod.Name, app: pod.Workload(), refusal: s.refusalOf(pod)}
+	if p.refusal != "" || len(pod.SLO) == 0 {
+		return p
+	}
+	scrape, target, err := readAnnotations(pod)
+	if err == nil && pod.Ready && pod.IP != "" {
+		p.target = target
+		p.interval = s.Interval
+		p.timeout = s.Timeout
+		p.scrape, err = scrape.aimedAt(pod)
+	}
+	if err != nil {
+		p.refusal = err.Error()
+		return p
+	}
+	if inMinutes := DoubtMinutes(pod.SLO["target"]); inMinutes != "" {
+		p.warning = podtracker.SLOPrefix + "target " + inMinutes
 	}
 	return p
+}
+
+// refusalOf says why a pod cannot be measured, whatever its annotations say, or returns "".
+func (s Settings) refusalOf(pod podtracker.Pod) string {
+	const annotations = podtracker.SLOPrefix + "* annotations"
+	switch {
+	case pod.LacksQoSLabel:
+		return "it has " + annotations + ", but not the label " + podtracker.QoSLabel + `: "true"`
+	case !podtracker.MatchNamespace(s.Namespaces, pod.Namespace):
+		return notAllowed
+	case pod.Class != podtracker.HP:
+		return "a best-effort pod cannot be a QoS application"
+	case len(pod.SLO) == 0 && !s.hasQuery():
+		return "it has no " + annotations + ", and the agent's config has no promql.query"
+	}
+	return ""
 }
 
 // Mistake says why a pod's SLO has no effect, as far as the pod itself shows, or returns "".
@@ -130,10 +177,10 @@ func (s Settings) Mistake(pod podtracker.Pod) string {
 		return ""
 	}
 	p := s.planFor(pod)
-	return cmp.Or(p.refusal, p.doubt)
+	return cmp.Or(p.refusal, p.warning)
 }
 
-// Permissive returns settings under which only a pod's own mistakes are any.
+// Permissive returns settings that allow every pod, so that [Settings.Mistake] finds only the pod's own mistakes.
 func Permissive() Settings {
 	return Settings{Namespaces: []string{AllNamespaces}, PromQL: PromQL{URL: "any"}}
 }

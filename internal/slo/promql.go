@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,14 +18,18 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// The limits of a query's answer and of its token, in bytes.
+// These are the limits of a query's answer and of its token.
 const (
-	maxAnswer = 256 << 10
-	maxToken  = 16 << 10
+	maxAnswer = 256 * kib
+	maxToken  = 16 * kib
 )
+
+// queryPath is that of Prometheus's instant queries. promql.url may end in it or not.
+const queryPath = "/api/v1/query"
 
 var errNotPrometheus = errors.New("the answer is not that of a Prometheus query: check promql.url")
 
+// queryPlan says what to ask which Prometheus, and for which node.
 type queryPlan struct{ url, text, tokenFile, node string }
 
 // querier asks Prometheus for a latency.
@@ -40,20 +45,27 @@ func (q *querier) measure(ctx context.Context) (measurement, error) {
 		return measurement{}, err
 	}
 	answer, err := get(ctx, q.dial, request, maxAnswer)
-	switch status, _ := errors.AsType[statusError](err); {
-	case status == http.StatusBadRequest || status == http.StatusUnprocessableEntity:
-		return measurement{}, fmt.Errorf("%w: try promql.query in Prometheus itself", err)
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return measurement{}, fmt.Errorf("%w: check promql.tokenFile", err)
-	case err != nil:
-		return measurement{}, err
+	if err != nil {
+		return measurement{}, withAdvice(err)
 	}
 	body, err := io.ReadAll(answer)
 	if err != nil {
 		return measurement{}, err
 	}
-	latency, err := worstOf(body)
+	latency, err := highestLatency(body)
 	return measurement{latency: latency, window: q.interval, at: at}, err
+}
+
+// withAdvice adds what to do about a status that Prometheus gives for a mistake in the config.
+func withAdvice(err error) error {
+	status, _ := errors.AsType[statusError](err)
+	switch status {
+	case http.StatusBadRequest, http.StatusUnprocessableEntity:
+		return fmt.Errorf("%w: try promql.query in Prometheus itself", err)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return fmt.Errorf("%w: check promql.tokenFile", err)
+	}
+	return err
 }
 
 func (q *querier) request(ctx context.Context) (*http.Request, error) {
@@ -62,7 +74,10 @@ func (q *querier) request(ctx context.Context) (*http.Request, error) {
 		return nil, errors.New("promql.url is not a URL")
 	}
 	address := request.URL
-	address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/api/v1/query") + "/api/v1/query"
+	address.Path = strings.TrimRight(address.Path, "/")
+	if !strings.HasSuffix(address.Path, queryPath) {
+		address.Path += queryPath
+	}
 	values := address.Query()
 	values.Set("query", nodeVariable.ReplaceAllLiteralString(q.query.text, q.query.node))
 	values.Set("timeout", strconv.FormatFloat(q.timeout.Seconds(), 'f', -1, 64))
@@ -75,15 +90,17 @@ func (q *querier) authorize(request *http.Request) error {
 	if q.query.tokenFile == "" {
 		return nil
 	}
-	if info, err := os.Stat(q.query.tokenFile); err == nil && (!info.Mode().IsRegular() || info.Size() > maxToken) {
-		return fmt.Errorf("promql.tokenFile is not a file of up to %d KiB", maxToken>>10)
+	info, err := os.Stat(q.query.tokenFile)
+	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxToken) {
+		return fmt.Errorf("promql.tokenFile is not a file of up to %d KiB", maxToken/kib)
 	}
 	content, err := os.ReadFile(q.query.tokenFile)
 	if err != nil {
 		return fmt.Errorf("read promql.tokenFile: %w", err)
 	}
 	token := strings.TrimSpace(string(content))
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	isNotVisibleASCII := func(r rune) bool { return r <= ' ' || r > '~' }
+	if token == "" || strings.ContainsFunc(token, isNotVisibleASCII) {
 		return errors.New("promql.tokenFile must hold one token, and nothing else")
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
@@ -94,9 +111,35 @@ func (q *querier) authorize(request *http.Request) error {
 // leave the string that it stands in.
 var nodeVariable = regexp.MustCompile(`\$node\b|\$\{node\}`)
 
-// worstOf returns the highest latency in an answer. NaN is what histogram_quantile makes of no
-// requests, so a series with that value is only left out.
-func worstOf(body []byte) (time.Duration, error) {
+// highestLatency returns the highest latency in an answer. NaN is what histogram_quantile makes of no requests, so a
+// series with that value is only left out.
+func highestLatency(body []byte) (time.Duration, error) {
+	samples, err := decodeAnswer(body)
+	if err != nil {
+		return 0, err
+	}
+	var latencies []time.Duration
+	for _, s := range samples {
+		if s.Histogram != nil || s.Timestamp == 0 {
+			return 0, errors.New("promql.query must give numbers")
+		}
+		if math.IsNaN(float64(s.Value)) {
+			continue
+		}
+		latency, err := toLatency(float64(s.Value))
+		if err != nil {
+			return 0, err
+		}
+		latencies = append(latencies, latency)
+	}
+	if len(latencies) == 0 {
+		return 0, errWaiting
+	}
+	return slices.Max(latencies), nil
+}
+
+// decodeAnswer returns the samples of an instant vector, or a scalar as one sample.
+func decodeAnswer(body []byte) (samples []model.Sample, err error) {
 	var answer struct {
 		Status string
 		Data   struct {
@@ -104,40 +147,22 @@ func worstOf(body []byte) (time.Duration, error) {
 			Result     json.RawMessage
 		}
 	}
-	if err := json.Unmarshal(body, &answer); err != nil || answer.Status != "success" {
-		return 0, errNotPrometheus
+	err = json.Unmarshal(body, &answer)
+	if err != nil || answer.Status != "success" {
+		return nil, errNotPrometheus
 	}
-	series := make([]model.Sample, 1)
-	var err error
 	switch answer.Data.ResultType {
 	case model.ValVector:
-		err = json.Unmarshal(answer.Data.Result, &series)
+		err = json.Unmarshal(answer.Data.Result, &samples)
 	case model.ValScalar:
 		var scalar model.Scalar
 		err = json.Unmarshal(answer.Data.Result, &scalar)
-		series[0] = model.Sample{Value: scalar.Value, Timestamp: scalar.Timestamp}
+		samples = []model.Sample{{Value: scalar.Value, Timestamp: scalar.Timestamp}}
 	default:
-		return 0, errors.New("promql.query must give an instant vector or a scalar")
+		return nil, errors.New("promql.query must give an instant vector or a scalar")
 	}
 	if err != nil {
-		return 0, errNotPrometheus
+		return nil, errNotPrometheus
 	}
-	worst := time.Duration(-1)
-	for _, s := range series {
-		if s.Histogram != nil || s.Timestamp == 0 {
-			return 0, errors.New("promql.query must give numbers")
-		}
-		if math.IsNaN(float64(s.Value)) {
-			continue
-		}
-		latency, err := believe(float64(s.Value))
-		if err != nil {
-			return 0, err
-		}
-		worst = max(worst, latency)
-	}
-	if worst < 0 {
-		return 0, errWaiting
-	}
-	return worst, nil
+	return samples, nil
 }

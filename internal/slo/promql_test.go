@@ -21,7 +21,9 @@ const prometheus = "prometheus.example:80"
 
 func querying() Settings {
 	settings := allowing("shop")
-	settings.PromQL = PromQL{URL: "http://" + prometheus, Query: "latency", Target: 100 * time.Millisecond, Interval: 15 * time.Second}
+	settings.PromQL = PromQL{
+		URL: "http://" + prometheus, Query: "latency", Target: 100 * time.Millisecond, Interval: 15 * time.Second,
+	}
 	return settings
 }
 
@@ -49,7 +51,15 @@ func TestTheQueryIsHeededWhileAQoSPodIsHere(t *testing.T) {
 			w.Errorf("with no pod: %+v, dialled %v", signal, w.dialled)
 		}
 		w.put(labelled(1))
-		want := resource.Signal{Source: stats.SLO, Known: true, App: "promql", Slack: 0.25, Latency: 75 * time.Millisecond, Age: time.Second, Window: 15 * time.Second}
+		want := resource.Signal{
+			Source:  stats.SLO,
+			Known:   true,
+			App:     "promql",
+			Slack:   0.25,
+			Latency: 75 * time.Millisecond,
+			Age:     time.Second,
+			Window:  15 * time.Second,
+		}
 		if signal, health := w.after(time.Second); signal != want || health.OK != 1 || health.Failing != 0 {
 			w.Errorf("got %+v and %+v", signal, health)
 		}
@@ -121,7 +131,8 @@ func TestBadAnswers(t *testing.T) {
 			story(t, querying(), func(w *world) {
 				w.listen(prometheus, c.serve)
 				w.put(labelled(1))
-				if w.wantFailure(c.cause); len(w.dialled) != 1 {
+				w.wantFailure(c.cause)
+				if len(w.dialled) != 1 {
 					w.Errorf("dialled %v", w.dialled)
 				}
 			})
@@ -148,11 +159,13 @@ func TestTheQueryNamesTheNodeAndCarriesTheLatestToken(t *testing.T) {
 		write(secret + "\nmore")
 		w.wantFailure("one token")
 		for _, token := range []string{"first", "second"} {
-			if write(token + "\n"); got.Header.Get("Authorization") != "Bearer "+token {
+			write(token + "\n")
+			if got.Header.Get("Authorization") != "Bearer "+token {
 				w.Errorf("sent %v", got.Header)
 			}
 		}
-		if got.URL.Path != "/prefix/api/v1/query" || got.FormValue("query") != `a{node="node-1.example",b="node-1.example:9100",c="$nodes"} + 1 # &x=y` {
+		if got.URL.Path != "/prefix/api/v1/query" ||
+			got.FormValue("query") != `a{node="node-1.example",b="node-1.example:9100",c="$nodes"} + 1 # &x=y` {
 			w.Errorf("asked for %v", got.URL)
 		}
 	})
@@ -174,7 +187,8 @@ func TestAHandshakeThatHangsIsNotLeftOpen(t *testing.T) {
 			return near, nil
 		}
 		w.put(labelled(1))
-		if w.wantFailure("slo.timeout"); open.Load() > 1 {
+		w.wantFailure("slo.timeout")
+		if open.Load() > 1 {
 			w.Errorf("%d connections are open", open.Load())
 		}
 	})

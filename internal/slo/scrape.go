@@ -13,10 +13,15 @@ import (
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
-// The limits of one scrape, in bytes. A page is parsed line by line, so its size costs CPU but no memory.
-const maxLine, maxScrape = 16 << 10, 8 << 20
+// These are the limits of one scrape. A page is parsed line by line, so its size costs no memory. It costs about 8 ms
+// of CPU for each MB, as BenchmarkParse measured on a virtual AMD EPYC.
+const (
+	maxLine   = 16 * kib
+	maxScrape = 8 * kib * kib
+)
 
-// Many libraries export a series only after its first request. A ready pod that has had none in this time has too few for a signal anyway.
+// firstRequestWithin is how long a ready pod may lack the series before that is a problem. Many libraries export a
+// series only after its first request. A pod that has had none in this time has too few for a signal anyway.
 const firstRequestWithin = 30 * time.Second
 
 // scraper measures a quantile of one pod's histogram.
@@ -25,10 +30,10 @@ type scraper struct {
 	dial    dialer
 	parser  parser
 	history history
-	// lines serves every scrape.
+	// lines is kept so that every scrape uses the same buffer.
 	lines *bufio.Reader
-	// unmatched is since when no series has matched, or zero.
-	unmatched time.Time
+	// unmatchedSince is since when no series has matched, or zero if one did at the last scrape.
+	unmatchedSince time.Time
 }
 
 func newScraper(p plan, dial dialer) *scraper {
@@ -38,20 +43,27 @@ func newScraper(p plan, dial dialer) *scraper {
 
 func (s *scraper) measure(ctx context.Context) (measurement, error) {
 	at := time.Now()
-	now, err := s.fetch(ctx)
+	current, err := s.fetch(ctx)
 	if errors.Is(err, errNoSeries) {
-		if s.unmatched = cmp.Or(s.unmatched, at); at.Sub(s.unmatched) < firstRequestWithin {
-			return measurement{}, errWaiting
-		}
-		return measurement{}, fmt.Errorf("%w %smetric, which is %.200q: compare its label matchers with what the pod exports", err, podtracker.SLOPrefix, s.scrape.metric)
-	} else if s.unmatched = (time.Time{}); err != nil {
+		return measurement{}, s.noSeries(at)
+	}
+	s.unmatchedSince = time.Time{}
+	if err != nil {
 		return measurement{}, err
 	}
-	if err := now.toSeconds(cmp.Or(s.scrape.unit, s.parser.unit()), s.target); err != nil {
+	unit := cmp.Or(s.scrape.unit, s.parser.unit())
+	err = current.toSeconds(unit, s.target)
+	if err != nil {
 		return measurement{}, err
 	}
-	unchanged := s.history.unchanged()
-	samples, window, ok := s.history.add(scraped{histogram: now, at: at}, enoughFor(s.scrape.quantile), s.interval+maxWidening)
+
+	pause := s.history.unchangedFor()
+	changed := s.history.add(current, at)
+	if !changed {
+		// A service that has stopped answering must not be judged anew by its older samples.
+		return measurement{}, errWaiting
+	}
+	samples, window, ok := s.history.latest(enoughFor(s.scrape.quantile), s.interval+maxWidening)
 	if !ok {
 		return measurement{}, errWaiting
 	}
@@ -59,8 +71,18 @@ func (s *scraper) measure(ctx context.Context) (measurement, error) {
 	if err != nil {
 		return measurement{}, err
 	}
-	latency, err := believe(seconds)
-	return measurement{latency: latency, window: window, pause: unchanged, at: at}, err
+	latency, err := toLatency(seconds)
+	return measurement{latency: latency, window: window, pause: pause, at: at}, err
+}
+
+// noSeries returns the error for a scrape in which no series matched.
+func (s *scraper) noSeries(at time.Time) error {
+	s.unmatchedSince = cmp.Or(s.unmatchedSince, at)
+	if at.Sub(s.unmatchedSince) < firstRequestWithin {
+		return errWaiting
+	}
+	return fmt.Errorf("%w %smetric, which is %.200q: compare its label matchers with what the pod exports",
+		errNoSeries, podtracker.SLOPrefix, s.scrape.metric)
 }
 
 func (s *scraper) fetch(ctx context.Context) (histogram, error) {

@@ -46,25 +46,27 @@ func TestBadSources(t *testing.T) {
 		"not HTTP":          {says(secret + "\r\n"), "not HTTP"},
 		"bad chunk":         {says("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + secret + "\r\n"), "not HTTP"},
 		"cut short":         {says("HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n" + good), "cut short"},
-		"redirect":          {says("HTTP/1.1 302 Found\r\nLocation: http://192.0.2.9/" + secret + "\r\n\r\n"), "redirect (302)"},
-		"404":               {says("HTTP/1.1 404 " + secret + "\r\n\r\n" + secret), "404 Not Found"},
-		"compressed":        {says("HTTP/1.1 200 OK\r\nContent-Encoding: " + secret + "\r\n\r\n"), "compressed"},
-		"another page":      {says(ok200 + "<p>" + secret), "exports no m_bucket"},
-		"NaN":               {says(ok200 + buckets("1", "NaN", "+Inf", "NaN")), "count is negative, huge, or not a number"},
-		"negative":          {says(ok200 + buckets("1", -1, "+Inf", 5)), "count is negative"},
-		"huge":              {says(ok200 + buckets("1", 1, "+Inf", "1e300")), "count is negative, huge"},
-		"infinite":          {says(ok200 + buckets("1", 1, "+Inf", "+Inf")), "count is negative, huge"},
-		"words":             {says(ok200 + buckets("1", secret)), "text format"},
-		"open quote":        {says(ok200 + `m_bucket{le="` + secret), "text format"},
-		"no le":             {says(ok200 + "m_bucket{} 1"), "text format"},
-		"negative bound":    {says(ok200 + buckets("-1", 1, "+Inf", 1)), "bound is negative"},
-		"NaN bound":         {says(ok200 + buckets("NaN", 1, "+Inf", 1)), "bound is negative, or not a number"},
-		"falling counts":    {says(ok200 + buckets("1", 9, "2", 5, "+Inf", 9)), "counts fall"},
-		"no +Inf":           {says(ok200 + buckets("1", 1, "2", 1)), "needs a +Inf bucket"},
-		"only +Inf":         {says(ok200 + buckets("+Inf", 1)), "at least one other"},
-		"mixed layouts":     {says(ok200 + good + buckets("1", 500, "+Inf", 500)), "differ in their buckets"},
-		"too many buckets":  {says(ok200 + many.String()), "more than 256 buckets"},
-		"long line":         {says(ok200 + buckets(strings.Repeat(secret, 3000), 1)), "longer than 16 KiB"},
+		"redirect": {
+			says("HTTP/1.1 302 Found\r\nLocation: http://192.0.2.9/" + secret + "\r\n\r\n"), "redirect (302)",
+		},
+		"404":              {says("HTTP/1.1 404 " + secret + "\r\n\r\n" + secret), "404 Not Found"},
+		"compressed":       {says("HTTP/1.1 200 OK\r\nContent-Encoding: " + secret + "\r\n\r\n"), "compressed"},
+		"another page":     {says(ok200 + "<p>" + secret), "exports no m_bucket"},
+		"NaN":              {says(ok200 + buckets("1", "NaN", "+Inf", "NaN")), "count is negative, huge, or not a number"},
+		"negative":         {says(ok200 + buckets("1", -1, "+Inf", 5)), "count is negative"},
+		"huge":             {says(ok200 + buckets("1", 1, "+Inf", "1e300")), "count is negative, huge"},
+		"infinite":         {says(ok200 + buckets("1", 1, "+Inf", "+Inf")), "count is negative, huge"},
+		"words":            {says(ok200 + buckets("1", secret)), "text format"},
+		"open quote":       {says(ok200 + `m_bucket{le="` + secret), "text format"},
+		"no le":            {says(ok200 + "m_bucket{} 1"), "text format"},
+		"negative bound":   {says(ok200 + buckets("-1", 1, "+Inf", 1)), "bound is negative"},
+		"NaN bound":        {says(ok200 + buckets("NaN", 1, "+Inf", 1)), "bound is negative, or not a number"},
+		"falling counts":   {says(ok200 + buckets("1", 9, "2", 5, "+Inf", 9)), "counts fall"},
+		"no +Inf":          {says(ok200 + buckets("1", 1, "2", 1)), "needs a +Inf bucket"},
+		"only +Inf":        {says(ok200 + buckets("+Inf", 1)), "at least one other"},
+		"mixed layouts":    {says(ok200 + good + buckets("1", 500, "+Inf", 500)), "differ in their buckets"},
+		"too many buckets": {says(ok200 + many.String()), "more than 256 buckets"},
+		"long line":        {says(ok200 + buckets(strings.Repeat(secret, 3000), 1)), "longer than 16 KiB"},
 		"huge latency": {func(w io.Writer, _ *http.Request) {
 			total += 400
 			_, _ = io.WriteString(w, ok200+buckets("1e5", 0, "1e300", total, "+Inf", total))
@@ -73,7 +75,8 @@ func TestBadSources(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			story(t, allowing("shop"), func(w *world) {
 				w.run(qosPod(1, "unit", "s"), c.serve)
-				if w.wantFailure(c.cause); len(w.dialled) != 1 || w.dialled["192.0.2.1:80"] > 15 {
+				w.wantFailure(c.cause)
+				if len(w.dialled) != 1 || w.dialled["192.0.2.1:80"] > 15 {
 					w.Errorf("in a minute it dialled %v", w.dialled)
 				}
 			})
@@ -87,7 +90,8 @@ func TestTheRequest(t *testing.T) {
 		w.listen("[2001:db8::1]:80", func(_ io.Writer, r *http.Request) { got = r.Method + " " + r.Host + r.RequestURI })
 		pod := qosPod(1, "path", "/stats/prometheus?usedonly")
 		pod.IP = "2001:db8::1"
-		if w.put(pod); got != "GET [2001:db8::1]:80/stats/prometheus?usedonly" {
+		w.put(pod)
+		if got != "GET [2001:db8::1]:80/stats/prometheus?usedonly" {
 			w.Errorf("got %q", got)
 		}
 	})
@@ -112,7 +116,8 @@ func TestTheWindowWidensUntilItHasEnoughSamples(t *testing.T) {
 		settings.Interval = c.interval
 		story(t, settings, func(w *world) {
 			w.run(qosPod(1, "quantile", c.quantile), serving(c.samples, false))
-			if signal, health := w.after(100 * c.interval); signal.Window != c.want || signal.Known == (health.Waiting == 1) || health.Failing > 0 {
+			signal, health := w.after(100 * c.interval)
+			if signal.Window != c.want || signal.Known == (health.Waiting == 1) || health.Failing > 0 {
 				w.Errorf("%+v: got %+v and %+v", c, signal, health)
 			}
 		})
@@ -140,7 +145,8 @@ func TestCounterResets(t *testing.T) {
 			if signal, health := w.after(time.Second); signal.Age != time.Second || health.Failing > 0 {
 				w.Errorf("across the reset: %+v and %+v", signal, health)
 			}
-			if signal, _ := w.after(time.Second); signal.Latency.Round(time.Microsecond) != 99200*time.Microsecond || signal.Window != time.Second {
+			signal, _ := w.after(time.Second)
+			if signal.Latency.Round(time.Microsecond) != 99200*time.Microsecond || signal.Window != time.Second {
 				w.Errorf("after it: %+v", signal)
 			}
 		})

@@ -18,10 +18,12 @@ type selector struct {
 	matchers []matcher
 }
 
+// matcher is a condition on one label.
 type matcher struct {
 	label, value string
-	pattern      *regexp.Regexp // nil for = and !=
-	negated      bool
+	// pattern is nil for the operators = and !=.
+	pattern *regexp.Regexp
+	negated bool
 }
 
 func (m matcher) matches(value []byte) bool {
@@ -53,10 +55,10 @@ func parseSelector(text string) (selector, error) {
 			return s, err
 		}
 		s.matchers = append(s.matchers, m)
-		var more bool
-		if rest, more = strings.CutPrefix(after, ","); !more && rest != "" {
+		if after != "" && !strings.HasPrefix(after, ",") {
 			return s, errSelector
 		}
+		rest = strings.TrimPrefix(after, ",")
 	}
 	return s, nil
 }
@@ -70,6 +72,7 @@ func cutName(text string) (name, rest string) {
 	return text[:len(text)-len(rest)], strings.TrimSpace(rest)
 }
 
+// cutMatcher splits off one matcher, such as route=~"/api/.*".
 func cutMatcher(text string) (m matcher, rest string, err error) {
 	m.label, text = cutName(text)
 	rest = strings.TrimLeft(text, "=!~")
@@ -87,8 +90,10 @@ func cutMatcher(text string) (m matcher, rest string, err error) {
 	switch operator {
 	case "=", "!=":
 	case "=~", "!~":
-		if m.pattern, err = compileAnchored(m.value); err != nil {
-			return m, "", fmt.Errorf("the matcher for %.60s needs a regular expression of up to %d bytes, with no {n,m}", m.label, maxPattern)
+		m.pattern, err = compileAnchored(m.value)
+		if err != nil {
+			return m, "", fmt.Errorf("the matcher for %.60s needs a regular expression of up to %d bytes, with no {n,m}",
+				m.label, maxPattern)
 		}
 	default:
 		return m, "", errSelector
@@ -96,12 +101,17 @@ func cutMatcher(text string) (m matcher, rest string, err error) {
 	return m, strings.TrimSpace(rest[len(quoted):]), nil
 }
 
-// compileAnchored refuses counted repeats, with which a short pattern compiles to megabytes.
+// countedRepeat matches {n} and {n,m}, with which a short pattern compiles to megabytes.
+const countedRepeat = `\{\d+(,\d*)?\}`
+
+// compileAnchored returns an expression that must match a whole value, as in PromQL.
 func compileAnchored(pattern string) (*regexp.Regexp, error) {
-	if len(pattern) > maxPattern || regexp.MustCompile(`\{\d+(,\d*)?\}`).MatchString(pattern) {
+	if len(pattern) > maxPattern || regexp.MustCompile(countedRepeat).MatchString(pattern) {
 		return nil, errSelector
 	}
-	if _, err := regexp.Compile(pattern); err != nil { // Alone, so that it cannot close the group below.
+	// The pattern must be valid by itself, so that it cannot close the group around it.
+	_, err := regexp.Compile(pattern)
+	if err != nil {
 		return nil, err
 	}
 	return regexp.Compile("^(?s:" + pattern + ")$")

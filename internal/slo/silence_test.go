@@ -20,7 +20,8 @@ func TestASignalLastsFromOneUpdateToTheNext(t *testing.T) {
 			w.run(qosPod(1), steady("m", usualBuckets, 0.2, period))
 			w.after(period - time.Second)
 			for since := time.Duration(0); since < 3*period; since += time.Second {
-				if signal, health := w.after(time.Second); !signal.Known || signal.Age != since%period || signal.Window != period || health.OK != 1 {
+				signal, health := w.after(time.Second)
+				if !signal.Known || signal.Age != since%period || signal.Window != period || health.OK != 1 {
 					w.Fatalf("with updates every %v, %v after the first: %+v and %+v", period, since, signal, health)
 				}
 			}
@@ -59,11 +60,13 @@ func TestGoodNewsDoesNotHideASourceThatMissedAndFellSilent(t *testing.T) {
 				}
 				tick(3)
 				silence(w)
-				if tick(60); plan.Feedback.Verdict() != stats.Disabled || plan.Budget != 0 {
+				tick(60)
+				if plan.Feedback.Verdict() != stats.Disabled || plan.Budget != 0 {
 					w.Errorf("while it is silent the budget is %v: %+v", plan.Budget, plan.Feedback)
 				}
 				w.send(w.here, podtracker.Deleted, pod)
-				if tick(60); plan.Feedback.Verdict() != stats.Growing {
+				tick(60)
+				if plan.Feedback.Verdict() != stats.Growing {
 					w.Errorf("once it is gone: %+v", plan.Feedback)
 				}
 			})

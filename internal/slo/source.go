@@ -3,14 +3,17 @@ package slo
 import (
 	"context"
 	"errors"
+	"math"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
-	// maxLatency is the most that is believed.
+	// maxLatency is the highest latency that is taken for real.
 	maxLatency = time.Hour
-	// maxBackoff is the most intervals between attempts on a failing source.
+	// maxBackoff is the most intervals between two attempts on a failing source.
 	maxBackoff = 8
 	// quietFor is how long a source must go without a problem before its next one is logged.
 	quietFor = 10 * time.Minute
@@ -37,44 +40,57 @@ type source struct {
 	stop  context.CancelFunc
 }
 
-// state is never changed.
+// state is what is known of a source. It is replaced, and never changed.
 type state struct {
 	// measurement is the last good one.
 	measurement
-	// problem is why the last attempt failed, and failed when any last did.
+	// problem is why the last attempt failed, or empty if it did not.
 	problem string
-	failed  time.Time
+	// lastFailure is when an attempt last failed.
+	lastFailure time.Time
 }
 
 // start returns a running source. It takes over from before, which may be nil.
 func (m *Monitor) start(ctx context.Context, p plan, before *source) *source {
 	s := &source{plan: p}
 	ctx, s.stop = context.WithCancel(ctx)
-	var first state
+	first := state{problem: p.refusal}
 	if before != nil && before.refusal == "" {
-		first.failed = before.state.Load().failed // A pod whose readiness flaps is still logged once.
+		// A pod whose readiness flaps gets a new source each time, and is still logged only once.
+		first.lastFailure = before.state.Load().lastFailure
 	}
-	first.problem = p.refusal
 	s.state.Store(&first)
 
 	switch {
-	case p.refusal == notAllowed && m.warned[p.namespace]:
 	case p.refusal != "":
-		m.warned[p.namespace] = m.warned[p.namespace] || p.refusal == notAllowed
-		if before == nil || before.refusal != p.refusal {
-			m.log.Warn("not measuring a pod's SLO", "pod", p.name(), "cause", p.refusal)
-		}
-	case p.scrape != scrapePlan{}:
+		m.logRefusal(p, before)
+	case p.scrapes():
 		m.workers.Go(func() { m.poll(ctx, s, newScraper(p, m.dial).measure) })
 	case p.query != queryPlan{}:
-		m.workers.Go(func() { m.poll(ctx, s, (&querier{p, m.dial}).measure) })
+		q := &querier{plan: p, dial: m.dial}
+		m.workers.Go(func() { m.poll(ctx, s, q.measure) })
 	}
 	return s
 }
 
+// logRefusal says why a pod is not measured: once for the pod, or once for a namespace that is not allowed.
+func (m *Monitor) logRefusal(p plan, before *source) {
+	if p.refusal == notAllowed {
+		if m.warned[p.namespace] {
+			return
+		}
+		m.warned[p.namespace] = true
+	}
+	if before == nil || before.refusal != p.refusal {
+		m.log.Warn("not measuring a pod's SLO", "pod", p.name(), "cause", p.refusal)
+	}
+}
+
 // poll measures until ctx ends, and less often while that fails.
 func (m *Monitor) poll(ctx context.Context, s *source, measure measurer) {
-	for backoff := 1; ; {
+	fresh := wait.Backoff{Duration: s.interval, Factor: 2, Cap: maxBackoff * s.interval, Steps: math.MaxInt}
+	retries := fresh
+	for {
 		began := time.Now()
 		attempt, cancel := context.WithTimeout(ctx, s.timeout)
 		measured, err := measure(attempt)
@@ -82,37 +98,51 @@ func (m *Monitor) poll(ctx context.Context, s *source, measure measurer) {
 		if ctx.Err() != nil {
 			return
 		}
+		m.record(s, began, measured, err)
 
-		next, wait := *s.state.Load(), s.interval
-		switch {
-		case err == nil:
-			next.measurement, next.problem, backoff = measured, "", 1
-		case errors.Is(err, errWaiting):
-			next.problem, backoff = "", 1
-		default:
-			if next.problem == "" && (next.failed.IsZero() || began.Sub(next.failed) > quietFor) {
-				m.log.Warn("a source of latency fails, and gives no signal", "source", s.name(), "cause", err.Error())
-			}
-			next.problem, next.failed = err.Error(), began
-			if errors.Is(err, errInconclusive) {
-				backoff = 1 // The very next scrape may show a miss.
-			}
-			wait, backoff = time.Duration(backoff)*s.interval, min(2*backoff, maxBackoff)
+		pause := s.interval
+		// A source whose buckets are inconclusive is not backed off from, since its very next scrape may show a miss.
+		if !isFailure(err) || errors.Is(err, errInconclusive) {
+			retries = fresh
 		}
-		s.state.Store(&next)
-
+		if isFailure(err) {
+			pause = retries.Step()
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(time.Until(began.Add(wait))):
+		case <-time.After(time.Until(began.Add(pause))):
 		}
 	}
 }
 
-// believe turns seconds into a latency, unless no request can have taken that long.
-func believe(seconds float64) (time.Duration, error) {
-	if !(seconds >= 0 && seconds <= maxLatency.Seconds()) {
+func isFailure(err error) bool { return err != nil && !errors.Is(err, errWaiting) }
+
+// record publishes the result of an attempt, and logs a failure if it is news.
+func (m *Monitor) record(s *source, began time.Time, measured measurement, err error) {
+	before := s.state.Load()
+	next := state{measurement: before.measurement, lastFailure: before.lastFailure}
+	if err == nil {
+		next.measurement = measured
+	}
+	if isFailure(err) {
+		next.problem = err.Error()
+		next.lastFailure = began
+		failedLately := !before.lastFailure.IsZero() && began.Sub(before.lastFailure) <= quietFor
+		if before.problem == "" && !failedLately {
+			m.log.Warn("a source of latency fails, and gives no signal", "source", s.name(), "cause", next.problem)
+		}
+	}
+	s.state.Store(&next)
+}
+
+// toLatency turns seconds into a latency, unless no request can have taken that long.
+func toLatency(seconds float64) (time.Duration, error) {
+	if !within(seconds, 0, maxLatency.Seconds()) {
 		return 0, errors.New("the latency is negative, or over an hour: check that it is in seconds")
 	}
 	return time.Duration(seconds * float64(time.Second)), nil
 }
+
+// within reports whether a number is in a closed range. NaN is in none.
+func within(number, least, most float64) bool { return number >= least && number <= most }
