@@ -7,27 +7,34 @@ import (
 	"strings"
 )
 
-// end is the bytes that are kept at each end. A message starts with what failed and ends with what
-// to do about it, so it is the middle that goes.
-const end = 400
+const (
+	// keptAtEachEnd is in bytes. A message starts with what failed and ends with what to do about it, so the middle goes.
+	keptAtEachEnd = 400
+	// longestWhole leaves room for the note in the middle, so that an excerpt is not cut again.
+	longestWhole = 2*keptAtEachEnd + 100
+	// mostNames is how many names are listed before the rest are counted.
+	mostNames = 3
+)
 
 // Of returns text, with its middle left out if it is long.
 func Of(text string) string {
-	if len(text) <= 2*end+100 { // An excerpt of an excerpt is the same.
+	if len(text) <= longestWhole {
 		return text
 	}
-	head, tail := strings.ToValidUTF8(text[:end], ""), strings.ToValidUTF8(text[len(text)-end:], "")
-	return fmt.Sprintf("%s[%d bytes left out]%s", head, len(text)-2*end, tail)
+	head := strings.ToValidUTF8(text[:keptAtEachEnd], "")
+	tail := strings.ToValidUTF8(text[len(text)-keptAtEachEnd:], "")
+	leftOut := len(text) - 2*keptAtEachEnd
+	return fmt.Sprintf("%s[%d bytes left out]%s", head, leftOut, tail)
 }
 
-// Names names the first few of what may be thousands.
+// Names lists the first few of what may be thousands of names, in order and each once, and counts the rest.
 func Names(names []string) string {
-	const few = 3
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) <= few {
-		return strings.Join(names, ", ")
+	sorted := slices.Sorted(slices.Values(names))
+	distinct := slices.Compact(sorted)
+	if len(distinct) <= mostNames {
+		return strings.Join(distinct, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+	return fmt.Sprintf("%s and %d more", strings.Join(distinct[:mostNames], ", "), len(distinct)-mostNames)
 }
 
 // Error returns an error that wraps err, and has an excerpt of its message. It returns nil for nil.
@@ -45,10 +52,13 @@ func (s shortened) Unwrap() error { return s.cause }
 
 // Attr is a [slog.HandlerOptions.ReplaceAttr] that shortens each long value.
 func Attr(_ []string, attr slog.Attr) slog.Attr {
-	if kind := attr.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
-		if text := attr.Value.String(); Of(text) != text {
-			return slog.String(attr.Key, Of(text))
-		}
+	kind := attr.Value.Kind()
+	if kind != slog.KindString && kind != slog.KindAny {
+		return attr
 	}
-	return attr
+	text := attr.Value.String()
+	if len(text) <= longestWhole {
+		return attr
+	}
+	return slog.String(attr.Key, Of(text))
 }

@@ -18,10 +18,13 @@ import (
 )
 
 const (
-	ownSocket, kubeletSocket = "gleaner.sock", "kubelet.sock"
-	// The kubelet gives itself 10 s to connect to a plugin that registers.
+	ownSocket     = "gleaner.sock"
+	kubeletSocket = "kubelet.sock"
+	// connectTimeout outlasts the 10 s that the kubelet gives itself to connect to a plugin that registers.
 	connectTimeout = 15 * time.Second
 	retryEvery     = time.Second
+	// failuresBeforeWarning outlasts a restart of the kubelet, which is away for a few attempts.
+	failuresBeforeWarning = 30
 )
 
 // Plugin is the agent as the kubelet's device plugin.
@@ -32,7 +35,8 @@ type Plugin struct {
 	Log      *slog.Logger
 }
 
-// Run stays registered, through restarts of the kubelet, until ctx ends. Only the agent that holds the node may call it.
+// Run keeps the plugin registered, through restarts of the kubelet, until ctx ends. Only the agent that holds the node
+// may call it.
 func (p Plugin) Run(ctx context.Context) {
 	failures := 0
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -41,16 +45,15 @@ func (p Plugin) Run(ctx context.Context) {
 			failures = 0
 			return
 		}
-		// A kubelet that restarts is away for a few attempts.
-		const attemptsBeforeWarning = 30
 		failures++
-		if failures == attemptsBeforeWarning {
-			p.Log.Warn("cannot register with the kubelet, so the node takes no placed pods; is --device-plugin-dir the kubelet's?", "error", err)
+		if failures == failuresBeforeWarning {
+			p.Log.Warn("cannot register with the kubelet, so the node takes no placed pods; "+
+				"is --device-plugin-dir the kubelet's?", "error", err)
 		}
 	}, retryEvery)
 }
 
-// serve lasts for as long as one connection of the kubelet's.
+// serve registers the plugin, and returns when the kubelet's connection to it ends.
 func (p Plugin) serve(ctx context.Context) error {
 	path := filepath.Join(p.Dir, ownSocket)
 	_ = os.Remove(path) // Only an agent that was killed leaves it. If it stays, Listen says so.
@@ -69,7 +72,8 @@ func (p Plugin) serve(ctx context.Context) error {
 
 	connecting, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if err := p.register(connecting); err != nil {
+	err = p.register(connecting)
+	if err != nil {
 		return fmt.Errorf("register the device %s: %w", p.Resource, err)
 	}
 	select {
@@ -85,12 +89,17 @@ func (p Plugin) serve(ctx context.Context) error {
 }
 
 func (p Plugin) register(ctx context.Context) error {
-	kubelet, err := grpc.NewClient("unix:"+filepath.Join(p.Dir, kubeletSocket), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	address := "unix:" + filepath.Join(p.Dir, kubeletSocket)
+	kubelet, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = kubelet.Close() }()
-	request := &pluginapi.RegisterRequest{Version: pluginapi.Version, Endpoint: ownSocket, ResourceName: string(p.Resource)}
+	request := &pluginapi.RegisterRequest{
+		Version:      pluginapi.Version,
+		Endpoint:     ownSocket,
+		ResourceName: string(p.Resource),
+	}
 	_, err = pluginapi.NewRegistrationClient(kubelet).Register(ctx, request)
 	return err
 }
@@ -113,7 +122,8 @@ func (d *device) ListAndWatch(_ *pluginapi.Empty, stream pluginapi.DevicePlugin_
 	case <-watch.Done():
 	}
 	devices := []*pluginapi.Device{{ID: "agent", Health: pluginapi.Healthy}}
-	if err := stream.Send(&pluginapi.ListAndWatchResponse{Devices: devices}); err != nil {
+	err := stream.Send(&pluginapi.ListAndWatchResponse{Devices: devices})
+	if err != nil {
 		return err
 	}
 	<-watch.Done()

@@ -26,7 +26,8 @@ func (m Millicores) PercentOf(whole Millicores) Percent {
 	if whole <= 0 {
 		return 0
 	}
-	return Percent(min(max(100*float64(m)/float64(whole), 0), 100))
+	share := Percent(100 * float64(m) / float64(whole))
+	return min(max(share, 0), 100)
 }
 
 // String writes m as Kubernetes does, such as "250m".
@@ -85,7 +86,7 @@ func (a Amount) String() string {
 // Microseconds is the unit of the kernel's quota and period.
 type Microseconds int64
 
-// What the kernel accepts, and the period that it starts with.
+// These are the limits of what the kernel accepts, and the period that it starts with.
 const (
 	NoQuota       Microseconds = -1
 	MinQuota      Microseconds = 1_000
@@ -94,7 +95,7 @@ const (
 	MaxPeriod     Microseconds = 1_000_000
 )
 
-// Duration converts u.
+// Duration returns u as a [time.Duration].
 func (u Microseconds) Duration() time.Duration { return time.Duration(u) * time.Microsecond }
 
 // Bandwidth lets a cgroup run for Quota in every Period. Without a limit, Quota is NoQuota.
@@ -105,7 +106,8 @@ type Bandwidth struct {
 
 // Per returns the bandwidth that grants m in each period, or the least that the kernel accepts.
 func (m Millicores) Per(period Microseconds) Bandwidth {
-	return Bandwidth{Quota: max(Microseconds(m)*period/Microseconds(Core), MinQuota), Period: period}
+	quota := Microseconds(m) * period / Microseconds(Core)
+	return Bandwidth{Quota: max(quota, MinQuota), Period: period}
 }
 
 // Limit returns the rate that b allows, rounded down, or 0 if it sets no limit.
@@ -113,7 +115,8 @@ func (b Bandwidth) Limit() Millicores {
 	if b.Quota <= 0 || b.Period <= 0 {
 		return 0
 	}
-	return max(Millicores(b.Quota*Microseconds(Core)/b.Period), 1)
+	limit := Millicores(b.Quota * Microseconds(Core) / b.Period)
+	return max(limit, 1) // A tiny quota must not pass for no limit.
 }
 
 // String writes b as "50ms/100ms" or "max/100ms".

@@ -9,7 +9,7 @@ import (
 // Throughput is bytes a second.
 type Throughput int64
 
-// MiBPerSecond is the unit in which people are shown one.
+// MiBPerSecond is the unit in which people are shown a throughput.
 const MiBPerSecond = Throughput(MiB)
 
 // String rounds t for people, such as to "470Mi/s".
@@ -48,7 +48,9 @@ func (r DiskRate) AtLeast(s DiskRate) DiskRate {
 
 // Reaches reports whether a use is at a limit, or above it, in either figure.
 func (r DiskRate) Reaches(limit DiskRate) bool {
-	return limit.Bytes > 0 && r.Bytes >= limit.Bytes || limit.Ops > 0 && r.Ops >= limit.Ops
+	inBytes := limit.Bytes > 0 && r.Bytes >= limit.Bytes
+	inOps := limit.Ops > 0 && r.Ops >= limit.Ops
+	return inBytes || inOps
 }
 
 // Tighter returns the limit that keeps to both.
@@ -62,6 +64,7 @@ func (r DiskRate) Within(limit DiskRate) DiskRate {
 	return DiskRate{min(r.Bytes, allowed.Bytes), min(r.Ops, allowed.Ops)}
 }
 
+// tighter returns the lower of two limits, where 0 stands for no limit.
 func tighter[T ~int64](a, b T) T {
 	if a == 0 || b == 0 {
 		return max(a, b)
@@ -69,9 +72,10 @@ func tighter[T ~int64](a, b T) T {
 	return min(a, b)
 }
 
+// String writes r as "30Mi/s and 60 IOPS".
 func (r DiskRate) String() string { return fmt.Sprintf("%v and %d IOPS", r.Bytes, r.Ops) }
 
-// DiskRates holds one for each direction.
+// DiskRates holds a rate for each direction.
 type DiskRates struct {
 	Read  DiskRate `json:"read"`
 	Write DiskRate `json:"write"`

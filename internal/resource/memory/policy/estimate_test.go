@@ -64,10 +64,8 @@ func TestTheEstimateKnowsWhichCacheHasChanged(t *testing.T) {
 	} {
 		var e Estimator
 		e.Next(Sample{Time: time.Unix(1, 0), Stat: before, Machine: before, Total: before.Total()}, 24*mib)
-		if got := e.Next(
-			Sample{Time: time.Unix(2, 0), Stat: before, Machine: after, Total: after.Total()},
-			24*mib,
-		); got != after {
+		got := e.Next(Sample{Time: time.Unix(2, 0), Stat: before, Machine: after, Total: after.Total()}, 24*mib)
+		if got != after {
 			t.Errorf("%s: the estimate is %+v, not %+v", name, got, after)
 		}
 	}
@@ -78,10 +76,8 @@ func TestADaemonsCacheIsNotThePods(t *testing.T) {
 	pods := cgroups.MemoryUse{Cache: 1000 * mib, Active: 100 * mib, Mapped: 100 * mib}
 	for i, daemon := range []units.Bytes{500 * mib, 900 * mib, 0} {
 		machine := pods.Plus(cgroups.MemoryUse{Cache: daemon, Active: daemon, Mapped: daemon})
-		if got := e.Next(
-			Sample{Time: time.Unix(int64(i+1), 0), Stat: pods, Machine: machine, Total: pods.Total()},
-			24*mib,
-		); got != pods {
+		got := e.Next(Sample{Time: time.Unix(int64(i+1), 0), Stat: pods, Machine: machine, Total: pods.Total()}, 24*mib)
+		if got != pods {
 			t.Errorf("beside %v of a daemon's, the estimate is %+v", daemon, got)
 		}
 	}

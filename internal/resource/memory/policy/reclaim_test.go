@@ -46,11 +46,8 @@ func TestOnlyCacheThatWasGivenUpIsOffered(t *testing.T) {
 				t.Fatalf("of %v in use, the service has %v", uses, s.hp.Cache)
 			}
 		}
-		if offered := s.plan.Use.Reclaimable; offered < s.size-uses.Share(
-			110,
-		)-s.plan.Use.Target-s.size.Share(
-			unofferedCache,
-		) {
+		least := s.size - uses.Share(110) - s.plan.Use.Target - s.size.Share(unofferedCache)
+		if offered := s.plan.Use.Reclaimable; offered < least {
 			t.Errorf("beside %v in use, only %v is offered", uses, offered)
 		}
 	}
