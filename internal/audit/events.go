@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +26,9 @@ type Events []Event
 
 // ReadEvents returns those that a field selector chooses. An empty namespace means all.
 func ReadEvents(ctx context.Context, api *kube.Reader, namespace, fields string) (Events, error) {
-	events, err := kube.List[Event](ctx, api, kube.Path("v1", namespace, "events"), metav1.ListOptions{FieldSelector: fields, Limit: 500})
+	const pageSize = 500 // Events are small.
+	options := metav1.ListOptions{FieldSelector: fields, Limit: pageSize}
+	events, err := kube.List[Event](ctx, api, kube.Path("v1", namespace, "events"), options)
 	slices.SortStableFunc(events, func(a, b Event) int { return b.at().Compare(a.at()) })
 	return events, err
 }
@@ -42,39 +43,62 @@ func (e Event) Ago() string { return duration.HumanDuration(max(time.Since(e.at(
 // ByAgent tells the agent's Events from those of the same reason by others.
 func (e Event) ByAgent() bool { return e.Source.Component == cluster.Source }
 
-// Parts splits the message into what happened, and what to do, which it may lack.
-func (e Event) Parts() (detail, fix string) {
-	detail, fix, _ = strings.Cut(e.Message, cluster.FixFollows)
-	return detail, fix
-}
-
-// Latest returns the agent's last Event about an object that has one of the reasons.
-func (all Events) Latest(about types.UID, reasons ...string) (Event, bool) {
-	for _, e := range all {
-		if e.InvolvedObject.UID == about && e.ByAgent() && slices.Contains(reasons, e.Reason) {
-			return e, true
-		}
-	}
-	return Event{}, false
-}
-
-// SLO says why a pod's SLO has no effect, or returns "". It goes by the node's agent if that has answered, and else
-// by the pod, the settings and the agent's Events.
-func SLO(pod podtracker.Pod, status *stats.Status, settings slo.Settings, events Events) string {
-	if status != nil {
-		for _, problem := range status.Sources.Problems {
-			if problem.Namespace == pod.Namespace && problem.Pod == pod.Name {
-				return problem.Cause
-			}
-		}
+// Topic is the question of a pod's owner that the Event answers. Only the agent's Events have one.
+func (e Event) Topic() stats.Topic {
+	if !e.ByAgent() {
 		return ""
 	}
-	if mistake := settings.Mistake(pod); mistake != "" {
-		return mistake
+	return stats.Topic(e.Annotations[cluster.TopicAnnotation])
+}
+
+// Detail says what has happened. That is the whole message, unless the agent gives it apart from its fix.
+func (e Event) Detail() string { return cmp.Or(e.Annotations[cluster.DetailAnnotation], e.Message) }
+
+// Fix is the agent's advice, and may be empty.
+func (e Event) Fix() string { return e.Annotations[cluster.FixAnnotation] }
+
+// Standing returns an object's Events. Of the agent's it keeps the latest of each reason, unless that has ended since.
+func (all Events) Standing(about types.UID) (standing Events) {
+	superseded := map[string]bool{}
+	for _, e := range all {
+		ended := e.Annotations[cluster.EndsAnnotation]
+		switch {
+		case e.InvolvedObject.UID != about:
+		case !e.ByAgent():
+			standing = append(standing, e)
+		case ended != "":
+			superseded[ended] = true
+		case !superseded[e.Reason]:
+			superseded[e.Reason] = true
+			standing = append(standing, e)
+		}
 	}
-	if e, found := events.Latest(pod.UID, cluster.SLOIgnored, cluster.SLOMended); found && e.Reason == cluster.SLOIgnored {
-		_, cause, _ := strings.Cut(e.Message, ": ")
-		return cause + " (as the agent said " + e.Ago() + ")"
+	return standing
+}
+
+// IsAbout reports whether a condition is about a pod.
+func IsAbout(c stats.Condition, pod podtracker.Pod) bool {
+	return c.Pod.Namespace == pod.Namespace && c.Pod.Name == pod.Name && cmp.Or(c.Pod.UID, pod.UID) == pod.UID
+}
+
+// PodMistakes says what a pod has set in vain, such as an SLO. It goes by the node's agent if that has answered,
+// and else by the pod, the settings and the agent's Events.
+func PodMistakes(pod podtracker.Pod, status *stats.Status, settings slo.Settings, events Events) (found []Mistake) {
+	if status != nil {
+		for c := range status.AllConditions {
+			if c.Topic == stats.TopicMistake && IsAbout(c, pod) {
+				found = append(found, Mistake{Detail: c.Message, Fix: c.Fix})
+			}
+		}
+		return found
 	}
-	return ""
+	if cause := settings.Mistake(pod); cause != "" {
+		return []Mistake{{Detail: "the pod's SLO has no effect: " + cause, Fix: stats.SLOFix}}
+	}
+	for _, e := range events.Standing(pod.UID) {
+		if e.Topic() == stats.TopicMistake {
+			found = append(found, Mistake{Detail: e.Detail() + " (as the agent said " + e.Ago() + ")", Fix: e.Fix()})
+		}
+	}
+	return found
 }

@@ -43,9 +43,9 @@ type Refusal struct {
 	Over bool
 }
 
-// BlameRewrite reports whether the rewrite is why the API server has refused the pods of a template, with that message.
+// RefusedForRewrite reports whether the rewrite is why the API server has refused the pods of a template, with that message.
 // Call it for a namespace that is opted in. It tries the template where the caller may, and else goes by the message.
-func BlameRewrite(ctx context.Context, api *kube.Reader, namespace string, template *corev1.PodTemplateSpec, message string) (Refusal, bool) {
+func RefusedForRewrite(ctx context.Context, api *kube.Reader, namespace string, template *corev1.PodTemplateSpec, message string) (Refusal, bool) {
 	if !ForRewrite(template) {
 		return Refusal{}, false
 	}
@@ -53,9 +53,9 @@ func BlameRewrite(ctx context.Context, api *kube.Reader, namespace string, templ
 	if by := refuser(message); by != "" && by == refuser(answer) {
 		return refusalBy(by, "refuses"), passes(tryPod(ctx, api, namespace, withOptOut(template)))
 	}
-	refusal, blamed := judgeMessage(message)
+	refusal, byRewrite := judgeMessage(message)
 	refusal.Over = answer == ""
-	return refusal, blamed
+	return refusal, byRewrite
 }
 
 // judgeMessage reports whether a refusal names something that the rewrite changes.

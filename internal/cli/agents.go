@@ -92,10 +92,19 @@ type grid struct{ text strings.Builder }
 
 // row keeps each cell to one printable line, whatever an agent or a server put into it.
 func (g *grid) row(cells ...string) {
+	clean := make([]string, len(cells))
 	for i, cell := range cells {
-		cells[i] = printable(excerpt.Of(strings.Join(strings.Fields(cell), " ")))
+		clean[i] = printable(excerpt.Of(strings.Join(strings.Fields(cell), " ")))
 	}
-	g.text.WriteString(strings.Join(cells, "\t") + "\n")
+	g.text.WriteString(strings.Join(clean, "\t") + "\n")
+}
+
+// table starts a new block of columns.
+func (g *grid) table(rows stats.Table) {
+	g.row()
+	for _, row := range rows {
+		g.row(row...)
+	}
 }
 
 func (g *grid) writeTo(out io.Writer) error {

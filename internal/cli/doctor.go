@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gleaner.dev/gleaner/internal/doctor"
+	"gleaner.dev/gleaner/internal/phrase"
 )
 
 func newDoctor() *cobra.Command {
@@ -25,7 +26,7 @@ func newDoctor() *cobra.Command {
 			if err := f.check(); err != nil {
 				return err
 			}
-			if host.Node = cmp.Or(host.Node, when(!isPlugin(), nodeFromEnvironment())); host.Node != "" {
+			if host.Node = cmp.Or(host.Node, phrase.If(!isPlugin(), nodeFromEnvironment())); host.Node != "" {
 				if !isNodeName(host.Node) {
 					return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", host.Node)
 				}
@@ -60,7 +61,7 @@ func printFindings(out io.Writer, findings []doctor.Finding, output string) (err
 	for _, finding := range findings {
 		g.row(finding.Check, string(finding.Verdict), finding.Detail)
 		if finding.Fix != "" {
-			g.row("", "", cmp.Or(when(finding.Verdict == doctor.Skipped, "To run it: "), "Fix: ")+finding.Fix)
+			g.row("", "", cmp.Or(phrase.If(finding.Verdict == doctor.Skipped, "To run it: "), "Fix: ")+finding.Fix)
 		}
 		if finding.Verdict == doctor.Failure {
 			failed = append(failed, finding.Check)
@@ -72,7 +73,7 @@ func printFindings(out io.Writer, findings []doctor.Finding, output string) (err
 		err = g.writeTo(out)
 	}
 	if err == nil && len(failed) > 0 {
-		err = fmt.Errorf("failed checks: %s", list(slices.Compact(failed)...))
+		err = fmt.Errorf("failed checks: %s", phrase.List(slices.Compact(failed)...))
 	}
 	return err
 }

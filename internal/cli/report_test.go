@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/report"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -16,24 +17,36 @@ func TestReport(t *testing.T) {
 	defer server.Close()
 	command := "report --listen " + server.Listener.Addr().String()
 	start := time.Date(2026, 3, 1, 8, 0, 0, 0, time.UTC)
-	agent.Add(&stats.Record{Time: start, Node: "node-1", Mode: "observe"})
-	if code, stdout, stderr := gleaner(t, command); code != 1 || !strings.Contains(stderr, "no agent gave") || !strings.Contains(stdout, "No best-effort work has been counted since") {
-		t.Errorf("without figures: %d, %q and\n%s", code, stderr, stdout)
+	parts := []stats.Report{{Part: "any"}}
+	agent.Add(&stats.Record{Time: start, Node: "node-1", Mode: "observe", Parts: parts})
+	code, stdout, stderr := gleaner(t, command)
+	if code != 1 || !strings.Contains(stderr, "no agent gave") {
+		t.Errorf("without figures: %d and %q", code, stderr)
+	}
+	for _, want := range []string{"the agent has just started", "No best-effort work has been counted since"} {
+		if !strings.Contains(stdout, want) {
+			t.Errorf("no %q in\n%s", want, stdout)
+		}
 	}
 
-	agent.Add(&stats.Record{
+	status := stats.Status{Since: start, Totals: stats.Accounts{
+		{Namespace: "ci", Used: 45, Memory: units.GiB.For(time.Minute), Kills: 1},
+		{Namespace: "data", Used: 3600 * 1234, HeldBack: 3725.5, Evictions: 2},
+	}}
+	kill := stats.Eviction{Namespace: "ci", Name: "build", Time: start.Add(time.Minute), Why: "it was\nshort"}
+	status.Record = stats.Record{
 		Time: start.Add(time.Hour), Node: "node-1", Mode: "enforce",
-		CPU: stats.CPU{Namespaces: stats.Accounts{
-			{Namespace: "ci", Used: 45, Memory: units.GiB.For(time.Minute), Kills: 1}, {Namespace: "data", Used: 3600 * 1234, HeldBack: 3725.5, Evictions: 2},
-		}},
-		Memory: &stats.Memory{LastKills: []stats.Kill{{Victim: stats.Victim{Namespace: "ci", Name: "build"}, Time: start.Add(time.Minute), Why: "it was\nshort"}}},
+		Parts: []stats.Report{{Part: "any", Kills: []stats.Eviction{kill}}},
 		Cluster: stats.Cluster{Capacity: &stats.Capacity{
 			CPU: 8000, RequestedCPU: 7600, UsedCPU: 2000, ReclaimableCPU: 5200,
-			Memory: 32 * units.GiB, RequestedMemory: 24 * units.GiB, UsedMemory: 12 * units.GiB, ReclaimableMemory: 16 * units.GiB, MemoryMeasured: true,
+			Memory: 32 * units.GiB, RequestedMemory: 24 * units.GiB, UsedMemory: 12 * units.GiB,
+			ReclaimableMemory: 16 * units.GiB, MemoryMeasured: true,
 		}},
-	})
-	const want = `CPU:     95% requested, 25% used. Reclaimable: 5.20 cores, or 0.65 nodes' worth of 1, of which requests book 0.60
-Memory:  75% requested, 38% used. Reclaimable: 16.0Gi, or 0.50 nodes' worth of 1, of which requests book 0.25
+	}
+	command = "report --listen " + serveStatus(t, &status)
+	const want = `
+CPU:     5.20 of 8.00 cores are idle. Services have reserved 4.80 of those, so only placement can use them.
+Memory:  16.0Gi of 32.0Gi is idle. Services have reserved 8192Mi of that, so only placement can use it.
 
 NODE    MODE     CORES  REQUESTED  USED  RECLAIMABLE  MEMORY  REQUESTED  USED    RECLAIMABLE
 node-1  enforce  8.00   7.60       2.00  5.20         32.0Gi  24.0Gi     12.0Gi  16.0Gi
@@ -47,10 +60,28 @@ data       1234        0.0000     1h2m5s     2        0
 WHEN                  POD       NODE    END
 2026-03-01 08:01 UTC  ci/build  node-1  killed: it was short
 `
-	if code, stdout, stderr := gleaner(t, command); code != 0 || stdout != want {
+	if code, stdout, stderr := gleaner(t, command); code != 0 || stdout != want[1:] {
 		t.Errorf("got %d, %q and\n%s", code, stderr, stdout)
 	}
-	if code, stdout, _ := gleaner(t, command+" -o json"); code != 0 || !strings.Contains(stdout, `"reclaimableNodes": 0.65`) || !strings.Contains(stdout, `"cpuSeconds": 45`) {
-		t.Errorf("got %d and\n%s", code, stdout)
+	code, stdout, _ = gleaner(t, command+" -o json")
+	for _, want := range []string{`"reclaimableNodes": 0.65`, `"cpuSeconds": 45`} {
+		if code != 0 || !strings.Contains(stdout, want) {
+			t.Errorf("got %d, and no %q in\n%s", code, want, stdout)
+		}
+	}
+}
+
+func TestTheTotalsOfOtherFleets(t *testing.T) {
+	for want, total := range map[string]report.Total[units.Millicores]{
+		"No agent has measured it.":    {},
+		"0.00 of 2.00 cores are idle.": {Nodes: 1, Allocatable: 2000},
+		"12.00 of 32.00 cores are idle, which is 1.5 nodes' worth. " +
+			"Services have reserved none of that, so best-effort pods can use it without placement.": {
+			Nodes: 4, Allocatable: 32000, Reclaimable: 12000, ReclaimableNodes: 1.5,
+		},
+	} {
+		if got := describeCPU(total); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -1,118 +1,123 @@
 package cli
 
 import (
-	"context"
+	"encoding/json"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/internal/fleet"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
-	agent := stats.NewServer(nil)
-	server := httptest.NewServer(agent)
-	defer server.Close()
-	status := "status --listen " + server.Listener.Addr().String()
-	if code, _, stderr := gleaner(t, status); code != 1 || !strings.Contains(stderr, "no tick yet") {
-		t.Errorf("before the first tick: %d, %q", code, stderr)
-	}
-
-	now := time.Now()
-	agent.SetMeasure(func(context.Context) []stats.MeasuredPod {
-		return []stats.MeasuredPod{
-			{Namespace: "a", Name: "web", Class: podtracker.HP, QoS: "Guaranteed", Containers: []stats.MeasuredContainer{{Name: "nginx", Use: 700}}},
-			{Namespace: "ci", Name: "job", Class: podtracker.BE, QoS: "Burstable", Containers: []stats.MeasuredContainer{{Name: "main", Use: 195, Quota: 200, Throttled: 80}}},
+// serveStatus returns the address of an agent that always gives the same answer.
+func serveStatus(t *testing.T, status *stats.Status) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if err := json.NewEncoder(w).Encode(status); err != nil {
+			t.Error(err)
 		}
-	})
-	agent.Add(&stats.Record{Time: now.Add(-9 * time.Second), CPU: stats.CPU{Action: stats.Shrink, Reason: "slack is short", Budget: 900}})
-	agent.Add(&stats.Record{
-		Time: now, Node: "node-1", Mode: "enforce", HPPods: 1, BEPods: 2,
-		Sources: stats.Sources{OK: 1, Failing: 1, Problems: []stats.Problem{{Namespace: "a", Pod: "api", Cause: "it said\nBudget:\t\x1b[2Jfine"}}, Apps: []stats.App{
-			{Namespace: "a", Pod: "web", Target: 20 * time.Millisecond, Measured: true, Latency: 21 * time.Millisecond, Slack: -0.05}, {Name: "promql", Target: time.Second},
+	}))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+// Its parts are made up, since the commands know none.
+func statusWithProblems() *stats.Status {
+	job := stats.PodRef{Namespace: "ci", Name: "job"}
+	network := stats.Report{Part: "network", Conditions: []stats.Condition{
+		{Severity: stats.Info, Pod: job, Message: "the pod is bounded"},
+		{Severity: stats.Advice, Message: "the link is slow"},
+		{Severity: stats.Warning, Pod: job, Message: "it said\nLink:\t\x1b[2Jfine"},
+	}}
+	network.AddRow("Link", "1G of 10G")
+	network.AddColumn("LINK", "1G")
+	network.Tables = []stats.Table{{{"POD", "SENT"}, {"ci/job", "900M"}}}
+	gpu := stats.Report{Part: "gpu"}
+	gpu.AddRow("GPU", "idle")
+	gpu.Tables = []stats.Table{{{"No pod uses a GPU."}}}
+	return &stats.Status{Record: stats.Record{
+		Time: time.Date(2026, 3, 1, 8, 0, 0, 0, time.UTC), Node: "node-1", Mode: "enforce", HPPods: 1, BEPods: 2,
+		Parts:      []stats.Report{network, gpu},
+		Conditions: []stats.Condition{{Severity: stats.Failure, Message: "the config is refused"}},
+		Sources: stats.Sources{OK: 1, Failing: 1, Apps: []stats.App{
+			{
+				Namespace: "a", Pod: "web", Target: 20 * time.Millisecond,
+				Measured: true, Latency: 21 * time.Millisecond, Slack: -0.05,
+			},
+			{Name: "promql", Target: time.Second},
 		}},
-		Influx: &stats.InfluxState{Problem: "not found"},
+		Influx: &stats.InfluxState{URL: "http://influx.invalid", Bucket: "gleaner", Written: true},
 		Cluster: stats.Cluster{
-			BatchCPU: 1500, CPUOffer: &stats.Offer[units.Millicores]{Requested: 2000, Reserved: 500, Withdrawn: true}, MemoryOffer: &stats.Offer[units.Bytes]{},
-			Writes: 4, Errors: 1, Denied: []string{"create events"},
+			BatchCPU: 1500, Writes: 4, Errors: 1,
+			CPUOffer: &stats.Offer[units.Millicores]{Requested: 2000, Withdrawn: true},
 		},
-		Memory: &stats.Memory{
-			Use:      &stats.MemoryUse{Allocatable: 16 << 30, Headroom: 1500 << 20, Target: 2 << 30, Shortfall: 548 << 20, HPWorkingSet: 12 << 30, BEWorkingSet: 2 << 30},
-			Confined: 2, Kills: 1, Victims: []stats.Victim{{Namespace: "ci", Name: "job", Held: 1 << 30}}, Pinned: []stats.Victim{{Namespace: "ci", Name: "vm", Held: 1 << 29}},
-			LastKills: []stats.Kill{{Victim: stats.Victim{Namespace: "ci", Name: "vm", Held: 1 << 30}, Time: now.Add(-time.Minute), Why: "it was short"}},
-		},
-		Disk: &stats.Disk{
-			Use: &stats.DiskUse{}, HeldBack: []stats.DiskPod{{Namespace: "ci", Name: "job", Device: "sda", Use: units.DiskRate{Bytes: 8 << 20, Ops: 8}, Cause: stats.DiskWaited}},
-			Devices: []stats.DiskDevice{
-				{Name: "sda", HPRead: 1 << 20, HPOps: 300, BEWrite: 28 << 20, BEOps: 28, Latency: time.Millisecond, Usual: time.Millisecond / 2, BoundBytes: 8 << 20, BoundOps: 200, Cached: 20 << 20},
-				{Name: "sdb", Banned: time.Minute},
-			},
-		},
-		Config: stats.Config{Reloads: 2, Refused: "line 3: no such key"},
-		CPU: stats.CPU{
-			Action: stats.Shrink, Reason: "slack is short", Budget: 200, Pool: 4000, Target: 97,
-			Load:     &stats.Load{Total: 30, HP: 20, BE: 6, System: 4},
-			Feedback: stats.Feedback{Source: stats.SLO, Rung: stats.Shrinking, App: "a/web", Slack: -0.05, Latency: 21 * time.Millisecond, Capped: true, Ceiling: 200},
-			Platform: stats.Platform{Cgroups: "v2", Driver: "systemd", Runtime: "containerd", Fallbacks: []string{"the kernel has no cpu.idle"}},
-			Pods: []stats.Pod{
-				{Namespace: "ci", Name: "job", Held: true, Shortage: &stats.Shortage{Use: 195, Demand: 2000, Cause: stats.AtMaximum}, Containers: []stats.Container{{Name: "main", Quota: 200}, {Name: "new", Use: 90, Quota: 100, Throttled: true}}},
-				{Namespace: "ci", Name: "vm", QoS: "BestEffort", NotEnforced: "sandboxed"},
-			},
-		},
-	})
-	want := `Node:      node-1, in enforce mode, at ` + now.UTC().Format(time.TimeOnly) + ` UTC
-Load:      30% (HP 20%, BE 6%, outside pods 4%), target 97%
-Budget:    200m of 4000m (shrink_be: slack is short)
-Memory:    headroom 1500Mi of 16.0Gi, target 2048Mi (HP 12.0Gi, BE 2048Mi), short by 548Mi, confined pods: 2, kills: 1
-Next:      ci/job would go first, and holds 1024Mi
-Killed:    ci/vm, which held 1024Mi, 1m0s ago: it was short
-Disk:      sda: HP 1Mi/s and 300 IOPS, BE 28Mi/s and 28 IOPS, latency 1ms (usually 500µs), bound 8Mi/s and 200 IOPS, but not the 20Mi/s written through the cache
-Disk:      sdb: HP 0Mi/s and 0 IOPS, BE 0Mi/s and 0 IOPS, no bound for 1m0s: the last one made services wait longer
-Bounded:   ci/job is held to about 8Mi/s and 8 IOPS on the disk sda, because services waited for that disk
-Feedback:  slo of a/web: slack -0.05, latency 21ms, target missed, rung shrink, budget capped at 200m
-Sources:   1 ok, 0 waiting for samples, 1 failing
-SLO:       a/web: latency 21ms, target 20ms, slack -0.05
-SLO:       promql: no signal, target 1s
-Cluster:   closed to more BE pods, 1 of 4 writes failed
-Offers:    1500m of batch CPU (pods ask for 2000m, 500m kept for new services, withdrawn until they ask for less); 0Mi of batch memory (pods ask for 0Mi)
-Config:    reloads: 2
-Levers:    idle class off, admission through containerd, cgroup v2 with the systemd driver
-Fallback:  the kernel has no cpu.idle
-Pods:      1 HP, 2 BE
-Short:     ci/job gets 195m of CPU and wants about 2000m, because the operator's cpu.maxQuota allows a container no more
-Problem:   the config is refused, and the last good one stays: line 3: no such key
-Problem:   stats do not reach InfluxDB: not found
-Problem:   calls to containerd fail
-Problem:   ci/vm was killed, but keeps 512Mi in a tmpfs: only evicting or deleting it frees that
-Problem:   the SLO of a/api has no effect: it said Budget: ` + "\ufffd" + `[2Jfine
-Problem:   no permission: create events
-Problem:   ci/vm is not held back: sandboxed
+		Config: stats.Config{Reloads: 2},
+	}}
+}
 
-AGO       ACTION     TIMES  BUDGET        REASON
-9s to 0s  shrink_be  2      200m to 900m  slack is short
+func TestStatusShowsAllThatTheAgentKnows(t *testing.T) {
+	command := "status --listen " + serveStatus(t, statusWithProblems())
+	const want = `Node:     node-1, in enforce mode, at 08:00:00 UTC
+Link:     1G of 10G
+GPU:      idle
+Sources:  1 ok, 0 waiting for samples, 1 failing
+SLO:      a/web: latency 21ms, target 20ms, slack -0.05
+SLO:      promql: no signal, target 1s
+Stats:    written to "gleaner" at http://influx.invalid
+Cluster:  closed to more BE pods, 1 of 4 writes failed
+Offers:   1500m of batch CPU (pods ask for 2000m, withdrawn until they ask for less); no batch memory
+Config:   reloads: 2
+Pods:     1 HP, 2 BE
+Problem:  the config is refused
+Problem:  ci/job: it said Link: ` + "\ufffd" + `[2Jfine
 
-POD     CONTAINER  CLASS  QOS         USE   QUOTA  THROTTLED  STATE
-ci/job  main       BE     Burstable   195m  200m   80%        held
-ci/job  new        BE     Burstable   90m   100m   yes        held
-ci/vm   -          BE     BestEffort  -     -      -          not enforced
-a/web   nginx      HP     Guaranteed  700m  -      0%
+POD     SENT
+ci/job  900M
+
+No pod uses a GPU.
 `
-	if code, stdout, stderr := gleaner(t, status); code != 0 || stdout != want {
+	if code, stdout, stderr := gleaner(t, command); code != 0 || stdout != want {
 		t.Errorf("got %d, %q and\n%s\nwant\n%s", code, stderr, stdout, want)
 	}
+	if code, stdout, _ := gleaner(t, command+" -o json"); code != 0 || !strings.Contains(stdout, `"hpPods": 1`) {
+		t.Errorf("got %d and\n%s", code, stdout)
+	}
+}
 
-	agent.Add(&stats.Record{Time: now, Node: "node-1", Mode: "observe", CPU: stats.CPU{Pods: []stats.Pod{{Namespace: "ci", Name: "job", Containers: []stats.Container{{Name: "main", Quota: 300}}}}}})
-	for flags, want := range map[string]string{"": "would get 300m", " -o json": `"quotaMillicores": 300`} {
-		if code, stdout, _ := gleaner(t, status+flags); code != 0 || !strings.Contains(stdout, want) {
-			t.Errorf("got %d and\n%s", code, stdout)
-		}
+func TestStatusWithoutAnAnswer(t *testing.T) {
+	server := httptest.NewServer(stats.NewServer(nil))
+	command := "status --listen " + server.Listener.Addr().String()
+	if code, _, stderr := gleaner(t, command); code != 1 || !strings.Contains(stderr, "no tick yet") {
+		t.Errorf("before the first tick: %d, %q", code, stderr)
 	}
 	server.Close()
-	if code, _, stderr := gleaner(t, status); code != 1 || !strings.Contains(stderr, "no agent listens here") {
+	if code, _, stderr := gleaner(t, command); code != 1 || !strings.Contains(stderr, "no agent listens here") {
 		t.Errorf("without an agent: %d, %q", code, stderr)
+	}
+}
+
+func TestTheFleetHasTheColumnsOfAllParts(t *testing.T) {
+	gpu := stats.Report{Part: "gpu", Description: stats.Description{Note: "there is room"}}
+	gpu.AddColumn("GPUS", "2")
+	calm := &stats.Status{Record: stats.Record{
+		Mode: "observe", Cluster: stats.Cluster{Open: true},
+		Parts: []stats.Report{{Part: "network", State: stats.Failed}, gpu},
+	}}
+	const want = `
+NODE  MODE     LINK  GPUS  BE PODS  OPEN  BATCH CPU    BATCH MEMORY  NOTE
+a     enforce  1G    -     2        no    2000m/1500m  -             the config is refused (and 1 more)
+b     observe  -     2     0        yes   -            -             there is room
+c     -        -     -     -        -     -            -             no answer
+`
+	var got strings.Builder
+	err := printFleet(&got, []fleet.Answer{
+		{Node: "a", Status: statusWithProblems()}, {Node: "b", Status: calm}, {Node: "c", Error: "no answer"},
+	})
+	if err != nil || got.String() != want[1:] {
+		t.Errorf("got %v and\n%s", err, &got)
 	}
 }
 
@@ -120,17 +125,20 @@ func TestTheStatusSaysWhyLittleIsOffered(t *testing.T) {
 	var s stats.Status
 	s.Cluster = stats.Cluster{
 		BatchMemory: units.GiB, MemoryOffer: &stats.Offer[units.Bytes]{Requested: 512 * units.MiB, Excess: 1488 * units.MiB},
-		CPUOffer:  &stats.Offer[units.Millicores]{Why: "other work leaves no room"},
+		CPUOffer:  &stats.Offer[units.Millicores]{Reserved: 500, Why: "other work leaves no room"},
 		BatchPods: 4, PodsOffer: &stats.Offer[units.Pods]{Requested: 4, Reserved: 2, Why: "the next pods wait"},
 	}
-	want := "0m of batch CPU (pods ask for 0m, other work leaves no room); " +
+	want := "0m of batch CPU (pods ask for 0m, 500m kept for new services, other work leaves no room); " +
 		"1024Mi of batch memory (pods ask for 512Mi, best-effort pods count for 1488Mi more); " +
 		"4 pod slots (4 taken, 2 more kept for services, the next pods wait)"
 	if got := describeOffers(&s); got != want {
 		t.Errorf("the offers are %q", got)
 	}
 	s.Cluster.Withheld = &stats.Withheld{Reason: stats.WithheldCordoned, Why: "the node is cordoned"}
-	if got, note := describeOffers(&s), noteOn(&s); got != "none, because the node is cordoned" || note != "no offers, because the node is cordoned" {
-		t.Errorf("the offers are %q, and the note is %q", got, note)
+	if got := describeOffers(&s); got != "none, because the node is cordoned" {
+		t.Errorf("the offers are %q", got)
+	}
+	if got := noteOn(&s); got != "no offers, because the node is cordoned" {
+		t.Errorf("the note is %q", got)
 	}
 }

@@ -17,12 +17,12 @@ import (
 const mostDryRuns = 20
 
 // checkAdmission looks for what refuses pods only once they are rewritten.
-func (e *exam) checkAdmission(ctx context.Context, f *findings) {
+func (d *doctor) checkAdmission(ctx context.Context, f *findings) {
 	switch {
-	case e.optedIn == nil || len(e.optedIn) > 0 && e.rewrites == nil:
+	case d.optedIn == nil || len(d.optedIn) > 0 && d.rewrites == nil:
 		f.add(Skipped, "it is not known where pods are rewritten", "see the placement check")
 		return
-	case len(e.optedIn) == 0 || !*e.rewrites:
+	case len(d.optedIn) == 0 || !*d.rewrites:
 		f.add(OK, "no pod is rewritten", "")
 		return
 	}
@@ -32,37 +32,37 @@ func (e *exam) checkAdmission(ctx context.Context, f *findings) {
 		told[namespace] = true
 		byCause.add(name, findings{{Verdict: Warning, Detail: "BE pods cannot be created. " + refusal.Why, Fix: refusal.Fix}})
 	}
-	err := e.eachRefusal(ctx, tell)
-	for _, namespace := range e.optedIn[:min(len(e.optedIn), mostDryRuns)] {
+	err := d.eachRefusal(ctx, tell)
+	for _, namespace := range d.optedIn[:min(len(d.optedIn), mostDryRuns)] {
 		if told[namespace] {
 			continue
 		}
-		if refusal, blamed := audit.TryRewrite(ctx, e.api, namespace, samplePod()); blamed {
+		if refusal, byRewrite := audit.TryRewrite(ctx, d.api, namespace, samplePod()); byRewrite {
 			tell(namespace, "namespace "+namespace, refusal)
 		}
 	}
 	byCause.addTo(f, "in")
 	if err != nil {
-		f.unread("list Events"+e.inScope(), err)
+		f.unread("list Events"+d.inScope(), err)
 	}
 	f.otherwise("nothing was found that refuses rewritten pods")
 }
 
 // eachRefusal visits the workloads whose pods are still refused for the rewrite, going by their controllers' Events.
-func (e *exam) eachRefusal(ctx context.Context, visit func(namespace, name string, refusal audit.Refusal)) error {
-	events, err := audit.ReadEvents(ctx, e.api, e.scope, "reason="+audit.FailedCreate)
+func (d *doctor) eachRefusal(ctx context.Context, visit func(namespace, name string, refusal audit.Refusal)) error {
+	events, err := audit.ReadEvents(ctx, d.api, d.scope, "reason="+audit.FailedCreate)
 	seen := map[types.UID]bool{}
 	for _, event := range events {
 		about := event.InvolvedObject
-		if seen[about.UID] || len(seen) == mostDryRuns || !slices.Contains(e.optedIn, about.Namespace) {
+		if seen[about.UID] || len(seen) == mostDryRuns || !slices.Contains(d.optedIn, about.Namespace) {
 			continue
 		}
 		seen[about.UID] = true
-		template, err := audit.TemplateOf(ctx, e.api, about)
+		template, err := audit.TemplateOf(ctx, d.api, about)
 		if err != nil { // Events outlast their workloads.
 			continue
 		}
-		if refusal, blamed := audit.BlameRewrite(ctx, e.api, about.Namespace, template, event.Message); blamed && !refusal.Over {
+		if refusal, byRewrite := audit.RefusedForRewrite(ctx, d.api, about.Namespace, template, event.Message); byRewrite && !refusal.Over {
 			visit(about.Namespace, about.Kind+" "+about.Namespace+"/"+about.Name, refusal)
 		}
 	}

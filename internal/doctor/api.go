@@ -21,13 +21,13 @@ import (
 
 var errNoAPI = errors.New("the API server does not answer")
 
-func (e *exam) checkCluster(ctx context.Context, f *findings) {
-	if e.Cluster == nil {
-		f.add(Failure, e.NoCluster.Error(), "set --kubeconfig or --context to a cluster that kubectl can reach")
+func (d *doctor) checkCluster(ctx context.Context, f *findings) {
+	if d.Cluster == nil {
+		f.add(Failure, d.NoCluster.Error(), "set --kubeconfig or --context to a cluster that kubectl can reach")
 		return
 	}
-	api, apiErr := kube.NewReader(e.Cluster, e.Timeout)
-	agents, fleetErr := fleet.New(e.Cluster, e.Namespace, e.Timeout)
+	api, apiErr := kube.NewReader(d.Cluster, d.Timeout)
+	agents, fleetErr := fleet.New(d.Cluster, d.Namespace, d.Timeout)
 	var server version.Info
 	err := cmp.Or(apiErr, fleetErr)
 	if err == nil {
@@ -37,30 +37,30 @@ func (e *exam) checkCluster(ctx context.Context, f *findings) {
 		f.add(Failure, err.Error(), "check the credentials, and that the API server can be reached from here")
 		return
 	}
-	e.api, e.fleet = api, agents
-	if e.Host != nil {
-		if nodes, err := e.nodes(); err == nil && len(nodes) == 0 {
-			f.add(Failure, fmt.Sprintf("the cluster has no node %q", e.Host.Node), "set --node-name to a name from `kubectl get nodes`")
+	d.api, d.fleet = api, agents
+	if d.Host != nil {
+		if nodes, err := d.nodes(); err == nil && len(nodes) == 0 {
+			f.add(Failure, fmt.Sprintf("the cluster has no node %q", d.Host.Node), "set --node-name to a name from `kubectl get nodes`")
 		}
 	} else if err := kube.Each(ctx, api, "/api/v1/pods", metav1.ListOptions{Limit: 1}, func(struct{}) bool { return false }); apierrors.IsForbidden(err) {
-		e.scope = e.OwnNamespace
+		d.scope = d.OwnNamespace
 	}
 	f.otherwise("Kubernetes " + server.GitVersion + " answers")
 }
 
 // inView chooses, by the field that holds a node's name, the host's objects or else all.
-func (e *exam) inView(field string) metav1.ListOptions {
-	if e.Host == nil {
+func (d *doctor) inView(field string) metav1.ListOptions {
+	if d.Host == nil {
 		return metav1.ListOptions{}
 	}
-	return metav1.ListOptions{FieldSelector: field + "=" + e.Host.Node}
+	return metav1.ListOptions{FieldSelector: field + "=" + d.Host.Node}
 }
 
-func (e *exam) listNodes(ctx context.Context) (nodes []node, err error) {
-	if e.fleet == nil {
+func (d *doctor) listNodes(ctx context.Context) (nodes []node, err error) {
+	if d.fleet == nil {
 		return nil, errNoAPI
 	}
-	err = e.fleet.EachNode(ctx, e.inView("metadata.name"), func(n *corev1.Node) {
+	err = d.fleet.EachNode(ctx, d.inView("metadata.name"), func(n *corev1.Node) {
 		if n.Status.NodeInfo.OperatingSystem != "windows" {
 			nodes = append(nodes, node{n.Name, cluster.Marks(n), audit.NodeOf(n), n.Status.NodeInfo})
 		}
@@ -68,11 +68,11 @@ func (e *exam) listNodes(ctx context.Context) (nodes []node, err error) {
 	return nodes, err
 }
 
-func (e *exam) listPods(ctx context.Context) (pods []pod, err error) {
-	if e.fleet == nil {
+func (d *doctor) listPods(ctx context.Context) (pods []pod, err error) {
+	if d.fleet == nil {
 		return nil, errNoAPI
 	}
-	err = e.fleet.EachPod(ctx, e.scope, e.inView("spec.nodeName"), func(in *corev1.Pod) {
+	err = d.fleet.EachPod(ctx, d.scope, d.inView("spec.nodeName"), func(in *corev1.Pod) {
 		if audit.Finished(in) {
 			return
 		}
@@ -82,7 +82,7 @@ func (e *exam) listPods(ctx context.Context) (pods []pod, err error) {
 				_, out.container, _ = strings.Cut(status.ContainerID, "://")
 			}
 		}
-		described := e.config.Rules.Describe(in)
+		described := d.config.Rules.Describe(in)
 		if described.Rule == podtracker.UnknownLabel {
 			out.unknownClass = audit.UnknownClass(in)
 		}
@@ -93,7 +93,7 @@ func (e *exam) listPods(ctx context.Context) (pods []pod, err error) {
 		if described.AsksForBatch() {
 			out.ofQoS = judgeQoS(in)
 		}
-		if e.Host != nil || out.placedAsService || len(out.ofQoS) > 0 || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
+		if d.Host != nil || out.placedAsService || len(out.ofQoS) > 0 || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
 			pods = append(pods, out)
 		}
 	})

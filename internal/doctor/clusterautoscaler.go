@@ -24,13 +24,13 @@ type deployment struct {
 	}
 }
 
-func (e *exam) checkClusterAutoscaler(ctx context.Context, f *findings) {
+func (d *doctor) checkClusterAutoscaler(ctx context.Context, f *findings) {
 	found := false
-	err := kube.Each(ctx, e.api, kube.Path("apps/v1", "", "deployments"), metav1.ListOptions{}, func(d deployment) bool {
-		for _, c := range d.Spec.Template.Spec.Containers {
+	err := kube.Each(ctx, d.api, kube.Path("apps/v1", "", "deployments"), metav1.ListOptions{}, func(in deployment) bool {
+		for _, c := range in.Spec.Template.Spec.Containers {
 			if isClusterAutoscaler(c) {
 				found = true
-				e.judgeClusterAutoscaler(f, "Cluster Autoscaler "+d.Metadata.Namespace+"/"+d.Metadata.Name, commandLineOf(c))
+				d.judgeClusterAutoscaler(f, "Cluster Autoscaler "+in.Metadata.Namespace+"/"+in.Metadata.Name, commandLineOf(c))
 			}
 		}
 		return true
@@ -39,11 +39,11 @@ func (e *exam) checkClusterAutoscaler(ctx context.Context, f *findings) {
 		f.unread("list Deployments", err)
 		return
 	}
-	if found || !e.offersOn() {
+	if found || !d.offersOn() {
 		return
 	}
 	// A provider that runs it on the control plane leaves only this in view.
-	if status, err := kube.Get[corev1.ConfigMap](ctx, e.api, kube.Path("v1", "kube-system", "configmaps/cluster-autoscaler-status")); err == nil && status.Name != "" {
+	if status, err := kube.Get[corev1.ConfigMap](ctx, d.api, kube.Path("v1", "kube-system", "configmaps/cluster-autoscaler-status")); err == nil && status.Name != "" {
 		f.add(Skipped, "Cluster Autoscaler runs outside the cluster, so its flags cannot be read", "compare your provider's settings with docs/autoscalers.md")
 	}
 }
@@ -56,18 +56,18 @@ func isClusterAutoscaler(c corev1.Container) bool {
 	return byImage || len(c.Command) > 0 && path.Base(c.Command[0]) == name
 }
 
-func (e *exam) judgeClusterAutoscaler(f *findings, name string, flags commandLine) {
+func (d *doctor) judgeClusterAutoscaler(f *findings, name string, flags commandLine) {
 	const cutoffFlag = "expendable-pods-priority-cutoff"
-	if cutoff, err := strconv.Atoi(flags.last(cutoffFlag)); err == nil && cutoff <= placedPriority && e.offersOn() {
+	if cutoff, err := strconv.Atoi(flags.last(cutoffFlag)); err == nil && cutoff <= placedPriority && d.offersOn() {
 		f.add(Warning, fmt.Sprintf("%s has --%s=%d, so placed pods buy nodes and keep them", name, cutoffFlag, cutoff),
 			fmt.Sprintf("set it above %d, or leave it at its default of %d", placedPriority, autoscalersCutoff))
 	}
 	switch {
 	case !flags.isOn("balance-similar-node-groups") || len(flags.values("balancing-label")) > 0:
-	case e.offersOn():
+	case d.offersOn():
 		f.add(Warning, name+" does not balance zones: it takes node groups for similar only if their batch resources are equal",
 			"give it --balancing-label in place of any --balancing-ignore-label, as deploy/examples/autoscalers/cluster-autoscaler.yaml does")
-	case e.config.Cluster.NodeLabel && !slices.Contains(flags.values("balancing-ignore-label"), cluster.EnabledLabel):
+	case d.config.Cluster.NodeLabel && !slices.Contains(flags.values("balancing-ignore-label"), cluster.EnabledLabel):
 		f.add(Warning, name+" does not balance zones while their nodes differ in the label "+cluster.EnabledLabel,
 			"give it --balancing-ignore-label="+cluster.EnabledLabel)
 	}

@@ -30,12 +30,12 @@ func TestClusterAutoscalersFlags(t *testing.T) {
 		{balance, false, label},
 		{balance + ignore, false, nothing},
 	} {
-		e := &exam{nodes: func() ([]node, error) { return nil, nil }}
-		e.config.Cluster.NodeLabel = true
-		e.config.Cluster.BatchCPU = c.offers
+		d := &doctor{nodes: func() ([]node, error) { return nil, nil }}
+		d.config.Cluster.NodeLabel = true
+		d.config.Cluster.BatchCPU = c.offers
 		container := corev1.Container{Command: []string{"sh", "-c", "./cluster-autoscaler " + c.flags}, Env: []corev1.EnvVar{{Name: "CUTOFF", Value: "-5000000"}}}
 		var f findings
-		e.judgeClusterAutoscaler(&f, "it", commandLineOf(container))
+		d.judgeClusterAutoscaler(&f, "it", commandLineOf(container))
 		if !strings.Contains(fmt.Sprint(f), c.want) {
 			t.Errorf("%+v: got %v", c, f)
 		}

@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -47,8 +46,8 @@ type Host struct {
 	InPod bool
 }
 
-// exam is one run of the doctor. A check may use what the checks before it have learned.
-type exam struct {
+// doctor is one run of the checks. A check may use what the checks before it have learned.
+type doctor struct {
 	Options
 	// api and fleet are nil unless the API server has answered.
 	api   *kube.Reader
@@ -97,96 +96,129 @@ type pod struct {
 	ofQoS findings
 }
 
+// check is one line of the doctor's table, or a few.
+type check struct {
+	name     string
+	run      func(context.Context, *findings)
+	needsAPI bool
+}
+
+var needsAPIServer = Finding{Verdict: Skipped, Detail: "it needs the API server", Fix: "fix the cluster check"}
+
 // Run makes every check, in a fixed order.
 func Run(ctx context.Context, options Options) []Finding {
-	e := &exam{Options: options, config: config.Default()}
-	e.nodes = sync.OnceValues(func() ([]node, error) { return e.listNodes(ctx) })
-	e.pods = sync.OnceValues(func() ([]pod, error) { return e.listPods(ctx) })
-	e.bePods = sync.OnceValues(func() (map[string][]podtracker.Pod, error) { return e.listBEPods(ctx) })
-	var all []Finding
-	checks := []struct {
-		name     string
-		run      func(context.Context, *findings)
-		needsAPI bool
-	}{
-		{"cluster", e.checkCluster, false},
-		{"config", e.checkConfig, e.Host == nil && e.ConfigFile == ""},
-		{"agent", e.checkAgents, e.Host == nil},
-		{"leftovers", e.checkLeftovers, e.Host == nil},
-		{"kernel", e.checkKernel, e.Host == nil},
-		{"cgroups", e.checkCgroups, e.Host == nil},
-		{"runtime", e.checkRuntime, e.Host == nil},
-		{"memory", e.checkMemory, e.Host == nil},
-		{"disk", e.checkDisks, e.Host == nil},
-		{"rbac", e.checkRBAC, true},
-		{"policy", e.checkPolicy, true},
-		{"influxdb", e.checkInflux, false},
-		{"rules", e.checkRules, true},
-		{"labels", e.checkLabels, true},
-		{"slo", e.checkSLOs, true},
-		{"placement", e.checkPlacement, true},
-		{"admission", e.checkAdmission, true},
-		{"pending", e.checkPending, true},
-		{"autoscaler", e.checkNodeAutoscalers, true},
-		{"rivals", e.checkRivals, true},
-		{"hpa", e.checkHPAs, true},
-		{"vpa", e.checkVPAs, true},
-	}
-	made := 0
-	for _, check := range checks {
-		var found findings
-		if check.needsAPI && e.api == nil {
-			found.add(Skipped, "it needs the API server", "fix the cluster check")
-		} else {
-			check.run(ctx, &found)
-		}
-		for _, finding := range found {
-			finding.Check = check.name
-			all = append(all, finding)
-		}
-		if slices.ContainsFunc(found, func(f Finding) bool { return f.Verdict != Skipped }) {
-			made++
-		}
-	}
-	if e.api != nil && 2*made < len(checks) { // Without the API server, the cluster check has failed.
-		all = append(all, Finding{
-			Check: "coverage", Verdict: Failure, Detail: fmt.Sprintf("only %d of %d checks could be made, so this says little about Gleaner", made, len(checks)),
-			Fix: "see the skipped checks. For a pod of your own, run `gleaner explain POD -n NAMESPACE`",
-		})
+	d := &doctor{Options: options, config: config.Default()}
+	d.nodes = sync.OnceValues(func() ([]node, error) { return d.listNodes(ctx) })
+	d.pods = sync.OnceValues(func() ([]pod, error) { return d.listPods(ctx) })
+	d.bePods = sync.OnceValues(func() (map[string][]podtracker.Pod, error) { return d.listBEPods(ctx) })
+	outside := d.Host == nil
+	all := d.run(ctx, []check{
+		{"cluster", d.checkCluster, false},
+		{"config", d.checkConfig, outside && d.ConfigFile == ""},
+		{stats.CheckAgent, d.checkAgents, outside},
+		{"leftovers", d.checkLeftovers, outside},
+		{stats.CheckKernel, d.checkKernel, outside},
+		{stats.CheckCgroups, d.checkCgroups, outside},
+		{stats.CheckRuntime, d.checkRuntime, outside},
+	})
+	all = append(all, d.run(ctx, d.partChecks())...)
+	all = append(all, d.run(ctx, []check{
+		{"rbac", d.checkRBAC, true},
+		{"policy", d.checkPolicy, true},
+		{stats.CheckInfluxDB, d.checkInflux, false},
+		{"rules", d.checkRules, true},
+		{"labels", d.checkLabels, true},
+		{stats.CheckSLO, d.checkSLOs, false},
+		{"placement", d.checkPlacement, true},
+		{"admission", d.checkAdmission, true},
+		{"pending", d.checkPending, true},
+		{"autoscaler", d.checkNodeAutoscalers, true},
+		{"rivals", d.checkRivals, true},
+		{"hpa", d.checkHPAs, true},
+		{"vpa", d.checkVPAs, true},
+	})...)
+	if d.api != nil { // Without the API server, the cluster check has failed.
+		all = append(all, checkCoverage(all)...)
 	}
 	return all
 }
 
-func (e *exam) checkConfig(ctx context.Context, f *findings) {
-	var loaded config.Config
-	var err error
-	source := e.ConfigFile
+func (d *doctor) run(ctx context.Context, checks []check) (all findings) {
+	for _, c := range checks {
+		var found findings
+		if c.needsAPI && d.api == nil {
+			found = findings{needsAPIServer}
+		} else {
+			c.run(ctx, &found)
+		}
+		for _, finding := range found {
+			finding.Check = c.name
+			all = append(all, finding)
+		}
+	}
+	return all
+}
+
+// checkCoverage fails if most checks were skipped.
+func checkCoverage(all findings) findings {
+	listed := map[string]bool{}
+	made := map[string]bool{}
+	for _, finding := range all {
+		listed[finding.Check] = true
+		if finding.Verdict != Skipped {
+			made[finding.Check] = true
+		}
+	}
+	if 2*len(made) >= len(listed) {
+		return nil
+	}
+	const format = "only %d of %d checks could be made, so this says little about Gleaner"
+	return findings{{
+		Check: "coverage", Verdict: Failure, Detail: fmt.Sprintf(format, len(made), len(listed)),
+		Fix: "see the skipped checks. For a pod of your own, run `gleaner explain POD -n NAMESPACE`",
+	}}
+}
+
+func (d *doctor) checkConfig(ctx context.Context, f *findings) {
 	switch {
-	case source != "":
-		loaded, err = config.Load(source)
-	case e.Host != nil:
-		f.add(OK, "no config file: the defaults hold", "")
-		e.configKnown = true
-		return
+	case d.ConfigFile != "":
+		loaded, err := config.Load(d.ConfigFile)
+		d.judgeConfig(f, d.ConfigFile, loaded, err)
+	case d.Host != nil:
+		d.configKnown = true
+		f.add(OK, "there is no config file, so the defaults hold", "")
 	default:
-		source = "ConfigMap " + e.Namespace + "/" + objectName
-		var object corev1.ConfigMap
-		if object, err = kube.Get[corev1.ConfigMap](ctx, e.api, kube.Path("v1", e.Namespace, "configmaps/"+objectName)); apierrors.IsNotFound(err) {
-			f.add(Skipped, "there is no "+source+"; the checks below go by the defaults", "name the agents' config with --config")
-			return
-		} else if err != nil {
-			f.unread("read "+source, err)
-			return
-		}
-		if loaded, err = config.InConfigMap(&object); err != nil {
-			err = fmt.Errorf("%s: %w", source, err)
-		}
+		d.checkConfigMap(ctx, f)
+	}
+}
+
+func (d *doctor) checkConfigMap(ctx context.Context, f *findings) {
+	source := "ConfigMap " + d.Namespace + "/" + objectName
+	object, err := kube.Get[corev1.ConfigMap](ctx, d.api, kube.Path("v1", d.Namespace, "configmaps/"+objectName))
+	if apierrors.IsNotFound(err) {
+		detail := "there is no " + source + ", so the checks below go by the defaults"
+		f.add(Skipped, detail, "name the agents' config with --config")
+		return
 	}
 	if err != nil {
-		f.add(Failure, err.Error(), "correct it: an agent with no earlier config only observes, and the checks below go by the defaults")
+		f.unread("read "+source, err)
 		return
 	}
-	e.config, e.configKnown = loaded, true
+	loaded, err := config.InConfigMap(&object)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", source, err)
+	}
+	d.judgeConfig(f, source, loaded, err)
+}
+
+func (d *doctor) judgeConfig(f *findings, source string, loaded config.Config, err error) {
+	if err != nil {
+		f.add(Failure, err.Error(),
+			"correct it: an agent with no earlier config only observes, and the checks below go by the defaults")
+		return
+	}
+	d.config = loaded
+	d.configKnown = true
 	for _, warning := range loaded.Warnings {
 		f.add(Warning, source+": "+warning, "change the config")
 	}

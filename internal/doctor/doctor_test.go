@@ -62,7 +62,7 @@ func TestAClusterIsOnlyRead(t *testing.T) {
 	}))
 	defer server.Close()
 	wantFindings(t, Run(t.Context(), Options{Cluster: &rest.Config{Host: server.URL}, Namespace: "gleaner", Timeout: time.Minute}),
-		"kernel warn Linux 5.4.0-1-aws", "(on n0, n1, n2 and 1 more)", "kernel ok Linux 5.15.0", "kernel skip", "rbac ok", "policy fail", "hpa fail cannot list")
+		"kernel warn Linux 5.4.0-1-aws", "(on n0, n1, n2 and 1 more)", "kernel ok Linux 5.15.0", "kernel skip", "memory skip", "rbac ok", "policy fail", "hpa fail cannot list")
 }
 
 func TestKernelsThatLackALever(t *testing.T) {

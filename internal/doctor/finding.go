@@ -26,6 +26,8 @@ type Finding struct {
 	Detail  string  `json:"detail"`
 	// Fix says what to do. For a skipped check it says how to have it run.
 	Fix string `json:"fix,omitempty"`
+	// reason is that of the condition behind the finding, if there is one.
+	reason string
 }
 
 // findings collects the results of one check.
@@ -53,26 +55,58 @@ func (f *findings) unread(what string, err error) {
 	}
 }
 
-// folded holds the nodes or pods that have the same finding, in the order in which each was first seen.
+// folded groups the nodes or pods that have the same finding, in the order in which each was first seen.
 type folded struct {
-	order []Finding
-	names map[Finding][]string
+	groups []*group
+	byKey  map[groupKey]*group
+}
+
+// groupKey leaves out the message of a condition, which may hold one node's figures. One node can have several
+// conditions of a reason, and index tells those apart.
+type groupKey struct {
+	Finding
+	index int
+}
+
+type group struct {
+	first Finding
+	// same have the first one's very words, and alike only its reason.
+	same, alike []string
 }
 
 func (b *folded) add(name string, found findings) {
-	if b.names == nil {
-		b.names = map[Finding][]string{}
+	if b.byKey == nil {
+		b.byKey = map[groupKey]*group{}
 	}
+	ofReason := map[string]int{}
 	for _, finding := range found {
-		if b.names[finding] == nil {
-			b.order = append(b.order, finding)
+		key := groupKey{Finding: finding}
+		if finding.reason != "" {
+			key.Detail = ""
+			key.index = ofReason[finding.reason]
+			ofReason[finding.reason]++
 		}
-		b.names[finding] = append(b.names[finding], name)
+		g := b.byKey[key]
+		if g == nil {
+			g = &group{first: finding}
+			b.byKey[key] = g
+			b.groups = append(b.groups, g)
+		}
+		if finding == g.first {
+			g.same = append(g.same, name)
+		} else {
+			g.alike = append(g.alike, name)
+		}
 	}
 }
 
-func (b *folded) addTo(f *findings, preposition string) {
-	for _, finding := range b.order {
-		f.add(finding.Verdict, finding.Detail+" ("+preposition+" "+excerpt.Names(b.names[finding])+")", finding.Fix)
+// addTo names each group's members after a word such as "on".
+func (b *folded) addTo(f *findings, word string) {
+	for _, g := range b.groups {
+		where := word + " " + excerpt.Names(g.same)
+		if len(g.alike) > 0 {
+			where += "; likewise " + word + " " + excerpt.Names(g.alike)
+		}
+		f.add(g.first.Verdict, g.first.Detail+" ("+where+")", g.first.Fix)
 	}
 }

@@ -36,10 +36,10 @@ type nodeOverlay struct {
 	Spec     struct{ Capacity corev1.ResourceList }
 }
 
-func (e *exam) checkKarpenter(ctx context.Context, f *findings) {
-	nodes, _ := e.nodes() // The leftovers check reports an error.
+func (d *doctor) checkKarpenter(ctx context.Context, f *findings) {
+	nodes, _ := d.nodes() // The leftovers check reports an error.
 	managed := slices.ContainsFunc(nodes, func(n node) bool { return n.placement.Labels[cluster.NodePoolLabel] != "" })
-	pools, err := kube.List[nodePool](ctx, e.api, kube.Path("karpenter.sh/v1", "", "nodepools"), metav1.ListOptions{})
+	pools, err := kube.List[nodePool](ctx, d.api, kube.Path("karpenter.sh/v1", "", "nodepools"), metav1.ListOptions{})
 	// The API server refuses a list before it looks whether there is such a kind.
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !managed {
 		return
@@ -52,8 +52,8 @@ func (e *exam) checkKarpenter(ctx context.Context, f *findings) {
 		byCause.add(pool.Metadata.Name, judgeNodePool(pool))
 	}
 	byCause.addTo(f, "NodePool")
-	e.checkOverlays(ctx, f)
-	e.checkBlockedNodes(ctx, f, nodes)
+	d.checkOverlays(ctx, f)
+	d.checkBlockedNodes(ctx, f, nodes)
 }
 
 func judgeNodePool(pool nodePool) (f findings) {
@@ -79,8 +79,8 @@ func judgeNodePool(pool nodePool) (f findings) {
 	return f
 }
 
-func (e *exam) checkOverlays(ctx context.Context, f *findings) {
-	overlays, err := kube.List[nodeOverlay](ctx, e.api, kube.Path("karpenter.sh/v1alpha1", "", "nodeoverlays"), metav1.ListOptions{})
+func (d *doctor) checkOverlays(ctx context.Context, f *findings) {
+	overlays, err := kube.List[nodeOverlay](ctx, d.api, kube.Path("karpenter.sh/v1alpha1", "", "nodeoverlays"), metav1.ListOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		f.unread("list Karpenter's NodeOverlays", err)
 	}
@@ -94,13 +94,13 @@ func (e *exam) checkOverlays(ctx context.Context, f *findings) {
 }
 
 // checkBlockedNodes goes by Karpenter's Events, which quote the requests of the pods that would fit nowhere else.
-func (e *exam) checkBlockedNodes(ctx context.Context, f *findings, nodes []node) {
+func (d *doctor) checkBlockedNodes(ctx context.Context, f *findings, nodes []node) {
 	exists := map[string]bool{}
 	for _, n := range nodes {
 		exists[n.name] = true
 	}
 	for _, block := range []struct{ reason, action string }{{"DisruptionBlocked", "replacing"}, {"Unconsolidatable", "consolidating"}} {
-		events, err := audit.ReadEvents(ctx, e.api, "", "involvedObject.kind=Node,reason="+block.reason)
+		events, err := audit.ReadEvents(ctx, d.api, "", "involvedObject.kind=Node,reason="+block.reason)
 		if err != nil {
 			f.unread("list Karpenter's Events", err)
 			return

@@ -24,37 +24,37 @@ var clusterObjects = []string{
 }
 
 // checkLeftovers looks at the nodes that have no agent. One that was killed could not clean up.
-func (e *exam) checkLeftovers(ctx context.Context, f *findings) {
-	if !e.agentsKnown {
+func (d *doctor) checkLeftovers(ctx context.Context, f *findings) {
+	if !d.agentsKnown {
 		f.add(Skipped, "it is not known where agents run", "see the agent check")
 		return
 	}
-	if e.Host != nil && len(e.answers) == 0 {
-		e.checkOwnLeftovers(f)
+	if d.Host != nil && len(d.answers) == 0 {
+		d.checkOwnLeftovers(f)
 	}
-	nodes, err := e.nodes()
-	if err != nil && e.api != nil {
+	nodes, err := d.nodes()
+	if err != nil && d.api != nil {
 		f.unread("list nodes", err)
 	}
 	var marked folded
 	for _, n := range nodes {
-		if answer := e.answerOf(n.name); answer.Pod == "" && answer.Status == nil && len(n.marks) > 0 {
+		if answer := d.answerOf(n.name); answer.Pod == "" && answer.Status == nil && len(n.marks) > 0 {
 			marked.add(n.name, judgeMarks(n.marks))
 		}
 	}
-	if marked.addTo(f, "on"); e.Host != nil || len(e.answers) > 0 {
+	if marked.addTo(f, "on"); d.Host != nil || len(d.answers) > 0 {
 		f.otherwise("no agent has left anything behind")
 		return
 	}
 	var left []string
 	for _, path := range clusterObjects {
-		if _, err := kube.Get[struct{}](ctx, e.api, "/apis/"+path); err == nil {
+		if _, err := kube.Get[struct{}](ctx, d.api, "/apis/"+path); err == nil {
 			left = append(left, strings.SplitN(path, "/", 3)[2])
 		}
 	}
 	const finish = "to finish an uninstall, run `kubectl delete --ignore-not-found -f deploy/"
 	fix := finish + "daemonset.yaml`"
-	if ofPlacement := e.placementObjects(ctx); len(ofPlacement) > 0 {
+	if ofPlacement := d.placementObjects(ctx); len(ofPlacement) > 0 {
 		left = append(left, ofPlacement...)
 		fix = finish + "placement.yaml`. Before Kubernetes 1.36, pipe that file through the sed command at its top"
 	}
@@ -76,9 +76,9 @@ func judgeMarks(marks []string) (f findings) {
 }
 
 // placementObjects names those that an install with placement has made outside its namespace. It passes over what it cannot read.
-func (e *exam) placementObjects(ctx context.Context) (found []string) {
+func (d *doctor) placementObjects(ctx context.Context) (found []string) {
 	list := func(groupVersion, resource string) bool {
-		objects, err := kube.List[metav1.PartialObjectMetadata](ctx, e.api, kube.Path(groupVersion, "", resource), metav1.ListOptions{LabelSelector: kube.AgentLabel})
+		objects, err := kube.List[metav1.PartialObjectMetadata](ctx, d.api, kube.Path(groupVersion, "", resource), metav1.ListOptions{LabelSelector: kube.AgentLabel})
 		var names []string
 		for _, object := range objects {
 			names = append(names, object.Name)
@@ -100,8 +100,8 @@ func (e *exam) placementObjects(ctx context.Context) (found []string) {
 	return found
 }
 
-func (e *exam) checkOwnLeftovers(f *findings) {
-	tree, err := cgroups.Open(e.Host.CgroupMount)
+func (d *doctor) checkOwnLeftovers(f *findings) {
+	tree, err := cgroups.Open(d.Host.CgroupMount)
 	held := 0
 	if err == nil {
 		held, err = hold.CountHeld(tree)

@@ -23,60 +23,64 @@ func (f *findings) addMistakes(found []audit.Mistake) {
 	}
 }
 
-func (e *exam) inScope() string {
-	if e.scope == "" {
+func (d *doctor) inScope() string {
+	if d.scope == "" {
 		return ""
 	}
-	return " in namespace " + e.scope
+	return " in namespace " + d.scope
 }
 
-func (e *exam) checkLabels(ctx context.Context, f *findings) {
-	found, err := audit.Labels(ctx, e.api, e.scope, e.config.Rules)
-	pods, _ := e.pods() // The slo check reports its error.
+func (d *doctor) checkLabels(ctx context.Context, f *findings) {
+	found, err := audit.Labels(ctx, d.api, d.scope, d.config.Rules)
+	pods, _ := d.pods() // The slo check reports its error.
 	for _, p := range pods {
 		if p.unknownClass != "" {
 			found = append(found, audit.Mistake{Detail: "Pod " + p.name + ": " + p.unknownClass, Fix: audit.UnknownClassFix})
 		}
 	}
 	if f.addMistakes(found); err != nil {
-		f.unread("list namespaces and workloads"+e.inScope(), err)
+		f.unread("list namespaces and workloads"+d.inScope(), err)
 	}
-	f.otherwise("no label " + podtracker.ClassLabel + e.inScope() + " is misplaced or mistyped")
+	f.otherwise("no label " + podtracker.ClassLabel + d.inScope() + " is misplaced or mistyped")
 }
 
-func (e *exam) checkSLOs(ctx context.Context, f *findings) {
-	pods, err := e.pods()
+func (d *doctor) checkSLOs(ctx context.Context, f *findings) {
+	d.eachAgent(f, func(status *stats.Status) findings { return reported(status, stats.CheckSLO) })
+	if d.api == nil {
+		*f = append(*f, needsAPIServer)
+		return
+	}
+	pods, err := d.pods()
 	if err != nil {
-		f.unread("list pods"+e.inScope(), err)
+		f.unread("list pods"+d.inScope(), err)
 		return
 	}
 	settings := slo.Permissive()
-	if e.configKnown {
-		settings = e.config.SLO
+	if d.configKnown {
+		settings = d.config.SLO
 	}
 	var events audit.Events
-	if e.Host == nil { // They only stand in for agents that have not answered, so an error is of no account.
-		events, _ = audit.ReadEvents(ctx, e.api, e.scope, "source="+cluster.Source)
+	if d.Host == nil { // They only stand in for agents that have not answered, so an error is of no account.
+		events, _ = audit.ReadEvents(ctx, d.api, d.scope, "source="+cluster.Source)
 	}
 	var byCause folded
 	for _, p := range pods {
-		if p.withSLO == nil {
-			continue
-		}
-		if cause := audit.SLO(*p.withSLO, e.answerOf(p.node).Status, settings, events); cause != "" {
-			byCause.add(p.name, findings{{Verdict: Warning, Detail: "an SLO has no effect: " + cause, Fix: stats.SLOFix}})
+		if p.withSLO != nil && d.answerOf(p.node).Status == nil {
+			var found findings
+			found.addMistakes(audit.PodMistakes(*p.withSLO, nil, settings, events))
+			byCause.add(p.name, found)
 		}
 	}
-	byCause.addTo(f, "of")
-	f.otherwise("no SLO" + e.inScope() + " is set up in vain")
+	byCause.addTo(f, "pod")
+	f.otherwise("every SLO" + d.inScope() + " is set up correctly")
 }
 
-func (e *exam) checkRules(ctx context.Context, f *findings) {
-	if !e.configKnown {
+func (d *doctor) checkRules(ctx context.Context, f *findings) {
+	if !d.configKnown {
 		f.add(Skipped, "the agents' config is not known", "see the config check")
 		return
 	}
-	found, err := audit.Rules(ctx, e.api, &e.config)
+	found, err := audit.Rules(ctx, d.api, &d.config)
 	if f.addMistakes(found); err != nil {
 		f.unread("list namespaces, priority classes and pods", err)
 	}

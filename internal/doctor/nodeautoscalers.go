@@ -8,17 +8,17 @@ import (
 )
 
 // checkNodeAutoscalers looks for the settings of docs/autoscalers.md.
-func (e *exam) checkNodeAutoscalers(ctx context.Context, f *findings) {
-	e.checkClusterAutoscaler(ctx, f)
-	if e.offersOn() {
-		e.checkKarpenter(ctx, f)
+func (d *doctor) checkNodeAutoscalers(ctx context.Context, f *findings) {
+	d.checkClusterAutoscaler(ctx, f)
+	if d.offersOn() {
+		d.checkKarpenter(ctx, f)
 	}
 	f.otherwise("no setting of Karpenter or Cluster Autoscaler was found at odds with Gleaner")
 }
 
 // offersOn reports whether nodes have batch resources, or are meant to.
-func (e *exam) offersOn() bool {
-	nodes, _ := e.nodes() // The leftovers check reports an error.
+func (d *doctor) offersOn() bool {
+	nodes, _ := d.nodes() // The leftovers check reports an error.
 	offers := func(n node) bool {
 		for _, name := range audit.BatchResources {
 			if _, has := n.placement.Status.Allocatable[name]; has {
@@ -27,5 +27,5 @@ func (e *exam) offersOn() bool {
 		}
 		return false
 	}
-	return e.config.Cluster.BatchCPU || e.config.Cluster.BatchMemory || slices.ContainsFunc(nodes, offers)
+	return d.config.Cluster.BatchCPU || d.config.Cluster.BatchMemory || slices.ContainsFunc(nodes, offers)
 }

@@ -10,22 +10,22 @@ import (
 )
 
 // nodesWithAgents returns the nodes in view, each with its agent's answer.
-func (e *exam) nodesWithAgents() ([]audit.Node, error) {
-	nodes, err := e.nodes()
+func (d *doctor) nodesWithAgents() ([]audit.Node, error) {
+	nodes, err := d.nodes()
 	var all []audit.Node
 	for _, n := range nodes {
-		answer := e.answerOf(n.name)
+		answer := d.answerOf(n.name)
 		n.placement.Agent = answer.Status
-		n.placement.HasNoAgent = e.agentsKnown && answer.Pod == "" && answer.Status == nil
+		n.placement.HasNoAgent = d.agentsKnown && answer.Pod == "" && answer.Status == nil
 		all = append(all, n.placement)
 	}
 	return all, err
 }
 
 // checkOffers reports each batch resource that no node offers. It returns the reason of every node that lacks one.
-func (e *exam) checkOffers(f *findings, namespaces string) (idle folded) {
-	nodes, err := e.nodesWithAgents()
-	if err != nil || e.Host != nil && len(e.answers) == 0 {
+func (d *doctor) checkOffers(f *findings, namespaces string) (idle folded) {
+	nodes, err := d.nodesWithAgents()
+	if err != nil || d.Host != nil && len(d.answers) == 0 {
 		f.add(Skipped, "it is not known what the nodes offer", asAnother)
 		return idle
 	}
@@ -33,7 +33,7 @@ func (e *exam) checkOffers(f *findings, namespaces string) (idle folded) {
 	for _, name := range audit.BatchResources {
 		if !slices.ContainsFunc(nodes, func(n audit.Node) bool { return n.Amount(name) > 0 }) {
 			anyOffers = false
-			e.reportNoOffer(f, nodes, name, namespaces)
+			d.reportNoOffer(f, nodes, name, namespaces)
 			break // The others are mostly missing for the same reason.
 		}
 	}
@@ -46,13 +46,13 @@ func (e *exam) checkOffers(f *findings, namespaces string) (idle folded) {
 }
 
 // reportNoOffer fails the check unless some node will offer the resource again by itself.
-func (e *exam) reportNoOffer(f *findings, nodes []audit.Node, name corev1.ResourceName, namespaces string) {
+func (d *doctor) reportNoOffer(f *findings, nodes []audit.Node, name corev1.ResourceName, namespaces string) {
 	rewritten := fmt.Sprintf("BE pods in %s are rewritten to ask for %s", namespaces, name)
 	const fix = "mend the nodes' reasons, which follow. Or take the label " + audit.ReclaimLabel + " off, and create those pods anew"
 	switch {
 	case slices.ContainsFunc(nodes, func(n audit.Node) bool { return n.WhyNoOffer(name).Fix == "" }):
 		f.add(Warning, rewritten+", of which there is none on offer just now", "see the nodes' reasons, which follow. For a pod that cannot wait, "+audit.OptOut)
-	case e.Host != nil:
+	case d.Host != nil:
 		f.add(Warning, rewritten+", but this node offers none", fix)
 	default:
 		f.add(Failure, rewritten+", but no node offers any, so they stay Pending", fix)

@@ -32,12 +32,12 @@ const (
 var mutatingVersions = []string{"v1", "v1beta1", "v1alpha1"}
 
 // findMutatingPolicy reports whether a policy and its binding exist, at whichever version the cluster serves.
-func (e *exam) findMutatingPolicy(ctx context.Context, name string) (bool, error) {
+func (d *doctor) findMutatingPolicy(ctx context.Context, name string) (bool, error) {
 	for _, version := range mutatingVersions {
 		var err error
 		for _, kind := range []string{"mutatingadmissionpolicies/", "mutatingadmissionpolicybindings/"} {
 			if err == nil {
-				_, err = kube.Get[struct{}](ctx, e.api, kube.Path("admissionregistration.k8s.io/"+version, "", kind+name))
+				_, err = kube.Get[struct{}](ctx, d.api, kube.Path("admissionregistration.k8s.io/"+version, "", kind+name))
 			}
 		}
 		if !apierrors.IsNotFound(err) {
@@ -47,49 +47,49 @@ func (e *exam) findMutatingPolicy(ctx context.Context, name string) (bool, error
 	return false, nil
 }
 
-func (e *exam) checkPlacement(ctx context.Context, f *findings) {
-	namespaces, err := kube.List[metav1.PartialObjectMetadata](ctx, e.api, kube.Path("v1", "", "namespaces"), metav1.ListOptions{LabelSelector: audit.ReclaimLabel})
+func (d *doctor) checkPlacement(ctx context.Context, f *findings) {
+	namespaces, err := kube.List[metav1.PartialObjectMetadata](ctx, d.api, kube.Path("v1", "", "namespaces"), metav1.ListOptions{LabelSelector: audit.ReclaimLabel})
 	if err != nil {
 		f.unread("list namespaces", err)
 		return
 	}
-	e.optedIn = []string{}
+	d.optedIn = []string{}
 	for _, n := range slices.DeleteFunc(namespaces, func(n metav1.PartialObjectMetadata) bool { return n.DeletionTimestamp != nil }) {
 		if value := n.Labels[audit.ReclaimLabel]; audit.Reclaims(value) {
-			e.optedIn = append(e.optedIn, n.Name)
+			d.optedIn = append(d.optedIn, n.Name)
 		} else if value != "false" {
 			f.add(Warning, fmt.Sprintf("the namespace %s has the label %s=%s, which opts nothing in", n.Name, audit.ReclaimLabel, value), "set it to true")
 		}
 	}
-	installed, err := e.findMutatingPolicy(ctx, rewriteName)
-	if err != nil && len(e.optedIn) > 0 {
+	installed, err := d.findMutatingPolicy(ctx, rewriteName)
+	if err != nil && len(d.optedIn) > 0 {
 		f.unread("read the MutatingAdmissionPolicy "+rewriteName, err)
 		return
 	} else if err == nil {
-		e.rewrites = &installed
+		d.rewrites = &installed
 	}
-	switch names := excerpt.Names(e.optedIn); {
-	case len(e.optedIn) == 0:
+	switch names := excerpt.Names(d.optedIn); {
+	case len(d.optedIn) == 0:
 		f.otherwise("no namespace has the label " + audit.ReclaimLabel + "=true, so no pod is rewritten")
 	case !installed:
 		f.add(Warning, "the rewrite is not installed, so "+audit.ReclaimLabel+" has no effect on "+names,
 			"set the Helm value placement.enabled. Before Kubernetes 1.36, switch MutatingAdmissionPolicy on first, or ask for the batch resources by hand")
 	default:
-		e.checkPriorityClass(ctx, f)
-		e.checkPresence(ctx, f)
-		e.checkStanding(f)
-		e.checkQoS(f)
-		idle := e.checkOffers(f, names)
-		e.checkEviction(f)
+		d.checkPriorityClass(ctx, f)
+		d.checkPresence(ctx, f)
+		d.checkStanding(f)
+		d.checkQoS(f)
+		idle := d.checkOffers(f, names)
+		d.checkEviction(f)
 		f.otherwise("BE pods in " + names + " are placed on reclaimed CPU and memory")
 		idle.addTo(f, "on")
 	}
 }
 
 // checkPriorityClass is for a cluster that has the rewrite. That sets the priority itself, but other pods look the class up.
-func (e *exam) checkPriorityClass(ctx context.Context, f *findings) {
+func (d *doctor) checkPriorityClass(ctx context.Context, f *findings) {
 	const name = podtracker.PlacedPriorityClass
-	classes, err := kube.List[struct{ Value int32 }](ctx, e.api, kube.Path("scheduling.k8s.io/v1", "", "priorityclasses"),
+	classes, err := kube.List[struct{ Value int32 }](ctx, d.api, kube.Path("scheduling.k8s.io/v1", "", "priorityclasses"),
 		metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	switch {
 	case err != nil:
@@ -103,8 +103,8 @@ func (e *exam) checkPriorityClass(ctx context.Context, f *findings) {
 }
 
 // checkStanding looks for placed pods that the rewrite has left their owner's priority, or has not seen.
-func (e *exam) checkStanding(f *findings) {
-	pods, _ := e.pods() // The slo check reports its error.
+func (d *doctor) checkStanding(f *findings) {
+	pods, _ := d.pods() // The slo check reports its error.
 	var names []string
 	for _, p := range pods {
 		if p.placedAsService {
@@ -129,8 +129,8 @@ func judgeQoS(pod *corev1.Pod) (f findings) {
 }
 
 // checkQoS folds the pods that have the same cause.
-func (e *exam) checkQoS(f *findings) {
-	pods, _ := e.pods() // The slo check reports its error.
+func (d *doctor) checkQoS(f *findings) {
+	pods, _ := d.pods() // The slo check reports its error.
 	var byCause folded
 	for _, p := range pods {
 		byCause.add(p.name, p.ofQoS)
@@ -138,8 +138,8 @@ func (e *exam) checkQoS(f *findings) {
 	byCause.addTo(f, "pod")
 }
 
-func (e *exam) checkPresence(ctx context.Context, f *findings) {
-	found, err := e.findMutatingPolicy(ctx, presenceName)
+func (d *doctor) checkPresence(ctx context.Context, f *findings) {
+	found, err := d.findMutatingPolicy(ctx, presenceName)
 	if err != nil {
 		f.unread("read the MutatingAdmissionPolicy "+presenceName, err)
 	} else if !found {
@@ -148,26 +148,26 @@ func (e *exam) checkPresence(ctx context.Context, f *findings) {
 	}
 }
 
-func (e *exam) checkEviction(f *findings) {
-	kept := slices.DeleteFunc(slices.Clone(e.optedIn), func(name string) bool { return slices.Contains(e.config.Cluster.Eviction.Namespaces, name) })
-	if e.configKnown && len(kept) > 0 {
+func (d *doctor) checkEviction(f *findings) {
+	kept := slices.DeleteFunc(slices.Clone(d.optedIn), func(name string) bool { return slices.Contains(d.config.Cluster.Eviction.Namespaces, name) })
+	if d.configKnown && len(kept) > 0 {
 		f.add(Warning, "BE pods in "+excerpt.Names(kept)+" cannot be evicted, so when services need the room back they crawl or are killed",
 			"add the namespace to the Helm value config.eviction.namespaces")
 	}
 }
 
 // checkPending folds the pods that have the same cause: a queue of Jobs can be long.
-func (e *exam) checkPending(ctx context.Context, f *findings) {
-	known := audit.Placement{Installed: e.rewrites}
-	if e.Host == nil {
-		known.Nodes, _ = e.nodesWithAgents() // The placement check reports an error.
+func (d *doctor) checkPending(ctx context.Context, f *findings) {
+	known := audit.Placement{Installed: d.rewrites}
+	if d.Host == nil {
+		known.Nodes, _ = d.nodesWithAgents() // The placement check reports an error.
 	}
 	var byCause folded
-	err := e.fleet.EachPod(ctx, e.scope, metav1.ListOptions{FieldSelector: "spec.nodeName="}, func(in *corev1.Pod) {
-		if e.optedIn != nil {
-			known.OptedIn = new(slices.Contains(e.optedIn, in.Namespace))
+	err := d.fleet.EachPod(ctx, d.scope, metav1.ListOptions{FieldSelector: "spec.nodeName="}, func(in *corev1.Pod) {
+		if d.optedIn != nil {
+			known.OptedIn = new(slices.Contains(d.optedIn, in.Namespace))
 		}
-		if why, fix, is := audit.Unscheduled(in, podtracker.BE, known); is && e.config.Rules.Describe(in).Class == podtracker.BE {
+		if why, fix, is := audit.Unscheduled(in, podtracker.BE, known); is && d.config.Rules.Describe(in).Class == podtracker.BE {
 			byCause.add(in.Namespace+"/"+in.Name, findings{{Verdict: Warning, Detail: "a BE pod is Pending: " + why, Fix: fix}})
 		}
 	})
@@ -175,7 +175,7 @@ func (e *exam) checkPending(ctx context.Context, f *findings) {
 		*f = append((*f)[:mostMistakes], Finding{Verdict: Warning, Detail: fmt.Sprintf("and %d more causes", len(*f)-mostMistakes), Fix: "run `gleaner explain` for a pod"})
 	}
 	if err != nil {
-		f.unread("list pods"+e.inScope(), err)
+		f.unread("list pods"+d.inScope(), err)
 	}
-	f.otherwise("no BE pod" + e.inScope() + " waits for a node")
+	f.otherwise("no BE pod" + d.inScope() + " waits for a node")
 }

@@ -88,14 +88,14 @@ type vpaHarm struct {
 	harm, fix  string
 }
 
-func (e *exam) vpaHarms(ctx context.Context, f *findings) []vpaHarm {
+func (d *doctor) vpaHarms(ctx context.Context, f *findings) []vpaHarm {
 	harms := []vpaHarm{
 		{false, vpa.onCPU, "sizes the CPU of BE pods by what services leave them, and not by what they need",
 			"set controlledResources: [memory], or make the pods HP"},
 		{true, vpa.updates, "evicts or resizes placed pods again and again, since their requests of 0 stay below its recommendation",
 			"set updateMode: Initial"},
 	}
-	if config := e.reinvokedVPAWebhook(ctx, f); config != "" {
+	if config := d.reinvokedVPAWebhook(ctx, f); config != "" {
 		harms = append(harms, vpaHarm{true, vpa.onAny, "is called again after the rewrite, so it gives placed pods a real request, and can lower their limits to that",
 			"set reinvocationPolicy: Never in the MutatingWebhookConfiguration " + config})
 	}
@@ -103,12 +103,12 @@ func (e *exam) vpaHarms(ctx context.Context, f *findings) []vpaHarm {
 }
 
 // reinvokedVPAWebhook returns the name of the configuration that has VPA's webhook called a second time, or "".
-func (e *exam) reinvokedVPAWebhook(ctx context.Context, f *findings) string {
+func (d *doctor) reinvokedVPAWebhook(ctx context.Context, f *findings) string {
 	type configuration struct {
 		Metadata struct{ Name string }
 		Webhooks []struct{ Name, ReinvocationPolicy string }
 	}
-	configs, err := kube.List[configuration](ctx, e.api, kube.Path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations"), metav1.ListOptions{})
+	configs, err := kube.List[configuration](ctx, d.api, kube.Path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations"), metav1.ListOptions{})
 	if err != nil {
 		f.unread("list mutating webhooks", err)
 	}
@@ -122,8 +122,8 @@ func (e *exam) reinvokedVPAWebhook(ctx context.Context, f *findings) string {
 	return ""
 }
 
-func (e *exam) checkHPAs(ctx context.Context, f *findings) {
-	hpas, err := kube.List[hpa](ctx, e.api, kube.Path("autoscaling/v2", e.scope, "horizontalpodautoscalers"), metav1.ListOptions{})
+func (d *doctor) checkHPAs(ctx context.Context, f *findings) {
+	hpas, err := kube.List[hpa](ctx, d.api, kube.Path("autoscaling/v2", d.scope, "horizontalpodautoscalers"), metav1.ListOptions{})
 	if err != nil {
 		f.unread("list HorizontalPodAutoscalers", err)
 		return
@@ -131,21 +131,21 @@ func (e *exam) checkHPAs(ctx context.Context, f *findings) {
 	for _, h := range hpas {
 		listed := true
 		if slices.ContainsFunc(h.Spec.Metrics, hpaMetric.onCPU) {
-			listed = e.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(podtracker.Pod) bool { return true },
+			listed = d.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(podtracker.Pod) bool { return true },
 				"scales BE pods on their CPU use, which follows the node's spare CPU and not their demand", "scale on the backlog, such as a queue's length, or make the pods HP")
 		} else if slices.ContainsFunc(h.Spec.Metrics, hpaMetric.onUtilization) {
-			listed = e.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(p podtracker.Pod) bool { return p.BatchMemory > p.MemoryRequest },
+			listed = d.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(p podtracker.Pod) bool { return p.BatchMemory > p.MemoryRequest },
 				"scales on a share of the memory request, which the rewrite has taken from its pods", "give it a target of the type AverageValue")
 		}
 		if !listed {
 			return
 		}
 	}
-	f.otherwise("no HPA" + e.inScope() + " scales BE pods on CPU")
+	f.otherwise("no HPA" + d.inScope() + " scales BE pods on CPU")
 }
 
-func (e *exam) checkVPAs(ctx context.Context, f *findings) {
-	vpas, err := kube.List[vpa](ctx, e.api, kube.Path("autoscaling.k8s.io/v1", e.scope, "verticalpodautoscalers"), metav1.ListOptions{})
+func (d *doctor) checkVPAs(ctx context.Context, f *findings) {
+	vpas, err := kube.List[vpa](ctx, d.api, kube.Path("autoscaling.k8s.io/v1", d.scope, "verticalpodautoscalers"), metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		f.add(OK, "the cluster has no VPA", "")
 		return
@@ -153,24 +153,24 @@ func (e *exam) checkVPAs(ctx context.Context, f *findings) {
 		f.unread("list VerticalPodAutoscalers", err)
 		return
 	}
-	harms := e.vpaHarms(ctx, f)
+	harms := d.vpaHarms(ctx, f)
 	for _, v := range slices.DeleteFunc(vpas, func(v vpa) bool { return v.Spec.UpdatePolicy.UpdateMode == "Off" }) {
 		for _, h := range harms {
 			harmed := func(p podtracker.Pod) bool {
 				placed := p.AsksForBatch()
 				return (placed || !h.placedOnly) && slices.ContainsFunc(p.Containers, func(c podtracker.Container) bool { return h.does(v, c) })
 			}
-			if !e.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, harmed, h.harm, h.fix) {
+			if !d.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, harmed, h.harm, h.fix) {
 				return
 			}
 		}
 	}
-	f.otherwise("no VPA" + e.inScope() + " sizes the CPU of BE pods, or harms placed ones")
+	f.otherwise("no VPA" + d.inScope() + " sizes the CPU of BE pods, or harms placed ones")
 }
 
 // warnOfScaled names the BE pods of an autoscaler's target that it harms. It returns false if the pods cannot be listed.
-func (e *exam) warnOfScaled(f *findings, scaler metav1.ObjectMeta, target audit.Workload, harmed func(podtracker.Pod) bool, harm, fix string) bool {
-	pods, err := e.bePods()
+func (d *doctor) warnOfScaled(f *findings, scaler metav1.ObjectMeta, target audit.Workload, harmed func(podtracker.Pod) bool, harm, fix string) bool {
+	pods, err := d.bePods()
 	var names []string
 	for _, pod := range pods[scaler.Namespace] {
 		if target.Owns(pod.Owner) && harmed(pod) {
@@ -186,16 +186,16 @@ func (e *exam) warnOfScaled(f *findings, scaler metav1.ObjectMeta, target audit.
 }
 
 // listBEPods returns the BE pods in view, by namespace, as the agents class them.
-func (e *exam) listBEPods(ctx context.Context) (map[string][]podtracker.Pod, error) {
-	options := podtracker.Options{Rules: e.config.Rules, Namespace: e.scope}
-	if e.Host != nil {
-		options.Node = e.Host.Node
+func (d *doctor) listBEPods(ctx context.Context) (map[string][]podtracker.Pod, error) {
+	options := podtracker.Options{Rules: d.config.Rules, Namespace: d.scope}
+	if d.Host != nil {
+		options.Node = d.Host.Node
 	}
-	tracker, err := podtracker.New(e.Cluster, options)
+	tracker, err := podtracker.New(d.Cluster, options)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := kube.WithTimeout(ctx, max(e.Timeout, allPodsWait))
+	ctx, cancel := kube.WithTimeout(ctx, max(d.Timeout, allPodsWait))
 	defer cancel()
 	if err := tracker.Load(ctx); err != nil {
 		return nil, errors.Unwrap(err) // The finding says what was asked for.

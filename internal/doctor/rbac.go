@@ -56,7 +56,7 @@ type need struct {
 }
 
 // needs follows the config: a feature that is off needs nothing.
-func (e *exam) needs() []need {
+func (d *doctor) needs() []need {
 	var needs []need
 	for _, a := range []access{
 		{Verb: "list", Resource: "pods"}, {Verb: "watch", Resource: "pods"},
@@ -65,13 +65,13 @@ func (e *exam) needs() []need {
 		needs = append(needs, need{a, Failure, "it cannot start", ""})
 	}
 	needs = append(needs, need{
-		access{Verb: "get", Group: "apps", Resource: "daemonsets", Namespace: e.Namespace, Name: objectName},
+		access{Verb: "get", Group: "apps", Resource: "daemonsets", Namespace: d.Namespace, Name: objectName},
 		Warning, "it releases every BE pod during an upgrade, and no pod is rewritten", "",
 	})
 	for _, verb := range []string{"list", "watch"} {
 		needs = append(needs, need{access{Verb: verb, Resource: "namespaces"}, Warning, "it does not clean up when its namespace is deleted", ""})
 	}
-	settings := e.config.Cluster
+	settings := d.config.Cluster
 	if settings.NodeLabel {
 		needs = append(needs, need{patchNodes, Warning, "nodes get no be-enabled label", "cluster.nodeLabel"})
 	}
@@ -105,37 +105,37 @@ type subject struct {
 	Groups []string `json:"groups,omitempty"`
 }
 
-func (e *exam) checkRBAC(ctx context.Context, f *findings) {
+func (d *doctor) checkRBAC(ctx context.Context, f *findings) {
 	var agent subject
-	if e.Host == nil {
-		set, err := kube.Get[appsv1.DaemonSet](ctx, e.api, kube.Path("apps/v1", e.Namespace, "daemonsets/"+objectName))
+	if d.Host == nil {
+		set, err := kube.Get[appsv1.DaemonSet](ctx, d.api, kube.Path("apps/v1", d.Namespace, "daemonsets/"+objectName))
 		if apierrors.IsNotFound(err) {
-			f.add(Skipped, "there is no DaemonSet "+e.Namespace+"/"+objectName+" to name the agents' account", "install Gleaner, or name its namespace with -n")
+			f.add(Skipped, "there is no DaemonSet "+d.Namespace+"/"+objectName+" to name the agents' account", "install Gleaner, or name its namespace with -n")
 			return
 		} else if err != nil {
 			f.unread("read the DaemonSet", err)
 			return
 		}
 		agent = subject{
-			User:   "system:serviceaccount:" + e.Namespace + ":" + cmp.Or(set.Spec.Template.Spec.ServiceAccountName, "default"),
-			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + e.Namespace, "system:authenticated"},
+			User:   "system:serviceaccount:" + d.Namespace + ":" + cmp.Or(set.Spec.Template.Spec.ServiceAccountName, "default"),
+			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + d.Namespace, "system:authenticated"},
 		}
 	}
 
 	// The policy check wants to know of node writes, needed or not.
-	needs, allowed := e.needs(), map[access]bool{}
+	needs, allowed := d.needs(), map[access]bool{}
 	for _, n := range append([]need{{access: patchNodes}, {access: patchStatus}}, needs...) {
 		if _, asked := allowed[n.access]; asked {
 			continue
 		}
 		var err error
-		if allowed[n.access], err = e.review(ctx, agent, n.access); err != nil {
+		if allowed[n.access], err = d.review(ctx, agent, n.access); err != nil {
 			f.unread("review the agent's access", err)
 			return
 		}
 	}
-	e.mayWriteNodes = new(allowed[patchNodes] || allowed[patchStatus])
-	e.mayWritePods = slices.ContainsFunc(e.config.Cluster.Eviction.Namespaces, func(namespace string) bool { return allowed[patchPodsIn(namespace)] })
+	d.mayWriteNodes = new(allowed[patchNodes] || allowed[patchStatus])
+	d.mayWritePods = slices.ContainsFunc(d.config.Cluster.Eviction.Namespaces, func(namespace string) bool { return allowed[patchPodsIn(namespace)] })
 	for _, n := range needs {
 		if !allowed[n.access] {
 			fix := "grant it as the chart does"
@@ -149,7 +149,7 @@ func (e *exam) checkRBAC(ctx context.Context, f *findings) {
 }
 
 // review is a question: the API server stores nothing of it.
-func (e *exam) review(ctx context.Context, who subject, what access) (bool, error) {
+func (d *doctor) review(ctx context.Context, who subject, what access) (bool, error) {
 	type spec struct {
 		subject
 		Access access `json:"resourceAttributes"`
@@ -162,29 +162,29 @@ func (e *exam) review(ctx context.Context, who subject, what access) (bool, erro
 	if who.User == "" {
 		resource = "self" + resource
 	}
-	answer, err := kube.Decode[struct{ Status struct{ Allowed bool } }](ctx, e.api,
-		e.api.Post().AbsPath("/apis/authorization.k8s.io/v1", resource).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
+	answer, err := kube.Decode[struct{ Status struct{ Allowed bool } }](ctx, d.api,
+		d.api.Post().AbsPath("/apis/authorization.k8s.io/v1", resource).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
 	return answer.Status.Allowed, err
 }
 
-func (e *exam) checkPolicy(ctx context.Context, f *findings) {
+func (d *doctor) checkPolicy(ctx context.Context, f *findings) {
 	switch {
-	case e.mayWriteNodes == nil:
+	case d.mayWriteNodes == nil:
 		f.add(Skipped, "it is not known whether the agent may write nodes", "see the rbac check")
-	case *e.mayWriteNodes:
-		e.checkBound(ctx, f, nodePolicy, "node writes", "any Node",
+	case *d.mayWriteNodes:
+		d.checkBound(ctx, f, nodePolicy, "node writes", "any Node",
 			"apply the manifest or the chart again, on Kubernetes 1.30 or later; or take the patch verb from the ClusterRole")
-	case !e.mayWritePods:
+	case !d.mayWritePods:
 		f.add(OK, "the agent may not write nodes, so it needs no admission policy", "")
 	}
-	if e.mayWritePods {
-		e.checkBound(ctx, f, podPolicy, "pod writes", "the status of any pod in eviction.namespaces",
+	if d.mayWritePods {
+		d.checkBound(ctx, f, podPolicy, "pod writes", "the status of any pod in eviction.namespaces",
 			"install the chart with config.eviction.namespaces, on Kubernetes 1.30 or later; or take pods/status from the agent's Roles")
 	}
 }
 
 // checkBound looks for a policy that confines some writes. Without it, a token can change all that is exposed.
-func (e *exam) checkBound(ctx context.Context, f *findings, policyName, writes, exposed, fix string) {
+func (d *doctor) checkBound(ctx context.Context, f *findings, policyName, writes, exposed, fix string) {
 	const group = "/apis/admissionregistration.k8s.io/v1/"
 	unconfined := ", so an agent's token can change " + exposed
 	type policyBinding struct {
@@ -194,10 +194,10 @@ func (e *exam) checkBound(ctx context.Context, f *findings, policyName, writes, 
 		}
 	}
 	what, binding := "ValidatingAdmissionPolicy", policyBinding{}
-	_, err := kube.Get[struct{}](ctx, e.api, group+"validatingadmissionpolicies/"+policyName)
+	_, err := kube.Get[struct{}](ctx, d.api, group+"validatingadmissionpolicies/"+policyName)
 	if err == nil {
 		what += "Binding"
-		binding, err = kube.Get[policyBinding](ctx, e.api, group+"validatingadmissionpolicybindings/"+policyName)
+		binding, err = kube.Get[policyBinding](ctx, d.api, group+"validatingadmissionpolicybindings/"+policyName)
 	}
 	switch {
 	case apierrors.IsNotFound(err):

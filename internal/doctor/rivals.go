@@ -51,9 +51,9 @@ func imageName(image string) string {
 	return name
 }
 
-func (e *exam) checkRivals(_ context.Context, f *findings) {
-	pods, err := e.pods()
-	if e.scope != "" {
+func (d *doctor) checkRivals(_ context.Context, f *findings) {
+	pods, err := d.pods()
+	if d.scope != "" {
 		f.add(Skipped, "no permission to list all pods", asAnother)
 		return
 	} else if err != nil {
@@ -63,7 +63,7 @@ func (e *exam) checkRivals(_ context.Context, f *findings) {
 	found := map[*rival][]string{}
 	for _, p := range pods {
 		// Once Gleaner is installed, a rival that keeps to other nodes does no harm.
-		if p.rival != nil && p.node != "" && (e.Host != nil || len(e.answers) == 0 || e.answerOf(p.node).Pod != "") {
+		if p.rival != nil && p.node != "" && (d.Host != nil || len(d.answers) == 0 || d.answerOf(p.node).Pod != "") {
 			found[p.rival] = append(found[p.rival], p.name+" on "+p.node)
 		}
 	}

@@ -16,11 +16,15 @@ import (
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-// A Job can have thousands of pods. The agents of mostNodes are asked, and a topic gets mostNotes.
-const mostNodes, mostNotes = 5, 5
+// A Job can have thousands of pods, so only a few agents are asked, and a topic gets only a few notes.
+const (
+	mostNodes = 5
+	mostNotes = 5
+)
 
-// telling leaves out the Events that every pod has. Those of other pods are read too: one may stand for its neighbours.
-const telling = "reason!=Scheduled,reason!=Pulling,reason!=Pulled,reason!=Created,reason!=Started,reason!=SuccessfulCreate,reason!=Completed"
+// unusualEvents leaves out those that every pod has. Other pods' are read too, since one may stand for its neighbours.
+const unusualEvents = "reason!=Scheduled,reason!=Pulling,reason!=Pulled,reason!=Created,reason!=Started," +
+	"reason!=SuccessfulCreate,reason!=Completed"
 
 // ErrUnknown is the error of a subject of which there is no trace.
 var ErrUnknown = errors.New("does not exist, and no Event is about it")
@@ -37,19 +41,19 @@ type Options struct {
 }
 
 // Topic is the question that a note answers.
-type Topic string
+type Topic = stats.Topic
 
-// The topics.
+// The topics. An agent answers some of them.
 const (
 	State   Topic = "state"
 	Class   Topic = "class"
-	Mistake Topic = "mistake"
+	Mistake       = stats.TopicMistake
 	Pending Topic = "pending"
-	Slow    Topic = "slow"
-	Killed  Topic = "killed"
-	Evicted Topic = "evicted"
-	Failed  Topic = "failed"
-	Live    Topic = "live"
+	Slow          = stats.TopicSlow
+	Killed        = stats.TopicKilled
+	Evicted       = stats.TopicEvicted
+	Failed        = stats.TopicFailed
+	Live          = stats.TopicLive
 	Unread  Topic = "unread"
 )
 
@@ -64,8 +68,8 @@ type Note struct {
 	Pods []string `json:"pods,omitempty"`
 }
 
-// inquiry is all that could be read, and the notes so far.
-type inquiry struct {
+// explainer holds all that could be read, and the notes so far.
+type explainer struct {
 	Options
 	pods []corev1.Pod
 	// template is nil unless the subject is a workload that exists.
@@ -79,44 +83,56 @@ type inquiry struct {
 
 // Run returns the notes in the order of their topics.
 func Run(ctx context.Context, options Options) ([]Note, error) {
-	q := &inquiry{Options: options}
-	found, err := q.readSubject(ctx)
+	x := &explainer{Options: options}
+	found, err := x.readSubject(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if q.events, err = audit.ReadEvents(ctx, q.API, q.Namespace, telling); err != nil {
-		q.noEvents = true
-		q.add("", Unread, "without the namespace's Events, nothing is known of shortages, kills and evictions: "+err.Error(), "ask for the right to list events")
+	x.events, err = audit.ReadEvents(ctx, x.API, x.Namespace, unusualEvents)
+	if err != nil {
+		x.noEvents = true
+		const unknown = "without the namespace's Events, nothing is known of shortages, kills and evictions: "
+		x.add("", Unread, unknown+err.Error(), "ask for the right to list events")
 	}
-	q.readOptIn(ctx)
-	if gone := q.explainGone(ctx); !found && !gone {
-		return nil, fmt.Errorf("%v in namespace %s %w: check the name, and -n. Events last an hour", q.Subject, q.Namespace, ErrUnknown)
-	} else if !found {
-		q.add("", State, q.Subject.String()+" is gone", "")
+	x.readOptIn(ctx)
+	remembered := x.explainGone(ctx)
+	if !found && !remembered {
+		const format = "%v in namespace %s %w: check the name, and -n. Events last an hour"
+		return nil, fmt.Errorf(format, x.Subject, x.Namespace, ErrUnknown)
 	}
-	q.readNodes(ctx)
-	q.askAgents(ctx)
-	q.explainOwners(ctx)
-	for i := range q.pods {
-		q.explainPod(&q.pods[i])
+	if !found {
+		x.add("", State, x.Subject.String()+" is gone", "")
 	}
-	return q.sorted(), nil
+	x.readNodes(ctx)
+	x.askAgents(ctx)
+	x.explainOwners(ctx)
+	for i := range x.pods {
+		x.explainPod(&x.pods[i])
+	}
+	return x.sorted(), nil
 }
 
 // add folds the pods that have the same note.
-func (q *inquiry) add(pod string, topic Topic, detail, fix string) {
-	i := slices.IndexFunc(q.notes, func(n Note) bool { return n.Topic == topic && n.Detail == detail && n.Fix == fix })
+func (x *explainer) add(pod string, topic Topic, detail, fix string) {
+	same := func(n Note) bool { return n.Topic == topic && n.Detail == detail && n.Fix == fix }
+	i := slices.IndexFunc(x.notes, same)
 	if i < 0 {
-		i, q.notes = len(q.notes), append(q.notes, Note{Topic: topic, Detail: detail, Fix: fix})
+		i = len(x.notes)
+		x.notes = append(x.notes, Note{Topic: topic, Detail: detail, Fix: fix})
 	}
-	if pod != "" && !slices.Contains(q.notes[i].Pods, pod) {
-		q.notes[i].Pods = append(q.notes[i].Pods, pod)
+	if pod != "" && !slices.Contains(x.notes[i].Pods, pod) {
+		x.notes[i].Pods = append(x.notes[i].Pods, pod)
 	}
 }
 
-func (q *inquiry) sorted() (notes []Note) {
+// has reports whether a pod has a note on a topic.
+func (x *explainer) has(pod string, topic Topic) bool {
+	return slices.ContainsFunc(x.notes, func(n Note) bool { return n.Topic == topic && slices.Contains(n.Pods, pod) })
+}
+
+func (x *explainer) sorted() (notes []Note) {
 	for _, topic := range topics {
-		some := slices.DeleteFunc(slices.Clone(q.notes), func(n Note) bool { return n.Topic != topic })
+		some := slices.DeleteFunc(slices.Clone(x.notes), func(n Note) bool { return n.Topic != topic })
 		if len(some) > mostNotes {
 			more := Note{Topic: topic, Detail: fmt.Sprintf("and %d more", len(some)-mostNotes), Fix: "explain one pod"}
 			for _, n := range some[mostNotes:] {
@@ -130,43 +146,47 @@ func (q *inquiry) sorted() (notes []Note) {
 }
 
 // askAgents keeps quiet about a refusal, which is what an owner gets.
-func (q *inquiry) askAgents(ctx context.Context) {
-	q.statuses = map[string]*stats.Status{}
-	for _, pod := range q.pods {
+func (x *explainer) askAgents(ctx context.Context) {
+	x.statuses = map[string]*stats.Status{}
+	for _, pod := range x.pods {
 		node := pod.Spec.NodeName
-		if _, asked := q.statuses[node]; asked || node == "" || audit.Finished(&pod) || len(q.statuses) == mostNodes {
+		_, asked := x.statuses[node]
+		if asked || node == "" || audit.Finished(&pod) || len(x.statuses) == mostNodes {
 			continue
 		}
-		status, err := q.Ask(ctx, node)
-		if q.statuses[node] = status; apierrors.IsForbidden(err) {
+		status, err := x.Ask(ctx, node)
+		x.statuses[node] = status
+		if apierrors.IsForbidden(err) {
 			return
-		} else if err != nil {
-			q.add("", Unread, "the agent of "+node+" gives no figures: "+err.Error(), "run `gleaner doctor`")
+		}
+		if err != nil {
+			x.add("", Unread, "the agent of "+node+" gives no figures: "+err.Error(), "run `gleaner doctor`")
 		}
 	}
 }
 
 // explainOwners looks for the class label on all that is above the pods.
-func (q *inquiry) explainOwners(ctx context.Context) {
-	owners := []podtracker.Owner{{Kind: q.Subject.Kind, Name: q.Subject.Name}}
-	for i := range q.pods {
-		owners = append(owners, q.rules().Describe(&q.pods[i]).Owner)
+func (x *explainer) explainOwners(ctx context.Context) {
+	owners := []podtracker.Owner{{Kind: x.Subject.Kind, Name: x.Subject.Name}}
+	for i := range x.pods {
+		owners = append(owners, x.rules().Describe(&x.pods[i]).Owner)
 	}
-	found, err := audit.Labels(ctx, q.API, q.Namespace, q.rules())
+	found, err := audit.Labels(ctx, x.API, x.Namespace, x.rules())
 	if err != nil && !apierrors.IsForbidden(err) {
-		q.add("", Unread, "cannot look for a misplaced label: "+err.Error(), "try again")
+		x.add("", Unread, "cannot look for a misplaced label: "+err.Error(), "try again")
 	}
 	for _, m := range found {
-		if m.About.Kind == "Namespace" || slices.ContainsFunc(owners, audit.Workload{Kind: m.About.Kind, Name: m.About.Name}.Owns) {
-			q.add("", Mistake, m.Detail, m.Fix)
+		labelled := audit.Workload{Kind: m.About.Kind, Name: m.About.Name}
+		if labelled.Kind == "Namespace" || slices.ContainsFunc(owners, labelled.Owns) {
+			x.add("", Mistake, m.Detail, m.Fix)
 		}
 	}
 }
 
 // rules has none if the config is unknown.
-func (q *inquiry) rules() podtracker.Rules {
-	if q.Config == nil {
+func (x *explainer) rules() podtracker.Rules {
+	if x.Config == nil {
 		return podtracker.Rules{}
 	}
-	return q.Config.Rules
+	return x.Config.Rules
 }

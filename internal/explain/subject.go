@@ -61,17 +61,17 @@ type workload struct {
 }
 
 // readSubject reports whether it exists.
-func (q *inquiry) readSubject(ctx context.Context) (found bool, err error) {
-	path := kube.Path(kinds[q.Subject.Kind].groupVersion, q.Namespace, strings.ToLower(q.Subject.Kind)+"s/"+q.Subject.Name)
-	if q.Subject.Kind == "Pod" {
+func (x *explainer) readSubject(ctx context.Context) (found bool, err error) {
+	path := kube.Path(kinds[x.Subject.Kind].groupVersion, x.Namespace, strings.ToLower(x.Subject.Kind)+"s/"+x.Subject.Name)
+	if x.Subject.Kind == "Pod" {
 		var pod corev1.Pod
-		if pod, err = kube.Get[corev1.Pod](ctx, q.API, path); err == nil {
-			q.pods = []corev1.Pod{pod}
+		if pod, err = kube.Get[corev1.Pod](ctx, x.API, path); err == nil {
+			x.pods = []corev1.Pod{pod}
 		}
 	} else {
 		var w workload
-		if w, err = kube.Get[workload](ctx, q.API, path); err == nil {
-			err = q.readWorkload(ctx, w)
+		if w, err = kube.Get[workload](ctx, x.API, path); err == nil {
+			err = x.readWorkload(ctx, w)
 		}
 	}
 	if apierrors.IsNotFound(err) {
@@ -80,32 +80,35 @@ func (q *inquiry) readSubject(ctx context.Context) (found bool, err error) {
 	return err == nil, err
 }
 
-func (q *inquiry) readWorkload(ctx context.Context, w workload) error {
-	q.template = &w.Spec.Template
+func (x *explainer) readWorkload(ctx context.Context, w workload) error {
+	x.template = &w.Spec.Template
 	selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector)
 	if err != nil {
 		return err
 	}
-	if q.pods, err = kube.List[corev1.Pod](ctx, q.API, kube.Path("v1", q.Namespace, "pods"), metav1.ListOptions{LabelSelector: selector.String()}); err != nil {
+	if x.pods, err = kube.List[corev1.Pod](ctx, x.API, kube.Path("v1", x.Namespace, "pods"), metav1.ListOptions{LabelSelector: selector.String()}); err != nil {
 		return err
 	}
-	slices.SortStableFunc(q.pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	if len(q.pods) == 0 {
-		q.add("", State, q.Subject.String()+" has no pod", "")
+	slices.SortStableFunc(x.pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	if len(x.pods) == 0 {
+		x.add("", State, x.Subject.String()+" has no pod", "")
 		if pod := (podtracker.Rules{}).Describe(&corev1.Pod{ObjectMeta: w.Spec.Template.ObjectMeta}); pod.ClassIsFixed() {
-			q.add("", Class, describeClass(pod.Class, pod.Rule), "")
+			x.add("", Class, describeClass(pod.Class, pod.Rule), "")
 		}
 	}
 	if w.Spec.Suspend {
-		q.add("", Pending, "the Job is suspended", "set spec.suspend to false, or wait for the queue that manages it")
+		x.add("", Pending, "the Job is suspended", "set spec.suspend to false, or wait for the queue that manages it")
 	}
+	const seePods = "see how its pods ended"
 	for _, c := range w.Status.Conditions {
 		switch {
 		case c.Status != metav1.ConditionTrue:
 		case c.Type == "Failed" && c.Reason == "BackoffLimitExceeded":
-			q.add("", Failed, c.Message, "see how its pods ended. "+survive)
+			x.add("", Failed, c.Message, recovery{owner: "Job"}.forAgent(Killed, seePods))
+		case c.Type == "Failed" && c.Reason == "DeadlineExceeded":
+			x.add("", Failed, c.Message, "give the Job a longer deadline: best-effort work is slow on a busy node")
 		case c.Type == "Failed":
-			q.add("", Failed, c.Message, "see how its pods ended. Best-effort work takes longer on a busy node, so give a deadline room")
+			x.add("", Failed, c.Message, seePods)
 		}
 	}
 	return nil

@@ -50,10 +50,16 @@ type Total[T ~int64] struct {
 
 func (t *Total[T]) add(allocatable, requested, used, reclaimable T) {
 	t.Nodes++
-	t.Allocatable, t.Requested, t.Used, t.Reclaimable = t.Allocatable+allocatable, t.Requested+requested, t.Used+used, t.Reclaimable+reclaimable
-	t.Booked += max(reclaimable-max(allocatable-requested, 0), 0)
-	mean := float64(max(t.Allocatable, 1)) / float64(t.Nodes)
-	t.ReclaimableNodes, t.BookedNodes = float64(t.Reclaimable)/mean, float64(t.Booked)/mean
+	t.Allocatable += allocatable
+	t.Requested += requested
+	t.Used += used
+	t.Reclaimable += reclaimable
+	unrequested := max(allocatable-requested, 0)
+	t.Booked += max(reclaimable-unrequested, 0)
+
+	meanNode := float64(max(t.Allocatable, 1)) / float64(t.Nodes)
+	t.ReclaimableNodes = float64(t.Reclaimable) / meanNode
+	t.BookedNodes = float64(t.Booked) / meanNode
 }
 
 // Loss is the end of a BE pod at the agent's hands.
@@ -70,8 +76,10 @@ func Of(answers []fleet.Answer) Report {
 	for _, answer := range answers {
 		node := Node{Name: answer.Node, Error: answer.Error}
 		if s := answer.Status; s != nil {
-			if node.Mode, node.Capacity = s.Mode, s.Cluster.Capacity; node.Capacity == nil {
-				node.Error = "the agent has no figures: it is of an older release, or cannot read the node's load"
+			node.Mode = s.Mode
+			node.Capacity = s.Cluster.Capacity
+			if node.Capacity == nil {
+				node.Error = whyNoFigures(s)
 			}
 			r.add(answer.Node, s)
 		}
@@ -82,13 +90,21 @@ func Of(answers []fleet.Answer) Report {
 	return r
 }
 
+func whyNoFigures(s *stats.Status) string {
+	if s.Time.Sub(s.Since) < stats.Settle {
+		return "the agent has just started, and has no figures yet"
+	}
+	return "the agent has not measured the node's load: see `gleaner status` for the node"
+}
+
 func (r *Report) add(node string, s *stats.Status) {
 	if c := s.Cluster.Capacity; c != nil {
-		if r.CPU.add(c.CPU, c.RequestedCPU, c.UsedCPU, c.ReclaimableCPU); c.MemoryMeasured {
+		r.CPU.add(c.CPU, c.RequestedCPU, c.UsedCPU, c.ReclaimableCPU)
+		if c.MemoryMeasured {
 			r.Memory.add(c.Memory, c.RequestedMemory, c.UsedMemory, c.ReclaimableMemory)
 		}
 	}
-	if r.Since.IsZero() || !s.Since.IsZero() && s.Since.Before(r.Since) {
+	if r.Since.IsZero() || s.Since.Before(r.Since) {
 		r.Since = s.Since
 	}
 	if s.Since.After(r.AllSince) {
@@ -100,9 +116,9 @@ func (r *Report) add(node string, s *stats.Status) {
 	for _, eviction := range s.Cluster.LastEvictions {
 		r.Losses = append(r.Losses, Loss{node, "evicted", eviction})
 	}
-	if s.Memory != nil {
-		for _, kill := range s.Memory.LastKills {
-			r.Losses = append(r.Losses, Loss{node, "killed", stats.Eviction{Namespace: kill.Namespace, Name: kill.Name, Time: kill.Time, Why: kill.Why}})
+	for _, part := range s.Parts {
+		for _, kill := range part.Kills {
+			r.Losses = append(r.Losses, Loss{node, "killed", kill})
 		}
 	}
 }

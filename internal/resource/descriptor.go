@@ -16,6 +16,9 @@ type Descriptor struct {
 	Settings func() setting.Group
 	// Open reads the part's share of the ledger, and changes nothing on the node.
 	Open func(Host, Node) (Part, error)
+	// Check, if set, tells `gleaner doctor` what a machine lacks, without an agent's help. It changes nothing.
+	// Each condition names its check, and one of the severity Info says what that check has found in order.
+	Check func(Machine) []stats.Condition
 }
 
 // On binds a descriptor to a host.

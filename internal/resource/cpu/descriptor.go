@@ -15,6 +15,7 @@ import (
 var Descriptor = resource.Descriptor{
 	Name:     "cpu",
 	Settings: func() setting.Group { return new(Settings) },
+	Check:    checkMachine,
 	Open: func(host resource.Host, node resource.Node) (resource.Part, error) {
 		settings := func() Settings { return *setting.Find[*Settings](host.Settings()) }
 		options := Options{Settings: settings, Kubelet: host.Kubelet, Runtime: host.Runtime}

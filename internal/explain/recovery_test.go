@@ -24,12 +24,8 @@ func TestWhyAPodLostItsPlace(t *testing.T) {
 		"turned away for disk space":  {placed, `reason: Evicted, message: "Pod was rejected: The node had condition: [DiskPressure]."`, "", "short of disk space", "{failed"},
 		"its own limit for its files": {placed, "", said("kubelet", "Evicted", "Pod ephemeral local storage usage exceeds the total limit"), "its own limit", optOut},
 	} {
-		got := explained(t, "p", nil, map[string]string{
-			"p":      `{metadata: {namespace: data, name: p, uid: p}, spec: {nodeName: node, ` + c.spec + `}, status: {phase: Failed, ` + c.status + `}}`,
-			"events": "items: [" + c.events + "]",
-		})
-		if !strings.Contains(got, c.has) || strings.Contains(got, c.no) {
-			t.Errorf("%s: got %s, want %q and not %q", name, got, c.has, c.no)
-		}
+		pod := `{metadata: {namespace: data, name: p, uid: p}, spec: {nodeName: node, ` + c.spec + `},
+  status: {phase: Failed, ` + c.status + `}}`
+		story{pod, c.events, c.has, c.no}.check(t, name, nil)
 	}
 }
