@@ -95,5 +95,7 @@ func (f *runFlags) complete() (err error) {
 		return err
 	}
 	f.Cluster.UserAgent = "gleaner/" + f.Version
+	// From 1.37 the API server would gzip each watch event, which costs the agent 5% of its time beside short Jobs.
+	f.Cluster.DisableCompression = true
 	return nil
 }
