@@ -151,7 +151,12 @@ func (n *Inventory) Cache(group *cgroups.Group, anew bool) {
 }
 
 // CacheDisk is Cache for a group of which only the disk limits are read.
-func (n *Inventory) CacheDisk(group *cgroups.Group) { n.noteUnfollowed(n.Journal.FollowDisk(group)) }
+func (n *Inventory) CacheDisk(group *cgroups.Group, anew bool) {
+	if anew {
+		group.Refresh()
+	}
+	n.noteUnfollowed(n.Journal.FollowDisk(group))
+}
 
 // noteUnfollowed closes a journal that has failed. That gives its watches back, which the watcher needs more.
 func (n *Inventory) noteUnfollowed(err error) {

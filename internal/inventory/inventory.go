@@ -41,6 +41,9 @@ func (p *Pod) Name() string {
 	return p.Spec.Namespace + "/" + p.Spec.Name
 }
 
+// Is reports whether the pod is known to be of a class.
+func (p *Pod) Is(class podtracker.Class) bool { return p.Spec != nil && p.Spec.Class == class }
+
 // Gone reports whether the inventory has forgotten the pod.
 func (p *Pod) Gone() bool { return !p.Listed && p.Group == nil }
 

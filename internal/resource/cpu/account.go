@@ -28,7 +28,7 @@ func (p *pod) charge(usage time.Duration, err error) {
 func (p *pod) chargeOnEvent() {
 	switch {
 	case p.countsAsBE():
-		p.charge(p.group.Usage())
+		p.charge(p.Group.Usage())
 	case p.known():
 		p.charged = counter{}
 	}
@@ -37,7 +37,7 @@ func (p *pod) chargeOnEvent() {
 // chargeWait follows a reading of the pod's demand. One that gets a quarter of it loses three quarters of its time.
 func (p *pod) chargeWait(elapsed, throttled time.Duration) {
 	use := stats.NamespaceUse{Namespace: p.spec.Namespace, Throttled: units.CPUSeconds(throttled.Seconds())}
-	if p.record.Data != nil && p.demand > p.use && p.demand >= policy.Noticeable {
+	if p.Record.Data != nil && p.demand > p.use && p.demand >= policy.Noticeable {
 		use.HeldBack = units.PodSeconds(elapsed.Seconds() * float64(p.demand-p.use) / float64(p.demand))
 	}
 	p.Accounts.Add(use)

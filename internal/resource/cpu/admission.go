@@ -184,7 +184,7 @@ func (k *container) onAnswer(r result, now time.Time) bool {
 // onRefusal takes an update that failed. A few do for a container that exits just then.
 func (k *container) onRefusal(err error) {
 	if k.refusals++; k.refusals == loggedRefusal {
-		k.pod.Log.Warn("the runtime refused an update; trying again", "pod", k.pod.name(), "container", k.name, "error", err)
+		k.pod.Log.Warn("the runtime refused an update; trying again", "pod", k.pod.Name(), "container", k.name, "error", err)
 	}
 }
 

@@ -67,10 +67,10 @@ func (p *pod) container(id string) *container {
 
 // record returns the container's entry in the ledger, or nil.
 func (k *container) record() *containerRecord {
-	if k.pod.record.Data == nil {
+	if k.pod.Record.Data == nil {
 		return nil
 	}
-	return k.pod.record.Data.Containers[k.id]
+	return k.pod.Record.Data.Containers[k.id]
 }
 
 func (k *container) spec() (podtracker.Container, bool) {
@@ -102,7 +102,7 @@ func (k *container) pooled() bool { return k.running() && !k.exclusive }
 // manager gives them to containers of Guaranteed pods that request whole CPUs.
 func (k *container) readCPUs() cpuset.CPUSet {
 	cpus, err := k.group.CPUs()
-	if err != nil || k.pod.source.QoS != corev1.PodQOSGuaranteed {
+	if err != nil || k.pod.Source.QoS != corev1.PodQOSGuaranteed {
 		return cpus
 	}
 	spec, _ := k.spec()

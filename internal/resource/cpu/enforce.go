@@ -8,34 +8,31 @@ import (
 	"gleaner.dev/gleaner/internal/hold"
 )
 
-// enforce moves a pod one step towards being held or released, and keeps the first failure.
+// enforce moves a pod one step towards being held or released.
 func (p *pod) enforce(now time.Time) {
 	defer p.recount()
 	if !p.followed {
 		return
 	}
 	var err error
-	if p.record.Lost && p.known() {
+	if p.Record.Lost && p.known() {
 		err = hold.UnlessGone(p.rebuild())
 	}
 	switch {
-	case p.record.Lost:
+	case p.Record.Lost:
 	case p.shouldHold():
 		err = p.hold(now)
-	case p.record.Data != nil:
+	case p.Record.Data != nil:
 		err = p.release(now)
 	case p.unenforceable() == "":
 		p.planOnly()
 	}
-	if err != nil && p.err == nil {
-		p.Log.Error("cannot change a pod; trying again at every tick", "pod", p.name(), "error", err)
-	}
-	p.err = err
-	p.setFollowed(p.isBE() || p.record.Exists())
+	p.Note(err)
+	p.setFollowed(p.isBE() || p.Record.Exists())
 }
 
 func (p *pod) hold(now time.Time) error {
-	if p.record.Data == nil {
+	if p.Record.Data == nil {
 		// The kubelet writes a new pod's weight, reads it back, and only then sets the pod's limits. The
 		// idle class at any point before its last write would make it fail, and leave the pod without
 		// them. Only the sandbox's cgroup proves that it is done, and nothing runs in the pod before that.
@@ -51,7 +48,7 @@ func (p *pod) hold(now time.Time) error {
 	for _, k := range p.containers {
 		err = cmp.Or(err, hold.UnlessGone(k.hold(now)))
 	}
-	return cmp.Or(err, p.record.Save())
+	return cmp.Or(err, p.Record.Save())
 }
 
 // enrol puts a pod into the ledger, or leaves it untouched.
@@ -64,7 +61,8 @@ func (p *pod) enrol() error {
 		if err := p.rebuild(); err != nil {
 			return err
 		}
-		p.Log.Warn("a pod is held back but not in the ledger; its own values will be worked out from its spec", "pod", p.name())
+		p.Log.Warn("a pod is held back but not in the ledger; its own values will be worked out from its spec",
+			"pod", p.Name())
 		return nil
 	}
 	p.priority.Check(found, true)
@@ -72,13 +70,13 @@ func (p *pod) enrol() error {
 	if p.can.Priority {
 		p.recordWeight(record, found.weight)
 	}
-	if err := p.record.Begin(record); err != nil {
+	if err := p.Record.Begin(record); err != nil {
 		return err
 	}
 	for _, k := range p.containers {
 		k.quota = 0 // What was only planned was never applied.
 	}
-	p.Log.Info("holding a pod back", "pod", p.name(), "rule", p.spec.Rule)
+	p.Log.Info("holding a pod back", "pod", p.Name(), "rule", p.spec.Rule)
 	return nil
 }
 
@@ -100,7 +98,8 @@ func (p *pod) planOnly() {
 
 // urgent reports whether the pod needs relief to terminate, or a container its admission.
 func (p *pod) urgent(now time.Time) bool {
-	return p.record.Data != nil && p.spec.Terminating && p.relief == 0 || slices.ContainsFunc(p.containers, func(k *container) bool {
+	needsRelief := p.Record.Data != nil && p.spec.Terminating && p.relief == 0
+	return needsRelief || slices.ContainsFunc(p.containers, func(k *container) bool {
 		return k.pooled() && k.quota == 0 && k.admitAt.After(p.tick.Now) && !k.admitAt.After(now)
 	})
 }

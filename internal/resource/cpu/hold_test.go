@@ -101,7 +101,7 @@ func TestAFinishedPodLeavesNoWarningAndNoState(t *testing.T) {
 		expect(n, "the number of warnings", n.logged("level=WARN"), 0)
 		n.must(os.RemoveAll(job.dir))
 		n.tick(1)
-		expect(n, "the number of pods", len(n.part.pods), 0)
+		expect(n, "the number of pods", len(n.part.pods.All), 0)
 		expect(n, "the number of ledger files", len(n.ledgerFiles()), 0)
 	})
 }

@@ -49,7 +49,7 @@ func (k *container) nestedValue(path string, group *cgroups.Group) *hold.Value[u
 	if record.Nested == nil {
 		record.Nested = map[string]units.Bandwidth{}
 	}
-	return new(hold.NewValue(k.pod.record, hold.Control[units.Bandwidth]{
+	return new(hold.NewValue(k.pod.Record, hold.Control[units.Bandwidth]{
 		Read: group.Bandwidth, Write: group.SetBandwidth, Remember: func(own units.Bandwidth) { record.Nested[path] = own },
 		Own: func() (units.Bandwidth, bool) { return record.Nested[path], record.Nested[path].Period > 0 },
 	}))
@@ -91,7 +91,7 @@ func (k *container) restoreNested(failed error) error {
 			failed = errors.Join(failed, err)
 		} else if !lifted || !undercut {
 			delete(record.Nested, path)
-			k.pod.record.Changed()
+			k.pod.Record.Changed()
 		}
 	}
 	return failed

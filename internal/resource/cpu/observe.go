@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -15,8 +16,9 @@ import (
 const (
 	// Without pressure information nothing says whether a pod is waiting for a CPU. It may be if it is
 	// starting, or has lately run for a time slice. The odd timer of a sleeping program takes far less than that.
-	timeSlice = time.Millisecond
-	lately    = 30 * time.Second
+	timeSlice     = time.Millisecond
+	lately        = 30 * time.Second
+	mostRanLately = 3 * timeSlice
 	// A pod that has not run for asleepAfter ticks is read at every sleeperTurns-th only, unless
 	// [policy.MaySkipSleepers] is false or it may have woken.
 	asleepAfter, sleeperTurns = 10, 10
@@ -44,7 +46,8 @@ type observer struct {
 	daemons   daemonGauge
 	// unexplained is the least that pods have used beyond the BE ones that were read, since all were.
 	unexplained units.Millicores
-	unmeasured  bool
+	// loadErr is why the node's load is unknown.
+	loadErr error
 	// pods and containers are those of the last observation, in its order.
 	pods       []*pod
 	containers []*container
@@ -61,10 +64,9 @@ type observer struct {
 
 func (o *observer) observe(s *shared, pods []*pod) (policy.Observation, *stats.Load) {
 	loads, err := s.options.Load.Sample(s.tick.Now)
-	if err != nil && !o.unmeasured {
-		s.Log.Warn("the node's load is unknown; quotas will not grow", "error", err)
-	}
-	if o.unmeasured, s.size = err != nil, s.nodeSize(); o.unmeasured {
+	resource.KeepError(&o.loadErr, err, s.Log.Warn, "the node's load is unknown; quotas will not grow")
+	s.size = s.nodeSize()
+	if err != nil {
 		loads = nil
 	}
 	o.read(s, pods, loads)
@@ -85,10 +87,11 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 	s.accounts.ended = 0
 	clear(o.pods) // Or the arrays would keep the pods that have gone.
 	clear(o.containers)
-	o.pods, o.containers, o.observed, o.shared = o.pods[:0], o.containers[:0], o.observed[:0], ""
+	o.pods, o.containers, o.observed = o.pods[:0], o.containers[:0], o.observed[:0]
+	o.shared = ""
 	for _, p := range pods {
-		if p.source.Listed {
-			r.Classes = r.Classes.With(p.spec.Class, p.source.QoS)
+		if p.Source.Listed {
+			r.Classes = r.Classes.With(p.spec.Class, p.Source.QoS)
 		}
 		if p.countsAsBE() {
 			o.pods = append(o.pods, p)
@@ -105,76 +108,113 @@ func (o *observer) read(s *shared, pods []*pod, loads []units.Load) {
 
 // readUses leaves sleepers unread for as long as the use of all pods shows that none has woken.
 func (o *observer) readUses(s *shared, maySkip bool) {
+	unexplained := o.reading.InPods
 	// A pod that wakes uses up to its quota, so the least rise that counts is below every sleeper's.
-	unexplained, rise := o.reading.InPods, policy.Noticeable
-	for turn, p := range o.pods {
-		cycle, asleep := s.tick.Cycle+int64(turn), p.slept >= asleepAfter
-		if p.unread += s.tick.Elapsed; !asleep || cycle%sleeperTurns == 0 {
+	rise := policy.Noticeable
+	cycle := s.tick.Cycle - 1 // Each pod is one further on, so that they take turns.
+	readDue := func(p *pod) bool {
+		cycle++
+		asleep := p.slept >= asleepAfter
+		due := !asleep || cycle%sleeperTurns == 0
+		p.unread += s.tick.Elapsed
+		if due {
 			p.readUse(p.unread)
 			unexplained -= p.use
 		}
-		p.Pods.Cache(p.group, !asleep && cycle%recheckTicks == 0)
-		for _, k := range p.containers {
-			if k.running() {
-				p.Pods.Cache(k.group, !asleep && cycle%recheckTicks == 0)
-				rise = units.Tightest(rise, k.quota/2)
-			}
+		p.cacheControls(!asleep && cycle%recheckTicks == 0)
+		rise = units.Tightest(rise, p.leastQuota()/2)
+		return due
+	}
+	readSleeper := func(p *pod) {
+		skipped := p.unread > s.tick.Elapsed
+		// Whatever it has used, it has most likely used since the last tick, but no more than is unexplained.
+		p.readUse(s.tick.Elapsed)
+		if skipped && o.reading.InPodsKnown {
+			p.use = min(p.use, max(unexplained, 0))
+		}
+		unexplained -= p.use
+	}
+	explained := func() bool { return maySkip && unexplained < o.unexplained+rise }
+	readAll := resource.ReadMoved(slices.Values(o.pods), readDue, explained, readSleeper)
+	if readAll || unexplained < o.unexplained {
+		o.unexplained = unexplained
+	}
+}
+
+// cacheControls has the journal follow the pod and its running containers. With anew, they read their controls again.
+func (p *pod) cacheControls(anew bool) {
+	p.Pods.Cache(p.Group, anew)
+	for _, k := range p.containers {
+		if k.running() {
+			p.Pods.Cache(k.group, anew)
 		}
 	}
-	if maySkip && unexplained < o.unexplained+rise {
-		o.unexplained = min(o.unexplained, unexplained)
-		return
-	}
-	for _, p := range o.pods {
-		if skipped := p.unread > s.tick.Elapsed; p.unread > 0 {
-			// Whatever it has used, it has most likely used since the last tick, but no more than is unexplained.
-			if p.readUse(s.tick.Elapsed); skipped && o.reading.InPodsKnown {
-				p.use = min(p.use, max(unexplained, 0))
-			}
-			unexplained -= p.use
+}
+
+// leastQuota returns 0 if no running container has one.
+func (p *pod) leastQuota() (least units.Millicores) {
+	for _, k := range p.containers {
+		if k.running() {
+			least = units.Tightest(least, k.quota)
 		}
 	}
-	o.unexplained = unexplained
+	return least
 }
 
 // readUse reads the counters. A use that cannot be read counts as none, which books it to other work and
 // so can only lower the budget.
 func (p *pod) readUse(elapsed time.Duration) {
-	usage, err := p.group.Usage()
+	usage, err := p.Group.Usage()
 	p.charge(usage, err)
 	used, known := p.usage.advance(usage, err)
+	p.use = units.Rate(used, elapsed)
 	kept := max(1-p.unread.Seconds()/lately.Seconds(), 0)
-	p.use, p.ranLately = units.Rate(used, elapsed), min(time.Duration(kept*float64(p.ranLately))+used, 3*timeSlice)
+	p.ranLately = min(time.Duration(kept*float64(p.ranLately))+used, mostRanLately)
+	p.unread = 0
 	slept := known && used == 0
-	if p.slept++; !slept {
+	p.slept++
+	if !slept {
 		p.slept = 0
 	}
+
 	waited, measured := time.Duration(0), false
 	if p.platform.waited {
-		waited, measured = p.waited.advance(p.group.Waited())
+		waited, measured = p.waited.advance(p.Group.Waited())
 	}
-	p.unread, p.runnable, p.guessed = 0, waited > elapsed/2, !measured
+	p.runnable = waited > elapsed/2
+	p.guessed = !measured
+
 	p.demand = 0
-	atOwnLimit, throttled := false, time.Duration(0)
+	atOwnLimit := false
+	var throttled time.Duration
 	for _, k := range p.containers {
 		if !known {
 			k.usage, k.throttles = counter{}, counter{}
 		}
-		if k.use, k.throttled = 0, false; k.running() && (!slept || !k.usage.valid) {
-			used, _ := k.usage.advance(k.group.Usage())
-			throttling, err := k.group.Throttling()
-			throttles, _ := k.throttles.add(throttling.Throttled, err)
-			k.use, k.throttled = units.Rate(used, elapsed), throttles > 0
-			throttledFor, _ := k.throttledFor.advance(throttling.Time, err)
-			throttled += throttledFor
-			p.demand += min(units.Rate(used+throttledFor, elapsed), cmp.Or(k.limit(), p.size))
-			atOwnLimit = atOwnLimit || k.throttled && k.quota >= cmp.Or(k.limit(), p.size)
+		k.use, k.throttled = 0, false
+		if !k.running() || slept && k.usage.valid {
+			continue
 		}
+		used, throttledFor := k.readUse(elapsed)
+		throttled += throttledFor
+		limit := cmp.Or(k.limit(), p.size)
+		p.demand += min(units.Rate(used+throttledFor, elapsed), limit)
+		atOwnLimit = atOwnLimit || k.throttled && k.quota >= limit
 	}
 	if !atOwnLimit { // The kernel counts throttling as a wait too.
 		p.demand = max(p.demand, min(p.use+units.Rate(waited, elapsed), cmp.Or(p.ceiling, p.size)))
 	}
 	p.chargeWait(elapsed, throttled)
+}
+
+func (k *container) readUse(elapsed time.Duration) (used, throttledFor time.Duration) {
+	used, _ = k.usage.advance(k.group.Usage())
+	k.use = units.Rate(used, elapsed)
+	throttling, err := k.group.Throttling()
+	throttles, _ := k.throttles.add(throttling.Throttled, err)
+	k.throttled = throttles > 0
+	throttledFor, _ = k.throttledFor.advance(throttling.Time, err)
+	return used, throttledFor
 }
 
 // add puts a pod into the reading.
@@ -185,19 +225,23 @@ func (o *observer) add(p *pod) {
 		if !k.running() {
 			continue
 		}
-		if o.addToPool(k); k.exclusive {
+		o.addToPool(k)
+		if k.exclusive {
 			o.reading.Exclusive += k.use
 			continue
 		}
-		o.containers, o.observed = append(o.containers, k), append(o.observed, policy.Container{
-			ID: k.id, Use: k.use, Throttled: k.throttled, Limit: k.limit(), Quota: k.quota, Fresh: p.tick.Cycle < k.freshUntil,
+		o.containers = append(o.containers, k)
+		o.observed = append(o.observed, policy.Container{
+			ID: k.id, Use: k.use, Throttled: k.throttled, Limit: k.limit(), Quota: k.quota,
+			Fresh: p.tick.Cycle < k.freshUntil,
 		})
 	}
 	awake := p.runnable || p.guessed && (!p.spec.Ready || p.ranLately >= timeSlice)
 	o.reading.Pods = append(o.reading.Pods, policy.Pod{
-		ID: p.source.ID, Use: p.use, Guessed: p.guessed, Runnable: awake, Awake: awake,
+		ID: p.Source.ID, Use: p.use, Guessed: p.guessed, Runnable: awake, Awake: awake,
 		Priority: p.spec.Priority, Request: max(p.spec.Request, p.spec.BatchCPU),
-		Terminating: p.spec.Terminating, Burstable: p.source.QoS == corev1.PodQOSBurstable, Containers: slices.Clip(o.observed[first:]),
+		Terminating: p.spec.Terminating, Burstable: p.Source.QoS == corev1.PodQOSBurstable,
+		Containers: slices.Clip(o.observed[first:]),
 	})
 }
 
@@ -205,7 +249,7 @@ func (o *observer) add(p *pod) {
 // for all containers together, so a sleeper that had the list just read from another is not read.
 func (o *observer) addToPool(k *container) {
 	inPool := func() bool { return o.shared != "" && k.group.LastCPUs() == o.shared }
-	if k.pod.slept > 0 && k.pod.source.QoS != corev1.PodQOSGuaranteed && inPool() {
+	if k.pod.slept > 0 && k.pod.Source.QoS != corev1.PodQOSGuaranteed && inPool() {
 		return
 	}
 	cpus := k.readCPUs()
@@ -225,13 +269,14 @@ func (o *observer) assign(plan policy.Plan) {
 		own := plan.Pods[i]
 		if own.Starved && !p.starved {
 			p.counters.Starvations++
-			p.Log.Debug("a starved pod gets relief", "pod", p.name())
+			p.Log.Debug("a starved pod gets relief", "pod", p.Name())
 		}
 		p.relief, p.starved = own.Relief, own.Starved
 		p.shortage = p.shortage.Next(p.tick.Elapsed, p.use, p.demand, p.starved)
-		for _, quota := range own.Quotas {
-			containers[0].quota, containers = quota, containers[1:]
+		for j, quota := range own.Quotas {
+			containers[j].quota = quota
 		}
+		containers = containers[len(own.Quotas):]
 	}
 }
 
@@ -241,8 +286,9 @@ func (o *observer) crowded(s *shared, pods []*pod, now time.Time) bool {
 	anyBE := false
 	for _, p := range pods {
 		if p.followed {
-			used, _ := p.group.Usage() // What cannot be read counts as HP use, and brings a tick at the worst.
-			usage, anyBE = usage-used, true
+			used, _ := p.Group.Usage() // What cannot be read counts as HP use, and brings a tick at the worst.
+			usage -= used
+			anyBE = true
 		}
 	}
 	used, _ := o.hpUsage.advance(usage, err)

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
@@ -23,7 +22,7 @@ import (
 // part implements [resource.Part].
 type part struct {
 	*shared
-	pods map[*inventory.Pod]*pod
+	pods resource.Follower[podRecord, *pod]
 	// prepared is set once the pods' specs have been taken in.
 	prepared bool
 	// sorted is the result of byName, or nil if the pods may have changed.
@@ -46,7 +45,6 @@ type shared struct {
 	platform platform
 	can      policy.Capabilities
 	kubepods *cgroups.Group
-	ledger   hold.Ledger[podRecord]
 	calls    *callQueue
 	// containers holds those of all followed pods, by id.
 	containers map[string]*container
@@ -65,19 +63,25 @@ type shared struct {
 
 // Open is a [resource.Opener].
 func (o Options) Open(node resource.Node) (resource.Part, error) {
-	c := &part{pods: map[*inventory.Pod]*pod{}, shared: &shared{
-		Node: node, options: o, kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed), scale: node.Cgroups.Scales()[0],
-		ledger: hold.Ledger[podRecord]{Holder: node.Holder}, containers: map[string]*container{},
-		totals: totals{requests: map[corev1.PodQOSClass]policy.Requests{}},
+	c := &part{shared: &shared{
+		Node:       node,
+		options:    o,
+		kubepods:   node.Cgroups.QoS(corev1.PodQOSGuaranteed),
+		scale:      node.Cgroups.Scales()[0],
+		containers: map[string]*container{},
+		totals:     totals{requests: map[corev1.PodQOSClass]policy.Requests{}},
 	}}
-	records, err := c.ledger.Load(node.Pods.All())
-	if err = cmp.Or(err, c.weights.open(c.shared)); err != nil {
+	c.pods = resource.Follower[podRecord, *pod]{
+		Failure: "cannot change a pod; trying again at every tick",
+		Wants:   func(source *inventory.Pod) bool { return !source.Gone() },
+		New:     c.newPod,
+		End:     c.forget,
+	}
+	if err := cmp.Or(c.pods.Open(node), c.weights.open(c.shared)); err != nil {
 		return nil, err
 	}
-	for source, record := range records {
-		c.pods[source] = newPod(c.shared, source, record)
-	}
-	c.calls, c.wakes.timer = newCallQueue(o.Runtime, node.Post, c.onResult), node.NewTimer(c.pollSleepers)
+	c.calls = newCallQueue(o.Runtime, node.Post, c.onResult)
+	c.wakes.timer = node.NewTimer(c.pollSleepers)
 	return c, nil
 }
 
@@ -85,11 +89,13 @@ func (c *part) Close() {
 	c.calls.stop()
 	c.wakes.timer.Stop()
 	c.weights.close()
+	c.pods.Close()
 	c.kubepods.Close()
 }
 
 func (c *part) Start(ctx context.Context, tick resource.Tick) {
-	c.tick, c.size = tick, c.nodeSize()
+	c.tick = tick
+	c.size = c.nodeSize()
 	c.prepare(tick.Now)
 	c.followHazard(c.byName())
 	c.Log.Info("managing CPU", "runtime", c.runtimeName(), "target", c.policySettings().Target)
@@ -106,13 +112,16 @@ func (c *part) Start(ctx context.Context, tick resource.Tick) {
 	_, _ = c.options.Load.Sample(tick.Now) // The load while this agent waited is old news.
 	c.observer.read(c.shared, c.byName(), nil)
 	if runtime := c.options.Runtime; runtime != nil {
-		go runtime.Watch(ctx, func(event runtimes.Event) { c.Post(func(now time.Time) { c.onRuntimeEvent(event, now) }) })
+		go runtime.Watch(ctx, func(event runtimes.Event) {
+			c.Post(func(now time.Time) { c.onRuntimeEvent(event, now) })
+		})
 	}
 }
 
 // prepare comes before any decision. The first time, it takes in every pod.
 func (c *part) prepare(now time.Time) {
-	if c.refreshCapabilities(); c.prepared {
+	c.refreshCapabilities()
+	if c.prepared {
 		return
 	}
 	for _, source := range c.Pods.All() {
@@ -128,7 +137,8 @@ func (c *part) Sync(changed []*inventory.Pod, now time.Time) {
 	c.prepare(now)
 	pods := make([]*pod, 0, len(changed))
 	for _, source := range changed {
-		if p := c.follow(source, now); p != nil {
+		p := c.follow(source, now)
+		if p != nil {
 			pods = append(pods, p)
 		}
 	}
@@ -157,13 +167,14 @@ func (c *part) Tick(tick resource.Tick, record *stats.Record) {
 
 func (c *part) Urgent(now time.Time) bool {
 	pods := c.byName()
-	return c.observer.crowded(c.shared, pods, now) || c.observer.unmeasured || c.plan.Starving ||
+	return c.observer.crowded(c.shared, pods, now) || c.observer.loadErr != nil || c.plan.Starving ||
 		slices.ContainsFunc(pods, func(p *pod) bool { return p.urgent(now) })
 }
 
 // Stop gives sleeping pods their weight back, since nobody will be there to see them wake.
 func (c *part) Stop(now time.Time) {
-	if c.wakes.timer.Stop(); len(c.plan.Guard.Claims) > 0 {
+	c.wakes.timer.Stop()
+	if len(c.plan.Guard.Claims) > 0 {
 		c.plan.Guard = policy.Guard{}
 		c.enforce(c.byName(), now)
 	}
@@ -171,30 +182,36 @@ func (c *part) Stop(now time.Time) {
 
 // follow brings a pod in line with the inventory. It returns nil for one that has gone.
 func (c *part) follow(source *inventory.Pod, now time.Time) *pod {
-	p := c.pods[source]
-	if p != nil && (p.group != source.Group || source.Gone()) {
-		p.forget()
-		delete(c.pods, source)
-		p, c.sorted = nil, nil
-	}
-	if source.Gone() {
+	p, isNew := c.pods.Follow(source)
+	if p == nil {
 		return nil
 	}
-	if p == nil {
-		p = newPod(c.shared, source, c.ledger.New(source))
-		c.pods[source], p.charged.valid = p, true // A cgroup that is made while the agent runs counts from 0.
+	if isNew {
+		p.charged.valid = true // A cgroup that is made while the agent runs counts from 0.
 	}
-	if p.update(now) {
+	renamed := p.update(now)
+	if isNew || renamed {
 		c.sorted = nil
 	}
 	p.chargeOnEvent()
 	return p
 }
 
+// forget takes a pod whose cgroup is gone out of the node's figures.
+func (c *part) forget(p *pod) {
+	last, known := p.usage.add(p.charged.last, nil)
+	if known && p.charged.valid {
+		c.accounts.ended += time.Duration(last)
+	}
+	p.setFollowed(false)
+	c.totals.move(&p.counted, share{})
+	c.sorted = nil
+}
+
 // byName returns the pods of both classes, sorted by namespace and name.
 func (c *part) byName() []*pod {
 	if c.sorted == nil {
-		c.sorted = slices.SortedFunc(maps.Values(c.pods), func(a, b *pod) int {
+		c.sorted = slices.SortedFunc(maps.Values(c.pods.All), func(a, b *pod) int {
 			return cmp.Or(cmp.Compare(a.spec.Namespace, b.spec.Namespace), cmp.Compare(a.spec.Name, b.spec.Name))
 		})
 	}

@@ -1,12 +1,10 @@
 package cpu
 
 import (
-	"cmp"
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
-	"gleaner.dev/gleaner/internal/inventory"
-	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -14,8 +12,7 @@ import (
 // pod is a pod of either class, for as long as it has one and the same cgroup, or none.
 type pod struct {
 	*shared
-	source *inventory.Pod
-	group  *cgroups.Group
+	*resource.Pod[podRecord]
 	// spec is the last that the API server said or, until it has, what the ledger says.
 	spec *podtracker.Pod
 	// resizeUntil is when a change to the spec's CPU stops counting as a resize under way.
@@ -23,7 +20,6 @@ type pod struct {
 	// counted is what the pod adds to the node's totals.
 	counted share
 
-	record   *hold.Record[podRecord]
 	priority hold.Value[priority]
 	// followed is set for a pod that is BE or has yet to be released. Only such a pod has containers.
 	followed   bool
@@ -32,8 +28,6 @@ type pod struct {
 	ceiling units.Millicores
 	relief  units.Millicores
 	starved bool
-	// err is the last failure to hold or release the pod.
-	err error
 
 	// charged is the usage up to which the pod's namespace has been charged.
 	charged counter
@@ -45,10 +39,16 @@ type pod struct {
 }
 
 // newPod counts a pod that an earlier agent held as BE, until it is seen not to be.
-func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *pod {
-	p := &pod{shared: s, source: source, group: source.Group, spec: &podtracker.Pod{}, record: record}
-	if was := cmp.Or(record.Data, &podRecord{}); record.Exists() {
-		*p.spec = podtracker.Pod{Class: podtracker.BE, Namespace: was.Namespace, Name: was.Name, Devices: was.Direct, Request: was.Request, Limit: was.Limit}
+func (s *shared) newPod(followed *resource.Pod[podRecord]) *pod {
+	p := &pod{shared: s, Pod: followed, spec: &podtracker.Pod{}}
+	if p.Record.Exists() {
+		p.spec.Class = podtracker.BE
+	}
+	if was := p.Record.Data; was != nil {
+		p.spec.Namespace, p.spec.Name = was.Namespace, was.Name
+		p.spec.Request, p.spec.Limit = was.Request, was.Limit
+		p.spec.Devices = was.Direct
+		p.Record.Name = was.Namespace + "/" + was.Name
 	}
 	p.priority = p.priorityValue()
 	return p
@@ -56,34 +56,35 @@ func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *p
 
 // update takes in the inventory's spec and containers, and reports whether the pod's name is new.
 func (p *pod) update(now time.Time) (renamed bool) {
-	if spec := p.source.Spec; spec != nil && spec != p.spec {
-		if (p.followed || p.record.Data != nil) && resized(p.spec, spec) {
+	if spec := p.Source.Spec; spec != nil && spec != p.spec {
+		if (p.followed || p.Record.Data != nil) && resized(p.spec, spec) {
 			p.resizeUntil = now.Add(resizeWindow)
 		}
+		renamed = spec.Name != p.spec.Name || spec.Namespace != p.spec.Namespace
 		p.spec = spec
 	}
-	renamed, p.record.Name = p.record.Name != p.name(), p.name()
 	p.followContainers(now)
 	p.recount()
 	return renamed
 }
 
 func (p *pod) followContainers(now time.Time) {
-	if p.setFollowed(p.group != nil && (p.isBE() || p.record.Exists())); !p.followed {
+	p.setFollowed(p.Group != nil && (p.isBE() || p.Record.Exists()))
+	if !p.followed {
 		return
 	}
-	groups := p.source.Containers
+	groups := p.Source.Containers
 	p.dropContainers(func(k *container) bool { return groups[k.id] != k.group })
 	for id, group := range groups {
 		if p.container(id) == nil {
 			p.addContainer(id, group)
 		}
 	}
-	if p.record.Data != nil {
-		for id := range p.record.Data.Containers {
+	if p.Record.Data != nil {
+		for id := range p.Record.Data.Containers {
 			if groups != nil && groups[id] == nil {
-				delete(p.record.Data.Containers, id)
-				p.record.Changed()
+				delete(p.Record.Data.Containers, id)
+				p.Record.Changed()
 			}
 		}
 	}
@@ -99,37 +100,20 @@ func (p *pod) setFollowed(followed bool) {
 	case followed == p.followed:
 		return
 	case followed:
-		p.Pods.Follow(p.source)
-	case p.source.Group == p.group:
-		p.Pods.Unfollow(p.source)
+		p.Pods.Follow(p.Source)
+	case !p.Ended():
+		p.Pods.Unfollow(p.Source)
+		p.Group.Close()
 	}
 	p.dropContainers(func(*container) bool { return true })
-	p.followed, p.podUse, p.troubles, p.relief, p.starved = followed, podUse{usage: p.charged}, troubles{}, 0, false
-}
-
-// forget drops a pod whose cgroup is gone.
-func (p *pod) forget() {
-	if last, known := p.usage.add(p.charged.last, nil); known && p.charged.valid {
-		p.accounts.ended += time.Duration(last)
-	}
-	p.setFollowed(false)
-	p.totals.move(&p.counted, share{})
-	if p.record.Exists() {
-		if err := p.record.Drop(); err != nil {
-			p.Log.Warn("cannot remove a pod from the ledger", "pod", p.name(), "error", err)
-		}
-	}
-}
-
-func (p *pod) name() string {
-	if p.spec.Name == "" {
-		return "pod " + p.source.ID
-	}
-	return p.spec.Namespace + "/" + p.spec.Name
+	p.followed = followed
+	p.podUse = podUse{usage: p.charged}
+	p.troubles = troubles{}
+	p.relief, p.starved = 0, false
 }
 
 // known reports whether the spec is the API server's.
-func (p *pod) known() bool { return p.source.Spec != nil }
+func (p *pod) known() bool { return p.Source.Spec != nil }
 
 func (p *pod) isBE() bool { return p.spec.Class == podtracker.BE }
 
@@ -138,7 +122,7 @@ func (p *pod) countsAsBE() bool { return p.followed && p.isBE() && p.unenforceab
 
 // isService is true of an HP pod that is listed and has a cgroup. That cgroup is only ever read.
 func (p *pod) isService() bool {
-	return p.spec.Class == podtracker.HP && p.source.Listed && p.group != nil
+	return p.spec.Class == podtracker.HP && p.Source.Listed && p.Group != nil
 }
 
 // directOnly is true of a pod that a runtime update could harm. A RuntimeClass may add devices
@@ -151,7 +135,7 @@ func (p *pod) unenforceable() string { return p.can.Unenforceable(p.directOnly()
 func (p *pod) shouldHold() bool { return p.isBE() && p.can.Holding && p.unenforceable() == "" }
 
 func (p *pod) readCeiling() {
-	if own, err := p.group.Bandwidth(); err == nil {
+	if own, err := p.Group.Bandwidth(); err == nil {
 		p.ceiling = own.Limit()
 	}
 }

@@ -67,7 +67,7 @@ func (g *pressureGauge) read(s *shared, pods []*pod) {
 			p.stopGauging()
 			continue
 		}
-		stalled, _ := p.stall.stalled.advance(p.group.Stalled())
+		stalled, _ := p.stall.stalled.advance(p.Group.Stalled())
 		share := units.Rate(stalled, window).PercentOf(units.Core)
 		if share < most/2 {
 			p.stall.throttles = counter{} // Too little to matter, so the containers are left unread.
@@ -75,7 +75,7 @@ func (g *pressureGauge) read(s *shared, pods []*pod) {
 			share = 0
 		}
 		if lasting := min(share, p.stall.share); lasting > worst {
-			worst, app = lasting, p.name()
+			worst, app = lasting, p.Name()
 		}
 		p.stall.share = share
 	}
@@ -88,7 +88,7 @@ func (g *pressureGauge) read(s *shared, pods []*pod) {
 func (p *pod) stopGauging() {
 	if p.stall != (stallUse{}) {
 		p.stall = stallUse{}
-		p.group.Close()
+		p.Group.Close()
 	}
 }
 
@@ -98,8 +98,8 @@ func (p *pod) mayBeThrottled() bool {
 	if p.spec.Limit == 0 && !slices.ContainsFunc(p.spec.Containers, func(c podtracker.Container) bool { return c.Limit > 0 }) {
 		return false
 	}
-	own, ownErr := p.group.Throttling()
-	containers, err := p.group.Containers()
+	own, ownErr := p.Group.Throttling()
+	containers, err := p.Group.Containers()
 	for _, group := range containers {
 		throttling, unread := group.Throttling()
 		own.Throttled, err = own.Throttled+throttling.Throttled, cmp.Or(err, unread)

@@ -17,33 +17,33 @@ type priority struct {
 }
 
 func (p *pod) priorityValue() hold.Value[priority] {
-	return hold.NewValue(p.record, hold.Control[priority]{
+	return hold.NewValue(p.Record, hold.Control[priority]{
 		Name: "priority", Read: p.readPriority, Write: p.writePriority,
-		Own: func() (priority, bool) { return priority{weight: p.record.Data.Weight}, p.record.Data.Weight != 0 },
+		Own: func() (priority, bool) { return priority{weight: p.Record.Data.Weight}, p.Record.Data.Weight != 0 },
 		// This is for a pod that is held again during its release, or was held so far without priority.
 		Remember: func(own priority) {
-			p.recordWeight(p.record.Data, cmp.Or(own.weight, p.scale.Weight(p.spec.Granted())))
+			p.recordWeight(p.Record.Data, cmp.Or(own.weight, p.scale.Weight(p.spec.Granted())))
 		},
 	})
 }
 
 func (p *pod) readPriority() (priority, error) {
 	if p.platform.KernelIdle {
-		if idle, err := p.group.Idle(); idle || err != nil {
+		if idle, err := p.Group.Idle(); idle || err != nil {
 			return priority{idle: idle}, err
 		}
 	}
-	weight, err := p.group.Weight()
+	weight, err := p.Group.Weight()
 	return priority{weight: weight}, err
 }
 
 func (p *pod) writePriority(want priority) error {
 	found, err := p.readPriority()
 	if err == nil && found.idle != want.idle {
-		err = p.group.SetIdle(want.idle)
+		err = p.Group.SetIdle(want.idle)
 	}
 	if err == nil && !want.idle {
-		err = p.group.SetWeight(want.weight)
+		err = p.Group.SetWeight(want.weight)
 	}
 	return err
 }
@@ -67,23 +67,23 @@ func (p *pod) holdPriority(now time.Time) error {
 	if !p.platform.KernelIdle || p.misreadIfIdle() || claim > 0 || p.resizing(now) {
 		want = priority{weight: p.scale.Weight(claim)}
 	}
-	if claim > 0 && p.record.Data.Written != want.weight {
-		p.record.Data.Written = want.weight
-		p.record.Changed()
+	if claim > 0 && p.Record.Data.Written != want.weight {
+		p.Record.Data.Written = want.weight
+		p.Record.Changed()
 	}
 	return p.priority.Hold(want)
 }
 
 // claim is the request that a held pod is weighed by. A process frees its memory itself, on one CPU, as it exits.
 func (p *pod) claim() units.Millicores {
-	if p.source.Dying {
+	if p.Source.Dying {
 		return units.Core
 	}
 	return p.relief
 }
 
 func (p *pod) releasePriority(now time.Time) error {
-	record := p.record.Data
+	record := p.Record.Data
 	if record.Weight == 0 {
 		return nil
 	}
@@ -100,7 +100,7 @@ func (p *pod) releasePriority(now time.Time) error {
 	}
 	if err == nil && !waiting {
 		record.Weight = 0
-		p.record.Changed()
+		p.Record.Changed()
 	}
 	return err
 }

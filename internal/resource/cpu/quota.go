@@ -12,7 +12,7 @@ import (
 
 // quotaValue is the container's quota and period.
 func (k *container) quotaValue() hold.Value[units.Bandwidth] {
-	return hold.NewValue(k.pod.record, hold.Control[units.Bandwidth]{
+	return hold.NewValue(k.pod.Record, hold.Control[units.Bandwidth]{
 		Name: "quota", Read: k.group.Bandwidth, Write: k.setBandwidth,
 		Own: func() (units.Bandwidth, bool) { return cmp.Or(k.record(), &containerRecord{}).Own, k.record() != nil },
 		Remember: func(own units.Bandwidth) {
@@ -20,7 +20,7 @@ func (k *container) quotaValue() hold.Value[units.Bandwidth] {
 			if !k.pod.specInForce() { // The spec may not be what own came from.
 				limit = own.Limit()
 			}
-			k.pod.record.Data.Containers[k.id] = &containerRecord{Name: k.name, Own: own, Limit: limit}
+			k.pod.Record.Data.Containers[k.id] = &containerRecord{Name: k.name, Own: own, Limit: limit}
 		},
 	})
 }
@@ -28,9 +28,9 @@ func (k *container) quotaValue() hold.Value[units.Bandwidth] {
 func (k *container) hold(now time.Time) error {
 	p := k.pod
 	switch {
-	case p.source.Dying && k.record() == nil:
+	case p.Source.Dying && k.record() == nil:
 		return nil
-	case p.source.Dying && p.can.Writable:
+	case p.Source.Dying && p.can.Writable:
 		return k.restoreNested(k.bandwidth.GiveBack())
 	case !k.running():
 		if k.state == unidentified && now.Equal(p.tick.Now) { // Its start went unreported, or the runtime reports none.
@@ -59,7 +59,7 @@ func (k *container) hold(now time.Time) error {
 		k.quota = cmp.Or(found.Limit(), k.minimum())
 	}
 	if !p.calls.has(k.id) {
-		if k.bandwidth.Check(found, p.resizing(now)) && !record.wasSent(found) && !p.record.Contested() {
+		if k.bandwidth.Check(found, p.resizing(now)) && !record.wasSent(found) && !p.Record.Contested() {
 			k.on(recordStale) // The kubelet may have changed the runtime's record as well.
 		}
 		if k.state == unchecked {
@@ -121,8 +121,8 @@ func (k *container) send(b units.Bandwidth) error {
 	record := k.record()
 	before := record.Sent
 	record.Sent = append(slices.Clone(before[max(len(before)-1, 0):]), b)
-	k.pod.record.Changed()
-	if err := k.pod.record.Save(); err != nil {
+	k.pod.Record.Changed()
+	if err := k.pod.Record.Save(); err != nil {
 		record.Sent = before
 		return err
 	}

@@ -30,7 +30,7 @@ func (p *pod) looksHeld(found priority) bool {
 			continue
 		}
 		has, err := k.group.Bandwidth()
-		if err == nil && (known || p.source.QoS == corev1.PodQOSBestEffort) && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
+		if err == nil && (known || p.Source.QoS == corev1.PodQOSBestEffort) && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
 			return true
 		}
 		// A container's weight may be on a steeper scale than its pod's, so only a clear gap counts.
@@ -47,17 +47,17 @@ func (p *pod) looksHeld(found priority) bool {
 func (c *part) Audit(now time.Time) {
 	c.prepare(now)
 	for _, p := range c.byName() {
-		if p.group == nil || p.record.Exists() {
+		if p.Group == nil || p.Record.Exists() {
 			continue
 		}
-		p.record.Lost = true // So that it has containers to look at.
+		p.Record.Lost = true // So that it has containers to look at.
 		p.update(now)
 		if found, err := p.priority.Read(); err == nil && p.looksHeld(found) {
-			c.Log.Warn("a pod is held back but not in the ledger", "pod", p.name())
+			c.Log.Warn("a pod is held back but not in the ledger", "pod", p.Name())
 		} else if hold.UnlessGone(err) != nil {
-			c.Log.Warn("cannot tell whether a pod is held back", "pod", p.name(), "error", err)
+			c.Log.Warn("cannot tell whether a pod is held back", "pod", p.Name(), "error", err)
 		} else {
-			p.record.Lost = false
+			p.Record.Lost = false
 			p.update(now)
 		}
 	}
@@ -65,12 +65,12 @@ func (c *part) Audit(now time.Time) {
 
 // rebuild works out a pod's own values from its spec, as the kubelet would.
 func (p *pod) rebuild() error {
-	podBandwidth, err := p.group.Bandwidth()
+	podBandwidth, err := p.Group.Bandwidth()
 	if err != nil {
 		return err
 	}
-	p.record.Data, p.record.Lost = p.newRecord(), false
-	p.record.Changed()
+	p.Record.Data, p.Record.Lost = p.newRecord(), false
+	p.Record.Changed()
 	// A pod with a limit and no quota shows that the kubelet sets none.
 	quotasOff := p.spec.Limit > 0 && p.spec.CgroupHasLimits() && podBandwidth.Limit() == 0
 	for _, k := range p.containers {
@@ -85,11 +85,11 @@ func (p *pod) rebuild() error {
 		if !p.directOnly() && p.can.Runtime {
 			record.Stored = new(record.Own)
 		}
-		p.record.Data.Containers[k.id] = record
+		p.Record.Data.Containers[k.id] = record
 		k.on(recorded)
 	}
 	if p.can.Writable {
-		p.record.Data.Weight = p.scale.Weight(p.spec.Granted())
+		p.Record.Data.Weight = p.scale.Weight(p.spec.Granted())
 	}
 	return nil
 }

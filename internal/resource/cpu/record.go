@@ -11,7 +11,7 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// These types are format 1 of the ledger. An earlier release must go on reading them: fields may only be added.
+// These types are format 1 of the ledger. Nodes hold such records from earlier releases: fields may only be added.
 
 // podRecord is the record of one pod.
 type podRecord struct {

@@ -83,7 +83,7 @@ func TestEveryFieldOfFormat1IsReadAndWrittenBack(t *testing.T) {
 		n.add("1234-abcd", be, burstable, 1000, 2000)
 		n.must(os.CopyFS(n.config.StateDir, os.DirFS("testdata/every-field")))
 		n.must(n.open(n.config))
-		pod, qos := n.part.byName()[0].record, n.part.weights.record
+		pod, qos := n.part.byName()[0].Record, n.part.weights.record
 		want := &podRecord{
 			Namespace: "batch", Name: "job", Direct: true, Weight: 39, Request: 1000, Limit: 2000, Written: 1,
 			Containers: map[string]*containerRecord{"c0ffee": {

@@ -3,7 +3,6 @@ package cpu
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
@@ -13,16 +12,17 @@ import (
 )
 
 func (c *part) Release(now time.Time) (left []error, mayFinish bool) {
-	if c.prepare(now); c.leaveBy.IsZero() {
+	c.prepare(now)
+	if c.leaveBy.IsZero() {
 		c.leaveBy = now.Add(resizeWindow)
 	}
 	c.enforce(c.byName(), now)
 	for _, p := range c.byName() {
-		if p.record.Exists() {
-			left = append(left, fmt.Errorf("%s: %w", p.name(), p.whyUnreleased()))
-			mayFinish = mayFinish || !p.record.Lost && (c.can.Runtime || p.awaitsKubelet(now))
+		if p.Record.Exists() {
+			mayFinish = mayFinish || !p.Record.Lost && (c.can.Runtime || p.awaitsKubelet(now))
 		}
 	}
+	left = c.pods.Unreleased((*pod).whyUnreleased)
 	if c.weights.err != nil {
 		return append(left, c.weights.err), true
 	}
@@ -31,11 +31,10 @@ func (c *part) Release(now time.Time) (left []error, mayFinish bool) {
 
 func (p *pod) whyUnreleased() error {
 	switch {
-	case p.err != nil:
-		return p.err
-	case p.record.Lost:
-		return errors.New("it is held back, and the ledger has no sound record of it: set --state-dir to the agent's, " +
-			"or set --node-name where the API server can be reached, so that the pod's own values can be worked out")
+	case p.Record.Lost:
+		return errors.New("it is held back, and the ledger has no sound record of it: " +
+			"set --state-dir to the agent's, or set --node-name where the API server can be reached, " +
+			"so that the pod's own values can be worked out")
 	case !p.can.Runtime:
 		return errors.New("its cgroups are restored, but the runtime's record of it needs the runtime's socket")
 	}
@@ -49,8 +48,8 @@ func (p *pod) release(now time.Time) error {
 	for _, k := range p.containers {
 		err = cmp.Or(err, hold.UnlessGone(k.release(now)))
 	}
-	if p.record.Data.Weight == 0 && len(p.record.Data.Containers) == 0 {
-		return cmp.Or(p.record.Release(), err)
+	if p.Record.Data.Weight == 0 && len(p.Record.Data.Containers) == 0 {
+		return cmp.Or(p.Record.Release(), err)
 	}
 	return err
 }
@@ -60,7 +59,8 @@ func (k *container) release(now time.Time) error {
 	if record == nil {
 		return nil
 	}
-	if k.on(releaseBegun) {
+	begun := k.on(releaseBegun)
+	if begun {
 		p.calls.cancel(k.id)
 		k.quota = 0
 	}
@@ -86,8 +86,8 @@ func (k *container) release(now time.Time) error {
 	}
 	switch {
 	case record.Stored == nil || k.state == exited:
-		delete(p.record.Data.Containers, k.id)
-		p.record.Changed()
+		delete(p.Record.Data.Containers, k.id)
+		p.Record.Changed()
 		k.on(released)
 	case p.can.Runtime && !p.calls.has(k.id):
 		p.calls.submit(k.restoreCall(record))
@@ -113,7 +113,8 @@ const beyondAnyNode = 8192 * units.Core
 // and not as its original 0, which a runtime reads as unchanged.
 func (k *container) restoreCall(record *containerRecord) *call {
 	resized := k.setByKubelet(*record)
-	restore := &call{id: k.id, purpose: toRestore, update: *record.Stored, onlyIf: func(stored units.Bandwidth) bool { return !resized(stored) }}
+	notResized := func(stored units.Bandwidth) bool { return !resized(stored) }
+	restore := &call{id: k.id, purpose: toRestore, update: *record.Stored, onlyIf: notResized}
 	if k.unitKeepsQuota(*record.Stored) {
 		restore.first = cmp.Or(k.pod.ceiling, beyondAnyNode).Per(record.Stored.Period)
 	}

@@ -80,8 +80,8 @@ func (r *reporter) describeFeedback(s *shared, verdict stats.Verdict) stats.Feed
 
 func (p *pod) describe(seen policy.Observation) stats.Pod {
 	out := stats.Pod{
-		Namespace: p.spec.Namespace, Name: p.spec.Name, QoS: p.source.QoS, Use: p.use,
-		Held: p.record.Data != nil && p.shouldHold(), NotEnforced: p.whyNotEnforced(p.tick.Now),
+		Namespace: p.spec.Namespace, Name: p.spec.Name, QoS: p.Source.QoS, Use: p.use,
+		Held: p.Record.Data != nil && p.shouldHold(), NotEnforced: p.whyNotEnforced(p.tick.Now),
 		Idle: p.priority.Left().idle, Starved: p.starved, CanEscape: p.spec.Privileged,
 	}
 	for _, k := range p.containers {
@@ -98,8 +98,8 @@ func (p *pod) describe(seen policy.Observation) stats.Pod {
 
 // whyNotEnforced also logs each new reason once.
 func (p *pod) whyNotEnforced(now time.Time) string {
-	if p.err != nil {
-		return p.err.Error()
+	if p.Err != nil {
+		return p.Err.Error()
 	}
 	t := &p.troubles
 	if id := p.withoutCgroup(); id != t.missing {
@@ -116,7 +116,7 @@ func (p *pod) whyNotEnforced(now time.Time) string {
 	}
 	if reason != "" && reason != t.logged {
 		t.logged = reason
-		p.Log.Warn("a best-effort pod is not held back", "pod", p.name(), "reason", reason)
+		p.Log.Warn("a best-effort pod is not held back", "pod", p.Name(), "reason", reason)
 	}
 	return reason
 }
@@ -130,7 +130,7 @@ func (p *pod) withoutCgroup() string {
 		elsewhere -= k.use
 	}
 	for _, spec := range p.spec.Containers {
-		if p.source.Listed && !p.spec.Terminating && spec.ID != "" && (p.container(spec.ID) == nil || elsewhere > max(policy.Noticeable, p.use/2)) {
+		if p.Source.Listed && !p.spec.Terminating && spec.ID != "" && (p.container(spec.ID) == nil || elsewhere > max(policy.Noticeable, p.use/2)) {
 			return spec.ID
 		}
 	}

@@ -38,7 +38,7 @@ func (p *pod) resizing(now time.Time) bool {
 // awaitsKubelet is true while a release cannot know the pod's final values.
 func (p *pod) awaitsKubelet(now time.Time) bool {
 	waiting := p.leaveBy.IsZero() || now.Before(p.leaveBy)
-	return waiting && p.source.Listed && (p.resizing(now) || p.spec.Resize == podtracker.ResizeUnseen)
+	return waiting && p.Source.Listed && (p.resizing(now) || p.spec.Resize == podtracker.ResizeUnseen)
 }
 
 // specInForce reports whether the kubelet has granted the spec's limits.
@@ -63,11 +63,11 @@ func (p *pod) recordWeight(record *podRecord, own cgroups.Weight) {
 
 // renewWeight reports whether a resize has changed the pod's own weight.
 func (p *pod) renewWeight() bool {
-	record, granted := p.record.Data, p.spec.Granted()
+	record, granted := p.Record.Data, p.spec.Granted()
 	if !p.known() || record.Limit == p.spec.Limit && record.Request == granted {
 		return false
 	}
-	p.record.Changed()
+	p.Record.Changed()
 	if record.Limit = p.spec.Limit; record.Request == granted {
 		return false
 	}
@@ -116,7 +116,7 @@ func (k *container) renewQuota(record *containerRecord) {
 		own = k.bandwidth.Foreign() // As the runtime has rounded it.
 	}
 	record.Own, record.Limit = own, limit
-	if k.pod.record.Changed(); record.Stored != nil {
+	if k.pod.Record.Changed(); record.Stored != nil {
 		record.Stored = &stored
 		k.on(recordStale)
 	}
@@ -135,7 +135,7 @@ func (k *container) setByKubelet(record containerRecord) func(units.Bandwidth) b
 // takeResize makes a quota that the kubelet has set the container's own.
 func (k *container) takeResize(record *containerRecord, stored units.Bandwidth) {
 	record.Own, record.Stored, record.Limit = stored, &stored, stored.Limit()
-	k.pod.record.Changed()
+	k.pod.Record.Changed()
 }
 
 // near allows for the systemd driver, which rounds a quota up to a hundredth of a CPU.

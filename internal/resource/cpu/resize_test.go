@@ -110,7 +110,7 @@ func TestAnEntryThatHoldsAResizeThatWasNeverGrantedIsCorrected(t *testing.T) {
 	story(t, func(n *node) {
 		job := n.add("job", be, burstable, 100, 600)
 		n.start()
-		record, wrong := n.part.byName()[0].record, bandwidth(1000)
+		record, wrong := n.part.byName()[0].Record, bandwidth(1000)
 		entry := record.Data
 		entry.Weight, entry.Request, entry.Limit = n.scale.Weight(1000), 1000, 1000
 		entry.Containers[job.id].Own, entry.Containers[job.id].Stored, entry.Containers[job.id].Limit = wrong, &wrong, 1000

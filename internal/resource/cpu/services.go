@@ -27,14 +27,14 @@ func readServices(pods []*pod, mixed bool) (seen []policy.Service) {
 		if !mixed || !p.isService() || p.spec.Request == 0 {
 			if s.usage.valid {
 				*s = serviceUse{}
-				p.group.Close()
+				p.Group.Close()
 			}
 			continue
 		}
-		used, known := s.usage.advance(p.group.Usage())
+		used, known := s.usage.advance(p.Group.Usage())
 		if s.latest = s.usage; known {
 			seen = append(seen, policy.Service{
-				ID: p.source.ID, Guaranteed: p.source.QoS == corev1.PodQOSGuaranteed, Request: p.spec.Request, Use: units.Rate(used, p.tick.Elapsed),
+				ID: p.Source.ID, Guaranteed: p.Source.QoS == corev1.PodQOSGuaranteed, Request: p.spec.Request, Use: units.Rate(used, p.tick.Elapsed),
 			})
 		}
 	}
@@ -51,10 +51,10 @@ type wakeWatcher struct {
 
 func (c *part) watchSleepers(pods []*pod) {
 	guard, w := c.plan.Guard, &c.wakes
-	taken := func(p *pod) units.Millicores { return p.spec.Request - guard.Claims[p.source.ID] }
+	taken := func(p *pod) units.Millicores { return p.spec.Request - guard.Claims[p.Source.ID] }
 	w.sleepers = nil
 	for i := 0; c.can.Holding && len(guard.Claims) > 0 && i < len(pods); i++ {
-		if _, cut := guard.Claims[pods[i].source.ID]; cut && taken(pods[i]) > guard.Least {
+		if _, cut := guard.Claims[pods[i].Source.ID]; cut && taken(pods[i]) > guard.Least {
 			w.sleepers = append(w.sleepers, pods[i])
 		}
 	}
@@ -79,14 +79,14 @@ func (c *part) pollSleepers(now time.Time) {
 	}
 	var woken []*pod
 	w.sleepers = slices.DeleteFunc(w.sleepers, func(p *pod) bool {
-		if c.pods[p.source] != p { // It has gone.
+		if c.pods.All[p.Source] != p { // It has gone.
 			return true
 		}
-		used, known := p.service.latest.advance(p.group.Usage())
-		if known && !policy.Woken(units.Rate(used, now.Sub(w.last)), claims[p.source.ID]) {
+		used, known := p.service.latest.advance(p.Group.Usage())
+		if known && !policy.Woken(units.Rate(used, now.Sub(w.last)), claims[p.Source.ID]) {
 			return false
 		}
-		delete(claims, p.source.ID)
+		delete(claims, p.Source.ID)
 		woken = append(woken, p)
 		return true
 	})

@@ -39,22 +39,22 @@ func (t *totals) add(s share, times int) {
 // recount follows any change to the pod. It counts from when it is known: the kubelet adds its request
 // before making its cgroup.
 func (p *pod) recount() {
-	s, granted := share{qos: p.source.QoS, unlisted: 1}, p.spec.Granted()
-	if p.source.Listed {
+	s, granted := share{qos: p.Source.QoS, unlisted: 1}, p.spec.Granted()
+	if p.Source.Listed {
 		s.unlisted, s.requests.All = 0, granted
 	}
-	switch claim, cut := p.plan.Guard.Claims[p.source.ID]; {
-	case p.can.Priority && p.shouldHold() && (p.source.Listed || p.record.Data != nil):
+	switch claim, cut := p.plan.Guard.Claims[p.Source.ID]; {
+	case p.can.Priority && p.shouldHold() && (p.Source.Listed || p.Record.Data != nil):
 		s.requests = policy.Requests{All: granted, Held: granted}
-		if p.record.Data != nil {
+		if p.Record.Data != nil {
 			s.requests.Relief = p.claim()
 		}
-	case !p.source.Listed && !p.followed: // An HP pod that is missing from a partial list keeps its share.
-		if weight, err := p.group.Weight(); err == nil {
+	case !p.Source.Listed && !p.followed: // An HP pod that is missing from a partial list keeps its share.
+		if weight, err := p.Group.Weight(); err == nil {
 			s.requests.Unlisted = max(weight-p.scale.Weight(0), 0)
 		}
-		p.group.Close()
-	case cut && p.can.Holding && p.source.Listed:
+		p.Group.Close()
+	case cut && p.can.Holding && p.Source.Listed:
 		s.requests.Asleep = max(granted-claim, 0)
 	}
 	for _, k := range p.containers {

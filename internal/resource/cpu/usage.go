@@ -32,7 +32,7 @@ func (m *usageMeter) measure(s *shared, pods []*pod) []stats.Usage {
 			return
 		}
 		usage := stats.Usage{
-			Namespace: p.spec.Namespace, Pod: p.spec.Name, Container: name, ID: id, Class: p.spec.Class, QoS: p.source.QoS,
+			Namespace: p.spec.Namespace, Pod: p.spec.Name, Container: name, ID: id, Class: p.spec.Class, QoS: p.Source.QoS,
 			CPU: units.Rate(now.Used-first.Used, elapsed).PercentOf(s.size), Throttled: now.Since(first.Throttling),
 			Quota: now.Bandwidth.Quota, Period: now.Bandwidth.Period, Starved: p.starved,
 		}
@@ -50,7 +50,7 @@ func (m *usageMeter) measure(s *shared, pods []*pod) []stats.Usage {
 			}
 		}
 		if s.settings.HPUsage && p.isService() {
-			groups, _ := p.group.Containers() // A pod that has just gone has no stats.
+			groups, _ := p.Group.Containers() // A pod that has just gone has no stats.
 			for _, running := range p.spec.Running() {
 				if group := groups[running.ID]; group != nil {
 					measure(p, running.Name, running.ID, group)

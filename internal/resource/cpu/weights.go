@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
@@ -45,8 +46,14 @@ type qosGroup struct {
 }
 
 func (w *qosWeights) open(s *shared) (err error) {
-	*w = qosWeights{shared: s, corrections: corrections{}, timer: s.NewTimer(w.correct), rewrites: rate.NewLimiter(maxRewrites, maxRewrites)}
-	if w.record, err = (hold.Ledger[corrections]{Holder: s.Holder}).LoadNode("qos"); err != nil {
+	*w = qosWeights{
+		shared:      s,
+		corrections: corrections{},
+		timer:       s.NewTimer(w.correct),
+		rewrites:    rate.NewLimiter(maxRewrites, maxRewrites),
+	}
+	w.record, err = hold.Ledger[corrections]{Holder: s.Holder}.LoadNode("qos")
+	if err != nil {
 		return err
 	}
 	if w.record.Data != nil {
@@ -54,9 +61,12 @@ func (w *qosWeights) open(s *shared) (err error) {
 	}
 	for _, class := range []corev1.PodQOSClass{corev1.PodQOSBurstable, corev1.PodQOSBestEffort} {
 		g := &qosGroup{Group: s.Cgroups.QoS(class), class: class}
-		// The kubelet keeps renewing its own weight, so that is remembered before each Hold, which a full disk then cannot stop.
+		// The kubelet keeps renewing its own weight, so that is remembered before each Hold, which a full disk
+		// then cannot stop.
 		own := func() (cgroups.Weight, bool) { return w.corrections[class].Own, true }
-		g.value, w.groups = hold.NewValue(w.record, hold.Control[cgroups.Weight]{Name: "weight", Read: g.Weight, Write: g.SetWeight, Own: own}), append(w.groups, g)
+		control := hold.Control[cgroups.Weight]{Name: "weight", Read: g.Weight, Write: g.SetWeight, Own: own}
+		g.value = hold.NewValue(w.record, control)
+		w.groups = append(w.groups, g)
 		s.Pods.OnWrite(g.WeightFile(), func() { w.correct(time.Now()) })
 	}
 	return nil
@@ -80,10 +90,7 @@ func (w *qosWeights) correct(now time.Time) {
 	} else if w.record.Exists() {
 		_ = w.record.Drop()
 	}
-	if err != nil && w.err == nil {
-		w.Log.Error("cannot correct the weight of a QoS cgroup", "error", err)
-	}
-	w.err = err
+	resource.KeepError(&w.err, err, w.Log.Error, "cannot correct the weight of a QoS cgroup")
 }
 
 func (w *qosWeights) correctGroup(g *qosGroup, now time.Time) error {
@@ -92,10 +99,10 @@ func (w *qosWeights) correctGroup(g *qosGroup, now time.Time) error {
 		return err
 	}
 	before, corrected := w.corrections[g.class]
-	if g.value.Check(found, true) {
-		if corrected && g.standsUntil.IsZero() && !w.rewrites.AllowN(now, 1) && !w.fighting {
-			w.fighting = true
-			w.Log.Warn("another writer keeps changing a QoS cgroup's weight", "file", g.WeightFile())
+	rewritten := g.value.Check(found, true)
+	if rewritten {
+		if corrected && g.standsUntil.IsZero() {
+			w.countRewrite(g, now)
 		}
 		g.standsUntil = now.Add(readBackTime)
 	}
@@ -104,13 +111,15 @@ func (w *qosWeights) correctGroup(g *qosGroup, now time.Time) error {
 		own = found
 		w.detectScale(requests.All, own)
 	}
-	own, want := requests.Weight(w.scale, w.plan.Guard.Least, own, found, w.Pods.HasList() && w.totals.unlisted == 0)
+	allListed := w.Pods.HasList() && w.totals.unlisted == 0
+	own, want := requests.Weight(w.scale, w.plan.Guard.Least, own, found, allListed)
 	if want != found && now.Before(g.standsUntil) {
 		w.timer.Reset(g.standsUntil.Sub(now))
 		return nil
 	}
 	if after := (correction{Own: own, Written: want}); want != own && after != before {
-		w.corrections[g.class], w.record.Data = after, &w.corrections
+		w.corrections[g.class] = after
+		w.record.Data = &w.corrections
 		w.record.Changed()
 	}
 	if want != found {
@@ -127,15 +136,24 @@ func (w *qosWeights) correctGroup(g *qosGroup, now time.Time) error {
 	return nil
 }
 
+// countRewrite takes in a write that has undone a correction.
+func (w *qosWeights) countRewrite(g *qosGroup, now time.Time) {
+	allowed := w.rewrites.AllowN(now, 1)
+	if !allowed && !w.fighting {
+		w.fighting = true
+		w.Log.Warn("another writer keeps changing a QoS cgroup's weight", "file", g.WeightFile())
+	}
+}
+
 // learnScale reads the scale from a pod's own weight at the start, when the QoS weights may be an earlier agent's.
 func (p *pod) learnScale() {
-	if record := p.record.Data; record != nil {
+	if record := p.Record.Data; record != nil {
 		p.detectScale(record.Request, record.Weight)
 	} else if p.isService() && !p.followed && p.spec.Resize == podtracker.ResizeNone {
-		if weight, err := p.group.Weight(); err == nil {
+		if weight, err := p.Group.Weight(); err == nil {
 			p.detectScale(p.spec.Request, weight)
 		}
-		p.group.Close()
+		p.Group.Close()
 	}
 }
 

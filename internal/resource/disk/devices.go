@@ -3,14 +3,14 @@ package disk
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs/blockdevice"
+
+	"gleaner.dev/gleaner/internal/kernelfile"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/units"
@@ -28,8 +28,10 @@ type device struct {
 	sysDir string
 
 	// counted and took are of the requests that have ended, and ended and justTook of those since the look before.
+	// took is in milliseconds, and wraps within hours on a disk with a long queue.
 	counted, ended cgroups.DiskUse
-	took, justTook time.Duration
+	took           uint32
+	justTook       time.Duration
 	listed         bool
 	// unexplained is what all pods have asked for, less what the pods that were read have.
 	unexplained units.Requests
@@ -46,7 +48,7 @@ type device struct {
 	// left is BE pods' part of the operator's maximum, and limits the tighter of that and the bound in force.
 	left, limits units.DiskRates
 	split        policy.Split
-	// hpWrote is set if an HP pod has since the last glance.
+	// hpWrote is set if an HP pod has since the last check for stalls.
 	hpWrote bool
 }
 
@@ -54,31 +56,30 @@ type device struct {
 type devices struct {
 	options Options
 	all     map[cgroups.Device]*device
-	file    *os.File
-	text    bytes.Buffer
+	// stats is what diskstats held when it had this text.
+	diskstats kernelfile.File
+	text      []byte
+	stats     []blockdevice.Diskstats
+}
+
+func newDevices(o Options) devices {
+	diskstats := kernelfile.File{Path: filepath.Join(o.ProcMount, "diskstats")}
+	return devices{options: o, all: map[cgroups.Device]*device{}, diskstats: diskstats}
 }
 
 func (ds *devices) close() {
-	if ds.file != nil {
-		_ = ds.file.Close() // It was opened for reading only.
-	}
-	ds.file, ds.all = nil, nil
+	ds.diskstats.Close()
+	clear(ds.all)
 }
 
 // read reports whether any disk has ended a request since the last reading.
 func (ds *devices) read() (moved bool, err error) {
-	if ds.file == nil {
-		if ds.file, err = os.Open(filepath.Join(ds.options.ProcMount, "diskstats")); err != nil {
-			return false, err
-		}
-		ds.all = map[cgroups.Device]*device{}
-	}
-	ds.text.Reset()
-	if _, err := ds.text.ReadFrom(io.NewSectionReader(ds.file, 0, math.MaxInt64)); err != nil {
+	if err := ds.refresh(); err != nil {
 		return false, err
 	}
-	for line := range bytes.Lines(ds.text.Bytes()) {
-		if d := ds.note(line); d != nil {
+	for _, stat := range ds.stats {
+		if stat.ReadIOs+stat.WriteIOs > 0 {
+			d := ds.note(stat)
 			moved = moved || d.ended != cgroups.DiskUse{}
 		}
 	}
@@ -91,48 +92,54 @@ func (ds *devices) read() (moved bool, err error) {
 	return moved, nil
 }
 
-// The columns of /proc/diskstats.
-const (
-	major, minor, name              = 0, 1, 2
-	reads, readSectors, readTime    = 3, 5, 6
-	writes, writeSectors, writeTime = 7, 9, 10
-)
+// refresh parses the file only if it has changed, since that costs many times as much as reading it.
+func (ds *devices) refresh() error {
+	text, err := ds.diskstats.Read()
+	if err != nil || bytes.Equal(text, ds.text) {
+		return err
+	}
+	mounts, err := blockdevice.NewFS(ds.options.ProcMount, ds.options.SysMount)
+	if err != nil {
+		return err
+	}
+	stats, err := mounts.ProcDiskstats()
+	if err != nil {
+		return fmt.Errorf("parse %s: %w", ds.diskstats.Path, err)
+	}
+	ds.stats, ds.text = stats, bytes.Clone(text)
+	return nil
+}
 
-func (ds *devices) note(line []byte) *device {
-	var room [writeTime + 1][]byte
-	words := room[:0]
-	for word := range bytes.FieldsSeq(line) {
-		if words = append(words, word); len(words) == len(room) {
-			break
-		}
-	}
-	count := func(column int) int64 {
-		n, _ := strconv.ParseInt(string(words[column]), 10, 64) // The kernel writes only numbers there.
-		return n
-	}
-	if len(words) < len(room) || count(reads)+count(writes) == 0 {
-		return nil
-	}
+func (ds *devices) note(stat blockdevice.Diskstats) *device {
+	number := deviceNumber(stat.MajorNumber, stat.MinorNumber)
+	took := uint32(stat.ReadTicks + stat.WriteTicks)
 	counted := cgroups.DiskUse{
-		Read: units.Bytes(count(readSectors) * sectorSize), Written: units.Bytes(count(writeSectors) * sectorSize),
-		Reads: units.Requests(count(reads)), Writes: units.Requests(count(writes)),
+		Read:    units.Bytes(stat.ReadSectors * sectorSize),
+		Written: units.Bytes(stat.WriteSectors * sectorSize),
+		Reads:   units.Requests(stat.ReadIOs),
+		Writes:  units.Requests(stat.WriteIOs),
 	}
-	took, number := time.Duration(count(readTime)+count(writeTime))*time.Millisecond, cgroups.Device(string(words[major])+":"+string(words[minor]))
 	d := ds.all[number]
-	if d == nil || d.name != string(words[name]) || counted.Reads < d.counted.Reads || counted.Writes < d.counted.Writes { // Another disk has its number.
-		d = ds.describe(number, string(words[name]))
-		ds.all[number], d.counted, d.took = d, counted, took
+	// A new disk can take the number of one that has gone.
+	if d == nil || d.name != stat.DeviceName || counted.Reads < d.counted.Reads || counted.Writes < d.counted.Writes {
+		d = ds.describe(number, stat.DeviceName)
+		d.counted, d.took = counted, took
+		ds.all[number] = d
 	}
-	// The times have 32 bits, and wrap within hours on a disk with a long queue.
-	d.ended, d.justTook = counted.Since(d.counted), time.Duration(uint32((took-d.took).Milliseconds()))*time.Millisecond
-	d.counted, d.took, d.listed = counted, took, true
+	d.ended = counted.Since(d.counted)
+	d.justTook = time.Duration(took-d.took) * time.Millisecond
+	d.counted, d.took = counted, took
+	d.listed = true
 	return d
 }
 
+func deviceNumber(major, minor uint32) cgroups.Device {
+	return cgroups.Device(fmt.Sprintf("%d:%d", major, minor))
+}
+
 func (ds *devices) describe(number cgroups.Device, name string) *device {
-	d := &device{number: number, name: name, sysDir: filepath.Join(ds.options.SysMount, "dev/block", string(number))}
-	d.whole, d.stacked = !isPartition(d.sysDir), len(slavesOf(d.sysDir)) > 0
-	return d
+	dir := filepath.Join(ds.options.SysMount, "dev/block", string(number))
+	return &device{number: number, name: name, sysDir: dir, whole: !isPartition(dir), stacked: len(slavesOf(dir)) > 0}
 }
 
 func isPartition(sysDir string) bool {

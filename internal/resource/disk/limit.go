@@ -8,39 +8,37 @@ import (
 )
 
 func (d *part) limitAll() {
+	d.Pods.Journal.Sync()
 	for p := range d.be {
 		d.limit(p)
 	}
 }
 
-// limit gives a pod what the disks' decisions allow it, and keeps the first failure.
+// limit gives a pod what the disks' decisions allow it.
 func (d *part) limit(p *pod) {
-	if p.limits = d.limitsFor(p); len(p.limits) == 0 && !p.isHeld() {
-		p.err = nil
+	p.limits = d.limitsFor(p)
+	if len(p.limits) == 0 && !p.isHeld() {
+		p.Note(nil)
 		return
 	}
-	if p.record == nil {
-		p.record = d.ledger.New(p.source)
-	}
 	var err error
-	if p.record.Name = p.source.Name(); p.record.Lost {
+	if p.Record.Lost {
 		err = p.adopt()
-		p.record.Lost = err != nil
+		p.Record.Lost = err != nil
 	}
 	if err == nil {
-		err = p.hold(p.limits)
+		err = p.hold(p.limits, d.Pods)
 	}
-	if err != nil && p.err == nil {
-		d.Log.Error("cannot change a pod's disk limits; trying again every second", "pod", p.source.Name(), "error", err)
+	p.Note(err)
+	if !p.isHeld() {
+		d.follow(p.Source)
 	}
-	p.err = err
-	d.follow(p.source)
 }
 
 func (d *part) freeToWrite(p *pod) bool { return p.cached && !d.settings.CachedWrites }
 
 func (d *part) limitsFor(p *pod) (all map[cgroups.Device]units.DiskRates) {
-	if !d.Holder.Holding() || !p.is(podtracker.BE) || p.source.Dying {
+	if !d.Holder.Holding() || !p.Source.Is(podtracker.BE) || p.Source.Dying {
 		return nil
 	}
 	for number, use := range p.use {
@@ -50,7 +48,11 @@ func (d *part) limitsFor(p *pod) (all map[cgroups.Device]units.DiskRates) {
 		}
 		_, limited := p.limits[number]
 		limits := disk.split.For(policy.Pod{
-			Use: use.Both(), Unwritten: p.unwritten, Limited: limited, FreeToWrite: d.freeToWrite(p), Terminating: p.source.Spec.Terminating,
+			Use:         use.Both(),
+			Unwritten:   p.unwritten,
+			Limited:     limited,
+			FreeToWrite: d.freeToWrite(p),
+			Terminating: p.Source.Spec.Terminating,
 		})
 		if limits != (units.DiskRates{}) {
 			if all == nil {

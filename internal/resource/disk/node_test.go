@@ -106,7 +106,7 @@ func (n *fakeNode) open() {
 		resource.Node{Cgroups: tree, Pods: n.pods, Holder: holder, Log: log, Post: func(task resource.Task) bool { n.tasks <- task; return true }})
 	n.must(err)
 	n.part, n.close = opened.(*part), func() { opened.Close(); n.pods.Close(); holder.Close() }
-	n.part.timer = time.NewTimer(time.Hour) // Tests glance for themselves.
+	n.part.timer = time.NewTimer(time.Hour) // Tests check for stalls themselves.
 }
 
 func (n *fakeNode) list() []*inventory.Pod {

@@ -2,12 +2,10 @@ package disk
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
@@ -18,7 +16,8 @@ import (
 )
 
 const (
-	// lookEvery holds at any interval. The kernel lets limited requests through ten times a second, so a shorter look would be noise.
+	// lookEvery holds at any interval. The kernel lets limited requests through ten times a second, so a shorter
+	// look would be noise.
 	lookEvery = time.Second
 	// inUseFor is how long a disk counts as one that BE pods use.
 	inUseFor = time.Minute
@@ -29,13 +28,12 @@ type part struct {
 	resource.Node
 	options  Options
 	settings Settings
-	ledger   hold.Ledger[podRecord]
 	writable bool
 	tick     resource.Tick
 
 	// pods holds all that have a cgroup while the part is on, and else those in the ledger. be holds those
 	// that are BE or in the ledger, and active those that each look reads.
-	pods       map[*inventory.Pod]*pod
+	pods       resource.Follower[podRecord, *pod]
 	be, active map[*pod]bool
 	devices    devices
 	kubepods   *cgroups.Group
@@ -46,10 +44,10 @@ type part struct {
 	// counted is the last reading of kubepods, or nil before the first.
 	counted map[cgroups.Device]cgroups.DiskUse
 	looked  time.Time
-	// glancing is set while timer runs.
-	timer    *time.Timer
-	glancing bool
-	undone   int64
+	// timerRuns is set while timer runs.
+	timer     *time.Timer
+	timerRuns bool
+	undone    int64
 	// err is why the last look failed.
 	err error
 }
@@ -57,35 +55,46 @@ type part struct {
 // Open is a [resource.Opener].
 func (o Options) Open(node resource.Node) (resource.Part, error) {
 	d := &part{
-		Node: node, options: o, ledger: hold.Ledger[podRecord]{Holder: node.Holder, Folder: "disk"}, writable: node.Cgroups.Writable(),
-		pods: map[*inventory.Pod]*pod{}, be: map[*pod]bool{}, active: map[*pod]bool{},
-		devices: devices{options: o}, kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed),
+		Node:     node,
+		options:  o,
+		writable: node.Cgroups.Writable(),
+		be:       map[*pod]bool{},
+		active:   map[*pod]bool{},
+		devices:  newDevices(o),
+		kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed),
 	}
-	records, err := d.ledger.Load(node.Pods.All())
-	if err != nil {
+	d.pods = resource.Follower[podRecord, *pod]{
+		Folder:  "disk",
+		Failure: "cannot change a pod's disk limits; trying again every second",
+		Wants:   func(source *inventory.Pod) bool { return d.settings.Protect && source.Group != nil },
+		New:     func(followed *resource.Pod[podRecord]) *pod { return &pod{Pod: followed} },
+		End:     d.forget,
+	}
+	if err := d.pods.Open(node); err != nil {
 		return nil, err
 	}
-	for source, record := range records {
-		if record.Exists() {
-			p := d.add(source)
-			p.record, d.be[p] = record, true
-		}
+	for _, p := range d.pods.All {
+		d.be[p] = true
 	}
 	release := o.kernelRelease()
 	d.safeKernel = survivesFirstLimit(release)
 	if hangsOnRemoval(release, node.Cgroups) {
 		d.own = o.ownDisks()
 	}
-	d.timer = node.NewTimer(d.glance)
+	d.timer = node.NewTimer(d.checkStalls)
 	return d, nil
 }
 
+// Close also serves to start afresh: the next look takes the first readings again.
 func (d *part) Close() {
 	d.timer.Stop()
+	d.timerRuns = false
+	d.counted = nil
 	d.devices.close()
 	d.kubepods.Close()
-	for p := range d.active {
-		p.group.Close()
+	d.pods.Close()
+	for p := range d.be {
+		p.closeLimited()
 	}
 }
 
@@ -98,7 +107,8 @@ func (d *part) Start(_ context.Context, tick resource.Tick) {
 
 func (d *part) Sync(changed []*inventory.Pod, _ time.Time) {
 	for _, source := range changed {
-		if p := d.follow(source); d.be[p] {
+		p := d.follow(source)
+		if d.be[p] {
 			d.limit(p)
 		}
 	}
@@ -119,9 +129,10 @@ func (d *part) advance(tick resource.Tick) {
 
 func (d *part) set(settings Settings, now time.Time) {
 	switched := settings.Protect != d.settings.Protect
-	if d.settings = settings; switched {
+	d.settings = settings
+	if switched {
 		d.Close()
-		d.counted, d.glancing, d.err = nil, false, nil
+		d.err = nil
 		d.Sync(d.Pods.All(), now)
 	}
 }
@@ -141,75 +152,44 @@ func (d *part) Stop(now time.Time) {
 }
 
 func (d *part) Audit(time.Time) {
-	for _, source := range d.Pods.All() {
-		if source.Group == nil {
-			continue
+	d.pods.Audit(func(p *pod) {
+		p.Record.Lost = p.adopt() != nil
+		if p.isHeld() {
+			d.be[p] = true
 		}
-		p := d.pods[source]
-		if p == nil {
-			p = d.add(source)
-		}
-		if !p.isHeld() {
-			p.record = d.ledger.New(source)
-			p.record.Lost = p.adopt() != nil
-		}
-		d.follow(source)
-	}
+	})
 }
 
 func (d *part) Release(now time.Time) (left []error, mayFinish bool) {
 	d.Stop(now)
-	for p := range d.be {
-		left = append(left, fmt.Errorf("%s: %w", p.source.Name(), p.err))
-	}
-	return left, false
-}
-
-func (d *part) add(source *inventory.Pod) *pod {
-	d.pods[source] = &pod{source: source, of: source.Group, group: source.Group.Twin()}
-	return d.pods[source]
+	return d.pods.Unreleased(nil), false
 }
 
 // follow brings a pod in line with the inventory. It returns nil for one that is of no concern.
 func (d *part) follow(source *inventory.Pod) *pod {
-	p, wanted := d.pods[source], d.settings.Protect && source.Group != nil
-	if p != nil && (p.of != source.Group || !wanted && !p.isHeld()) {
-		d.forget(p)
-		p = nil
-	}
-	if p == nil && wanted {
-		p = d.add(source)
-	}
-	if delete(d.be, p); p != nil && (p.is(podtracker.BE) || p.isHeld()) {
+	p, _ := d.pods.Follow(source)
+	delete(d.be, p)
+	if p != nil && (source.Is(podtracker.BE) || p.isHeld()) {
 		d.be[p] = true
 	}
 	return p
 }
 
 func (d *part) forget(p *pod) {
-	p.group.Close()
-	delete(d.pods, p.source)
+	p.closeLimited()
 	delete(d.be, p)
 	delete(d.active, p)
-	if p.isHeld() {
-		if err := p.record.Drop(); err != nil {
-			d.Log.Warn("cannot remove a pod from the ledger", "pod", p.source.Name(), "error", err)
-		}
-	}
 }
 
 // look observes, decides and applies. What cannot be measured is not limited.
 func (d *part) look(now time.Time) {
 	elapsed := min(now.Sub(d.looked), time.Hour)
-	if d.looked = now; d.settings.Protect {
-		err := d.countAll(now)
-		if err != nil {
-			if d.Close(); d.err == nil {
-				d.Log.Error("cannot measure the disks, and so not protect them", "error", err)
-			}
-			d.counted, d.glancing = nil, false
+	d.looked = now
+	if d.settings.Protect {
+		resource.KeepError(&d.err, d.countAll(now), d.Log.Error, "cannot measure the disks, and so not protect them")
+		if d.err != nil {
+			d.Close()
 		}
-		d.err = err
 		d.observe(now, elapsed)
 		for _, disk := range d.devices.all {
 			d.decide(disk, now)
@@ -227,7 +207,8 @@ func (d *part) decide(disk *device, now time.Time) {
 	if inUse || d.Cgroups.Version == cgroups.V1 && len(d.be) > 0 { // v1 may not show a disk's use before.
 		d.prepare(disk)
 	}
-	disk.seen.Suppress, disk.left = d.tick.Suppress && inUse, units.DiskRates{}
+	disk.seen.Suppress = d.tick.Suppress && inUse
+	disk.left = units.DiskRates{}
 	hasMaximum := disk.isNamed(d.settings.Device) || d.settings.Device == "" && inUse
 	if hasMaximum && d.mayLimit() {
 		disk.left = d.settings.Maximum.Left(disk.seen.HP)
@@ -265,23 +246,24 @@ func (d *part) mayBound(disk *device) bool { return d.mayLimit() && !d.spares(di
 
 // watches is false of a bound that is not applied, and so can do no harm.
 func (d *part) watches(disk *device) bool {
-	return disk.state.Watching() && (d.Holder.Holding() && disk.prepared && d.mayBound(disk) || !disk.state.Bounded())
+	applied := d.Holder.Holding() && disk.prepared && d.mayBound(disk)
+	return disk.state.Watching() && (applied || !disk.state.Bounded())
 }
 
-// watch sets the time of the next glance, if any disk needs one.
+// watch sets the time of the next check for stalls, if any disk needs one.
 func (d *part) watch() {
 	for _, disk := range d.devices.all {
-		if !d.glancing && d.watches(disk) {
-			d.glancing = true
+		if !d.timerRuns && d.watches(disk) {
+			d.timerRuns = true
 			d.timer.Reset(policy.GlanceEvery)
 		}
 	}
 }
 
-// glance looks for HP pods that a bound has stalled.
-func (d *part) glance(now time.Time) {
+// checkStalls looks for HP pods that a bound has stalled.
+func (d *part) checkStalls(now time.Time) {
 	for p := range d.active {
-		if p.is(podtracker.HP) {
+		if p.Source.Is(podtracker.HP) {
 			d.count(p, now)
 		}
 	}
@@ -293,7 +275,8 @@ func (d *part) glance(now time.Time) {
 		}
 		disk.hpWrote = false
 	}
-	if d.glancing = false; changed {
+	d.timerRuns = false
+	if changed {
 		d.limitAll()
 	}
 	d.watch()

@@ -53,7 +53,7 @@ func TestOnlyBEPodsThatLoadTheDiskAreLimited(t *testing.T) {
 
 func TestLimitsAreGivenBack(t *testing.T) {
 	batch := func(n *fakeNode) (found *inventory.Pod) {
-		for source := range n.part.pods {
+		for source := range n.part.pods.All {
 			if source.ID == "batch" {
 				found = source
 			}
@@ -168,22 +168,22 @@ func TestServicesThatDoNotWaitNeedNoBound(t *testing.T) {
 	n.wantWrites("batch", floor, "it misses its SLO")
 }
 
-func TestAGlanceUndoesAStall(t *testing.T) {
+func TestACheckBetweenLooksUndoesAStall(t *testing.T) {
 	n := boundedNode(t)
 	for stalls := range int64(2) {
 		n.wantWrites("batch", floor, "before a stall")
 		n.write("sys/dev/block/999:0/inflight", "0 3\n")
 		for range 9 {
-			n.part.glance(n.now)
+			n.part.checkStalls(n.now)
 		}
 		n.wantWrites("batch", floor, "the disk is busy")
 		n.write("sys/dev/block/999:0/inflight", "3 0\n")
 		for range 3 {
-			n.part.glance(n.now)
+			n.part.checkStalls(n.now)
 		}
 		n.wantNoTrace("the service has stopped")
 		n.count(1)
-		if n.part.glance(n.now); n.part.report().Undone != stalls {
+		if n.part.checkStalls(n.now); n.part.report().Undone != stalls {
 			t.Fatalf("got %+v", n.part.report())
 		}
 	}
@@ -208,7 +208,7 @@ func TestAPodThatGoesLeavesNothing(t *testing.T) {
 	delete(n.rates, "batch")
 	n.must(os.RemoveAll(filepath.Join(n.root, "kubepods/podbatch")))
 	n.tick()
-	if _, err := os.Stat(filepath.Join(n.root, "state/disk")); err == nil || len(n.part.pods) != 1 || len(n.part.be) != 0 || len(n.part.active) > 1 {
+	if _, err := os.Stat(filepath.Join(n.root, "state/disk")); err == nil || len(n.part.pods.All) != 1 || len(n.part.be) != 0 || len(n.part.active) > 1 {
 		t.Errorf("%v, %+v", err, n.part)
 	}
 }

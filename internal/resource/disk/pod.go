@@ -2,13 +2,12 @@ package disk
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -41,31 +40,37 @@ func marked(limits units.DiskRates) units.DiskRates {
 
 func isMarked(limits units.DiskRates) bool { return limits.Read.Bytes%1024 == limitMark }
 
-// pod is a pod of any class, for as long as it has one and the same cgroup.
-type pod struct {
-	source *inventory.Pod
-	// of is the inventory's handle on that cgroup, and group the part's own.
-	of, group *cgroups.Group
-	meter
+// rereadEvery is how many calls of hold may trust the journal, which does not see a cgroup that is made anew.
+const rereadEvery = 10
 
-	// record is nil until the pod is first limited.
-	record *hold.Record[podRecord]
-	values map[place]*hold.Value[units.DiskRates]
+// pod is a pod of any class.
+type pod struct {
+	*resource.Pod[podRecord]
+	meter
 	// limits is what it was last given.
 	limits map[cgroups.Device]units.DiskRates
-	// err is the last failure to limit or release the pod.
-	err error
+	// limited has an entry for each place in the record. holds counts the calls of hold.
+	limited map[place]*limitedGroup
+	holds   int
 }
 
-func (p *pod) is(class podtracker.Class) bool {
-	return p.source.Spec != nil && p.source.Spec.Class == class
+// limitedGroup is a cgroup's limits on one disk.
+type limitedGroup struct {
+	hold.Value[units.DiskRates]
+	group *cgroups.Group
 }
 
-func (p *pod) isHeld() bool { return p.record != nil && p.record.Exists() }
+func (p *pod) isHeld() bool { return p.Record.Exists() }
+
+func (p *pod) closeLimited() {
+	for _, limited := range p.limited {
+		limited.group.Close()
+	}
+}
 
 func (p *pod) own(at place) (units.DiskRates, bool) {
-	if p.record.Data != nil {
-		for _, h := range p.record.Data.Held {
+	if p.Record.Data != nil {
+		for _, h := range p.Record.Data.Held {
 			if h.place == at {
 				return h.Own, true
 			}
@@ -74,86 +79,111 @@ func (p *pod) own(at place) (units.DiskRates, bool) {
 	return units.DiskRates{}, false
 }
 
-// value keeps no file open: on v1 there are four for each container.
-func (p *pod) value(at place) *hold.Value[units.DiskRates] {
-	if p.values[at] != nil {
-		return p.values[at]
-	} else if p.values == nil {
-		p.values = map[place]*hold.Value[units.DiskRates]{}
+func (p *pod) at(at place) *limitedGroup {
+	if p.limited[at] != nil {
+		return p.limited[at]
 	}
-	group := p.group.Below(at.Cgroup)
-	p.values[at] = new(hold.NewValue(p.record, hold.Control[units.DiskRates]{
-		Name: "disk limits", Write: func(want units.DiskRates) error { return group.SetDiskLimits(at.Device, want) },
+	group := p.Group.Below(at.Cgroup)
+	value := hold.NewValue(p.Record, hold.Control[units.DiskRates]{
+		Name: "disk limits",
 		Read: func() (units.DiskRates, error) {
-			defer group.Close()
 			all, err := group.DiskLimits()
 			return all[at.Device], err
 		},
-		Own: func() (units.DiskRates, bool) { return p.own(at) },
+		Write: func(want units.DiskRates) error { return group.SetDiskLimits(at.Device, want) },
+		Own:   func() (units.DiskRates, bool) { return p.own(at) },
 		Remember: func(own units.DiskRates) {
 			if isMarked(own) {
 				own = units.DiskRates{}
 			}
-			p.record.Data = &podRecord{append(cmp.Or(p.record.Data, &podRecord{}).Held, held{at, own})}
+			p.Record.Data = cmp.Or(p.Record.Data, &podRecord{})
+			p.Record.Data.Held = append(p.Record.Data.Held, held{at, own})
 		},
-	}))
-	return p.values[at]
+	})
+	if p.limited == nil {
+		p.limited = map[place]*limitedGroup{}
+	}
+	p.limited[at] = &limitedGroup{value, group}
+	return p.limited[at]
 }
 
 // hold gives the pod's cgroups these limits, or their own if those are tighter, and gives back all others.
-func (p *pod) hold(limits map[cgroups.Device]units.DiskRates) error {
-	paths, err := p.group.DiskLimited()
+func (p *pod) hold(limits map[cgroups.Device]units.DiskRates, pods *inventory.Inventory) error {
+	p.holds++
+	paths, err := p.Group.DiskLimited()
 	for _, path := range paths {
 		for device, limit := range limits {
-			value := p.value(place{path, device})
-			failed := value.Remember()
-			if own, _ := p.own(place{path, device}); failed == nil {
-				failed = value.Hold(marked(limit).Tighter(own))
-			}
-			err = cmp.Or(err, hold.UnlessGone(failed))
+			at := place{path, device}
+			pods.CacheDisk(p.at(at).group, p.holds%rereadEvery == 0)
+			err = cmp.Or(err, hold.UnlessGone(p.holdAt(at, limit)))
 		}
 	}
-	if p.record.Data != nil {
-		p.record.Data.Held = slices.DeleteFunc(p.record.Data.Held, func(h held) bool {
-			if _, wanted := limits[h.Device]; wanted && slices.Contains(paths, h.Cgroup) {
-				return false
-			}
-			failed := hold.UnlessGone(p.giveBack(h))
-			if err = cmp.Or(err, failed); failed == nil {
-				p.record.Changed()
-			}
-			return failed == nil
-		})
+	err = cmp.Or(err, p.giveBackUnless(func(at place) bool {
+		_, wanted := limits[at.Device]
+		return wanted && slices.Contains(paths, at.Cgroup)
+	}))
+	for at, limited := range p.limited {
+		if _, recorded := p.own(at); !recorded {
+			limited.group.Close()
+			delete(p.limited, at)
+		}
 	}
-	maps.DeleteFunc(p.values, func(at place, _ *hold.Value[units.DiskRates]) bool { _, recorded := p.own(at); return !recorded })
-	if p.record.Data == nil || len(p.record.Data.Held) == 0 {
-		return cmp.Or(err, p.record.Drop())
+	if p.Record.Data == nil || len(p.Record.Data.Held) == 0 {
+		return cmp.Or(err, p.Record.Drop())
 	}
-	return cmp.Or(err, p.record.Save())
+	return cmp.Or(err, p.Record.Save())
+}
+
+func (p *pod) holdAt(at place, limit units.DiskRates) error {
+	if err := p.at(at).Remember(); err != nil {
+		return err
+	}
+	own, _ := p.own(at)
+	return p.at(at).Hold(marked(limit).Tighter(own))
+}
+
+// giveBackUnless takes each place that it has given back out of the record.
+func (p *pod) giveBackUnless(wanted func(place) bool) (err error) {
+	if p.Record.Data == nil {
+		return nil
+	}
+	p.Record.Data.Held = slices.DeleteFunc(p.Record.Data.Held, func(h held) bool {
+		if wanted(h.place) {
+			return false
+		}
+		if failed := hold.UnlessGone(p.giveBack(h)); failed != nil {
+			err = cmp.Or(err, failed)
+			return false
+		}
+		p.Record.Changed()
+		return true
+	})
+	return err
 }
 
 // giveBack leaves a cgroup alone that has no limit on the disk. That may be a new disk with an old one's
 // number, whose first limit not every kernel survives.
 func (p *pod) giveBack(h held) error {
-	value := p.value(h.place)
-	found, err := value.Read()
+	limited := p.at(h.place)
+	limited.group.Close() // A disk's limits go with it, and the journal sees no write.
+	found, err := limited.Read()
 	if err != nil || found == (units.DiskRates{}) {
 		return err
 	}
-	return value.GiveBackAs(h.Own)
+	return limited.GiveBackAs(h.Own)
 }
 
 // adopt puts the agent's limits that the ledger does not name into it, so that they are given back.
 func (p *pod) adopt() error {
-	paths, err := p.group.DiskLimited()
+	paths, err := p.Group.DiskLimited()
 	for _, path := range paths {
-		group := p.group.Below(path)
+		group := p.Group.Below(path)
 		limits, unread := group.DiskLimits()
 		group.Close()
 		for device, found := range limits {
 			if isMarked(found) {
 				// Should the ledger be out of reach, the record in memory is enough to give them back.
-				_ = p.value(place{path, device}).Remember()
+				_ = p.at(place{path, device}).Remember()
 			}
 		}
 		err = cmp.Or(err, hold.UnlessGone(unread))

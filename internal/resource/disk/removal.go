@@ -2,7 +2,6 @@ package disk
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,7 +49,7 @@ func deviceOf(file string) cgroups.Device {
 	var info unix.Stat_t
 	_ = unix.Stat(file, &info)
 	number := uint64(info.Dev) //nolint:unconvert // Its type differs between platforms.
-	return cgroups.Device(fmt.Sprintf("%d:%d", unix.Major(number), unix.Minor(number)))
+	return deviceNumber(unix.Major(number), unix.Minor(number))
 }
 
 // spares reports whether a disk gets no bound, because its removal would then hang the node.

@@ -58,9 +58,9 @@ func (d *device) describe(spared bool) stats.DiskDevice {
 func (d *part) heldBack(p *pod) (pods []stats.DiskPod) {
 	for number, limits := range p.limits {
 		use, disk := p.use[number], d.devices.all[number]
-		if disk != nil && p.is(podtracker.BE) && (use.Read.Reaches(limits.Read.Times(0.5)) || use.Write.Reaches(limits.Write.Times(0.5))) {
+		if disk != nil && p.Source.Is(podtracker.BE) && (use.Read.Reaches(limits.Read.Times(0.5)) || use.Write.Reaches(limits.Write.Times(0.5))) {
 			pods = append(pods, stats.DiskPod{
-				Namespace: p.source.Spec.Namespace, Name: p.source.Spec.Name, Device: disk.name,
+				Namespace: p.Source.Spec.Namespace, Name: p.Source.Spec.Name, Device: disk.name,
 				Use: use.Read.Within(limits.Read).Plus(use.Write.Within(limits.Write)), Cause: cmp.Or(disk.state.Cause, stats.DiskMaximum),
 			})
 		}
@@ -80,8 +80,8 @@ func (d *part) problem() string {
 		return stats.DiskKernelUnsafe
 	}
 	for p := range d.be {
-		if p.err != nil {
-			return p.source.Name() + " cannot be bounded: " + p.err.Error()
+		if p.Err != nil {
+			return p.Source.Name() + " cannot be bounded: " + p.Err.Error()
 		}
 	}
 	if d.settings.Device == "" {

@@ -1,8 +1,10 @@
 package disk
 
 import (
+	"maps"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -10,10 +12,10 @@ import (
 )
 
 // Most pods use no disk most of the time. A look reads those that have within activeFor or are
-// limited, and all the others once those leave surveyAbove of kubepods' requests unexplained.
+// limited, and all the others once those leave maxUnexplained of kubepods' requests unexplained.
 const (
-	activeFor                  = 5 * time.Second
-	surveyAbove units.Requests = 8
+	activeFor                     = 5 * time.Second
+	maxUnexplained units.Requests = 8
 )
 
 // meter is the side of a pod that measures.
@@ -33,7 +35,7 @@ type meter struct {
 
 // count reads a pod's counters. One whose cgroup cannot be read is about to be forgotten.
 func (d *part) count(p *pod, now time.Time) {
-	counted, err := p.group.DiskUse()
+	counted, err := p.Group.DiskUse()
 	if err != nil {
 		return
 	}
@@ -45,12 +47,15 @@ func (d *part) count(p *pod, now time.Time) {
 		if p.pending == nil {
 			p.pending = map[cgroups.Device]cgroups.DiskUse{}
 		}
-		p.pending[number], p.moved, d.active[p] = p.pending[number].Plus(more), now, true
+		p.pending[number] = p.pending[number].Plus(more)
+		p.moved = now
+		d.active[p] = true
 		disk.unexplained -= more.Reads + more.Writes
-		disk.hpWrote = disk.hpWrote || more.Writes > 0 && p.is(podtracker.HP)
+		disk.hpWrote = disk.hpWrote || more.Writes > 0 && p.Source.Is(podtracker.HP)
 	}
-	if p.counted = counted; !d.active[p] {
-		p.group.Close()
+	p.counted = counted
+	if !d.active[p] {
+		p.Group.Close()
 	}
 }
 
@@ -64,40 +69,46 @@ func (d *part) countAll(now time.Time) error {
 	if err != nil {
 		return err
 	}
-	for p := range d.active {
-		d.count(p, now)
-	}
-	survey := d.counted == nil
 	for number, disk := range d.devices.all {
 		all, before := counted[number], d.counted[number]
 		disk.unexplained += all.Reads + all.Writes - before.Reads - before.Writes
-		survey = survey || max(disk.unexplained, -disk.unexplained) >= surveyAbove
 	}
-	if survey {
-		d.survey(now)
+	readActive := func(p *pod) bool {
+		if d.active[p] {
+			d.count(p, now)
+		}
+		return d.active[p]
+	}
+	readAll := resource.ReadMoved(maps.Values(d.pods.All), readActive, d.explained, func(p *pod) { d.count(p, now) })
+	if readAll {
+		for _, disk := range d.devices.all {
+			disk.unexplained = 0
+		}
+	}
+	if d.counted == nil { // This is the first reading, and what it shows is long past.
+		for _, p := range d.pods.All {
+			p.pending, p.moved = nil, time.Time{}
+		}
 	}
 	d.counted = counted
 	return nil
 }
 
-func (d *part) survey(now time.Time) {
-	for _, p := range d.pods {
-		if !d.active[p] {
-			d.count(p, now)
-		}
-		if d.counted == nil { // This is the first reading, and what it shows is long past.
-			p.pending, p.moved = nil, time.Time{}
-		}
-	}
+// explained reports whether the pods that were read account for the requests of all pods.
+func (d *part) explained() bool {
 	for _, disk := range d.devices.all {
-		disk.unexplained = 0
+		if max(disk.unexplained, -disk.unexplained) >= maxUnexplained {
+			return false
+		}
 	}
+	return d.counted != nil
 }
 
 // observe turns the counts since the last look into each disk's observation.
 func (d *part) observe(now time.Time, elapsed time.Duration) {
 	for _, disk := range d.devices.all {
-		disk.be, disk.cached, disk.seen = units.DiskRates{}, 0, policy.Observation{
+		disk.be, disk.cached = units.DiskRates{}, 0
+		disk.seen = policy.Observation{
 			Elapsed: elapsed, Latency: disk.latency(), Moved: (disk.ended.Read + disk.ended.Written).Over(elapsed),
 			Pods: disk.seen.Pods[:0], Rung: d.tick.Verdict.InForce(), Capped: d.tick.Verdict.Recovering,
 		}
@@ -107,21 +118,26 @@ func (d *part) observe(now time.Time, elapsed time.Duration) {
 		if now.Sub(p.moved) > activeFor && len(p.limits) == 0 {
 			delete(d.active, p)
 			p.meter = meter{counted: p.counted}
-			p.group.Close()
+			p.Group.Close()
 			continue
 		}
 		p.measure(elapsed, len(d.be) > 0)
 		for number, use := range p.use {
 			switch disk := d.devices.all[number]; {
 			case disk == nil:
-			case p.is(podtracker.BE):
-				disk.be, disk.seen.Pods, disk.used = disk.be.Plus(use), append(disk.seen.Pods, use.Both()), now
-				if disk.seen.Unwritten += p.unwritten; d.freeToWrite(p) {
+			case p.Source.Is(podtracker.BE):
+				disk.used = now
+				disk.be = disk.be.Plus(use)
+				disk.seen.Pods = append(disk.seen.Pods, use.Both())
+				disk.seen.Unwritten += p.unwritten
+				if d.freeToWrite(p) {
 					disk.cached += use.Write.Bytes
 				}
-			case p.is(podtracker.HP):
+			case p.Source.Is(podtracker.HP):
 				unknown[disk] = unknown[disk] || !p.hasPressure
-				disk.seen.HP, disk.seen.Pressure, disk.seen.HasPressure = disk.seen.HP.Plus(use), max(disk.seen.Pressure, p.pressure), !unknown[disk]
+				disk.seen.HP = disk.seen.HP.Plus(use)
+				disk.seen.Pressure = max(disk.seen.Pressure, p.pressure)
+				disk.seen.HasPressure = !unknown[disk]
 			}
 		}
 	}
@@ -139,17 +155,19 @@ func (p *pod) measure(elapsed time.Duration, besideBE bool) {
 		p.use[number] = more.Over(elapsed)
 	}
 	clear(p.pending)
-	p.unwritten, p.pressure, p.hasPressure = 0, 0, false
-	if p.is(podtracker.BE) {
-		p.unwritten, _ = p.group.Unwritten() // One that has gone has nothing.
+	p.unwritten = 0
+	p.pressure, p.hasPressure = 0, false
+	if p.Source.Is(podtracker.BE) {
+		p.unwritten, _ = p.Group.Unwritten() // One that has gone has nothing.
 		p.cached = p.cached || p.unwritten > policy.CachedAbove
 	}
-	if !besideBE || !p.is(podtracker.HP) {
+	if !besideBE || !p.Source.Is(podtracker.HP) {
 		p.hasWaited = false
 		return
 	}
-	waited, err := p.group.DiskWaited()
-	if p.hasPressure = p.hasWaited && err == nil; p.hasPressure {
+	waited, err := p.Group.DiskWaited()
+	p.hasPressure = p.hasWaited && err == nil
+	if p.hasPressure {
 		p.pressure = 100 * units.Percent(waited-p.waited) / units.Percent(elapsed)
 	}
 	p.waited, p.hasWaited = waited, err == nil

@@ -41,15 +41,15 @@ func asBound(amount units.Bytes) units.Bytes { return amount - amount%units.MiB 
 func isBound(value units.Bytes) bool { return value%units.MiB == boundMark }
 
 func (p *pod) boundValue() hold.Value[units.Bytes] {
-	return hold.NewValue(p.record, hold.Control[units.Bytes]{
+	return hold.NewValue(p.Record, hold.Control[units.Bytes]{
 		Name: "memory bound", Write: func(want units.Bytes) error { return p.writer.write(want, p.use.Total()) },
 		Read: func() (units.Bytes, error) {
 			if want, writing := p.writer.underWay(); writing {
 				return want, nil
 			}
-			return p.group.MemoryBound()
+			return p.Group.MemoryBound()
 		},
-		Own: func() (units.Bytes, bool) { return cmp.Or(p.record.Data, &podRecord{}).Own, p.record.Data != nil },
+		Own: func() (units.Bytes, bool) { return cmp.Or(p.Record.Data, &podRecord{}).Own, p.Record.Data != nil },
 	})
 }
 
@@ -67,23 +67,25 @@ func (p *pod) specLimit() units.Bytes {
 
 func (p *pod) resizing(now time.Time) bool {
 	spec := p.spec
-	return now.Before(p.resizeUntil) || spec != nil && (spec.Resize == podtracker.ResizeInProgress || spec.Resize == podtracker.ResizeUnseen)
+	underWay := spec != nil && (spec.Resize == podtracker.ResizeInProgress || spec.Resize == podtracker.ResizeUnseen)
+	return underWay || now.Before(p.resizeUntil)
 }
 
-// confine gives the pod the bound of the plan, or takes it away, and keeps the first failure.
+// confine gives the pod the bound of the plan, or takes it away.
 func (p *pod) confine(now time.Time) {
-	if missed, err := p.writer.outcome(); missed {
+	missed, err := p.writer.outcome()
+	if missed {
 		p.bound.Forget()
-		p.fail(err)
+		p.Note(err)
 	}
 	p.unchecked = false
 	switch want := p.wantedBound(now); {
 	case want < p.specLimit():
-		p.fail(hold.UnlessGone(p.hold(want)))
-	case p.record.Exists():
-		p.fail(hold.UnlessGone(p.release(now)))
+		p.Note(p.hold(want))
+	case p.Record.Exists():
+		p.Note(p.release(now))
 	default:
-		p.fail(nil)
+		p.Note(nil)
 	}
 }
 
@@ -115,7 +117,7 @@ func (p *pod) wantedBound(now time.Time) units.Bytes {
 func (p *pod) boundIsUrgent(now time.Time) bool {
 	has := p.bound.Left()
 	mayChange := isBound(has) || p.kill != nil || p.plan.Bounds.Room > 0
-	if !mayChange || !p.mayBound(now) || p.err != nil {
+	if !mayChange || !p.mayBound(now) || p.Err != nil {
 		return false
 	}
 	want := p.wantedBound(now)
@@ -124,27 +126,21 @@ func (p *pod) boundIsUrgent(now time.Time) bool {
 	return !unchanged && (p.kill != nil || p.plan.Bounds.Urgent(p.describe(now), has))
 }
 
-func (p *pod) fail(err error) {
-	if err != nil && p.err == nil {
-		p.Log.Error("cannot change a pod's memory bound; trying again at every tick", "pod", p.name(), "error", err)
-	}
-	p.err = err
-}
-
 func (p *pod) hold(want units.Bytes) error {
 	found, err := p.bound.Read()
 	if err != nil {
 		return err
 	}
-	if p.record.Data == nil {
+	if p.Record.Data == nil {
 		if err := p.enrol(found); err != nil {
 			return err
 		}
 	}
-	if p.renew(found); p.oom == nil && p.Cgroups.Version == cgroups.V1 {
-		p.oom, _ = p.group.WatchOOM() // Without it, such a death is only not reported.
+	p.renew(found)
+	if p.oom == nil && p.Cgroups.Version == cgroups.V1 {
+		p.oom, _ = p.Group.WatchOOM() // Without it, such a death is only not reported.
 	}
-	return cmp.Or(p.bound.Hold(min(want, p.record.Data.Own)), p.record.Save())
+	return cmp.Or(p.bound.Hold(min(want, p.Record.Data.Own)), p.Record.Save())
 }
 
 // enrol puts the pod into the ledger. If it has a bound already, the record of that is lost.
@@ -154,8 +150,9 @@ func (p *pod) enrol(found units.Bytes) error {
 	case p.Cgroups.Version == cgroups.V2:
 		found = units.NoLimit
 	case p.specLimit() == 0:
-		return errors.New("its memory is bounded, and the ledger has no sound record of it: set --state-dir to the agent's, " +
-			"or set --node-name where the API server can be reached, so that the pod's own limit can be worked out")
+		return errors.New("its memory is bounded, and the ledger has no sound record of it: " +
+			"set --state-dir to the agent's, or set --node-name where the API server can be reached, " +
+			"so that the pod's own limit can be worked out")
 	default:
 		found = p.specLimit()
 	}
@@ -164,13 +161,13 @@ func (p *pod) enrol(found units.Bytes) error {
 	if p.spec != nil && p.spec.Resize != podtracker.ResizeNone {
 		record.Limit = found // The spec may not be what it came from.
 	}
-	p.record.Lost = false
-	return p.record.Begin(record)
+	p.Record.Lost = false
+	return p.Record.Begin(record)
 }
 
 // renew follows a resize, which on v1 changes the value to give back. It reports whether that value is certain.
 func (p *pod) renew(found units.Bytes) (certain bool) {
-	record, spec := p.record.Data, p.spec
+	record, spec := p.Record.Data, p.spec
 	switch {
 	case p.Cgroups.Version == cgroups.V2 || p.specLimit() == record.Limit:
 		return true
@@ -181,7 +178,7 @@ func (p *pod) renew(found units.Bytes) (certain bool) {
 	default:
 		return false
 	}
-	p.record.Changed()
+	p.Record.Changed()
 	return true
 }
 
@@ -189,21 +186,22 @@ func (p *pod) renew(found units.Bytes) (certain bool) {
 // answered a resize: the two may have written at the same moment.
 func (p *pod) release(now time.Time) error {
 	found, err := p.bound.Read()
-	if err == nil && p.record.Data == nil {
+	if err == nil && p.Record.Data == nil {
 		err = p.enrol(found)
 	}
 	if err != nil {
 		return err
 	}
 	p.unwatchOOM()
-	if certain := p.renew(found); isBound(found) || certain && !p.resizing(now) {
+	certain := p.renew(found)
+	if isBound(found) || certain && !p.resizing(now) {
 		if err := p.bound.GiveBack(); err != nil {
 			return err
 		}
 	}
 	if _, writing := p.writer.underWay(); writing || p.active && p.resizing(now) {
-		return p.record.Save()
+		return p.Record.Save()
 	}
 	p.bound.Forget()
-	return p.record.Drop()
+	return p.Record.Drop()
 }

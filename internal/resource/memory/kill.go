@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -58,7 +59,8 @@ func (p *pod) followOOM(now time.Time) {
 	bound := p.oomAt
 	p.oomAt = 0
 	if bound > 0 && p.kill == nil && p.mayKill() {
-		p.startKill(now, bound, fmt.Sprintf("it reached its bound of %v before the agent could raise that: %v", bound, p.plan.Use))
+		why := fmt.Sprintf("it reached its bound of %v before the agent could raise that: %v", bound, p.plan.Use)
+		p.startKill(now, bound, why)
 	}
 }
 
@@ -66,7 +68,7 @@ func (p *pod) followOOM(now time.Time) {
 // init containers do not run again.
 func (p *pod) startKill(now time.Time, held units.Bytes, why string) {
 	k := &kill{Kill: stats.Kill{Victim: p.victim(held), Time: now, Why: why}, total: p.latest, freeing: now}
-	k.containers, _ = p.group.Containers() // A pod that has gone has none.
+	k.containers, _ = p.Group.Containers() // A pod that has gone has none.
 	for id, group := range k.containers {
 		// The status names no sandbox, and may not name a container that has just restarted. Size tells them apart.
 		named := slices.ContainsFunc(p.spec.Containers, func(c podtracker.Container) bool { return c.ID == id })
@@ -75,7 +77,8 @@ func (p *pod) startKill(now time.Time, held units.Bytes, why string) {
 			delete(k.containers, id)
 		}
 	}
-	if nothingToEnd := len(k.containers) == 0 && p.use.Shmem < policy.Negligible && held < largestSandbox; nothingToEnd {
+	nothingToEnd := len(k.containers) == 0 && p.use.Shmem < policy.Negligible && held < largestSandbox
+	if nothingToEnd {
 		p.residue = held
 		return
 	}
@@ -115,10 +118,8 @@ func (p *pod) onSignalled(k *kill, err error) {
 		p.reporter.killErr = nil
 		p.reportKill(k)
 	case p.kill == k && hold.UnlessGone(err) != nil && !errors.Is(err, runtimes.ErrNoContainer):
-		if p.reporter.killErr == nil {
-			p.Log.Error("cannot kill a best-effort pod", "pod", p.name(), "error", err)
-		}
-		p.reporter.killErr = err
+		log := p.Log.With("pod", p.Name())
+		resource.KeepError(&p.reporter.killErr, err, log.Error, "cannot kill a best-effort pod")
 	}
 }
 
@@ -130,7 +131,8 @@ func (p *pod) reportKill(k *kill) {
 	}
 }
 
-// followKill reads the killed containers themselves, since the pod may have new ones by now. It returns what they have freed.
+// followKill reads the killed containers themselves, since the pod may have new ones by now.
+// It returns what they have freed.
 func (p *pod) followKill(now time.Time) (freed units.Bytes) {
 	k := p.kill
 	if k == nil {

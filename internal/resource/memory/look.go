@@ -3,6 +3,7 @@ package memory
 import (
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -52,15 +53,12 @@ func (m *part) look(now time.Time, atTick bool) {
 	}
 	settings := m.settings()
 	err := m.observe(now, atTick)
+	resource.KeepError(&m.err, err, m.Log.Error, "cannot measure memory, and so not protect it")
 	if err == nil {
 		m.plan = policy.Decide(settings, m.seen, m.plan.State)
 	} else {
-		if m.err == nil {
-			m.Log.Error("cannot measure memory, and so not protect it", "error", err)
-		}
 		m.plan = policy.Plan{}
 	}
-	m.err = err
 	m.looked = now
 	m.reporter.note(m.plan.Action())
 	m.killAll(now)
@@ -88,7 +86,7 @@ func (m *part) settings() policy.Settings {
 // between two readings can delay a kill by a look, but not cause one.
 func (m *part) observe(now time.Time, atTick bool) error {
 	m.seen.Freed = 0
-	for _, p := range m.pods {
+	for _, p := range m.pods.All {
 		m.seen.Freed += p.followKill(now)
 	}
 	node, err := m.sensor.read(now)
@@ -115,18 +113,19 @@ func (m *part) markDue(now time.Time, atTick bool) {
 	sweep := short || old || moved
 	review := atTick || now.Sub(m.reviewed) >= reviewEvery+m.tick.Step/2
 	// At its bound a pod's total stands still while its heap takes the place of its cache. Only the whole shows that.
-	reread := bounds.Room > 0 && (all.Held()-m.reread.use.Held()).Abs() > bounds.Room/4 && now.Sub(m.reread.at) >= bounds.Every/2
+	heapMoved := (all.Held() - m.reread.use.Held()).Abs() > bounds.Room/4
+	reread := bounds.Room > 0 && heapMoved && now.Sub(m.reread.at) >= bounds.Every/2
 
-	for _, p := range m.pods {
+	for _, p := range m.pods.All {
 		if sweep {
 			p.readTotal(now)
 		}
 		hasCache := p.use.Cache > reclaimStep
 		if review {
 			p.unread = p.unread || p.moved() > units.MiB || hasCache && (short || old || p.probe.Waiting())
-			p.unchecked = p.unchecked || p.record.Exists() || short && p.expendable()
+			p.unchecked = p.unchecked || p.Record.Exists() || short && p.expendable()
 		}
-		if reread && hasCache && p.record.Exists() {
+		if reread && hasCache && p.Record.Exists() {
 			p.unread = true
 		}
 	}
@@ -144,7 +143,7 @@ func (m *part) markDue(now time.Time, atTick bool) {
 // readDue leaves no pod for later that has moved: its change would pass for another's.
 func (m *part) readDue() {
 	left := podsPerLook
-	for _, p := range m.pods {
+	for _, p := range m.pods.All {
 		switch {
 		case p.moved() > moveStep:
 			p.read()
@@ -162,7 +161,7 @@ func (m *part) describeAll(now time.Time) {
 	clear(m.seen.Services)
 	m.expendable, m.seen.Pods = m.expendable[:0], m.seen.Pods[:0]
 	m.services, m.seen.Services = m.services[:0], m.seen.Services[:0]
-	for _, p := range m.pods {
+	for _, p := range m.pods.All {
 		if !p.expendable() {
 			p.endKill()
 			p.oomAt = 0
@@ -185,12 +184,12 @@ func (m *part) confineSome(now time.Time) (backlog bool) {
 		}
 		left--
 	}
-	for _, p := range m.pods {
+	for _, p := range m.pods.All {
 		if p.boundIsUrgent(now) {
 			confine(p)
 		}
 	}
-	for _, p := range m.pods {
+	for _, p := range m.pods.All {
 		switch {
 		case p.unread && m.err == nil:
 			backlog = true

@@ -22,16 +22,16 @@ func (m *meter) moved() units.Bytes { return (m.latest - m.total).Abs() }
 
 // readTotal takes a pod whose cgroup cannot be read to hold nothing. It is about to be forgotten.
 func (p *pod) readTotal(now time.Time) {
-	p.latest, _ = p.group.MemoryTotal()
+	p.latest, _ = p.Group.MemoryTotal()
 	p.sampled = now
 }
 
 // read takes the pod's use.
 func (p *pod) read() {
-	p.total, _ = p.group.MemoryTotal()
+	p.total, _ = p.Group.MemoryTotal()
 	p.latest = p.total
 	p.unread = false
-	stat, _ := p.group.MemoryUse()
+	stat, _ := p.Group.MemoryUse()
 	use := stat
 	// The pod's memory.stat can be seconds old. That shows in its total, unless heap and cache have changed places.
 	// A bound that allowed for a heap that has gone would give the pod that much of the services' cache.
@@ -50,7 +50,7 @@ func (p *pod) read() {
 
 // useOfContainers adds up their memory.stat, which is current. Only what ended containers have left is from the pod's.
 func (p *pod) useOfContainers(stat cgroups.MemoryUse) cgroups.MemoryUse {
-	groups, _ := p.group.Containers()
+	groups, _ := p.Group.Containers()
 	if len(groups) == 0 {
 		return stat
 	}

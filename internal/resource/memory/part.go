@@ -1,19 +1,13 @@
 package memory
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
-	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -21,7 +15,7 @@ import (
 type part struct {
 	*shared
 	// pods holds all that have a cgroup while the part is on, and else those in the ledger.
-	pods map[*inventory.Pod]*pod
+	pods resource.Follower[podRecord, *pod]
 	// timer starts the looks between ticks, on a goroutine of its own.
 	timer *time.Timer
 	clock func() time.Time
@@ -35,7 +29,6 @@ type shared struct {
 	mu sync.Mutex
 	resource.Node
 	options Options
-	ledger  hold.Ledger[podRecord]
 	sensor  sensor
 	// ctx ends the calls to the runtime. It is nil until the start.
 	ctx  context.Context
@@ -55,20 +48,23 @@ type shared struct {
 
 // Open is a [resource.Opener].
 func (o Options) Open(node resource.Node) (resource.Part, error) {
-	m := &part{pods: map[*inventory.Pod]*pod{}, clock: time.Now, shared: &shared{
-		Node: node, options: o, ledger: hold.Ledger[podRecord]{Holder: node.Holder, Folder: "memory"},
-		sensor:   sensor{options: o, kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed), v1: node.Cgroups.Version == cgroups.V1},
-		writable: node.Cgroups.Writable(), killsFast: node.Cgroups.CanKill(),
+	m := &part{clock: time.Now, shared: &shared{
+		Node:      node,
+		options:   o,
+		sensor:    newSensor(o, node.Cgroups),
+		writable:  node.Cgroups.Writable(),
+		killsFast: node.Cgroups.CanKill(),
 	}}
 	m.reclaimer.works.Store(node.Cgroups.CanReclaim())
-	records, err := m.ledger.Load(node.Pods.All())
-	if err != nil {
-		return nil, err
+	m.pods = resource.Follower[podRecord, *pod]{
+		Folder:  "memory",
+		Failure: "cannot change a pod's memory bound; trying again at every tick",
+		Wants:   func(source *inventory.Pod) bool { return m.active && source.Group != nil },
+		New:     m.newPod,
+		End:     (*pod).forget,
 	}
-	for source, record := range records {
-		if record.Exists() {
-			m.pods[source] = newPod(m.shared, source, record)
-		}
+	if err := m.pods.Open(node); err != nil {
+		return nil, err
 	}
 	m.timer = time.AfterFunc(time.Hour, m.lookBetweenTicks)
 	m.timer.Stop()
@@ -79,7 +75,7 @@ func (o Options) Open(node resource.Node) (resource.Part, error) {
 func (m *part) unlock() {
 	var changed []*inventory.Pod
 	for _, p := range m.unannounced {
-		changed = append(changed, m.Pods.SetDying(p.source, p.kill != nil)...)
+		changed = append(changed, m.Pods.SetDying(p.Source, p.kill != nil)...)
 	}
 	m.unannounced = nil
 	m.mu.Unlock()
@@ -105,10 +101,11 @@ func (m *part) Close() {
 	m.active = false
 	m.timer.Stop()
 	m.writes.Wait()
-	for _, p := range m.pods {
-		p.close()
+	for _, p := range m.pods.All {
+		p.unwatchOOM()
 	}
-	m.sensor.kubepods.Close()
+	m.pods.Close()
+	m.sensor.close()
 }
 
 func (m *part) Start(ctx context.Context, tick resource.Tick) {
@@ -131,7 +128,7 @@ func (m *part) Sync(changed []*inventory.Pod, now time.Time) {
 
 func (m *part) sync(source *inventory.Pod, now time.Time) {
 	p := m.follow(source, now)
-	if p != nil && p.record.Exists() {
+	if p != nil && p.Record.Exists() {
 		p.confine(now)
 	}
 }
@@ -182,7 +179,7 @@ func (m *part) Stop(now time.Time) {
 // rest moves every pod a step towards what the kubelet had set.
 func (m *part) rest(now time.Time) {
 	m.timer.Stop()
-	for source, p := range m.pods {
+	for source, p := range m.pods.All {
 		p.endKill()
 		p.confine(now)
 		m.follow(source, now)
@@ -192,15 +189,10 @@ func (m *part) rest(now time.Time) {
 func (m *part) Audit(time.Time) {
 	m.mu.Lock()
 	defer m.unlock()
-	for _, source := range m.Pods.All() {
-		if p := m.pods[source]; source.Group != nil && (p == nil || !p.record.Exists()) {
-			p = cmp.Or(p, newPod(m.shared, source, m.ledger.New(source)))
-			if found, err := p.bound.Read(); err == nil && isBound(found) {
-				p.record.Lost, m.pods[source] = true, p
-			}
-			p.group.Close()
-		}
-	}
+	m.pods.Audit(func(p *pod) {
+		found, err := p.bound.Read()
+		p.Record.Lost = err == nil && isBound(found)
+	})
 }
 
 func (m *part) Release(now time.Time) (left []error, mayFinish bool) {
@@ -208,29 +200,18 @@ func (m *part) Release(now time.Time) (left []error, mayFinish bool) {
 	defer m.unlock()
 	m.active = false
 	m.rest(now)
-	for _, p := range m.pods {
-		if p.record.Exists() {
-			left = append(left, fmt.Errorf("%s: %w", p.name(), cmp.Or(p.err, errWriting)))
-			mayFinish = mayFinish || p.err == nil
-		}
+	for _, p := range m.pods.All {
+		mayFinish = mayFinish || p.Record.Exists() && p.Err == nil
 	}
-	return left, mayFinish
+	return m.pods.Unreleased(func(*pod) error { return errWriting }), mayFinish
 }
 
 // follow brings a pod in line with the inventory. It returns nil for one that is of no concern.
 func (m *part) follow(source *inventory.Pod, now time.Time) *pod {
-	p := m.pods[source]
-	wanted := m.active && source.Group != nil
-	if p != nil && (p.of != source.Group || !wanted && !p.record.Exists()) {
-		p.forget()
-		delete(m.pods, source)
-		p = nil
-	}
-	if p == nil && wanted {
-		p = newPod(m.shared, source, m.ledger.New(source))
+	p, isNew := m.pods.Follow(source)
+	if isNew {
 		p.found = now
 		p.read()
-		m.pods[source] = p
 	}
 	if p != nil {
 		p.update(now)

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/hold"
-	"gleaner.dev/gleaner/internal/inventory"
+	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -14,19 +14,16 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// pod is a pod of any class, for as long as it has one and the same cgroup.
+// pod is a pod of any class.
 type pod struct {
 	*shared
-	// source belongs to the loop. A look uses these copies of its fields. spec may be nil.
-	source *inventory.Pod
-	spec   *podtracker.Pod
-	qos    corev1.PodQOSClass
-	// of is the inventory's handle on that cgroup, and group the part's own.
-	of, group *cgroups.Group
+	*resource.Pod[podRecord]
+	// Source belongs to the loop. A look uses these copies of its fields. spec may be nil.
+	spec *podtracker.Pod
+	qos  corev1.PodQOSClass
 	meter
 	probe policy.Probe
 
-	record *hold.Record[podRecord]
 	bound  hold.Value[units.Bytes]
 	writer boundWriter
 	// unchecked is set while the bound is due to be compared with the plan and with the cgroup.
@@ -37,8 +34,6 @@ type pod struct {
 	// lastLimit is the last that the spec showed, and resizeUntil when a change to it stops counting as a resize.
 	lastLimit   units.Bytes
 	resizeUntil time.Time
-	// err is the last failure to bound or release the pod.
-	err error
 
 	// kill is set while one is under way.
 	kill   *kill
@@ -50,9 +45,9 @@ type pod struct {
 	residue units.Bytes
 }
 
-func newPod(s *shared, source *inventory.Pod, record *hold.Record[podRecord]) *pod {
-	p := &pod{shared: s, source: source, spec: source.Spec, of: source.Group, group: source.Group.Twin(), record: record}
-	p.writer = boundWriter{shared: s, group: source.Group.Twin()}
+func (s *shared) newPod(followed *resource.Pod[podRecord]) *pod {
+	p := &pod{shared: s, Pod: followed, spec: followed.Source.Spec}
+	p.writer = boundWriter{shared: s, group: p.Group.Twin()}
 	p.bound = p.boundValue()
 	p.lastLimit = p.specLimit()
 	return p
@@ -63,21 +58,13 @@ func (p *pod) isBE() bool { return p.spec != nil && p.spec.Class == podtracker.B
 // expendable is false of a pod that may not be killed. That gets no bound either, which could stall it for good.
 func (p *pod) expendable() bool { return p.spec != nil && p.spec.Expendable() }
 
-func (p *pod) name() string {
-	if p.spec != nil {
-		return p.spec.Namespace + "/" + p.spec.Name
-	}
-	return "pod " + p.source.ID
-}
-
 // update takes in the inventory's spec.
 func (p *pod) update(now time.Time) {
-	p.spec, p.qos = p.source.Spec, p.source.QoS
+	p.spec, p.qos = p.Source.Spec, p.Source.QoS
 	if p.specLimit() != p.lastLimit && p.lastLimit != 0 {
 		p.resizeUntil = now.Add(resizeWindow)
 	}
 	p.lastLimit = p.specLimit()
-	p.record.Name = p.name()
 }
 
 // entitled is [policy.Service.Entitled].
@@ -114,23 +101,13 @@ func (p *pod) victim(held units.Bytes) stats.Victim {
 	return stats.Victim{Namespace: p.spec.Namespace, Name: p.spec.Name, UID: p.spec.UID, Held: held, Asked: p.asked()}
 }
 
-// forget drops a pod whose cgroup is gone, or that is of no more concern.
+// forget ends what is under way for a pod whose cgroup is gone, or that is of no more concern.
 func (p *pod) forget() {
-	if p.kill != nil && p.of != p.source.Group {
+	if p.kill != nil && p.Ended() {
 		p.reportKill(p.kill)
 	}
 	p.endKill()
-	p.close()
-	if p.record.Exists() {
-		if err := p.record.Drop(); err != nil {
-			p.Log.Warn("cannot remove a pod from the ledger", "pod", p.name(), "error", err)
-		}
-	}
-}
-
-func (p *pod) close() {
 	p.unwatchOOM()
-	p.group.Close()
 }
 
 func (p *pod) unwatchOOM() {

@@ -66,7 +66,7 @@ func (m *part) groupOf(source policy.Source) *cgroups.Group {
 	case policy.EndedPods:
 		return m.Cgroups.QoS(m.classWithMostLeft())
 	}
-	return m.services[source].group.Twin()
+	return m.services[source].Group.Twin()
 }
 
 // classWithMostLeft returns the QoS class whose pods have left the most cache behind. The narrower the
@@ -81,7 +81,7 @@ func (m *part) classWithMostLeft() corev1.PodQOSClass {
 		left[class] = m.sensor.withDroppable(use, use.Kernel).Cache
 		left[kubepods] -= left[class]
 	}
-	for _, p := range m.pods {
+	for _, p := range m.pods.All {
 		left[p.qos] -= p.use.Cache
 	}
 	most := kubepods

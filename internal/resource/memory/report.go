@@ -58,14 +58,14 @@ func (m *part) report(now time.Time) *stats.Memory {
 		return report
 	}
 	var be, hp cgroups.MemoryUse
-	for _, p := range m.pods {
+	for _, p := range m.pods.All {
 		if p.isBE() {
 			be = be.Plus(p.use)
 			m.Accounts.Add(stats.NamespaceUse{Namespace: p.spec.Namespace, Memory: p.workingSet(now).For(m.tick.Elapsed)})
 		} else {
 			hp = hp.Plus(p.use)
 		}
-		if p.record.Exists() && isBound(p.bound.Left()) {
+		if p.Record.Exists() && isBound(p.bound.Left()) {
 			report.Confined++
 		}
 		if p.pinned >= policy.Negligible && !p.awaited(now) {
@@ -103,9 +103,9 @@ func (m *part) problem() string {
 	case !m.writable:
 		return "BE pods cannot be confined: " + stats.ReadOnly
 	}
-	for _, p := range m.pods {
-		if p.err != nil {
-			return p.name() + " cannot be confined: " + p.err.Error()
+	for _, p := range m.pods.All {
+		if p.Err != nil {
+			return p.Name() + " cannot be confined: " + p.Err.Error()
 		}
 	}
 	return ""

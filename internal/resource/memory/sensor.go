@@ -1,15 +1,18 @@
 package memory
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/kernelfile"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/units"
@@ -19,7 +22,7 @@ import (
 type sensor struct {
 	options  Options
 	kubepods *cgroups.Group
-	proc     *procfs.FS
+	meminfo  kernelfile.File
 	// node is the last Node that was seen.
 	node      *corev1.Node
 	estimator policy.Estimator
@@ -29,8 +32,23 @@ type sensor struct {
 	hasSwap   bool
 }
 
+func newSensor(o Options, tree *cgroups.Tree) sensor {
+	return sensor{
+		options:  o,
+		kubepods: tree.QoS(corev1.PodQOSGuaranteed),
+		meminfo:  kernelfile.File{Path: filepath.Join(o.ProcMount, "meminfo")},
+		v1:       tree.Version == cgroups.V1,
+	}
+}
+
+func (s *sensor) close() {
+	s.kubepods.Close()
+	s.meminfo.Close()
+}
+
 func (s *sensor) read(now time.Time) (policy.Node, error) {
-	if s.node = cmp.Or(s.options.Node(), s.node); s.node == nil || s.node.Status.Allocatable.Memory().Value() <= 0 {
+	s.node = cmp.Or(s.options.Node(), s.node)
+	if s.node == nil || s.node.Status.Allocatable.Memory().Value() <= 0 {
 		return policy.Node{}, errors.New("the Node shows no allocatable memory")
 	}
 	stat, useErr := s.kubepods.MemoryUse()
@@ -64,7 +82,8 @@ func (s *sensor) read(now time.Time) (policy.Node, error) {
 	return node, nil
 }
 
-// withDroppable moves the share of a group's kernel memory that can be dropped to its cache. The kubelet counts that as used.
+// withDroppable moves the share of a group's kernel memory that can be dropped to its cache.
+// The kubelet counts that as used.
 func (s *sensor) withDroppable(use cgroups.MemoryUse, kernel units.Bytes) cgroups.MemoryUse {
 	droppable := min(kernel.Share(s.droppable), use.Kernel)
 	use.Kernel -= droppable
@@ -80,33 +99,29 @@ type machine struct {
 }
 
 func (s *sensor) machine() (machine, error) {
-	if s.proc == nil {
-		proc, err := procfs.NewFS(s.options.ProcMount)
-		if err != nil {
-			return machine{}, err
-		}
-		s.proc = &proc
-	}
-	info, err := s.proc.Meminfo()
+	text, err := s.meminfo.Read()
 	if err != nil {
 		return machine{}, err
 	}
-	sum := func(lines ...*uint64) (sum units.Bytes) {
-		for _, kib := range lines {
-			if kib == nil {
-				err = fmt.Errorf("%s/meminfo lacks lines that every kernel has", s.options.ProcMount)
-				return 0
+	sum := func(keys ...string) (sum units.Bytes) {
+		for _, key := range keys {
+			value, _ := kernelfile.Value(text, key)
+			kib, unparsed := strconv.ParseUint(string(bytes.TrimSuffix(value, []byte(" kB"))), 10, 64)
+			if unparsed != nil {
+				err = fmt.Errorf("%s lacks lines that every kernel has, such as %q", s.meminfo.Path, key)
 			}
-			sum += units.Bytes(*kib) * units.KiB
+			sum += units.Bytes(kib) * units.KiB
 		}
 		return sum
 	}
-	m := machine{total: sum(info.MemTotal), available: sum(info.MemAvailable), swap: sum(info.SwapTotal)}
+	m := machine{total: sum("MemTotal:"), available: sum("MemAvailable:"), swap: sum("SwapTotal:")}
 	m.use = cgroups.MemoryUse{
-		Anon: sum(info.ActiveAnon, info.InactiveAnon, info.Unevictable), Cache: sum(info.ActiveFile, info.InactiveFile),
-		Active: sum(info.ActiveFile), Mapped: sum(info.Mapped),
+		Anon:   sum("Active(anon):", "Inactive(anon):", "Unevictable:"),
+		Cache:  sum("Active(file):", "Inactive(file):"),
+		Active: sum("Active(file):"),
+		Mapped: sum("Mapped:"),
 	}
-	m.use = m.use.Completed(m.total - sum(info.MemFree, info.SReclaimable) - hugePages(s.node))
+	m.use = m.use.Completed(m.total - sum("MemFree:", "SReclaimable:") - hugePages(s.node))
 	return m, err
 }
 

@@ -35,7 +35,8 @@ type boundWriter struct {
 func (w *boundWriter) write(want, uses units.Bytes) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	switch w.want = want; {
+	w.want = want
+	switch {
 	case w.running:
 	case want >= uses+reclaimStep || !isBound(want):
 		err := w.group.SetMemoryBound(want)
@@ -50,25 +51,40 @@ func (w *boundWriter) write(want, uses units.Bytes) error {
 	return nil
 }
 
+// run lowers the bound step by step, from what the pod uses, until it has the latest value.
 func (w *boundWriter) run(at units.Bytes) {
-	for done := false; !done; {
+	for {
 		want, _ := w.underWay()
 		var err error
 		if next := asBound(at - reclaimStep); at > want && next > want {
+			at = next
 			w.shared.reclaiming.Lock()
-			at, err = next, w.group.SetMemoryBound(next)
+			err = w.group.SetMemoryBound(at)
 			w.shared.reclaiming.Unlock()
 		} else {
-			at, err = want, w.group.SetMemoryBound(want)
+			at = want
+			err = w.group.SetMemoryBound(at)
 		}
-		w.mu.Lock()
-		if done = w.want == want && (err != nil || at == want); done {
-			if w.running, w.missed, w.err = false, err != nil, hold.UnlessGone(err); errors.Is(err, unix.EBUSY) {
-				w.err = nil
-			}
+		ended := err != nil || at == want
+		if ended && w.finish(want, err) {
+			return
 		}
-		w.mu.Unlock()
 	}
+}
+
+// finish notes how the writing of a value has ended. It returns false if another has come meanwhile.
+func (w *boundWriter) finish(written units.Bytes, err error) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.want != written {
+		return false
+	}
+	w.running = false
+	w.missed, w.err = err != nil, hold.UnlessGone(err)
+	if errors.Is(err, unix.EBUSY) {
+		w.err = nil
+	}
+	return true
 }
 
 // underWay returns the value that is being written, if one is.

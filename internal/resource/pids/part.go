@@ -1,16 +1,14 @@
 package pids
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"maps"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
-	"gleaner.dev/gleaner/pkg/cgroups"
+	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -26,43 +24,38 @@ type Options struct {
 // part implements [resource.Part].
 type part struct {
 	resource.Node
-	options  Options
-	ledger   hold.Ledger[podRecord]
 	writable bool
-	kubepods *cgroups.Group
-	pods     map[*inventory.Pod]*pod
+	sensor   sensor
+	pods     resource.Follower[podRecord, *pod]
 
 	// supply is nil until the node has been measured, and while it cannot be.
 	supply *supply
 	// inPods is how many PIDs all pods had at the last look.
 	inPods units.PIDs
-	looked time.Time
-	failed bool
+	// repaired is when every pod and its limit were last read.
+	repaired time.Time
+	// err is why the last look failed.
+	err error
 }
 
 // Open is a [resource.Opener].
 func (o Options) Open(node resource.Node) (resource.Part, error) {
-	p := &part{
-		Node: node, options: o, ledger: hold.Ledger[podRecord]{Holder: node.Holder, Folder: "pids"}, writable: node.Cgroups.Writable(),
-		kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed), pods: map[*inventory.Pod]*pod{},
+	p := &part{Node: node, writable: node.Cgroups.Writable(), sensor: newSensor(node.Cgroups, o.ProcMount)}
+	p.pods = resource.Follower[podRecord, *pod]{
+		Folder:  "pids",
+		Failure: "cannot change a pod's limit of PIDs; trying again",
+		Wants:   func(source *inventory.Pod) bool { return source.Group != nil && source.Is(podtracker.BE) },
+		New:     newPod,
 	}
-	records, err := p.ledger.Load(node.Pods.All())
-	if err != nil {
+	if err := p.pods.Open(node); err != nil {
 		return nil, err
-	}
-	for source, record := range records {
-		if record.Exists() && source.Group != nil {
-			p.pods[source] = newPod(source, record)
-		}
 	}
 	return p, nil
 }
 
 func (p *part) Close() {
-	p.kubepods.Close()
-	for _, pod := range p.pods {
-		pod.group.Close()
-	}
+	p.sensor.close()
+	p.pods.Close()
 }
 
 func (p *part) Start(_ context.Context, tick resource.Tick) {
@@ -73,22 +66,23 @@ func (p *part) Start(_ context.Context, tick resource.Tick) {
 // Sync limits a new pod as its sandbox starts, which is before its first container does.
 func (p *part) Sync(changed []*inventory.Pod, _ time.Time) {
 	for _, source := range changed {
-		pod := p.follow(source)
+		pod, _ := p.pods.Follow(source)
 		switch {
 		case pod == nil:
 		case !p.shouldLimit(pod):
-			p.note(pod, pod.release())
-		case p.supply != nil && !pod.record.Exists():
-			p.note(pod, p.admit(pod))
+			pod.Note(pod.release())
+		case p.supply != nil && !pod.Record.Exists():
+			pod.Note(p.admit(pod))
 		}
 	}
 }
 
 func (p *part) Tick(tick resource.Tick, record *stats.Record) {
 	p.Urgent(tick.Now)
-	for _, pod := range p.pods {
-		if spec := pod.source.Spec; spec != nil && pod.isAtLimit() {
-			record.OutOfPIDs = append(record.OutOfPIDs, stats.PIDsPod{Namespace: spec.Namespace, Name: spec.Name, Limit: pod.limit.Left()})
+	for _, pod := range p.pods.All {
+		if spec := pod.Source.Spec; spec != nil && pod.isAtLimit() {
+			atLimit := stats.PIDsPod{Namespace: spec.Namespace, Name: spec.Name, Limit: pod.limit.Left()}
+			record.OutOfPIDs = append(record.OutOfPIDs, atLimit)
 		}
 	}
 }
@@ -101,10 +95,7 @@ func (p *part) Urgent(now time.Time) bool {
 		return false
 	}
 	err := p.look(now)
-	if err != nil && !p.failed {
-		p.Log.Warn("cannot count the node's PIDs, so the limits of BE pods stand still", "error", err)
-	}
-	p.failed = err != nil
+	resource.KeepError(&p.err, err, p.Log.Warn, "cannot count the node's PIDs, so the limits of BE pods stand still")
 	return false
 }
 
@@ -116,17 +107,12 @@ func (p *part) Audit(time.Time) {}
 
 func (p *part) Release(time.Time) (left []error, mayFinish bool) {
 	p.releaseAll()
-	for _, pod := range p.pods {
-		if pod.record.Exists() {
-			left = append(left, fmt.Errorf("%s: %w", pod.source.Name(), pod.err))
-		}
-	}
-	return left, false
+	return p.pods.Unreleased(nil), false
 }
 
 func (p *part) releaseAll() {
-	for _, pod := range p.pods {
-		p.note(pod, pod.release())
+	for _, pod := range p.pods.All {
+		pod.Note(pod.release())
 	}
 }
 
@@ -134,53 +120,59 @@ func (p *part) acts() bool { return p.writable && p.Holder.Holding() }
 
 // shouldLimit keeps the limit of a pod whose class is not known.
 func (p *part) shouldLimit(pod *pod) bool {
-	return p.acts() && (isBE(pod.source) || pod.source.Spec == nil)
-}
-
-// follow brings a pod in line with the inventory. It returns nil for one that is of no concern.
-func (p *part) follow(source *inventory.Pod) *pod {
-	known := p.pods[source]
-	if known != nil && (known.of != source.Group || !isBE(source) && !known.record.Exists()) {
-		known.group.Close()
-		delete(p.pods, source)
-		if known.record.Exists() {
-			p.note(known, known.record.Drop())
-		}
-	}
-	if p.pods[source] == nil && source.Group != nil && isBE(source) {
-		p.pods[source] = newPod(source, p.ledger.New(source))
-	}
-	return p.pods[source]
+	return p.acts() && (pod.Source.Is(podtracker.BE) || pod.Source.Spec == nil)
 }
 
 // look measures the node, and moves each pod's limit with it.
 func (p *part) look(now time.Time) error {
-	inPods, err := p.kubepods.PIDsInUse()
+	inPods, err := p.sensor.kubepods.PIDsInUse()
 	if err != nil {
 		return err
 	}
-	if p.supply != nil && inPods == p.inPods && now.Sub(p.looked) < repairEvery {
+	repair := p.supply == nil || now.Sub(p.repaired) >= repairEvery
+	if inPods == p.inPods && !repair {
 		return nil
 	}
-	free, err := p.readFree(inPods)
+	free, err := p.sensor.readFree(inPods)
 	if err != nil {
 		return err
 	}
-	found := supply{free: free}
-	for _, pod := range p.pods {
-		if err := pod.measure(); err != nil {
-			return err
-		}
+	if err := p.measure(inPods-p.inPods, repair); err != nil {
+		return err
+	}
+	p.inPods = inPods
+	if repair {
+		p.repaired = now
+	}
+	p.supply = &supply{free: free}
+	for _, pod := range p.pods.All {
 		if p.shouldLimit(pod) {
-			found.heldByBE += pod.inUse
-			found.bePods++
+			p.supply.heldByBE += pod.inUse
+			p.supply.bePods++
 		}
 	}
-	p.supply, p.inPods, p.looked = &found, inPods, now
-	for _, pod := range p.pods {
-		p.note(pod, p.apply(pod))
+	for _, pod := range p.pods.All {
+		pod.Note(p.apply(pod, repair))
 	}
 	return nil
+}
+
+// measure counts the PIDs of all pods, or of as many as explain a change in the node's count.
+func (p *part) measure(unexplained units.PIDs, all bool) (err error) {
+	read := func(pod *pod) {
+		before := pod.inUse
+		err = cmp.Or(err, pod.measure())
+		unexplained -= pod.inUse - before
+	}
+	readLikely := func(pod *pod) bool {
+		likely := all || pod.moved || pod.isAtLimit()
+		if likely {
+			read(pod)
+		}
+		return likely
+	}
+	resource.ReadMoved(maps.Values(p.pods.All), readLikely, func() bool { return unexplained == 0 }, read)
+	return err
 }
 
 // admit gives a first limit to a pod that the last look did not count.
@@ -188,28 +180,23 @@ func (p *part) admit(pod *pod) error {
 	if err := pod.measure(); err != nil {
 		return err
 	}
-	if err := pod.begin(); err != nil || !pod.record.Exists() {
+	if err := pod.begin(); err != nil || !pod.Record.Exists() {
 		return err
 	}
 	return pod.limit.Hold(p.supply.admit(pod.inUse))
 }
 
-// apply moves the limit of a pod that has just been counted.
-func (p *part) apply(pod *pod) error {
+// apply moves the limit of a pod that has just been counted. That of a pod which forks is repaired at once.
+func (p *part) apply(pod *pod, repair bool) error {
 	if !p.shouldLimit(pod) {
 		return pod.release()
 	}
-	if err := pod.begin(); err != nil || !pod.record.Exists() {
+	if err := pod.begin(); err != nil || !pod.Record.Exists() {
 		return err
 	}
-	return pod.limit.Hold(p.supply.limitFor(pod.inUse, pod.limit.Left()))
-}
-
-// note logs the first of a run of failures.
-func (p *part) note(pod *pod, err error) {
-	err = hold.UnlessGone(err)
-	if err != nil && pod.err == nil {
-		p.Log.Error("cannot change a pod's limit of PIDs; trying again", "pod", pod.source.Name(), "error", err)
+	want := p.supply.limitFor(pod.inUse, pod.limit.Left())
+	if want == pod.limit.Left() && !pod.moved && !repair {
+		return nil
 	}
-	pod.err = err
+	return pod.limit.Hold(want)
 }

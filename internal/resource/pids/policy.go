@@ -10,17 +10,17 @@ type supply struct {
 
 // mostFor returns how many PIDs a BE pod may have until the next look.
 //
-// BE pods may grow until they hold as many as are free, which is half of what other work leaves. They share that growth
-// equally, so it holds even if all of them fork at once. A pod also has a share of a quarter of what is free, so that one
-// which forks without end does not keep the others from starting.
+// BE pods may grow until they hold as many as are free, which is half of what other work leaves. They share that
+// growth equally, so it holds even if all of them fork at once. A pod also has a share of a quarter of what is free,
+// so that one which forks without end does not keep the others from starting.
 func (s supply) mostFor(inUse units.PIDs) units.PIDs {
 	growth := max(s.free-s.heldByBE, 0) / 2 / s.bePods
 	ownShare := s.free / 4 / s.bePods
 	return max(inUse+growth, ownShare, 1)
 }
 
-// limitFor returns the limit to hold. It keeps the one that the pod has while that gives at least half of the room which
-// the pod may have, since the node's count moves all the time.
+// limitFor returns the limit to hold. It keeps the one that the pod has while that gives at least half of the room
+// which the pod may have, since the node's count moves all the time.
 func (s supply) limitFor(inUse, limit units.PIDs) units.PIDs {
 	most := s.mostFor(inUse)
 	room := most - inUse

@@ -1,62 +1,61 @@
 package pids
 
 import (
+	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 
-	"github.com/prometheus/procfs"
+	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/kernelfile"
+	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
+// sensor reads the node as a whole.
+type sensor struct {
+	kubepods *cgroups.Group
+	// loadavg counts the threads of the whole machine, from within any PID namespace.
+	loadavg, pidMax, threadsMax kernelfile.File
+}
+
+func newSensor(tree *cgroups.Tree, procMount string) sensor {
+	return sensor{
+		kubepods:   tree.QoS(corev1.PodQOSGuaranteed),
+		loadavg:    kernelfile.File{Path: filepath.Join(procMount, "loadavg")},
+		pidMax:     kernelfile.File{Path: filepath.Join(procMount, "sys/kernel/pid_max")},
+		threadsMax: kernelfile.File{Path: filepath.Join(procMount, "sys/kernel/threads-max")},
+	}
+}
+
+func (s *sensor) close() {
+	s.kubepods.Close()
+	s.loadavg.Close()
+	s.pidMax.Close()
+	s.threadsMax.Close()
+}
+
 // readFree returns how many more threads pods can start, while they have inPods.
 // The kubelet limits all pods together, and the kernel the whole machine.
-func (p *part) readFree(inPods units.PIDs) (units.PIDs, error) {
-	podsLimit, err := p.kubepods.PIDLimit()
-	if err != nil {
-		return 0, err
-	}
-	threads, err := readThreads(p.options.ProcMount)
-	if err != nil {
-		return 0, err
-	}
-	machineLimit, err := readMachineLimit(p.options.ProcMount)
-	if err != nil {
-		return 0, err
-	}
-	return max(min(podsLimit-inPods, machineLimit-threads), 0), nil
+func (s *sensor) readFree(inPods units.PIDs) (units.PIDs, error) {
+	podsLimit, err := s.kubepods.PIDLimit()
+	var skipped string
+	var running, threads, pidMax, threadsMax units.PIDs
+	err = cmp.Or(err,
+		scan(&s.loadavg, "%s %s %s %d/%d", &skipped, &skipped, &skipped, &running, &threads),
+		scan(&s.pidMax, "%d", &pidMax),
+		scan(&s.threadsMax, "%d", &threadsMax),
+	)
+	return max(min(podsLimit-inPods, pidMax-threads, threadsMax-threads), 0), err
 }
 
-// readThreads counts those of the whole machine, from within any PID namespace.
-func readThreads(procMount string) (threads units.PIDs, err error) {
-	path := filepath.Join(procMount, "loadavg")
-	text, err := os.ReadFile(path)
+func scan(file *kernelfile.File, format string, values ...any) error {
+	text, err := file.Read()
 	if err != nil {
-		return 0, err
+		return err
 	}
-	var load float64
-	var running units.PIDs
-	if _, err := fmt.Sscanf(string(text), "%f %f %f %d/%d", &load, &load, &load, &running, &threads); err != nil {
-		return 0, fmt.Errorf("parse %s, which has %q: %w", path, text, err)
+	if _, err := fmt.Sscanf(string(text), format, values...); err != nil {
+		return fmt.Errorf("parse %s, which has %q: %w", file.Path, text, err)
 	}
-	return threads, nil
-}
-
-func readMachineLimit(procMount string) (units.PIDs, error) {
-	proc, err := procfs.NewFS(procMount)
-	if err != nil {
-		return 0, err
-	}
-	least := units.NoPIDLimit
-	for _, name := range []string{"kernel.pid_max", "kernel.threads-max"} {
-		limits, err := proc.SysctlInts(name)
-		if err != nil {
-			return 0, err
-		}
-		for _, limit := range limits {
-			least = min(least, units.PIDs(limit))
-		}
-	}
-	return least, nil
+	return nil
 }
