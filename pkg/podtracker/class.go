@@ -78,9 +78,12 @@ type traits struct {
 
 func traitsOf(pod *corev1.Pod) *traits {
 	return &traits{
-		labels: pod.Labels, namespace: pod.Namespace, priorityClass: pod.Spec.PriorityClassName,
-		qosBestEffort: pod.Status.QOSClass == corev1.PodQOSBestEffort, daemon: ownerOf(pod).Kind == "DaemonSet",
-		batch: slices.ContainsFunc(pod.Spec.Containers, asksForBatch) || slices.ContainsFunc(pod.Spec.InitContainers, asksForBatch),
+		labels:        pod.Labels,
+		namespace:     pod.Namespace,
+		priorityClass: pod.Spec.PriorityClassName,
+		qosBestEffort: pod.Status.QOSClass == corev1.PodQOSBestEffort,
+		daemon:        ownerOf(pod).Kind == "DaemonSet",
+		batch:         anyContainer(pod, asksForBatch),
 	}
 }
 
@@ -92,7 +95,8 @@ func asksForBatch(c corev1.Container) bool {
 // classify returns the pod's class and the rule that decided it.
 func (r Rules) classify(pod *traits) (Class, string) {
 	value, labelled := pod.labels.Lookup(ClassLabel)
-	switch value = strings.ToLower(value); {
+	value = strings.ToLower(value)
+	switch {
 	case value == "be" || value == "best-effort":
 		return BE, ByLabel
 	case pod.batch:

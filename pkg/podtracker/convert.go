@@ -16,83 +16,114 @@ const configHashAnnotation = "kubernetes.io/config.hash"
 
 // convert leaves the class to the tracker.
 func convert(in *corev1.Pod) *Pod {
-	requests := resource.PodRequests(in, resource.PodResourcesOptions{})
-	batch, batchMemory, batchPods := requests[BatchCPU], requests[BatchMemory], requests[BatchPods]
 	pod := &Pod{
-		Name: in.Name, Namespace: in.Namespace, UID: in.UID, CgroupID: string(in.UID),
-		Node: in.Spec.NodeName, IP: in.Status.PodIP, Owner: ownerOf(in), QoS: in.Status.QOSClass,
+		Name:        in.Name,
+		Namespace:   in.Namespace,
+		UID:         in.UID,
+		CgroupID:    cgroupIDOf(in),
+		Node:        in.Spec.NodeName,
+		IP:          in.Status.PodIP,
+		IPs:         addressesOf(in),
+		Owner:       ownerOf(in),
+		QoS:         in.Status.QOSClass,
 		Terminating: in.DeletionTimestamp != nil,
-		Request:     cpuOf(requests),
-		BatchCPU:    units.Millicores(batch.Value()),
-		BatchMemory: units.Bytes(batchMemory.Value()),
-		BatchPods:   units.Pods(batchPods.Value()),
+		Disrupted:   holds(in, corev1.DisruptionTarget),
 		Priority:    priorityOf(in),
-		Limit:       units.Millicores(limitOf(in, corev1.ResourceCPU).MilliValue()),
-		MemoryLimit: units.Bytes(limitOf(in, corev1.ResourceMemory).Value()),
 		Watched:     strings.EqualFold(in.Labels[QoSLabel], "true"),
 		Created:     in.CreationTimestamp.Time,
 		HostNetwork: in.Spec.HostNetwork,
 		Devices:     len(in.Spec.ResourceClaims) > 0,
 	}
-	if pod.MemoryRequest = units.Bytes(requests.Memory().Value()); in.Status.StartTime != nil {
+	if in.Status.StartTime != nil {
 		pod.Placed = in.Status.StartTime.Time
-	}
-	pod.PodLevelRequests = resource.IsPodLevelRequestsSet(in)
-	pod.Resize, pod.Allocated = resizeOf(in, requests)
-	for _, c := range in.Status.Conditions {
-		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && !pod.Terminating {
-			pod.Ready, pod.ReadySince = true, c.LastTransitionTime.Time
-		}
-		if c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue {
-			pod.Disrupted = true
-		}
-	}
-	if pod.IP != "" {
-		pod.IPs = []string{pod.IP}
-	}
-	for _, address := range in.Status.PodIPs {
-		if address.IP != pod.IP {
-			pod.IPs = append(pod.IPs, address.IP)
-		}
-	}
-	// Any pod can carry the annotations. Only a mirror pod, which its Node owns, is believed.
-	if hash := in.Annotations[configHashAnnotation]; hash != "" && pod.Owner.Kind == "Node" &&
-		hash == in.Annotations[corev1.MirrorPodAnnotationKey] {
-		pod.CgroupID = hash
 	}
 	if in.Spec.RuntimeClassName != nil {
 		pod.RuntimeClass = *in.Spec.RuntimeClassName
 	}
-	for key, value := range in.Annotations {
-		pod.Devices = pod.Devices || strings.HasPrefix(key, "cdi.k8s.io/")
-		if name, ok := strings.CutPrefix(key, SLOPrefix); ok && pod.Watched {
-			if pod.SLO == nil {
-				pod.SLO = map[string]string{}
-			}
-			pod.SLO[name] = value
-		} else if ok {
-			pod.LacksQoSLabel = !strings.EqualFold(in.Labels[QoSLabel], "false")
+	for _, c := range in.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && !pod.Terminating {
+			pod.Ready = true
+			pod.ReadySince = c.LastTransitionTime.Time
 		}
 	}
+	pod.readResources(in)
+	pod.readAnnotations(in)
+	pod.readContainers(in)
+	return pod
+}
 
+// cgroupIDOf believes the annotations only on a mirror pod, which its Node owns. Any pod can carry them.
+func cgroupIDOf(in *corev1.Pod) string {
+	hash := in.Annotations[configHashAnnotation]
+	isMirror := ownerOf(in).Kind == "Node" && hash == in.Annotations[corev1.MirrorPodAnnotationKey]
+	if isMirror && hash != "" {
+		return hash
+	}
+	return string(in.UID)
+}
+
+func addressesOf(in *corev1.Pod) (addresses []string) {
+	if in.Status.PodIP != "" {
+		addresses = append(addresses, in.Status.PodIP)
+	}
+	for _, address := range in.Status.PodIPs {
+		if address.IP != in.Status.PodIP {
+			addresses = append(addresses, address.IP)
+		}
+	}
+	return addresses
+}
+
+func (p *Pod) readResources(in *corev1.Pod) {
+	requests := resource.PodRequests(in, resource.PodResourcesOptions{})
+	p.Request = cpuOf(requests)
+	p.MemoryRequest = units.Bytes(requests.Memory().Value())
+	p.BatchCPU = units.Millicores(requests.Name(BatchCPU, "").Value())
+	p.BatchMemory = units.Bytes(requests.Name(BatchMemory, "").Value())
+	p.BatchPods = units.Pods(requests.Name(BatchPods, "").Value())
+	p.Limit = units.Millicores(limitOf(in, corev1.ResourceCPU).MilliValue())
+	p.MemoryLimit = units.Bytes(limitOf(in, corev1.ResourceMemory).Value())
+	p.PodLevelRequests = resource.IsPodLevelRequestsSet(in)
+	p.Resize, p.Allocated = resizeOf(in, requests)
+}
+
+func (p *Pod) readAnnotations(in *corev1.Pod) {
+	for key, value := range in.Annotations {
+		p.Devices = p.Devices || strings.HasPrefix(key, "cdi.k8s.io/")
+		name, describesSLO := strings.CutPrefix(key, SLOPrefix)
+		switch {
+		case !describesSLO:
+		case !p.Watched:
+			p.LacksQoSLabel = !strings.EqualFold(in.Labels[QoSLabel], "false")
+		case p.SLO == nil:
+			p.SLO = map[string]string{name: value}
+		default:
+			p.SLO[name] = value
+		}
+	}
+}
+
+// readContainers needs Resize and Watched to be set.
+func (p *Pod) readContainers(in *corev1.Pod) {
 	for _, c := range in.Spec.InitContainers {
 		kind := Init
 		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
 			kind = Sidecar
 		}
-		pod.add(c, kind, in.Status.InitContainerStatuses)
+		p.add(c, kind, in.Status.InitContainerStatuses)
 	}
 	for _, c := range in.Spec.Containers {
-		pod.add(c, Regular, in.Status.ContainerStatuses)
+		p.add(c, Regular, in.Status.ContainerStatuses)
 	}
 	for _, c := range in.Spec.EphemeralContainers {
-		pod.add(corev1.Container(c.EphemeralContainerCommon), Ephemeral, in.Status.EphemeralContainerStatuses)
+		p.add(corev1.Container(c.EphemeralContainerCommon), Ephemeral, in.Status.EphemeralContainerStatuses)
 	}
-	return pod
 }
 
 func (p *Pod) add(spec corev1.Container, kind ContainerKind, statuses []corev1.ContainerStatus) {
-	c := Container{Name: spec.Name, Kind: kind, Request: cpuOf(spec.Resources.Requests), Limit: cpuOf(spec.Resources.Limits)}
+	c := Container{Name: spec.Name, Kind: kind}
+	c.Request = cpuOf(spec.Resources.Requests)
+	c.Limit = cpuOf(spec.Resources.Limits)
 	if status := statusOf(spec.Name, statuses); status.State.Running != nil {
 		c.Runtime, c.ID, _ = strings.Cut(status.ContainerID, "://")
 		c.Started = status.State.Running.StartedAt.Time
@@ -130,11 +161,16 @@ func limitOf(pod *corev1.Pod, name corev1.ResourceName) *apiresource.Quantity {
 		return c.Name != QoSContainer && c.Resources.Limits.Name(name, "").IsZero()
 	}
 	podLevel := pod.Spec.Resources != nil && !pod.Spec.Resources.Limits.Name(name, "").IsZero()
-	if !podLevel && (slices.ContainsFunc(pod.Spec.Containers, unlimited) || slices.ContainsFunc(pod.Spec.InitContainers, unlimited)) {
+	if !podLevel && anyContainer(pod, unlimited) {
 		return new(apiresource.Quantity)
 	}
 	limits := resource.PodLimits(pod, resource.PodResourcesOptions{})
 	return limits.Name(name, "")
+}
+
+// anyContainer asks about the regular containers and the init containers.
+func anyContainer(pod *corev1.Pod, matches func(corev1.Container) bool) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, matches) || slices.ContainsFunc(pod.Spec.InitContainers, matches)
 }
 
 func ownerOf(pod *corev1.Pod) Owner {

@@ -18,11 +18,18 @@ func cpus(quantity string) corev1.ResourceList {
 }
 
 func container(name, request, limit string) corev1.Container {
-	return corev1.Container{Name: name, Resources: corev1.ResourceRequirements{Requests: cpus(request), Limits: cpus(limit)}}
+	return corev1.Container{
+		Name:      name,
+		Resources: corev1.ResourceRequirements{Requests: cpus(request), Limits: cpus(limit)},
+	}
 }
 
 func running(name, id string) corev1.ContainerStatus {
-	return corev1.ContainerStatus{Name: name, ContainerID: "containerd://" + id, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
+	return corev1.ContainerStatus{
+		Name:        name,
+		ContainerID: "containerd://" + id,
+		State:       corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+	}
 }
 
 func ownedBy(kind string) []metav1.OwnerReference {
@@ -34,8 +41,13 @@ func TestEveryKindOfContainer(t *testing.T) {
 	sidecar.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	pod.Spec.InitContainers = []corev1.Container{container("setup", "1", "1"), sidecar}
 	pod.Spec.Containers = []corev1.Container{container("main", "500m", "2")}
-	pod.Spec.EphemeralContainers = []corev1.EphemeralContainer{{EphemeralContainerCommon: corev1.EphemeralContainerCommon{Name: "debug"}}}
-	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "setup", ContainerID: "containerd://exited"}, running("proxy", "a")}
+	pod.Spec.EphemeralContainers = []corev1.EphemeralContainer{
+		{EphemeralContainerCommon: corev1.EphemeralContainerCommon{Name: "debug"}},
+	}
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{
+		{Name: "setup", ContainerID: "containerd://exited"},
+		running("proxy", "a"),
+	}
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{running("main", "b")}
 	pod.Status.EphemeralContainerStatuses = []corev1.ContainerStatus{running("debug", "c")}
 
@@ -45,7 +57,8 @@ func TestEveryKindOfContainer(t *testing.T) {
 		{Name: "main", Kind: Regular, Request: 500, Limit: 2000, Runtime: "containerd", ID: "b"},
 		{Name: "debug", Kind: Ephemeral, Runtime: "containerd", ID: "c"},
 	}
-	if !reflect.DeepEqual(got.Containers, want) || !reflect.DeepEqual(got.Running(), want[1:]) || got.Request != 1000 || got.Limit != 2200 {
+	if !reflect.DeepEqual(got.Containers, want) || !reflect.DeepEqual(got.Running(), want[1:]) || got.Request != 1000 ||
+		got.Limit != 2200 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -54,12 +67,18 @@ func TestAWatchedPodKeepsItsPortsAndSLO(t *testing.T) {
 	pod := newPod("web", "")
 	pod.Annotations = map[string]string{SLOPrefix + "port": "http", "other": "x"}
 	pod.Spec.InitContainers = []corev1.Container{{Ports: []corev1.ContainerPort{{ContainerPort: 1}}}}
-	pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "http", ContainerPort: 80}, {ContainerPort: 53, Protocol: corev1.ProtocolUDP}}
+	pod.Spec.Containers[0].Ports = []corev1.ContainerPort{
+		{Name: "http", ContainerPort: 80},
+		{ContainerPort: 53, Protocol: corev1.ProtocolUDP},
+	}
 	if got := convert(pod); got.Ports != nil || got.SLO != nil {
 		t.Errorf("unwatched: %+v", got)
 	}
 	pod.Labels[QoSLabel], pod.Spec.HostNetwork = "true", true
-	if got := convert(pod); !reflect.DeepEqual(got.Ports, []Port{{"http", 80}}) || !reflect.DeepEqual(got.SLO, map[string]string{"port": "http"}) || !got.HostNetwork {
+	if got := convert(
+		pod,
+	); !reflect.DeepEqual(got.Ports, []Port{{"http", 80}}) || !reflect.DeepEqual(got.SLO, map[string]string{"port": "http"}) ||
+		!got.HostNetwork {
 		t.Errorf("watched: %+v", got)
 	}
 }
@@ -102,7 +121,16 @@ func TestWhatIsReadFromAPod(t *testing.T) {
 		if c.want.CgroupID == "" {
 			c.want.CgroupID = "job-1"
 		}
-		got := Pod{CgroupID: p.CgroupID, Ready: p.Ready, Terminating: p.Terminating, Disrupted: p.Disrupted, Limit: p.Limit, Resize: p.Resize, Devices: p.Devices, Privileged: p.Privileged}
+		got := Pod{
+			CgroupID:    p.CgroupID,
+			Ready:       p.Ready,
+			Terminating: p.Terminating,
+			Disrupted:   p.Disrupted,
+			Limit:       p.Limit,
+			Resize:      p.Resize,
+			Devices:     p.Devices,
+			Privileged:  p.Privileged,
+		}
 		if !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
@@ -147,11 +175,18 @@ func TestAPodThatAsksForABatchResourceIsBEWhateverItsLabel(t *testing.T) {
 	for _, label := range []labels.Set{nil, {ClassLabel: "HP"}, {ClassLabel: "gold"}} {
 		for amount, want := range map[string]Class{"1": BE, "0": HP} {
 			cpu, memory := newPod("job", ""), newPod("job", "")
-			cpu.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{BatchCPU: resource.MustParse(amount)}}}}
-			memory.Spec.InitContainers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{BatchMemory: resource.MustParse(amount)}}}}
+			cpu.Spec.Containers = []corev1.Container{
+				{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{BatchCPU: resource.MustParse(amount)}}},
+			}
+			memory.Spec.InitContainers = []corev1.Container{
+				{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{BatchMemory: resource.MustParse(amount)}}},
+			}
 			for _, pod := range []*corev1.Pod{cpu, memory} {
 				pod.Labels = label
-				if got := (Rules{ExcludeNamespaces: []string{"*"}}).Describe(pod); got.Class != want || want == BE && !got.ClassIsFixed() {
+				if got := (Rules{ExcludeNamespaces: []string{"*"}}).Describe(
+					pod,
+				); got.Class != want ||
+					want == BE && !got.ClassIsFixed() {
 					t.Errorf("with %v and a request of %s it is %s by %s", label, amount, got.Class, got.Rule)
 				}
 			}

@@ -24,8 +24,8 @@ type Membership struct {
 
 // Members returns the members as they are now, sorted by namespace and name.
 func (t *Tracker) Members(m Membership) []Pod {
-	r := t.newRoster(m)
-	defer t.unsubscribe(r.news)
+	r := t.newMemberSet(m)
+	defer t.unsubscribe(r.changes)
 	members, _ := r.members(time.Now())
 	return updateOf(nil, members).Members
 }
@@ -42,22 +42,24 @@ type Update struct {
 // WatchMembers sends the members now, even if there are none, and again after each change, until
 // ctx ends and the channel is closed. A slow receiver holds up nobody, and gets the latest.
 func (t *Tracker) WatchMembers(ctx context.Context, m Membership) <-chan Update {
-	r, updates := t.newRoster(m), make(chan Update)
+	r := t.newMemberSet(m)
+	updates := make(chan Update)
 	go func() {
 		defer close(updates)
-		defer t.unsubscribe(r.news)
+		defer t.unsubscribe(r.changes)
 		var sent map[types.UID]*Pod
 		for ctx.Err() == nil {
 			members, nextJoin := r.members(time.Now())
 			var out chan<- Update
 			var update Update
 			if sent == nil || !maps.Equal(sent, members) {
-				out, update = updates, updateOf(sent, members)
+				out = updates
+				update = updateOf(sent, members)
 			}
 			select {
 			case out <- update:
 				sent = members
-			case <-r.news.wake:
+			case <-r.changes.wake:
 				r.catchUp(time.Now())
 			case <-at(nextJoin):
 			case <-ctx.Done():
@@ -93,13 +95,13 @@ func updateOf(before, now map[types.UID]*Pod) Update {
 	return update
 }
 
-// roster knows, for one reader, which pods could be members and since when each is ready.
-type roster struct {
+// memberSet knows, for one reader, which pods could be members and since when each is ready.
+type memberSet struct {
 	Membership
 	tracker    *Tracker
-	news       *subscriber
+	changes    *subscriber
 	candidates map[types.UID]candidate
-	standIn    types.UID
+	fallback   types.UID
 }
 
 type candidate struct {
@@ -107,11 +109,11 @@ type candidate struct {
 	since time.Time
 }
 
-func (t *Tracker) newRoster(m Membership) *roster {
-	r := &roster{Membership: m, tracker: t, news: t.subscribe(), candidates: map[types.UID]candidate{}}
+func (t *Tracker) newMemberSet(m Membership) *memberSet {
+	r := &memberSet{Membership: m, tracker: t, changes: t.subscribe(), candidates: map[types.UID]candidate{}}
 	now := time.Now()
 	r.catchUp(now)
-	// Only for the time before it began does the roster rely on a node's clock, which was rounded down.
+	// Only for the time before it began does the memberSet rely on a node's clock, which was rounded down.
 	for uid, c := range r.candidates {
 		if since := c.ReadySince.Add(time.Second); !c.ReadySince.IsZero() && since.Before(now) {
 			r.candidates[uid] = candidate{c.Pod, since}
@@ -121,10 +123,10 @@ func (t *Tracker) newRoster(m Membership) *roster {
 }
 
 // catchUp takes in all changes so far, so that no choice is made from half of them.
-func (r *roster) catchUp(now time.Time) {
+func (r *memberSet) catchUp(now time.Time) {
 	r.tracker.mu.Lock()
 	defer r.tracker.mu.Unlock()
-	for event, more := r.news.next(); more; event, more = r.news.next() {
+	for event, more := r.changes.next(); more; event, more = r.changes.next() {
 		pod := &event.Pod
 		was, known := r.candidates[pod.UID]
 		switch {
@@ -139,7 +141,7 @@ func (r *roster) catchUp(now time.Time) {
 }
 
 // members also returns when the next pod will have settled, or the zero time.
-func (r *roster) members(now time.Time) (members map[types.UID]*Pod, nextJoin time.Time) {
+func (r *memberSet) members(now time.Time) (members map[types.UID]*Pod, nextJoin time.Time) {
 	members = map[types.UID]*Pod{}
 	for uid, c := range r.candidates {
 		switch join := c.since.Add(r.Settle); {
@@ -150,19 +152,20 @@ func (r *roster) members(now time.Time) (members map[types.UID]*Pod, nextJoin ti
 		}
 	}
 	if len(members) > 0 || !r.Fallback {
-		r.standIn = ""
-	} else if pod := r.bestStandIn(); pod != nil {
-		r.standIn, members[pod.UID] = pod.UID, pod
+		r.fallback = ""
+	} else if pod := r.bestFallback(); pod != nil {
+		r.fallback = pod.UID
+		members[pod.UID] = pod
 	}
 	return members, nextJoin
 }
 
-func (r *roster) bestStandIn() (best *Pod) {
+func (r *memberSet) bestFallback() (best *Pod) {
 	rank := func(pod *Pod) (rank int) {
 		if !pod.Ready {
 			rank += 2
 		}
-		if pod.UID != r.standIn {
+		if pod.UID != r.fallback {
 			rank++
 		}
 		return rank

@@ -43,7 +43,9 @@ func (s stage) put(name string, edits ...func(*corev1.Pod)) {
 
 func readyAt(since time.Time) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
-		p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)}}
+		p.Status.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)},
+		}
 	}
 }
 
@@ -176,7 +178,10 @@ func TestWaitReadySaysWhatIsMissing(t *testing.T) {
 			{"other/good", "does not exist, or has finished"}, {"twin", "is not ready"}, {"leaving", "is terminating"},
 			{"fresh", "has not been ready for long enough"}, {"homeless", "is not scheduled"},
 		}
-		if got, ok := errors.AsType[*NotReadyError](err); !ok || !slices.Equal(got.Pods, want) || !errors.Is(err, context.DeadlineExceeded) {
+		if got, ok := errors.AsType[*NotReadyError](
+			err,
+		); !ok || !slices.Equal(got.Pods, want) ||
+			!errors.Is(err, context.DeadlineExceeded) {
 			s.Errorf("got %v", err)
 		}
 	})

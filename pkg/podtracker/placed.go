@@ -15,7 +15,8 @@ const (
 	// BatchPods is the one for the pod slots that services can spare. A placed pod asks for one.
 	BatchPods corev1.ResourceName = "gleaner.dev/batch-pods"
 
-	// QoSContainer is the init container without limits that keeps a placed pod in the BestEffort QoS class. It ends at once.
+	// QoSContainer is the init container without limits that keeps a placed pod in the BestEffort QoS class.
+	// It ends at once.
 	QoSContainer = "gleaner-qos"
 
 	// PlacedPriorityClass is below that of every service.

@@ -73,7 +73,8 @@ type Pod struct {
 	BatchCPU units.Millicores
 	// BatchPods is its request for [BatchPods].
 	BatchPods units.Pods
-	// MemoryLimit is that of the whole pod, or 0 if any container can run without one. BatchMemory is its request for [BatchMemory].
+	// MemoryLimit is that of the whole pod, or 0 if any container can run without one.
+	// BatchMemory is its request for [BatchMemory].
 	MemoryRequest, MemoryLimit, BatchMemory units.Bytes
 
 	RuntimeClass string
@@ -131,7 +132,9 @@ func (p Pod) CgroupHasLimits() bool { return p.QoS != corev1.PodQOSBestEffort }
 // Expendable reports whether the pod may be evicted or killed: it is BE, and neither watched, static, a
 // DaemonSet's nor system-critical. No label spares a pod that lives on batch memory.
 func (p Pod) Expendable() bool {
-	return p.Class == BE && (!p.Watched || p.BatchMemory > 0) && p.Owner.Kind != "Node" && p.Owner.Kind != "DaemonSet" && p.Priority < criticalPriority
+	sparedByLabel := p.Watched && p.BatchMemory <= 0
+	belongsToNode := p.Owner.Kind == "Node" || p.Owner.Kind == "DaemonSet"
+	return p.Class == BE && !sparedByLabel && !belongsToNode && p.Priority < criticalPriority
 }
 
 // HasSLO reports whether the pod is meant to be watched.

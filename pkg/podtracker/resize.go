@@ -52,14 +52,16 @@ func allocatedTo(pod *corev1.Pod, requests corev1.ResourceList) (allocated units
 	withAllocated := func(containers []corev1.Container, statuses []corev1.ContainerStatus) []corev1.Container {
 		containers = slices.Clone(containers)
 		for i := range containers {
-			asked, status := &containers[i].Resources.Requests, statusOf(containers[i].Name, statuses)
+			asked := &containers[i].Resources.Requests
+			status := statusOf(containers[i].Name, statuses)
 			granted := status.AllocatedResources
 			if granted == nil && status.Resources != nil { // Nothing is allocated, or the kubelet is older than 1.33.
 				granted = status.Resources.Requests
 			} else if granted == nil {
 				continue
 			}
-			outstanding, *asked = outstanding || differ(*asked, granted), granted
+			outstanding = outstanding || differ(*asked, granted)
+			*asked = granted
 		}
 		return containers
 	}

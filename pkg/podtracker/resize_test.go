@@ -11,7 +11,10 @@ import (
 
 func TestWhatIsGrantedComesFromTheStatusAndNotFromItsConditions(t *testing.T) {
 	list := func(cpu, memory string) corev1.ResourceList {
-		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
+		return corev1.ResourceList{
+			corev1.ResourceCPU:    resource.MustParse(cpu),
+			corev1.ResourceMemory: resource.MustParse(memory),
+		}
 	}
 	for name, c := range map[string]struct {
 		status  corev1.ContainerStatus
@@ -33,7 +36,15 @@ func TestWhatIsGrantedComesFromTheStatusAndNotFromItsConditions(t *testing.T) {
 			Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{c.status}},
 		}
 		if pod := convert(in); pod.Resize != c.resize || pod.Granted() != c.granted || pod.Request != 1100 {
-			t.Errorf("%s: the resize is %q, with %v of %v granted; want %q and %v", name, pod.Resize, pod.Granted(), pod.Request, c.resize, c.granted)
+			t.Errorf(
+				"%s: the resize is %q, with %v of %v granted; want %q and %v",
+				name,
+				pod.Resize,
+				pod.Granted(),
+				pod.Request,
+				c.resize,
+				c.granted,
+			)
 		}
 	}
 }

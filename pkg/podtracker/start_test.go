@@ -36,7 +36,10 @@ func TestARefusalIsAnError(t *testing.T) {
 		if err := tracker.Start(ctx); !apierrors.IsForbidden(err) || !strings.HasPrefix(err.Error(), refused+" pods: ") {
 			t.Errorf("start without %s: %v", refused, err)
 		}
-		if err := tracker.Load(ctx); apierrors.IsForbidden(err) != (refused == "list") || err == nil && tracker.Snapshot().BE != 1 {
+		if err := tracker.Load(
+			ctx,
+		); apierrors.IsForbidden(err) != (refused == "list") ||
+			err == nil && tracker.Snapshot().BE != 1 {
 			t.Errorf("load without %s: %v, %+v", refused, err, tracker.Snapshot())
 		}
 	}

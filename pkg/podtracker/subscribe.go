@@ -50,15 +50,15 @@ func (t *Tracker) send(ctx context.Context, s *subscriber) <-chan Event {
 			t.mu.Lock()
 			event, ok := s.next()
 			t.mu.Unlock()
-			out, wake := events, s.wake
-			if ok {
-				wake = nil
-			} else {
-				out = nil
+			if !ok {
+				select {
+				case <-s.wake:
+				case <-ctx.Done():
+				}
+				continue
 			}
 			select {
-			case out <- event:
-			case <-wake:
+			case events <- event:
 			case <-ctx.Done():
 			}
 		}

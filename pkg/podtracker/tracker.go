@@ -40,6 +40,22 @@ type Options struct {
 	NoPodWarnings bool
 }
 
+// narrow has the API server choose the pods. It leaves out those that have finished, which saves the
+// last few events of each Job.
+func (o Options) narrow(list *metav1.ListOptions) {
+	wanted := []fields.Selector{
+		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
+		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)),
+	}
+	if o.Node != "" {
+		wanted = append(wanted, fields.OneTermEqualSelector("spec.nodeName", o.Node))
+	}
+	list.FieldSelector = fields.AndSelectors(wanted...).String()
+	if o.Selector != nil {
+		list.LabelSelector = o.Selector.String()
+	}
+}
+
 // choose applies the selector once more, because one that matches nothing cannot be sent to the
 // API server: its text is empty, like that of one that matches everything.
 func (o Options) choose(pod *corev1.Pod) bool {
@@ -69,17 +85,15 @@ func New(config *rest.Config, options Options) (*Tracker, error) {
 		return nil, err
 	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	source := cache.NewFilteredListWatchFromClient(client, "pods", options.Namespace, func(list *metav1.ListOptions) {
-		if options.Node != "" {
-			list.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", options.Node).String()
-		}
-		if options.Selector != nil {
-			list.LabelSelector = options.Selector.String()
-		}
-	})
+	source := cache.NewFilteredListWatchFromClient(client, "pods", options.Namespace, options.narrow)
 	t := &Tracker{
-		options: options, source: source, rules: options.Rules, pods: map[types.UID]*Pod{}, traits: map[types.UID]*traits{},
-		warned: map[types.UID][]string{}, subscribers: map[*subscriber]struct{}{},
+		options:     options,
+		source:      source,
+		rules:       options.Rules,
+		pods:        map[types.UID]*Pod{},
+		traits:      map[types.UID]*traits{},
+		warned:      map[types.UID][]string{},
+		subscribers: map[*subscriber]struct{}{},
 	}
 	_, t.informer = cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: kube.ReportOutages(source, "pods", options.Logger),
@@ -121,10 +135,12 @@ func (t *Tracker) strip(object any) (any, error) {
 }
 
 func (t *Tracker) cachedOf(in *corev1.Pod) *cached {
-	out := &cached{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, UID: in.UID, ResourceVersion: in.ResourceVersion}}
+	meta := metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, UID: in.UID, ResourceVersion: in.ResourceVersion}
+	out := &cached{ObjectMeta: meta}
 	finished := in.Status.Phase == corev1.PodSucceeded || in.Status.Phase == corev1.PodFailed
 	if !finished && t.options.choose(in) {
-		out.pod, out.traits = convert(in), traitsOf(in)
+		out.pod = convert(in)
+		out.traits = traitsOf(in)
 	}
 	return out
 }
@@ -226,7 +242,8 @@ func (t *Tracker) Start(ctx context.Context) error {
 
 // Load reads the pods once, page by page, and follows nothing. It needs only to list pods.
 func (t *Tracker) Load(ctx context.Context) error {
-	err := pager.New(t.source.ListWithContext).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+	pages := pager.New(t.source.ListWithContext)
+	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		if pod, ok := item.(*corev1.Pod); ok {
 			t.replace(nil, t.cachedOf(pod))
 		}

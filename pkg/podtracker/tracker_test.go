@@ -57,7 +57,10 @@ func TestOptionsReachTheServer(t *testing.T) {
 	job.Labels["tier"], other.Labels["tier"] = "batch", "batch"
 	server := newAPIServer(false, job, other)
 	tracker, _ := follow(t, server, Options{
-		Node: "node-1", Namespace: "default", Selector: labels.SelectorFromSet(job.Labels), NamePattern: regexp.MustCompile("^job-"),
+		Node:        "node-1",
+		Namespace:   "default",
+		Selector:    labels.SelectorFromSet(job.Labels),
+		NamePattern: regexp.MustCompile("^job-"),
 	})
 	if pods := tracker.Snapshot().Pods; len(pods) != 1 || pods[0].Name != "job-a" {
 		t.Errorf("got %+v", pods)
@@ -65,7 +68,9 @@ func TestOptionsReachTheServer(t *testing.T) {
 	server.mu.Lock()
 	defer server.mu.Unlock()
 	for _, r := range server.requests {
-		if q := r.Query(); r.Path != "/api/v1/namespaces/default/pods" || q.Get("fieldSelector") != "spec.nodeName=node-1" || q.Get("labelSelector") != "tier=batch" {
+		const wantFields = "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName=node-1"
+		selects := r.Query().Get("fieldSelector") == wantFields && r.Query().Get("labelSelector") == "tier=batch"
+		if r.Path != "/api/v1/namespaces/default/pods" || !selects {
 			t.Errorf("asked for %v", r)
 		}
 	}
@@ -155,7 +160,10 @@ func TestEachWarningComesOnce(t *testing.T) {
 	server.send(watch.Modified, typo)
 	expect(t, events, "updated greedy-1 BE", "updated typo-1 HP")
 	if text := log.String(); strings.Count(text, "\n") != 2 ||
-		!strings.Contains(text, `not honoured" pod=default/greedy request=500m`) || !strings.Contains(text, `counts as HP" pod=default/typo`) {
+		!strings.Contains(
+			text,
+			`not honoured" pod=default/greedy request=500m`,
+		) || !strings.Contains(text, `counts as HP" pod=default/typo`) {
 		t.Errorf("logged:\n%s", text)
 	}
 }

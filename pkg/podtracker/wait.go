@@ -33,8 +33,8 @@ func (e *NotReadyError) Unwrap() error { return e.Cause }
 // need not exist yet. A name is "namespace/name", or a bare one that stands for every tracked pod of
 // that name. If ctx ends first, the error is a [*NotReadyError].
 func (t *Tracker) WaitReady(ctx context.Context, settle time.Duration, names ...string) ([]Pod, error) {
-	r := t.newRoster(Membership{Settle: settle})
-	defer t.unsubscribe(r.news)
+	r := t.newMemberSet(Membership{Settle: settle})
+	defer t.unsubscribe(r.changes)
 	for {
 		ready, missing, nextJoin := r.named(names, time.Now())
 		switch {
@@ -44,7 +44,7 @@ func (t *Tracker) WaitReady(ctx context.Context, settle time.Duration, names ...
 			return nil, &NotReadyError{Pods: missing, Cause: context.Cause(ctx)}
 		}
 		select {
-		case <-r.news.wake:
+		case <-r.changes.wake:
 			r.catchUp(time.Now())
 		case <-at(nextJoin):
 		case <-ctx.Done():
@@ -53,12 +53,12 @@ func (t *Tracker) WaitReady(ctx context.Context, settle time.Duration, names ...
 }
 
 // named sorts names into the members that they stand for, and the rest.
-func (r *roster) named(names []string, now time.Time) (ready []Pod, missing []NotReady, nextJoin time.Time) {
+func (r *memberSet) named(names []string, now time.Time) (ready []Pod, missing []NotReady, nextJoin time.Time) {
 	members, nextJoin := r.members(now)
 	states := map[string]string{}
-	for uid, pod := range r.news.sent { // Only the roster's own goroutine writes this.
+	for uid, pod := range r.changes.sent { // Only the memberSet's own goroutine writes this.
 		for _, name := range names {
-			if namespace, rest, _ := strings.Cut(name, "/"); name != pod.Name && (namespace != pod.Namespace || rest != pod.Name) {
+			if name != pod.Name && name != pod.Namespace+"/"+pod.Name {
 				continue
 			}
 			if members[uid] == nil {
