@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	influxhttp "github.com/influxdata/influxdb-client-go/v2/api/http"
 )
 
 // maxAnswer is the most that is read of an answer's headers, and of its body, in bytes.
@@ -26,10 +28,13 @@ func newHTTPClient() *http.Client {
 	return &http.Client{
 		Timeout: requestTimeout,
 		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: maxAnswer,
+			Proxy:                  http.ProxyFromEnvironment,
+			ForceAttemptHTTP2:      true,
+			MaxResponseHeaderBytes: maxAnswer,
 			// A connection that is being made outlives the request that wanted it.
-			DialContext: (&net.Dialer{Timeout: requestTimeout}).DialContext, TLSHandshakeTimeout: requestTimeout,
-			IdleConnTimeout: maxRetryDelay,
+			DialContext:         (&net.Dialer{Timeout: requestTimeout}).DialContext,
+			TLSHandshakeTimeout: requestTimeout,
+			IdleConnTimeout:     maxRetryDelay,
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error {
 			return http.ErrUseLastResponse // Following one would turn the write into a GET that "succeeds".
@@ -48,7 +53,8 @@ func (c checkedClient) Do(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if request.Method == http.MethodPost && answer.StatusCode/100 == 2 && answer.StatusCode != http.StatusNoContent {
-		return nil, fmt.Errorf("a write was answered with %d, and InfluxDB answers 204: %w", answer.StatusCode, errNotInflux)
+		status := answer.StatusCode
+		return nil, fmt.Errorf("a write was answered with %d, and InfluxDB answers 204: %w", status, errNotInflux)
 	}
 	if len(body) == maxAnswer {
 		answer.Header.Del("Content-Type") // JSON that is cut short still names the cause, as text.
@@ -61,7 +67,8 @@ func (c checkedClient) Do(request *http.Request) (*http.Response, error) {
 // without an error for a server on which even that might change something. Its error is free of the
 // token. Do not call it beside [Influx.Run].
 func (i *Influx) Probe(ctx context.Context) (writable bool, err error) {
-	if err := i.connect(); err != nil || i.to.url == "" {
+	err = i.connect()
+	if err != nil || i.to.url == "" {
 		return false, cmp.Or(err, errors.New("no URL is set"))
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, i.service.ServerURL()+"ping", nil)
@@ -84,9 +91,14 @@ func (i *Influx) Probe(ctx context.Context) (writable bool, err error) {
 	query := url.Values{"org": {i.to.org}, "bucket": {i.to.bucket}}
 	refusal := i.service.DoPostRequest(ctx, i.service.ServerAPIURL()+"write?"+query.Encode(), http.NoBody, nil,
 		func(answer *http.Response) error { return answer.Body.Close() })
-	// Some versions turn down an empty body, but only after they have passed the token and the bucket.
-	if refusal != nil && (refusal.StatusCode != http.StatusBadRequest || !strings.Contains(refusal.Message, "requires points")) {
-		return false, errors.New(i.describe(refusal))
+	if refusal == nil || refusesEmptyBody(refusal) {
+		return true, nil
 	}
-	return true, nil
+	return false, errors.New(i.describe(refusal))
+}
+
+// refusesEmptyBody is true of versions that turn down a write without points. They have passed the token and the
+// bucket by then.
+func refusesEmptyBody(answer *influxhttp.Error) bool {
+	return answer.StatusCode == http.StatusBadRequest && strings.Contains(answer.Message, "requires points")
 }

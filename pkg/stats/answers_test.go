@@ -37,7 +37,9 @@ func TestLittleOfAnAnswerIsRead(t *testing.T) {
 		})
 		influx.Add(sampleRecord(0))
 		err := influx.flush(t.Context())
-		if total := <-sent; err == nil || total == flood || len(err.Error()) > 2*maxAnswer || len(influx.describe(err)) > 1000 || influx.Points().Queued != 1 {
+		if total := <-sent; err == nil || total == flood || len(err.Error()) > 2*maxAnswer ||
+			len(influx.describe(err)) > 1000 ||
+			influx.Points().Queued != 1 {
 			t.Errorf("%s: it took %d bytes, counts %+v, and says %.200v", name, total, influx.Points(), err)
 		}
 	}
@@ -62,7 +64,10 @@ func TestALoginPageFailsTheProbe(t *testing.T) {
 				t.Error(err)
 			}
 		})
-		if writable, err := influx.Probe(t.Context()); writable || err == nil || !strings.Contains(err.Error(), "login page") {
+		if writable, err := influx.Probe(
+			t.Context(),
+		); writable || err == nil ||
+			!strings.Contains(err.Error(), "login page") {
 			t.Errorf("with %q open: got %t and %v", open, writable, err)
 		}
 	}

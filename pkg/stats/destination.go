@@ -20,7 +20,8 @@ type InfluxOptions struct {
 	URL, Org, Bucket string
 	// TokenFile wins over Token.
 	Token, TokenFile string
-	// Dir may hold the files url, org, bucket and token, as a mounted Secret does. Each stands in for an option that is empty.
+	// Dir may hold the files url, org, bucket and token, as a mounted Secret does.
+	// Each stands in for an option that is empty.
 	Dir string
 	// Logger is told when writes start to fail, and when they work again. Nil discards that.
 	Logger *slog.Logger
@@ -29,10 +30,10 @@ type InfluxOptions struct {
 // destination is the options, with what their files hold now. Without a URL there is none.
 type destination struct{ url, org, bucket, token string }
 
-// destination reads until two readings agree. The kubelet replaces a Secret's files all at once, and a
+// destination reads until a reading agrees with the last. The kubelet replaces a Secret's files all at once, and a
 // reading across that moment could send one server another's token.
-func (o InfluxOptions) destination() (destination, error) {
-	for last := (destination{}); ; {
+func (o InfluxOptions) destination(last destination) (destination, error) {
+	for {
 		now, err := o.read()
 		if err != nil || now == last {
 			return now, cmp.Or(err, now.check())
@@ -43,6 +44,9 @@ func (o InfluxOptions) destination() (destination, error) {
 
 func (o InfluxOptions) read() (_ destination, failed error) {
 	file := func(path string) string {
+		if path == "" {
+			return ""
+		}
 		text, err := os.ReadFile(path)
 		// The Secret and each of its keys are optional, and may be made later.
 		if err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -52,14 +56,16 @@ func (o InfluxOptions) read() (_ destination, failed error) {
 		return strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
 	}
 	or := func(option, key string) string {
-		if option = strings.TrimSpace(option); option != "" || o.Dir == "" {
+		option = strings.TrimSpace(option)
+		if option != "" || o.Dir == "" {
 			return option
 		}
 		return file(filepath.Join(o.Dir, key))
 	}
 	d := destination{url: or(o.URL, "url")}
 	if d.url != "" {
-		d.org, d.bucket = or(o.Org, "org"), cmp.Or(or(o.Bucket, "bucket"), DefaultBucket)
+		d.org = or(o.Org, "org")
+		d.bucket = cmp.Or(or(o.Bucket, "bucket"), DefaultBucket)
 		d.token = cmp.Or(or(file(o.TokenFile), "token"), strings.TrimSpace(o.Token))
 	}
 	return d, failed
@@ -89,4 +95,5 @@ type InfluxState struct {
 }
 
 // InfluxFix says what to do about [InfluxState.Problem].
-const InfluxFix = "start InfluxDB and let the agents reach it, or correct the Secret gleaner-influx or the --influx flags. A changed Secret needs no restart"
+const InfluxFix = "start InfluxDB and let the agents reach it, or correct " +
+	"the Secret gleaner-influx or the --influx flags. A changed Secret needs no restart"

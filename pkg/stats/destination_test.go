@@ -21,14 +21,18 @@ func writeSecret(t *testing.T, dir string, files map[string]string) {
 
 func TestOptionsWinOverTheFolderAndLineEndsAreDropped(t *testing.T) {
 	dir := t.TempDir()
-	writeSecret(t, dir, map[string]string{"url": "\ufeffhttp://a.invalid\n", "org": " ops\r\n", "token": "one\n", "other": "two"})
+	writeSecret(
+		t,
+		dir,
+		map[string]string{"url": "\ufeffhttp://a.invalid\n", "org": " ops\r\n", "token": "one\n", "other": "two"},
+	)
 	for want, options := range map[destination]InfluxOptions{
 		{"http://a.invalid", "ops", "gleaner", "one"}: {Dir: dir, Token: "unused"},
 		{"http://b.invalid", "ops", "mine", "two"}:    {Dir: dir, URL: "http://b.invalid\n", Bucket: "mine\n", TokenFile: filepath.Join(dir, "other")},
 		{"http://b.invalid", "", "gleaner", "three"}:  {Dir: filepath.Join(dir, "missing"), URL: "http://b.invalid", Token: "three"},
 		{}: {Dir: filepath.Join(dir, "missing"), Token: "unused"},
 	} {
-		if got, err := options.destination(); got != want || err != nil {
+		if got, err := options.destination(destination{}); got != want || err != nil {
 			t.Errorf("got %q and %v, want %q", got, err, want)
 		}
 	}
@@ -41,7 +45,7 @@ func TestASecretThatChangesWhileItIsReadSendsNoTokenAstray(t *testing.T) {
 	must(t, syscall.Mkfifo(org, 0o600)) // It stops the reader between the URL and the token.
 	read := make(chan destination)
 	go func() {
-		got, _ := InfluxOptions{Dir: dir}.destination()
+		got, _ := InfluxOptions{Dir: dir}.destination(destination{})
 		read <- got
 	}()
 	pipe, err := os.OpenFile(org, os.O_WRONLY, 0)
@@ -60,7 +64,18 @@ func TestAChangedSecretNeedsNoRestart(t *testing.T) {
 		if r.URL.Query().Get("bucket") == "missing" {
 			refuse(w, http.StatusNotFound, "database not found")
 		} else {
-			sentTo = append(sentTo, fmt.Sprint(r.Host, " ", r.Header.Get("Authorization"), " ", strings.Count(body, "cpu_quota"), " ", strings.Contains(body, "settings")))
+			sentTo = append(
+				sentTo,
+				fmt.Sprint(
+					r.Host,
+					" ",
+					r.Header.Get("Authorization"),
+					" ",
+					strings.Count(body, "cpu_quota"),
+					" ",
+					strings.Contains(body, "settings"),
+				),
+			)
 		}
 		return nil
 	}
@@ -80,12 +95,14 @@ func TestAChangedSecretNeedsNoRestart(t *testing.T) {
 			writeSecret(t, dir, step.files)
 			d.Add(sampleRecord(0))
 			time.Sleep(2 * maxRetryDelay)
-			if synctest.Wait(); !strings.Contains(fmt.Sprint(d.State()), step.want) || strings.Contains(fmt.Sprint(d.State()), "hunter2") {
+			synctest.Wait()
+			if !strings.Contains(fmt.Sprint(d.State()), step.want) || strings.Contains(fmt.Sprint(d.State()), "hunter2") {
 				t.Errorf("after %q the state is %v, want %s", step.files, d.State(), step.want)
 			}
 		}
 		// The points that waited are kept. Each database gets the settings, and only its own token.
-		if d.stop(); fmt.Sprint(sentTo) != "[a.invalid Token one 2 true b.invalid Token two 1 true]" || d.Points().Queued != 0 {
+		d.stop()
+		if fmt.Sprint(sentTo) != "[a.invalid Token one 2 true b.invalid Token two 1 true]" || d.Points().Queued != 0 {
 			t.Errorf("sent %q, and counted %+v", sentTo, d.Points())
 		}
 	})
@@ -99,10 +116,12 @@ func TestARefusedPointIsAProblemForAWhile(t *testing.T) {
 	story(t, InfluxOptions{}, clash, func(t *testing.T, d *database) {
 		d.Add(sampleRecord(0))
 		time.Sleep(3 * flushInterval)
-		if problem := d.State().Problem; !strings.Contains(problem, "some points are refused") || !strings.Contains(problem, "field type conflict") {
+		if problem := d.State().Problem; !strings.Contains(problem, "some points are refused") ||
+			!strings.Contains(problem, "field type conflict") {
 			t.Errorf("the problem is %q", problem)
 		}
-		if time.Sleep(refusalShows); d.State().Problem != "" {
+		time.Sleep(refusalShows)
+		if d.State().Problem != "" {
 			t.Errorf("later it is %q", d.State().Problem)
 		}
 	})

@@ -93,7 +93,8 @@ func (i *Influx) AddSettings(node string, at time.Time, settings map[string]stri
 		return
 	}
 	line := settingsLine(node, at, settings)
-	if i.settings.Store(&line); i.State() != nil {
+	i.settings.Store(&line)
+	if i.State() != nil {
 		i.queue.push(line)
 	}
 }
@@ -110,11 +111,7 @@ func (i *Influx) Run(ctx context.Context) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlush)
-			defer cancel()
-			if err := i.flush(last); err != nil {
-				i.options.Logger.Warn("stopping with points unsent", "points", i.Points().Queued, "error", i.describe(err))
-			}
+			i.flushAtExit(context.WithoutCancel(ctx))
 			return
 		}
 		err := i.flush(ctx)
@@ -125,13 +122,24 @@ func (i *Influx) Run(ctx context.Context) {
 		case err != nil && !i.failing && ctx.Err() == nil:
 			i.options.Logger.Warn("cannot write to InfluxDB; points are queued", "error", i.describe(err))
 		}
-		if i.failing = err != nil; !i.failing {
+		i.failing = err != nil
+		if !i.failing {
 			retries = fresh
 		}
 		pause = retries.Step()
 		if answer, ok := errors.AsType[*influxhttp.Error](err); ok {
-			pause = max(pause, min(time.Duration(answer.RetryAfter)*time.Second, maxRetryAfter))
+			asked := time.Duration(answer.RetryAfter) * time.Second
+			pause = max(pause, min(asked, maxRetryAfter))
 		}
+	}
+}
+
+func (i *Influx) flushAtExit(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastFlush)
+	defer cancel()
+	err := i.flush(ctx)
+	if err != nil {
+		i.options.Logger.Warn("stopping with points unsent", "points", i.Points().Queued, "error", i.describe(err))
 	}
 }
 
@@ -146,7 +154,10 @@ func (i *Influx) flush(ctx context.Context) error {
 		}
 		if i.to.url == "" { // It was taken away while these waited.
 			i.queue.count(0, len(batch))
-		} else if done, err := i.send(ctx, batch); err != nil {
+			continue
+		}
+		done, err := i.send(ctx, batch)
+		if err != nil {
 			i.queue.putBack(batch[done:])
 			return err
 		}
@@ -162,28 +173,30 @@ func (i *Influx) send(ctx context.Context, lines []string) (int, error) {
 		i.queue.count(len(lines), 0)
 		i.written = true
 		return len(lines), nil
-	case !blamesContent(err, len(lines)):
+	case !refusesContent(err, len(lines)):
 		return 0, err
 	case len(lines) == 1:
 		i.queue.count(0, 1)
 		if i.refusal == "" {
 			i.options.Logger.Warn("InfluxDB refused a point; further ones are only counted", "error", i.describe(err))
 		}
-		i.refusal, i.refusedAt = i.describe(err), time.Now()
+		i.refusal = i.describe(err)
+		i.refusedAt = time.Now()
 		return 1, nil
 	}
 	half := len(lines) / 2
-	if done, err := i.send(ctx, lines[:half]); err != nil {
+	done, err := i.send(ctx, lines[:half])
+	if err != nil {
 		return done, err
 	}
-	done, err := i.send(ctx, lines[half:])
+	done, err = i.send(ctx, lines[half:])
 	return half + done, err
 }
 
 // badData matches how InfluxDB words a bad point. Any other 400, as from a proxy, is an outage.
 var badData = regexp.MustCompile(`(?i)partial write|pars(e|ing)|conflict|retention|invalid (field|column|tag|line)`)
 
-func blamesContent(err error, lines int) bool {
+func refusesContent(err error, lines int) bool {
 	answer, ok := errors.AsType[*influxhttp.Error](err)
 	if !ok {
 		return false
@@ -199,15 +212,17 @@ func blamesContent(err error, lines int) bool {
 
 // connect follows the settings. What is queued goes to the database that they name now.
 func (i *Influx) connect() error {
-	to, err := i.options.destination()
+	to, err := i.options.destination(i.to)
 	if err != nil {
 		i.to = destination{}
 		return err
-	} else if to == i.to {
+	}
+	if to == i.to {
 		return nil
 	}
 	if to.url != i.to.url || to.org != i.to.org || to.bucket != i.to.bucket {
-		i.written, i.refusal = false, ""
+		i.written = false
+		i.refusal = ""
 		if line := i.settings.Load(); line != nil && to.url != "" {
 			i.queue.push(*line)
 		}
@@ -217,8 +232,11 @@ func (i *Influx) connect() error {
 		authorization = "Token " + to.token
 	}
 	i.to = to
-	i.service = influxhttp.NewService(strings.TrimSuffix(to.url, "/")+"/", authorization, influxhttp.DefaultOptions().SetHTTPDoer(checkedClient{i.client}))
-	i.writer = api.NewWriteAPIBlocking(to.org, to.bucket, i.service, write.DefaultOptions().SetPrecision(time.Millisecond))
+	server := strings.TrimSuffix(to.url, "/") + "/"
+	checked := influxhttp.DefaultOptions().SetHTTPDoer(checkedClient{i.client})
+	i.service = influxhttp.NewService(server, authorization, checked)
+	inMilliseconds := write.DefaultOptions().SetPrecision(time.Millisecond)
+	i.writer = api.NewWriteAPIBlocking(to.org, to.bucket, i.service, inMilliseconds)
 	return nil
 }
 
@@ -239,10 +257,11 @@ func (i *Influx) publish(err error) {
 // describe words an error for the log: with the fix, and without the token if a server echoed it.
 func (i *Influx) describe(err error) string {
 	text := err.Error()
-	if _, password, _ := strings.Cut(i.to.token, ":"); password != "" {
-		text = strings.ReplaceAll(strings.ReplaceAll(text, i.to.token, "[token]"), password, "[token]")
-	} else if i.to.token != "" {
-		text = strings.ReplaceAll(text, i.to.token, "[token]")
+	_, password, _ := strings.Cut(i.to.token, ":")
+	for _, secret := range []string{i.to.token, password} {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "[token]")
+		}
 	}
 	text = excerpt.Of(text)
 	if answer, ok := errors.AsType[*influxhttp.Error](err); ok {

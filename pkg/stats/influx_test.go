@@ -63,7 +63,8 @@ func (d *database) set(f fault) {
 func story(t *testing.T, options InfluxOptions, f fault, test func(*testing.T, *database)) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &database{fault: f}
-		if options.Logger = slog.New(slog.NewTextHandler(&d.log, nil)); options.Dir == "" {
+		options.Logger = slog.New(slog.NewTextHandler(&d.log, nil))
+		if options.Dir == "" {
 			options.URL = "http://influx.invalid"
 		}
 		d.Influx = NewInflux(options)
@@ -101,6 +102,24 @@ func hanging(_ http.ResponseWriter, r *http.Request, _ string) error {
 	return r.Context().Err()
 }
 
+// addForTenMinutes adds a record each second, and returns their points. Every tenth has those of the pods.
+func (d *database) addForTenMinutes(t *testing.T, pods int) (lines []string) {
+	for second := range 600 {
+		r := sampleRecord(0)
+		if second%10 == 0 {
+			r = sampleRecord(pods)
+		}
+		r.Time = time.Now()
+		d.Add(r)
+		if !time.Now().Equal(r.Time) {
+			t.Fatal("Add waited")
+		}
+		lines = append(lines, r.lines()...)
+		time.Sleep(time.Second)
+	}
+	return lines
+}
+
 func TestTenMinutesOfPointsArriveAfterAnOutage(t *testing.T) {
 	for name, c := range map[string]struct {
 		fault fault
@@ -120,26 +139,16 @@ func TestTenMinutesOfPointsArriveAfterAnOutage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			story(t, InfluxOptions{}, c.fault, func(t *testing.T, d *database) {
-				var want []string
-				for second := range 600 {
-					r := sampleRecord(0)
-					if second%10 == 0 {
-						r = sampleRecord(c.pods)
-					}
-					r.Time = time.Now()
-					if d.Add(r); !time.Now().Equal(r.Time) {
-						t.Fatal("Add waited")
-					}
-					want = append(want, r.lines()...)
-					time.Sleep(time.Second)
-				}
+				want := d.addForTenMinutes(t, c.pods)
 				d.set(nil)
 				time.Sleep(time.Minute)
 				points := d.Points()
-				if d.stop(); !slices.Equal(d.stored, want) || points != (Points{Written: int64(len(want))}) {
+				d.stop()
+				if !slices.Equal(d.stored, want) || points != (Points{Written: int64(len(want))}) {
 					t.Errorf("%d of %d points arrived, counted as %+v", len(d.stored), len(want), points)
 				}
-				if log := d.log.String(); strings.Count(log, "\n") != 2 || !strings.Contains(log, c.hint) || !strings.Contains(log, "takes writes again") {
+				if log := d.log.String(); strings.Count(log, "\n") != 2 || !strings.Contains(log, c.hint) ||
+					!strings.Contains(log, "takes writes again") {
 					t.Errorf("want one line with %q, and one for the recovery:\n%s", c.hint, log)
 				}
 			})
@@ -157,10 +166,12 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 		d.Add(sampleRecord(0))
 		time.Sleep(2 * flushInterval)
 		d.set(nil)
-		if time.Sleep(109 * time.Second); d.Points().Written != 0 {
+		time.Sleep(109 * time.Second)
+		if d.Points().Written != 0 {
 			t.Fatal("tried again too soon")
 		}
-		if time.Sleep(12 * time.Second); d.Points().Written != 1 {
+		time.Sleep(12 * time.Second)
+		if d.Points().Written != 1 {
 			t.Fatal("did not try again")
 		}
 	})
@@ -182,7 +193,8 @@ func TestPastTheBoundTheOldestGo(t *testing.T) {
 		time.Sleep(requestTimeout)
 		d.set(nil)
 		time.Sleep(time.Minute)
-		if d.stop(); !slices.Equal(d.stored, lines[70:]) || d.Points() != (Points{Written: 10, Dropped: 70}) {
+		d.stop()
+		if !slices.Equal(d.stored, lines[70:]) || d.Points() != (Points{Written: 10, Dropped: 70}) {
 			t.Errorf("counted %+v, and stored %q", d.Points(), d.stored)
 		}
 	})
@@ -214,7 +226,8 @@ func TestARefusedBatchIsSplit(t *testing.T) {
 		story(t, InfluxOptions{}, picky, func(t *testing.T, d *database) {
 			d.Add(sampleRecord(99))
 			time.Sleep(2 * flushInterval)
-			if d.stop(); d.Points() != (Points{Written: 100 - dropped, Dropped: dropped}) || len(d.stored) != int(100-dropped) {
+			d.stop()
+			if d.Points() != (Points{Written: 100 - dropped, Dropped: dropped}) || len(d.stored) != int(100-dropped) {
 				t.Errorf("%d: counted %+v, and stored %d", code, d.Points(), len(d.stored))
 			}
 		})
@@ -238,7 +251,8 @@ func TestARotatedTokenIsUsedAndNeverLogged(t *testing.T) {
 			must(t, os.WriteFile(file, []byte("new-secret\r\n"), 0o600))
 			time.Sleep(time.Minute)
 			d.stop()
-			if log := d.log.String(); len(d.stored) != 1 || strings.Contains(log, "secret") || !strings.Contains(log, "check the token") {
+			if log := d.log.String(); len(d.stored) != 1 || strings.Contains(log, "secret") ||
+				!strings.Contains(log, "check the token") {
 				t.Errorf("stored %d points, and logged:\n%s", len(d.stored), log)
 			}
 		})
@@ -249,13 +263,15 @@ func TestStoppingFlushesOnceMore(t *testing.T) {
 	story(t, InfluxOptions{}, nil, func(t *testing.T, d *database) {
 		d.AddSettings("node-1", time.Now(), nil) // A point without a field is not valid.
 		d.AddSettings("node-1", time.Now(), map[string]string{"mode": "enforce"})
-		if d.stop(); len(d.stored) != 1 {
+		d.stop()
+		if len(d.stored) != 1 {
 			t.Errorf("stored %q", d.stored)
 		}
 	})
 	story(t, InfluxOptions{}, hanging, func(t *testing.T, d *database) {
 		d.Add(sampleRecord(0))
-		if d.stop(); !strings.Contains(d.log.String(), `stopping with points unsent" points=1`) {
+		d.stop()
+		if !strings.Contains(d.log.String(), `stopping with points unsent" points=1`) {
 			t.Errorf("logged %q", d.log.String())
 		}
 	})
@@ -266,7 +282,10 @@ func TestBadOptionsAreRefusedWithoutQuotingTheURL(t *testing.T) {
 		"influx.invalid:8086": "must look like", "http://u:secret@influx.invalid": "credentials",
 		"http://influx.invalid?p=secret": "credentials", "http://u:secret@[": "must look like",
 	} {
-		if state := NewInflux(InfluxOptions{URL: url}).State(); !strings.Contains(state.Problem, want) || strings.Contains(fmt.Sprint(state), "secret") {
+		if state := NewInflux(
+			InfluxOptions{URL: url},
+		).State(); !strings.Contains(state.Problem, want) ||
+			strings.Contains(fmt.Sprint(state), "secret") {
 			t.Errorf("%s: got %v, want %q", url, state, want)
 		}
 	}
@@ -276,7 +295,8 @@ func TestADrainedQueueKeepsNoMemory(t *testing.T) {
 	q := queue{bound: queueBytes}
 	q.push("a", "b", "c")
 	q.push("d")
-	if q.take(4); cap(q.lines) > 0 {
+	q.take(4)
+	if cap(q.lines) > 0 {
 		t.Errorf("it keeps the array of its longest outage, with room for %d more lines", cap(q.lines))
 	}
 }

@@ -48,7 +48,8 @@ func (q *queue) take(most int) []string {
 		q.bytes -= len(line)
 	}
 	clear(q.lines[:n])
-	if q.lines = q.lines[n:]; len(q.lines) == 0 {
+	q.lines = q.lines[n:]
+	if len(q.lines) == 0 {
 		q.lines = nil // An outage makes the array large.
 	}
 	return batch
