@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/bench/cost"
 	"gleaner.dev/gleaner/test/rig"
 )
 
@@ -21,10 +22,9 @@ type Plan struct {
 	BERequest units.Millicores
 	// Feedback adds the scenario in which only the SLO can tell that BE work does harm.
 	Feedback bool
-	// Cost adds the footprints of Gleaner and of the outside agents among Added, and Gleaner's reaction
-	// time. Dense adds its footprint on a node of 250 pods.
-	Cost, Dense bool
-	Added       []Contender
+	// Cost, if set, adds what Gleaner and the outside agents among Added cost, and Gleaner's reaction time.
+	Cost  *cost.Options
+	Added []Contender
 	// MemoryTrials, if not 0, adds the cases of memory, with so many trials of each growth.
 	MemoryTrials int
 	// LargeMemoryTrials does the same for a node of 16 GiB.
@@ -73,7 +73,7 @@ func Measure(r *rig.Rig, plan Plan, progress func(Results)) Results {
 	if plan.BookedOut {
 		results.BookedOut = measureBookedOut(r, plan.Rounds)
 	}
-	if plan.Cost {
+	if plan.Cost != nil {
 		results.Cost = measureCost(r, plan)
 	}
 	return results

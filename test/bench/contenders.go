@@ -114,7 +114,8 @@ func ParseOutside(text string) (Contender, error) {
 	}
 	if timed {
 		var err error
-		if c.settle, err = time.ParseDuration(settle); err != nil || c.settle <= 0 {
+		c.settle, err = time.ParseDuration(settle)
+		if err != nil || c.settle <= 0 {
 			return Contender{}, fmt.Errorf("%q is not a time to settle, such as 20s", settle)
 		}
 	}

@@ -112,7 +112,7 @@ func (r Results) verdicts(c Confidence) []Verdict {
 		verdicts = append(verdicts, r.BookedOut.verdicts()...)
 	}
 	if r.Cost != nil {
-		verdicts = append(verdicts, costVerdicts(r.Cost)...)
+		verdicts = append(verdicts, costVerdicts(r.Cost, c)...)
 	}
 	return verdicts
 }

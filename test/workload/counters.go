@@ -23,10 +23,12 @@ func readCounters(start time.Time, usageFiles []string) (stop func() ([]report.R
 		defer ticker.Stop()
 		for last := false; ; {
 			var reading report.Reading
-			if reading, failure = takeReading(start, usageFiles); failure != nil {
+			reading, failure = takeReading(start, usageFiles)
+			if failure != nil {
 				return
 			}
-			if readings = append(readings, reading); last {
+			readings = append(readings, reading)
+			if last {
 				return
 			}
 			select {

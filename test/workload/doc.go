@@ -5,6 +5,7 @@
 //	workload sleep
 //	workload spin [-threads N] [-pin] [-for DURATION] [-cpu DURATION] [-stream MIB] [-shutdown-cpu DURATION]
 //	              [-script FILE -side NAME]
+//	workload busy -dir DIR [-cache MIB]
 //	workload memory [-hold MIB] [-spin] [-huge] [-for DURATION]
 //	workload serve [-listen :9000] [-work DURATION] [-map FILE | -read FILE | -sync FILE]
 //	workload load -target HOST:PORT -rate R -for DURATION [-then R:DURATION] [-timeout DURATION]
@@ -21,6 +22,8 @@
 // histogram request_seconds, which a POST to /cause/BOOL, /fault/NAME or /delay/D changes. writes, idled
 // and xattrs print the writes to CPU controls, the changes of the idle class, and the user attributes
 // of the cgroups below DIR.
+//
+// busy sleeps until SIGUSR1, and then uses a little CPU, disk and page cache several times a second.
 //
 // fork takes PIDs without end, and no memory with them.
 //

@@ -87,7 +87,8 @@ func loadCommand(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if trace.Readings, err = readings(); err != nil {
+	trace.Readings, err = readings()
+	if err != nil {
 		return fmt.Errorf("read the CPU counters: %w", err)
 	}
 	if *traced {

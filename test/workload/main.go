@@ -7,11 +7,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -25,35 +27,35 @@ func main() {
 	}
 }
 
+var commands = map[string]func(ctx context.Context, args []string) error{
+	"sleep":  sleepCommand,
+	"spin":   spinCommand,
+	"busy":   busyCommand,
+	"memory": memoryCommand,
+	"serve":  serveCommand,
+	"load":   loadCommand,
+	"client": clientCommand,
+	"slo":    sloCommand,
+	"fork":   func(ctx context.Context, _ []string) error { return forkCommand(ctx) },
+	"writes": writesCommand,
+	"idled":  idledCommand,
+	"xattrs": xattrsCommand,
+}
+
 func run(ctx context.Context, args []string) error {
+	names := strings.Join(slices.Sorted(maps.Keys(commands)), ", ")
 	if len(args) == 0 {
-		return errors.New("name a command: sleep, spin, memory, serve, load, client, slo, writes, fork, idled or xattrs")
+		return fmt.Errorf("name a command: one of %s", names)
 	}
-	switch args[0] {
-	case "sleep":
-		debug.SetGCPercent(-1) // or the runtime collects every two minutes
-		<-ctx.Done()
-		return nil
-	case "spin":
-		return spinCommand(ctx, args[1:])
-	case "memory":
-		return memoryCommand(ctx, args[1:])
-	case "serve":
-		return serveCommand(ctx, args[1:])
-	case "writes":
-		return writesCommand(ctx, args[1:])
-	case "idled":
-		return idledCommand(ctx, args[1:])
-	case "fork":
-		return forkCommand(ctx)
-	case "xattrs":
-		return xattrsCommand(ctx, args[1:])
-	case "slo":
-		return sloCommand(ctx, args[1:])
-	case "client":
-		return clientCommand(ctx, args[1:])
-	case "load":
-		return loadCommand(ctx, args[1:])
+	command, known := commands[args[0]]
+	if !known {
+		return fmt.Errorf("unknown command %q: use one of %s", args[0], names)
 	}
-	return fmt.Errorf("unknown command %q: use sleep, spin, memory, serve, load, client, slo, writes, fork, idled or xattrs", args[0])
+	return command(ctx, args[1:])
+}
+
+func sleepCommand(ctx context.Context, _ []string) error {
+	debug.SetGCPercent(-1) // or the runtime collects every two minutes
+	<-ctx.Done()
+	return nil
 }

@@ -74,7 +74,8 @@ func memoryCommand(ctx context.Context, args []string) error {
 		mux.HandleFunc("POST /"+name+"/{size}/{n}", func(w http.ResponseWriter, r *http.Request) {
 			size, sizeErr := strconv.Atoi(r.PathValue("size"))
 			n, err := strconv.Atoi(r.PathValue("n"))
-			if err = errors.Join(sizeErr, err); err == nil {
+			err = errors.Join(sizeErr, err)
+			if err == nil {
 				err = do(r.FormValue("file"), size, n)
 			}
 			if err != nil {

@@ -79,7 +79,8 @@ func pin(n int) {
 	_ = unix.SchedGetaffinity(0, &allowed) // Without it the thread stays free, as it does past the last CPU.
 	for id, left := 0, allowed.Count(); left > 0; id++ {
 		if allowed.IsSet(id) {
-			if left--; allowed.Count()-left == n+1 {
+			left--
+			if allowed.Count()-left == n+1 {
 				one.Set(id)
 				_ = unix.SchedSetaffinity(0, &one)
 			}

@@ -18,10 +18,15 @@ func latencyOf(samples []time.Duration) Latency {
 		return Latency{}
 	}
 	sorted := slices.Sorted(slices.Values(samples))
-	return Latency{Samples: len(sorted), P50: percentile(sorted, 50), P99: percentile(sorted, 99), Max: sorted[len(sorted)-1]}
+	return Latency{
+		Samples: len(sorted),
+		P50:     percentile(sorted, 50),
+		P99:     percentile(sorted, 99),
+		Max:     slices.Max(sorted),
+	}
 }
 
 // percentile takes the nearest rank.
-func percentile[T time.Duration | Millicores](sorted []T, percent int) T {
+func percentile(sorted []time.Duration, percent int) time.Duration {
 	return sorted[(len(sorted)*percent+99)/100-1]
 }

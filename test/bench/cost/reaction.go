@@ -12,8 +12,14 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// relabelPause keeps the benchmark's own polling out of the time that it measures.
-const relabelPause = 30 * time.Millisecond
+const (
+	// singles is how many of the BE pods are born one at a time, after the others.
+	singles = 10
+	// relabels is how often an HP pod is labelled BE, and then not.
+	relabels = 100
+	// relabelPause keeps the benchmark's own polling out of the time that it measures.
+	relabelPause = 30 * time.Millisecond
+)
 
 // Reaction is how long Gleaner takes to write a pod's cpu.idle, timed on the node with inotify.
 // Waking the watcher takes time too, so a millisecond or two is within the error.
@@ -31,6 +37,20 @@ type Reaction struct {
 type Births struct {
 	FromPod     Latency `json:"fromPodCgroup"`
 	FromSandbox Latency `json:"fromSandboxCgroup"`
+}
+
+// reaction fills the node, which must be empty.
+func (s *stage) reaction() *Reaction {
+	s.daemonSet.run(workingTree, "")
+	watch := watchIdle(s.Rig)
+	defer watch.stop()
+	const burst = fullNode/2 - singles
+	for be := burst; be <= burst+singles; be++ {
+		s.fill(fullNode/2, be)
+	}
+	result := &Reaction{Burst: watch.births(s.be[:burst]), Single: watch.births(s.be[burst:])}
+	result.Label, result.Unlabel = watch.relabel(s.hp, relabels)
+	return result
 }
 
 // change is what `workload idled` reports of a pod's cgroup.

@@ -1,38 +1,55 @@
 package cost
 
 import (
-	"maps"
 	"slices"
 	"time"
 
-	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// burstSize is how many pods are created at once.
-const burstSize = 50
+// Case is one thing to measure.
+type Case string
+
+// The cases.
+const (
+	// Jobs has short BE Jobs run on an empty node.
+	Jobs Case = "jobs"
+	// Reacting times how soon a pod is put into the idle class.
+	Reacting Case = "reaction"
+	// Sleeping fills the node with pods that do nothing, half of them BE.
+	Sleeping Case = "sleeping"
+	// Dense has as many sleeping pods as the agent is designed for, all BE.
+	Dense Case = "dense"
+	// Busy fills the node with BE pods that work, each under a bound on its memory and a limit on the disk.
+	Busy Case = "busy"
+)
+
+// Cases lists them all, in the order in which they run.
+var Cases = []Case{Jobs, Reacting, Sleeping, Dense, Busy}
+
+// ShortestTurn holds one of each piece of the agent's frequent work, such as its stats of containers.
+const ShortestTurn = 10 * time.Second
 
 // Options size a run. Start from [Defaults].
 type Options struct {
-	// HP and BE count the sleeping pods that fill the node, besides the agent's own.
-	HP, BE int
-	// Singles is how many of the BE pods are born one at a time, after the others.
-	Singles int
+	Cases []Case
+	// Baseline, if set, is a git revision or an agent's program. It takes turns with the working tree's agent.
+	Baseline string
+	// Rounds is how many turns each agent has in each case.
+	Rounds int
+	// Turn is the length of one, and best a multiple of ShortestTurn. In the case Jobs, a turn lasts until so many
+	// Jobs have come and gone.
+	Turn time.Duration
+	Jobs int
 	// Labels and Annotations go on each BE pod, for agents that know them by other marks.
 	Labels, Annotations map[string]string
-	// Relabels is how often an HP pod is labelled BE, and then not.
-	Relabels int
-	Windows  Windows
-	// Outsiders are measured in turn, with Gleaner gone.
+	// Outsiders are measured beside the sleeping pods, with Gleaner gone.
 	Outsiders []Outsider
-	// Dense, if not 0, ends the run by measuring Gleaner with that many pods, all BE.
-	Dense int
 }
 
-// Defaults fill the node to the kubelet's usual limit of 110 pods. The windows add up to two minutes, in
-// which Go collects garbage at least once, and the agent looks for mistakes.
+// Defaults give each agent two minutes of each case, in which Go collects garbage at least once.
 func Defaults() Options {
-	return Options{HP: 55, BE: 55, Singles: 10, Relabels: 100, Windows: Windows{Count: 4, Length: 30 * time.Second}}
+	return Options{Cases: []Case{Jobs, Reacting, Sleeping, Busy}, Rounds: 3, Turn: 40 * time.Second, Jobs: 100}
 }
 
 // Outsider is another agent.
@@ -44,62 +61,43 @@ type Outsider struct {
 
 // Result is what a run found.
 type Result struct {
-	Reaction Reaction `json:"reaction"`
-	// Footprints holds Gleaner's, and then the outsiders'.
-	Footprints []Footprint `json:"footprints"`
-	Dense      *Footprint  `json:"dense,omitempty"`
+	Reaction *Reaction    `json:"reaction,omitempty"`
+	Cases    []Comparison `json:"cases"`
 }
 
-// Run deploys Gleaner from the manifest on a node without other pods, fills the node, and measures.
-// It leaves the pods running.
-func Run(r *rig.Rig, o Options) Result {
-	r.Helper()
-	if r.Kind != node.Namespace || o.Singles > o.BE || o.Relabels > 0 && o.HP == 0 || o.Dense > 0 && o.Dense < o.HP+o.BE {
-		r.Fatalf("cannot measure %+v on a %s node: it takes a namespace node, Singles within BE, an HP pod to relabel, and Dense above HP+BE", o, r.Kind)
-	}
-	agent := r.Deploy()
-	watch := watchIdle(r)
-	hp := startInBursts(r, o.HP, rig.NewPod("hp"))
-	burst := startInBursts(r, o.BE-o.Singles, o.bePod())
-	var singles []*rig.Pod
-	for range o.Singles {
-		singles = append(singles, r.Start(o.bePod()))
-	}
-	result := Result{Reaction: Reaction{Burst: watch.births(burst), Single: watch.births(singles)}}
-	result.Reaction.Label, result.Reaction.Unlabel = watch.relabel(hp, o.Relabels)
-	watch.stop()
+// Comparison is what the agents cost in one case.
+type Comparison struct {
+	Case      Case        `json:"case"`
+	Title     string      `json:"title"`
+	Gleaner   Footprint   `json:"gleaner"`
+	Baseline  *Footprint  `json:"baseline,omitempty"`
+	Outsiders []Footprint `json:"outsiders,omitempty"`
+	// Tick is Gleaner's own timing of its ticks, in the case Dense.
+	Tick *Latency `json:"tick,omitempty"`
+}
 
-	result.Footprints = append(result.Footprints, MeasureGleaner(r, agent, o.Windows))
-	for _, outsider := range o.Outsiders {
-		r.Undeploy()
-		pid, stop := outsider.Start()
-		time.Sleep(o.Windows.Length) // Its start is not its cost at rest.
-		result.Footprints = append(result.Footprints, Measure(r, outsider.Name, pid, o.Windows))
-		stop()
-	}
-	if o.Dense > 0 {
-		agent = r.Deploy()
-		for _, p := range hp {
-			p.Label("BE")
+// Run deploys Gleaner from the manifest, with InfluxDB, on a node without other pods, and measures the cases.
+// It leaves the pods running.
+func Run(r *rig.Rig, o Options) (result Result) {
+	r.Helper()
+	s := newStage(r, o)
+	for _, c := range Cases {
+		if !slices.Contains(o.Cases, c) {
+			continue
 		}
-		startInBursts(r, o.Dense-o.HP-o.BE, o.bePod())
-		result.Dense = new(MeasureGleaner(r, agent, o.Windows))
+		r.Logf("measuring the cost in the case %q", c)
+		switch c {
+		case Jobs:
+			result.Cases = append(result.Cases, s.jobs())
+		case Reacting:
+			result.Reaction = s.reaction()
+		case Sleeping:
+			result.Cases = append(result.Cases, s.sleeping())
+		case Dense:
+			result.Cases = append(result.Cases, s.dense())
+		case Busy:
+			result.Cases = append(result.Cases, s.busy())
+		}
 	}
 	return result
-}
-
-func (o Options) bePod() rig.Spec {
-	spec := rig.NewPod("be").BE()
-	maps.Copy(spec.Labels, o.Labels)
-	spec.Annotations = o.Annotations
-	return spec
-}
-
-func startInBursts(r *rig.Rig, count int, spec rig.Spec) []*rig.Pod {
-	r.Helper()
-	var pods []*rig.Pod
-	for burst := range slices.Chunk(slices.Repeat([]rig.Spec{spec}, count), burstSize) {
-		pods = append(pods, r.StartAll(burst...)...)
-	}
-	return pods
 }

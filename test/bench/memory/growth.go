@@ -115,7 +115,8 @@ func (s *Stage) Fill(c Case) {
 		r.Must(s.Service.Hold(0, 0))
 	}
 	r.Remove(dead...)
-	if s.last = c; s.Service == nil {
+	s.last = c
+	if s.Service == nil {
 		s.Service = r.StartHolders(rig.Holding("service", 0, fmt.Sprint("-huge=", c.Huge)).CPU(units.Core/2, 0).Memory(s.Growth()/3/units.MiB*units.MiB, 0))[0]
 	}
 	if c.Busy && s.spinner == nil {
@@ -168,7 +169,8 @@ func (s *Stage) Grow(stay time.Duration) Trial {
 	trial.Rate = units.Bytes(float64(s.Growth()) / time.Since(began).Seconds())
 	time.Sleep(stay)
 	trial.Survived, trial.Lost = err == nil && s.Service.Answers() == nil && !s.spinnerIsGone(), max(before-s.held(), 0)
-	if s.died = !trial.Survived; hasPeak {
+	s.died = !trial.Survived
+	if hasPeak {
 		peak, err := r.MemoryValue(r.Kubepods, peakFile)
 		limit, _ := r.MemoryValue(r.Kubepods, "memory.limit_in_bytes")
 		r.Must(err)
@@ -198,7 +200,8 @@ func (s *Stage) Clear() {
 			pods = append(pods, h.Pod)
 		}
 	}
-	if s.signalSpinner("CONT"); s.spinner != nil {
+	s.signalSpinner("CONT")
+	if s.spinner != nil {
 		pods = append(pods, s.spinner)
 	}
 	s.r.Remove(pods...)

@@ -40,7 +40,8 @@ func (s *soak) relabelWriter(*subject) {
 
 // overwriteDiskLimit switches to suppress mode, and so leaves limits for the faults that follow.
 func (s *soak) overwriteDiskLimit(u *subject) {
-	if s.setMode("suppress"); !s.disks.be {
+	s.setMode("suppress")
+	if !s.disks.be {
 		s.relabelWriter(u)
 	}
 	s.convergeDisk()

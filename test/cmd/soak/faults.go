@@ -67,7 +67,8 @@ func (s *soak) overwrite(u *subject) {
 	if s.Kind == node.Virtual {
 		s.Sh("systemctl daemon-reload")
 	}
-	if s.converge(); !s.shouldBeHeld(u) {
+	s.converge()
+	if !s.shouldBeHeld(u) {
 		return
 	}
 	const foreign = 1_700

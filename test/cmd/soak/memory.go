@@ -67,7 +67,8 @@ func (s *soak) relabelReader(*subject) {
 }
 
 func (s *soak) overwriteBound(*subject) {
-	if s.convergeMemory(); s.readerShouldBeBounded() {
+	s.convergeMemory()
+	if s.readerShouldBeBounded() {
 		foreign := strconv.FormatInt(int64(s.memory.allocatable+units.GiB/2)/4096*4096, 10)
 		s.Must(s.WriteFile(s.Ctx, s.MemoryFile(s.memory.reader.Dir, s.BoundFile()), []byte(foreign)))
 		s.convergeMemory()
