@@ -119,11 +119,11 @@ func parseFile(path string, text []byte) (Config, error) {
 
 // Parse lays the text of a file over the defaults.
 func Parse(text []byte) (Config, error) {
-	root, err := decode(text)
+	roots, err := decode(text)
 	if err != nil {
 		return Config{}, err
 	}
-	return fromYAML(root)
+	return fromYAML(roots...)
 }
 
 // Flat returns every setting by its dotted key, each written as in the file.

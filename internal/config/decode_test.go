@@ -40,12 +40,13 @@ func TestADroppedNegationIsFoundInEverySavedForm(t *testing.T) {
 	}
 }
 
-func TestRunawayAliasesAreRefusedUnexpanded(t *testing.T) {
+func TestAliasesAreNotExpanded(t *testing.T) {
 	text := "net_controller:\n  a0: &a0 x\n"
 	for level := range 100 {
 		text += fmt.Sprintf("  a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", level+1, level)
 	}
-	if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), "line 14: the aliases expand to more than 1 MiB") {
+	_, err := Parse([]byte(text + "slo.namespaces: *a100"))
+	if err == nil || !strings.Contains(err.Error(), "line 103: slo.namespaces: expected a list of plain values") {
 		t.Errorf("got %v", err)
 	}
 }

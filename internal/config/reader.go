@@ -35,10 +35,13 @@ type reader struct {
 	toConvert map[string]*yaml.Node
 }
 
-// fromYAML takes nil for a file with no keys.
-func fromYAML(root *yaml.Node) (Config, error) {
+// fromYAML takes the roots of a file's documents.
+func fromYAML(roots ...*yaml.Node) (Config, error) {
+	if len(roots) > 1 {
+		return Config{}, fmt.Errorf("line %d is in a second YAML document: keep all keys in one", roots[1].Line)
+	}
 	config := Default()
-	if root == nil {
+	if len(roots) == 0 {
 		config.Blank = true
 		return config, nil
 	}
@@ -46,7 +49,7 @@ func fromYAML(root *yaml.Node) (Config, error) {
 		config: &config, keys: config.allKeys(),
 		lines: map[string]int{}, setBy: map[string]string{}, toConvert: map[string]*yaml.Node{},
 	}
-	if err := r.section("", root); err != nil {
+	if err := r.section("", roots[0]); err != nil {
 		return Config{}, err
 	}
 	if err := r.complete(); err != nil {

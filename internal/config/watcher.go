@@ -3,9 +3,7 @@ package config
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -13,16 +11,22 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-// pollInterval is the time between reads of the file. It works on every file system, and is short
-// beside the minute that the kubelet takes to pass a ConfigMap on.
-const pollInterval = 2 * time.Second
+const (
+	// pollInterval is the time between two reads of a file that has changed, or that the kernel cannot watch.
+	// It is short beside the minute that the kubelet takes to pass a ConfigMap on.
+	pollInterval = 2 * time.Second
+	// restInterval is the time between reads of a watched file. A network file system reports no remote write.
+	restInterval = time.Minute
+	// settledReads is how many reads in a row must agree. One alone may fall into the middle of a save.
+	settledReads = 2
+)
 
 // Watcher follows the config file, and keeps a copy of the last good one on the node.
 type Watcher struct {
@@ -30,8 +34,11 @@ type Watcher struct {
 	log     *slog.Logger
 	current Config
 	state   atomic.Pointer[stats.Config]
+	// interval is pollInterval, except in tests.
+	interval time.Duration
 
-	// last is what the file held at the last poll, or why it could not be read. reads counts the polls that found that.
+	// last is what the file held at the last poll, or why it could not be read.
+	// reads counts the polls that found that.
 	last  string
 	reads int
 
@@ -45,7 +52,7 @@ type Watcher struct {
 // Open returns a watcher of the file at path, and the config to start with. It cannot fail: for a
 // file that is refused, that is the last good one in stateDir, or else the defaults in observe mode.
 func Open(path, stateDir string, log *slog.Logger) (*Watcher, Config) {
-	w := &Watcher{path: path, log: log, current: Default(), lastGood: lastGood{stateDir, path}}
+	w := &Watcher{path: path, log: log, current: Default(), interval: pollInterval, lastGood: lastGood{stateDir, path}}
 	w.state.Store(&stats.Config{})
 	if path == "" {
 		return w, w.current
@@ -79,11 +86,13 @@ func (w *Watcher) Keep() {
 	if text == w.kept {
 		return
 	}
-	if err := w.lastGood.save(*text); err == nil {
+	err := w.lastGood.save(*text)
+	if err == nil {
 		w.kept = text
 	} else if text != w.failed {
 		w.failed = text
-		w.log.Warn("cannot keep the config on the node", "error", err)
+		w.log.Warn("cannot keep a copy of the config in --state-dir, "+
+			"so a restart with a bad file would leave the agent in observe mode", "error", err)
 	}
 }
 
@@ -97,17 +106,43 @@ func (w *Watcher) Run(ctx context.Context, apply func(Config)) {
 	if info, err := os.Stat(w.path); w.path == "" || err == nil && !info.Mode().IsRegular() {
 		return
 	}
-	wait.UntilWithContext(ctx, func(context.Context) { w.poll(apply) }, pollInterval)
+	wait.UntilWithContext(ctx, func(ctx context.Context) { w.follow(ctx, apply) }, w.interval)
 }
 
-// poll puts the file in force or refuses it, once two reads in a row agree. One read may fall into the
-// middle of a save.
+// follow polls once and, if the file has settled, sleeps until the kernel reports a change. So a file at rest wakes
+// no thread. The watch is made anew each time, since most ways of saving replace the file.
+func (w *Watcher) follow(ctx context.Context, apply func(Config)) {
+	notifier, err := fsnotify.NewWatcher()
+	if err == nil {
+		defer func() { _ = notifier.Close() }()
+		err = notifier.Add(w.path)
+	}
+	if _, notLink := os.Readlink(w.path); err == nil && notLink == nil {
+		err = notifier.Add(filepath.Dir(w.path)) // A link can be pointed elsewhere without a change to its old target.
+	}
+	w.poll(apply)
+	if err != nil || w.reads < settledReads {
+		return
+	}
+	select {
+	case <-ctx.Done():
+		return
+	case <-notifier.Events:
+	case <-notifier.Errors:
+	case <-time.After(restInterval):
+	}
+	w.poll(apply)
+}
+
+// poll reads the file and, once it has settled, puts it in force or refuses it.
 func (w *Watcher) poll(apply func(Config)) {
 	text, err := readFile(w.path)
 	if read := fmt.Sprint(err, ":", string(text)); read != w.last {
-		w.last, w.reads = read, 0
+		w.last = read
+		w.reads = 0
 	}
-	if w.reads++; w.reads != 2 {
+	w.reads++
+	if w.reads != settledReads {
 		return
 	}
 	var next Config
@@ -153,7 +188,8 @@ func (w *Watcher) accept(next Config, apply func(Config)) {
 	} else if state.Refused != "" {
 		w.log.Info("the config file is good again, and changes nothing")
 	}
-	w.current, state.Refused, state.NoneGood = next, "", false
+	w.current = next
+	state.Refused, state.NoneGood = "", false
 	w.state.Store(&state)
 }
 
@@ -173,37 +209,4 @@ func (c *Config) changesFrom(old *Config) []string {
 		}
 	}
 	return changed
-}
-
-// The ledger shares the state directory, and passes over these names.
-const lastGoodFile, lastGoodScratch = "last-good-config", "last-good-config.tmp"
-
-// lastGood is the copy of a config file in a state directory. Its first line names that file: an
-// agent that is given another one has no use for it.
-type lastGood struct{ stateDir, of string }
-
-func (l lastGood) header() []byte { return fmt.Appendf(nil, "# %q\n", l.of) }
-
-func (l lastGood) load() (config Config, found bool) {
-	text, err := os.ReadFile(filepath.Join(l.stateDir, lastGoodFile))
-	text, isCopy := bytes.CutPrefix(text, l.header())
-	if err != nil || !isCopy {
-		return Config{}, false
-	}
-	config, err = Parse(text)
-	return config, err == nil
-}
-
-func (l lastGood) save(text []byte) error {
-	return hold.ReplaceFile(filepath.Join(l.stateDir, lastGoodFile), lastGoodScratch, append(l.header(), text...))
-}
-
-// RemoveLastGood takes the last good config out of a state directory, if it is there.
-func RemoveLastGood(stateDir string) error {
-	for _, name := range []string{lastGoodFile, lastGoodScratch} {
-		if err := os.Remove(filepath.Join(stateDir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("remove the last good config: %w", err)
-		}
-	}
-	return nil
 }

@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/controller"
@@ -68,30 +68,66 @@ func TestEveryWayOfSavingIsNoticed(t *testing.T) {
 				must(t, os.Symlink(target, path))
 			}
 		},
+		"a link pointed elsewhere": func(t *testing.T, path, text string) {
+			target := filepath.Join(t.TempDir(), "real.yaml")
+			save(t, target, text)
+			must(t, os.Symlink(target, path+".new"))
+			must(t, os.Rename(path+".new", path))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				path := filepath.Join(t.TempDir(), "config.yaml")
-				write(t, path, "cpu.interval: 1s")
-				w, _ := Open(path, t.TempDir(), slog.New(slog.DiscardHandler))
-				write(t, path, "cpu.interval: 2s") // A change before Run is not missed.
-				ctx, cancel := context.WithTimeout(t.Context(), 3*2*pollInterval)
-				defer cancel()
-				applied := make(chan Config, 10)
-				go w.Run(ctx, func(c Config) { applied <- c })
-				for want := 2 * time.Second; want <= 4*time.Second; want += time.Second {
-					select {
-					case got := <-applied:
-						if got.Loop.Interval != want {
-							t.Fatalf("got %v, want %v", got.Loop.Interval, want)
-						}
-					case <-ctx.Done():
-						t.Fatalf("%v was never applied", want)
-					}
-					write(t, path, "cpu.interval: "+(want+time.Second).String())
+			path := filepath.Join(t.TempDir(), "config.yaml")
+			write(t, path, "cpu.interval: 1s")
+			w, _ := Open(path, t.TempDir(), slog.New(slog.DiscardHandler))
+			write(t, path, "cpu.interval: 2s") // A change before Run is not missed.
+			applied, _ := runQuickly(t, w)
+			for want := 2 * time.Second; want <= 4*time.Second; want += time.Second {
+				if got := awaitConfig(t, applied).Loop.Interval; got != want {
+					t.Fatalf("got %v, want %v", got, want)
 				}
-			})
+				write(t, path, "cpu.interval: "+(want+time.Second).String())
+			}
 		})
+	}
+}
+
+// runQuickly runs a watcher on the real clock, which the kernel's notifications need, until stop or the test's end.
+func runQuickly(t *testing.T, w *Watcher) (applied chan Config, stop func()) {
+	w.interval = 5 * time.Millisecond
+	applied = make(chan Config, 10)
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { w.Run(ctx, func(c Config) { applied <- c }) })
+	t.Cleanup(running.Wait)
+	return applied, func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// awaitConfig gives up before the watcher would read the file unprompted.
+func awaitConfig(t *testing.T, applied <-chan Config) Config {
+	t.Helper()
+	select {
+	case c := <-applied:
+		return c
+	case <-time.After(restInterval / 4):
+		t.Fatal("the change was never applied")
+		return Config{}
+	}
+}
+
+func TestAFileAtRestIsNotRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	w, _ := Open(path, t.TempDir(), slog.New(slog.DiscardHandler))
+	applied, stop := runQuickly(t, w)
+	time.Sleep(5 * w.interval) // A missing file cannot be watched, and is polled for.
+	project(t, path, "mode: suppress")
+	awaitConfig(t, applied)
+	time.Sleep(50 * w.interval)
+	stop()
+	if w.reads > settledReads {
+		t.Errorf("the file was read %d times", w.reads)
 	}
 }
 
@@ -140,7 +176,8 @@ func TestAHalfWrittenFileIsLeftAlone(t *testing.T) {
 	for _, part := range []string{"cpu.interval: 2s\n", "mode: observe\n"} {
 		_, err = file.WriteString(part)
 		must(t, err)
-		if w.poll(func(c Config) { t.Errorf("applied\n%s", &c) }); w.State() != (stats.Config{}) {
+		w.poll(func(c Config) { t.Errorf("applied\n%s", &c) })
+		if w.State() != (stats.Config{}) {
 			t.Errorf("the state is %+v", w.State())
 		}
 	}

@@ -18,12 +18,13 @@ import (
 // mapKey is the file's name in the agents' ConfigMap.
 const mapKey = "config.yaml"
 
-// chartValues are the chart's top-level values that a config file has no key for. They tell the two kinds of file apart.
+// chartValues are the chart's top-level values that are no section of a config. They tell the two kinds of file apart.
 var chartValues = []string{
-	"affinity", "commonLabels", "config", "createNamespace", "dashboards", "enabled", "events", "extraArgs", "extraEnv", "extraVolumeMounts",
-	"extraVolumes", "global", "image", "imagePullSecrets", "influx", "networkPolicy", "nodeSelector", "nodeWrites", "placement", "podAnnotations",
-	"podLabels", "podMonitor", "priorityClassName", "profile", "prometheusRule", "resourceQuota", "resources", "runtimeDir", "tolerations",
-	"uninstallHook", "updateStrategy",
+	"affinity", "commonLabels", "config", "createNamespace", "dashboards", "enabled", "events", "extraArgs", "extraEnv",
+	"extraVolumeMounts", "extraVolumes", "global", "image", "imagePullSecrets", "influx", "networkPolicy",
+	"nodeSelector", "nodeWrites", "placement", "podAnnotations", "podLabels", "podMonitor", "priorityClassName",
+	"profile", "prometheusRule", "resourceQuota", "resources", "runtimeDir", "tolerations", "uninstallHook",
+	"updateStrategy",
 }
 
 // InConfigMap reads the usual key, or the only one. A file in UTF-16 is kept among the binary data.
@@ -33,13 +34,14 @@ func InConfigMap(object *corev1.ConfigMap) (Config, error) {
 	for key, text := range object.Data {
 		files[key] = []byte(text)
 	}
-	keys, key := slices.Sorted(maps.Keys(files)), mapKey
-	if len(keys) == 1 {
-		key = keys[0]
-	} else if !slices.Contains(keys, key) {
-		return Config{}, fmt.Errorf("it has no %s, but %v", key, keys)
+	keys := slices.Sorted(maps.Keys(files))
+	switch {
+	case len(keys) == 1:
+		return Parse(files[keys[0]])
+	case slices.Contains(keys, mapKey):
+		return Parse(files[mapKey])
 	}
-	return Parse(files[key])
+	return Config{}, fmt.Errorf("it has no key %s, but only %v: put the config under that key", mapKey, keys)
 }
 
 // Unwrap reads a config wherever people keep one: by itself, in a manifest with its ConfigMap, or in the
@@ -49,59 +51,58 @@ func Unwrap(from io.Reader) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	documents, err := decodeAll(text)
+	roots, err := decode(text)
 	if err != nil {
 		return Config{}, err
 	}
 	var objects []*yaml.Node
-	for _, document := range documents {
-		if root := document.Content[0]; child(root, "kind").Value == "List" {
+	for _, root := range roots {
+		if kind := child(root, "kind").Value; kind == "List" {
 			objects = append(objects, child(root, "items").Content...)
-		} else if child(root, "kind").Value != "" {
+		} else if kind != "" {
 			objects = append(objects, root)
 		}
 	}
-	if len(objects) > 0 {
+	switch {
+	case len(objects) > 0:
 		return inManifest(objects)
+	case len(roots) == 1 && child(roots[0], "gleaner").Kind == yaml.MappingNode:
+		return inValues(child(roots[0], "gleaner"))
+	case len(roots) == 1 && isValues(roots[0]):
+		return inValues(roots[0])
 	}
-	root, err := only(documents)
-	if err != nil {
-		return Config{}, err
-	} else if root == nil {
-		return fromYAML(nil)
-	}
-	if subchart := child(root, "gleaner"); subchart.Kind == yaml.MappingNode {
-		return inValues(subchart)
-	} else if slices.ContainsFunc(chartValues, func(key string) bool { return !child(root, key).IsZero() }) || !child(child(root, "promql"), "tokenSecret").IsZero() {
-		return inValues(root)
-	}
-	return fromYAML(root)
+	return fromYAML(roots...)
 }
 
-// child returns a zero node if there is no such key.
-func child(node *yaml.Node, key string) *yaml.Node {
-	node = setting.Resolve(node)
-	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
-		if node.Content[i].Value == key {
-			return setting.Resolve(node.Content[i+1])
+// child follows a path of keys. It returns a zero node if one is missing.
+func child(node *yaml.Node, path ...string) *yaml.Node {
+	if len(path) == 0 {
+		return node
+	}
+	for name, value := range pairs(setting.Resolve(node)) {
+		if name.Value == path[0] {
+			return child(value, path[1:]...)
 		}
 	}
 	return &yaml.Node{}
 }
 
+func isValues(root *yaml.Node) bool {
+	has := func(key string) bool { return !child(root, key).IsZero() }
+	return slices.ContainsFunc(chartValues, has) || !child(root, "promql", "tokenSecret").IsZero()
+}
+
 func inValues(values *yaml.Node) (Config, error) {
 	keys := new(Default()).Keys()
-	for i := 0; i < len(values.Content); i += 2 {
-		name := values.Content[i]
-		_, isKey := lookUp(keys, name.Value)
-		_, isSection := firstIn(keys, name.Value+".")
-		switch {
-		case name.Value == "promql" || slices.Contains(chartValues, name.Value):
-		case isKey || isSection:
-			return Config{}, fmt.Errorf("line %d: this file has values of the chart, and there %s belongs under config", name.Line, name.Value)
-		default:
-			return Config{}, fmt.Errorf("line %d: this file has values of the chart, and %.100q is none", name.Line, name.Value)
+	for name := range pairs(values) {
+		if name.Value == "promql" || slices.Contains(chartValues, name.Value) {
+			continue
 		}
+		problem := fmt.Sprintf("the chart has no value %.100q: docs/reference/helm.md lists them", name.Value)
+		if slices.ContainsFunc(keys, func(key setting.Key) bool { return sectionOf(key) == name.Value }) {
+			problem = "there " + name.Value + " belongs under config"
+		}
+		return Config{}, fmt.Errorf("line %d: this file has values of the chart, and %s", name.Line, problem)
 	}
 	if section := child(values, "config"); !section.IsZero() {
 		return fromYAML(section)
@@ -109,38 +110,51 @@ func inValues(values *yaml.Node) (Config, error) {
 	return Default(), nil
 }
 
-// inManifest takes the ConfigMap that has the usual key, or else the only one.
+// inManifest takes the only ConfigMap, or else the one that has the usual key and Gleaner's name.
 func inManifest(objects []*yaml.Node) (Config, error) {
-	found := slices.DeleteFunc(objects, func(object *yaml.Node) bool { return child(object, "kind").Value != "ConfigMap" })
+	found := slices.DeleteFunc(objects, func(o *yaml.Node) bool { return child(o, "kind").Value != "ConfigMap" })
 	if len(found) == 0 {
 		return Config{}, errors.New(`this is a manifest, but none of its objects has "kind: ConfigMap"`)
-	} else if len(found) > 1 {
+	}
+	if len(found) > 1 {
 		found = slices.DeleteFunc(found, func(object *yaml.Node) bool {
-			return child(child(object, "data"), mapKey).IsZero() || !strings.Contains(child(child(object, "metadata"), "name").Value, "gleaner")
+			named := strings.Contains(child(object, "metadata", "name").Value, "gleaner")
+			return !named || child(object, "data", mapKey).IsZero()
 		})
 	}
 	if len(found) != 1 {
-		return Config{}, errors.New("it is not clear which of this manifest's ConfigMaps is Gleaner's: give that one alone")
+		return Config{}, errors.New("it is not clear which of this manifest's ConfigMaps is Gleaner's: " +
+			"give that one alone")
 	}
-	object := corev1.ConfigMap{Data: map[string]string{}, BinaryData: map[string][]byte{}}
-	for pair := range slices.Chunk(child(found[0], "data").Content, 2) {
-		text := setting.Resolve(pair[len(pair)-1])
-		if text.Kind != yaml.ScalarNode {
-			return Config{}, fmt.Errorf(`line %d: a ConfigMap holds text: write "%s: |" before the config`, pair[0].Line, mapKey)
-		}
-		if object.Data[pair[0].Value] = text.Value; text.Style == yaml.LiteralStyle { // So that an error names the manifest's line.
-			object.Data[pair[0].Value] = strings.Repeat("\n", text.Line) + text.Value
-		}
+	object, err := configMapOf(found[0])
+	if err != nil {
+		return Config{}, err
 	}
-	for pair := range slices.Chunk(child(found[0], "binaryData").Content, 2) {
-		var err error
-		if object.BinaryData[pair[0].Value], err = base64.StdEncoding.DecodeString(pair[len(pair)-1].Value); err != nil {
-			return Config{}, fmt.Errorf("line %d: %w", pair[0].Line, err)
-		}
-	}
-	config, err := InConfigMap(&object)
+	config, err := InConfigMap(object)
 	if err != nil {
 		return Config{}, fmt.Errorf("the ConfigMap: %w", err)
 	}
 	return config, nil
+}
+
+func configMapOf(node *yaml.Node) (*corev1.ConfigMap, error) {
+	object := &corev1.ConfigMap{Data: map[string]string{}, BinaryData: map[string][]byte{}}
+	for name, text := range pairs(child(node, "data")) {
+		if text.Kind != yaml.ScalarNode {
+			return nil, fmt.Errorf(`line %d: a ConfigMap holds text: write "%s: |" before the config`,
+				name.Line, mapKey)
+		}
+		object.Data[name.Value] = text.Value
+		if text.Style == yaml.LiteralStyle { // So that an error names the manifest's line.
+			object.Data[name.Value] = strings.Repeat("\n", text.Line) + text.Value
+		}
+	}
+	for name, encoded := range pairs(child(node, "binaryData")) {
+		file, err := base64.StdEncoding.DecodeString(encoded.Value)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", name.Line, err)
+		}
+		object.BinaryData[name.Value] = file
+	}
+	return object, nil
 }

@@ -36,7 +36,7 @@ func TestAConfigIsFoundWhereverItIsKept(t *testing.T) {
 		"image: {}\ncpu: {maxQuota: 5%}":               "line 2: this file has values of the chart, and there cpu belongs under config",
 		"kind: DaemonSet":                              `none of its objects has "kind: ConfigMap"`,
 		"kind: ConfigMap\n---\nkind: ConfigMap":        "not clear which",
-		"image: {}\nconfg: {mode: observe}":            `line 2: this file has values of the chart, and "confg" is none`,
+		"image: {}\nconfg: {mode: observe}":            `line 2: this file has values of the chart, and the chart has no value "confg"`,
 		"kind: ConfigMap\ndata: {config.yaml: {a: b}}": `write "config.yaml: |"`,
 		"kind: ConfigMap\nbinaryData: {a: e30=}":       "<nil>",
 		"mode: observe\n---\nmode: enforce":            "a second YAML document",
@@ -68,9 +68,9 @@ func TestEachValueOfTheChartTellsAValuesFile(t *testing.T) {
 
 func TestWhichKeyOfAConfigMapIsRead(t *testing.T) {
 	for want, object := range map[string]corev1.ConfigMap{
-		"[usual] <nil>":                       {Data: map[string]string{"notes": "?", "config.yaml": "bestEffort.namespaces: [usual]"}},
-		"[only] <nil>":                        {BinaryData: map[string][]byte{"config.json": []byte("bestEffort.namespaces: [only]")}},
-		"[] it has no config.yaml, but [a b]": {Data: map[string]string{"a": "", "b": ""}},
+		"[usual] <nil>": {Data: map[string]string{"notes": "?", "config.yaml": "bestEffort.namespaces: [usual]"}},
+		"[only] <nil>":  {BinaryData: map[string][]byte{"config.json": []byte("bestEffort.namespaces: [only]")}},
+		"[] it has no key config.yaml, but only [a b]: put the config under that key": {Data: map[string]string{"a": "", "b": ""}},
 	} {
 		if found, err := InConfigMap(&object); fmt.Sprint(found.Rules.Namespaces, " ", err) != want {
 			t.Errorf("got %v and %v, want %s", found.Rules.Namespaces, err, want)
