@@ -8,7 +8,7 @@ import (
 )
 
 // output is the folder of the committed dashboards, from this module's.
-const output = "../deploy/monitoring/dashboards"
+const output = "../deploy/chart/monitoring/dashboards"
 
 func main() {
 	if err := write(output); err != nil {

@@ -137,41 +137,10 @@ metadata:
 data:
   # Agents reload this when the kubelet passes a change on, in about a minute.
   config.yaml: |
-    # docs/configuration.md has every key.
-    # bestEffort adds to the pods labelled hyperpilot.io/wclass=BE.
-    # cpu.targetUtilization: auto is 97%; less where there is no idle class.
-    # eviction.namespaces also needs a Role in each, which the Helm chart makes.
+    # docs/reference/config.md has every key. A key that is missing here has its default.
+    # `gleaner config check --configmap gleaner/gleaner` prints them all.
+    # eviction.namespaces also needs a Role in each namespace, which the Helm chart makes.
     mode: enforce
-    bestEffort:
-      excludeNamespaces:
-      - kube-system
-      excludeSelectors:
-      - spark-role=driver
-      namespaces: []
-      priorityClasses: []
-      qosBestEffort: false
-      selectors: []
-    cluster:
-      batchCPU: false
-      events: true
-      nodeLabel: true
-    cpu:
-      admissionDelay: 5s
-      idlePriority: true
-      interval: 1s
-      maxQuota: 95%
-      minQuota: 5%
-      mixedGuard: true
-      period: 100ms
-      targetUtilization: auto
-    eviction:
-      namespaces: []
-    slo:
-      namespaces: []
-    stats:
-      containerInterval: 10s
-      hpContainers: false
-      podMetrics: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

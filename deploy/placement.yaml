@@ -1,4 +1,4 @@
-# Gleaner with placement, all in one, in place of daemonset.yaml: kubectl apply -f placement.yaml
+# Gleaner with placement, in place of daemonset.yaml: kubectl apply -f placement.yaml
 # It is for Kubernetes 1.36 or later. On 1.34 and 1.35, with MutatingAdmissionPolicy switched on:
 #   sed '/^apiVersion/{N;s/\nkind: Mutating/beta1&/;}' placement.yaml | kubectl apply -f -
 # docs/placement.md explains it. Generated from deploy/chart by "make manifest".
@@ -148,42 +148,13 @@ metadata:
 data:
   # Agents reload this when the kubelet passes a change on, in about a minute.
   config.yaml: |
-    # docs/configuration.md has every key.
-    # bestEffort adds to the pods labelled hyperpilot.io/wclass=BE.
-    # cpu.targetUtilization: auto is 97%; less where there is no idle class.
-    # eviction.namespaces also needs a Role in each, which the Helm chart makes.
+    # docs/reference/config.md has every key. A key that is missing here has its default.
+    # `gleaner config check --configmap gleaner/gleaner` prints them all.
+    # eviction.namespaces also needs a Role in each namespace, which the Helm chart makes.
     mode: enforce
-    bestEffort:
-      excludeNamespaces:
-      - kube-system
-      excludeSelectors:
-      - spark-role=driver
-      namespaces: []
-      priorityClasses: []
-      qosBestEffort: false
-      selectors: []
     cluster:
       batchCPU: true
       batchMemory: true
-      events: true
-      nodeLabel: true
-    cpu:
-      admissionDelay: 5s
-      idlePriority: true
-      interval: 1s
-      maxQuota: 95%
-      minQuota: 5%
-      mixedGuard: true
-      period: 100ms
-      targetUtilization: auto
-    eviction:
-      namespaces: []
-    slo:
-      namespaces: []
-    stats:
-      containerInterval: 10s
-      hpContainers: false
-      podMetrics: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -4,6 +4,8 @@
 #   kubectl apply -f restore.yaml
 #   kubectl -n gleaner-restore rollout status daemonset gleaner-restore
 #   kubectl delete -f restore.yaml
+#
+# "make manifest" writes the admission policy and its binding from the chart's. Edit the rest here.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -26,42 +26,10 @@ events: true
 placement:
   enabled: false
 
-# The agent's config file: any key of docs/configuration.md. A change restarts no pod.
+# The agent's config file. docs/reference/config.md has every key, with its default. A change restarts no pod.
 # Each of eviction.namespaces must exist, and gets a Role that allows evictions there.
 config:
   mode: enforce
-  bestEffort:
-    selectors: []
-    namespaces: []
-    priorityClasses: []
-    qosBestEffort: false
-    excludeNamespaces: [kube-system]
-    excludeSelectors: [spark-role=driver]
-  cpu:
-    interval: 1s
-    targetUtilization: auto
-    minQuota: 5%
-    maxQuota: 95%
-    period: 100ms
-    admissionDelay: 5s
-    idlePriority: true
-    mixedGuard: true
-  # These defaults are not written out: during an upgrade, agents that do not know a key would refuse the file.
-  # memory: {protect: true, headroom: auto}
-  # disk: {protect: true, cachedWrites: false, removableDisks: false, patchedKernel: false, device: "", maxReadIOPS: auto, maxWriteIOPS: auto}
-  slo:
-    namespaces: []
-  cluster:
-    nodeLabel: true
-    batchCPU: false
-    # batchMemory: false
-    events: true
-  eviction:
-    namespaces: []
-  stats:
-    containerInterval: 10s
-    hpContainers: false
-    podMetrics: false
 
 influx:
   # An optional Secret with the keys url, org, bucket and token.

@@ -6,12 +6,9 @@ resources:
   - namespace.yaml
   - influxdb.yaml
   - grafana.yaml
+  - ../chart/monitoring
 configMapGenerator:
   - name: grafana-datasources
     files: [provisioning/datasources.yaml]
   - name: grafana-providers
     files: [provisioning/providers.yaml]
-  - name: grafana-dashboards
-    files:
-      - dashboards/gleaner-fleet-influxdb.json
-      - dashboards/gleaner-node-influxdb.json

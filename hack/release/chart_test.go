@@ -3,7 +3,6 @@ package release
 import (
 	"encoding/json"
 	"maps"
-	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"sigs.k8s.io/yaml"
 
 	"gleaner.dev/gleaner/internal/cli"
 	"gleaner.dev/gleaner/internal/config"
@@ -36,30 +34,13 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"config: {mode: watch}":                                       "observe",
 		"config: {cpu: {minQouta: 5%}}":                               "minQouta",
 		"config: {cpu: {interval: soon}}":                             "/config/cpu/interval",
+		"config: {cpu: {interval: 10m}}":                              "must be 'a duration with its unit, from 100ms to 1m'",
 		"config: {eviction: {namespaces: ['*']}}":                     "/config/eviction/namespaces",
 		"{nodeWrites: false, config: {cluster: {batchCPU: true}}}":    "batchCPU needs nodeWrites",
 		"{profile: read-only, config: {eviction: {namespaces: [a]}}}": "evicts nothing",
 	} {
 		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want an error with %q", values, err, cause)
-		}
-	}
-}
-
-func TestTheSchemaJudgesValuesAsTheAgentDoes(t *testing.T) {
-	for _, text := range []string{
-		"cpu: {maxQuota: 150%}", "cpu: {minQuota: 0%}", "cpu: {minQuota: 100M}", "cpu: {maxQuota: -1}", "cpu: {minQuota: 0m}",
-		"cpu: {targetUtilization: 0.9}", "cpu: {growBelow: '60'}", "feedback: {maxPressure: 101%}", "feedback: {growAbove: 30}",
-		"feedback: {hysteresis: 2}", "feedback: {shrinkRatio: 0}", "bestEffort: {selectors: ['tier: batch']}", "bestEffort: {excludeSelectors: ['']}",
-		"bestEffort: {priorityClasses: [Low]}",
-		"promql: {url: 'prometheus:9090', query: up, target: 1s}", "promql: {url: 'http://me:secret@prometheus', query: up, target: 1s}",
-
-		"cpu: {minQuota: 0.5%, maxQuota: 100%, targetUtilization: 92.5 %, growBelow: Auto}", "cpu: {minQuota: 50m, maxQuota: 1.5}",
-		"{feedback: {maxPressure: 'off'}, slo: {namespaces: ['*', shop]}, bestEffort: {selectors: ['!a.io/b, c notin (d,e_f), g>1']}}",
-	} {
-		_, agent := config.Parse([]byte(text))
-		if _, helm := template(t, "config:\n  "+text); (agent == nil) != (helm == nil) {
-			t.Errorf("%s: the agent says %v, and Helm %v", text, agent, helm)
 		}
 	}
 }
@@ -163,28 +144,6 @@ func TestPermissionsFollowTheValues(t *testing.T) {
 	}
 }
 
-func TestTheSchemaHasTheAgentsKeys(t *testing.T) {
-	type schema struct{ Properties map[string]schema }
-	text, err := os.ReadFile(chart + "/values.schema.json")
-	must(t, err)
-	var root schema
-	must(t, json.Unmarshal(text, &root))
-	var keys []string
-	for name, section := range root.Properties["config"].Properties {
-		if section.Properties == nil {
-			keys = append(keys, name)
-		}
-		for key := range section.Properties {
-			keys = append(keys, name+"."+key)
-		}
-	}
-	defaults := config.Default()
-	slices.Sort(keys)
-	if want := slices.Sorted(maps.Keys(defaults.Flat())); !slices.Equal(keys, want) {
-		t.Errorf("values.schema.json has\n%v, and the agent\n%v", keys, want)
-	}
-}
-
 func TestWhatConfigCheckPrintsDoesAsValues(t *testing.T) {
 	want, err := config.Parse([]byte(`{mode: suppress, bestEffort: {selectors: ["!critical,tier in (a,b)"], excludeNamespaces: []},
 cpu: {minQuota: 100m, idlePriority: false}, feedback: {maxPressure: off, resetBelow: -0.25}, slo: {namespaces: ["*"]},
@@ -246,21 +205,5 @@ func TestTheNetworkPolicyAdmitsOnlyNamedPeers(t *testing.T) {
 		"networkPolicy: {enabled: true, from: [{podSelector: {matchLabels: {app: scraper}}}], egress: [{ports: [{port: 443}]}]}"), "NetworkPolicy").Spec
 	if open.Ingress[0].From[0].PodSelector.MatchLabels["app"] != "scraper" || open.Egress[0].Ports[0].Port.IntVal != 443 || len(open.PolicyTypes) != 2 {
 		t.Errorf("with peers: %v", &open)
-	}
-}
-
-func TestTheDocsNameEveryValue(t *testing.T) {
-	page, err := os.ReadFile("../../docs/install.md")
-	must(t, err)
-	text, err := os.ReadFile(chart + "/values.yaml")
-	must(t, err)
-	_, table, _ := strings.Cut(string(page), "| Value | Default | Meaning |")
-	table, _, _ = strings.Cut(table, "\n\n")
-	var values map[string]json.RawMessage
-	must(t, yaml.Unmarshal(text, &values))
-	for name := range values {
-		if !strings.Contains(table, "`"+name+"`") {
-			t.Errorf("the table of values in docs/install.md lacks %s", name)
-		}
 	}
 }

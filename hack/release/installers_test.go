@@ -32,18 +32,34 @@ dependencies: [{name: gleaner, version: "*", repository: "file://`+source+`", al
 	}
 }
 
-func TestTheValuesOfTheFirstReleaseCanBeReused(t *testing.T) {
-	upgraded := t.TempDir()
-	must(t, os.CopyFS(upgraded, os.DirFS(chart)))
-	old, err := os.ReadFile("testdata/first-values.yaml")
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(upgraded, "values.yaml"), old, 0o644))
-	for _, values := range []string{"", everyObject} {
-		got, err := templateOf(t, upgraded, values, openShift)
-		if must(t, err); got != render(t, values, openShift, "--set=resources.requests.cpu=25m") {
-			t.Errorf("with %q, they render otherwise than today's:\n%s", values, got)
+// `helm upgrade --reuse-values` renders today's templates with the values of the chart that is installed.
+func TestTheValuesOfEachReleaseCanBeReused(t *testing.T) {
+	for release, cpuRequest := range map[string]string{"0.1.0": "25m", "0.2.0": "100m"} {
+		upgraded := t.TempDir()
+		must(t, os.CopyFS(upgraded, os.DirFS(chart)))
+		old, err := os.ReadFile("testdata/values-" + release + ".yaml")
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(upgraded, "values.yaml"), old, 0o644))
+		for _, values := range []string{"", everyObject} {
+			got, err := templateOf(t, upgraded, values, openShift)
+			must(t, err)
+			want := render(t, values, openShift, "--set=resources.requests.cpu="+cpuRequest)
+			if withEffectiveConfig(t, got) != withEffectiveConfig(t, want) {
+				t.Errorf("with %q, the values of %s render otherwise than today's:\n%s", values, release, got)
+			}
 		}
 	}
+}
+
+// withEffectiveConfig replaces the agents' ConfigMap by what it means, whichever defaults it writes out.
+func withEffectiveConfig(t *testing.T, manifest string) string {
+	all := documents(manifest)
+	for i, document := range all {
+		if strings.Contains(document, "\n  config.yaml: |") {
+			all[i] = configOf(t, document).String()
+		}
+	}
+	return strings.Join(all, "---")
 }
 
 // Argo CD would else find the objects out of sync after each refresh.

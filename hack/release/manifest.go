@@ -20,10 +20,11 @@ const manifestHeader = `# Gleaner, all in one, for Kubernetes 1.30 or later: kub
 # Generated from deploy/chart by "make manifest".
 `
 
-// ToBetaPolicy is a script for sed that changes placement.yaml's MutatingAdmissionPolicies, and their bindings, from v1 to v1beta1.
+// ToBetaPolicy is a script for sed that changes placement.yaml's MutatingAdmissionPolicies, and their bindings,
+// from v1 to v1beta1.
 const ToBetaPolicy = `/^apiVersion/{N;s/\nkind: Mutating/beta1&/;}`
 
-const placementHeader = `# Gleaner with placement, all in one, in place of daemonset.yaml: kubectl apply -f placement.yaml
+const placementHeader = `# Gleaner with placement, in place of daemonset.yaml: kubectl apply -f placement.yaml
 # It is for Kubernetes 1.36 or later. On 1.34 and 1.35, with MutatingAdmissionPolicy switched on:
 #   sed '` + ToBetaPolicy + `' placement.yaml | kubectl apply -f -
 # docs/placement.md explains it. Generated from deploy/chart by "make manifest".
@@ -39,7 +40,8 @@ var manifests = map[string]struct {
 }{
 	"daemonset.yaml": {header: manifestHeader},
 	"placement.yaml": {placementHeader, []string{
-		"--set=placement.enabled=true", newestKubernetes, "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy",
+		"--set=placement.enabled=true", newestKubernetes,
+		"--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy",
 	}},
 }
 
@@ -47,7 +49,8 @@ var manifests = map[string]struct {
 // before the policy that confines it. kubectl deletes in this order too: the agents clean their Nodes
 // when the Namespace goes, and need the account and its ClusterRole for that, so those come late.
 var applyOrder = []string{
-	"Namespace", "PriorityClass", "ResourceQuota", "NetworkPolicy", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	"Namespace", "PriorityClass", "ResourceQuota", "NetworkPolicy",
+	"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
 	"ConfigMap", "Role", "RoleBinding", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "DaemonSet",
 	"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding",
 }
@@ -93,7 +96,8 @@ func WriteManifests(ctx context.Context, chart, dir string) ([]string, error) {
 
 // manifest renders a chart as one file for kubectl.
 func manifest(ctx context.Context, chart string, args []string) (string, error) {
-	rendered, err := Helm(ctx, append([]string{"template", "gleaner", chart, "--namespace=gleaner", "--set=createNamespace=true"}, args...)...)
+	command := []string{"template", "gleaner", chart, "--namespace=gleaner", "--set=createNamespace=true"}
+	rendered, err := Helm(ctx, append(command, args...)...)
 	if err != nil {
 		return "", err
 	}

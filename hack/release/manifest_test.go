@@ -11,20 +11,36 @@ import (
 
 const chart = "../../deploy/chart"
 
-func TestTheManifestsAreWhatTheChartRenders(t *testing.T) {
-	dir := t.TempDir()
-	names, err := WriteManifests(t.Context(), chart, dir)
-	if err != nil || len(names) != 2 {
-		t.Fatal(names, err)
+func TestGeneratedFilesAreFresh(t *testing.T) {
+	root := t.TempDir()
+	folders := []string{"deploy", "docs/reference"}
+	for _, folder := range folders {
+		must(t, os.CopyFS(filepath.Join(root, folder), os.DirFS("../../"+folder)))
 	}
-	for _, name := range names {
-		want, wantErr := os.ReadFile(filepath.Join(dir, name))
-		got, err := os.ReadFile("../../deploy/" + name)
-		if err = errors.Join(wantErr, err); err != nil {
-			t.Fatal(err)
-		}
+	must(t, Generate(t.Context(), root))
+	for _, name := range []string{
+		"deploy/chart/values.schema.json", "deploy/daemonset.yaml", "deploy/placement.yaml", "deploy/restore.yaml",
+		"docs/reference/config.md", "docs/reference/helm.md",
+	} {
+		want, wantErr := os.ReadFile(filepath.Join(root, name))
+		got, err := os.ReadFile("../../" + name)
+		must(t, errors.Join(wantErr, err))
 		if string(got) != string(want) {
-			t.Errorf("deploy/%s is not what deploy/chart renders: change the chart, and run `make manifest`", name)
+			t.Errorf("%s is stale: change the chart or the key's declaration, and run `make manifest`", name)
+		}
+	}
+}
+
+func TestTheRestorePolicyFollowsTheChart(t *testing.T) {
+	const restore = "kind: ValidatingAdmissionPolicy\nspec:\n  stale: 1\n---\n" +
+		"kind: ValidatingAdmissionPolicyBinding\nspec:\n  stale: 1\n"
+	got, err := withChartsPolicy(t.Context(), restore, chart)
+	must(t, err)
+	for _, want := range []string{
+		"== 'system:serviceaccount:gleaner-restore:gleaner-restore'", "policyName: gleaner-restore\n", "validations:",
+	} {
+		if !strings.Contains(got, want) || strings.Contains(got, "stale") {
+			t.Errorf("want %q and nothing stale in:\n%s", want, got)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+// monitoring has links to the chart's alerts and dashboards.
 const monitoring = "../../deploy/monitoring"
 
 type customResource struct {
@@ -33,7 +34,7 @@ func holdsFile(t *testing.T, text []byte, file string) {
 	must(t, yaml.Unmarshal(text, &got))
 	must(t, yaml.Unmarshal(source, &want))
 	if !reflect.DeepEqual(got, want) {
-		t.Errorf("the chart does not render %s: run `make manifest`", file)
+		t.Errorf("the chart does not render %s", file)
 	}
 }
 
@@ -57,7 +58,7 @@ func TestTheChartAndItsPackageHoldTheAlertsAndDashboards(t *testing.T) {
 
 		dashboards := objects[corev1.ConfigMap](t, rendered, "ConfigMap")[1]
 		if len(files) == 0 || len(dashboards.Data) != len(files) {
-			t.Errorf("%s has %d dashboards, want %v: run `make manifest`", chart, len(dashboards.Data), files)
+			t.Errorf("%s has %d dashboards, want %v", chart, len(dashboards.Data), files)
 		}
 		for _, file := range files {
 			holdsFile(t, []byte(dashboards.Data[filepath.Base(file)]), file)

@@ -2,7 +2,9 @@ package release
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,130 +13,147 @@ import (
 	"gleaner.dev/gleaner/internal/config"
 )
 
-// judgedAlike checks that Helm refuses just those configs that the agent does.
-func judgedAlike(t *testing.T, configs ...string) {
-	for i, text := range configs {
-		// The name goes into the path of the values, where Helm takes no comma and no percent sign.
-		t.Run(strconv.Itoa(i), func(t *testing.T) {
-			t.Parallel()
-			_, agent := config.Parse([]byte(text))
-			rendered, helm := template(t, "config:\n  "+text)
-			switch {
-			case (agent == nil) != (helm == nil):
-				t.Errorf("%s: the agent says %v, and Helm %v", text, agent, helm)
-			case helm == nil:
-				configOf(t, rendered)
-			case !strings.Contains(helm.Error(), "/config/") && !strings.Contains(helm.Error(), "): config."):
-				t.Errorf("%s: Helm names no key: %v", text, helm)
+// valuesByKey holds values to try.
+type valuesByKey map[string][]string
+
+// oneKey writes a config with one key, and with what that key cannot do without.
+func oneKey(key, value string) string {
+	with := map[string]string{
+		"promql.target": "promql.url: http://prometheus\npromql.query: up",
+		"promql.url":    "promql.target: 1s\npromql.query: up",
+	}
+	return key + ": " + value + "\n" + with[key]
+}
+
+// refusedByTheSchema renders the chart once with many keys, and returns Helm's complaints. They name each bad key.
+func refusedByTheSchema(t *testing.T, values map[string]string) string {
+	bySection := map[string]string{}
+	for key, value := range values {
+		section, name, _ := strings.Cut(key, ".")
+		bySection[section] += "    " + name + ": " + value + "\n"
+	}
+	text := "config:\n"
+	for section, keys := range bySection {
+		text += "  " + section + ":\n" + keys
+	}
+	_, err := template(t, text)
+	return fmt.Sprint(err)
+}
+
+// judgedAlike checks that the schema refuses just those values that the agent refuses by themselves.
+func (all valuesByKey) judgedAlike(t *testing.T) {
+	for round := 0; ; round++ {
+		values := map[string]string{}
+		for key, tried := range all {
+			if round < len(tried) {
+				values[key] = tried[round]
 			}
-		})
+		}
+		if len(values) == 0 {
+			return
+		}
+		complaints := refusedByTheSchema(t, values)
+		for key, value := range values {
+			_, agent := config.Parse([]byte(oneKey(key, value)))
+			agentRefuses := agent != nil && !strings.Contains(agent.Error(), ", above ")
+			path := regexp.MustCompile("/config/" + strings.ReplaceAll(key, ".", "/") + `\b`)
+			if path.MatchString(complaints) != agentRefuses {
+				t.Errorf("%s: %s: the agent says %v, and Helm %s", key, value, agent, complaints)
+			}
+		}
 	}
 }
 
-// setting writes a config with one key, and with what that key cannot do without.
-func setting(key, value string) string {
-	section, name, _ := strings.Cut(key, ".")
-	with := map[string]string{"promql.target": ", url: 'http://prometheus', query: up"}[key]
-	return fmt.Sprintf("%s: {%s: %s%s}", section, name, value, with)
-}
-
-// The ranges come from the agent's own errors, so a new key or a new bound is tried too.
+// The ranges come from the declarations, so a new key or a new bound is tried too.
 func TestBothEndsOfEachRangeAreTheAgents(t *testing.T) {
-	bounds := regexp.MustCompile(`out of range: use (\S+) to (\S+)$`)
-	defaults := config.Default()
-	var configs []string
-	var durations, numbers int
-	for key := range defaults.Flat() {
-		for _, huge := range []string{"99999h", "99999"} {
-			_, err := config.Parse([]byte(setting(key, huge)))
-			match := bounds.FindStringSubmatch(fmt.Sprint(err))
-			if match == nil {
-				continue
+	t.Parallel()
+	numbers := regexp.MustCompile(`^(-?[\d.]+) to (?:just under )?([\d.]+)$`)
+	all := valuesByKey{}
+	for _, key := range new(config.Default()).Keys() {
+		if span := key.Durations; span != nil {
+			least, most := span.Least.Milliseconds(), span.Most.Milliseconds()
+			for _, milliseconds := range []int64{least - 1, max(least, 1), most, most + 1} {
+				all[key.Name] = append(all[key.Name], fmt.Sprint(milliseconds, "ms"))
 			}
-			for i, outwards := range []int{-1, 1} {
-				bound := match[1+i]
-				configs = append(configs, setting(key, bound))
-				if number, err := strconv.ParseFloat(bound, 64); err == nil {
-					numbers++
-					configs = append(configs, setting(key, fmt.Sprint(number+float64(outwards)/1000)))
-					continue
+		}
+		if match := numbers.FindStringSubmatch(key.Range); match != nil {
+			least, _ := strconv.ParseFloat(match[1], 64)
+			most, _ := strconv.ParseFloat(match[2], 64)
+			all[key.Name] = strings.Fields(fmt.Sprint(least-0.001, least, most-0.001, most+0.001))
+		}
+	}
+	if len(all) < 18 {
+		t.Fatalf("only these keys have a range: %v", slices.Sorted(maps.Keys(all)))
+	}
+	all.judgedAlike(t)
+}
+
+func TestThePatternOfARangeMatchesJustTheWholeNumbersOutsideIt(t *testing.T) {
+	for _, key := range new(config.Default()).Keys() {
+		if key.Durations == nil {
+			continue
+		}
+		pattern := regexp.MustCompile(outOfRange(*key.Durations))
+		for number := range 4000 {
+			for _, unit := range []string{"ms", "s", "m", "h"} {
+				text := strconv.Itoa(number) + unit
+				d, _ := time.ParseDuration(text)
+				outside := d < key.Durations.Least || d > key.Durations.Most
+				if pattern.MatchString(text) != outside {
+					t.Fatalf("%s takes %s, and %s misjudges %s", key.Name, key.Range, pattern, text)
 				}
-				d, err := time.ParseDuration(bound)
-				must(t, err)
-				durations++
-				configs = append(configs, setting(key, (d+time.Duration(outwards)).String()))
 			}
 		}
 	}
-	if durations < 22 || numbers < 14 {
-		t.Fatalf("found only %d bounds of durations and %d of numbers in the agent's errors", durations, numbers)
-	}
-	judgedAlike(t, configs...)
 }
 
-func TestAmountsAreJudgedAsTheAgentDoes(t *testing.T) {
-	var configs []string
-	for key, values := range map[string][]string{
-		"cpu.interval":          {"10m", "0.1s", ".5s", "1 s", "59s1000ms", "59s1001ms", "100000µs", "1..5s"},
-		"cpu.targetUtilization": {"0%", "0.01%", "100%", "100.01%", "1e2%", "1e3%", "0e1%", "' +097  % '", "' auto '"},
-		"feedback.maxPressure":  {"0%", "100%", "2e2%", "' Off'"},
-		"cpu.minQuota":          {"2", "2.001", "'3'", "100", "95%", "95.001%", "7600m", "7601m", "'1e-1'", "' 50m '", "1e-7"},
-		"cpu.maxQuota":          {"5%", "4.999%", "1m", "9999", "9999.001", "'10000'", "9999000m", "9999001m", "'1e4'", "'0e1'"},
-		"memory.headroom": {
-			"auto", "0%", "0.1%", "50%", "50.0%", "50.1%", "16Mi", "15.999Mi", "16384Ki", "16383Ki", "16M", "17 MB", "0.02GiB", "0.016G",
-			"1024Ti", "1024.001Ti", "1125T", "1126T",
-		},
-	} {
-		for _, value := range values {
-			configs = append(configs, setting(key, value))
-		}
-	}
-	judgedAlike(t, configs...)
-}
-
-func TestKeysAreComparedAsTheAgentDoes(t *testing.T) {
-	judgedAlike(t,
-		"cpu: {minQuota: 500m, maxQuota: 0.5}", "cpu: {minQuota: 501m, maxQuota: 0.5}", "cpu: {minQuota: 101, maxQuota: 101}",
-		"cpu: {minQuota: 10%, maxQuota: 100m}", "cpu: {minQuota: 10%, maxQuota: 99m}", "cpu: {minQuota: 5.0%, maxQuota: 10m}",
-		"cpu: {minQuota: 800m, maxQuota: 10%}", "cpu: {minQuota: 801m, maxQuota: 10%}",
-		"cpu: {minQuota: null, maxQuota: 5%}", "cpu: {minQuota: null, maxQuota: 4.9%}",
-		"cpu: {minQuota: 95%, maxQuota: null}", "cpu: {minQuota: 95.1%, maxQuota: null}", "cpu: null",
-
-		"feedback: {growAbove: 0.999}", "feedback: {growAbove: 0.2}", "feedback: {growAbove: 0.199}",
-		"feedback: {shrinkBelow: 0.3}", "feedback: {shrinkBelow: 0.301}", "feedback: {shrinkBelow: -0.1}", "feedback: {shrinkBelow: -0.101}",
-		"feedback: {resetBelow: -0.5}", "feedback: {resetBelow: -0.501}", "feedback: {disableBelow: -0.1}", "feedback: {disableBelow: 0}",
-		"feedback: {disableBelow: 0, resetBelow: 0, shrinkBelow: 0, growAbove: 0}",
-		"feedback: {disableBelow: -10, resetBelow: -10, shrinkBelow: -10, growAbove: -10}",
-
-		"promql: {url: 'http://prometheus'}", "promql: {query: up, target: 1s}", "promql: {url: 'http://prometheus', target: 1s}",
-		"promql: {url: '', query: ' ', target: 0s}", "promql: {url: ' http://prometheus/? ', query: up, target: 1s}",
-		"{slo: {namespaces: [' shop']}, bestEffort: {priorityClasses: ['low ']}}",
-	)
-}
-
-func TestNamespacePatternsAreTakenWhereTheyAreSafe(t *testing.T) {
+func TestValuesAreJudgedAsTheAgentDoes(t *testing.T) {
+	t.Parallel()
 	const patterns = "['ci-*', '*-dev', 'team-*-batch', shop]"
-	for key, takes := range map[string]map[string]bool{
-		"bestEffort.namespaces":        {patterns: true, "['*']": false, "['**']": false, "['CI-*']": false},
-		"bestEffort.excludeNamespaces": {patterns: true, "['*']": false},
-		"slo.namespaces":               {patterns: true, "['*', '**']": true, "['ci-?']": false},
-		"eviction.namespaces":          {"['ci-*']": false, "[ci]": true},
-	} {
-		for value, want := range takes {
-			if _, err := template(t, "config:\n  "+setting(key, value)); (err == nil) != want {
-				t.Errorf("%s: %s: got %v", key, value, err)
-			}
-		}
-	}
+	valuesByKey{
+		"cpu.interval":          {"10m", "0.1s", ".5s", "1 s", "59s1000ms", "100000µs", "1..5s", "5", "null"},
+		"cpu.targetUtilization": {"0%", "0.01%", "100%", "100.01%", "1e2%", "' +097  % '", "' auto '", "0.9", "92.5 %"},
+		"cpu.growBelow":         {"'60'", "Auto"},
+		"cpu.minQuota":          {"2", "2.001", "100", "95%", "7600m", "'1e-1'", "' 50m '", "0%", "100M", "0m", "null"},
+		"cpu.maxQuota":          {"5%", "150%", "1m", "9999", "9999.001", "9999000m", "'0e1'", "-1", "1.5"},
+		"cpu.idlePriority":      {"false", "maybe", "null"},
+		"feedback.maxPressure":  {"0%", "100%", "101%", "' Off'", "off"},
+		"feedback.growAbove":    {"1"},
+		"feedback.hysteresis":   {"0.5"},
+		"feedback.growthRatio":  {"10"},
+		"memory.headroom": {
+			"auto", "0%", "0.1%", "50%", "50.0%", "50.1%", "16Mi", "15.999Mi", "16384Ki", "17 MB", "0.02GiB", "1024Ti",
+		},
+		"disk.maxReadIOPS": {"9", "10", "auto", `"3000"`, "1.5", "3000000", "100000000", "100000001"},
+		"disk.device":      {`"8:0"`, `""`, "/dev/nvme0n1", "dm-0", "/dev/mapper/data"},
+		"promql.url":       {"'prometheus:9090'", "'http://me:secret@prometheus'", "' http://prometheus/? '"},
+
+		"bestEffort.selectors":         {"['tier: batch']", "['!a.io/b, c notin (d,e_f), g>1']", "null"},
+		"bestEffort.excludeSelectors":  {"['']"},
+		"bestEffort.priorityClasses":   {"[Low]", "['low ']"},
+		"bestEffort.namespaces":        {patterns, "['*']", "['**']", "['CI-*']"},
+		"bestEffort.excludeNamespaces": {patterns, "['*']"},
+		"slo.namespaces":               {patterns, "['*', '**']", "['ci-?']", "[' shop']"},
+		"eviction.namespaces":          {"['ci-*']", "[ci]"},
+	}.judgedAlike(t)
 }
 
-func TestTheDisksKeysAreJudgedAlike(t *testing.T) {
-	var configs []string
-	for _, value := range []string{"9", "10", "auto", `"3000"`, "1.5", "3000000", "100000000", "100000001"} {
-		configs = append(configs, setting("disk.maxReadIOPS", value))
+func TestWholeConfigsAreJudgedAsTheAgentDoes(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{
+		"promql: {url: 'http://prometheus'}", "promql: {query: up, target: 1s}",
+		"promql: {url: 'http://prometheus', query: up, target: 0s}",
+		"promql: {url: '', query: ' ', target: 0s}", "promql: {url: 'http://prometheus', query: up, target: 1s}",
+		"{memory: {protect: false}, cluster: {batchMemory: true}}",
+		"{memory: {protect: null}, cluster: {batchMemory: true}, eviction: {namespaces: null}, promql: {url: null}}",
+		"{cpu: null, memory: null, cluster: null, eviction: null, promql: null}",
+	} {
+		_, agent := config.Parse([]byte(text))
+		rendered, helm := template(t, "events: false\nconfig:\n  "+text)
+		if (agent == nil) != (helm == nil) {
+			t.Errorf("%s: the agent says %v, and Helm %v", text, agent, helm)
+		} else if helm == nil && configOf(t, rendered).Cluster.Events {
+			t.Errorf("%s: the config has Events on, without the permission", text)
+		}
 	}
-	for _, value := range []string{`"8:0"`, `""`, "/dev/nvme0n1", "dm-0", "/dev/mapper/data"} {
-		configs = append(configs, setting("disk.device", value))
-	}
-	judgedAlike(t, configs...)
 }

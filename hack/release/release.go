@@ -83,7 +83,8 @@ func (r Release) check() error {
 		return fmt.Errorf("%q cannot be a version: use letters, digits, dots and dashes, as in v1.2.3", r.Version)
 	}
 	if !validRepository.MatchString(r.Repository) {
-		return fmt.Errorf("%q cannot be an image's name: use one without a tag, such as registry.example.com/gleaner", r.Repository)
+		return fmt.Errorf("%q cannot be an image's name: "+
+			"use one without a tag, such as registry.example.com/gleaner", r.Repository)
 	}
 	if len(r.Platforms) == 0 {
 		return fmt.Errorf("no platform: choose from %s", strings.Join(platforms, ", "))
@@ -115,7 +116,8 @@ func (r Release) writePlatform(ctx context.Context, platform, program string) ([
 		return nil, err
 	}
 	archive := fmt.Sprintf("gleaner_%s_%s_%s.tar.gz", r.Version, system, arch)
-	if err := writeArchive(r.path(archive), program, filepath.Join(r.Root, "LICENSE")); err != nil || system != "linux" {
+	err := writeArchive(r.path(archive), program, filepath.Join(r.Root, "LICENSE"))
+	if err != nil || system != "linux" {
 		return []string{archive}, err
 	}
 	agent, err := image.Agent(program, arch, r.image())
@@ -135,7 +137,9 @@ func (r Release) writeDeployment(ctx context.Context, chart string) ([]string, e
 	if err := stamp(values, values, "repository: gleaner\n", "repository: "+r.Repository+"\n"); err != nil {
 		return nil, err
 	}
-	if _, err := Helm(ctx, "package", chart, "--destination", r.Dir, "--version", r.chartVersion(), "--app-version", r.Version); err != nil {
+	_, err := Helm(ctx, "package", chart,
+		"--destination", r.Dir, "--version", r.chartVersion(), "--app-version", r.Version)
+	if err != nil {
 		return nil, err
 	}
 	packaged := "gleaner-" + r.chartVersion() + ".tgz"
@@ -143,8 +147,10 @@ func (r Release) writeDeployment(ctx context.Context, chart string) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat([]string{packaged}, names, []string{"restore.yaml"}),
-		stamp(filepath.Join(r.Root, "deploy/restore.yaml"), r.path("restore.yaml"), "image: gleaner:dev\n", "image: "+r.image()+"\n")
+	const restore = "restore.yaml"
+	err = stamp(filepath.Join(r.Root, "deploy", restore), r.path(restore),
+		"image: gleaner:dev\n", "image: "+r.image()+"\n")
+	return slices.Concat([]string{packaged}, names, []string{restore}), err
 }
 
 // stamp copies a file, with a text replaced that must be in it.

@@ -43,7 +43,7 @@ func (s *Settings) Keys() []setting.Key {
 			"Writes Kubernetes Events about what the agent does and finds."),
 		setting.List("eviction.namespaces", &e.Namespaces, nil, namespaceType,
 			"The namespaces in which the agent may evict BE pods. There, a kill for memory also ends the pod. "+
-				"Each needs a Role, which the Helm chart makes, and so must exist before the chart is installed."),
+				"The Helm chart makes a Role for that in each, so each must exist before the chart is installed."),
 		setting.One("eviction.afterViolation", &e.AfterViolation, time.Minute, wait,
 			"How long an SLO must be missed before a BE pod is evicted."),
 		setting.One("eviction.afterStarvation", &e.AfterStarvation, 10*time.Minute, wait,

@@ -96,7 +96,9 @@ docs/placement.md shows how to ask for them by hand, and how to switch the polic
 {{- if .Values.promql.tokenSecret.name }}{{ $_ := mergeOverwrite $config (dict "promql" (dict "tokenFile" "/etc/gleaner/promql/token")) }}{{ end -}}
 mode: {{ $config.mode | default "enforce" }}
 {{- /* Helm reads an unquoted off as false. */}}
-{{ toYaml (omit $config "mode") | replace "maxPressure: false" "maxPressure: off" }}
+{{- with omit $config "mode" }}
+{{ toYaml . | replace "maxPressure: false" "maxPressure: off" }}
+{{- end }}
 {{- end -}}
 
 {{/* Where a pod may run, and how it gets its image there. */}}

@@ -8,8 +8,7 @@ metadata:
 data:
   # Agents reload this when the kubelet passes a change on, in about a minute.
   config.yaml: |
-    # docs/configuration.md has every key.
-    # bestEffort adds to the pods labelled hyperpilot.io/wclass=BE.
-    # cpu.targetUtilization: auto is 97%; less where there is no idle class.
-    # eviction.namespaces also needs a Role in each, which the Helm chart makes.
+    # docs/reference/config.md has every key. A key that is missing here has its default.
+    # `gleaner config check --configmap {{ .Release.Namespace }}/gleaner` prints them all.
+    # eviction.namespaces also needs a Role in each namespace, which the Helm chart makes.
     {{- include "gleaner.config" . | nindent 4 }}

@@ -1,4 +1,4 @@
-{{- $namespaces := dig "eviction" "namespaces" list .Values.config | uniq }}
+{{- $namespaces := (.Values.config.eviction).namespaces | default list | uniq }}
 {{- /* An older cluster has no admission policy to confine the pods' conditions with, and so does without them. */}}
 {{- $conditions := and $namespaces (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
 {{- if $conditions }}

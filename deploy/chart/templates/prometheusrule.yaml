@@ -7,5 +7,5 @@ metadata:
   labels:
     {{- include "gleaner.labels" (list $ .Values.prometheusRule.labels) | nindent 4 }}
 spec:
-  {{- .Files.Get "generated/alerts.yaml" | trim | nindent 2 }}
+  {{- .Files.Get "monitoring/alerts.yaml" | trim | nindent 2 }}
 {{- end }}

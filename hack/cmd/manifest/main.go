@@ -1,5 +1,5 @@
-// Command manifest copies the alerts and the dashboards into deploy/chart, and writes deploy/daemonset.yaml and
-// deploy/placement.yaml from that. Run it in the repository's root.
+// Command manifest writes the files that follow from the config keys' declarations and from the chart: the config
+// half of the chart's schema, the reference pages for both, and the manifests. Run it in the repository's root.
 package main
 
 import (
@@ -11,16 +11,8 @@ import (
 )
 
 func main() {
-	if err := write(); err != nil {
+	if err := release.Generate(context.Background(), "."); err != nil {
 		fmt.Fprintln(os.Stderr, "manifest:", err)
 		os.Exit(1)
 	}
-}
-
-func write() error {
-	if err := release.CopyMonitoring("deploy/monitoring", "deploy/chart"); err != nil {
-		return err
-	}
-	_, err := release.WriteManifests(context.Background(), "deploy/chart", "deploy")
-	return err
 }

@@ -48,13 +48,13 @@ func (s *Settings) Keys() []setting.Key {
 	ratio := setting.Number[float64](0.01, 10)
 	return []setting.Key{
 		setting.One("cpu.targetUtilization", &p.Target, 0, percentOrAuto,
-			"How busy BE work may make the CPUs that it runs on. "+
+			"The utilization target: how busy BE work may make the CPUs that it runs on. "+
 				"`auto` is 97%, or less on a kernel without the idle class."),
 		setting.One("cpu.growBelow", &p.GrowBelow, 0, percentOrAuto,
 			"BE work gets more CPU only while the load is below this. `auto` is `cpu.targetUtilization`."),
-		setting.One("cpu.minQuota", &p.MinQuota, defaultMinQuota, amountType(parseMinQuota, nil),
-			"The least quota of each BE container. A number above 2 needs its unit, such as `3%` or `3000m`."),
-		setting.One("cpu.maxQuota", &p.MaxQuota, units.Amount{Share: 95}, amountType(parseAmount, doubtMaxQuota),
+		setting.One("cpu.minQuota", &p.MinQuota, defaultMinQuota, minQuotaType(),
+			"The least quota of each BE container."),
+		setting.One("cpu.maxQuota", &p.MaxQuota, units.Amount{Share: 95}, maxQuotaType(),
 			"The greatest quota of each BE container. It may not be below `cpu.minQuota`. "+
 				"If one is a share and the other is in CPUs, and they cross on some node, this one wins there."),
 		setting.One("cpu.period", &p.Period, units.DefaultPeriod, periodType(),
@@ -140,15 +140,25 @@ const (
 
 var plainCPUs = regexp.MustCompile(`^` + cpusPattern + `$`)
 
-func amountType(parse func(string) (units.Amount, error), doubt func(string) string) setting.Type[units.Amount] {
+func maxQuotaType() setting.Type[units.Amount] {
 	return setting.Type[units.Amount]{
-		Range: "a share of the node such as 5%, or CPUs such as 100m or 1.5",
+		Range: "a share of the node up to 100%, or CPUs such as 100m or 1.5",
 		Schema: setting.AnyOf(
 			setting.Percent.Schema,
 			`{"allOf": [`+setting.Matching(cpusPattern)+`], "pattern": "^[\\s0.]*[1-9]"}`,
 			fmt.Sprintf(`{"type": "number", "exclusiveMinimum": 0, "maximum": %d}`, mostCPUs),
 		),
-		Parse: parse, Format: units.Amount.String, Doubt: doubt,
+		Parse: parseAmount, Format: units.Amount.String, Doubt: doubtMaxQuota,
+	}
+}
+
+func minQuotaType() setting.Type[units.Amount] {
+	bare := fmt.Sprintf(`{"type": "number", "exclusiveMinimum": %d, "maximum": 100}`, plausibleMinQuota)
+	return setting.Type[units.Amount]{
+		Range: fmt.Sprintf("a share of the node such as 5%%, or CPUs such as 100m, with a unit if above %d",
+			plausibleMinQuota),
+		Schema: `{"allOf": [` + maxQuotaType().Schema + `], "not": ` + bare + `}`,
+		Parse:  parseMinQuota, Format: units.Amount.String,
 	}
 }
 

@@ -30,7 +30,8 @@ func (s *Settings) Keys() []setting.Key {
 		setting.One("memory.protect", &s.Protect, true, setting.Bool,
 			"Limits BE pods' memory, and kills them if it must, before a service loses memory."),
 		setting.One("memory.headroom", &s.Headroom, units.MemoryAmount{}, headroomType,
-			"The memory to keep free for services, as a share of allocatable memory or as an amount such as `2Gi`. "+
+			"The minimum headroom: the memory to keep free for services, "+
+				"as a share of allocatable memory or as an amount such as `2Gi`. "+
 				"`auto` is 12% of the first 24 GiB and 4% of the rest. At most half of a node is kept free."),
 	}
 }
