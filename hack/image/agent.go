@@ -28,7 +28,8 @@ func Build(ctx context.Context, command, arch, version, output string) error {
 // BuildFor is [Build] for any operating system, as GOOS names it.
 func BuildFor(ctx context.Context, command, system, arch, version, output string) error {
 	// gRPC's trace pages run templates, for which the linker would keep every exported method: a fifth of the program.
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags", "grpcnotrace", "-ldflags", "-s -w -X main.version="+version,
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-tags", "grpcnotrace", "-ldflags",
+		"-s -w -X main.version="+version,
 		"-o", output, module+"/"+command)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
 	if out, err := cmd.CombinedOutput(); err != nil {

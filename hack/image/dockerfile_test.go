@@ -33,12 +33,15 @@ func TestDockerfileBuildsAnImageThatRuns(t *testing.T) {
 		return output
 	}
 	docker("load", "--input", archive)
-	docker("build", "--network=host", "--build-arg=BUILD_IMAGE=builder:test", "--build-arg=VERSION=v9.8.7", "--tag=gleaner:test", checkout)
+	docker("build", "--network=host", "--build-arg=BUILD_IMAGE=builder:test", "--build-arg=VERSION=v9.8.7",
+		"--tag=gleaner:test", checkout)
 
-	if got := docker("run", "--name=agent", "--network=none", "--entrypoint=gleaner", "gleaner:test", "version"); !strings.Contains(got, "v9.8.7") {
+	if got := docker("run", "--name=agent", "--network=none", "--entrypoint=gleaner", "gleaner:test",
+		"version"); !strings.Contains(got, "v9.8.7") {
 		t.Errorf("gleaner version printed %q, want v9.8.7", got)
 	}
-	if got := docker("inspect", "--format={{.Config.Entrypoint}} {{.Config.Cmd}}", "gleaner:test"); got != "[/gleaner] [run]\n" {
+	if got := docker("inspect", "--format={{.Config.Entrypoint}} {{.Config.Cmd}}",
+		"gleaner:test"); got != "[/gleaner] [run]\n" {
 		t.Errorf("the image runs %q, want /gleaner run", got)
 	}
 	if got := docker("cp", "agent:/etc/ssl/certs/ca-certificates.crt", "-"); !strings.Contains(got, "BEGIN CERTIFICATE") {
@@ -76,7 +79,8 @@ func builderImage(t *testing.T, tag string) image.Image {
 	}
 	add("/proxy", downloads, filesEndingIn(t, downloads, ".mod")...)
 	add("/proxy", downloads, filesEndingIn(t, downloads, ".info")...)
-	add("/cache", buildCache, goLines(t, "list", "-trimpath", "-tags", "grpcnotrace", "-deps", "-export", "-f", "{{.Export}}", "./cmd/agent")...)
+	add("/cache", buildCache,
+		goLines(t, "list", "-trimpath", "-tags", "grpcnotrace", "-deps", "-export", "-f", "{{.Export}}", "./cmd/agent")...)
 	add("/cache", buildCache, filesEndingIn(t, buildCache, "-a")...) // the cache's index
 
 	return image.Image{Tag: tag, Arch: runtime.GOARCH, Files: files, Env: []string{

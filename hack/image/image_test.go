@@ -46,7 +46,8 @@ func TestAgentArchive(t *testing.T) {
 	check(t, err)
 	config, err := read.ConfigFile()
 	check(t, err)
-	if got := fmt.Sprint(config.Platform(), config.Config.Entrypoint, config.Config.Cmd); got != "linux/arm64 [/gleaner] [run]" {
+	if got := fmt.Sprint(config.Platform(), config.Config.Entrypoint,
+		config.Config.Cmd); got != "linux/arm64 [/gleaner] [run]" {
 		t.Errorf("the image is %s", got)
 	}
 	var entries []string

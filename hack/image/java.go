@@ -32,7 +32,9 @@ func Java(ctx context.Context, jdkBin, scratch, tag string) (Image, error) {
 		return Image{}, err
 	}
 	steps := [][]string{
-		{filepath.Join(jdkBin, "jlink"), "--add-modules", "java.base", "--no-header-files", "--no-man-pages", "--output", jre},
+		{
+			filepath.Join(jdkBin, "jlink"), "--add-modules", "java.base", "--no-header-files", "--no-man-pages", "--output", jre,
+		},
 		{filepath.Join(jdkBin, "javac"), "-d", filepath.Join(jre, "classes"), source},
 		{"ldd", filepath.Join(jre, "bin/java"), filepath.Join(jre, "lib/server/libjvm.so")},
 	}

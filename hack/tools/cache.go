@@ -139,7 +139,8 @@ func (c *Cache) Install(ctx context.Context, tool Tool) (Installed, error) {
 			return Installed{}, fmt.Errorf("install %s: %w", id, ctx.Err())
 		}
 	}
-	return Installed{}, fmt.Errorf("install %s: make one of these sources work, and run again:\n%w", id, errors.Join(failures...))
+	return Installed{}, fmt.Errorf("install %s: make one of these sources work, and run again:\n%w", id,
+		errors.Join(failures...))
 }
 
 // InstallAll installs tools side by side, and returns their folders by name.

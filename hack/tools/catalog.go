@@ -31,7 +31,12 @@ var (
 		Name: "old-kubernetes", Version: oldKubernetesVersion, Programs: kubernetesPrograms,
 		Sources: []Source{
 			OnPath{versionFlag, `v1\.34\.`},
-			Conda{[]string{"kubernetes-server=" + oldKubernetesVersion, "kubernetes-node=" + oldKubernetesVersion, "kubernetes-client=" + oldKubernetesVersion}},
+			Conda{
+				[]string{
+					"kubernetes-server=" + oldKubernetesVersion, "kubernetes-node=" + oldKubernetesVersion,
+					"kubernetes-client=" + oldKubernetesVersion,
+				},
+			},
 			kubernetesRelease(oldKubernetesVersion),
 		},
 	}
@@ -40,13 +45,18 @@ var (
 		Name: "etcd", Version: etcdVersion, Programs: []string{"etcd"},
 		Sources: []Source{
 			OnPath{versionFlag, `Version: 3\.[6-9]\.`},
-			ReleaseArchive{"https://github.com/etcd-io/etcd/releases/download/v" + etcdVersion, "etcd-v" + etcdVersion + "-linux-" + runtime.GOARCH},
+			ReleaseArchive{
+				"https://github.com/etcd-io/etcd/releases/download/v" + etcdVersion,
+				"etcd-v" + etcdVersion + "-linux-" + runtime.GOARCH,
+			},
 			kubernetesSource{kubernetesVersion, []string{"go.etcd.io/etcd/server/v3"}},
 		},
 	}
 	OldEtcd = Tool{
 		Name: "old-etcd", Version: distro, Programs: []string{"etcd"},
-		Sources: []Source{OnPath{versionFlag, `Version: 3\.[4-9]\.`}, Debian{[]string{"etcd-server"}}, Conda{[]string{"etcd"}}},
+		Sources: []Source{
+			OnPath{versionFlag, `Version: 3\.[4-9]\.`}, Debian{[]string{"etcd-server"}}, Conda{[]string{"etcd"}},
+		},
 	}
 	Containerd = Tool{
 		Name: "containerd", Version: containerdVersion, Programs: containerdPrograms,

@@ -17,10 +17,14 @@ var (
 	// Crun is 1.22 or later. The build on conda-forge lacks systemd's cgroup driver.
 	Crun = Tool{
 		Name: "crun", Version: crunVersion, Programs: []string{"crun"},
-		Sources: []Source{OnPath{versionFlag, `version 1\.(2[2-9]|[3-9]\d)\b`}, Conda{[]string{"crun=" + crunVersion}}, crunOfSuite(crunSuite)},
+		Sources: []Source{
+			OnPath{versionFlag, `version 1\.(2[2-9]|[3-9]\d)\b`}, Conda{[]string{"crun=" + crunVersion}}, crunOfSuite(crunSuite),
+		},
 	}
 	// SystemdCrun has that driver. Its folder holds all that it needs, and may be copied anywhere.
-	SystemdCrun = Tool{Name: "systemd-crun", Version: crunSuite, Programs: []string{"crun"}, Sources: []Source{crunOfSuite(crunSuite)}}
+	SystemdCrun = Tool{
+		Name: "systemd-crun", Version: crunSuite, Programs: []string{"crun"}, Sources: []Source{crunOfSuite(crunSuite)},
+	}
 )
 
 // crunSuite is the first Debian with crun 1.22 or later, where a quota of -1 leaves a unit's CPUQuota as it was.
@@ -67,7 +71,8 @@ func (s crunOfSuite) Install(ctx context.Context, _ *Cache, _ Tool, into Install
 
 // download asks the host's mirror, with package lists of its own in dir, as for a system that has no package yet.
 func (s crunOfSuite) download(ctx context.Context, dir string) error {
-	mirrors, err := output(exec.CommandContext(ctx, "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"))
+	mirrors, err := output(
+		exec.CommandContext(ctx, "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"))
 	if err != nil {
 		return err
 	}
@@ -79,12 +84,14 @@ func (s crunOfSuite) download(ctx context.Context, dir string) error {
 		return err
 	}
 	sources := filepath.Join(dir, "sources.list")
-	line := fmt.Appendf(nil, "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg target=Packages] %s %s main\n", mirror, string(s))
+	line := fmt.Appendf(nil,
+		"deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg target=Packages] %s %s main\n", mirror, string(s))
 	if err := os.WriteFile(sources, line, 0o644); err != nil {
 		return err
 	}
 	options := []string{"-q", "-o", "Dir::Etc::SourceList=" + sources, "-o", "Dir::Etc::SourceParts=-",
-		"-o", "Dir::State::Lists=" + filepath.Join(dir, "lists"), "-o", "Dir::State::status=/dev/null", "-o", "Dir::Cache=" + dir}
+		"-o", "Dir::State::Lists=" + filepath.Join(dir, "lists"), "-o", "Dir::State::status=/dev/null", "-o",
+		"Dir::Cache=" + dir}
 	apt := func(args ...string) (string, error) {
 		cmd := exec.CommandContext(ctx, "apt-get", slices.Concat(options, args)...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "LC_ALL=C")

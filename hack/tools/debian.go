@@ -44,7 +44,8 @@ func (s Debian) Install(ctx context.Context, cache *Cache, tool Tool, into Insta
 		return err
 	}
 	for _, archive := range archives {
-		if _, err := output(exec.CommandContext(ctx, "dpkg", "-x", filepath.Join(downloads, archive.Name()), into.Root())); err != nil {
+		if _, err := output(exec.CommandContext(ctx, "dpkg", "-x", filepath.Join(downloads, archive.Name()),
+			into.Root())); err != nil {
 			return err
 		}
 	}
@@ -116,7 +117,8 @@ func expose(ctx context.Context, program string, into Installed) error {
 			return os.Symlink(path, into.Path(program))
 		}
 		libraries := into.LibraryFolders()
-		script := fmt.Sprintf("#!/bin/sh\nLD_LIBRARY_PATH=%s exec %s \"$@\"\n", shellQuote(strings.Join(libraries, ":")), shellQuote(path))
+		script := fmt.Sprintf("#!/bin/sh\nLD_LIBRARY_PATH=%s exec %s \"$@\"\n", shellQuote(strings.Join(libraries, ":")),
+			shellQuote(path))
 		return os.WriteFile(into.Path(program), []byte(script), 0o755)
 	}
 	return fmt.Errorf("the packages hold no program %s", program)

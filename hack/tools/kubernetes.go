@@ -46,11 +46,13 @@ func (s kubernetesSource) Install(ctx context.Context, _ *Cache, tool Tool, into
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(into.Dir, "go.mod"), []byte(s.goMod(module.GoVersion, string(requirements))), 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(into.Dir, "go.mod"), []byte(s.goMod(module.GoVersion, string(requirements))),
+		0o644); err != nil {
 		return err
 	}
 	for i, program := range tool.Programs {
-		_, err := goTool("build", "-mod=mod", "-trimpath", "-gcflags=all=-dwarf=false", "-ldflags", s.linkerFlags(), "-o", into.Path(program), s.packages[i])
+		_, err := goTool("build", "-mod=mod", "-trimpath", "-gcflags=all=-dwarf=false", "-ldflags", s.linkerFlags(), "-o",
+			into.Path(program), s.packages[i])
 		if err != nil {
 			return err
 		}
@@ -74,7 +76,8 @@ func (s kubernetesSource) linkerFlags() string {
 	minor := strings.Split(s.version, ".")[1]
 	flags := "-s -w"
 	for _, path := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
-		flags += fmt.Sprintf(" -X %[1]s.gitVersion=v%[2]s -X %[1]s.gitMajor=1 -X %[1]s.gitMinor=%[3]s", path, s.version, minor)
+		flags += fmt.Sprintf(" -X %[1]s.gitVersion=v%[2]s -X %[1]s.gitMajor=1 -X %[1]s.gitMinor=%[3]s", path,
+			s.version, minor)
 	}
 	return flags
 }

@@ -37,7 +37,8 @@ func (kueueSource) Install(ctx context.Context, _ *Cache, tool Tool, into Instal
 	if err := json.Unmarshal([]byte(downloaded), &module); err != nil {
 		return fmt.Errorf("read what go mod download says of sigs.k8s.io/kueue: %w\n%s", err, downloaded)
 	}
-	_, err = goTool(module.Dir, "build", "-trimpath", "-gcflags=all=-dwarf=false", "-ldflags", "-s -w", "-o", into.Path("kueue"), "./cmd/kueue")
+	_, err = goTool(module.Dir, "build", "-trimpath", "-gcflags=all=-dwarf=false", "-ldflags", "-s -w", "-o",
+		into.Path("kueue"), "./cmd/kueue")
 	if err != nil {
 		return err
 	}

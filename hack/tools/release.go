@@ -45,7 +45,8 @@ func (s ReleaseArchive) Install(ctx context.Context, _ *Cache, tool Tool, into I
 		return err
 	}
 	args := []string{"-xzf", archive, "-C", into.Bin(), "--no-same-owner", "--strip-components=1"}
-	if _, err := output(exec.CommandContext(ctx, "tar", append(args, withPrefix(s.Name+"/", tool.Programs)...)...)); err != nil {
+	if _, err := output(exec.CommandContext(ctx, "tar",
+		append(args, withPrefix(s.Name+"/", tool.Programs)...)...)); err != nil {
 		return err
 	}
 	return os.Remove(archive)

@@ -44,7 +44,8 @@ func archive(t *testing.T, sums func(own string) string) ReleaseArchive {
 
 func TestAnArchiveGivesItsProgramsAndNoMore(t *testing.T) {
 	cache := &Cache{Dir: t.TempDir()}
-	mustInstall(t, cache, demo(archive(t, func(own string) string { return "0123  demo-v1.zip\n" + own + "  demo-v1.tar.gz\n" })))
+	mustInstall(t, cache,
+		demo(archive(t, func(own string) string { return "0123  demo-v1.zip\n" + own + "  demo-v1.tar.gz\n" })))
 	for _, name := range []string{"bin/other", "demo-v1.tar.gz"} {
 		if _, err := os.Stat(filepath.Join(cache.Dir, "tools/demo-1", name)); err == nil {
 			t.Errorf("the cache holds %s", name)

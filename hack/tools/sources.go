@@ -62,7 +62,8 @@ func (s Conda) Install(ctx context.Context, cache *Cache, tool Tool, into Instal
 		return err
 	}
 	defer unlock()
-	args := append([]string{"create", "-y", "-q", "-p", into.Root(), "--override-channels", "-c", "conda-forge"}, s.Packages...)
+	args := append([]string{"create", "-y", "-q", "-p", into.Root(), "--override-channels", "-c", "conda-forge"},
+		s.Packages...)
 	if _, err := output(exec.CommandContext(ctx, manager, args...)); err != nil {
 		return err
 	}

@@ -47,8 +47,9 @@ func containerPolicy(name, namespace, demand, message string) string {
   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]},
   validations: [{expression: "object.spec.containers.all(c, %[3]s)", message: %[4]q}]}}
 ---
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s,
-  validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[2]s}}}}}
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {
+  policyName: %[1]s, validationActions: [Deny],
+  matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[2]s}}}}}
 `, name, namespace, demand, message)
 }
 
@@ -56,18 +57,26 @@ func policyRefusesTheRewrite(r *rig.Rig) {
 	installPlacement(r)
 	least, equal := placingOwner(r, "least"), placingOwner(r, "equal")
 	// The first message gives nothing away, so only a dry run can tell.
-	applyYAML(r, containerPolicy("least", "least", "quantity(c.resources.requests.cpu).compareTo(quantity('10m')) >= 0", "see rule 7")+
-		containerPolicy("equal", "equal", "c.resources.requests.memory == c.resources.limits.memory", "requests must equal limits"))
+	applyYAML(r, containerPolicy("least", "least", "quantity(c.resources.requests.cpu).compareTo(quantity('10m')) >= 0",
+		"see rule 7")+
+		containerPolicy("equal", "equal", "c.resources.requests.memory == c.resources.limits.memory",
+			"requests must equal limits"))
 	const blamed = `The ValidatingAdmissionPolicy '%s' refuses what Gleaner's rewrite makes of the pod`
 	least.sees("is warned before any Job", plugin(r, "doctor"), true,
-		`^admission +warn .*`+fmt.Sprintf(blamed, "least")+`.*\(in namespace least\)`, `^admission +warn .*`+fmt.Sprintf(blamed, "equal"))
+		`^admission +warn .*`+fmt.Sprintf(blamed, "least")+`.*\(in namespace least\)`,
+		`^admission +warn .*`+fmt.Sprintf(blamed, "equal"))
 
-	least.apply(workload("Job", "sound", "", labelBE, containerWith(smallPod)) + workload("Job", "tiny", "", labelBE, containerWith("requests: {cpu: 1m}")))
+	least.apply(workload("Job", "sound", "", labelBE, containerWith(smallPod)) +
+		workload("Job", "tiny", "", labelBE, containerWith("requests: {cpu: 1m}")))
 	equal.apply(workload("Deployment", "sound", "", labelBE, containerWith(smallPod)))
-	least.sees("learns the cause", least.gleaner("explain", "job/sound"), true, `^Pending: .*see rule 7. `+fmt.Sprintf(blamed, "least")+`.*\n +Fix: .*`+optOutLabel)
-	least.sees("is blamed for its own mistake", least.gleaner("explain", "job/tiny"), true, `^Pending: .*see rule 7\n +Fix: fit the pod`)
-	equal.sees("learns the cause", equal.gleaner("explain", "deployment/sound"), true, `^Pending: .*`+fmt.Sprintf(blamed, "equal"))
-	r.Must(prints(r, plugin(r, "doctor"), true, `^admission +warn .*\(in Job least/sound\)`, `^admission +warn .*\(in ReplicaSet equal/sound-`))
+	least.sees("learns the cause", least.gleaner("explain", "job/sound"), true,
+		`^Pending: .*see rule 7. `+fmt.Sprintf(blamed, "least")+`.*\n +Fix: .*`+optOutLabel)
+	least.sees("is blamed for its own mistake", least.gleaner("explain", "job/tiny"), true,
+		`^Pending: .*see rule 7\n +Fix: fit the pod`)
+	equal.sees("learns the cause", equal.gleaner("explain", "deployment/sound"), true,
+		`^Pending: .*`+fmt.Sprintf(blamed, "equal"))
+	r.Must(prints(r, plugin(r, "doctor"), true, `^admission +warn .*\(in Job least/sound\)`,
+		`^admission +warn .*\(in ReplicaSet equal/sound-`))
 
 	r.Logf("the opt-out works")
 	equal.apply(workload("Job", "out", "", labelBE+", "+optOutLabel, containerWith(smallPod)))
@@ -76,7 +85,8 @@ func policyRefusesTheRewrite(r *rig.Rig) {
 	r.Logf("a reader who may not try a pod goes by the message")
 	r.Kube("-n", "equal", "delete", "rolebinding", "owner")
 	r.Kube("-n", "equal", "create", "rolebinding", "owner", "--clusterrole=view", "--serviceaccount=equal:owner")
-	equal.sees("is told the likely cause", equal.gleaner("explain", "deployment/sound"), true, `^Pending: .*'equal' probably refuses what Gleaner's rewrite`)
+	equal.sees("is told the likely cause", equal.gleaner("explain", "deployment/sound"), true,
+		`^Pending: .*'equal' probably refuses what Gleaner's rewrite`)
 
 	r.Logf("the exemption works, as it is printed")
 	advice, err := r.Run(r.Ctx, least.gleaner("explain", "job/sound")...)
@@ -87,7 +97,8 @@ func policyRefusesTheRewrite(r *rig.Rig) {
 	}
 	least.sees("is warned no more", plugin(r, "doctor"), true, `^admission +ok`)
 	least.apply(workload("Job", "again", "", labelBE, containerWith(smallPod)))
-	least.sees("has a placed pod", least.kubectl("get", "pods", "-l", "app=again", "-o=yaml"), true, `priorityClassName: `+podtracker.PlacedPriorityClass)
+	least.sees("has a placed pod", least.kubectl("get", "pods", "-l", "app=again", "-o=yaml"), true,
+		`priorityClassName: `+podtracker.PlacedPriorityClass)
 	_, err = tryPod(r, "least", rig.NewPod("service").CPU(1, 0).Pod)
 	expect(r, strings.Contains(fmt.Sprint(err), "see rule 7"), "the policy no longer holds for a service: %v", err)
 }
@@ -101,15 +112,19 @@ func placedPodWaits(r *rig.Rig) {
 	o.apply(job("small", labelBE, "cpu: 10m, memory: 32Mi") + job("huge", labelBE, "cpu: 500, memory: 32Mi"))
 	awaitRunning(r, "waiting", 1)
 	o.sees("learns that it is too large", o.asAdmin("job/huge"), true,
-		`^Pending: .*It asks for 500000m of CPU and 32Mi of memory. The largest offers are \d+m .* No node could ever hold it.*\n +Fix: ask for less`)
-	o.sees("gets the ask and the way out", o.gleaner("explain", "job/huge"), true, `^Pending: .*It asks for 500000m .* right to list nodes.*\n +Fix: .*`+optOutLabel)
+		`^Pending: .*It asks for 500000m of CPU and 32Mi of memory. `+
+			`The largest offers are \d+m .* No node could ever hold it.*\n +Fix: ask for less`)
+	o.sees("gets the ask and the way out", o.gleaner("explain", "job/huge"), true,
+		`^Pending: .*It asks for 500000m .* right to list nodes.*\n +Fix: .*`+optOutLabel)
 
 	r.Kube("cordon", r.Name)
 	r.Cleanup(func() { r.Kube("uncordon", r.Name) })
 	o.apply(job("late", labelBE, "cpu: 10m, memory: 32Mi"))
-	o.sees("learns of the cordon", o.asAdmin("job/late"), true, `^Pending: .*\n +Fix: no node offers gleaner.dev/batch-cpu now: on `+r.Name+`, the node is cordoned.*`+optOutLabel)
+	o.sees("learns of the cordon", o.asAdmin("job/late"), true,
+		`^Pending: .*\n +Fix: no node offers gleaner.dev/batch-cpu now: on `+r.Name+`, the node is cordoned.*`+optOutLabel)
 	o.sees("learns of it from the doctor", plugin(r, "doctor"), true,
-		`^placement +warn +no gleaner.dev/batch-cpu is offered: the node is cordoned`, `^pending +warn .*waiting/late-.*\n +Fix: .*the node is cordoned`)
+		`^placement +warn +no gleaner.dev/batch-cpu is offered: the node is cordoned`,
+		`^pending +warn .*waiting/late-.*\n +Fix: .*the node is cordoned`)
 	lacks(r, plugin(r, "doctor"), `^placement +ok`)
 
 	r.Kube("uncordon", r.Name)
@@ -123,21 +138,26 @@ func serviceWaitsForASlot(r *rig.Rig) {
 	reconfigureKubelet(r, fmt.Sprint("maxPods: ", maxPods))
 	installPlacement(r)
 	o := placingOwner(r, "slots")
-	applyYAML(r, "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: polite}, value: 100, preemptionPolicy: Never}")
+	applyYAML(r, "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: polite}, "+
+		"value: 100, preemptionPolicy: Never}")
 	// The finalizer keeps the pod in view after it has been preempted.
-	placed := r.Start(o.own(rig.NewPod("placed").BE().CPU(10, 0)).With(func(s rig.Spec) { s.Finalizers = []string{"example.com/kept"} }))
+	placed := r.Start(o.own(rig.NewPod("placed").BE().CPU(10, 0)).With(func(s rig.Spec) {
+		s.Finalizers = []string{"example.com/kept"}
+	}))
 	r.Cleanup(func() { r.Kube("-n", "slots", "patch", "pod", placed.Name, "-p", `{"metadata":{"finalizers":null}}`) })
 	free := maxPods - len(r.PodsIn("", corev1.PodRunning))
 	r.Job("slots", "services", int32(free), rig.NewPod(""))
 	awaitRunning(r, "slots", free+1)
 
 	polite := r.Create(o.own(rig.NewPod("polite")).With(func(s rig.Spec) { s.Spec.PriorityClassName = "polite" }))
-	o.sees("learns who holds the slots", o.asAdmin(polite.Name), true, `^Pending: .*Too many pods.*\n +Fix: placed best-effort pods hold 1 of the pod slots.*Never`)
+	o.sees("learns who holds the slots", o.asAdmin(polite.Name), true,
+		`^Pending: .*Too many pods.*\n +Fix: placed best-effort pods hold 1 of the pod slots.*Never`)
 	r.Must(prints(r, o.gleaner("explain", polite.Name), true, `Fix: best-effort pods may hold the pod slots`))
 	r.Remove(polite)
 
 	r.Start(o.own(rig.NewPod("service")))
-	o.sees("learns of the preemption", o.gleaner("explain", placed.Name), true, `^Evicted: .*Preempted.*\n +Fix: a placed pod is preempted.*`+optOutLabel)
+	o.sees("learns of the preemption", o.gleaner("explain", placed.Name), true,
+		`^Evicted: .*Preempted.*\n +Fix: a placed pod is preempted.*`+optOutLabel)
 	last := r.Create(o.own(rig.NewPod("last")))
 	o.sees("learns that services hold them all", o.asAdmin(last.Name), true, `Fix: no best-effort pod holds a pod slot`)
 }
@@ -146,12 +166,14 @@ func doctorOnPlacementsObjects(r *rig.Rig) {
 	installPlacement(r)
 	o := placingOwner(r, "classless")
 	o.apply(workload("Job", "by-hand", "", "", containerWith("limits: {gleaner.dev/batch-cpu: 10}")))
-	o.sees("finds a placed pod with a service's priority", plugin(r, "doctor"), true, `^placement +warn +placed pods have a service's priority.*classless/by-hand-`)
+	o.sees("finds a placed pod with a service's priority", plugin(r, "doctor"), true,
+		`^placement +warn +placed pods have a service's priority.*classless/by-hand-`)
 	clearNamespace(r, o.namespace)
 	r.Kube("delete", "priorityclass", podtracker.PlacedPriorityClass)
 	r.Kube("delete", "mutatingadmissionpolicybinding", "gleaner-presence")
 	o.sees("misses both", plugin(r, "doctor"), false,
-		`^placement +fail +there is no PriorityClass gleaner-best-effort`, `^placement +fail +.*gleaner-presence or its binding is missing`)
+		`^placement +fail +there is no PriorityClass gleaner-best-effort`,
+		`^placement +fail +.*gleaner-presence or its binding is missing`)
 	helmInstall(r, r.Manifest("chart"), "--set=placement.enabled=true")
 	lacks(r, plugin(r, "doctor"), `PriorityClass|gleaner-presence`)
 
@@ -159,6 +181,7 @@ func doctorOnPlacementsObjects(r *rig.Rig) {
 	r.Kube("-n", rig.AgentNamespace, "delete", "daemonset", "gleaner")
 	r.AwaitNoAgent()
 	o.sees("finds what is left", plugin(r, "doctor"), false,
-		`^leftovers +warn +no agent runs, .*priorityclasses/gleaner-best-effort, mutatingadmissionpolicies/gleaner-presence, .*/gleaner-placement\n +Fix: .*deploy/placement.yaml`,
+		`^leftovers +warn +no agent runs, .*priorityclasses/gleaner-best-effort, `+
+			`mutatingadmissionpolicies/gleaner-presence, .*/gleaner-placement\n +Fix: .*deploy/placement.yaml`,
 		`^leftovers +warn +the kubelet still lists gleaner.dev/agent.*\n +Fix: wait .* five minutes`)
 }

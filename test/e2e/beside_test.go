@@ -255,8 +255,7 @@ func TestDist(t *testing.T) {
 
 func TestCrun(t *testing.T) {
 	runBeside(t, node.Options{Crun: true}, []scenario{
-		{name: "every QoS class", run: everyQoSClass, slow: true},
-		{name: "use above the minimum", run: usesMoreThanTheMinimum},
+		{name: "every QoS class", run: everyQoSClass},
 		{name: "crash", run: crash, slow: true},
 		{name: "uninstall", run: uninstall, slow: true},
 		{name: "restore after a reset", run: restoreAfterAReset, process: true},

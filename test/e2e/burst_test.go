@@ -20,30 +20,18 @@ func burstOnAFleet(r *rig.Rig) {
 	installRewrite(r)
 	r.Kube("create", "namespace", "burst")
 	r.OptIn("burst")
-	inParallel := func(count int, do func(i int) error) {
-		var workers sync.WaitGroup
-		for first := range 8 {
-			workers.Go(func() {
-				for i := first; i < count; i += 8 {
-					if err := do(i); err != nil {
-						r.Errorf("%v", err)
-						return
-					}
-				}
-			})
-		}
-		workers.Wait()
-	}
 	// Each has room for 6 to 14 pods, by its CPU or by its memory, and for none by ordinary requests.
 	offers := make([]corev1.ResourceList, nodes)
-	inParallel(nodes, func(i int) error {
+	inParallel(r, nodes, func(i int) error {
 		cpu, memory := int64(6+2*(i%5)), int64(50)
 		if i%2 == 0 {
 			cpu, memory = memory, cpu
 		}
 		offers[i] = corev1.ResourceList{
-			corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("100Mi"), corev1.ResourcePods: resource.MustParse("110"),
-			batchCPU: *resource.NewQuantity(cpu*500+499, resource.DecimalSI), batchMemory: rig.Quantity(units.Bytes(memory)*units.GiB + units.MiB),
+			corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("100Mi"),
+			corev1.ResourcePods:  resource.MustParse("110"),
+			batchCPU:             *resource.NewQuantity(cpu*500+499, resource.DecimalSI),
+			batchMemory:          rig.Quantity(units.Bytes(memory)*units.GiB + units.MiB),
 			podtracker.BatchPods: resource.MustParse("100"),
 		}
 		name := fmt.Sprint("fleet-", i)
@@ -55,7 +43,7 @@ func burstOnAFleet(r *rig.Rig) {
 	})
 
 	began := time.Now()
-	inParallel(burst+excess, func(int) error {
+	inParallel(r, burst+excess, func(int) error {
 		spec := rig.NewPod("job").BE().CPU(500, 1000).Memory(units.GiB, 0).With(in("burst"))
 		spec.Spec.NodeSelector = map[string]string{"fleet": "true"}
 		_, err := r.Client.CoreV1().Pods("burst").Create(r.Ctx, spec.Pod, metav1.CreateOptions{})
@@ -64,7 +52,8 @@ func burstOnAFleet(r *rig.Rig) {
 	created := time.Since(began)
 	r.Within(15*time.Minute, "the scheduler has turned down all pods that are left", func() error {
 		time.Sleep(2 * time.Second)
-		left, err := r.Client.CoreV1().Pods("burst").List(r.Ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=", Limit: excess + 1})
+		left, err := r.Client.CoreV1().Pods("burst").List(r.Ctx,
+			metav1.ListOptions{FieldSelector: "spec.nodeName=", Limit: excess + 1})
 		r.Must(err)
 		for _, pod := range left.Items {
 			if len(pod.Status.Conditions) == 0 {
@@ -73,7 +62,8 @@ func burstOnAFleet(r *rig.Rig) {
 		}
 		return rig.Want(len(left.Items) == excess, "%d or more are left", len(left.Items))
 	})
-	r.Logf("%d pods were created in %v, and %d placed in %v", burst+excess, created.Round(time.Second), burst, time.Since(began).Round(time.Second))
+	r.Logf("%d pods were created in %v, and %d placed in %v", burst+excess, created.Round(time.Second), burst,
+		time.Since(began).Round(time.Second))
 
 	asked := map[string]map[corev1.ResourceName]int64{}
 	for _, pod := range r.PodsIn("burst", corev1.PodPending) {
@@ -87,7 +77,25 @@ func burstOnAFleet(r *rig.Rig) {
 	for i, offer := range offers {
 		for _, name := range []corev1.ResourceName{batchCPU, batchMemory} {
 			got, offered := asked[fmt.Sprint("fleet-", i)][name], offer[name]
-			expect(r, got > 0 && got <= offered.Value(), "node %d offers %v of %s, and its pods ask for %d", i, &offered, name, got)
+			expect(r, got > 0 && got <= offered.Value(),
+				"node %d offers %v of %s, and its pods ask for %d", i, &offered, name, got)
 		}
 	}
+}
+
+// inParallel calls do with each number below count.
+func inParallel(r *rig.Rig, count int, do func(i int) error) {
+	const workers = 8
+	var working sync.WaitGroup
+	for first := range workers {
+		working.Go(func() {
+			for i := first; i < count; i += workers {
+				if err := do(i); err != nil {
+					r.Errorf("%v", err)
+					return
+				}
+			}
+		})
+	}
+	working.Wait()
 }

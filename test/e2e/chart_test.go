@@ -15,10 +15,12 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// renderChart renders with no cluster, as Argo CD does, and returns the objects of each sync wave, the first wave first.
+// renderChart renders with no cluster, as Argo CD does, and returns the objects of each sync wave, the first wave
+// first.
 func renderChart(r *rig.Rig, args ...string) (waves []string) {
 	r.Helper()
-	rendered, err := release.Helm(r.Ctx, append([]string{"template", "site", r.Manifest("chart"), "--namespace", rig.AgentNamespace}, args...)...)
+	rendered, err := release.Helm(r.Ctx,
+		append([]string{"template", "site", r.Manifest("chart"), "--namespace", rig.AgentNamespace}, args...)...)
 	r.Must(err)
 	byWave := map[int]string{}
 	for document := range strings.SplitSeq(rendered, "\n---\n") {
@@ -34,7 +36,8 @@ func renderChart(r *rig.Rig, args ...string) (waves []string) {
 	return waves
 }
 
-// applyWaves applies each wave in turn, and returns a function that deletes them in reverse. It runs by itself when the test ends.
+// applyWaves applies each wave in turn, and returns a function that deletes them in reverse. It runs by itself when the
+// test ends.
 func applyWaves(r *rig.Rig, waves []string) (remove func()) {
 	r.Helper()
 	remove = func() {
@@ -75,7 +78,9 @@ func lessAccess(r *rig.Rig) {
 
 	applyWaves(r, renderChart(r, "--set=profile=no-socket"))
 	agent = awaitSuccessor(r, agent)
-	p.Await("is held back anew, with the runtime's record as it was", func(s rig.State) bool { return s.Idle && s.Main().Stored == own.Main().Stored })
+	p.Await("is held back anew, with the runtime's record as it was", func(s rig.State) bool {
+		return s.Idle && s.Main().Stored == own.Main().Stored
+	})
 	r.Eventually("the agent labels its node", nodeIsLabelled(r, true))
 
 	applyWaves(r, renderChart(r, "--set=profile=read-only"))
@@ -86,38 +91,29 @@ func lessAccess(r *rig.Rig) {
 	})
 }
 
-// monitoringKind stands in for a definition of the Prometheus Operator.
-func monitoringKind(kind string) string {
-	return fmt.Sprintf(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[1]ss.monitoring.coreos.com}
-spec:
-  group: monitoring.coreos.com
-  scope: Namespaced
-  names: {plural: %[1]ss, kind: %[2]s}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`,
-		strings.ToLower(kind), kind)
-}
-
 func everyOption(r *rig.Rig) {
-	applyYAML(r, monitoringKind("PodMonitor")+"\n---"+monitoringKind("PrometheusRule"))
+	applyYAML(r, definition("podmonitors.monitoring.coreos.com", "v1", "PodMonitor", "Namespaced")+
+		definition("prometheusrules.monitoring.coreos.com", "v1", "PrometheusRule", "Namespaced"))
 	uninstallOnFailure(r)
 	r.Eventually("the APIs are served", func() error {
 		_, err := r.Kubectl(r.Ctx, "", "get", "podmonitors,prometheusrules")
 		return err
 	})
 	chart := r.Manifest("chart")
-	helmInstall(r, chart, "--set=podMonitor.enabled=true,prometheusRule.enabled=true,dashboards.enabled=true,commonLabels.team=ops",
+	helmInstall(r, chart,
+		"--set=podMonitor.enabled=true,prometheusRule.enabled=true,dashboards.enabled=true,commonLabels.team=ops",
 		"--set=influx.url="+r.InfluxURL+",influx.org=ops,influx.bucket=gleaner,updateStrategy.rollingUpdate.maxUnavailable=1",
-		`--set-json=extraVolumes=[{"name":"extra","configMap":{"name":"gleaner"}}]`, `--set-json=extraVolumeMounts=[{"name":"extra","mountPath":"/extra"}]`)
+		`--set-json=extraVolumes=[{"name":"extra","configMap":{"name":"gleaner"}}]`,
+		`--set-json=extraVolumeMounts=[{"name":"extra","mountPath":"/extra"}]`)
 	agent := r.Deployed()
 	r.Kube("-n", rig.AgentNamespace, "exec", agent.Pod.Name, "--", "gleaner", "config", "check", "/extra/config.yaml")
 	r.Eventually("points reach influx.url", func() error {
-		rows, err := r.Influx(r.Ctx, fmt.Sprint("SELECT * FROM /.*/ WHERE time > ", agent.Pod.Object().CreationTimestamp.UnixNano(), " LIMIT 1"))
+		rows, err := r.Influx(r.Ctx,
+			fmt.Sprint("SELECT * FROM /.*/ WHERE time > ", agent.Pod.Object().CreationTimestamp.UnixNano(), " LIMIT 1"))
 		return cmp.Or(err, rig.Want(len(rows) > 0, "it has none"))
 	})
-	labelled := strings.Fields(r.Kube("-n", rig.AgentNamespace, "get", "podmonitors,prometheusrules,configmaps,pods", "-l=team=ops", "-o=name"))
+	labelled := strings.Fields(
+		r.Kube("-n", rig.AgentNamespace, "get", "podmonitors,prometheusrules,configmaps,pods", "-l=team=ops", "-o=name"))
 	expect(r, len(labelled) == 5, "only %v have the common label", labelled)
 
 	// Helm applies on the server. kubectl adds the annotation that has a limit.
@@ -138,7 +134,8 @@ func everyOption(r *rig.Rig) {
 
 	hooks, err := tryHelm(r, "get", "hooks", "gleaner")
 	r.Must(err)
-	expect(r, strings.Count(hooks, "team: ops") == 5, "the hook's four objects and its pod lack the common label:\n%s", hooks)
+	expect(r, strings.Count(hooks, "team: ops") == 5,
+		"the hook's four objects and its pod lack the common label:\n%s", hooks)
 	r.Eventually("the agent labels its node", nodeIsLabelled(r, true))
 	helmUninstall(r)
 	r.Must(nodeIsUnmarked(r)())

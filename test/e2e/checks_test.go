@@ -94,7 +94,8 @@ func pausedLoad(r *rig.Rig) *rig.Pod {
 
 func noErrorsLogged(r *rig.Rig, agent *rig.Agent) {
 	r.Helper()
-	expect(r, agent.Said("level=ERROR")+agent.Said("refused an update") == 0, "the agent logged a failure:\n%s", agent.Log())
+	expect(r, agent.Said("level=ERROR")+agent.Said("refused an update") == 0,
+		"the agent logged a failure:\n%s", agent.Log())
 }
 
 func serviceLog(r *rig.Rig, name node.ServiceName) string {
@@ -152,5 +153,7 @@ func withoutTicks(r *rig.Rig, args ...string) *rig.Agent {
 
 func awaitLog(r *rig.Rig, agent *rig.Agent, text string) {
 	r.Helper()
-	r.Eventually("the agent says "+text, func() error { return rig.Want(agent.Said(text) == 1, "it said:\n%s", agent.Log()) })
+	r.Eventually("the agent says "+text, func() error {
+		return rig.Want(agent.Said(text) == 1, "it said:\n%s", agent.Log())
+	})
 }

@@ -77,7 +77,9 @@ func awaitEvent(r *rig.Rig, name, reason string) (event corev1.Event) {
 	r.Helper()
 	r.Eventually(name+" has the Event "+reason, func() error {
 		events := agentEvents(r)
-		i := slices.IndexFunc(events, func(e corev1.Event) bool { return e.InvolvedObject.Name == name && e.Reason == reason })
+		i := slices.IndexFunc(events, func(e corev1.Event) bool {
+			return e.InvolvedObject.Name == name && e.Reason == reason
+		})
 		if i >= 0 {
 			event = events[i]
 		}
@@ -113,7 +115,8 @@ func exampleJobWith(r *rig.Rig, edit func(*batchv1.Job, *corev1.Container)) (p *
 		r.Kube("delete", "pods", "-l", batchv1.JobNameLabel+"="+job.Name, "--force")
 	})
 	r.Eventually("the Job has a pod", func() error {
-		pods, err := r.Client.CoreV1().Pods("default").List(r.Ctx, metav1.ListOptions{LabelSelector: batchv1.JobNameLabel + "=" + job.Name})
+		pods, err := r.Client.CoreV1().Pods("default").List(r.Ctx,
+			metav1.ListOptions{LabelSelector: batchv1.JobNameLabel + "=" + job.Name})
 		if err == nil && len(pods.Items) > 0 {
 			p = r.PodOf(&pods.Items[0])
 		}

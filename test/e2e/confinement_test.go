@@ -18,7 +18,8 @@ import (
 const (
 	labelPatch    = `{"metadata":{"labels":{"` + beEnabled + `":"false"}}}`
 	resourcePatch = `{"status":{"capacity":{"gleaner.dev/batch-cpu":"700"},"allocatable":{"gleaner.dev/batch-cpu":"700"}}}`
-	memoryPatch   = `{"status":{"capacity":{"gleaner.dev/batch-memory":"1Gi"},"allocatable":{"gleaner.dev/batch-memory":"1Gi"}}}`
+	memoryPatch   = `{"status":{"capacity":{"gleaner.dev/batch-memory":"1Gi"},"allocatable":{"gleaner.dev/` +
+		`batch-memory":"1Gi"}}}`
 )
 
 // patchWith returns what patches a Node with a token, as a dry run: admission sees it all the same.
@@ -28,13 +29,15 @@ func patchWith(r *rig.Rig, token string) func(name, patch string, subresource ..
 	client, err := kubernetes.NewForConfig(config)
 	r.Must(err)
 	return func(name, patch string, subresource ...string) error {
-		_, err := client.CoreV1().Nodes().Patch(r.Ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, subresource...)
+		_, err := client.CoreV1().Nodes().Patch(r.Ctx, name, types.MergePatchType, []byte(patch),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, subresource...)
 		return err
 	}
 }
 
 func refusedByPolicy(err error, why string) error {
-	return rig.Want(apierrors.IsForbidden(err) && strings.Contains(err.Error(), why), "the answer is %v, not a refusal for %q", err, why)
+	return rig.Want(apierrors.IsForbidden(err) && strings.Contains(err.Error(), why),
+		"the answer is %v, not a refusal for %q", err, why)
 }
 
 // tokenOf returns the token that the kubelet gave a pod.
@@ -70,7 +73,9 @@ func nodeWritesAreConfined(r *rig.Rig) {
 func isConfined(r *rig.Rig, token, other string) {
 	r.Helper()
 	patch := patchWith(r, token)
-	r.Eventually("another Node is refused", func() error { return refusedByPolicy(patch(other, labelPatch), "only the Node that it runs on") })
+	r.Eventually("another Node is refused", func() error {
+		return refusedByPolicy(patch(other, labelPatch), "only the Node that it runs on")
+	})
 	r.Must(refusedByPolicy(patch(other, resourcePatch, "status"), "only the Node that it runs on"))
 	r.Must(refusedByPolicy(patch(other, memoryPatch, "status"), "only the Node that it runs on"))
 	r.Must(patch(r.Name, labelPatch))
@@ -91,7 +96,10 @@ func isConfined(r *rig.Rig, token, other string) {
 		{`{"metadata":{"annotations":{"note":"x"}}}`, anything, [][]string{object, status}},
 		{`{"metadata":{"annotations":null}}`, anything, [][]string{object}},
 		{`{"metadata":{"finalizers":["example.com/keep"]}}`, anything, [][]string{object}},
-		{`{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Namespace","name":"gone","uid":"1"}]}}`, anything, [][]string{object}},
+		{
+			`{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Namespace","name":"gone","uid":"1"}]}}`, anything,
+			[][]string{object},
+		},
 		{`{"spec":{"unschedulable":true}}`, anything, [][]string{object}},
 		{`{"spec":{"taints":[{"key":"away","effect":"NoExecute"}]}}`, anything, [][]string{object}},
 		{`{"status":{"capacity":{"cpu":"999"}}}`, resource, [][]string{status}},
@@ -118,16 +126,19 @@ func confinement(r *rig.Rig) {
 
 	// Without the permission the agent says so once, and does the rest.
 	verbs := strings.Fields(r.Kube("get", "clusterrole", "gleaner", "-o=jsonpath={range .rules[*]}{.verbs[0]} {end}"))
-	r.Kube("patch", "clusterrole", "gleaner", "--type=json", fmt.Sprintf(`-p=[{"op":"remove","path":"/rules/%d"}]`, slices.Index(verbs, "patch")))
+	r.Kube("patch", "clusterrole", "gleaner", "--type=json",
+		fmt.Sprintf(`-p=[{"op":"remove","path":"/rules/%d"}]`, slices.Index(verbs, "patch")))
 	r.Eventually("the permission is gone", func() error {
-		out, _ := r.Kubectl(r.Ctx, "", "auth", "can-i", "patch", "nodes", "-A", "--as=system:serviceaccount:gleaner:gleaner") // It fails on a no.
+		// It fails on a no.
+		out, _ := r.Kubectl(r.Ctx, "", "auth", "can-i", "patch", "nodes", "-A", "--as=system:serviceaccount:gleaner:gleaner")
 		return rig.Want(strings.TrimSpace(out) == "no", "the answer is %q", out)
 	})
 	setNodeMode(r, "suppress")
 	awaitEvent(r, r.Name, "BEDisabled")
 	r.Eventually("the agent has been refused twice", func() error {
 		state := agent.Status().Cluster
-		return rig.Want(state.Errors >= 2 && slices.Equal(state.Denied, []string{"label the node"}), "its state is %+v", state)
+		return rig.Want(state.Errors >= 2 && slices.Equal(state.Denied, []string{"label the node"}),
+			"its state is %+v", state)
 	})
 	expect(r, agent.Said("no permission to label the node") == 1, "the agent said:\n%s", agent.Log())
 
@@ -140,7 +151,8 @@ func confinement(r *rig.Rig) {
 	// With the API server away, restore still does its work on the node.
 	r.Sh(`sed 's|server: "[^"]*"|server: "https://127.0.0.1:1"|' "$1" >/run/away.kubeconfig`, r.Kubeconfig)
 	out := r.Sh(`"$1" restore --node-name "$2" --kubeconfig /run/away.kubeconfig`, node.AgentPath, r.Name)
-	expect(r, strings.Contains(out, "the node is restored") && strings.Contains(out, "the API server does not answer"), "restore said:\n%s", out)
+	expect(r, strings.Contains(out, "the node is restored") && strings.Contains(out, "the API server does not answer"),
+		"restore said:\n%s", out)
 	out, err := r.Run(r.Ctx, node.AgentPath, "restore", "--node-name", "misspelt", "--kubeconfig", r.Kubeconfig)
 	expect(r, err != nil && strings.Contains(out, `no node "misspelt"`), "restore of an unknown node: %v: %s", err, out)
 

@@ -23,10 +23,16 @@ func admissionGrowthAndCut(r *rig.Rig) {
 
 	// The first thing that the container does is to print whether its pod is in the idle class.
 	hog := r.Start(rig.NewPod("hog").BE().CPU(r.Size()/8, 0).With(func(s rig.Spec) {
-		s.Main().Command = []string{"sh", "-c", `cat /kubepods/*/*pod$(echo $POD_UID | tr - '?')*/cpu.idle; exec workload spin`}
-		s.Main().Env = []corev1.EnvVar{{Name: "POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}}
+		s.Main().Command = []string{
+			"sh", "-c", `cat /kubepods/*/*pod$(echo $POD_UID | tr - '?')*/cpu.idle; exec workload spin`,
+		}
+		s.Main().Env = []corev1.EnvVar{
+			{Name: "POD_UID", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}},
+		}
 		s.Main().VolumeMounts = []corev1.VolumeMount{{Name: "kubepods", MountPath: "/kubepods", ReadOnly: true}}
-		s.Spec.Volumes = []corev1.Volume{{Name: "kubepods", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: r.Kubepods}}}}
+		s.Spec.Volumes = []corev1.Volume{
+			{Name: "kubepods", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: r.Kubepods}}},
+		}
 	}))
 	minimum := units.Bandwidth{Quota: units.Microseconds(r.Minimum() * 100), Period: 100_000}
 	hog.Await("is at the minimum, in its cgroup and in the runtime's record", func(s rig.State) bool {
@@ -35,7 +41,8 @@ func admissionGrowthAndCut(r *rig.Rig) {
 	idle := map[bool]string{true: "1\n", false: "0\n"}[r.UsesIdleClass()]
 	expect(r, hog.Log() == idle, "at its start the container read cpu.idle as %q", hog.Log())
 	state := hog.State()
-	expect(r, state.Main().Stored == minimum || state.Main().Stored.Quota == units.NoQuota, "the runtime has %v on record", state.Main().Stored)
+	expect(r, state.Main().Stored == minimum || state.Main().Stored.Quota == units.NoQuota,
+		"the runtime has %v on record", state.Main().Stored)
 	expect(r, !state.Main().Idle, "the container's own cgroup is in the idle class")
 	r.Must(cgroupIs(r, r.QoSDir(corev1.PodQOSBurstable), func(g rig.Cgroup) bool { return !g.Idle })())
 
@@ -47,7 +54,8 @@ func admissionGrowthAndCut(r *rig.Rig) {
 	r.Must(cgroupIs(r, state.Main().Dir, atMost(r.Minimum()))())
 	load.Signal("STOP")
 	awaitGrowth(r, hog)
-	expect(r, strings.Count(agent.Log(), `honoured" pod=default/`+hog.Name) == 1, "the CPU request was not warned about once")
+	expect(r, strings.Count(agent.Log(), `honoured" pod=default/`+hog.Name) == 1,
+		"the CPU request was not warned about once")
 	noErrorsLogged(r, agent)
 }
 
@@ -55,7 +63,8 @@ func everyQoSClass(r *rig.Rig) {
 	agent := r.Deploy()
 	limit := 3 * r.Minimum()
 	pods := r.StartAll(
-		rig.NewPod("guaranteed", "spin").Guaranteed(limit), limited(r, "burstable"), rig.NewPod("besteffort", "spin", "-threads", "1"),
+		rig.NewPod("guaranteed", "spin").Guaranteed(limit), limited(r, "burstable"),
+		rig.NewPod("besteffort", "spin", "-threads", "1"),
 		rig.NewPod("hp-guaranteed").Guaranteed(200), rig.NewPod("hp-burstable").CPU(300, 0), rig.NewPod("hp-besteffort"),
 	)
 	be, hp := pods[:3], pods[3:]
@@ -123,18 +132,24 @@ func atRest(r *rig.Rig) {
 	increase := func(name string) float64 { return after.Of(name) - before.Of(name) }
 
 	expect(r, increase("runtime_calls_total") == 0, "%v runtime calls", increase("runtime_calls_total"))
-	expect(r, updates > 0 && runtimeUpdates(r, "") == updates, "containerd's log went from %d updates to %d", updates, runtimeUpdates(r, ""))
-	expect(r, increase("cgroup_writes_total") == increase("weight_corrections_total"), "%v cgroup writes", increase("cgroup_writes_total"))
-	expect(r, increase("weight_corrections_total") <= 8, "%v weight corrections, for two rewrites by the kubelet", increase("weight_corrections_total"))
-	toPods := slices.DeleteFunc(writes(), func(file string) bool { return !strings.Contains(strings.ReplaceAll(file, "kubepods", ""), "pod") })
+	expect(r, updates > 0 && runtimeUpdates(r, "") == updates,
+		"containerd's log went from %d updates to %d", updates, runtimeUpdates(r, ""))
+	expect(r, increase("cgroup_writes_total") == increase("weight_corrections_total"),
+		"%v cgroup writes", increase("cgroup_writes_total"))
+	expect(r, increase("weight_corrections_total") <= 8,
+		"%v weight corrections, for two rewrites by the kubelet", increase("weight_corrections_total"))
+	toPods := slices.DeleteFunc(writes(), func(file string) bool {
+		return !strings.Contains(strings.ReplaceAll(file, "kubepods", ""), "pod")
+	})
 	expect(r, len(toPods) == 0, "pods' cgroups were written: %v", toPods)
 	expect(r, agent.Log() == log, "the agent logged: %s", strings.TrimPrefix(agent.Log(), log))
 	expect(r, increase("api_writes_total") == 0, "%v writes to the API server", increase("api_writes_total"))
 	influxHasTheFigures(r, pods[0], limit, len(specs))
 
 	awaitEveryTick(r, agent, node.Database, began.Add(-5*time.Second), before.Of("ticks_total")+1)
-	rows := query(r, fmt.Sprintf(`SELECT mean(cpu_usage) FROM cpu_quota WHERE time >= %d AND cycle > %.0f AND cycle <= %.0f`,
-		began.Add(-5*time.Second).UnixNano(), before.Of("ticks_total"), after.Of("ticks_total")))
+	rows := query(r,
+		fmt.Sprintf(`SELECT mean(cpu_usage) FROM cpu_quota WHERE time >= %d AND cycle > %.0f AND cycle <= %.0f`,
+			began.Add(-5*time.Second).UnixNano(), before.Of("ticks_total"), after.Of("ticks_total")))
 	reported := number(r, rows[0], "mean")
 	r.Logf("cpu_usage is %.1f on average, and /proc/stat gives %.1f", reported, usage)
 	expect(r, math.Abs(reported-float64(usage)) < 2, "they should be within 2")
@@ -148,7 +163,8 @@ func readCPUTime(r *rig.Rig) cpuTime {
 	text, err := r.ReadFile(r.Ctx, "/proc/stat")
 	r.Must(err)
 	var user, nice, system, idle, iowait, irq, softirq, steal int64
-	_, err = fmt.Sscanf(string(text), "cpu %d %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &iowait, &irq, &softirq, &steal)
+	_, err = fmt.Sscanf(string(text),
+		"cpu %d %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &iowait, &irq, &softirq, &steal)
 	r.Must(err)
 	busy := user + nice + system + irq + softirq
 	return cpuTime{busy: busy, all: busy + idle + iowait + steal}
@@ -163,7 +179,8 @@ func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit units.Millicores, bePo
 	share := float64(limit.PercentOf(r.Size()))
 	near := func(row node.Row, column string, want, tolerance float64) {
 		r.Helper()
-		expect(r, math.Abs(number(r, row, column)-want) <= tolerance, "%s should be %v, within %v: %v", column, want, tolerance, row)
+		expect(r, math.Abs(number(r, row, column)-want) <= tolerance,
+			"%s should be %v, within %v: %v", column, want, tolerance, row)
 	}
 	rows := query(r, fmt.Sprintf(`SELECT * FROM cpu_quota WHERE hostname = '%s' ORDER BY time DESC LIMIT 60`, r.Name))
 	if len(rows) != 60 {
@@ -174,8 +191,10 @@ func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit units.Millicores, bePo
 		near(row, "cycle", number(r, rows[0], "cycle")-float64(i), 0)
 		near(row, "be_pods", float64(bePods), 0)
 		near(row, "hp_pods", 2, 0)
-		near(row, "cpu_usage", number(r, row, "hp_cpu_percent")+number(r, row, "be_cpu_percent")+number(r, row, "system_cpu_percent"), 0.05)
-		expect(r, number(r, row, "be_quota") >= float64(limit*100) && row["action"] != "" && row["reason"] != "", "cpu_quota has %v", row)
+		near(row, "cpu_usage",
+			number(r, row, "hp_cpu_percent")+number(r, row, "be_cpu_percent")+number(r, row, "system_cpu_percent"), 0.05)
+		expect(r, number(r, row, "be_quota") >= float64(limit*100) && row["action"] != "" && row["reason"] != "",
+			"cpu_quota has %v", row)
 		beUse += number(r, row, "be_cpu_percent") / 60
 	}
 	expect(r, math.Abs(beUse-share) < 3, "be_cpu_percent is %.1f on average, not %v", beUse, share)
@@ -187,19 +206,25 @@ func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit units.Millicores, bePo
 		near(row, "quota", float64(limit*100), 0)
 		near(row, "period", 100_000, 0)
 		expect(r, number(r, row, "throttled_percent") > 0, "a spinner at its limit was not throttled: %v", row)
-		tags := []string{row["hostname"], row["namespace_name"], row["container_name"], row["wclass"], row["qosclass"], row["container_id"]}
-		expect(r, slices.Equal(tags, []string{r.Name, "default", "main", "BE", "Burstable", busy.State().Main().ID}), "container_cpu has %v", row)
+		tags := []string{
+			row["hostname"], row["namespace_name"], row["container_name"], row["wclass"], row["qosclass"], row["container_id"],
+		}
+		expect(r, slices.Equal(tags, []string{r.Name, "default", "main", "BE", "Burstable", busy.State().Main().ID}),
+			"container_cpu has %v", row)
 	}
 	rows = query(r, `SELECT * FROM container_cpu WHERE wclass = 'HP'`)
 	expect(r, len(rows) == 0, "HP containers were written without being asked for: %v", rows)
 
 	rows = query(r, `SELECT * FROM settings`)
-	expect(r, len(rows) == 1 && rows[0]["hostname"] == r.Name && rows[0]["mode"] == "enforce" && rows[0]["cpu.minQuota"] == "5%", "settings has %v", rows)
+	expect(r, len(rows) == 1 && rows[0]["hostname"] == r.Name && rows[0]["mode"] == "enforce" &&
+		rows[0]["cpu.minQuota"] == "5%", "settings has %v", rows)
 }
 
 func httpInterface(r *rig.Rig) {
 	agent := r.Deploy()
-	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/metrics": http.StatusOK, "/status": http.StatusForbidden} {
+	for path, want := range map[string]int{
+		"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/metrics": http.StatusOK, "/status": http.StatusForbidden,
+	} {
 		code, body, err := agent.Get(path)
 		expect(r, err == nil && code == want, "%s from outside the pod: %d %s %v", path, code, body, err)
 	}
@@ -209,7 +234,8 @@ func httpInterface(r *rig.Rig) {
 	expect(r, platform.Cgroups == r.Pick("v1", "v2") && platform.Driver == driver && platform.Runtime == "containerd" &&
 		platform.RuntimeUp && platform.IdleClass && len(platform.Fallbacks) == 0, "the platform is %+v", platform)
 	status := r.Sh(`cat /proc/$1/status`, r.Processes(agent.Pod.State().Containers["gleaner"].Dir)[0])
-	expect(r, strings.Contains(status, "CapEff:\t0000000000000000") && strings.Contains(status, "NoNewPrivs:\t1"), "the agent has privileges:\n%s", status)
+	expect(r, strings.Contains(status, "CapEff:\t0000000000000000") && strings.Contains(status, "NoNewPrivs:\t1"),
+		"the agent has privileges:\n%s", status)
 }
 
 func modes(r *rig.Rig) {
@@ -244,7 +270,8 @@ func staticPodAndContainerKinds(r *rig.Rig) {
 		sidecar.Name, sidecar.RestartPolicy = "sidecar", new(corev1.ContainerRestartPolicyAlways)
 		s.Spec.InitContainers = []corev1.Container{sidecar}
 	}))
-	r.Kube("debug", many.Name, "--image", node.WorkloadImage, "--image-pull-policy", "IfNotPresent", "--container", "debug", "--profile", "general")
+	r.Kube("debug", many.Name, "--image", node.WorkloadImage, "--image-pull-policy", "IfNotPresent", "--container",
+		"debug", "--profile", "general")
 
 	static := rig.NewPod("").BE().CPU(50, 0)
 	static.APIVersion, static.Kind, static.Name, static.GenerateName = "v1", "Pod", "static", ""
@@ -265,7 +292,9 @@ func staticPodAndContainerKinds(r *rig.Rig) {
 		}
 		return err
 	})
-	many.Await("has its three containers admitted", func(s rig.State) bool { return s.Idle && len(s.Containers) == 3 && r.Admitted(s) })
+	many.Await("has its three containers admitted", func(s rig.State) bool {
+		return s.Idle && len(s.Containers) == 3 && r.Admitted(s)
+	})
 	// The kubelet is slow to fill in a mirror pod's status, and the agent does not wait for that.
 	r.Eventually("the static pod is held back", func() error {
 		groups, err := r.Cgroups(mirror.Dir)

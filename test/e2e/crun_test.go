@@ -49,7 +49,8 @@ func cpuUsed(r *rig.Rig, dir string) time.Duration {
 
 func usesMoreThanTheMinimum(r *rig.Rig) {
 	agent := r.Deploy()
-	pods := r.StartAll(rig.NewPod("unlimited", "spin", "-threads", "1"), rig.NewPod("limited", "spin", "-threads", "1").CPU(100, r.Size()/2))
+	pods := r.StartAll(rig.NewPod("unlimited", "spin", "-threads", "1"),
+		rig.NewPod("limited", "spin", "-threads", "1").CPU(100, r.Size()/2))
 	own := labelAll(pods)
 	for i, p := range pods {
 		expectCrun(r, own[i].Main())
@@ -83,7 +84,8 @@ func daemonReloaded(r *rig.Rig, p *rig.Pod) {
 	scope := p.State().Main().Cgroup
 	r.Must(r.WriteFile(r.Ctx, scope.Dir+"/cpu.weight", []byte(strconv.Itoa(scope.Weight+1))))
 	r.Sh("systemctl daemon-reload")
-	r.Eventually("systemd has written the scope", cgroupIs(r, scope.Dir, func(g rig.Cgroup) bool { return g.Weight == scope.Weight }))
+	r.Eventually("systemd has written the scope",
+		cgroupIs(r, scope.Dir, func(g rig.Cgroup) bool { return g.Weight == scope.Weight }))
 }
 
 func uninstallAndDaemonReload(r *rig.Rig) {

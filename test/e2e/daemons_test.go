@@ -9,7 +9,8 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// busyDaemonsGetTheirCPU runs a process beside the node's daemons that wants every CPU. By weight alone, BE work would keep much of them.
+// busyDaemonsGetTheirCPU runs a process beside the node's daemons that wants every CPU. By weight alone, BE work would
+// keep much of them.
 func busyDaemonsGetTheirCPU(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Config: "cpu: {admissionDelay: 0s}"})
 	hog, _ := heldPod(r, rig.NewPod("hog", "spin"))

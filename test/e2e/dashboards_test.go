@@ -34,14 +34,17 @@ func dashboards(r *rig.Rig) {
 
 	service := r.Serve(r.QoSPod("shop", rig.SLO{Target: roomy, Base: serviceTime}))
 	hog := r.Start(rig.NewPod("hog", "spin").BE())
-	r.Eventually("the hog uses CPU in observe mode", func() error { return rig.Want(hogHours(r, hog)*3600 > 3, "too little") })
+	r.Eventually("the hog uses CPU in observe mode", func() error {
+		return rig.Want(hogHours(r, hog)*3600 > 3, "too little")
+	})
 	observed := stopHog(r, agent, hog)
 	setNodeMode(r, "enforce")
 	hog.AwaitHeld()
 	hog.Signal("CONT")
 	awaitGrowth(r, hog)
 	agent.Ticks(5)
-	full := r.StartAll(rig.NewPod("guaranteed", "spin").Guaranteed(r.Size()*5/10), rig.NewPod("burstable", "spin").CPU(r.Size()*3/10, 0))
+	full := r.StartAll(rig.NewPod("guaranteed", "spin").Guaranteed(r.Size()*5/10),
+		rig.NewPod("burstable", "spin").CPU(r.Size()*3/10, 0))
 	scraped("the hog starves", `gleaner_top_be_pod_cores{condition="starved"}`)
 	r.Remove(full...)
 	service.Target(tooTight)
@@ -55,7 +58,8 @@ func dashboards(r *rig.Rig) {
 	}
 	// No pod here is old enough for a tag, or loads a disk. Package monitoring tests the panels for those.
 	queries = slices.DeleteFunc(queries, func(q monitoring.Query) bool {
-		return strings.Contains(q.InfluxQL, `"pod" != ''`) || strings.Contains(q.InfluxQL, `FROM "disk"`) || strings.Contains(q.PromQL, "gleaner_disk_") && q.Where != "alerts.yaml"
+		return strings.Contains(q.InfluxQL, `"pod" != ''`) || strings.Contains(q.InfluxQL, `FROM "disk"`) ||
+			strings.Contains(q.PromQL, "gleaner_disk_") && q.Where != "alerts.yaml"
 	})
 	unanswered := slices.Clone(queries)
 	r.Eventually("every query has data", func() error {
@@ -77,7 +81,8 @@ func dashboards(r *rig.Rig) {
 		switch _, title, _ := strings.Cut(q.Where, ": "); {
 		case err != nil:
 		case strings.HasPrefix(title, "Most "):
-			expect(r, len(rows) == 1 && (rows[0]["be_pod"] == hog.Name || rows[0]["hostname"] == r.Name), "%s shows %v", q.Where, rows)
+			expect(r, len(rows) == 1 && (rows[0]["be_pod"] == hog.Name || rows[0]["hostname"] == r.Name),
+				"%s shows %v", q.Where, rows)
 		case title == "Nodes" || title == "BE pods":
 			expect(r, figure(rows) == 1, "%s shows %v", q.Where, rows)
 		}
@@ -100,20 +105,24 @@ func wantReclaimed(r *rig.Rig, queries []monitoring.Query, used float64) {
 			hasData(r.Influx(r.Ctx, fmt.Sprintf(`SELECT cycle FROM cpu_quota WHERE time > %d`, now.UnixNano()))),
 			hasData(r.PromQL(r.Ctx, fmt.Sprintf(`timestamp(gleaner_active) > %d`, now.Unix()+1))))
 	})
-	tiles := slices.DeleteFunc(slices.Clone(queries), func(q monitoring.Query) bool { return !strings.HasSuffix(q.Where, "CPU-hours reclaimed") })
+	tiles := slices.DeleteFunc(slices.Clone(queries), func(q monitoring.Query) bool {
+		return !strings.HasSuffix(q.Where, "CPU-hours reclaimed")
+	})
 	expect(r, len(tiles) == 4, "%d dashboards show CPU-hours", len(tiles))
 	for _, q := range tiles {
 		for _, last := range []time.Duration{10 * time.Minute, 7 * 24 * time.Hour} {
 			rows, err := ask(r, q, monitoring.Last(last, r.Name))
 			r.Must(err)
 			r.Logf("%s: %.1f%% of the hog's %.1f CPU-seconds, over %v", q.Where, 100*figure(rows)/used, used*3600, last)
-			expect(r, math.Abs(figure(rows)/used-1) < 0.05, "%s shows %v over %v, and the hog used %v", q.Where, rows, last, used)
+			expect(r, math.Abs(figure(rows)/used-1) < 0.05,
+				"%s shows %v over %v, and the hog used %v", q.Where, rows, last, used)
 		}
 	}
 }
 
 func hogHours(r *rig.Rig, hog *rig.Pod) float64 {
-	script := r.Pick(`cat "$(echo "$1" | sed s,/cpu/,/cpuacct/,)/cpuacct.usage"`, `sed -n 's/^usage_usec \(.*\)/\1000/p' "$1/cpu.stat"`)
+	script := r.Pick(`cat "$(echo "$1" | sed s,/cpu/,/cpuacct/,)/cpuacct.usage"`,
+		`sed -n 's/^usage_usec \(.*\)/\1000/p' "$1/cpu.stat"`)
 	used, err := time.ParseDuration(strings.TrimSpace(r.Sh(script, hog.Dir)) + "ns")
 	r.Must(err)
 	return used.Hours()
@@ -165,7 +174,9 @@ func figure(rows []node.Row) float64 {
 func monitoringExample(r *rig.Rig) {
 	r.Kube("apply", "-f", r.Manifest("monitoring/namespace.yaml"), "-n", "gleaner-monitoring")
 	out := r.Kube("apply", "-k", r.Manifest("monitoring"), "--dry-run=server", "--validate=strict", "--warnings-as-errors")
-	for _, object := range []string{"statefulset.apps/influxdb", "deployment.apps/grafana", "configmap/grafana-dashboards-"} {
+	for _, object := range []string{
+		"statefulset.apps/influxdb", "deployment.apps/grafana", "configmap/grafana-dashboards-",
+	} {
 		expect(r, strings.Contains(out, object), "%s is missing from:\n%s", object, out)
 	}
 	// Kustomize adds a hash to the name of each ConfigMap that it makes, and to each reference to one.

@@ -37,7 +37,8 @@ func reportRunning(r *rig.Rig, p *rig.Pod, containerID string) {
 	pod := p.Object()
 	pod.Status.Phase = corev1.PodRunning
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
-		Name: rig.MainContainer, ContainerID: containerID, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}},
+		Name: rig.MainContainer, ContainerID: containerID,
+		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}},
 	}}
 	_, err := r.Client.CoreV1().Pods(pod.Namespace).UpdateStatus(r.Ctx, pod, metav1.UpdateOptions{})
 	r.Must(err)
@@ -78,13 +79,15 @@ func startDockerPod(r *rig.Rig, args ...string) dockerPod {
 		return id
 	}
 	p.sandbox = run("POD", node.WorkloadImage)
-	p.id = run(rig.MainContainer, append([]string{"--cpu-period=50000", fmt.Sprint("--cpu-quota=", int64(p.limit)*50), node.WorkloadImage}, args...)...)
+	p.id = run(rig.MainContainer,
+		append([]string{"--cpu-period=50000", fmt.Sprint("--cpu-quota=", int64(p.limit)*50), node.WorkloadImage}, args...)...)
 	return p
 }
 
 func (p dockerPod) stored(want units.Bandwidth) func() error {
 	return func() error {
-		record := strings.TrimSpace(p.r.Sh(`docker inspect --format '{{.HostConfig.CpuQuota}}/{{.HostConfig.CpuPeriod}}' "$1"`, p.id))
+		record := strings.TrimSpace(
+			p.r.Sh(`docker inspect --format '{{.HostConfig.CpuQuota}}/{{.HostConfig.CpuPeriod}}' "$1"`, p.id))
 		return rig.Want(record == fmt.Sprintf("%d/%d", want.Quota, want.Period), "Docker has %s, not %v", record, want)
 	}
 }
@@ -138,7 +141,9 @@ func missingCgroup(r *rig.Rig) {
 	p := barePod(r, "bare-node", rig.NewPod("nowhere").BE())
 	reportRunning(r, p, "containerd://"+strings.Repeat("a", 64))
 	agent := r.Acting(rig.Launch{Args: []string{"--node-name", "bare-node"}})
-	agent.AwaitPod(p, "is not enforced", func(pod stats.Pod) bool { return !pod.Held && strings.Contains(pod.NotEnforced, "cannot be found") })
+	agent.AwaitPod(p, "is not enforced", func(pod stats.Pod) bool {
+		return !pod.Held && strings.Contains(pod.NotEnforced, "cannot be found")
+	})
 	agent.Ticks(2)
 	expect(r, agent.Said("is not held back") == 1, "it was not logged once:\n%s", agent.Log())
 }

@@ -71,7 +71,8 @@ func burstableWeight(r *rig.Rig) {
 	writes := r.WatchWrites(r.QoSDir("Burstable"))
 	r.Start(rig.NewPod("hp").CPU(r.Size()/8, 0))
 	r.Within(time.Second, "the kubelet's rewrite is corrected", corrected)
-	expect(r, strings.Count(strings.Join(writes(), " "), r.BurstableWeightFile()) >= 2, "the kubelet and the agent should both have written: %v", writes())
+	expect(r, strings.Count(strings.Join(writes(), " "), r.BurstableWeightFile()) >= 2,
+		"the kubelet and the agent should both have written: %v", writes())
 	r.Must(r.WriteFile(r.Ctx, r.BurstableWeightFile(), fmt.Append(nil, r.WeightOf(r.Size()/4+r.Size()/8))))
 	r.Within(time.Second, "a rewrite with no change of pods is corrected", corrected)
 
@@ -80,10 +81,12 @@ func burstableWeight(r *rig.Rig) {
 	expect(r, agent.Active() != nil, "the agent ticked, so this proves nothing")
 }
 
-var cgroupError = regexp.MustCompile(`(?im)^[EF]\d{4} .*(cpu.shares|cpu\.weight|cpu\.max|cfs_|invalid argument|QoS cgroup|ContainerManager).*$`)
+var cgroupError = regexp.MustCompile(
+	`(?im)^[EF]\d{4} .*(cpu.shares|cpu\.weight|cpu\.max|cfs_|invalid argument|QoS cgroup|ContainerManager).*$`)
 
 // The kubelet of 1.37 reads each pod's cgroup for its status, even just after it has removed that cgroup itself.
-var removedCgroupRead = regexp.MustCompile(`"failed to read memory cgroup (limits|config) for the pod" .*: no such file or directory"`)
+var removedCgroupRead = regexp.MustCompile(
+	`"failed to read memory cgroup (limits|config) for the pod" .*: no such file or directory"`)
 
 // noCgroupErrors reads the kubelet's log from its first start on.
 func noCgroupErrors(r *rig.Rig) {
@@ -114,7 +117,9 @@ func crash(r *rig.Rig) {
 	agent := r.Deploy()
 	p, own := heldPod(r, limited(r, "crasher"))
 	p.Signal("KILL")
-	p.Await("has a new container, admitted again", func(s rig.State) bool { return s.Main().ID != own.Main().ID && s.Idle && r.Admitted(s) })
+	p.Await("has a new container, admitted again", func(s rig.State) bool {
+		return s.Main().ID != own.Main().ID && s.Idle && r.Admitted(s)
+	})
 	awaitLimit(r, p)
 	p.Label("")
 	p.AwaitSame(own)

@@ -53,7 +53,8 @@ func evictionForAnSLO(r *rig.Rig) {
 	r.Eventually("the node is closed", beEnabledIs(r, "false"))
 	awaitEvent(r, guarded.Name, "EvictionBlocked")
 	first := awaitEvent(r, hog.Name, "Evicted")
-	expect(r, strings.Contains(first.Message, "default/"+service.Name+" has missed its SLO"), "the Event says %q", first.Message)
+	expect(r, strings.Contains(first.Message, "default/"+service.Name+" has missed its SLO"),
+		"the Event says %q", first.Message)
 	second := awaitEvent(r, sleeper.Name, "Evicted")
 	// Events count in whole seconds.
 	gap := second.FirstTimestamp.Sub(first.FirstTimestamp.Time)
@@ -62,7 +63,8 @@ func evictionForAnSLO(r *rig.Rig) {
 	service.Delay(0)
 	awaitFeedback(r, agent, "the service recovers", func(f stats.Feedback) bool { return f.Slack > 0.3 })
 	r.Eventually("the hog is gone", hog.Gone)
-	r.Must(prints(r, ownerOf(r, "default").gleaner("explain", hog.Name), true, `^State: .* is gone`, `^Evicted: .* by gleaner: .*missed its SLO.*\n +Fix: `))
+	r.Must(prints(r, ownerOf(r, "default").gleaner("explain", hog.Name), true, `^State: .* is gone`,
+		`^Evicted: .* by gleaner: .*missed its SLO.*\n +Fix: `))
 	stop()
 
 	r.Kube("delete", "poddisruptionbudget", "guarded")
@@ -75,7 +77,9 @@ func evictionForAnSLO(r *rig.Rig) {
 }
 
 func evictionForStarvation(r *rig.Rig) {
-	agent := r.Acting(rig.Launch{Config: "{cpu: {admissionDelay: 0s}, eviction: {namespaces: [default], afterStarvation: 15s}}"})
+	agent := r.Acting(rig.Launch{
+		Config: "{cpu: {admissionDelay: 0s}, eviction: {namespaces: [default], afterStarvation: 15s}}",
+	})
 	hungry := r.Start(rig.NewPod("hungry", "spin").BE())
 	hungry.AwaitHeld()
 	// With one thread for each CPU, other work on the machine can push two together and leave a CPU to the BE pod.

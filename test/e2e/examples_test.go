@@ -56,7 +56,8 @@ func examplesIn(name string, policies ...string) func(*rig.Rig) {
 		template := example(r, "spark/executor.yaml")
 		_, err := r.Kubectl(r.Ctx, template, "-n", name, "--as=developer", "create", "--dry-run=server", "-f", "-")
 		expect(r, err == nil, "the executors' template is refused: %v", err)
-		driver := "{apiVersion: v1, kind: Pod, metadata: {name: driver}, spec: {containers: [{name: driver, image: " + node.WorkloadImage + "}]}}"
+		driver := "{apiVersion: v1, kind: Pod, metadata: {name: driver}, spec: {containers: [{name: driver, image: " +
+			node.WorkloadImage + "}]}}"
 		for what, manifest := range map[string]string{
 			"the Job": example(r, "job.yaml"), "the runners": example(r, "ci-runners.yaml"),
 			"the executor": sparkPod(r, "executor", template), "the driver": sparkPod(r, "driver", driver),
@@ -70,7 +71,8 @@ func examplesIn(name string, policies ...string) func(*rig.Rig) {
 			list, err := r.Client.CoreV1().Pods(name).List(r.Ctx, metav1.ListOptions{})
 			r.Must(err)
 			pods = list.Items
-			return rig.Want(len(pods) == 5, "there are %d:\n%s", len(pods), r.Kube("-n", name, "get", "events", "--field-selector=type=Warning"))
+			return rig.Want(len(pods) == 5,
+				"there are %d:\n%s", len(pods), r.Kube("-n", name, "get", "events", "--field-selector=type=Warning"))
 		})
 		for _, pod := range pods {
 			p := r.PodOf(&pod)
@@ -93,7 +95,8 @@ func example(r *rig.Rig, file string) string {
 	return regexp.MustCompile(`(?m)^( +image:) .*`).ReplaceAllString(string(text), "$1 "+node.WorkloadImage)
 }
 
-// sparkPod stands in for Spark: it gives a driver or an executor the resources that spark.conf and Spark's defaults ask for.
+// sparkPod stands in for Spark: it gives a driver or an executor the resources that spark.conf and Spark's defaults ask
+// for.
 func sparkPod(r *rig.Rig, role, template string) string {
 	r.Helper()
 	conf := map[string]string{}

@@ -22,15 +22,19 @@ func feedback(r *rig.Rig) {
 	const target = 200 * time.Millisecond
 	hog := r.Start(rig.NewPod("hog", "spin").BE())
 	dir := hog.State().Main().Dir
-	service := r.Serve(r.QoSPod("service", rig.SLO{Target: target, Penalty: 2 * target / time.Duration(r.CPUs), Neighbour: hog.Dir}))
+	service := r.Serve(r.QoSPod("service",
+		rig.SLO{Target: target, Penalty: 2 * target / time.Duration(r.CPUs), Neighbour: hog.Dir}))
 	service.Cause(false)
-	agent := r.Acting(rig.Launch{Config: rig.NoDelay + "\nslo: {namespaces: [default]}", Args: []string{"--influx-url", r.InfluxURL}})
+	agent := r.Acting(rig.Launch{
+		Config: rig.NoDelay + "\nslo: {namespaces: [default]}", Args: []string{"--influx-url", r.InfluxURL},
+	})
 	full := above(r.Size() * 6 / 10)
 	r.Eventually("the hog has most of the node", cgroupIs(r, dir, full))
 
 	service.Cause(true)
 	awaitFeedback(r, agent, "the service has slack again, beside a hog that is held", func(f stats.Feedback) bool {
-		return f.Capped && f.Ceiling > 2*r.Minimum() && f.Ceiling < r.Size()/2 && f.Slack > 0 && f.App == "default/"+service.Name
+		return f.Capped && f.Ceiling > 2*r.Minimum() && f.Ceiling < r.Size()/2 && f.Slack > 0 &&
+			f.App == "default/"+service.Name
 	})
 
 	service.Delay(3 * target)
@@ -53,19 +57,24 @@ func feedback(r *rig.Rig) {
 // pressure takes priority away, so that a hog with a large request really keeps an HP pod waiting.
 func pressure(r *rig.Rig) {
 	pods := r.StartAll(
-		rig.NewPod("throttled", "spin", "-threads", "1").CPU(100, 100), rig.NewPod("victim", "spin", "-threads", "1").CPU(10, 0),
+		rig.NewPod("throttled", "spin", "-threads", "1").CPU(100, 100),
+		rig.NewPod("victim", "spin", "-threads", "1").CPU(10, 0),
 		rig.NewPod("hog", "spin").BE().CPU(r.Size()/2, 0),
 	)
 	throttled, victim := pods[0], pods[1]
 	victim.Signal("STOP")
 	r.Cleanup(func() { victim.Signal("CONT") })
-	agent := r.Acting(rig.Launch{Config: "cpu: {idlePriority: false, targetUtilization: 100%, minQuota: 40%}\nfeedback: {maxPressure: 5%}"})
+	agent := r.Acting(rig.Launch{
+		Config: "cpu: {idlePriority: false, targetUtilization: 100%, minQuota: 40%}\nfeedback: {maxPressure: 5%}",
+	})
 	defer r.Throughout("a pod's own limit is not taken for interference", func() error {
 		f := agent.Status().Feedback
 		time.Sleep(time.Second)
 		return rig.Want(f.App != "default/"+throttled.Name, "feedback is %+v", f)
 	})()
-	awaitFeedback(r, agent, "pressure is read", func(f stats.Feedback) bool { return f.Source == stats.Pressure && f.Rung != "" })
+	awaitFeedback(r, agent, "pressure is read", func(f stats.Feedback) bool {
+		return f.Source == stats.Pressure && f.Rung != ""
+	})
 	agent.Ticks(12)
 
 	victim.Signal("CONT")

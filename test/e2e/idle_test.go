@@ -25,7 +25,8 @@ func countedRequest(pod *corev1.Pod, weight int) units.Millicores {
 	request := resource.NewMilliQuantity(int64(float64(shares)*1000/1024), resource.DecimalSI)
 	pod.Status.AllocatedResources = helpers.PodRequests(pod, helpers.PodResourcesOptions{})
 	pod.Status.Resources = &corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: *request}}
-	counted := helpers.PodRequests(pod, helpers.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+	counted := helpers.PodRequests(pod,
+		helpers.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
 	return units.Millicores(counted.Cpu().MilliValue())
 }
 
@@ -34,12 +35,14 @@ func idleWeightIsNotMisread(r *rig.Rig) {
 	const request units.Millicores = 500
 	agent := r.Acting(rig.Launch{Config: rig.NoDelay})
 	p, own := heldPod(r, rig.NewPod("batch").CPU(request, 0))
-	r.Eventually("the kubelet has read the lowest weight back", readBack(r, p, func(shown units.Millicores) bool { return shown < request/10 }))
+	r.Eventually("the kubelet has read the lowest weight back",
+		readBack(r, p, func(shown units.Millicores) bool { return shown < request/10 }))
 	r.Start(rig.NewPod("service").CPU(request, 0))
 
 	status := agent.Status()
 	said := slices.Contains(status.Platform.Fallbacks, stats.IdleUnsafe)
-	expect(r, status.Platform.IdleClass == r.UsesIdleClass() && said != r.UsesIdleClass(), "the agent reports %+v", status.Platform)
+	expect(r, status.Platform.IdleClass == r.UsesIdleClass() && said != r.UsesIdleClass(),
+		"the agent reports %+v", status.Platform)
 	left, err := r.Glob(r.Ctx, r.Kubepods+"/gleaner*")
 	expect(r, err == nil && len(left) == 0, "the agent left %v: %v", left, err)
 	p.Label("")
@@ -48,8 +51,11 @@ func idleWeightIsNotMisread(r *rig.Rig) {
 		return
 	}
 
-	out, _ := r.Run(r.Ctx, node.AgentPath, "doctor", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig, "--listen", agent.Address()) // Other checks fail.
-	expect(r, strings.Contains(out, "huge CPU request") && status.Target == 87, "the target is %v, and doctor said:\n%s", status.Target, out)
+	// Other checks fail.
+	out, _ := r.Run(r.Ctx, node.AgentPath, "doctor", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig, "--listen",
+		agent.Address())
+	expect(r, strings.Contains(out, "huge CPU request") && status.Target == 87,
+		"the target is %v, and doctor said:\n%s", status.Target, out)
 	agent.Stop(syscall.SIGTERM)
 	idleClassClosesTheNode(r, p)
 }
@@ -61,7 +67,8 @@ func idleClassClosesTheNode(r *rig.Rig, p *rig.Pod) {
 	late := r.Create(rig.NewPod("late").CPU(10, 0))
 	r.Eventually("a new pod is refused", func() error {
 		status := fmt.Sprint(late.Object().Status)
-		return rig.Want(strings.Contains(status, "Insufficient cpu") || strings.Contains(status, "OutOfcpu"), "it has %s", status)
+		return rig.Want(strings.Contains(status, "Insufficient cpu") || strings.Contains(status, "OutOfcpu"),
+			"it has %s", status)
 	})
 }
 
@@ -100,7 +107,8 @@ func kubeletUpgrade(r *rig.Rig) {
 
 	stopService(r, node.Kubelet)
 	report := func(version string) {
-		r.Kube("patch", "node", r.Name, "--subresource=status", "-p", fmt.Sprintf(`{"status":{"nodeInfo":{"kubeletVersion":%q}}}`, version))
+		r.Kube("patch", "node", r.Name, "--subresource=status", "-p",
+			fmt.Sprintf(`{"status":{"nodeInfo":{"kubeletVersion":%q}}}`, version))
 	}
 	report("v1.36.2-eks-1")
 	counts(podLevel, itsOwn)

@@ -25,7 +25,8 @@ func tryHelm(r *rig.Rig, args ...string) (string, error) {
 	return r.RunAsClient(r.Ctx, append([]string{program, "--namespace", rig.AgentNamespace}, args...)...)
 }
 
-// uninstallOnFailure keeps a release out of the next scenario's way. Called first, it runs after the agents' logs are printed.
+// uninstallOnFailure keeps a release out of the next scenario's way. Called first, it runs after the agents' logs are
+// printed.
 func uninstallOnFailure(r *rig.Rig) {
 	r.Cleanup(func() {
 		if r.Failed() {
@@ -64,7 +65,8 @@ func nodeIsLabelled(r *rig.Rig, want bool) func() error {
 func agentMayEvict(r *rig.Rig, in, want string) func() error {
 	return func() error {
 		// kubectl fails when the answer is no.
-		out, _ := r.Kubectl(r.Ctx, "", "auth", "can-i", "create", "pods", "--subresource=eviction", "-n", in, "--as=system:serviceaccount:gleaner:gleaner")
+		out, _ := r.Kubectl(r.Ctx, "", "auth", "can-i", "create", "pods", "--subresource=eviction", "-n", in,
+			"--as=system:serviceaccount:gleaner:gleaner")
 		return rig.Want(strings.TrimSpace(out) == want, "in %s the answer is %q", in, out)
 	}
 }
@@ -86,7 +88,8 @@ func helmLifecycle(r *rig.Rig) {
 	reconfigure := func(values string) {
 		helmInstall(r, chart, "--reuse-values", "--set", values)
 		r.Within(3*time.Minute, "the new config is in force", func() error {
-			r.Kube("-n", rig.AgentNamespace, "annotate", "pod", agent.Pod.Name, "--overwrite", "touched="+strconv.FormatInt(time.Now().Unix(), 10))
+			r.Kube("-n", rig.AgentNamespace, "annotate", "pod", agent.Pod.Name, "--overwrite",
+				"touched="+strconv.FormatInt(time.Now().Unix(), 10))
 			return p.Check(func(s rig.State) bool { return s.Idle == strings.Contains(values, "enforce") })
 		})
 	}
@@ -95,7 +98,8 @@ func helmLifecycle(r *rig.Rig) {
 	reconfigure("config.mode=enforce,config.eviction.namespaces={default}")
 	p.AwaitHeld()
 	now := r.Deployed().Pod
-	expect(r, now.Name == agent.Pod.Name && now.Object().Status.ContainerStatuses[0].RestartCount == 0, "a change of the config restarted the agent")
+	expect(r, now.Name == agent.Pod.Name && now.Object().Status.ContainerStatuses[0].RestartCount == 0,
+		"a change of the config restarted the agent")
 	r.Eventually("the agent may evict in one namespace", agentMayEvict(r, "default", "yes"))
 	r.Must(agentMayEvict(r, "kube-system", "no")())
 
@@ -105,8 +109,10 @@ func helmLifecycle(r *rig.Rig) {
 	agent = awaitSuccessor(r, agent)
 	stop()
 	effective := r.Kube("-n", rig.AgentNamespace, "exec", agent.Pod.Name, "--", "gleaner", "config", "check")
-	expect(r, strings.Contains(effective, `tokenFile: "/etc/gleaner/promql/token"`), "the agent's config is:\n%s", effective)
-	token := r.Sh(`cat "/proc/$(head -1 "$1/cgroup.procs")/root/etc/gleaner/promql/token"`, agent.Pod.State().Containers["gleaner"].Dir)
+	expect(r, strings.Contains(effective, `tokenFile: "/etc/gleaner/promql/token"`),
+		"the agent's config is:\n%s", effective)
+	token := r.Sh(`cat "/proc/$(head -1 "$1/cgroup.procs")/root/etc/gleaner/promql/token"`,
+		agent.Pod.State().Containers["gleaner"].Dir)
 	expect(r, token == "letmein", "the agent's token file holds %q", token)
 
 	helmUninstall(r)
@@ -132,7 +138,8 @@ func helmProfiles(r *rig.Rig) {
 	})
 	expect(r, len(written()) == 0, "the read-only agent wrote %v", written())
 	r.Must(cmp.Or(p.Check(rig.Same(own)), nodeIsLabelled(r, false)()))
-	process := r.Sh(`cd "/proc/$(head -1 "$1/cgroup.procs")"; grep ^Uid: status`, agent.Pod.State().Containers["gleaner"].Dir)
+	process := r.Sh(`cd "/proc/$(head -1 "$1/cgroup.procs")"; grep ^Uid: status`,
+		agent.Pod.State().Containers["gleaner"].Dir)
 	expect(r, strings.Count(process, "65534") == 4, "the read-only agent runs with %s", process)
 	noErrorsLogged(r, agent)
 
@@ -143,7 +150,8 @@ func helmProfiles(r *rig.Rig) {
 	noErrorsLogged(r, agent)
 
 	out, err := tryHelm(r, "upgrade", "gleaner", chart, "--set=profile=read-only")
-	expect(r, err != nil && strings.Contains(out, "cannot release what no-socket holds back"), "a step down with pods held: %v: %s", err, out)
+	expect(r, err != nil && strings.Contains(out, "cannot release what no-socket holds back"),
+		"a step down with pods held: %v: %s", err, out)
 	r.Kube("-n", rig.AgentNamespace, "delete", "daemonset", "gleaner", "--cascade=foreground")
 	leftNoTrace(r, p, own)
 	helmInstall(r, chart, "--set=profile=read-only")
@@ -158,7 +166,8 @@ func kustomization(r *rig.Rig) {
 	_, overlay, _ := strings.Cut(string(page), "# kustomization.yaml\n")
 	overlay, _, _ = strings.Cut(overlay, "```")
 	r.Must(r.WriteFile(r.Ctx, "/opt/site/overlay/kustomization.yaml", []byte(overlay)))
-	r.Sh(`mkdir /opt/site/gleaner; cp -r "$1" /opt/site/gleaner/deploy; ctr -n k8s.io images tag docker.io/library/$2 registry.example.com/gleaner:v1.0.0`,
+	r.Sh(`mkdir /opt/site/gleaner; cp -r "$1" /opt/site/gleaner/deploy; `+
+		`ctr -n k8s.io images tag docker.io/library/$2 registry.example.com/gleaner:v1.0.0`,
 		r.Manifest("."), node.AgentImage)
 
 	rendered := r.Kube("kustomize", "/opt/site/overlay")
@@ -179,7 +188,8 @@ func kustomization(r *rig.Rig) {
 // kustomizedNames moves and renames the agent's account, which the policy must follow.
 func kustomizedNames(r *rig.Rig) {
 	r.Must(r.WriteFile(r.Ctx, "/opt/renamed/overlay/kustomization.yaml",
-		[]byte("{resources: [../deploy], namespace: platform, namePrefix: site-, nameSuffix: -a, sortOptions: {order: fifo}}")))
+		[]byte(
+			"{resources: [../deploy], namespace: platform, namePrefix: site-, nameSuffix: -a, sortOptions: {order: fifo}}")))
 	r.Sh(`cp -r "$1" /opt/renamed/deploy`, r.Manifest("."))
 	r.Kube("apply", "-k", "/opt/renamed/overlay")
 	r.Cleanup(func() { r.Kube("delete", "-k", "/opt/renamed/overlay") })
@@ -189,30 +199,24 @@ func kustomizedNames(r *rig.Rig) {
 	other := secondNode(r)
 	isConfined(r, tokenOf(r, r.PodOf(&pods.Items[0])), other)
 	// Without this, it would release the node at each upgrade.
-	r.Kube("auth", "can-i", "get", "daemonset/site-gleaner-a", "-n", "platform", "--as=system:serviceaccount:platform:site-gleaner-a")
+	r.Kube("auth", "can-i", "get", "daemonset/site-gleaner-a", "-n", "platform",
+		"--as=system:serviceaccount:platform:site-gleaner-a")
 
 	// An administrator's account has every verb, and is no agent.
 	r.Kube("-n", "platform", "create", "serviceaccount", "admin")
-	r.Kube("create", "clusterrolebinding", "platform-admin", "--clusterrole=cluster-admin", "--serviceaccount=platform:admin")
+	r.Kube("create", "clusterrolebinding", "platform-admin", "--clusterrole=cluster-admin",
+		"--serviceaccount=platform:admin")
 	patch := patchWith(r, strings.TrimSpace(r.Kube("-n", "platform", "create", "token", "admin")))
-	r.Eventually("the administrator may change any Node", func() error { return patch(other, `{"spec":{"unschedulable":true}}`) })
+	r.Eventually("the administrator may change any Node", func() error {
+		return patch(other, `{"spec":{"unschedulable":true}}`)
+	})
 }
-
-const sccDefinition = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: securitycontextconstraints.security.openshift.io}
-spec:
-  group: security.openshift.io
-  scope: Cluster
-  names: {plural: securitycontextconstraints, kind: SecurityContextConstraints}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
 
 // openShiftAPI has that API served, but not the admission plugin behind it.
 func openShiftAPI(r *rig.Rig) {
-	applyYAML(r, sccDefinition)
-	uninstallOnFailure(r)
 	const sccs = "securitycontextconstraints.security.openshift.io"
+	applyYAML(r, definition(sccs, "v1", "SecurityContextConstraints", "Cluster"))
+	uninstallOnFailure(r)
 	r.Eventually("the API is served", func() error {
 		_, err := r.Kubectl(r.Ctx, "", "get", sccs)
 		return err
@@ -222,7 +226,8 @@ func openShiftAPI(r *rig.Rig) {
 	r.Kube("auth", "can-i", "use", sccs+"/gleaner", "-n", rig.AgentNamespace, "--as=system:serviceaccount:gleaner:gleaner")
 	hooks, err := tryHelm(r, "get", "hooks", "gleaner")
 	r.Must(err)
-	expect(r, strings.Contains(hooks, "runAsNonRoot") && !strings.Contains(hooks, "runAsUser"), "OpenShift would refuse the hook's user:\n%s", hooks)
+	expect(r, strings.Contains(hooks, "runAsNonRoot") && !strings.Contains(hooks, "runAsUser"),
+		"OpenShift would refuse the hook's user:\n%s", hooks)
 	_, err = tryHelm(r, "uninstall", "gleaner", "--no-hooks")
 	r.Must(err)
 	r.AwaitNoAgent()
@@ -231,8 +236,11 @@ func openShiftAPI(r *rig.Rig) {
 }
 
 func exampleWorkloads(r *rig.Rig) {
-	for file, labels := range map[string]string{"ci-runners.yaml": ".spec.template.metadata.labels", "spark/executor.yaml": ".metadata.labels"} {
-		out := r.Kube("create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", r.Manifest("examples/"+file), "-o=jsonpath={"+labels+"}")
+	for file, labels := range map[string]string{
+		"ci-runners.yaml": ".spec.template.metadata.labels", "spark/executor.yaml": ".metadata.labels",
+	} {
+		out := r.Kube("create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f",
+			r.Manifest("examples/"+file), "-o=jsonpath={"+labels+"}")
 		expect(r, strings.Contains(out, `"`+rig.ClassLabel+`":"BE"`), "the pods of %s have the labels %s", file, out)
 	}
 }

@@ -45,7 +45,8 @@ func (q queued) submit(file, name, queue string, moreLabels ...string) {
 	q.Helper()
 	var manifest strings.Builder
 	for line := range strings.Lines(example(q.Rig, "kueue/"+file)) {
-		manifest.WriteString(strings.NewReplacer("generateName: queued-", "name: "+name, "queue-name: batch", "queue-name: "+queue).Replace(line))
+		manifest.WriteString(strings.NewReplacer("generateName: queued-", "name: "+name, "queue-name: batch",
+			"queue-name: "+queue).Replace(line))
 		if indent, isClass := strings.CutSuffix(line, labelBE+"\n"); isClass {
 			for _, label := range append(moreLabels, "app: "+name) {
 				manifest.WriteString(indent + label + "\n")
@@ -56,8 +57,10 @@ func (q queued) submit(file, name, queue string, moreLabels ...string) {
 }
 
 func (q queued) workloads() string {
-	return q.Kube("-n", q.namespace, "get", "workloads", `-o=jsonpath={range .items[*]}{.metadata.name} in {.spec.queueName} at {.spec.priority} `+
-		`on {.status.admission.podSetAssignments[0].flavors.cpu}: {.status.conditions[?(@.type=="QuotaReserved")].message}{"\n"}{end}`)
+	return q.Kube("-n", q.namespace, "get", "workloads",
+		`-o=jsonpath={range .items[*]}{.metadata.name} in {.spec.queueName} at {.spec.priority} `+
+			`on {.status.admission.podSetAssignments[0].flavors.cpu}: `+
+			`{.status.conditions[?(@.type=="QuotaReserved")].message}{"\n"}{end}`)
 }
 
 func (q queued) awaitWorkload(name, text string) {
@@ -88,33 +91,38 @@ func (q queued) awaitPod(name string, phase corev1.PodPhase, placed bool) {
 			}
 		}
 		offers := q.Kube("get", "node", q.Name, "-o=jsonpath={.status.allocatable}")
-		return fmt.Errorf("the node has %s, the pods are:\n%sand the workloads:\n%s", offers, q.Kube("-n", q.namespace, "get", "pods"), q.workloads())
+		return fmt.Errorf("the node has %s, the pods are:\n%sand the workloads:\n%s", offers,
+			q.Kube("-n", q.namespace, "get", "pods"), q.workloads())
 	})
 }
 
 // smallQueues are the example's, with reclaimed quota for two of its Jobs and one of its plain pods.
 func smallQueues(r *rig.Rig) string {
-	queues := replaceOnce(r, example(r, "kueue/queues.yaml"), "{name: cpu, nominalQuota: 40}", "{name: cpu, nominalQuota: 20m}")
+	queues := replaceOnce(r, example(r, "kueue/queues.yaml"), "{name: cpu, nominalQuota: 40}",
+		"{name: cpu, nominalQuota: 20m}")
 	return replaceOnce(r, queues, "nominalQuota: 10000}", "nominalQuota: 10}")
 }
 
 func kueueWithoutTheRecipe(r *rig.Rig) {
 	const (
-		config = "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nintegrations: {frameworks: [batch/job, pod]}"
+		config = "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\n" +
+			"integrations: {frameworks: [batch/job, pod]}"
 		queues = `---
 {apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: any}}
 ---
 {apiVersion: kueue.x-k8s.io/v1beta2, kind: WorkloadPriorityClass, metadata: {name: normal}, value: 0}
 ---
-{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: batch}, spec: {namespaceSelector: {}, resourceGroups: [{
-  coveredResources: [cpu, memory], flavors: [{name: any, resources: [{name: cpu, nominalQuota: 40}, {name: memory, nominalQuota: 160Gi}]}]}]}}`
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: batch}, spec: {namespaceSelector: {},
+  resourceGroups: [{coveredResources: [cpu, memory],
+    flavors: [{name: any, resources: [{name: cpu, nominalQuota: 40}, {name: memory, nominalQuota: 160Gi}]}]}]}}`
 	)
 	q := startQueued(r, "unprepared", config, queues)
 	q.submit("job.yaml", "report", "batch")
 	q.submit("pod.yaml", "plain", "batch")
 	q.awaitPod("report", corev1.PodRunning, true)
 	q.awaitWorkload("plain", "unavailable in ClusterQueue")
-	r.Must(prints(r, plugin(r, "explain", "plain", "-n", q.namespace), true, `^Pending: .*gates\n +Fix: wait for Kueue.*docs/queues.md`))
+	r.Must(prints(r, plugin(r, "explain", "plain", "-n", q.namespace), true,
+		`^Pending: .*gates\n +Fix: wait for Kueue.*docs/queues.md`))
 }
 
 func kueueAdmitsBothKinds(r *rig.Rig) {
@@ -128,8 +136,10 @@ func kueueAdmitsBothKinds(r *rig.Rig) {
 	}
 	q.awaitWorkload("plain", "at 0 on reclaimed")
 	r.Eventually("the queue counts both", func() error {
-		used := r.Kube("get", "clusterqueue", "batch", `-o=jsonpath={range .status.flavorsUsage[0].resources[*]}{.name}={.total} {end}`)
-		return rig.Want(used == "cpu=10m gleaner.dev/batch-cpu=10 gleaner.dev/batch-memory=33554432 gleaner.dev/batch-pods=1 memory=32Mi ", "it counts %s", used)
+		used := r.Kube("get", "clusterqueue", "batch",
+			`-o=jsonpath={range .status.flavorsUsage[0].resources[*]}{.name}={.total} {end}`)
+		return rig.Want(used == "cpu=10m gleaner.dev/batch-cpu=10 gleaner.dev/batch-memory=33554432 "+
+			"gleaner.dev/batch-pods=1 memory=32Mi ", "it counts %s", used)
 	})
 
 	// A pod that has been rewritten cannot use ordinary capacity, and so must not be given its quota.
@@ -158,7 +168,9 @@ func kueueMeetsADeadline(r *rig.Rig) {
 
 	r.Logf("there is batch quota, but no node offers anything")
 	clearNamespace(r, q.namespace)
-	r.Eventually("the quota is free", func() error { return rig.Want(q.workloads() == "", "there are:\n%s", q.workloads()) })
+	r.Eventually("the quota is free", func() error {
+		return rig.Want(q.workloads() == "", "there are:\n%s", q.workloads())
+	})
 	setNodeMode(r, "suppress")
 	r.Eventually("the offers have gone", func() error {
 		allocatable := r.Kube("get", "node", r.Name, "-o=jsonpath={.status.allocatable}")

@@ -56,7 +56,8 @@ func withSecond(spec rig.Spec, limit units.Millicores) rig.Spec {
 
 func damagedLedger(r *rig.Rig) {
 	launch := rig.Launch{Config: rig.NoDelay}
-	pods := r.StartAll(withSecond(rig.NewPod("limited").CPU(200, 700), 400), rig.NewPod("unlimited").CPU(300, 0), rig.NewPod("besteffort"))
+	pods := r.StartAll(withSecond(rig.NewPod("limited").CPU(200, 700), 400), rig.NewPod("unlimited").CPU(300, 0),
+		rig.NewPod("besteffort"))
 	var own []rig.State
 	// The pods lose their label too, so that nothing but the ledger says that they were held.
 	damage := func(script string) {
@@ -77,7 +78,9 @@ func damagedLedger(r *rig.Rig) {
 		}
 	}
 
-	for script, message := range map[string]string{`sed -i 's/"weight":/"weight":9/' $f`: "checksum does not match", `rm $f`: "not in the ledger"} {
+	for script, message := range map[string]string{
+		`sed -i 's/"weight":/"weight":9/' $f`: "checksum does not match", `rm $f`: "not in the ledger",
+	} {
 		damage(script)
 		agent := r.Acting(launch)
 		expect(r, agent.Said(message) > 0, "after %s, the log lacks %q:\n%s", script, message, agent.Log())
@@ -108,7 +111,8 @@ func noRecordAtAll(r *rig.Rig) {
 	r.Must(cmp.Or(r.WriteFile(r.Ctx, p.Dir+"/cpu.idle", []byte("1")), r.SetQuota(own.Main().Dir, 10_000)))
 
 	out, err := tryRestore(r)
-	expect(r, err != nil && strings.Contains(out, "no sound record") && !strings.Contains(out, "is restored"), "restore without a cluster: %v\n%s", err, out)
+	expect(r, err != nil && strings.Contains(out, "no sound record") && !strings.Contains(out, "is restored"),
+		"restore without a cluster: %v\n%s", err, out)
 	r.Must(cgroupIs(r, own.Main().Dir, atMost(own.Main().Limit()))())
 	restoreReleases(r, "1", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig)
 	r.Must(cmp.Or(p.Check(rig.Same(own)), r.LedgerIsEmpty()))
@@ -127,11 +131,14 @@ func fullDisk(r *rig.Rig) {
 	const fill = `cat /dev/zero >>/run/small/filler 2>/dev/null || true`
 	r.Sh(fill)
 	after.Label("BE")
-	agent.AwaitPod(after, "is not enforced", func(pod stats.Pod) bool { return strings.Contains(pod.NotEnforced, "no space left") })
+	agent.AwaitPod(after, "is not enforced", func(pod stats.Pod) bool {
+		return strings.Contains(pod.NotEnforced, "no space left")
+	})
 	agent.Ticks(2)
 	r.Must(after.Check(rig.Same(own)))
 	for _, folder := range []string{"state", "state/pids"} {
-		expect(r, agent.Said(folder+"/writing.tmp: no space left") == 1, "the full disk was not logged once for %s:\n%s", folder, agent.Log())
+		expect(r, agent.Said(folder+"/writing.tmp: no space left") == 1,
+			"the full disk was not logged once for %s:\n%s", folder, agent.Log())
 	}
 
 	before.Label("")
@@ -154,7 +161,8 @@ func twoAgents(r *rig.Rig) {
 	first.Ticks(2)
 	for _, agent := range []*rig.Agent{second, stranger} {
 		ready, _, err := agent.Get("/readyz")
-		expect(r, err == nil && ready == http.StatusOK && agent.Active() != nil, "a waiting agent is not ready, or acts: %d %v", ready, err)
+		expect(r, err == nil && ready == http.StatusOK && agent.Active() != nil,
+			"a waiting agent is not ready, or acts: %d %v", ready, err)
 	}
 	expect(r, stranger.Stop(syscall.SIGTERM) == 0, "a waiting agent failed to stop:\n%s", stranger.Log())
 	r.Must(p.Check(func(s rig.State) bool { return s.Idle && r.Admitted(s) }))

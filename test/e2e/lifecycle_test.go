@@ -62,11 +62,13 @@ func upgrades(r *rig.Rig) {
 	expect(r, agent.Said("waiting for it to leave") == 0, "the new agent started beside the old one:\n%s", agent.Log())
 
 	// An operator who has room for two agents can choose that.
-	r.Kube("-n", rig.AgentNamespace, "patch", "daemonset", "gleaner", "-p", `{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":1,"maxUnavailable":0}}}}`)
+	r.Kube("-n", rig.AgentNamespace, "patch", "daemonset", "gleaner", "-p",
+		`{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":1,"maxUnavailable":0}}}}`)
 	awaitReady(r, agent)
 	r.Kube("-n", rig.AgentNamespace, "rollout", "restart", "daemonset", "gleaner")
 	agent = awaitSuccessor(r, agent)
-	expect(r, agent.Said("waiting for it to leave") == 1, "the new agent did not start beside the old one:\n%s", agent.Log())
+	expect(r, agent.Said("waiting for it to leave") == 1,
+		"the new agent did not start beside the old one:\n%s", agent.Log())
 
 	awaitReady(r, agent)
 	// Nothing listens on the node's own port 1.
@@ -74,7 +76,8 @@ func upgrades(r *rig.Rig) {
 	awaitFailedPull := func() {
 		r.Eventually("the new image cannot be pulled", func() error {
 			pods := fmt.Sprint(r.AgentPods())
-			return rig.Want(strings.Contains(pods, "ErrImagePull") || strings.Contains(pods, "ImagePullBackOff"), "no pod says so")
+			return rig.Want(strings.Contains(pods, "ErrImagePull") || strings.Contains(pods, "ImagePullBackOff"),
+				"no pod says so")
 		})
 	}
 	awaitFailedPull()
@@ -109,7 +112,8 @@ func gleanerObjects(r *rig.Rig) (names []string) {
 
 func uninstall(r *rig.Rig) {
 	agent := r.Deploy()
-	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p", `{"data":{"config.yaml":"cluster: {batchCPU: true}"}}`)
+	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p",
+		`{"data":{"config.yaml":"cluster: {batchCPU: true}"}}`)
 	// An agent carries on from the offer that it finds, which saves the wait for its first.
 	r.Kube("patch", "node", r.Name, "--subresource=status", "--type=merge", "-p", resourcePatch)
 	agent.Pod.Delete()
@@ -169,7 +173,8 @@ func restore(r *rig.Rig) {
 	p, own := heldPod(r, rig.NewPod("asleep").CPU(400, 900))
 
 	out, err := r.Run(r.Ctx, node.AgentPath, "restore")
-	expect(r, err != nil && strings.Contains(out, "another Gleaner agent is acting"), "restore beside an agent: %v: %s", err, out)
+	expect(r, err != nil && strings.Contains(out, "another Gleaner agent is acting"),
+		"restore beside an agent: %v: %s", err, out)
 
 	// Stopped first, the agent cannot act on the SIGTERM that comes before the SIGKILL.
 	r.Sh(`kill -s STOP $(cat "$1/cgroup.procs")`, agent.Pod.State().Containers["gleaner"].Dir)
@@ -185,7 +190,9 @@ func restore(r *rig.Rig) {
 	const env = "          env:\n"
 	before, after, found := strings.Cut(string(manifest), env)
 	expect(r, found, "restore.yaml has no variables to add to")
-	_, err = r.Kubectl(r.Ctx, before+env+"            - {name: GLEANER_RUNTIME_ENDPOINT, value: /host/opt/distribution/containerd.sock}\n"+after, "apply", "-f", "-")
+	_, err = r.Kubectl(r.Ctx,
+		before+env+"            - {name: GLEANER_RUNTIME_ENDPOINT, value: /host/opt/distribution/containerd.sock}\n"+after,
+		"apply", "-f", "-")
 	r.Must(err)
 	r.Kube("-n", "gleaner-restore", "rollout", "status", "daemonset", "gleaner-restore", "--timeout=2m")
 	leftNoTrace(r, p, own)

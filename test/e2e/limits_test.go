@@ -17,7 +17,8 @@ func awaitResized(r *rig.Rig, p *rig.Pod, limit units.Millicores) {
 	r.Eventually("the resize completes", func() error {
 		inProgress, reason := p.Condition(corev1.PodResizeInProgress)
 		group, err := r.CgroupAt(p.Dir)
-		return rig.Want(err == nil && !inProgress && group.Limit() == limit, "in progress: %t %s; %v %v", inProgress, reason, group, err)
+		return rig.Want(err == nil && !inProgress && group.Limit() == limit,
+			"in progress: %t %s; %v %v", inProgress, reason, group, err)
 	})
 }
 
@@ -51,7 +52,9 @@ func holdsSteady(r *rig.Rig, config string, pods []*rig.Pod) {
 	for _, mode := range []string{"suppress", "enforce"} {
 		agent := r.Acting(rig.Launch{Config: config, Args: []string{"--mode", mode}})
 		for _, p := range pods {
-			agent.AwaitPod(p, "is admitted", func(pod stats.Pod) bool { return pod.Idle && len(pod.Containers) > 0 && pod.Containers[0].Quota > 0 })
+			agent.AwaitPod(p, "is admitted", func(pod stats.Pod) bool {
+				return pod.Idle && len(pod.Containers) > 0 && pod.Containers[0].Quota > 0
+			})
 		}
 		agent.Ticks(4)
 		before := agent.Metrics()
@@ -60,8 +63,10 @@ func holdsSteady(r *rig.Rig, config string, pods []*rig.Pod) {
 		writes := func(m rig.Metrics) float64 {
 			return m.Of("cgroup_writes_total") - m.Of("weight_corrections_total") + m.Of("runtime_calls_total")
 		}
-		expect(r, mode == "enforce" || writes(after) == writes(before), "%v writes and calls at rest", writes(after)-writes(before))
-		expect(r, after.Of("drift_repairs_total")+after.Of("runtime_errors_total") == 0, "repairs or refusals in %s mode: %v", mode, after)
+		expect(r, mode == "enforce" || writes(after) == writes(before),
+			"%v writes and calls at rest", writes(after)-writes(before))
+		expect(r, after.Of("drift_repairs_total")+after.Of("runtime_errors_total") == 0,
+			"repairs or refusals in %s mode: %v", mode, after)
 		for i, p := range pods {
 			limit := units.Tightest(own[i].Main().Limit(), own[i].Limit(), r.Size())
 			r.Must(cgroupIs(r, own[i].Main().Dir, atMost(limit))())
@@ -77,7 +82,8 @@ func holdsSteady(r *rig.Rig, config string, pods []*rig.Pod) {
 
 func oddLimits(r *rig.Rig) {
 	pods := r.StartAll(
-		rig.NewPod("burst", "spin", "-threads", "1").CPU(10, 600), rig.NewPod("huge").CPU(10, 4096), rig.NewPod("odd").CPU(10, 55),
+		rig.NewPod("burst", "spin", "-threads", "1").CPU(10, 600), rig.NewPod("huge").CPU(10, 4096),
+		rig.NewPod("odd").CPU(10, 55),
 		rig.NewPod("pod-level").With(func(s rig.Spec) {
 			s.Spec.Resources = &corev1.ResourceRequirements{Requests: rig.CPUList(10), Limits: rig.CPUList(250)}
 		}),
@@ -117,7 +123,9 @@ func exclusiveCPUs(r *rig.Rig) {
 	r.Must(hog.Check(func(s rig.State) bool { return s.Main().Limit() <= r.Size()-units.Core }))
 
 	owner.Label("BE")
-	agent.AwaitPod(owner, "has exclusive CPUs", func(pod stats.Pod) bool { return pod.Held && len(pod.Containers) == 1 && pod.Containers[0].Exclusive })
+	agent.AwaitPod(owner, "has exclusive CPUs", func(pod stats.Pod) bool {
+		return pod.Held && len(pod.Containers) == 1 && pod.Containers[0].Exclusive
+	})
 	agent.Ticks(2)
 	r.Must(owner.Check(func(s rig.State) bool {
 		return fmt.Sprint(s.Containers) == fmt.Sprint(own.Containers) && s.Main().Stored == own.Main().Stored
@@ -127,7 +135,9 @@ func exclusiveCPUs(r *rig.Rig) {
 
 // isolatedCPUs shows the agent the file that a kernel booted with isolcpus=1 would have.
 func isolatedCPUs(r *rig.Rig) {
-	agent := r.Acting(rig.Launch{Mounts: "echo 1 >/run/isolated; mount --bind /run/isolated /sys/devices/system/cpu/isolated"})
+	agent := r.Acting(rig.Launch{
+		Mounts: "echo 1 >/run/isolated; mount --bind /run/isolated /sys/devices/system/cpu/isolated",
+	})
 	awaitPool(r, agent, r.Size()-units.Core)
 }
 
@@ -135,6 +145,7 @@ func awaitPool(r *rig.Rig, agent *rig.Agent, want units.Millicores) {
 	r.Helper()
 	r.Eventually("the shared CPUs are "+want.String(), func() error {
 		status := agent.Status()
-		return rig.Want(status.Pool == want && status.Budget <= want, "the pool is %v and the budget %v", status.Pool, status.Budget)
+		return rig.Want(status.Pool == want && status.Budget <= want,
+			"the pool is %v and the budget %v", status.Pool, status.Budget)
 	})
 }

@@ -33,7 +33,9 @@ func (s *procStat) write() {
 func badLoadFigures(r *rig.Rig) {
 	stat := &procStat{r: r, user: 1e6, idle: 1e6}
 	stat.write()
-	agent := r.Acting(rig.Launch{Config: "cpu: {admissionDelay: 0s, targetUtilization: 95%}", Args: []string{"--procfs", "/run/fakeproc"}})
+	agent := r.Acting(rig.Launch{
+		Config: "cpu: {admissionDelay: 0s, targetUtilization: 95%}", Args: []string{"--procfs", "/run/fakeproc"},
+	})
 	p, own := heldPod(r, rig.NewPod("asleep"))
 	// step moves the counters just after a tick, and returns the status after the next one.
 	step := func(user, idle, steal int) *stats.Record {
@@ -44,7 +46,8 @@ func badLoadFigures(r *rig.Rig) {
 	}
 	expectLoad := func(status *stats.Record, total, stolen units.Percent) {
 		r.Helper()
-		expect(r, status.Load != nil && status.Load.Total == total && status.Load.Stolen == stolen, "the load is %+v, not %v with %v stolen", status.Load, total, stolen)
+		expect(r, status.Load != nil && status.Load.Total == total && status.Load.Stolen == stolen,
+			"the load is %+v, not %v with %v stolen", status.Load, total, stolen)
 	}
 	agent.Ticks(1)
 	step(75, 25, 0)
@@ -54,9 +57,12 @@ func badLoadFigures(r *rig.Rig) {
 	expect(r, room == r.Size()/5, "at 75%% load the budget is %v", room)
 	stop := r.Throughout("the quota does not spike", cgroupIs(r, own.Main().Dir, atMost(room)))
 
-	for name, move := range map[string][3]int{"backwards": {-5000, -5000, 0}, "idle jumps": {0, 1e5, 0}, "frozen": {0, 0, 0}} {
+	for name, move := range map[string][3]int{
+		"backwards": {-5000, -5000, 0}, "idle jumps": {0, 1e5, 0}, "frozen": {0, 0, 0},
+	} {
 		status := step(move[0], move[1], move[2])
-		expect(r, status.Budget == room && status.Load == nil, "%s: the budget went from %v to %v, with a load of %+v", name, room, status.Budget, status.Load)
+		expect(r, status.Budget == room && status.Load == nil,
+			"%s: the budget went from %v to %v, with a load of %+v", name, room, status.Budget, status.Load)
 	}
 	robbed := step(10, 10, 80)
 	expectLoad(robbed, 10, 80)
@@ -70,8 +76,11 @@ func badLoadFigures(r *rig.Rig) {
 	stat.idle += 400
 	stat.write()
 	r.Must(agent.Process.Signal(syscall.SIGCONT))
-	r.Eventually("the late tick is counted", func() error { return rig.Want(agent.Metrics().Of("late_ticks_total") == late+1, "it is not") })
-	expect(r, agent.Status().Budget == budget, "after a stall the budget went from %v to %v", budget, agent.Status().Budget)
+	r.Eventually("the late tick is counted", func() error {
+		return rig.Want(agent.Metrics().Of("late_ticks_total") == late+1, "it is not")
+	})
+	expect(r, agent.Status().Budget == budget,
+		"after a stall the budget went from %v to %v", budget, agent.Status().Budget)
 	stop()
 	p.Label("")
 	p.AwaitSame(own)
@@ -99,6 +108,7 @@ func cpuOfflineAndClockJump(r *rig.Rig) {
 		agent.Ticks(3)
 		code, body, err := agent.Get("/healthz")
 		load := agent.Status().Load
-		expect(r, code == 200 && load != nil && load.Total > 80 && load.Total <= 100, "after %s: %s %v, load %+v", jump, body, err, load)
+		expect(r, code == 200 && load != nil && load.Total > 80 && load.Total <= 100,
+			"after %s: %s %v, load %+v", jump, body, err, load)
 	}
 }

@@ -27,7 +27,8 @@ func noGoodConfig(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Args: []string{"--config", file}})
 	r.Must(cmp.Or(modeIs(agent, "observe")(), p.Check(rig.Same(own))))
 	event := awaitEvent(r, r.Name, "ConfigRefused")
-	expect(r, strings.Contains(event.Message, "mode: observe") && strings.Contains(event.Message, "150%"), "the Event says %q", event.Message)
+	expect(r, strings.Contains(event.Message, "mode: observe") && strings.Contains(event.Message, "150%"),
+		"the Event says %q", event.Message)
 	expect(r, agent.Metrics().Of("config_valid") == 0, "the metrics call the config valid")
 
 	setNodeMode(r, "suppress")
@@ -44,25 +45,29 @@ func badSettingsAtARestart(r *rig.Rig) {
 	p := r.Start(rig.NewPod("asleep").CPU(400, 900))
 	own := p.State()
 	// Only this config makes the pod best-effort, and only it gives that quota.
-	helmInstall(r, r.Manifest("chart"), "--set=config.bestEffort.namespaces={default},config.cpu.minQuota=150m,config.cpu.maxQuota=150m,config.cpu.admissionDelay=0s")
+	helmInstall(r, r.Manifest("chart"), "--set=config.bestEffort.namespaces={default},config.cpu.minQuota=150m,"+
+		"config.cpu.maxQuota=150m,config.cpu.admissionDelay=0s")
 	agent := r.Deployed()
 	r.Eventually("the pod has the config's quota", func() error {
 		return p.Check(func(s rig.State) bool { return s.Idle && s.Main().Limit() == 150 })
 	})
 
 	stop := r.Throughout("the pod is held back", cgroupIs(r, p.Dir, isIdle))
-	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p", `{"data":{"config.yaml":"cpu: {maxQuota: 150%}"}}`)
+	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p",
+		`{"data":{"config.yaml":"cpu: {maxQuota: 150%}"}}`)
 	r.Kube("-n", rig.AgentNamespace, "create", "secret", "generic", "gleaner-influx", "--from-literal=url=127.0.0.1:8086")
 	r.Cleanup(func() { r.Kube("-n", rig.AgentNamespace, "delete", "secret", "gleaner-influx", "--ignore-not-found") })
 	agent.Pod.Delete()
 	agent = awaitSuccessor(r, agent)
 	r.Must(prints(r, inAgent(r, "status"), true, `in enforce mode`, p.Name+` +main +BE .* 150m .*held`,
-		`^Problem: +the config is refused, and the last good one stays: .*150%`, `^Problem: +stats do not reach InfluxDB: .*must look like http://`))
+		`^Problem: +the config is refused, and the last good one stays: .*150%`,
+		`^Problem: +stats do not reach InfluxDB: .*must look like http://`))
 
 	r.Kube("-n", rig.AgentNamespace, "delete", "configmap", "gleaner")
 	agent.Pod.Delete()
 	agent = awaitSuccessor(r, agent)
-	r.Must(prints(r, inAgent(r, "status"), true, `^Problem: +the config is refused, and the last good one stays: .*no such file`))
+	r.Must(prints(r, inAgent(r, "status"), true,
+		`^Problem: +the config is refused, and the last good one stays: .*no such file`))
 	setNodeMode(r, "suppress")
 	r.Eventually("the brake works", modeIs(agent, "suppress"))
 	stop()
@@ -80,7 +85,8 @@ func modeLabelIsChecked(r *rig.Rig) {
 	}
 	isRefused := func(name, mode string) error {
 		err := label(name, "gleaner.dev/mode="+mode, "--dry-run=server")
-		return rig.Want(err != nil && strings.Contains(err.Error(), `"`+mode+`" is not a mode: use enforce, observe or suppress`), "the answer is %v", err)
+		return rig.Want(err != nil &&
+			strings.Contains(err.Error(), `"`+mode+`" is not a mode: use enforce, observe or suppress`), "the answer is %v", err)
 	}
 	r.Eventually("the slip is refused", func() error { return isRefused(r.Name, "supress") })
 	for _, mode := range []string{"enforce", "observe", "Suppress", ""} {
@@ -107,7 +113,8 @@ func mistypedMode(r *rig.Rig) {
 		return err
 	})
 	event := awaitEvent(r, r.Name, "ModeLabelRefused")
-	expect(r, event.Type == corev1.EventTypeWarning && strings.Contains(event.Message, `"supress"`), "the Event is %v", event)
+	expect(r, event.Type == corev1.EventTypeWarning && strings.Contains(event.Message, `"supress"`),
+		"the Event is %v", event)
 	const problem = `the node's label is ignored, and the mode is enforce: gleaner.dev/mode: "supress" is not a mode`
 	r.Must(prints(r, inAgent(r, "status"), true, `^Problem: +`+problem))
 	for _, doctor := range [][]string{inAgent(r, "doctor"), plugin(r, "doctor")} {
@@ -133,7 +140,8 @@ func namespaceDeleted(r *rig.Rig) {
 func templateApplied(r *rig.Rig) {
 	kubectl := func(verb string, helmArgs ...string) {
 		r.Helper()
-		rendered, err := tryHelm(r, append([]string{"template", "gleaner", r.Manifest("chart"), "--set=createNamespace=true"}, helmArgs...)...)
+		rendered, err := tryHelm(r,
+			append([]string{"template", "gleaner", r.Manifest("chart"), "--set=createNamespace=true"}, helmArgs...)...)
 		r.Must(err)
 		_, err = r.Kubectl(r.Ctx, rendered, verb, "-f", "-")
 		r.Must(err)

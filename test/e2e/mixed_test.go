@@ -24,13 +24,16 @@ func mixedNode(r *rig.Rig) {
 
 	// The agent's own pod is Burstable too, and may be awake or not.
 	burstable := r.QoSDir(corev1.PodQOSBurstable)
-	r.Eventually("the sleeper's request is left out", cgroupIs(r, burstable, func(g rig.Cgroup) bool { return g.Weight <= r.WeightOf(request/3) }))
+	r.Eventually("the sleeper's request is left out",
+		cgroupIs(r, burstable, func(g rig.Cgroup) bool { return g.Weight <= r.WeightOf(request/3) }))
 
 	neighbour.Signal("CONT")
-	r.Eventually("the woken pod counts in full", cgroupIs(r, burstable, func(g rig.Cgroup) bool { return g.Weight >= r.WeightOf(request) }))
+	r.Eventually("the woken pod counts in full",
+		cgroupIs(r, burstable, func(g rig.Cgroup) bool { return g.Weight >= r.WeightOf(request) }))
 	agent.Ticks(2)
 	target := agent.Metrics().Of("target_ratio")
-	expect(r, target > 0.9 && hog.State().Main().Period == units.DefaultPeriod, "batch work pays for an awake neighbour: the target is %v, and it has %v", target, hog.State())
+	expect(r, target > 0.9 && hog.State().Main().Period == units.DefaultPeriod,
+		"batch work pays for an awake neighbour: the target is %v, and it has %v", target, hog.State())
 
 	hog.Label("")
 	hog.AwaitSame(own)

@@ -25,7 +25,8 @@ func nestedCgroups(r *rig.Rig) {
 	before, after := pods[0], pods[1]
 	nest := func(p *rig.Pod) error {
 		out, err := r.Kubectl(r.Ctx, "", "exec", p.Name, "--", "sh", "-ec", `cd /sys/fs/cgroup/cpu; mkdir -p docker/job
-			echo 150000 >docker/cpu.cfs_quota_us; echo 50000 >docker/job/cpu.cfs_period_us; echo 50000 >docker/job/cpu.cfs_quota_us
+			echo 150000 >docker/cpu.cfs_quota_us
+			echo 50000 >docker/job/cpu.cfs_period_us; echo 50000 >docker/job/cpu.cfs_quota_us
 			echo $$ >docker/job/cgroup.procs; workload spin -threads 1 </dev/null >/dev/null 2>&1 &`)
 		return rig.Want(err == nil, "%v: %s", err, out)
 	}
@@ -44,7 +45,9 @@ func nestedCgroups(r *rig.Rig) {
 
 	asBefore := func(dir string) {
 		r.Eventually("the container has no quota", cgroupIs(r, dir, func(g rig.Cgroup) bool { return g.Limit() == 0 }))
-		for path, own := range map[string]units.Bandwidth{"/docker": {Quota: 150_000, Period: 100_000}, "/docker/job": {Quota: 50_000, Period: 50_000}} {
+		for path, own := range map[string]units.Bandwidth{
+			"/docker": {Quota: 150_000, Period: 100_000}, "/docker/job": {Quota: 50_000, Period: 50_000},
+		} {
 			r.Eventually(path+" has its own quota", cgroupIs(r, dir+path, func(g rig.Cgroup) bool { return g.Bandwidth == own }))
 		}
 	}
@@ -59,7 +62,8 @@ func nestedCgroups(r *rig.Rig) {
 // usedBy measures a v1 cgroup's use over a second.
 func usedBy(r *rig.Rig, dir string) units.Millicores {
 	began := time.Now()
-	readings := strings.Fields(r.Sh(`f=$(echo "$1" | sed 's|/cpu/|/cpuacct/|')/cpuacct.usage; cat $f; sleep 1; cat $f`, dir))
+	readings := strings.Fields(
+		r.Sh(`f=$(echo "$1" | sed 's|/cpu/|/cpuacct/|')/cpuacct.usage; cat $f; sleep 1; cat $f`, dir))
 	first, err := strconv.ParseInt(readings[0], 10, 64)
 	r.Must(err)
 	last, err := strconv.ParseInt(readings[1], 10, 64)

@@ -21,14 +21,17 @@ func offeringAgent(r *rig.Rig, namespace string) (start func() *rig.Agent) {
 	busy.Store(20)
 	return func() *rig.Agent {
 		return r.Acting(rig.Launch{Args: args, Config: fmt.Sprintf(
-			"{cluster: {batchCPU: true, batchMemory: true}, cpu: {admissionDelay: 0s}, eviction: {namespaces: [%s]}}", namespace)})
+			"{cluster: {batchCPU: true, batchMemory: true}, cpu: {admissionDelay: 0s}, eviction: {namespaces: [%s]}}",
+			namespace)})
 	}
 }
 
 // askingFor makes a pod ask for the three resources, as the rewrite does.
 func askingFor(memory units.Bytes) func(rig.Spec) {
 	return func(s rig.Spec) {
-		s.BE().Main().Resources.Limits = corev1.ResourceList{batchCPU: rig.Quantity(10), batchMemory: rig.Quantity(memory), podtracker.BatchPods: rig.Quantity(1)}
+		s.BE().Main().Resources.Limits = corev1.ResourceList{
+			batchCPU: rig.Quantity(10), batchMemory: rig.Quantity(memory), podtracker.BatchPods: rig.Quantity(1),
+		}
 	}
 }
 
@@ -108,7 +111,8 @@ func offersOutlastAnUpgrade(r *rig.Rig) {
 	teamNamespace(r, "upgrade")
 	agent := installPlacement(r)
 	// It asks for no CPU, which a busy machine may not have.
-	r.Job("upgrade", "lasting", 1, rig.NewPod("").With(askingFor(64*units.MiB)).With(func(s rig.Spec) { delete(s.Main().Resources.Limits, batchCPU) }))
+	r.Job("upgrade", "lasting", 1,
+		rig.NewPod("").With(askingFor(64*units.MiB)).With(func(s rig.Spec) { delete(s.Main().Resources.Limits, batchCPU) }))
 	awaitRunning(r, "upgrade", 1)
 	awaitReady(r, agent)
 

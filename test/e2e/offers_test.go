@@ -30,7 +30,8 @@ func outlastsTheKubelet(r *rig.Rig, p *rig.Pod) {
 	// The kubelet admits pods in the order of their age, so it has judged the other by the time this one runs.
 	r.Remove(r.Start(rig.NewPod("later")))
 	// A pod that is turned down is logged at once, but shows in its status only once it has been stopped.
-	expect(r, !strings.Contains(serviceLog(r, node.Kubelet), "Pod admission denied"), "the kubelet turned a pod down: %v", &p.Object().Status)
+	expect(r, !strings.Contains(serviceLog(r, node.Kubelet), "Pod admission denied"),
+		"the kubelet turned a pod down: %v", &p.Object().Status)
 	r.Must(cmp.Or(p.Running(), p.Check(func(s rig.State) bool { return s.Main().ID == container })))
 }
 
@@ -49,12 +50,14 @@ func placedPodsLast(r *rig.Rig) {
 	r.Within(3*time.Minute, "the node has CPU to offer", batchCPUIs(r, 20, offerOn(r.Size())))
 	awaitRunning(r, "lasting", 1)
 	p.AwaitHeld()
-	r.Must(prints(r, plugin(r, "status", r.Name), true, `^Offers: +\d+m of batch CPU \(pods ask for 20m.*; \S+ of batch memory \(pods ask for 128Mi`))
+	r.Must(prints(r, plugin(r, "status", r.Name), true,
+		`^Offers: +\d+m of batch CPU \(pods ask for 20m.*; \S+ of batch memory \(pods ask for 128Mi`))
 
 	stop := r.Throughout("the pod is held back", cgroupIs(r, p.Dir, isIdle))
 	p.Label("HP")
 	agent.Ticks(3)
-	r.Must(prints(r, plugin(r, "explain", p.Name, "-n", "lasting"), true, `^Class: +BE, since it asks for a batch resource`))
+	r.Must(prints(r, plugin(r, "explain", p.Name, "-n", "lasting"), true,
+		`^Class: +BE, since it asks for a batch resource`))
 	stopOffered := r.Throughout("the Node never has less than the pod asks for", nodeMeets(r, func(n *corev1.Node) error {
 		offer, has := n.Status.Allocatable[batchCPU]
 		return rig.Want(!has || offer.Value() >= 20, "it has %v", &offer)
@@ -75,7 +78,8 @@ func placedPodsLast(r *rig.Rig) {
 
 func roomGoesBack(r *rig.Rig) {
 	teamNamespace(r, "yielding")
-	agent := installPlacement(r, "--set=config.eviction.namespaces={yielding},config.eviction.afterStarvation=90s,config.eviction.cooldown=5s")
+	agent := installPlacement(r,
+		"--set=config.eviction.namespaces={yielding},config.eviction.afterStarvation=90s,config.eviction.cooldown=5s")
 	r.OptIn("yielding")
 	size := r.Size()
 	r.Within(3*time.Minute, "the idle node offers most of its CPU", func() error {
@@ -95,7 +99,9 @@ func roomGoesBack(r *rig.Rig) {
 	r.Remove(r.PodOf(&pods[0]))
 	stop := r.Throughout("no pod of the queue takes the place of one that has gone", func() error {
 		time.Sleep(time.Second)
-		placed := slices.DeleteFunc(r.PodsIn("yielding", corev1.PodRunning), func(p corev1.Pod) bool { return p.UID == pods[1].UID || p.UID == pods[2].UID })
+		placed := slices.DeleteFunc(r.PodsIn("yielding", corev1.PodRunning), func(p corev1.Pod) bool {
+			return p.UID == pods[1].UID || p.UID == pods[2].UID
+		})
 		return rig.Want(len(placed) == 0, "%d do", len(placed))
 	})
 	outlastsTheKubelet(r, r.PodOf(&pods[1]))
@@ -107,7 +113,8 @@ func roomGoesBack(r *rig.Rig) {
 	})
 	r.Eventually("the report names it", func() error {
 		got := fleetReport(r)
-		return rig.Want(len(got.Losses) > 0 && got.Losses[0].How == "evicted" && strings.Contains(got.Losses[0].Why, "services need the CPU back") &&
+		return rig.Want(len(got.Losses) > 0 && got.Losses[0].How == "evicted" &&
+			strings.Contains(got.Losses[0].Why, "services need the CPU back") &&
 			got.Namespaces[0].Evictions > 0, "it has %+v", got)
 	})
 	stop()

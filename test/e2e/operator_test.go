@@ -17,8 +17,10 @@ func operatorsRules(r *rig.Rig) {
   eviction: {namespaces: [default]}`
 	installWith(r, values)
 	warnings := []string{
-		`bestEffort.namespaces: "defalt" matches no namespace(: |\n +Fix: )write default`, `bestEffort.selectors: "tier=bacth" matches no pod`,
-		`bestEffort.priorityClasses: "nightly" matches no priority class`, `the namespace default is in both slo.namespaces and eviction.namespaces`,
+		`bestEffort.namespaces: "defalt" matches no namespace(: |\n +Fix: )write default`,
+		`bestEffort.selectors: "tier=bacth" matches no pod`,
+		`bestEffort.priorityClasses: "nightly" matches no priority class`,
+		`the namespace default is in both slo.namespaces and eviction.namespaces`,
 	}
 	check := func(script string) []string {
 		return []string{"sh", "-ec", `export KUBECONFIG="$2"; ` + script, "sh", node.AgentPath, r.Kubeconfig}
@@ -30,11 +32,13 @@ func operatorsRules(r *rig.Rig) {
 		r.Must(prints(r, argv, true, warnings...))
 		lacks(r, argv, `"kube-\*" matches|spark-role=driver" matches`)
 	}
-	r.Must(prints(r, check(`"$1" config check --configmap gleaner/gleaner`), true, warnings[3], `namespaces: \["defalt", "kube-\*"\]`))
+	r.Must(prints(r, check(`"$1" config check --configmap gleaner/gleaner`), true, warnings[3],
+		`namespaces: \["defalt", "kube-\*"\]`))
 	r.Must(prints(r, check(`echo "mode: fast" | "$1" config check`), true, `warning: no file is named`))
 	r.Must(prints(r, check(`echo "mode: fast" | "$1" config check -`), false, `on standard input: line 1: mode`))
 	r.Eventually("the DaemonSet has the Event", func() error {
-		return prints(r, check(`kubectl -n gleaner describe daemonset gleaner`), true, append(warnings, `Warning +ConfigWarning`)...)
+		return prints(r, check(`kubectl -n gleaner describe daemonset gleaner`), true,
+			append(warnings, `Warning +ConfigWarning`)...)
 	})
 }
 
@@ -44,7 +48,8 @@ func influxSecret(r *rig.Rig) {
 	r.Cleanup(func() { r.Kube("-n", rig.AgentNamespace, "delete", "secret", "gleaner-influx") })
 	setSecret := func(url, bucket string) {
 		_, err := r.Kubectl(r.Ctx, fmt.Sprintf(`# Not JSON.
-{apiVersion: v1, kind: Secret, metadata: {name: gleaner-influx, namespace: gleaner}, stringData: {url: %q, bucket: %s}}`, url, bucket),
+{apiVersion: v1, kind: Secret, metadata: {name: gleaner-influx, namespace: gleaner},
+ stringData: {url: %q, bucket: %s}}`, url, bucket),
 			"apply", "-f", "-")
 		r.Must(err)
 		// The kubelet would pass it on by itself, in a minute or so.
@@ -68,8 +73,10 @@ func influxSecret(r *rig.Rig) {
 	setSecret(r.InfluxURL+"/", "moved")
 	awaitDoctor(true, `^influxdb +ok +`+r.InfluxURL+`/ takes writes to "moved"`)
 	rows := query(r, `SELECT last(version) FROM moved..settings`)
-	expect(r, len(rows) == 1 && agent.Metrics().Of("influx_dropped_points_total") == 0, "the new database has the settings %v, or points were lost", rows)
-	expect(r, agent.Pod.Object().Status.ContainerStatuses[0].RestartCount == 0 && len(r.AgentPods()) == 1, "the agent was restarted")
+	expect(r, len(rows) == 1 && agent.Metrics().Of("influx_dropped_points_total") == 0,
+		"the new database has the settings %v, or points were lost", rows)
+	expect(r, agent.Pod.Object().Status.ContainerStatuses[0].RestartCount == 0 && len(r.AgentPods()) == 1,
+		"the agent was restarted")
 }
 
 func crashLoop(r *rig.Rig) {
@@ -84,7 +91,8 @@ func crashLoop(r *rig.Rig) {
 	agent.Pod.Delete()
 	r.Eventually("the agent that worked is gone", agent.Pod.Gone)
 	loops := func() error {
-		return prints(r, plugin(r, "doctor"), false, `^agent +fail +the agent crash-loops \(Error, exit code 1: gleaner: --mode: "fast" is not a mode.*\n +Fix: .*logs --previous`)
+		return prints(r, plugin(r, "doctor"), false, `^agent +fail +the agent crash-loops \(Error, `+
+			`exit code 1: gleaner: --mode: "fast" is not a mode.*\n +Fix: .*logs --previous`)
 	}
 	r.Eventually("the doctor sees the loop", loops)
 	// The kubelet shows it in several ways by turns.
@@ -96,22 +104,28 @@ func crashLoop(r *rig.Rig) {
 	r.Must(prints(r, plugin(r, "status"), true, `^`+r.Name+`( +-){11} +the agent crash-loops`))
 
 	r.Undeploy()
-	const marked = `^leftovers +fail +an agent has gone without cleaning up: the Node has hyperpilot.io/be-enabled.*\n +Fix: apply deploy/restore.yaml`
-	r.Must(prints(r, plugin(r, "doctor"), false, marked, `^leftovers +warn +no agent runs, but the cluster has clusterroles/gleaner`))
-	r.Must(prints(r, onNode, false, marked, `^leftovers +fail +.*pods are still held back: 1\n +Fix: .*deploy/restore.yaml`))
+	const marked = `^leftovers +fail +an agent has gone without cleaning up: the Node has hyperpilot.io/be-enabled.*\n` +
+		` +Fix: apply deploy/restore.yaml`
+	r.Must(prints(r, plugin(r, "doctor"), false, marked,
+		`^leftovers +warn +no agent runs, but the cluster has clusterroles/gleaner`))
+	r.Must(prints(r, onNode, false, marked,
+		`^leftovers +fail +.*pods are still held back: 1\n +Fix: .*deploy/restore.yaml`))
 	r.Kube("delete", "--ignore-not-found", "-f", r.Manifest("daemonset.yaml"))
 	r.Kube("apply", "-f", r.Manifest("restore.yaml"))
 	r.Kube("-n", "gleaner-restore", "rollout", "status", "daemonset", "gleaner-restore", "--timeout=2m")
 	r.Kube("delete", "-f", r.Manifest("restore.yaml"), "--wait=false")
 	leftNoTrace(r, p, own)
-	r.Must(prints(r, onNode, false, `^leftovers +ok`, `failed checks: policy$`)) // Nothing would confine an agent with these credentials.
+	// Nothing would confine an agent with these credentials.
+	r.Must(prints(r, onNode, false, `^leftovers +ok`, `failed checks: policy$`))
 	r.Must(prints(r, plugin(r, "doctor"), false, `^leftovers +ok`, `^agent +fail +no agent runs`))
 }
 
 // whatEachTeamGot holds the counts to the kernel's, for all pods of the BestEffort QoS class.
 func whatEachTeamGot(r *rig.Rig) {
 	began := time.Now()
-	agent := r.Acting(rig.Launch{Args: []string{"--influx-url", r.InfluxURL}, Config: "cpu: {admissionDelay: 0s, maxQuota: 400m}"})
+	agent := r.Acting(rig.Launch{
+		Args: []string{"--influx-url", r.InfluxURL}, Config: "cpu: {admissionDelay: 0s, maxQuota: 400m}",
+	})
 	all := &rig.Pod{Dir: r.QoSDir("BestEffort")}
 	before := hogHours(r, all)
 	jobs := map[string]struct {
@@ -119,7 +133,8 @@ func whatEachTeamGot(r *rig.Rig) {
 		args string
 	}{"data": {4, `[spin, -threads=1, -for=4s]`}, "ci": {8, `[spin, -threads=1, -cpu=100ms]`}}
 	for name, job := range jobs {
-		spec := workload("Job", "short", "", labelBE, `containers: [{name: main, image: "`+node.WorkloadImage+`", args: `+job.args+`}]`)
+		spec := workload("Job", "short", "", labelBE,
+			`containers: [{name: main, image: "`+node.WorkloadImage+`", args: `+job.args+`}]`)
 		spec = strings.Replace(spec, "spec: {", fmt.Sprintf("spec: {completions: %d, parallelism: 4, ", job.pods), 1)
 		temporaryNamespace(r, "team-"+name)
 		_, err := r.Kubectl(r.Ctx, spec, "-n", "team-"+name, "apply", "-f", "-")
@@ -130,9 +145,12 @@ func whatEachTeamGot(r *rig.Rig) {
 	}
 	r.Eventually("both databases agree with the kernel and the node's figure", func() error {
 		time.Sleep(time.Second)
-		kernel, metrics, since := 3600*(hogHours(r, all)-before), agent.Metrics(), fmt.Sprintf(" WHERE time > %d", began.UnixNano())
-		rows := query(r, `SELECT sum(cpu_seconds) AS used, sum(throttled_seconds) AS throttled FROM namespace_use`+since+` GROUP BY namespace`)
-		ticks := query(r, `SELECT sum(reclaimed_cpu_seconds) AS reclaimed, sum(be_millicores) / 1000 AS sampled FROM cpu_quota`+since)
+		kernel, metrics, since := 3600*(hogHours(r, all)-before), agent.Metrics(), fmt.Sprintf(" WHERE time > %d",
+			began.UnixNano())
+		rows := query(r, `SELECT sum(cpu_seconds) AS used, sum(throttled_seconds) AS throttled FROM namespace_use`+since+
+			` GROUP BY namespace`)
+		ticks := query(r,
+			`SELECT sum(reclaimed_cpu_seconds) AS reclaimed, sum(be_millicores) / 1000 AS sampled FROM cpu_quota`+since)
 		if len(rows) != 2 || len(ticks) != 1 {
 			return fmt.Errorf("InfluxDB has %v", rows)
 		}
@@ -140,11 +158,13 @@ func whatEachTeamGot(r *rig.Rig) {
 		scraped := func(metric, team string) float64 {
 			return metrics[`gleaner_namespace_`+metric+`_total{be_namespace="team-`+team+`"}`]
 		}
-		found := fmt.Sprintf("the kernel counts %.3f s; by namespace %.3f s and %.3f s, throttled for %.1f s; the node %v", kernel, ci, data, throttled, ticks[0])
+		found := fmt.Sprintf("the kernel counts %.3f s; by namespace %.3f s and %.3f s, throttled for %.1f s; the node %v",
+			kernel, ci, data, throttled, ticks[0])
 		for _, pair := range [][2]float64{
 			{ci + data, kernel}, {number(r, ticks[0], "reclaimed"), kernel}, {number(r, ticks[0], "sampled"), kernel},
 			{metrics.Of("reclaimed_cpu_seconds_total"), kernel},
-			{scraped("cpu_seconds", "ci"), ci}, {scraped("cpu_seconds", "data"), data}, {scraped("throttled_seconds", "data"), throttled},
+			{scraped("cpu_seconds", "ci"), ci}, {scraped("cpu_seconds", "data"), data},
+			{scraped("throttled_seconds", "data"), throttled},
 		} {
 			if !(math.Abs(pair[0]/pair[1]-1) <= 0.02) {
 				return fmt.Errorf("%v is not %v: %s", pair[0], pair[1], found)

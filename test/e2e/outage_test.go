@@ -37,10 +37,15 @@ func fallbacks(r *rig.Rig) {
 		held: func(s rig.State) bool { return s.Idle && s.Main().Stored == own.Main().Stored },
 	}} {
 		agent := r.Acting(rig.Launch{Mounts: c.mounts, Config: rig.NoDelay})
-		p.Await("is held back and has grown, with "+c.named, func(s rig.State) bool { return c.held(s) && s.Main().Limit() > 5*r.Minimum() })
+		p.Await("is held back and has grown, with "+c.named, func(s rig.State) bool {
+			return c.held(s) && s.Main().Limit() > 5*r.Minimum()
+		})
 		status := agent.Status()
-		named := slices.ContainsFunc(status.Platform.Fallbacks, func(text string) bool { return strings.Contains(text, c.named) })
-		expect(r, named && agent.Said(c.named) == 1 && float64(status.Target) == c.target, "with %s, the status is %+v", c.named, status)
+		named := slices.ContainsFunc(status.Platform.Fallbacks, func(text string) bool {
+			return strings.Contains(text, c.named)
+		})
+		expect(r, named && agent.Said(c.named) == 1 && float64(status.Target) == c.target,
+			"with %s, the status is %+v", c.named, status)
 		noErrorsLogged(r, agent)
 		expect(r, agent.Stop(syscall.SIGTERM) == 0, "the release failed:\n%s", agent.Log())
 		r.Must(cmp.Or(p.Check(rig.Same(own)), r.LedgerIsEmpty()))
@@ -70,7 +75,8 @@ func runtimeOutage(r *rig.Rig) {
 	r.Sh(`rm -f "$1"`, node.ContainerdSocket)
 	heldDirectly(1)
 	pods[0].Label("")
-	r.Eventually("a release does not wait for the runtime", cgroupIs(r, own[0].Main().Dir, func(g rig.Cgroup) bool { return g.Limit() == 0 }))
+	r.Eventually("a release does not wait for the runtime",
+		cgroupIs(r, own[0].Main().Dir, func(g rig.Cgroup) bool { return g.Limit() == 0 }))
 	expect(r, agent.Metrics().Of("runtime_up") == 0, "the runtime is called up")
 	r.Must(containerd.Start(r.Ctx))
 	pods[1].AwaitHeld()
@@ -79,7 +85,8 @@ func runtimeOutage(r *rig.Rig) {
 	r.Start(rig.NewPod("after").BE()).AwaitHeld()
 	after := agent.Metrics()
 	expect(r, after.Of("late_ticks_total") == 0 && after.Of("runtime_up") == 1, "after the outage: %v", after)
-	expect(r, agent.Said("does not answer") <= 2 && agent.Said("answers again") >= 1, "the outage was logged as:\n%s", agent.Log())
+	expect(r, agent.Said("does not answer") <= 2 && agent.Said("answers again") >= 1,
+		"the outage was logged as:\n%s", agent.Log())
 }
 
 func apiServerOutage(r *rig.Rig) {
@@ -105,7 +112,8 @@ func apiServerOutage(r *rig.Rig) {
 	r.Must(server.Restart(r.Ctx))
 	r.Must(agent.Process.Signal(syscall.SIGCONT))
 	r.Within(2*time.Minute, "the agent catches up", func() error { return leaver.Check(rig.Same(leaverOwn)) })
-	expect(r, agent.Said(`going on from the last known state" watch=pods`) == 1, "the outage was logged as:\n%s", agent.Log())
+	expect(r, agent.Said(`going on from the last known state" watch=pods`) == 1,
+		"the outage was logged as:\n%s", agent.Log())
 }
 
 // awaitEveryTick waits until InfluxDB has a cpu_quota point for each tick so far, from since on.
@@ -114,9 +122,11 @@ func awaitEveryTick(r *rig.Rig, agent *rig.Agent, database string, since time.Ti
 	last := agent.Metrics().Of("ticks_total")
 	r.Within(2*time.Minute, "every tick is in InfluxDB", func() error {
 		time.Sleep(time.Second)
-		rows := query(r, fmt.Sprintf(`SELECT count(cycle) FROM %q.."cpu_quota" WHERE time >= %d AND cycle >= %.0f AND cycle <= %.0f`,
-			database, since.UnixNano(), firstCycle, last))
-		return rig.Want(len(rows) == 1 && number(r, rows[0], "count") == last-firstCycle+1, "it has %v of %v", rows, last-firstCycle+1)
+		rows := query(r,
+			fmt.Sprintf(`SELECT count(cycle) FROM %q.."cpu_quota" WHERE time >= %d AND cycle >= %.0f AND cycle <= %.0f`,
+				database, since.UnixNano(), firstCycle, last))
+		return rig.Want(len(rows) == 1 && number(r, rows[0], "count") == last-firstCycle+1,
+			"it has %v of %v", rows, last-firstCycle+1)
 	})
 }
 
@@ -142,7 +152,8 @@ func influxFaults(r *rig.Rig) {
 	rows := query(r, `SELECT * FROM "later".."container_cpu" WHERE wclass = 'HP' LIMIT 1`)
 	expect(r, len(rows) == 1 && rows[0]["pod_name"] == hp.Name, "HP containers were asked for, and it has %v", rows)
 	after := agent.Metrics()
-	expect(r, after.Of("late_ticks_total")+after.Of("influx_dropped_points_total") == 0, "late ticks or lost points: %v", after)
+	expect(r, after.Of("late_ticks_total")+after.Of("influx_dropped_points_total") == 0,
+		"late ticks or lost points: %v", after)
 	agent.Stop(syscall.SIGTERM)
 
 	// A field that already has another type makes the server refuse the settings point, and only that.
@@ -152,5 +163,6 @@ func influxFaults(r *rig.Rig) {
 	agent = r.Acting(rig.Launch{Args: []string{"--influx-url", r.InfluxURL, "--influx-bucket", "clash"}})
 	agent.Ticks(6)
 	awaitEveryTick(r, agent, "clash", began, 1)
-	expect(r, agent.Metrics().Of("influx_dropped_points_total") == 1 && agent.Said("refused a point") == 1, "one bad point:\n%s", agent.Log())
+	expect(r, agent.Metrics().Of("influx_dropped_points_total") == 1 && agent.Said("refused a point") == 1,
+		"one bad point:\n%s", agent.Log())
 }

@@ -39,7 +39,8 @@ func ownerOf(r *rig.Rig, name string) owner {
 	r.Kube("-n", name, "create", "rolebinding", "owner", "--clusterrole=edit", "--serviceaccount="+name+":owner")
 	r.Cleanup(func() { r.Kube("-n", name, "delete", "serviceaccount/owner", "rolebinding/owner") })
 	r.Sh(`export KUBECONFIG="$2"; kubectl --kubeconfig "$1" config view --raw --flatten > "$2"
-		kubectl config set-credentials owner --token "$3"; kubectl config set-context --current --user owner --namespace "$4"`,
+		kubectl config set-credentials owner --token "$3"
+		kubectl config set-context --current --user owner --namespace "$4"`,
 		r.Kubeconfig, o.kubeconfig, strings.TrimSpace(r.Kube("-n", name, "create", "token", "owner")), name)
 	o.sees("has its rights", o.kubectl("get", "serviceaccount/default"), true)
 	return o
@@ -99,28 +100,38 @@ func ownersSlowPod(r *rig.Rig) {
 		o.own(rig.NewPod("limited", "spin", "-threads", "1").CPU(10, 10).BE()))
 	hog, asleep, limited := pods[0], pods[1], pods[2]
 
-	r.Must(prints(r, o.gleaner("explain", asleep.Name), true, `^State: +Running on `+r.Name, `^Class: +unknown`, `Fix: label the pod's template`))
-	r.Must(prints(r, o.gleaner("pods", "-n", "ci-7"), true, hog.Name+` .* unknown +rules unreadable$`, limited.Name+` .* BE +label$`))
+	r.Must(prints(r, o.gleaner("explain", asleep.Name), true, `^State: +Running on `+r.Name, `^Class: +unknown`,
+		`Fix: label the pod's template`))
+	r.Must(prints(r, o.gleaner("pods", "-n", "ci-7"), true, hog.Name+` .* unknown +rules unreadable$`,
+		limited.Name+` .* BE +label$`))
 	r.Must(prints(r, o.gleaner("status"), false, "forbidden.*run `gleaner explain POD"))
 	r.Must(prints(r, o.gleaner("status", "-n", "ci-7"), false, "-n names the agents' namespace.*run `gleaner explain POD"))
 	r.Must(prints(r, plugin(r, "status", "-n", "ci-7"), false, "-n names the agents' namespace, which is gleaner$"))
-	r.Must(prints(r, o.gleaner("doctor"), false, `^coverage +fail +only \d of \d+ checks`, `gleaner explain`, `failed checks: coverage$`))
-	r.Must(prints(r, plugin(r, "doctor"), true, `^agent +warn +the agent runs in suppress mode.*\n +Fix: .*gleaner.dev/mode-`))
+	r.Must(prints(r, o.gleaner("doctor"), false, `^coverage +fail +only \d of \d+ checks`, `gleaner explain`,
+		`failed checks: coverage$`))
+	r.Must(prints(r, plugin(r, "doctor"), true,
+		`^agent +warn +the agent runs in suppress mode.*\n +Fix: .*gleaner.dev/mode-`))
 
-	const short = `gets \d\d?m of CPU and wants about ([7-9]\d\d|1[0-3]\d\d)m, because the operator has put its node in suppress mode`
-	o.sees("sees the shortage", o.kubectl("describe", "pod", hog.Name), true, `Warning +CPUShortage .* gleaner +This best-effort pod `+short)
-	r.Must(prints(r, o.gleaner("explain", hog.Name), true, `^Class: +BE, by the operator's rule: namespace, as the agent said`, `^Slow: .*`+short+`\n +Fix: ask the operator`))
+	const short = `gets \d\d?m of CPU and wants about ([7-9]\d\d|1[0-3]\d\d)m, ` +
+		`because the operator has put its node in suppress mode`
+	o.sees("sees the shortage", o.kubectl("describe", "pod", hog.Name), true,
+		`Warning +CPUShortage .* gleaner +This best-effort pod `+short)
+	r.Must(prints(r, o.gleaner("explain", hog.Name), true,
+		`^Class: +BE, by the operator's rule: namespace, as the agent said`, `^Slow: .*`+short+`\n +Fix: ask the operator`))
 	lacks(r, o.gleaner("explain", hog.Name), `^Live:|^Unread:`)
 	r.Must(prints(r, plugin(r, "explain", "-n", "ci-7", "pod/"+hog.Name), true,
-		`^Class: +BE, by the operator's rule: namespace$`, `^Slow: +it `+short, `^Live: +main uses \d+m of a quota of 10m.* is in suppress mode`))
+		`^Class: +BE, by the operator's rule: namespace$`, `^Slow: +it `+short,
+		`^Live: +main uses \d+m of a quota of 10m.* is in suppress mode`))
 	r.Must(prints(r, plugin(r, "status", r.Name), true, `^Short: +ci-7/`+hog.Name+` `+short))
 
 	setNodeMode(r, "")
 	o.sees("sees its end", o.kubectl("describe", "pod", hog.Name), true, `Normal +CPUShortageEnded`)
 	r.Must(prints(r, o.gleaner("explain", hog.Name), true, `^Slow: .* no longer held`))
-	r.Must(prints(r, o.gleaner("explain", limited.Name), true, `^Class: +BE, by its label`, `^Slow: +no Event says .* own CPU limit.* is 10m$`))
+	r.Must(prints(r, o.gleaner("explain", limited.Name), true, `^Class: +BE, by its label`,
+		`^Slow: +no Event says .* own CPU limit.* is 10m$`))
 	for _, e := range agentEvents(r) {
-		expect(r, e.InvolvedObject.Name != asleep.Name && e.InvolvedObject.Name != limited.Name, "a pod that lacks nothing has the Event %v", e)
+		expect(r, e.InvolvedObject.Name != asleep.Name && e.InvolvedObject.Name != limited.Name,
+			"a pod that lacks nothing has the Event %v", e)
 	}
 
 	setNodeMode(r, "observe")
@@ -143,7 +154,8 @@ func shortageOnAFullNode(r *rig.Rig) {
 
 // workload returns a Job, CronJob or Deployment with labels of its own, and others for its pods.
 func workload(kind, name, labels, podLabels, podSpec string) string {
-	template := fmt.Sprintf(`template: {metadata: {labels: {app: %s, %s}}, spec: {terminationGracePeriodSeconds: 1, %s}}`, name, podLabels, podSpec)
+	template := fmt.Sprintf(`template: {metadata: {labels: {app: %s, %s}}, spec: {terminationGracePeriodSeconds: 1, %s}}`,
+		name, podLabels, podSpec)
 	group, spec := "batch", strings.Replace(template, "spec: {", "spec: {restartPolicy: Never, ", 1)
 	switch kind {
 	case "Deployment":
@@ -151,7 +163,8 @@ func workload(kind, name, labels, podLabels, podSpec string) string {
 	case "CronJob":
 		spec = `schedule: "@yearly", jobTemplate: {spec: {` + spec + `}}`
 	}
-	return fmt.Sprintf("\n---\n{apiVersion: %s/v1, kind: %s, metadata: {name: %s, labels: {%s}}, spec: {%s}}", group, kind, name, labels, spec)
+	return fmt.Sprintf("\n---\n{apiVersion: %s/v1, kind: %s, metadata: {name: %s, labels: {%s}}, spec: {%s}}", group,
+		kind, name, labels, spec)
 }
 
 const (
@@ -160,11 +173,13 @@ const (
 )
 
 func ownersMistakes(r *rig.Rig) {
-	installWith(r, `{extraArgs: ["--influx-url=`+r.InfluxURL+`"], config: {slo: {namespaces: [shop]}, bestEffort: {namespaces: [ruled]}}}`)
+	installWith(r, `{extraArgs: ["--influx-url=`+r.InfluxURL+
+		`"], config: {slo: {namespaces: [shop]}, bestEffort: {namespaces: [ruled]}}}`)
 	shop, data := ownerOf(r, "shop"), ownerOf(r, "data")
 	ownerOf(r, "ruled")
 	r.Kube("label", "namespace", "data", "ruled", rig.ClassLabel+"=BE")
-	data.apply("# Only the last is right." + workload("Job", "report", labelBE, "", sleeps) + workload("Deployment", "worker", "", "", sleeps) +
+	data.apply("# Only the last is right." + workload("Job", "report", labelBE, "", sleeps) +
+		workload("Deployment", "worker", "", "", sleeps) +
 		workload("CronJob", "nightly", labelBE, "", sleeps) + workload("Job", "right", labelBE, labelBE, sleeps))
 	r.Must(prints(r, data.kubectl("label", "deployment", "worker", rig.ClassLabel+"=best-effort"), true))
 
@@ -176,7 +191,8 @@ func ownersMistakes(r *rig.Rig) {
 	pods := r.StartAll(
 		annotated("unlabelled", "target", "1s").With(func(s rig.Spec) { s.Labels = nil }),
 		annotated("unmatched", "metric", report.SLOMetric+`{route="/chekout"}`),
-		annotated("minutes", "target", "50m"), data.own(annotated("outside", "target", "1s")), annotated("sound", "target", "1s"),
+		annotated("minutes", "target", "50m"), data.own(annotated("outside", "target", "1s")),
+		annotated("sound", "target", "1s"),
 		data.own(rig.NewPod("mistyped").With(func(s rig.Spec) { s.Labels = map[string]string{rig.ClassLabel: "batch"} })))
 
 	for _, c := range []struct{ object, name, fix string }{
@@ -187,22 +203,28 @@ func ownersMistakes(r *rig.Rig) {
 	} {
 		detail := c.name + ` has the label hyperpilot.io/wclass=\S+, which counts only on a pod`
 		if c.object == "" {
-			data.sees("has the namespace's Event", data.kubectl("get", "events"), true, `LabelMisplaced +namespace/data +`+detail)
+			data.sees("has the namespace's Event", data.kubectl("get", "events"), true,
+				`LabelMisplaced +namespace/data +`+detail)
 		} else {
-			data.sees("has the Event", data.kubectl("describe", c.object), true, `LabelMisplaced .*`+detail+`. What to do: `+c.fix)
+			data.sees("has the Event", data.kubectl("describe", c.object), true,
+				`LabelMisplaced .*`+detail+`. What to do: `+c.fix)
 		}
 		r.Must(prints(r, data.gleaner("doctor"), false, `^labels +warn +`+detail+`\n +Fix: `+c.fix))
 		r.Must(prints(r, plugin(r, "doctor"), true, `^labels +warn +`+detail))
 	}
-	r.Must(prints(r, data.gleaner("explain", "job/report"), true, `^Class: +unknown`, `^Mistake: +Job data/report has the label`, `^Mistake: +Namespace data has`))
-	r.Must(prints(r, data.gleaner("explain", "deploy", "worker"), true, `^State: +Running \(worker-`, `^Mistake: +Deployment data/worker has the label`))
-	r.Must(prints(r, data.gleaner("explain", pods[5].Name), true, `^Class: +HP, since`, `^Mistake: +its label hyperpilot.io/wclass=batch names no class`))
+	r.Must(prints(r, data.gleaner("explain", "job/report"), true, `^Class: +unknown`,
+		`^Mistake: +Job data/report has the label`, `^Mistake: +Namespace data has`))
+	r.Must(prints(r, data.gleaner("explain", "deploy", "worker"), true, `^State: +Running \(worker-`,
+		`^Mistake: +Deployment data/worker has the label`))
+	r.Must(prints(r, data.gleaner("explain", pods[5].Name), true, `^Class: +HP, since`,
+		`^Mistake: +its label hyperpilot.io/wclass=batch names no class`))
 	r.Must(prints(r, data.gleaner("doctor"), false, `^labels +warn +Pod data/`+pods[5].Name))
 	lacks(r, plugin(r, "doctor"), `data/right|Namespace ruled`)
 	lacks(r, data.gleaner("explain", "job/right"), `^Mistake: +(Job|Deployment)`)
 
 	for i, cause := range []string{
-		`but not the label hyperpilot.io/qos: "true"`, `no series matches gleaner.dev/slo-metric`, `is 50m, which is 50 minutes: write 50ms`, `add it to slo.namespaces`,
+		`but not the label hyperpilot.io/qos: "true"`, `no series matches gleaner.dev/slo-metric`,
+		`is 50m, which is 50 minutes: write 50ms`, `add it to slo.namespaces`,
 	} {
 		o, p := map[string]owner{"shop": shop, "data": data}[pods[i].Namespace], pods[i]
 		o.sees("has the SLO's Event", o.kubectl("describe", "pod", p.Name), true, `Warning +SLOIgnored .*`+cause)
@@ -213,9 +235,12 @@ func ownersMistakes(r *rig.Rig) {
 	}
 	lacks(r, plugin(r, "doctor"), pods[4].Name)
 	r.Must(prints(r, plugin(r, "status", r.Name), true,
-		`^SLO: +shop/`+pods[4].Name+`: latency \S+, target 1s, slack 0\.\d\d$`, `^SLO: +shop/`+pods[2].Name+`: latency \S+, target 50m0s`))
-	rows := query(r, `SELECT mean(latency) AS latency, last(target) AS target, min(slack) AS slack FROM slo WHERE app =~ /^(sound|minutes)/ GROUP BY app, namespace`)
-	expect(r, len(rows) == 2 && rows[1]["app"] == pods[4].Name && rows[1]["namespace"] == "shop" && number(r, rows[1], "target") == 1000 &&
+		`^SLO: +shop/`+pods[4].Name+`: latency \S+, target 1s, slack 0\.\d\d$`,
+		`^SLO: +shop/`+pods[2].Name+`: latency \S+, target 50m0s`))
+	rows := query(r, `SELECT mean(latency) AS latency, last(target) AS target, `+
+		`min(slack) AS slack FROM slo WHERE app =~ /^(sound|minutes)/ GROUP BY app, namespace`)
+	expect(r, len(rows) == 2 && rows[1]["app"] == pods[4].Name && rows[1]["namespace"] == "shop" &&
+		number(r, rows[1], "target") == 1000 &&
 		number(r, rows[1], "latency") >= 5 && number(r, rows[1], "slack") > 0.5, "InfluxDB has %v", rows)
 }
 
@@ -223,13 +248,20 @@ func ownersMistakes(r *rig.Rig) {
 func podsThatDoNotRun(r *rig.Rig) {
 	o := ownerOf(r, "jobs")
 	job := func(name, container string) string {
-		return strings.Replace(workload("Job", name, "", labelBE, `containers: [{name: main, image: "`+node.WorkloadImage+`", `+container+`}]`), "spec: {", "spec: {backoffLimit: 0, ", 1)
+		return strings.Replace(workload("Job", name, "", labelBE, `containers: [{name: main, image: "`+node.WorkloadImage+
+			`", `+container+`}]`), "spec: {", "spec: {backoffLimit: 0, ", 1)
 	}
-	o.apply("# None of these runs." + job("large", `resources: {requests: {cpu: 64}}`) + job("batch", `resources: {limits: {gleaner.dev/batch-cpu: 500}}`) +
-		job("greedy", `args: [memory, -hold=100], resources: {limits: {memory: 32Mi}}`) + job("broken", `args: [no-such-command]`))
-	picky := r.Create(o.own(rig.NewPod("picky").BE().With(func(s rig.Spec) { s.Spec.NodeSelector = map[string]string{"hyperpilot.io/be-enabled": "true"} })))
+	o.apply("# None of these runs." + job("large", `resources: {requests: {cpu: 64}}`) +
+		job("batch", `resources: {limits: {gleaner.dev/batch-cpu: 500}}`) +
+		job("greedy", `args: [memory, -hold=100], resources: {limits: {memory: 32Mi}}`) +
+		job("broken", `args: [no-such-command]`))
+	picky := r.Create(o.own(rig.NewPod("picky").BE().With(func(s rig.Spec) {
+		s.Spec.NodeSelector = map[string]string{"hyperpilot.io/be-enabled": "true"}
+	})))
 	for subject, patterns := range map[string][]string{
-		"job/large":  {`^State: +Pending`, `^Pending: .*Insufficient cpu.*\n +Fix: lower its requests, or have its namespace labelled`},
+		"job/large": {
+			`^State: +Pending`, `^Pending: .*Insufficient cpu.*\n +Fix: lower its requests, or have its namespace labelled`,
+		},
 		"job/batch":  {`^Pending: .*Insufficient gleaner.dev/batch-cpu.*\n +Fix: .*switched the offer on`},
 		picky.Name:   {`^Pending: .*affinity/selector.*\n +Fix: prefer the label`},
 		"job/greedy": {`^Killed: +the kernel killed container main .* own limit is 32Mi`, `^Failed: +Job has reached`},
@@ -239,17 +271,20 @@ func podsThatDoNotRun(r *rig.Rig) {
 	}
 
 	_, err := r.Client.CoreV1().ResourceQuotas("jobs").Create(r.Ctx, &corev1.ResourceQuota{
-		ObjectMeta: metav1.ObjectMeta{Name: "quota"}, Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"limits.cpu": resource.MustParse("4")}},
+		ObjectMeta: metav1.ObjectMeta{Name: "quota"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"limits.cpu": resource.MustParse("4")}},
 	}, metav1.CreateOptions{})
 	r.Must(err)
 	r.Kube("-n", "jobs", "wait", "resourcequota/quota", "--for=jsonpath={.status.hard}")
 	o.apply(job("refused", ""))
-	o.sees("learns why there is no pod", o.gleaner("explain", "job/refused"), true, `^State: +job/refused has no pod`, `^Class: +BE`, `^Pending: .*must specify limits.cpu`)
+	o.sees("learns why there is no pod", o.gleaner("explain", "job/refused"), true, `^State: +job/refused has no pod`,
+		`^Class: +BE`, `^Pending: .*must specify limits.cpu`)
 	r.Kube("-n", "jobs", "delete", "rolebinding", "owner")
 	r.Kube("-n", "jobs", "create", "rolebinding", "owner", "--clusterrole=view", "--serviceaccount=jobs:owner")
 	o.sees("may only read", o.kubectl("auth", "can-i", "create", "pods"), false)
 	o.sees("is told as much", o.gleaner("explain", "job/refused"), true, `^Pending: .*must specify limits.cpu`)
-	r.Must(prints(r, o.gleaner("explain", "job/refused", "-o", "json"), true, `"topic": "pending",\s+"detail": ".*",\s+"fix": `))
+	r.Must(prints(r, o.gleaner("explain", "job/refused", "-o", "json"), true,
+		`"topic": "pending",\s+"detail": ".*",\s+"fix": `))
 	r.Must(prints(r, o.gleaner("explain", "missing"), false, `pod/missing in namespace jobs does not exist`))
 	r.Must(prints(r, o.gleaner("explain", "any", "-n", "default"), false, `forbidden.*name the pod's namespace with -n`))
 }

@@ -22,7 +22,8 @@ func survives(r *rig.Rig, agent *rig.Agent, what string) {
 		r.Fatalf("after %s the agent is %v, and was %v", what, &status.State, &status.LastTerminationState)
 	}
 	var peak int64
-	text := r.Sh(`sed -n 's/^VmHWM://p' /proc/$(head -n 1 "$1/cgroup.procs")/status`, agent.Pod.State().Containers["gleaner"].Dir)
+	text := r.Sh(`sed -n 's/^VmHWM://p' /proc/$(head -n 1 "$1/cgroup.procs")/status`,
+		agent.Pod.State().Containers["gleaner"].Dir)
 	_, err := fmt.Sscan(text, &peak)
 	r.Must(err)
 	limit := pod.Spec.Containers[0].Resources.Limits.Memory().Value()
@@ -55,7 +56,9 @@ func crowd(r *rig.Rig, address string, clients int, text string) (stop func()) {
 	}
 	stop = func() { cancel(); running.Wait() }
 	r.Cleanup(stop)
-	r.Eventually("all clients have come", func() error { return rig.Want(arrived.Load() == int64(clients), "%d have", arrived.Load()) })
+	r.Eventually("all clients have come", func() error {
+		return rig.Want(arrived.Load() == int64(clients), "%d have", arrived.Load())
+	})
 	return stop
 }
 
@@ -83,7 +86,8 @@ func slowClients(r *rig.Rig) {
 			for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 				began := time.Now()
 				code, _, err := agent.Get(path)
-				expect(r, code == 200 && time.Since(began) < probeTimeout, "beside %s, %s gives %d after %v (error: %v)", c.what, path, code, time.Since(began), err)
+				expect(r, code == 200 && time.Since(began) < probeTimeout,
+					"beside %s, %s gives %d after %v (error: %v)", c.what, path, code, time.Since(began), err)
 			}
 		}
 		stop()
@@ -122,19 +126,22 @@ func behindBadProxy(path, cause string) func(*rig.Rig) {
 		})
 		old := r.Deploy().Pod
 		r.Cleanup(r.Undeploy)
-		r.Kube("-n", rig.AgentNamespace, "set", "env", "daemonset/gleaner", "GLEANER_INFLUX_URL=http://"+address+"/cgi-bin/"+path)
+		r.Kube("-n", rig.AgentNamespace, "set", "env", "daemonset/gleaner",
+			"GLEANER_INFLUX_URL=http://"+address+"/cgi-bin/"+path)
 		r.Eventually("the old agent is gone", old.Gone)
 		agent := r.Deployed()
 
 		r.Eventually("the first flush is over", func() error {
 			status := agent.Pod.Object().Status.ContainerStatuses[0]
 			metrics, _ := agent.Scrape() // One that was killed does not answer.
-			over := status.RestartCount > 0 || metrics["gleaner_influx_written_points_total"] > 0 || agent.Said("cannot write to InfluxDB") > 0
+			over := status.RestartCount > 0 || metrics["gleaner_influx_written_points_total"] > 0 ||
+				agent.Said("cannot write to InfluxDB") > 0
 			return rig.Want(over, "it has said:\n%s", agent.Log())
 		})
 		survives(r, agent, "the "+path)
 		metrics := agent.Metrics()
-		expect(r, metrics.Of("influx_written_points_total")+metrics.Of("influx_dropped_points_total") == 0, "points count as written or are lost: %v", metrics)
+		expect(r, metrics.Of("influx_written_points_total")+metrics.Of("influx_dropped_points_total") == 0,
+			"points count as written or are lost: %v", metrics)
 		expect(r, agent.Said(cause) == 1 && len(agent.Log()) < 10e3, "want %q in a short log:\n%.10000s", cause, agent.Log())
 	}
 }

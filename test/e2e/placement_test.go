@@ -71,26 +71,33 @@ func placementWhileObserving(r *rig.Rig) {
 	job := rig.NewPod("").BE().CPU(500, 0)
 	r.Job("early", "before", 1, job)
 	r.Kube("label", "namespace", "early", "gleaner.dev/reclaim=yes")
-	o.sees("is told of the namespace's label", o.gleaner("explain", "job/before"), true, `^Pending: .*Insufficient cpu.*\n +Fix: .*namespace labelled gleaner.dev/reclaim=true`)
+	o.sees("is told of the namespace's label", o.gleaner("explain", "job/before"), true,
+		`^Pending: .*Insufficient cpu.*\n +Fix: .*namespace labelled gleaner.dev/reclaim=true`)
 	r.Must(prints(r, plugin(r, "doctor"), true, `^placement +warn .*gleaner.dev/reclaim=yes, which opts nothing in`))
 
 	r.Kube("label", "namespace", "early", "gleaner.dev/reclaim-")
 	r.OptIn("early")
 	r.Job("early", "after", 1, job)
 	o.sees("learns both causes", plugin(r, "doctor"), false,
-		`^placement +fail +BE pods in early are rewritten to ask for gleaner.dev/batch-cpu, but no node offers any`, `^placement +warn .*cannot be evicted`,
+		`^placement +fail +BE pods in early are rewritten to ask for gleaner.dev/batch-cpu, but no node offers any`,
+		`^placement +warn .*cannot be evicted`,
 		`^placement +warn +no gleaner.dev/batch-cpu is offered: the agent is in observe mode \(on `+r.Name,
 		`^pending +warn .*Insufficient cpu.*early/before-.*\n +Fix: create the pod anew`,
-		`^pending +warn .*Insufficient gleaner.dev/batch-cpu.*early/after-.*\n +Fix: no node offers gleaner.dev/batch-cpu now: on `+r.Name+`, the agent is in observe mode`)
+		`^pending +warn .*Insufficient gleaner.dev/batch-cpu.*early/after-.*\n`+
+			` +Fix: no node offers gleaner.dev/batch-cpu now: on `+r.Name+`, the agent is in observe mode`)
 	r.Must(prints(r, plugin(r, "status", r.Name), true, `^Offers: +none in observe mode`))
 
 	agent.Ticks(10)
 	got := fleetReport(r)
 	c := got.Nodes[0].Capacity
-	expect(r, len(got.Nodes) == 2 && got.Nodes[0].Mode == "observe" && got.Nodes[1].Error != "" && got.CPU.Nodes == 1, "the report is %+v", got)
-	expect(r, c.CPU == r.Size() && c.RequestedCPU == r.Size()-100 && c.UsedCPU > 0 && c.ReclaimableCPU < r.Size(), "its CPU is %+v", c)
-	expect(r, c.RequestedMemory == c.Memory-48*units.MiB && c.UsedMemory > 0 && got.Memory.BookedNodes > 0.3, "its memory is %+v", c)
-	r.Must(prints(r, plugin(r, "report"), true, `^CPU: +9\d% requested`, `^Left out: +1 of 2 nodes`, `^`+r.Name+` +observe `, `^`+other+` .* no agent runs`))
+	expect(r, len(got.Nodes) == 2 && got.Nodes[0].Mode == "observe" && got.Nodes[1].Error != "" && got.CPU.Nodes == 1,
+		"the report is %+v", got)
+	expect(r, c.CPU == r.Size() && c.RequestedCPU == r.Size()-100 && c.UsedCPU > 0 && c.ReclaimableCPU < r.Size(),
+		"its CPU is %+v", c)
+	expect(r, c.RequestedMemory == c.Memory-48*units.MiB && c.UsedMemory > 0 && got.Memory.BookedNodes > 0.3,
+		"its memory is %+v", c)
+	r.Must(prints(r, plugin(r, "report"), true,
+		`^CPU: +9\d% requested`, `^Left out: +1 of 2 nodes`, `^`+r.Name+` +observe `, `^`+other+` .* no agent runs`))
 	r.Must(nodeIsUnmarked(r)())
 }
 
@@ -106,15 +113,7 @@ func docsExample(r *rig.Rig, comment string) string {
 }
 
 // podMetrics stands in for metrics-server: the HPA's controller reads the objects of this API.
-const podMetrics = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: pods.metrics.k8s.io, annotations: {api-approved.kubernetes.io: unapproved}}
-spec:
-  group: metrics.k8s.io
-  scope: Namespaced
-  names: {plural: pods, kind: PodMetrics}
-  versions: [{name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
+var podMetrics = definition("pods.metrics.k8s.io", "v1beta1", "PodMetrics", "Namespaced")
 
 func hpaOnRewrittenPods(r *rig.Rig) {
 	installPlacement(r)
@@ -125,10 +124,13 @@ func hpaOnRewrittenPods(r *rig.Rig) {
 		_, err := r.Kubectl(r.Ctx, "---\n"+strings.NewReplacer(args...).Replace(yaml), "-n", "scaled", "create", "-f", "-")
 		r.Must(err)
 	}
-	targets := map[string]string{"share": "{type: Utilization, averageUtilization: 50}", "amount": "{type: AverageValue, averageValue: 32Mi}"}
+	targets := map[string]string{
+		"share": "{type: Utilization, averageUtilization: 50}", "amount": "{type: AverageValue, averageValue: 32Mi}",
+	}
 	for name := range targets {
-		create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: NAME}, spec: {selector: {matchLabels: {app: NAME}}, template: {
-  metadata: {labels: {app: NAME, hyperpilot.io/wclass: BE}}, spec: {containers: [{name: main, image: "IMAGE", resources: {requests: {memory: 64Mi}}}]}}}}`,
+		create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: NAME}, spec: {
+  selector: {matchLabels: {app: NAME}}, template: {metadata: {labels: {app: NAME, hyperpilot.io/wclass: BE}},
+  spec: {containers: [{name: main, image: "IMAGE", resources: {requests: {memory: 64Mi}}}]}}}}`,
 			"NAME", name, "IMAGE", node.WorkloadImage)
 	}
 	for _, pod := range awaitRunning(r, "scaled", 2) {
@@ -137,11 +139,13 @@ func hpaOnRewrittenPods(r *rig.Rig) {
   timestamp: "NOW", window: 30s, containers: [{name: main, usage: {memory: 64Mi}}]}
 ---
 {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: NAME}, spec: {maxReplicas: 2,
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: NAME}, metrics: [{type: Resource, resource: {name: memory, target: TARGET}}]}}`,
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: NAME},
+  metrics: [{type: Resource, resource: {name: memory, target: TARGET}}]}}`,
 			"POD", pod.Name, "NAME", name, "NOW", time.Now().UTC().Format(time.RFC3339), "TARGET", targets[name])
 	}
 	r.Within(2*time.Minute, "an amount scales, and a share cannot", func() error {
-		out := r.Kube("-n", "scaled", "get", "hpa", `-o=jsonpath={range .items[*]}{.metadata.name} {.status.desiredReplicas} {.status.conditions[?(@.type=="ScalingActive")].reason};{end}`)
+		out := r.Kube("-n", "scaled", "get", "hpa", `-o=jsonpath={range .items[*]}{.metadata.name} `+
+			`{.status.desiredReplicas} {.status.conditions[?(@.type=="ScalingActive")].reason};{end}`)
 		return rig.Want(out == "amount 2 ValidMetricFound;share 0 FailedGetResourceMetric;", "they say %s", out)
 	})
 	r.Must(prints(r, plugin(r, "doctor"), true, `^hpa +warn +scaled/share scales on a share of the memory request`))
@@ -164,7 +168,8 @@ func reportCounts(r *rig.Rig) {
 	r.Must(rig.Want(len(got) == 1 && got[0].Namespace == "counted", "the namespaces are %+v", got))
 	r.Logf("in %.1f s the kernel counted %.2f CPU-seconds, and the report has %+v", ran, used, got[0])
 	near := func(got, want float64) bool { return math.Abs(got/want-1) < 0.15 }
-	expect(r, near(float64(got[0].Used), used) && near(float64(got[0].Memory), ran*float64(512*units.MiB)) && near(float64(got[0].HeldBack), ran*3/4),
+	expect(r, near(float64(got[0].Used), used) && near(float64(got[0].Memory), ran*float64(512*units.MiB)) &&
+		near(float64(got[0].HeldBack), ran*3/4),
 		"the report has %+v", got[0])
 }
 
@@ -186,7 +191,8 @@ func placementManifest(r *rig.Rig) {
 	r.Kube("delete", "-f", r.Manifest("daemonset.yaml"))
 	r.Job("plain", "later", 1, rig.NewPod("").BE())
 	awaitRunning(r, "plain", 2)
-	r.Must(cmp.Or(nodeIsUnmarked(r)(), prints(r, plugin(r, "doctor"), false, `^leftovers +warn .*gleaner-placement\n.*deploy/placement.yaml`)))
+	r.Must(cmp.Or(nodeIsUnmarked(r)(),
+		prints(r, plugin(r, "doctor"), false, `^leftovers +warn .*gleaner-placement\n.*deploy/placement.yaml`)))
 }
 
 // withoutThePolicy is on a cluster as it comes before Kubernetes 1.36.
@@ -200,7 +206,9 @@ func withoutThePolicy(r *rig.Rig) {
 
 	r.Start(r.BookOut(rig.NewPod("service")))
 	resources := strings.ReplaceAll(strings.TrimSpace(docsExample(r, "In each container")), "\n", "\n    ")
-	_, err = r.Kubectl(r.Ctx, "apiVersion: v1\nkind: Pod\nmetadata: {name: job}\nspec:\n  containers:\n  - name: main\n    image: "+node.WorkloadImage+"\n    "+resources,
+	_, err = r.Kubectl(r.Ctx,
+		"apiVersion: v1\nkind: Pod\nmetadata: {name: job}\nspec:\n  containers:\n  - name: main\n    image: "+
+			node.WorkloadImage+"\n    "+resources,
 		"-n", "by-hand", "create", "-f", "-")
 	r.Must(err)
 	r.PodOf(&awaitRunning(r, "by-hand", 1)[0]).AwaitHeld()

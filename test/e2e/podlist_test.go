@@ -14,7 +14,8 @@ import (
 
 // podsCommand runs `gleaner pods` in one namespace, with the default rules.
 func podsCommand(r *rig.Rig, namespace string, args ...string) []string {
-	return append([]string{node.AgentPath, "pods", "--kubeconfig", r.Kubeconfig, "-n", namespace, "-c", "/dev/null"}, args...)
+	return append([]string{node.AgentPath, "pods", "--kubeconfig", r.Kubeconfig, "-n", namespace, "-c", "/dev/null"},
+		args...)
 }
 
 func outputOf(r *rig.Rig, argv ...string) string {
@@ -94,12 +95,14 @@ func podsRefused(r *rig.Rig) {
 	r.Kube("create", "rolebinding", "pod-lister", "--role=pod-lister", "--user=lister")
 	kubeconfig := kubeconfigAs(r, "lister")
 	run := func(line string) (string, error) {
-		return r.Run(r.Ctx, slices.Concat([]string{node.AgentPath}, strings.Fields(line), []string{"--kubeconfig", kubeconfig})...)
+		return r.Run(r.Ctx, slices.Concat([]string{node.AgentPath}, strings.Fields(line),
+			[]string{"--kubeconfig", kubeconfig})...)
 	}
 
 	r.Eventually("a user who may only list gets a table, and a warning about the rules", func() error {
 		out, err := run("pods -n default")
-		return rig.Want(err == nil && strings.Contains(out, "the class of a pod without the label is unknown") && strings.Contains(out, "NAMESPACE"), "%v: %s", err, out)
+		return rig.Want(err == nil && strings.Contains(out, "the class of a pod without the label is unknown") &&
+			strings.Contains(out, "NAMESPACE"), "%v: %s", err, out)
 	})
 	for line, want := range map[string]string{
 		"pods":                                "set --namespace",
@@ -110,6 +113,7 @@ func podsRefused(r *rig.Rig) {
 		"config check --against-cluster":      "needs to list pods in all namespaces",
 	} {
 		out, err := run(line)
-		expect(r, err != nil && strings.Count(out, "\n") == 1 && strings.Contains(out, want), "%s should fail with one line that has %q: %v: %s", line, want, err, out)
+		expect(r, err != nil && strings.Count(out, "\n") == 1 && strings.Contains(out, want),
+			"%s should fail with one line that has %q: %v: %s", line, want, err, out)
 	}
 }

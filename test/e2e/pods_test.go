@@ -17,14 +17,20 @@ import (
 
 func podsThatNeedCare(r *rig.Rig) {
 	agent := r.Deploy()
-	r.Kube("patch", "node", r.Name, "--subresource=status", "-p", `{"status":{"capacity":{"example.com/gpu":"1"},"allocatable":{"example.com/gpu":"1"}}}`)
+	r.Kube("patch", "node", r.Name, "--subresource=status", "-p",
+		`{"status":{"capacity":{"example.com/gpu":"1"},"allocatable":{"example.com/gpu":"1"}}}`)
 	_, err := r.Client.NodeV1().RuntimeClasses().Create(r.Ctx,
-		&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: "sandbox"}, Handler: node.SandboxedHandler}, metav1.CreateOptions{})
+		&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: "sandbox"}, Handler: node.SandboxedHandler},
+		metav1.CreateOptions{})
 	r.Must(err)
 	pods := r.StartAll(
-		rig.NewPod("gpu").CPU(100, 0).With(func(s rig.Spec) { s.Main().Resources.Limits["example.com/gpu"] = resource.MustParse("1") }),
+		rig.NewPod("gpu").CPU(100, 0).With(func(s rig.Spec) {
+			s.Main().Resources.Limits["example.com/gpu"] = resource.MustParse("1")
+		}),
 		rig.NewPod("sandboxed").With(func(s rig.Spec) { s.Spec.RuntimeClassName = new("sandbox") }),
-		rig.NewPod("privileged").With(func(s rig.Spec) { s.Main().SecurityContext = &corev1.SecurityContext{Privileged: new(true)} }),
+		rig.NewPod("privileged").With(func(s rig.Spec) {
+			s.Main().SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
+		}),
 		rig.NewPod("plain"),
 	)
 	gpu, sandboxed, privileged, plain := pods[0], pods[1], pods[2], pods[3]
@@ -61,8 +67,11 @@ func jvm(r *rig.Rig) {
 	r.Deploy().Ticks(2)
 	p := r.Start(rig.NewPod("java").BE().With(func(s rig.Spec) { s.Main().Image = image }))
 	p.AwaitHeld()
-	r.Eventually("the JVM has counted its CPUs", func() error { return rig.Want(strings.Contains(p.Log(), "cpus="), "it said %q", p.Log()) })
-	expect(r, strings.Contains(p.Log(), fmt.Sprintf("cpus=%d\n", r.CPUs)), "the JVM said %q on a node of %d CPUs", p.Log(), r.CPUs)
+	r.Eventually("the JVM has counted its CPUs", func() error {
+		return rig.Want(strings.Contains(p.Log(), "cpus="), "it said %q", p.Log())
+	})
+	expect(r, strings.Contains(p.Log(), fmt.Sprintf("cpus=%d\n", r.CPUs)),
+		"the JVM said %q on a node of %d CPUs", p.Log(), r.CPUs)
 }
 
 func saturation(r *rig.Rig) {
@@ -80,7 +89,8 @@ func saturation(r *rig.Rig) {
 				ProbeHandler:   corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}},
 				TimeoutSeconds: 5, PeriodSeconds: 10,
 			}
-			s.Main().ReadinessProbe, s.Main().LivenessProbe, s.Spec.TerminationGracePeriodSeconds = probe, probe, new(int64(grace))
+			s.Main().ReadinessProbe, s.Main().LivenessProbe, s.Spec.TerminationGracePeriodSeconds = probe, probe,
+				new(int64(grace))
 			s.Finalizers = []string{"gleaner.dev/test"} // It keeps the exit code readable.
 		})
 	}
@@ -110,7 +120,8 @@ func saturation(r *rig.Rig) {
 		expect(r, status.State.Terminated.ExitCode == 0 && status.RestartCount == 0, "%s was killed: %v", p.Name, &status)
 	}
 	after := agent.Metrics()
-	late, ticks := after.Of("late_ticks_total")-before.Of("late_ticks_total"), after.Of("ticks_total")-before.Of("ticks_total")
+	late, ticks := after.Of("late_ticks_total")-before.Of("late_ticks_total"),
+		after.Of("ticks_total")-before.Of("ticks_total")
 	r.Logf("%v of %v ticks were late", late, ticks)
 	expect(r, late == 0, "%v ticks were late", late)
 }

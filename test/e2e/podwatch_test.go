@@ -34,14 +34,16 @@ func podsWatched(r *rig.Rig) {
 	first := playedPod(r, r.Name, namedPod(space, "first"))
 	const settle = 2 * time.Second
 	all, hosts := spawnPods(r, space, "--watch"), spawnPods(r, space, "--watch", "--fallback", "-o", "hosts")
-	settled, never := spawnPods(r, space, "--watch", "--settle", settle.String(), "-o", "json"), spawnPods(r, space, "--watch", "--settle", "1h")
+	settled, never := spawnPods(r, space, "--watch", "--settle", settle.String(), "-o", "json"), spawnPods(r, space,
+		"--watch", "--settle", "1h")
 	waiting := spawnPods(r, space, "--wait", "first,watched/second", "--timeout", "0", "-o", "hosts")
 	awaitOutput(r, all, `^EVENT .*\nadded +watched +first +false`)
 	awaitOutput(r, hosts, `^\S+\tfirst.watched first\n\n$`)
 
 	r.Eventually("a wait in vain says who is missing", func() error { // On a busy machine the first list can take longer.
 		out, err := r.Run(r.Ctx, podsCommand(r, space, "--wait", "first,second", "--timeout", "1s")...)
-		return rig.Want(err != nil && out == "gleaner: gave up after 1s: first is not ready; second does not exist, or has finished\n", "%v: %s", err, out)
+		return rig.Want(err != nil &&
+			out == "gleaner: gave up after 1s: first is not ready; second does not exist, or has finished\n", "%v: %s", err, out)
 	})
 
 	second := playedPod(r, r.Name, namedPod(space, "second"))
@@ -55,7 +57,8 @@ func podsWatched(r *rig.Rig) {
 
 	setReady(r, first, corev1.ConditionTrue)
 	code, err := waiting.Wait(r.Ctx)
-	expect(r, err == nil && code == 0 && strings.Count(waiting.Output(), ".watched ") == 2, "the wait ended with %d, %v: %s", code, err, waiting.Output())
+	expect(r, err == nil && code == 0 && strings.Count(waiting.Output(), ".watched ") == 2,
+		"the wait ended with %d, %v: %s", code, err, waiting.Output())
 	second.Label("BE")
 	awaitOutput(r, all, `updated +watched +second +true .* BE +label`)
 	setReady(r, second, corev1.ConditionFalse)

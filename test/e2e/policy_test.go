@@ -45,9 +45,11 @@ func oddSettings(r *rig.Rig) {
 	// Its shutdown never ends, so it stays for its grace period.
 	job, _ := heldPod(r, rig.NewPod("job", "spin", "-threads", "1", "-shutdown-cpu", "1h"))
 	main := job.State().Main()
-	expect(r, main.Limit() == r.Minimum() && main.Stored.Limit() == r.Minimum(), "the container has %v, and %v on record", main.Bandwidth, main.Stored)
+	expect(r, main.Limit() == r.Minimum() && main.Stored.Limit() == r.Minimum(),
+		"the container has %v, and %v on record", main.Bandwidth, main.Stored)
 	job.Delete()
-	r.Within(4*time.Second, "the terminating pod has relief", cgroupIs(r, job.Dir, func(g rig.Cgroup) bool { return !g.Idle }))
+	r.Within(4*time.Second, "the terminating pod has relief",
+		cgroupIs(r, job.Dir, func(g rig.Cgroup) bool { return !g.Idle }))
 	noErrorsLogged(r, agent)
 }
 
@@ -57,7 +59,9 @@ func unreachableTarget(r *rig.Rig) {
 	job := r.Start(rig.NewPod("job").BE())
 	// It is slow enough for other work on the machine to change its latency little.
 	r.Serve(r.QoSPod("shop", rig.SLO{Target: tooTight, Base: 600 * time.Millisecond}, "-rate", "700"))
-	agent := r.Acting(rig.Launch{Args: args, Config: "{slo: {namespaces: [default]}, eviction: {namespaces: [default], afterViolation: 5s}}"})
+	agent := r.Acting(rig.Launch{
+		Args: args, Config: "{slo: {namespaces: [default]}, eviction: {namespaces: [default], afterViolation: 5s}}",
+	})
 	defer r.Throughout("nothing is evicted", areLeftAlone(job))()
 	r.Eventually("the node is closed", beEnabledIs(r, "false"))
 	awaitEvent(r, r.Name, "BENotTheCause")
@@ -82,7 +86,8 @@ func lateJVM(r *rig.Rig) {
 	}
 	agent.Ticks(8)
 	said := r.Kube("exec", pods[0].Name, "--", "java", "-Xlog:gc,gc+init", "--version")
-	expect(r, strings.Contains(said, "Using G1") && strings.Contains(said, fmt.Sprintf(" %d available", r.CPUs)), "on a node of %d CPUs the JVM said:\n%s", r.CPUs, said)
+	expect(r, strings.Contains(said, "Using G1") && strings.Contains(said, fmt.Sprintf(" %d available", r.CPUs)),
+		"on a node of %d CPUs the JVM said:\n%s", r.CPUs, said)
 	r.Must(cgroupIs(r, pods[0].State().Main().Dir, atMost(r.Size()))())
 }
 
@@ -92,7 +97,8 @@ func probedSleepers(r *rig.Rig) {
 	probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}}}
 	var specs []rig.Spec
 	for range 3 {
-		specs = append(specs, rig.NewPod("probed").BE().With(func(s rig.Spec) { s.Main().LivenessProbe, s.Main().ReadinessProbe = probe, probe }))
+		specs = append(specs,
+			rig.NewPod("probed").BE().With(func(s rig.Spec) { s.Main().LivenessProbe, s.Main().ReadinessProbe = probe, probe }))
 	}
 	pods := r.StartAll(specs...)
 	for _, p := range pods {
@@ -111,7 +117,8 @@ func probedSleepers(r *rig.Rig) {
 	expect(r, !strings.Contains(killed, "liveness"), "the kubelet says: %s", killed)
 	if !r.V2 {
 		for _, e := range agentEvents(r) {
-			expect(r, e.Reason != "Starved" || !strings.HasPrefix(e.InvolvedObject.Name, "probed-"), "a guess became an Event on %s", e.InvolvedObject.Name)
+			expect(r, e.Reason != "Starved" || !strings.HasPrefix(e.InvolvedObject.Name, "probed-"),
+				"a guess became an Event on %s", e.InvolvedObject.Name)
 		}
 	}
 }

@@ -18,7 +18,8 @@ const agentDevice corev1.ResourceName = "gleaner.dev/agent"
 
 func nodeOffersNothing(r *rig.Rig) func() error {
 	return func() error {
-		return cmp.Or(nodeLacks(r, podtracker.BatchCPU)(), nodeLacks(r, podtracker.BatchMemory)(), nodeLacks(r, podtracker.BatchPods)())
+		return cmp.Or(nodeLacks(r, podtracker.BatchCPU)(), nodeLacks(r, podtracker.BatchMemory)(),
+			nodeLacks(r, podtracker.BatchPods)())
 	}
 }
 

@@ -20,7 +20,8 @@ func priorityProtectsLatency(r *rig.Rig) {
 	service, hog := pods[0], pods[1]
 	rate := strconv.Itoa(r.CPUs * int(time.Second/work) * 4 / 10)
 	lost := func(with string) units.Percent {
-		out, err := r.Run(r.Ctx, "workload", "load", "-target", service.Object().Status.PodIP, "-rate", rate, "-for", "3s", "-timeout", "1s")
+		out, err := r.Run(r.Ctx, "workload", "load", "-target", service.Object().Status.PodIP, "-rate", rate, "-for", "3s",
+			"-timeout", "1s")
 		r.Must(err)
 		answers, err := report.Parse(out)
 		r.Must(err)
@@ -41,6 +42,7 @@ func priorityProtectsLatency(r *rig.Rig) {
 	const noHeadroom = "cpu: {admissionDelay: 0s, targetUtilization: 100%"
 	expect(r, lostWith(noHeadroom+"}") == 0, "priority did not protect the service")
 	if full {
-		expect(r, lostWith(noHeadroom+", idlePriority: false}") > 25, "the quota alone protects the service, so this proves nothing of priority")
+		expect(r, lostWith(noHeadroom+", idlePriority: false}") > 25,
+			"the quota alone protects the service, so this proves nothing of priority")
 	}
 }

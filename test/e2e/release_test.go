@@ -59,7 +59,9 @@ func resizeToTheMinimum(r *rig.Rig) {
 		}
 	}
 	for _, twin := range twins {
-		twin.Await("is resized", func(s rig.State) bool { return s.Main().Stored.Limit() == r.Minimum() && s.Limit() <= r.Minimum() })
+		twin.Await("is resized", func(s rig.State) bool {
+			return s.Main().Stored.Limit() == r.Minimum() && s.Limit() <= r.Minimum()
+		})
 	}
 	later.Label("")
 	r.Eventually("the ledger is empty", r.LedgerIsEmpty)
@@ -76,6 +78,7 @@ func tryRestore(r *rig.Rig, args ...string) (string, error) {
 func restoreReleases(r *rig.Rig, pods string, args ...string) string {
 	r.Helper()
 	out, err := tryRestore(r, args...)
-	expect(r, err == nil && strings.Contains(out, "the node is restored; pods released: "+pods+"\n"), "restore should release %s pods: %v\n%s", pods, err, out)
+	expect(r, err == nil && strings.Contains(out, "the node is restored; pods released: "+pods+"\n"),
+		"restore should release %s pods: %v\n%s", pods, err, out)
 	return out
 }

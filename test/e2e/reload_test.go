@@ -15,13 +15,15 @@ func publishConfig(r *rig.Rig, agent *rig.Agent, text string, reloads, valid flo
 	r.Helper()
 	quoted, err := json.Marshal(text)
 	r.Must(err)
-	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p", fmt.Sprintf(`{"data":{"config.yaml":%s}}`, quoted))
+	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p",
+		fmt.Sprintf(`{"data":{"config.yaml":%s}}`, quoted))
 	var nudged time.Time
 	r.Within(3*time.Minute, "the agent has read "+text, func() error {
 		// Any change to a pod makes the kubelet refresh its volumes, from a cache that may lag.
 		if time.Since(nudged) > 2*time.Second {
 			nudged = time.Now()
-			r.Kube("-n", rig.AgentNamespace, "annotate", "--overwrite", "pod", agent.Pod.Name, fmt.Sprint("refreshed=", nudged.UnixNano()))
+			r.Kube("-n", rig.AgentNamespace, "annotate", "--overwrite", "pod", agent.Pod.Name,
+				fmt.Sprint("refreshed=", nudged.UnixNano()))
 		}
 		m := agent.Metrics()
 		return rig.Want(m.Of("config_reloads_total") == reloads && m.Of("config_valid") == valid,
@@ -36,7 +38,8 @@ func configMapReload(r *rig.Rig) {
 	const rule = "bestEffort: {selectors: [tier=batch]}\n"
 	check := func(text string) string {
 		r.Must(r.WriteFile(r.Ctx, "/run/next.yaml", []byte(text)))
-		return squeezed(outputOf(r, node.AgentPath, "config", "check", "/run/next.yaml", "--against-cluster", "--kubeconfig", r.Kubeconfig))
+		return squeezed(outputOf(r, node.AgentPath, "config", "check", "/run/next.yaml", "--against-cluster", "--kubeconfig",
+			r.Kubeconfig))
 	}
 	out := check(rule)
 	expect(r, strings.Contains(out, "Against the ConfigMap gleaner/gleaner, the class of 1 of ") &&

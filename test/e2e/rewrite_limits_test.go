@@ -11,10 +11,13 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// bindByHand gives a placed pod to the node, which needs neither an offer nor an agent. A kubelet passes over a resource that its Node lacks.
+// bindByHand gives a placed pod to the node, which needs neither an offer nor an agent. A kubelet passes over a
+// resource that its Node lacks.
 func bindByHand(r *rig.Rig, namespace, pod string) {
 	r.Helper()
-	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod}, Target: corev1.ObjectReference{Kind: "Node", Name: r.Name}}
+	binding := &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: pod}, Target: corev1.ObjectReference{Kind: "Node", Name: r.Name},
+	}
 	r.Must(r.Client.CoreV1().Pods(namespace).Bind(r.Ctx, binding, metav1.CreateOptions{}))
 }
 
@@ -35,9 +38,17 @@ func limitsHoldInBestEffort(r *rig.Rig) {
 	r.Undeploy()
 	spec := rig.NewPod("limited").BE().CPU(100, 500).Memory(64*units.MiB, 128*units.MiB).With(in("limited"))
 	files := r.Pick("cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us memory/memory.limit_in_bytes", "cpu.max memory.max")
-	spec.Main().Command = []string{"sh", "-c", `cd /sys/fs/cgroup; echo $(cat ` + files + `) $(df -m /shm | awk 'END {print $2}'); exec workload spin`}
+	spec.Main().Command = []string{
+		"sh", "-c", `cd /sys/fs/cgroup; echo $(cat ` + files + `) $(df -m /shm | awk 'END {print $2}'); exec workload spin`,
+	}
 	spec.Main().VolumeMounts = []corev1.VolumeMount{{Name: "shm", MountPath: "/shm"}}
-	spec.Spec.Volumes = []corev1.Volume{{Name: "shm", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}}}
+	spec.Spec.Volumes = []corev1.Volume{
+		{
+			Name: "shm", VolumeSource: corev1.VolumeSource{
+				EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory},
+			},
+		},
+	}
 	pod := startPlaced(r, spec)
 	r.Eventually("it has read its limits", func() error {
 		return rig.Want(pod.Log() == "50000 100000 134217728 128\n", "it says %q", pod.Log())
@@ -59,5 +70,7 @@ func jvmSeesItsLimits(r *rig.Rig) {
 	spec := rig.NewPod("java").BE().CPU(100, 1000).Memory(64*units.MiB, 256*units.MiB).With(in("java"))
 	spec.Main().Image = image
 	pod := startPlaced(r, spec)
-	r.Eventually("the JVM has counted one CPU", func() error { return rig.Want(strings.Contains(pod.Log(), "cpus=1\n"), "it said %q", pod.Log()) })
+	r.Eventually("the JVM has counted one CPU", func() error {
+		return rig.Want(strings.Contains(pod.Log(), "cpus=1\n"), "it said %q", pod.Log())
+	})
 }

@@ -13,13 +13,15 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// serveWebhooks runs test/webhook beside the API server. A pod with the label webhook=NAME goes through the one of that name.
+// serveWebhooks runs test/webhook beside the API server. A pod with the label webhook=NAME goes through the one of that
+// name.
 func serveWebhooks(r *rig.Rig, names ...string) {
 	configure := startWebhooks(r)
 	configure("MutatingWebhookConfiguration", "stand-ins", "", names...)
 }
 
-// startWebhooks returns a function that makes a configuration of some kind. Each of its webhooks gets the fields, a line of YAML.
+// startWebhooks returns a function that makes a configuration of some kind. Each of its webhooks gets the fields, a
+// line of YAML.
 func startWebhooks(r *rig.Rig) func(kind, name, fields string, webhooks ...string) {
 	const address, program, nodeDir = "127.0.0.1:9443", "/run/webhook", "/var/lib/testnode/"
 	r.Must(r.LoadProgram(r.Ctx, "test/webhook", program))
@@ -34,7 +36,8 @@ func startWebhooks(r *rig.Rig) func(kind, name, fields string, webhooks ...strin
 	authority, err := r.ReadFile(r.Ctx, nodeDir+"ca.crt")
 	r.Must(err)
 	return func(kind, name, fields string, webhooks ...string) {
-		configuration := "apiVersion: admissionregistration.k8s.io/v1\nkind: " + kind + "\nmetadata: {name: " + name + "}\nwebhooks:"
+		configuration := "apiVersion: admissionregistration.k8s.io/v1\nkind: " + kind + "\nmetadata: {name: " + name +
+			"}\nwebhooks:"
 		for _, webhook := range webhooks {
 			configuration += fmt.Sprintf(`
 - name: %[1]s.example.com
@@ -69,34 +72,47 @@ func rewriteAfterWebhooks(r *rig.Rig) {
 	pod, err := tryPod(r, "hooked", through("autoscaler").pod(r))
 	r.Must(err)
 	limit := pod.Spec.Containers[0].Resources.Limits.Memory().String()
-	expect(r, requestsOf(pod) == "a: 0 0 500 300Mi" && limit == "1200Mi", "after the autoscaler the pod has %q, and a limit of %s", requestsOf(pod), limit)
+	expect(r, requestsOf(pod) == "a: 0 0 500 300Mi" && limit == "1200Mi",
+		"after the autoscaler the pod has %q, and a limit of %s", requestsOf(pod), limit)
 
-	for in, want := range map[string]string{"hooked": "a: 0 0 500 256Mi, proxy: 0 0 50 32Mi", ruled[minimum]: "a: 10m 0 500 256Mi, proxy: 10m 0 50 32Mi"} {
+	for in, want := range map[string]string{
+		"hooked": "a: 0 0 500 256Mi, proxy: 0 0 50 32Mi", ruled[minimum]: "a: 10m 0 500 256Mi, proxy: 10m 0 50 32Mi",
+	} {
 		pod, err = tryPod(r, in, through("sidecar").pod(r))
 		r.Must(err)
 		env := pod.Spec.Containers[1].Env[0]
-		expect(r, requestsOf(pod) == want && env.Value == "32", "with a sidecar the pod in %s has %q, and the variable %v", in, requestsOf(pod), env)
+		expect(r, requestsOf(pod) == want && env.Value == "32",
+			"with a sidecar the pod in %s has %q, and the variable %v", in, requestsOf(pod), env)
 	}
 
 	pod, err = tryPod(r, "hooked", through("annotations").pod(r))
 	r.Must(err)
-	expect(r, pod.Annotations[originalRequests] == `{"a":{"cpu":"500m","memory":"256Mi"}}` && pod.Annotations["injected"] == "true", "its annotations are %v", pod.Annotations)
+	expect(r, pod.Annotations[originalRequests] == `{"a":{"cpu":"500m","memory":"256Mi"}}` &&
+		pod.Annotations["injected"] == "true", "its annotations are %v", pod.Annotations)
 
 	pod, err = tryPod(r, "hooked", through("priority").pod(r))
-	expect(r, err == nil && priorityOf(pod) == "gleaner-best-effort -1000000 Never, was 1000", "with a webhook's class it has %s: %v", priorityOf(pod), err)
+	expect(r, err == nil && priorityOf(pod) == "gleaner-best-effort -1000000 Never, was 1000",
+		"with a webhook's class it has %s: %v", priorityOf(pod), err)
 	_, err = tryPod(r, ruled[noUrgentPod], through("priority").pod(r))
 	expect(r, strings.Contains(fmt.Sprint(err), overQuota), "under a quota for a webhook's class it gets %v", err)
 
 	pod, err = tryPod(r, ruled[minimum], through("opt-out").pod(r))
-	expect(r, err == nil && requestsOf(pod) == "" && len(pod.Labels) == 3, "opted out by a webhook, it has %q and the labels %v: %v", requestsOf(pod), pod.Labels, err)
+	expect(r, err == nil && requestsOf(pod) == "" && len(pod.Labels) == 3,
+		"opted out by a webhook, it has %q and the labels %v: %v", requestsOf(pod), pod.Labels, err)
 }
 
 // rewriteUnderValidatingPolicies tries the fixes that docs/rewrite.md gives for policies that refuse a request of 0.
 func rewriteUnderValidatingPolicies(r *rig.Rig) {
 	rewritingNamespace(r, "policed")
 	for name, c := range map[string]struct{ rule, fix, want string }{
-		"least": {"!quantity(c.resources.requests.cpu).isLessThan(quantity('10m'))", "{type: Container, min: {cpu: 10m}}", "a: 10m 0 500 1Gi"},
-		"equal": {"c.resources.requests.memory == c.resources.limits.memory", "{type: Container, maxLimitRequestRatio: {memory: 1}}", "a: 0 1Gi 500 1Gi"},
+		"least": {
+			"!quantity(c.resources.requests.cpu).isLessThan(quantity('10m'))", "{type: Container, min: {cpu: 10m}}",
+			"a: 10m 0 500 1Gi",
+		},
+		"equal": {
+			"c.resources.requests.memory == c.resources.limits.memory", "{type: Container, maxLimitRequestRatio: {memory: 1}}",
+			"a: 0 1Gi 500 1Gi",
+		},
 	} {
 		validatingPolicy(r, name, "object.spec.containers.all(c, "+c.rule+")")
 		written := rewriteCase{
@@ -138,14 +154,20 @@ spec:
     env: [{name: A, value: a}, {name: B, valueFrom: {resourceFieldRef: {resource: requests.memory, divisor: 1Mi}}}]
   - {name: b, image: none}
   volumes:
-  - {name: plain, downwardAPI: {items: [{path: a, resourceFieldRef: {resource: requests.cpu, containerName: a, divisor: 1m}}]}}
-  - {name: projected, projected: {sources: [{downwardAPI: {items: [{path: a, resourceFieldRef: {resource: requests.memory, containerName: i}}]}}]}}`
+  - name: plain
+    downwardAPI: {items: [{path: a, resourceFieldRef: {resource: requests.cpu, containerName: a, divisor: 1m}}]}
+  - name: projected
+    projected:
+      sources: [{downwardAPI: {items: [{path: a, resourceFieldRef: {resource: requests.memory, containerName: i}}]}}]`
 
 // earlierPod is as releases without the priority class stored it: it has no slot, and its reference is still there.
 const earlierPod = `
 apiVersion: v1
 kind: Pod
-metadata: {name: earlier, labels: {hyperpilot.io/wclass: BE}, annotations: {gleaner.dev/original-requests: '{"a":{"cpu":"500m"}}'}}
+metadata:
+  name: earlier
+  labels: {hyperpilot.io/wclass: BE}
+  annotations: {gleaner.dev/original-requests: '{"a":{"cpu":"500m"}}'}
 spec:
   schedulerName: none
   containers:
@@ -157,11 +179,14 @@ spec:
 func secondApply(r *rig.Rig) {
 	rewritingNamespace(r, "applied")
 	priorityClass(r, "urgent", 1000)
-	plain := "---\n{apiVersion: v1, kind: Pod, metadata: {name: NAME, labels: {hyperpilot.io/wclass: BE}}, spec: {schedulerName: none, " +
+	plain := "---\n{apiVersion: v1, kind: Pod, metadata: {name: NAME, labels: {hyperpilot.io/wclass: BE}}, " +
+		"spec: {schedulerName: none, " +
 		"containers: [{name: a, image: first, resources: {requests: {cpu: 1, ephemeral-storage: 1024Mi}}}]}}"
 	// This one gets pod-level requests, a second init container and a size for its volume.
-	limited := "---\n{apiVersion: v1, kind: Pod, metadata: {name: NAME, labels: {hyperpilot.io/wclass: BE}}, spec: {schedulerName: none, " +
-		"volumes: [{name: shm, emptyDir: {medium: Memory}}], initContainers: [{name: i, image: none, resources: {limits: {memory: 1Gi}}}], " +
+	limited := "---\n{apiVersion: v1, kind: Pod, metadata: {name: NAME, labels: {hyperpilot.io/wclass: BE}}, " +
+		"spec: {schedulerName: none, " +
+		"volumes: [{name: shm, emptyDir: {medium: Memory}}], initContainers: [{name: i, image: none, " +
+		"resources: {limits: {memory: 1Gi}}}], " +
 		"containers: [{name: a, image: first, resources: {requests: {cpu: 1}, limits: {memory: 1Gi}}}]}}"
 	for side, flag := range map[string]string{"client": "--server-side=false", "server": "--server-side"} {
 		apply := func(manifest string) error {
@@ -182,7 +207,8 @@ func secondApply(r *rig.Rig) {
 			last, err := r.Client.CoreV1().Pods("applied").Get(r.Ctx, name, metav1.GetOptions{})
 			r.Must(err)
 			first.Spec.Containers[0].Image = "second"
-			expect(r, equality.Semantic.DeepEqual(first.Spec, last.Spec) && priorityOf(first) == priorityOf(last), "%s has become %v", name, last)
+			expect(r, equality.Semantic.DeepEqual(first.Spec, last.Spec) && priorityOf(first) == priorityOf(last),
+				"%s has become %v", name, last)
 		}
 		for from, to := range map[string]string{
 			"cpu: 0.25": "cpu: 0.3", "{cpu: 2}": "{cpu: 3}", "divisor: 1Mi": "divisor: 1Ki", "divisor: 1m": "divisor: 1",
@@ -190,7 +216,8 @@ func secondApply(r *rig.Rig) {
 			"{name: b, image: none}": "{name: b, image: none, resources: {requests: {cpu: 1}}}",
 		} {
 			err := apply(strings.NewReplacer("NAME", side, from, to).Replace(appliedPod))
-			expect(r, strings.Contains(fmt.Sprint(err), "pod updates may not change"), "%s: a change to %q gets %v", side, to, err)
+			expect(r, strings.Contains(fmt.Sprint(err), "pod updates may not change"),
+				"%s: a change to %q gets %v", side, to, err)
 		}
 	}
 
@@ -200,6 +227,7 @@ func secondApply(r *rig.Rig) {
 		return err
 	})
 	r.Kube("-n", "earlier", "set", "image", "pod/earlier", "a=second")
-	_, err := r.Kubectl(r.Ctx, strings.Replace(earlierPod, `cpu: "0"`, "cpu: 500m", 1), "-n", "earlier", "apply", "-f", "-")
+	_, err := r.Kubectl(r.Ctx, strings.Replace(earlierPod, `cpu: "0"`, "cpu: 500m", 1), "-n", "earlier",
+		"apply", "-f", "-")
 	expect(r, err == nil, "an apply over a pod of an earlier release gets %v", err)
 }

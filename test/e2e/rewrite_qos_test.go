@@ -36,12 +36,14 @@ func qosOf(pod *corev1.Pod) string {
 
 func isQoSContainer(c corev1.Container) bool { return c.Name == podtracker.QoSContainer }
 
-// withoutTheQoSStep returns a copy of a pod without the init container and the pod-level requests that the rewrite has added.
+// withoutTheQoSStep returns a copy of a pod without the init container and the pod-level requests that the rewrite has
+// added.
 func withoutTheQoSStep(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
 	pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, isQoSContainer)
 	record, whole := pod.Annotations[originalRequests], pod.Spec.Resources
-	if record != "" && !strings.Contains(record, "(pod)") && whole != nil && whole.Limits.Cpu().IsZero() && whole.Limits.Memory().IsZero() {
+	if record != "" && !strings.Contains(record, "(pod)") && whole != nil && whole.Limits.Cpu().IsZero() &&
+		whole.Limits.Memory().IsZero() {
 		pod.Spec.Resources = nil
 	}
 	return pod
@@ -61,24 +63,62 @@ var qosCases = []struct{ name, rule, labels, spec, want string }{
 	{name: "a limit on CPU", spec: withResources("limits: {cpu: 1}"), want: bestEffortWithInit},
 	{name: "no limits", spec: cpuRequest, want: bestEffort},
 	{name: "a container without limits", spec: "initContainers: [{name: i}], " + plainJob, want: bestEffort},
-	{name: "a sidecar with limits", spec: "initContainers: [{name: s, restartPolicy: Always, resources: {limits: {cpu: 1}}}], " + plainJob, want: bestEffortWithInit},
-	{name: "a limit each", spec: "containers: [{name: a, resources: {limits: {cpu: 1}}}, {name: b, resources: {limits: {memory: 1Gi}}}]", want: bestEffort},
-	{name: "a GPU and huge pages", spec: withResources("limits: {cpu: 1, example.com/gpu: 1, hugepages-2Mi: 2Mi}"), want: bestEffortWithInit},
-	{name: "an image without a tag", spec: "containers: [{name: a, imagePullPolicy: Always, resources: {limits: {cpu: 1}}}]", want: bestEffortWithInit},
+	{
+		name: "a sidecar with limits",
+		spec: "initContainers: [{name: s, restartPolicy: Always, resources: {limits: {cpu: 1}}}], " + plainJob,
+		want: bestEffortWithInit,
+	},
+	{
+		name: "a limit each",
+		spec: "containers: [{name: a, resources: {limits: {cpu: 1}}}, {name: b, resources: {limits: {memory: 1Gi}}}]",
+		want: bestEffort,
+	},
+	{
+		name: "a GPU and huge pages", spec: withResources("limits: {cpu: 1, example.com/gpu: 1, hugepages-2Mi: 2Mi}"),
+		want: bestEffortWithInit,
+	},
+	{
+		name: "an image without a tag",
+		spec: "containers: [{name: a, imagePullPolicy: Always, resources: {limits: {cpu: 1}}}]", want: bestEffortWithInit,
+	},
 	{name: "pod-level requests", spec: "resources: {requests: {cpu: 1}}, " + plainJob, want: bestEffortWithInit},
 	{name: "a pod-level limit", spec: "resources: {limits: {memory: 4Gi}}, " + plainJob, want: "Burstable: PodLevelLimit"},
-	{name: "a request by hand", spec: withResources("requests: {cpu: 10m}, limits: {gleaner.dev/batch-cpu: 700}"), want: "Burstable: OwnRequest"},
+	{
+		name: "a request by hand", spec: withResources("requests: {cpu: 10m}, limits: {gleaner.dev/batch-cpu: 700}"),
+		want: "Burstable: OwnRequest",
+	},
 	{name: "a RuntimeClass", spec: "runtimeClassName: sandboxed, " + plainJob, want: "Burstable: RuntimeClass"},
 	{name: "opted out", labels: qosLabel + ": 'False'", spec: plainJob, want: "Burstable: OptedOut"},
 
-	{name: "default limits", rule: rangeRule("{type: Container, default: {cpu: 1, memory: 1Gi}}"), spec: noResources, want: bestEffortWithInit},
+	{
+		name: "default limits", rule: rangeRule("{type: Container, default: {cpu: 1, memory: 1Gi}}"), spec: noResources,
+		want: bestEffortWithInit,
+	},
 	{name: "a pod's maximum", rule: rangeRule("{type: Pod, max: {cpu: 4}}"), spec: plainJob, want: bestEffortWithInit},
-	{name: "a maximum", rule: rangeRule("{type: Container, max: {cpu: 4}}"), spec: plainJob, want: "Burstable: LimitRange"},
-	{name: "a maximum of disk space", rule: rangeRule("{type: Container, max: {ephemeral-storage: 1Gi}}"), spec: plainJob, want: "Burstable: LimitRange"},
-	{name: "a minimum", rule: rangeRule("{type: Container, min: {memory: 1Mi}}"), labels: qosLabel + ": 'true'", spec: plainJob, want: "Burstable: LimitRange"},
-	{name: "a quota on requests and limits", rule: quotaRule("hard: {requests.cpu: 8, limits.cpu: 8, limits.memory: 8Gi}"), spec: plainJob, want: bestEffortWithInit},
-	{name: "a quota on other pods", rule: quotaRule("hard: {limits.cpu: 8}, scopes: [Terminating]"), spec: withResources("limits: {memory: 1Gi}"), want: "Burstable: QuotaDemand"},
-	{name: "a quota on BestEffort pods", rule: noBestEffortPod, spec: withResources("requests: {cpu: '0'}, limits: {cpu: 1}"), want: "Burstable: QuotaScope"},
+	{
+		name: "a maximum", rule: rangeRule("{type: Container, max: {cpu: 4}}"), spec: plainJob, want: "Burstable: LimitRange",
+	},
+	{
+		name: "a maximum of disk space", rule: rangeRule("{type: Container, max: {ephemeral-storage: 1Gi}}"), spec: plainJob,
+		want: "Burstable: LimitRange",
+	},
+	{
+		name: "a minimum", rule: rangeRule("{type: Container, min: {memory: 1Mi}}"), labels: qosLabel + ": 'true'",
+		spec: plainJob, want: "Burstable: LimitRange",
+	},
+	{
+		name: "a quota on requests and limits",
+		rule: quotaRule("hard: {requests.cpu: 8, limits.cpu: 8, limits.memory: 8Gi}"), spec: plainJob,
+		want: bestEffortWithInit,
+	},
+	{
+		name: "a quota on other pods", rule: quotaRule("hard: {limits.cpu: 8}, scopes: [Terminating]"),
+		spec: withResources("limits: {memory: 1Gi}"), want: "Burstable: QuotaDemand",
+	},
+	{
+		name: "a quota on BestEffort pods", rule: noBestEffortPod,
+		spec: withResources("requests: {cpu: '0'}, limits: {cpu: 1}"), want: "Burstable: QuotaScope",
+	},
 }
 
 func rewrittenQoS(r *rig.Rig) {
@@ -96,7 +136,8 @@ func rewrittenQoS(r *rig.Rig) {
 		pod, err := tryPod(r, namespaces[c.rule], written)
 		expect(r, err == nil && qosOf(pod) == c.want, "%s: it is %s, and not %s: %v", c.name, qosOf(pod), c.want, err)
 		for _, init := range pod.Spec.InitContainers {
-			expect(r, !isQoSContainer(init) || init.ImagePullPolicy == corev1.PullIfNotPresent, "%s: its init container is %v", c.name, init)
+			expect(r, !isQoSContainer(init) || init.ImagePullPolicy == corev1.PullIfNotPresent,
+				"%s: its init container is %v", c.name, init)
 		}
 		if c.rule != "" && c.spec == plainJob {
 			err := hasQoS(r, namespaces[c.rule], placed, c.want)()
@@ -104,10 +145,13 @@ func rewrittenQoS(r *rig.Rig) {
 		}
 	}
 
-	volumes := "volumes: [{name: a, emptyDir: {medium: Memory}}, {name: b, emptyDir: {medium: Memory, sizeLimit: 5Mi}}, {name: c, emptyDir: {}}], "
+	volumes := "volumes: [{name: a, emptyDir: {medium: Memory}}, " +
+		"{name: b, emptyDir: {medium: Memory, sizeLimit: 5Mi}}, {name: c, emptyDir: {}}], "
 	for containers, want := range map[string]string{
-		"initContainers: [{name: s, restartPolicy: Always, resources: {limits: {memory: 1Gi}}}], " + plainJob: "3Gi 5Mi <nil> ",
-		"initContainers: [{name: i, resources: {limits: {memory: 5Gi}}}], " + plainJob:                        "5Gi 5Mi <nil> ",
+		"initContainers: [{name: s, restartPolicy: Always, resources: {limits: {memory: 1Gi}}}], " +
+			plainJob: "3Gi 5Mi <nil> ",
+		"initContainers: [{name: i, resources: {limits: {memory: 5Gi}}}], " +
+			plainJob: "5Gi 5Mi <nil> ",
 		withResources("limits: {cpu: 1}"): "<nil> 5Mi <nil> ",
 	} {
 		pod, err := tryPod(r, "classed", rewriteCase{spec: volumes + containers}.pod(r))
@@ -124,9 +168,11 @@ func rewrittenQoS(r *rig.Rig) {
 		_, err := tryPod(r, "classed", rewriteCase{spec: plainJob}.pod(r))
 		return rig.Want(strings.Contains(fmt.Sprint(err), "violates PodSecurity"), "a careless pod gets %v", err)
 	})
-	const confined, ownUser = "allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}", "runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}"
+	const confined, ownUser = "allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}",
+		"runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}"
 	for _, spec := range []string{
-		"securityContext: {" + ownUser + "}, containers: [{name: a, resources: {limits: {cpu: 1}}, securityContext: {" + confined + "}}]",
+		"securityContext: {" + ownUser + "}, containers: [{name: a, resources: {limits: {cpu: 1}}, securityContext: {" +
+			confined + "}}]",
 		"containers: [{name: a, resources: {limits: {cpu: 1}}, securityContext: {" + confined + ", " + ownUser + "}}]",
 	} {
 		r.Must(hasQoS(r, "classed", rewriteCase{spec: spec}.pod(r), bestEffortWithInit)())
@@ -155,10 +201,12 @@ spec: {policyName: %[1]s, validationActions: [Deny]}`, name, expression))
 func qosUnderLaterChecks(r *rig.Rig) {
 	rewritingNamespace(r, "checked")
 	configure := startWebhooks(r)
-	configure("ValidatingWebhookConfiguration", "limits", "namespaceSelector: {matchExpressions: [{key: exempt, operator: NotIn, values: ['yes']}]}", "limits")
+	configure("ValidatingWebhookConfiguration", "limits",
+		"namespaceSelector: {matchExpressions: [{key: exempt, operator: NotIn, values: ['yes']}]}", "limits")
 	configure("MutatingWebhookConfiguration", "again", "reinvocationPolicy: IfNeeded", "autoscaler")
 	configure("MutatingWebhookConfiguration", "once", "", "annotations")
-	validatingPolicy(r, "limits", "(object.spec.containers + object.spec.?initContainers.orValue([])).all(c, has(c.resources.limits))")
+	validatingPolicy(r, "limits",
+		"(object.spec.containers + object.spec.?initContainers.orValue([])).all(c, has(c.resources.limits))")
 	validatingPolicy(r, "class", "object.status.qosClass != 'BestEffort'")
 	validatingPolicy(r, "names", "object.spec.containers.all(c, c.name == 'a')")
 	labelled := func(labels string) *corev1.Pod {
@@ -184,13 +232,15 @@ func qosUnderLaterChecks(r *rig.Rig) {
 	held.Name, held.Spec.SchedulerName = "held", "none"
 	_, err := r.Client.CoreV1().Pods("checked").Create(r.Ctx, held, metav1.CreateOptions{})
 	r.Must(err)
-	const told = `borrows CPU weight from services.* the validating webhook "limits" might refuse it.*\n +Fix: .*` + qosLabel
+	const told = `borrows CPU weight from services.* the validating webhook "limits" might refuse it.*\n +Fix: .*` +
+		qosLabel
 	r.Must(prints(r, plugin(r, "explain", "-n", "checked", held.Name), true, `^Class: +it `+told))
 	// The doctor fails, since no agent runs here.
 	r.Must(prints(r, plugin(r, "doctor"), false, `^placement +warn +a placed pod `+told))
 
 	r.Kube("label", "namespace", "checked", "exempt=yes")
-	r.Eventually("a webhook for other namespaces does not count", hasQoS(r, "checked", labelled("webhook: limits"), bestEffortWithInit))
+	r.Eventually("a webhook for other namespaces does not count",
+		hasQoS(r, "checked", labelled("webhook: limits"), bestEffortWithInit))
 	r.Kube("label", "namespace", "checked", qosLabel+"=false")
 	r.Eventually("a namespace opts out", hasQoS(r, "checked", labelled(""), "Burstable: OptedOut"))
 	r.Must(hasQoS(r, "checked", labelled(qosLabel+": 'true'"), bestEffortWithInit)())

@@ -47,10 +47,14 @@ func randomPodsGetTheSameVerdict(r *rig.Rig) {
 	rewritingNamespace(r, "random")
 	rules := []string{
 		"", noBestEffortPod, onlyBestEffortPods,
-		quotaRule("hard: {requests.cpu: 99}"), quotaRule("hard: {requests.memory: 99Gi}, scopes: [NotBestEffort]"), quotaRule("hard: {limits.memory: 2Gi}"),
-		rangeRule("{type: Container, max: {memory: 1Gi}}"), rangeRule("{type: Container, default: {cpu: 500m, memory: 512Mi}}"),
-		rangeRule("{type: Container, default: {cpu: 500m}, min: {memory: 10M}}"), rangeRule("{type: Container, maxLimitRequestRatio: {cpu: 3}}"),
-		rangeRule("{type: Pod, min: {cpu: 100m}}"), rangeRule("{type: Pod, max: {cpu: 1200m}}"), rangeRule("{type: Pod, maxLimitRequestRatio: {memory: 4}}"),
+		quotaRule("hard: {requests.cpu: 99}"), quotaRule("hard: {requests.memory: 99Gi}, scopes: [NotBestEffort]"),
+		quotaRule("hard: {limits.memory: 2Gi}"),
+		rangeRule("{type: Container, max: {memory: 1Gi}}"),
+		rangeRule("{type: Container, default: {cpu: 500m, memory: 512Mi}}"),
+		rangeRule("{type: Container, default: {cpu: 500m}, min: {memory: 10M}}"),
+		rangeRule("{type: Container, maxLimitRequestRatio: {cpu: 3}}"),
+		rangeRule("{type: Pod, min: {cpu: 100m}}"), rangeRule("{type: Pod, max: {cpu: 1200m}}"),
+		rangeRule("{type: Pod, maxLimitRequestRatio: {memory: 4}}"),
 	}
 	namespaces := ruledNamespaces(r, "random", rules...)
 	pods := randomPods{rand.New(rand.NewPCG(1, 2))}
@@ -61,7 +65,8 @@ func randomPodsGetTheSameVerdict(r *rig.Rig) {
 			written := rewriteCase{spec: spec}.pod(r)
 			ordinary, ordinaryErr := tryPod(r, namespaces[rule], optedOut(written))
 			placed, err := tryPod(r, namespaces[rule], written)
-			expect(r, (err == nil) == (ordinaryErr == nil), "under {%s}, {%s} gets %v, and without the rewrite %v", rule, spec, err, ordinaryErr)
+			expect(r, (err == nil) == (ordinaryErr == nil),
+				"under {%s}, {%s} gets %v, and without the rewrite %v", rule, spec, err, ordinaryErr)
 			if err == nil && ordinaryErr == nil {
 				admitted++
 				// A pod that requests no memory at its own level has no room for the byte that keeps its QoS class.
@@ -69,10 +74,12 @@ func randomPodsGetTheSameVerdict(r *rig.Rig) {
 					continue
 				}
 				faults := faultsOfTheMove(ordinary, placed, rule == "")
-				expect(r, len(faults) == 0, "under {%s}, {%s} has %q: %s", rule, spec, requestsOf(placed), strings.Join(faults, "; "))
+				expect(r, len(faults) == 0,
+					"under {%s}, {%s} has %q: %s", rule, spec, requestsOf(placed), strings.Join(faults, "; "))
 			}
 		}
-		expect(r, admitted > 0 && admitted < podsForEachRule, "under {%s}, %d of %d pods are admitted", rule, admitted, podsForEachRule)
+		expect(r, admitted > 0 && admitted < podsForEachRule,
+			"under {%s}, %d of %d pods are admitted", rule, admitted, podsForEachRule)
 	}
 }
 
@@ -96,17 +103,22 @@ func faultsOfTheMove(ordinary, placed *corev1.Pod, spendsNothing bool) (faults [
 		rounding         int64
 	}{
 		{corev1.ResourceCPU, before.Cpu().MilliValue(), after.Cpu().MilliValue(), after.Name(batchCPU, "").Value(), 0},
-		{corev1.ResourceMemory, before.Memory().Value(), after.Memory().Value(), after.Name(batchMemory, "").Value(), rounding},
+		{
+			corev1.ResourceMemory, before.Memory().Value(), after.Memory().Value(),
+			after.Name(batchMemory, "").Value(), rounding,
+		},
 	} {
 		if c.batch == 0 || c.was > 0 && (c.batch < c.was || c.batch > c.was+c.rounding) {
-			faults = append(faults, fmt.Sprintf("its request of %d for %s became %d of the batch resource", c.was, c.name, c.batch))
+			faults = append(faults,
+				fmt.Sprintf("its request of %d for %s became %d of the batch resource", c.was, c.name, c.batch))
 		}
 		if spendsNothing && c.left > 0 {
 			faults = append(faults, fmt.Sprintf("it still requests %d of %s", c.left, c.name))
 		}
 	}
 	reason := placed.Annotations[borrowsWeight]
-	if placed.Status.QOSClass != corev1.PodQOSBestEffort && reason == "" || spendsNothing && reason != "" && reason != "PodLevelLimit" {
+	if placed.Status.QOSClass != corev1.PodQOSBestEffort && reason == "" ||
+		spendsNothing && reason != "" && reason != "PodLevelLimit" {
 		faults = append(faults, fmt.Sprintf("it is %s, for the reason %q", placed.Status.QOSClass, reason))
 	}
 	if !equality.Semantic.DeepEqual(withoutTheRewrite(ordinary).Containers, withoutTheRewrite(placed).Containers) {

@@ -27,12 +27,17 @@ func quotaAndDownwardAPI(r *rig.Rig) {
 	r.Kube("-n", "budgeted", "wait", "resourcequota", "--all", "--for=jsonpath={.status.used}")
 
 	field := func(name, resource string) corev1.EnvVar {
-		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: resource}}}
+		return corev1.EnvVar{
+			Name: name, ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: resource}},
+		}
 	}
 	spec := rig.NewPod("reads").BE().CPU(100, 1000).Memory(64*units.MiB, 128*units.MiB).With(in("budgeted"))
-	spec.Main().Env = []corev1.EnvVar{field("A", "requests.cpu"), field("B", "requests.memory"), field("C", "limits.cpu"), field("D", "limits.memory"), {
-		Name: "E", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + originalRequests + "']"}},
-	}}
+	spec.Main().Env = []corev1.EnvVar{field("A", "requests.cpu"), field("B", "requests.memory"), field("C", "limits.cpu"),
+		field("D", "limits.memory"), {
+			Name: "E", ValueFrom: &corev1.EnvVarSource{
+				FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + originalRequests + "']"},
+			},
+		}}
 	p := r.Create(spec)
 	awaitRunning(r, "budgeted", 1)
 	seen := r.Kube("-n", "budgeted", "exec", p.Name, "--", "sh", "-c", `echo "$A $B $C $D $E"`)
@@ -41,7 +46,8 @@ func quotaAndDownwardAPI(r *rig.Rig) {
 	expect(r, limit == 128*units.MiB, "its memory limit is %v: %v", limit, err)
 
 	used := r.Kube("-n", "budgeted", "get", "resourcequota", "-o=jsonpath={.items[0].status.used}")
-	expect(r, used == `{"requests.cpu":"0","requests.gleaner.dev/batch-cpu":"100","requests.gleaner.dev/batch-memory":"64Mi"}`, "the quota counts %s", used)
+	expect(r, used == `{"requests.cpu":"0","requests.gleaner.dev/batch-cpu":"100","requests.gleaner.dev/`+
+		`batch-memory":"64Mi"}`, "the quota counts %s", used)
 	for _, c := range []struct {
 		spec    rig.Spec
 		refusal string
@@ -52,14 +58,17 @@ func quotaAndDownwardAPI(r *rig.Rig) {
 		{rig.NewPod("service").CPU(5000, 0), "requests.cpu"},
 	} {
 		_, err := tryPod(r, "budgeted", c.spec.Pod)
-		expect(r, (err == nil) == (c.refusal == "") && strings.Contains(fmt.Sprint(err), c.refusal), "%s gives %v", c.spec.GenerateName, err)
+		expect(r, (err == nil) == (c.refusal == "") && strings.Contains(fmt.Sprint(err), c.refusal),
+			"%s gives %v", c.spec.GenerateName, err)
 	}
 }
 
-// programReadsItsRequests holds what a placed pod reads against what the kubelet tells the same pod when it is not rewritten.
+// programReadsItsRequests holds what a placed pod reads against what the kubelet tells the same pod when it is not
+// rewritten.
 func programReadsItsRequests(r *rig.Rig) {
 	rewritingNamespace(r, "reading")
-	// On a busy machine an offer can take minutes. A kubelet passes over a resource that its Node lacks, so the pods are bound by hand.
+	// On a busy machine an offer can take minutes. A kubelet passes over a resource that its Node lacks, so the pods are
+	// bound by hand.
 	r.Undeploy()
 	// Every container prints its variables and the files of both volumes.
 	const report = `env | grep ^READ_; cd /; grep -H . plain/* projected/* | tr : =; echo END=yes`
@@ -72,7 +81,8 @@ func programReadsItsRequests(r *rig.Rig) {
 			for _, container := range []string{"", "init", "sidecar", "main", "bare"} {
 				name := strings.Join([]string{"READ", resource, divisor, container}, "_")
 				name = strings.NewReplacer(".", "_", "-", "_").Replace(name)
-				ref := fmt.Sprintf("resourceFieldRef: {resource: %s, divisor: '%s', containerName: '%s'}", resource, divisor, container)
+				ref := fmt.Sprintf("resourceFieldRef: {resource: %s, divisor: '%s', containerName: '%s'}", resource,
+					divisor, container)
 				env = append(env, fmt.Sprintf("{name: %s, valueFrom: {%s}}", name, ref))
 				if container != "" {
 					files = append(files, fmt.Sprintf("{path: %s, %s}", name, ref))
@@ -83,16 +93,21 @@ func programReadsItsRequests(r *rig.Rig) {
 	env = append(env, "{name: READ_expanded, value: '$(READ_requests_memory_1Mi_)MiB'}")
 	container := func(name, fields, then string) string {
 		return fmt.Sprintf(`{name: %s, %s, command: [sh, -c, '%s; %s'], imagePullPolicy: Never, env: [%s],
-			volumeMounts: [{name: plain, mountPath: /plain}, {name: projected, mountPath: /projected}]}`, name, fields, report, then, strings.Join(env, ", "))
+			volumeMounts: [{name: plain, mountPath: /plain}, {name: projected, mountPath: /projected}]}`, name, fields, report,
+			then, strings.Join(env, ", "))
 	}
 	const stay = "exec workload sleep"
 	items := "{items: [" + strings.Join(files, ", ") + "]}"
 	placed := rewriteCase{spec: `
-		volumes: [{name: plain, downwardAPI: ` + items + `}, {name: projected, projected: {sources: [{configMap: {name: none, optional: true}}, {downwardAPI: ` + items + `}]}}],
+		volumes: [{name: plain, downwardAPI: ` + items +
+		`}, {name: projected, projected: {sources: [{configMap: {name: none, optional: true}}, {downwardAPI: ` +
+		items + `}]}}],
 		initContainers: [` + container("init", "resources: {requests: {cpu: 21m, memory: 0.01Gi}}", "true") + `,
 			` + container("sidecar", "restartPolicy: Always, resources: {limits: {cpu: 100m, memory: 33M}}", stay) + `],
 		containers: [` + container("bare", "resources: {}", stay) + `,
-			` + container("main", "resources: {requests: {cpu: 11m, memory: 67108865, ephemeral-storage: 5Mi}, limits: {cpu: 1500m, memory: 1Gi}}", stay) + `]`,
+			` + container("main",
+		"resources: {requests: {cpu: 11m, memory: 67108865, ephemeral-storage: 5Mi}, limits: {cpu: 1500m, memory: 1Gi}}",
+		stay) + `]`,
 	}.pod(r)
 	for _, containers := range [][]corev1.Container{placed.Spec.InitContainers, placed.Spec.Containers} {
 		for i := range containers {
@@ -111,12 +126,14 @@ func programReadsItsRequests(r *rig.Rig) {
 	awaitRunning(r, "reading", len(pods))
 	for name := range pods {
 		debug := strings.ReplaceAll(container("debug", "image: '"+node.WorkloadImage+"'", "true"), "\t", " ")
-		r.Kube("-n", "reading", "patch", "pod", name, "--subresource=ephemeralcontainers", "--patch=spec: {ephemeralContainers: ["+debug+"]}")
+		r.Kube("-n", "reading", "patch", "pod", name, "--subresource=ephemeralcontainers",
+			"--patch=spec: {ephemeralContainers: ["+debug+"]}")
 	}
 
 	for _, container := range []string{"init", "sidecar", "main", "bare", "debug"} {
 		got, want := printedValues(r, "placed", container), printedValues(r, "ordinary", container)
-		expect(r, len(want) == len(env)+2*len(files)+1 && want["plain/READ_requests_memory_1Mi_main"] == "65", "the ordinary pod's %s reads %v", container, want)
+		expect(r, len(want) == len(env)+2*len(files)+1 && want["plain/READ_requests_memory_1Mi_main"] == "65",
+			"the ordinary pod's %s reads %v", container, want)
 		maps.DeleteFunc(want, func(name, value string) bool { return got[name] == value })
 		for name, value := range want {
 			r.Errorf("%s reads %q for %s, and not %q", container, got[name], name, value)

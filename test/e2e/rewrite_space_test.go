@@ -35,13 +35,25 @@ func rewrittenSpace(r *rig.Rig) {
 			spec: "containers: [{name: a, resources: {requests: {ephemeral-storage: 1Gi}}, " +
 				"env: [{name: A, valueFrom: {resourceFieldRef: {resource: requests.ephemeral-storage}}}]}]",
 		},
-		{name: "above its limit", spec: withResources("requests: {ephemeral-storage: 3Gi}, limits: {ephemeral-storage: 2Gi}"), refusal: aboveLimit},
-		{name: "a default", spec: plainJob, rule: rangeRule("{type: Container, default: {ephemeral-storage: 1Gi}}"), want: "0", record: "a=1Gi"},
+		{
+			name: "above its limit",
+			spec: withResources("requests: {ephemeral-storage: 3Gi}, limits: {ephemeral-storage: 2Gi}"), refusal: aboveLimit,
+		},
+		{
+			name: "a default", spec: plainJob, rule: rangeRule("{type: Container, default: {ephemeral-storage: 1Gi}}"),
+			want: "0", record: "a=1Gi",
+		},
 		{name: "a minimum", spec: asking, rule: rangeRule("{type: Container, min: {ephemeral-storage: 1Mi}}"), want: "1Gi"},
-		{name: "a ratio", spec: asking, rule: rangeRule("{type: Pod, maxLimitRequestRatio: {ephemeral-storage: 4}}"), want: "1Gi"},
+		{
+			name: "a ratio", spec: asking,
+			rule: rangeRule("{type: Pod, maxLimitRequestRatio: {ephemeral-storage: 4}}"), want: "1Gi",
+		},
 		{name: "within a quota", spec: asking, rule: quotaRule("hard: {ephemeral-storage: 5Gi}"), want: "1Gi"},
 		{name: "over a quota", spec: asking, rule: quotaRule("hard: {requests.ephemeral-storage: 5Mi}"), refusal: overQuota},
-		{name: "a quota on limits", spec: asking, rule: quotaRule("hard: {limits.ephemeral-storage: 5Gi}"), want: "0", record: "a=1Gi"},
+		{
+			name: "a quota on limits", spec: asking, rule: quotaRule("hard: {limits.ephemeral-storage: 5Gi}"), want: "0",
+			record: "a=1Gi",
+		},
 	}
 	rewritingNamespace(r, "space")
 	var rules []string
@@ -57,6 +69,7 @@ func rewrittenSpace(r *rig.Rig) {
 		}
 		record := pod.Annotations["gleaner.dev/original-space"]
 		expect(r, requestsOf(pod) != "", "%s: the pod was not rewritten", c.name)
-		expect(r, spaceOf(pod) == c.want && record == c.record, "%s: the pod requests %q, with the record %q", c.name, spaceOf(pod), record)
+		expect(r, spaceOf(pod) == c.want && record == c.record,
+			"%s: the pod requests %q, with the record %q", c.name, spaceOf(pod), record)
 	}
 }

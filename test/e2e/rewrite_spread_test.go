@@ -20,25 +20,33 @@ func spreadRespectsTheOwner(r *rig.Rig) {
 	const (
 		term     = "{topologyKey: zone, labelSelector: {matchLabels: {a: b}}}"
 		nodeTerm = "{matchExpressions: [{key: pool, operator: Exists}]}"
-		byZone   = "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 2, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]"
+		byZone   = "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 2, whenUnsatisfiable: DoNotSchedule, " +
+			"labelSelector: {}}]"
 	)
 	rewritingNamespace(r, "preferring")
 	byNode := strings.Replace(byZone, "zone", corev1.LabelHostname, 1)
 	for spec, spreads := range map[string]bool{
 		byZone: true,
 		byNode: false,
-		strings.Replace(byNode, "DoNotSchedule", "ScheduleAnyway", 1):                                                                  false,
-		"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [" + nodeTerm + "]}}}":          true,
-		"affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: " + nodeTerm + "}]}}":     true,
-		"affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: " + term + "}]}}":     false,
-		"affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: " + term + "}]}}": true,
+		strings.Replace(byNode, "DoNotSchedule", "ScheduleAnyway",
+			1): false,
+		"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [" + nodeTerm +
+			"]}}}": true,
+		"affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: " + nodeTerm +
+			"}]}}": true,
+		"affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: " + term +
+			"}]}}": false,
+		"affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: " +
+			term + "}]}}": true,
 	} {
 		written := rewriteCase{spec: spec + ", " + plainJob}.pod(r)
 		pod, err := tryPod(r, "preferring", written)
 		r.Must(err)
 		own, got := written.Spec.TopologySpreadConstraints, pod.Spec.TopologySpreadConstraints
-		expect(r, requestsOf(pod) == plainJobMoved && (len(got) > len(own)) == spreads, "with %s it has %q, and spreads by %v", spec, requestsOf(pod), got)
-		expect(r, equality.Semantic.DeepEqual(got[:len(own)], own) && equality.Semantic.DeepEqual(pod.Spec.Affinity, written.Spec.Affinity), "%s has become %v", spec, pod.Spec)
+		expect(r, requestsOf(pod) == plainJobMoved && (len(got) > len(own)) == spreads,
+			"with %s it has %q, and spreads by %v", spec, requestsOf(pod), got)
+		expect(r, equality.Semantic.DeepEqual(got[:len(own)], own) &&
+			equality.Semantic.DeepEqual(pod.Spec.Affinity, written.Spec.Affinity), "%s has become %v", spec, pod.Spec)
 	}
 }
 
@@ -56,9 +64,13 @@ func placedPodsSpread(r *rig.Rig) {
 	}
 	for i, requested := range []units.Millicores{4000, 4800, 5600, 0} {
 		name := fmt.Sprint("spread-", i)
-		has := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"), corev1.ResourcePods: resource.MustParse("110")}
+		has := corev1.ResourceList{
+			corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"),
+			corev1.ResourcePods: resource.MustParse("110"),
+		}
 		if requested > 0 {
-			has[batchCPU], has[batchMemory], has[podtracker.BatchPods] = resource.MustParse("4000"), resource.MustParse("16Gi"), resource.MustParse("90")
+			has[batchCPU], has[batchMemory], has[podtracker.BatchPods] = resource.MustParse("4000"), resource.MustParse("16Gi"),
+				resource.MustParse("90")
 		}
 		_, err := r.Client.CoreV1().Nodes().Create(r.Ctx, &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": "spread", corev1.LabelHostname: name}},
@@ -105,26 +117,33 @@ func placedPodsSpread(r *rig.Rig) {
 		landed := awaitScheduled(r, "spread", pods)
 		r.Logf("%s: %v", kind, landed)
 		counts := slices.Collect(maps.Values(landed))
-		expect(r, len(counts) == 3 && slices.Max(counts) <= even+tolerance && slices.Min(counts) >= even-tolerance, "%s: they landed %v", kind, landed)
+		expect(r, len(counts) == 3 && slices.Max(counts) <= even+tolerance && slices.Min(counts) >= even-tolerance,
+			"%s: they landed %v", kind, landed)
 		if kind == "one Job" {
-			// The next service goes to the least requested node, as it would without the Job, and must not find all of that there.
+			// The next service goes to the least requested node, as it would without the Job, and must not find all of that
+			// there.
 			r.Kube("cordon", "spread-3")
 			create(rig.NewPod("next").CPU(500, 0).With(in("services")).With(inPool))
 			services := awaitScheduled(r, "services", 4)
-			expect(r, services["spread-0"] == 2 && landed["spread-0"] <= even+tolerance, "the services are on %v, and the Job on %v", services, landed)
+			expect(r, services["spread-0"] == 2 && landed["spread-0"] <= even+tolerance,
+				"the services are on %v, and the Job on %v", services, landed)
 			r.Kube("uncordon", "spread-3")
 		}
 		removeAll("spread")
 	}
 
-	r.Job("spread", "choosy", pods, batch().With(preferring(corev1.LabelHostname, corev1.NodeSelectorOpIn, "spread-1", "spread-2")))
+	r.Job("spread", "choosy", pods,
+		batch().With(preferring(corev1.LabelHostname, corev1.NodeSelectorOpIn, "spread-1", "spread-2")))
 	landed := awaitScheduled(r, "spread", pods)
-	expect(r, landed["spread-0"] == 0 && min(landed["spread-1"], landed["spread-2"]) >= pods/2-tolerance, "a Job that prefers two nodes landed %v", landed)
+	expect(r, landed["spread-0"] == 0 && min(landed["spread-1"], landed["spread-2"]) >= pods/2-tolerance,
+		"a Job that prefers two nodes landed %v", landed)
 	removeAll("spread")
 }
 
 func preferring(label string, operator corev1.NodeSelectorOperator, values ...string) func(rig.Spec) {
-	term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: label, Operator: operator, Values: values}}}
+	term := corev1.NodeSelectorTerm{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: label, Operator: operator, Values: values}},
+	}
 	return func(s rig.Spec) {
 		s.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: term}},

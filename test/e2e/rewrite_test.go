@@ -21,9 +21,11 @@ import (
 
 const (
 	originalRequests = "gleaner.dev/original-requests"
-	plainJob         = "containers: [{name: a, resources: {requests: {cpu: 500m, memory: 1Gi}, limits: {cpu: 2, memory: 2Gi}}}]"
-	plainJobMoved    = "a: 0 0 500 1Gi"
-	everyKind        = `initContainers: [{name: i, resources: {requests: {cpu: 3}}}, {name: s, restartPolicy: Always, resources: {requests: {cpu: 50m, memory: 64Mi}}}],
+	plainJob         = "containers: [{name: a, resources: {requests: {cpu: 500m, memory: 1Gi}, " +
+		"limits: {cpu: 2, memory: 2Gi}}}]"
+	plainJobMoved = "a: 0 0 500 1Gi"
+	everyKind     = `initContainers: [{name: i, resources: {requests: {cpu: 3}}},
+			{name: s, restartPolicy: Always, resources: {requests: {cpu: 50m, memory: 64Mi}}}],
 		containers: [{name: a, resources: {requests: {cpu: 1, memory: 1Gi}}}, {name: b}]`
 )
 
@@ -34,7 +36,8 @@ type rewriteCase struct {
 	metadata, spec string
 	// limits are those of a LimitRange. Several are joined by ";".
 	limits string
-	// want has each container's requests for cpu, memory, batch CPU and batch memory. It is empty for a pod that is left alone.
+	// want has each container's requests for cpu, memory, batch CPU and batch memory. It is empty for a pod that is left
+	// alone.
 	want string
 	// record is the annotation, where that is of interest.
 	record string
@@ -45,17 +48,50 @@ type rewriteCase struct {
 var rewriteCases = []rewriteCase{
 	{name: "requests and limits", spec: plainJob, want: plainJobMoved, record: `{"a":{"cpu":"500m","memory":"1Gi"}}`},
 	{name: "label be", metadata: "labels: {hyperpilot.io/wclass: be}", spec: plainJob, want: plainJobMoved},
-	{name: "label Best-Effort", metadata: "labels: {hyperpilot.io/wclass: Best-Effort}, annotations: {a: b}", spec: plainJob, want: plainJobMoved},
-	{name: "limits alone", spec: "containers: [{name: a, resources: {limits: {cpu: 2, memory: 1G}}}]", want: "a: 0 0 2k 1G"},
-	{name: "requests alone", spec: "containers: [{name: a, resources: {requests: {cpu: 290m, memory: 129M}}}]", want: "a: 0 0 290 129M"},
-	{name: "nothing", spec: "containers: [{name: a}, {name: b}]", want: "a: 0 0 100 128Mi, b: - - - -", record: `{"a":{},"b":{}}`},
-	{name: "CPU alone", spec: "containers: [{name: a}, {name: b, resources: {requests: {cpu: 1}}}]", want: "a: - 0 - 128Mi, b: 0 - 1k -"},
-	{name: "zero", spec: "containers: [{name: a, resources: {requests: {cpu: '0', memory: '0'}, limits: {cpu: 2}}}]", want: "a: 0 0 100 128Mi"},
-	{name: "fractions", spec: "containers: [{name: a, resources: {requests: {cpu: 0.1, memory: 1.5Gi}}}]", want: "a: 0 0 100 1536Mi"},
-	{name: "less than the unit", spec: "containers: [{name: a, resources: {requests: {cpu: 100u, memory: 0.1Gi}}}]", want: "a: 0 0 1 107374183"},
-	{name: "exponents", spec: "containers: [{name: a, resources: {requests: {cpu: '1e-1', memory: '129e6'}}}]", want: "a: 0 0 100 129M"},
-	{name: "bare and large", spec: "containers: [{name: a, resources: {requests: {cpu: '+192', memory: 2199023255553}}}]", want: "a: 0 0 192k 2199023255553"},
-	{name: "a megabyte mistyped", spec: "containers: [{name: a, resources: {requests: {cpu: 1001m, memory: 100m}}}]", want: "a: 0 0 1001 1"},
+	{
+		name: "label Best-Effort", metadata: "labels: {hyperpilot.io/wclass: Best-Effort}, annotations: {a: b}",
+		spec: plainJob, want: plainJobMoved,
+	},
+	{
+		name: "limits alone", spec: "containers: [{name: a, resources: {limits: {cpu: 2, memory: 1G}}}]",
+		want: "a: 0 0 2k 1G",
+	},
+	{
+		name: "requests alone", spec: "containers: [{name: a, resources: {requests: {cpu: 290m, memory: 129M}}}]",
+		want: "a: 0 0 290 129M",
+	},
+	{
+		name: "nothing", spec: "containers: [{name: a}, {name: b}]", want: "a: 0 0 100 128Mi, b: - - - -",
+		record: `{"a":{},"b":{}}`,
+	},
+	{
+		name: "CPU alone", spec: "containers: [{name: a}, {name: b, resources: {requests: {cpu: 1}}}]",
+		want: "a: - 0 - 128Mi, b: 0 - 1k -",
+	},
+	{
+		name: "zero", spec: "containers: [{name: a, resources: {requests: {cpu: '0', memory: '0'}, limits: {cpu: 2}}}]",
+		want: "a: 0 0 100 128Mi",
+	},
+	{
+		name: "fractions", spec: "containers: [{name: a, resources: {requests: {cpu: 0.1, memory: 1.5Gi}}}]",
+		want: "a: 0 0 100 1536Mi",
+	},
+	{
+		name: "less than the unit", spec: "containers: [{name: a, resources: {requests: {cpu: 100u, memory: 0.1Gi}}}]",
+		want: "a: 0 0 1 107374183",
+	},
+	{
+		name: "exponents", spec: "containers: [{name: a, resources: {requests: {cpu: '1e-1', memory: '129e6'}}}]",
+		want: "a: 0 0 100 129M",
+	},
+	{
+		name: "bare and large", spec: "containers: [{name: a, resources: {requests: {cpu: '+192', memory: 2199023255553}}}]",
+		want: "a: 0 0 192k 2199023255553",
+	},
+	{
+		name: "a megabyte mistyped", spec: "containers: [{name: a, resources: {requests: {cpu: 1001m, memory: 100m}}}]",
+		want: "a: 0 0 1001 1",
+	},
 	{
 		name: "init containers and sidecars", spec: everyKind, want: "i: 0 - 3k -, s: 0 0 50 64Mi, a: 0 0 1k 1Gi, b: - - - -",
 		record: `{"a":{"cpu":"1","memory":"1Gi"},"b":{},"i":{"cpu":"3"},"s":{"cpu":"50m","memory":"64Mi"}}`,
@@ -84,7 +120,8 @@ var rewriteCases = []rewriteCase{
 	},
 	{
 		name: "fractions of a byte that add up", want: "(pod): 0 0 - -, a: 0 0 100 107374183, b: - 0 - 107374183",
-		spec: "resources: {limits: {memory: 1Gi}}, containers: [{name: a, resources: {requests: {memory: 0.1Gi}}}, {name: b, resources: {requests: {memory: 0.1Gi}}}]",
+		spec: "resources: {limits: {memory: 1Gi}}, containers: [{name: a, resources: {requests: {memory: 0.1Gi}}}, " +
+			"{name: b, resources: {requests: {memory: 0.1Gi}}}]",
 	},
 	{
 		name: "both batch resources by hand", want: "a: - - 700 1Gi",
@@ -95,25 +132,31 @@ var rewriteCases = []rewriteCase{
 		spec: "containers: [{name: a}, {name: b, resources: {limits: {gleaner.dev/batch-pods: 1}}}]",
 	},
 	{
-		name: "a record that is not JSON", metadata: `labels: {hyperpilot.io/wclass: BE}, annotations: {` + originalRequests + `: '{"a":{oops'}`,
-		spec: "containers: [{name: a, resources: {limits: {gleaner.dev/batch-cpu: 700}}}]", want: "a: - 0 700 128Mi", record: `{"a":{}}`,
+		name:     "a record that is not JSON",
+		metadata: `labels: {hyperpilot.io/wclass: BE}, annotations: {` + originalRequests + `: '{"a":{oops'}`,
+		spec:     "containers: [{name: a, resources: {limits: {gleaner.dev/batch-cpu: 700}}}]", want: "a: - 0 700 128Mi",
+		record: `{"a":{}}`,
 	},
 	{
 		name: "other resources", want: "a: 0 0 1k 1Gi",
-		spec: "containers: [{name: a, resources: {limits: {cpu: 1, memory: 1Gi, example.com/gpu: 1, hugepages-2Mi: 2Mi, ephemeral-storage: 1Gi}}}]",
+		spec: "containers: [{name: a, resources: {limits: {cpu: 1, memory: 1Gi, example.com/gpu: 1, hugepages-2Mi: 2Mi, " +
+			"ephemeral-storage: 1Gi}}}]",
 	},
 	{
 		name: "batch CPU by hand", want: "a: 10m 0 700 1Gi",
 		spec: "containers: [{name: a, resources: {requests: {cpu: 10m, memory: 1Gi}, limits: {gleaner.dev/batch-cpu: 700}}}]",
 	},
 	{
-		name: "a record copied from another pod", metadata: `labels: {hyperpilot.io/wclass: BE}, annotations: {` + originalRequests + `: '{"a":{"cpu":"9"}}'}`,
-		spec: plainJob, want: plainJobMoved, record: `{"a":{"cpu":"500m","memory":"1Gi"}}`,
+		name:     "a record copied from another pod",
+		metadata: `labels: {hyperpilot.io/wclass: BE}, annotations: {` + originalRequests + `: '{"a":{"cpu":"9"}}'}`,
+		spec:     plainJob, want: plainJobMoved, record: `{"a":{"cpu":"500m","memory":"1Gi"}}`,
 	},
 	{
-		name: "a sidecar added later", metadata: `labels: {hyperpilot.io/wclass: BE}, annotations: {` + originalRequests + `: '{"a":{"cpu":"1"}}'}`,
+		name:     "a sidecar added later",
+		metadata: `labels: {hyperpilot.io/wclass: BE}, annotations: {` + originalRequests + `: '{"a":{"cpu":"1"}}'}`,
 		spec: `containers: [{name: proxy, resources: {requests: {cpu: 100m}}},
-			{name: a, resources: {requests: {cpu: '0'}, limits: {gleaner.dev/batch-cpu: 1000, gleaner.dev/batch-memory: 128Mi}}}]`,
+			{name: a, resources: {requests: {cpu: '0'},
+				limits: {gleaner.dev/batch-cpu: 1000, gleaner.dev/batch-memory: 128Mi}}}]`,
 		want: "proxy: 0 - 100 -, a: 0 - 1k 128Mi", record: `{"a":{"cpu":"1"},"proxy":{"cpu":"100m"}}`,
 	},
 
@@ -124,7 +167,8 @@ var rewriteCases = []rewriteCase{
 	{name: "an SLO", metadata: "labels: {hyperpilot.io/wclass: BE, hyperpilot.io/qos: 'True'}", spec: plainJob},
 	{
 		name: "a DaemonSet's", spec: plainJob,
-		metadata: "labels: {hyperpilot.io/wclass: BE}, ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, uid: u, controller: true}]",
+		metadata: "labels: {hyperpilot.io/wclass: BE}, " +
+			"ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, uid: u, controller: true}]",
 	},
 	{name: "system-critical", spec: "priorityClassName: system-cluster-critical, " + plainJob},
 	{name: "bound to a node", spec: "nodeName: some-node, " + plainJob},
@@ -132,27 +176,52 @@ var rewriteCases = []rewriteCase{
 	{name: "selects Windows", spec: "nodeSelector: {kubernetes.io/os: windows}, " + plainJob},
 	{name: "too large to count", spec: "containers: [{name: a, resources: {requests: {cpu: 9E}}}]"},
 
-	{name: "defaults", limits: "{type: Container, defaultRequest: {cpu: 200m}, default: {memory: 512Mi}}", spec: "containers: [{name: a}]", want: "a: 0 0 200 512Mi"},
-	{name: "a maximum", limits: "{type: Container, max: {cpu: 2}}, {type: PersistentVolumeClaim, min: {storage: 1Gi}}", spec: plainJob, want: plainJobMoved},
-	{name: "a minimum", limits: "{type: Container, min: {cpu: 10m, memory: 16Mi}}", spec: plainJob, want: "a: 10m 16Mi 500 1Gi"},
-	{name: "a minimum and no request", limits: "{type: Container, min: {cpu: 250m}}", spec: "containers: [{name: a}, {name: b}]", want: "a: 250m 0 250 128Mi, b: 250m - 250 -"},
-	{name: "a ratio", limits: "{type: Container, maxLimitRequestRatio: {cpu: 10, memory: 2}}", spec: plainJob, want: "a: 201m 1Gi 500 1Gi"},
 	{
-		name: "two LimitRanges", limits: "{type: Container, min: {cpu: 300m, memory: 1Mi}}; {type: Container, maxLimitRequestRatio: {cpu: 10, memory: 4}}",
+		name: "defaults", limits: "{type: Container, defaultRequest: {cpu: 200m}, default: {memory: 512Mi}}",
+		spec: "containers: [{name: a}]", want: "a: 0 0 200 512Mi",
+	},
+	{
+		name: "a maximum", limits: "{type: Container, max: {cpu: 2}}, {type: PersistentVolumeClaim, min: {storage: 1Gi}}",
+		spec: plainJob, want: plainJobMoved,
+	},
+	{
+		name: "a minimum", limits: "{type: Container, min: {cpu: 10m, memory: 16Mi}}", spec: plainJob,
+		want: "a: 10m 16Mi 500 1Gi",
+	},
+	{
+		name: "a minimum and no request", limits: "{type: Container, min: {cpu: 250m}}",
+		spec: "containers: [{name: a}, {name: b}]", want: "a: 250m 0 250 128Mi, b: 250m - 250 -",
+	},
+	{
+		name: "a ratio", limits: "{type: Container, maxLimitRequestRatio: {cpu: 10, memory: 2}}", spec: plainJob,
+		want: "a: 201m 1Gi 500 1Gi",
+	},
+	{
+		name: "two LimitRanges",
+		limits: "{type: Container, min: {cpu: 300m, memory: 1Mi}}; " +
+			"{type: Container, maxLimitRequestRatio: {cpu: 10, memory: 4}}",
 		spec: plainJob, want: "a: 300m 536870913 500 1Gi",
 	},
-	{name: "a pod's minimum", limits: "{type: Pod, min: {cpu: 100m}}", spec: everyKind, want: "i: 100m - 3k -, s: 50m 0 50 64Mi, a: 100m 0 1k 1Gi, b: - - - -"},
-	{name: "a pod's ratio", limits: "{type: Pod, maxLimitRequestRatio: {cpu: 4}}", spec: plainJob, want: "a: 500m 0 500 1Gi"},
+	{
+		name: "a pod's minimum", limits: "{type: Pod, min: {cpu: 100m}}", spec: everyKind,
+		want: "i: 100m - 3k -, s: 50m 0 50 64Mi, a: 100m 0 1k 1Gi, b: - - - -",
+	},
+	{
+		name: "a pod's ratio", limits: "{type: Pod, maxLimitRequestRatio: {cpu: 4}}", spec: plainJob,
+		want: "a: 500m 0 500 1Gi",
+	},
 	{
 		name: "pod-level requests and a minimum", limits: "{type: Container, min: {cpu: 100m}}",
-		spec: "resources: {requests: {cpu: 2, memory: 1Gi}}, containers: [{name: a}]", want: "(pod): 2 0 - -, a: 100m 0 2k 1Gi",
+		spec: "resources: {requests: {cpu: 2, memory: 1Gi}}, containers: [{name: a}]",
+		want: "(pod): 2 0 - -, a: 100m 0 2k 1Gi",
 	},
 }
 
 func (c rewriteCase) pod(r *rig.Rig) *corev1.Pod {
 	pod := new(corev1.Pod)
 	r.Must(yaml.UnmarshalStrict([]byte(strings.ReplaceAll(
-		"{metadata: {name: p, "+cmp.Or(c.metadata, "labels: {hyperpilot.io/wclass: BE}")+"}, spec: {"+c.spec+"}}", "\t", " ")), pod))
+		"{metadata: {name: p, "+cmp.Or(c.metadata, "labels: {hyperpilot.io/wclass: BE}")+"}, spec: {"+c.spec+"}}",
+		"\t", " ")), pod))
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			containers[i].Image = "none"
@@ -228,7 +297,8 @@ func theRewrite(r *rig.Rig) {
 	})
 	check := func(c rewriteCase, how string, in *corev1.Pod) *corev1.Pod {
 		out, err := tryPod(r, namespaces[c.limits], in)
-		expect(r, err == nil && requestsOf(out) == c.want, "%s, %s: the pod has %q, not %q: %v", c.name, how, requestsOf(out), c.want, err)
+		expect(r, err == nil && requestsOf(out) == c.want,
+			"%s, %s: the pod has %q, not %q: %v", c.name, how, requestsOf(out), c.want, err)
 		return out
 	}
 	for _, c := range rewriteCases {
@@ -237,26 +307,33 @@ func theRewrite(r *rig.Rig) {
 		}
 		pod := check(c, "as written", c.pod(r))
 		record := pod.Annotations[originalRequests]
-		expect(r, c.want == "" || json.Valid([]byte(record)) && record == cmp.Or(c.record, record), "%s: the record is %s", c.name, record)
+		expect(r, c.want == "" || json.Valid([]byte(record)) && record == cmp.Or(c.record, record),
+			"%s: the record is %s", c.name, record)
 		expect(r, maps.Equal(pod.Labels, c.pod(r).Labels), "%s: its labels are %v", c.name, pod.Labels)
 		if c.want != "" {
 			slots := resource.PodRequests(pod, resource.PodResourcesOptions{})[podtracker.BatchPods]
 			expect(r, slots.Value() == 1, "%s: it asks for %v slots", c.name, &slots)
-			expect(r, pod.Spec.PriorityClassName == podtracker.PlacedPriorityClass, "%s: its class is %q", c.name, pod.Spec.PriorityClassName)
-			expect(r, len(pod.Spec.TopologySpreadConstraints) == 1, "%s: it spreads by %v", c.name, pod.Spec.TopologySpreadConstraints)
+			expect(r, pod.Spec.PriorityClassName == podtracker.PlacedPriorityClass,
+				"%s: its class is %q", c.name, pod.Spec.PriorityClassName)
+			expect(r, len(pod.Spec.TopologySpreadConstraints) == 1,
+				"%s: it spreads by %v", c.name, pod.Spec.TopologySpreadConstraints)
 		}
 		again := check(c, "a second time", pod)
 		for _, p := range []*corev1.Pod{pod, again} { // A copy's init container gets defaults, before it is made anew.
 			delete(p.Annotations, "kubernetes.io/limit-ranger")
 		}
-		expect(r, equality.Semantic.DeepEqual(again.Spec, pod.Spec) && maps.Equal(again.Annotations, pod.Annotations), "%s: a second time gives %v", c.name, again)
+		expect(r, equality.Semantic.DeepEqual(again.Spec, pod.Spec) && maps.Equal(again.Annotations, pod.Annotations),
+			"%s: a second time gives %v", c.name, again)
 
 		if c.limits == "" {
 			untouched, err := tryPod(r, "default", c.pod(r))
 			r.Must(err)
-			expect(r, equality.Semantic.DeepEqual(withoutTheRewrite(untouched), withoutTheRewrite(pod)), "%s: more changed than should: %v", c.name, pod)
-			expect(r, c.want != "" || equality.Semantic.DeepEqual(untouched.Spec, pod.Spec), "%s: it was rewritten in part: %v", c.name, pod)
-			expect(r, equality.Semantic.DeepEqual(untouched.Annotations, c.pod(r).Annotations), "%s: it was rewritten in a namespace that is not opted in", c.name)
+			expect(r, equality.Semantic.DeepEqual(withoutTheRewrite(untouched), withoutTheRewrite(pod)),
+				"%s: more changed than should: %v", c.name, pod)
+			expect(r, c.want != "" || equality.Semantic.DeepEqual(untouched.Spec, pod.Spec),
+				"%s: it was rewritten in part: %v", c.name, pod)
+			expect(r, equality.Semantic.DeepEqual(untouched.Annotations, c.pod(r).Annotations),
+				"%s: it was rewritten in a namespace that is not opted in", c.name)
 		} else if strings.Contains(c.spec, "limits") { // It takes no default from its LimitRange.
 			moved, err := tryPod(r, "cases", c.pod(r))
 			r.Must(err)
@@ -288,11 +365,13 @@ func optedOut(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// largePodIsRewritten guards the API server's limit on the cost of an expression, beyond which the rewrite would fail open.
+// largePodIsRewritten guards the API server's limit on the cost of an expression, beyond which the rewrite would fail
+// open.
 func largePodIsRewritten(r *rig.Rig) {
 	const containers, variables = 40, 150
 	rewritingNamespace(r, "large")
-	env := strings.Repeat("{name: PLAIN, value: text}, ", variables) + "{name: MEMORY, valueFrom: {resourceFieldRef: {resource: requests.memory}}}"
+	env := strings.Repeat("{name: PLAIN, value: text}, ",
+		variables) + "{name: MEMORY, valueFrom: {resourceFieldRef: {resource: requests.memory}}}"
 	var list []string
 	for i := range containers {
 		list = append(list, fmt.Sprintf("{name: c%d, resources: {requests: {cpu: 10m, memory: 1k}}, env: [%s]}", i, env))
@@ -316,7 +395,9 @@ func withoutTheRewrite(pod *corev1.Pod) *corev1.PodSpec {
 		}
 	}
 	for _, resources := range lists {
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, batchCPU, batchMemory, podtracker.BatchPods} {
+		for _, name := range []corev1.ResourceName{
+			corev1.ResourceCPU, corev1.ResourceMemory, batchCPU, batchMemory, podtracker.BatchPods,
+		} {
 			delete(resources.Requests, name)
 		}
 		delete(resources.Requests, corev1.ResourceEphemeralStorage) // rewrittenSpace looks at that.

@@ -30,7 +30,8 @@ func quotaRule(spec string) string { return "kind: ResourceQuota, spec: {" + spe
 
 // noPodOfClass is a quota that refuses each pod whose priority class it matches.
 func noPodOfClass(expression string) string {
-	return quotaRule("hard: {pods: 0}, scopeSelector: {matchExpressions: [{scopeName: PriorityClass, " + expression + "}]}")
+	return quotaRule("hard: {pods: 0}, scopeSelector: {matchExpressions: [{scopeName: PriorityClass, " +
+		expression + "}]}")
 }
 
 func withResources(resources string) string {
@@ -54,36 +55,79 @@ var (
 
 var verdictCases = []verdictCase{
 	{name: "CPU above its limit", spec: withResources("requests: {cpu: 1001m}, limits: {cpu: 1}"), refusal: aboveLimit},
-	{name: "memory above its limit", spec: withResources("requests: {memory: 1Gi}, limits: {memory: 1G}"), refusal: aboveLimit},
-	{name: "an init container above its limit", spec: "initContainers: [{name: i, resources: {requests: {cpu: 2}, limits: {cpu: 1}}}], " + plainJob, refusal: aboveLimit},
+	{
+		name: "memory above its limit", spec: withResources("requests: {memory: 1Gi}, limits: {memory: 1G}"),
+		refusal: aboveLimit,
+	},
+	{
+		name:    "an init container above its limit",
+		spec:    "initContainers: [{name: i, resources: {requests: {cpu: 2}, limits: {cpu: 1}}}], " + plainJob,
+		refusal: aboveLimit,
+	},
 	{name: "a negative request", spec: withResources("requests: {cpu: -1m}"), refusal: "greater than or equal to 0"},
-	{name: "a pod above its limit", spec: "resources: {requests: {cpu: 2}, limits: {cpu: 1}}, " + noResources, refusal: aboveLimit},
-	{name: "containers above the pod's limit", spec: "resources: {limits: {cpu: 500m}}, " + cpuRequest, refusal: aboveLimit},
-	{name: "an init container above the pod's request", spec: "resources: {requests: {cpu: 2}}, " + everyKind, refusal: "aggregate container requests"},
-	{name: "huge pages alone", spec: withResources("limits: {hugepages-2Mi: 2Mi}"), refusal: "HugePages require cpu or memory"},
+	{
+		name: "a pod above its limit", spec: "resources: {requests: {cpu: 2}, limits: {cpu: 1}}, " + noResources,
+		refusal: aboveLimit,
+	},
+	{
+		name: "containers above the pod's limit", spec: "resources: {limits: {cpu: 500m}}, " + cpuRequest,
+		refusal: aboveLimit,
+	},
+	{
+		name: "an init container above the pod's request", spec: "resources: {requests: {cpu: 2}}, " + everyKind,
+		refusal: "aggregate container requests",
+	},
+	{
+		name: "huge pages alone", spec: withResources("limits: {hugepages-2Mi: 2Mi}"),
+		refusal: "HugePages require cpu or memory",
+	},
 	{name: "an unknown priority class", spec: "priorityClassName: unknown, " + plainJob, refusal: "no PriorityClass"},
 	{name: "a priority without a class", spec: "priority: 7, " + plainJob, refusal: "must not be provided"},
 	{
 		name: "a wrong divisor", refusal: "only divisor's values",
-		spec: "containers: [{name: a, env: [{name: A, valueFrom: {resourceFieldRef: {resource: requests.cpu, divisor: 1Mi}}}]}]",
+		spec: "containers: [{name: a, env: [{name: A, valueFrom: {resourceFieldRef: {resource: requests.cpu, " +
+			"divisor: 1Mi}}}]}]",
 	},
 	{
 		name: "a variable with a value and a reference", refusal: "may not be specified when",
-		spec: "containers: [{name: a, env: [{name: A, value: '0', valueFrom: {resourceFieldRef: {resource: requests.cpu}}}]}]",
+		spec: "containers: [{name: a, env: [{name: A, value: '0', " +
+			"valueFrom: {resourceFieldRef: {resource: requests.cpu}}}]}]",
 	},
 	{
 		name: "a file that names no container", refusal: "containerName: Required",
-		spec: "volumes: [{name: v, downwardAPI: {items: [{path: a, resourceFieldRef: {resource: requests.cpu}}]}}], " + plainJob,
+		spec: "volumes: [{name: v, downwardAPI: {items: [{path: a, resourceFieldRef: {resource: requests.cpu}}]}}], " +
+			plainJob,
 	},
 
-	{name: "above a default limit", rule: rangeRule("{type: Container, default: {cpu: 500m}}"), spec: cpuRequest, refusal: aboveLimit},
-	{name: "at a default limit", rule: rangeRule("{type: Container, default: {cpu: 1}}"), spec: cpuRequest, want: "a: 0 0 1k 128Mi"},
-	{name: "above a maximum", rule: rangeRule("{type: Container, max: {cpu: 500m}}"), spec: cpuRequest, refusal: aboveLimit},
+	{
+		name: "above a default limit", rule: rangeRule("{type: Container, default: {cpu: 500m}}"), spec: cpuRequest,
+		refusal: aboveLimit,
+	},
+	{
+		name: "at a default limit", rule: rangeRule("{type: Container, default: {cpu: 1}}"), spec: cpuRequest,
+		want: "a: 0 0 1k 128Mi",
+	},
+	{
+		name: "above a maximum", rule: rangeRule("{type: Container, max: {cpu: 500m}}"), spec: cpuRequest,
+		refusal: aboveLimit,
+	},
 	{name: "below a minimum", rule: minimumForContainer, spec: plainJob, refusal: "but request is 500m"},
-	{name: "zero, below a minimum", rule: minimumForContainer, spec: withResources("requests: {cpu: '0'}"), refusal: "but request is 0"},
-	{name: "beyond a ratio", rule: rangeRule("{type: Container, maxLimitRequestRatio: {cpu: 3.5}}"), spec: plainJob, refusal: "provided ratio is 4"},
-	{name: "below a pod's minimum", rule: rangeRule("{type: Pod, min: {cpu: 50m}}"), spec: noResources, refusal: "No request is specified"},
-	{name: "beyond a pod's ratio", rule: rangeRule("{type: Pod, maxLimitRequestRatio: {memory: 1.5}}"), spec: plainJob, refusal: "provided ratio is 2"},
+	{
+		name: "zero, below a minimum", rule: minimumForContainer, spec: withResources("requests: {cpu: '0'}"),
+		refusal: "but request is 0",
+	},
+	{
+		name: "beyond a ratio", rule: rangeRule("{type: Container, maxLimitRequestRatio: {cpu: 3.5}}"), spec: plainJob,
+		refusal: "provided ratio is 4",
+	},
+	{
+		name: "below a pod's minimum", rule: rangeRule("{type: Pod, min: {cpu: 50m}}"), spec: noResources,
+		refusal: "No request is specified",
+	},
+	{
+		name: "beyond a pod's ratio", rule: rangeRule("{type: Pod, maxLimitRequestRatio: {memory: 1.5}}"), spec: plainJob,
+		refusal: "provided ratio is 2",
+	},
 	{
 		name: "above a pod's maximum", rule: rangeRule("{type: Pod, max: {cpu: 2}}"), refusal: "but request is 2500m",
 		spec: "containers: [{name: a, resources: {limits: {cpu: 1}}}, {name: b, resources: {requests: {cpu: 1500m}}}]",
@@ -99,39 +143,80 @@ var verdictCases = []verdictCase{
 		name: "BestEffort, and a second container's request", rule: noBestEffortPod, want: "a: - 1 - -, b: 0 0 1k 1Gi",
 		spec: "containers: [{name: a}, {name: b, resources: {requests: {cpu: 1, memory: 1Gi}}}]",
 	},
-	{name: "BestEffort, and a pod-level request", rule: noBestEffortPod, spec: "resources: {requests: {cpu: 1}}, " + noResources, want: "(pod): 0 1 - -, a: 0 1 1k 128Mi"},
+	{
+		name: "BestEffort, and a pod-level request", rule: noBestEffortPod,
+		spec: "resources: {requests: {cpu: 1}}, " + noResources, want: "(pod): 0 1 - -, a: 0 1 1k 128Mi",
+	},
 	{
 		name: "a pod-level request of no memory", rule: quotaRule("hard: {pods: 9}, scopes: [NotBestEffort]"), ownClass: true,
 		spec: "resources: {requests: {memory: '0'}}, " + cpuRequest,
 	},
 	{name: "NotBestEffort, and no requests", rule: onlyBestEffortPods, spec: noResources, want: "a: 0 0 100 128Mi"},
 	{name: "NotBestEffort, and a request", rule: onlyBestEffortPods, spec: cpuRequest, refusal: overQuota},
-	{name: "NotBestEffort, and a pod-level request", rule: onlyBestEffortPods, spec: "resources: {requests: {memory: 1Gi}}, " + noResources, refusal: overQuota},
+	{
+		name: "NotBestEffort, and a pod-level request", rule: onlyBestEffortPods,
+		spec: "resources: {requests: {memory: 1Gi}}, " + noResources, refusal: overQuota,
+	},
 	{
 		name: "NotBestEffort by a selector", spec: cpuRequest, refusal: overQuota,
 		rule: quotaRule("hard: {pods: 0}, scopeSelector: {matchExpressions: [{scopeName: NotBestEffort, operator: Exists}]}"),
 	},
-	{name: "NotBestEffort, and a demanded request", rule: quotaRule("hard: {requests.memory: 8Gi}, scopes: [NotBestEffort]"), spec: cpuRequest, refusal: "must specify requests.memory"},
+	{
+		name: "NotBestEffort, and a demanded request",
+		rule: quotaRule("hard: {requests.memory: 8Gi}, scopes: [NotBestEffort]"), spec: cpuRequest,
+		refusal: "must specify requests.memory",
+	},
 	{name: "no demanded request", rule: quotaOnRequests, spec: noResources, refusal: "must specify"},
 	{name: "one of two demanded requests", rule: quotaOnRequests, spec: cpuRequest, refusal: "must specify memory"},
 	{name: "both demanded requests", rule: quotaOnRequests, spec: plainJob, want: plainJobMoved},
-	{name: "a demand on other pods", rule: quotaRule("hard: {requests.cpu: 8}, scopes: [Terminating]"), spec: noResources, want: "a: - 0 100 128Mi"},
+	{
+		name: "a demand on other pods", rule: quotaRule("hard: {requests.cpu: 8}, scopes: [Terminating]"), spec: noResources,
+		want: "a: - 0 100 128Mi",
+	},
 
-	{name: "in a counted class", rule: noPodOfClass("operator: In, values: [other, urgent]"), spec: urgentJob, refusal: overQuota},
-	{name: "outside a counted class", rule: noPodOfClass("operator: In, values: [other, urgent]"), spec: plainJob, want: plainJobMoved},
-	{name: "in the only class allowed", rule: noPodOfClass("operator: NotIn, values: [urgent]"), spec: urgentJob, want: plainJobMoved, ownClass: true},
-	{name: "outside the only class allowed", rule: noPodOfClass("operator: NotIn, values: [urgent]"), spec: plainJob, refusal: overQuota},
-	{name: "no class, where none is allowed", rule: noPodOfClass("operator: Exists"), spec: plainJob, want: plainJobMoved, ownClass: true},
+	{
+		name: "in a counted class", rule: noPodOfClass("operator: In, values: [other, urgent]"), spec: urgentJob,
+		refusal: overQuota,
+	},
+	{
+		name: "outside a counted class", rule: noPodOfClass("operator: In, values: [other, urgent]"), spec: plainJob,
+		want: plainJobMoved,
+	},
+	{
+		name: "in the only class allowed", rule: noPodOfClass("operator: NotIn, values: [urgent]"), spec: urgentJob,
+		want: plainJobMoved, ownClass: true,
+	},
+	{
+		name: "outside the only class allowed", rule: noPodOfClass("operator: NotIn, values: [urgent]"), spec: plainJob,
+		refusal: overQuota,
+	},
+	{
+		name: "no class, where none is allowed", rule: noPodOfClass("operator: Exists"), spec: plainJob, want: plainJobMoved,
+		ownClass: true,
+	},
 	{name: "a class, where none is allowed", rule: noPodOfClass("operator: Exists"), spec: urgentJob, refusal: overQuota},
-	{name: "no class, under the plain scope", rule: quotaRule("hard: {pods: 0}, scopes: [PriorityClass]"), spec: plainJob, want: plainJobMoved, ownClass: true},
-	{name: "no class, where one is demanded", rule: noPodOfClass("operator: DoesNotExist"), spec: plainJob, refusal: overQuota},
-	{name: "a class, where one is demanded", rule: noPodOfClass("operator: DoesNotExist"), spec: urgentJob, want: plainJobMoved},
-	{name: "a quota that allows Gleaner's class too", rule: noPodOfClass("operator: NotIn, values: [urgent, gleaner-best-effort]"), spec: urgentJob, want: plainJobMoved},
+	{
+		name: "no class, under the plain scope", rule: quotaRule("hard: {pods: 0}, scopes: [PriorityClass]"), spec: plainJob,
+		want: plainJobMoved, ownClass: true,
+	},
+	{
+		name: "no class, where one is demanded", rule: noPodOfClass("operator: DoesNotExist"), spec: plainJob,
+		refusal: overQuota,
+	},
+	{
+		name: "a class, where one is demanded", rule: noPodOfClass("operator: DoesNotExist"), spec: urgentJob,
+		want: plainJobMoved,
+	},
+	{
+		name: "a quota that allows Gleaner's class too",
+		rule: noPodOfClass("operator: NotIn, values: [urgent, gleaner-best-effort]"), spec: urgentJob, want: plainJobMoved,
+	},
 }
 
 // priorityClass makes one until the test ends, and waits until the API server knows it.
 func priorityClass(r *rig.Rig, name string, value int) {
-	applyYAML(r, fmt.Sprintf("---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: %d}", name, value))
+	applyYAML(r, fmt.Sprintf(
+		"---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: %d}", name, value))
 	r.Eventually("a pod can have the class "+name, func() error {
 		_, err := tryPod(r, "default", rewriteCase{spec: "priorityClassName: " + name + ", " + noResources}.pod(r))
 		return err
@@ -148,7 +233,8 @@ func ruledNamespaces(r *rig.Rig, prefix string, rules ...string) map[string]stri
 		}
 		name := fmt.Sprint(prefix, "-", len(names))
 		names[rule] = name
-		fmt.Fprintf(&objects, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {gleaner.dev/reclaim: 'true'}}}\n", name)
+		fmt.Fprintf(&objects,
+			"---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {gleaner.dev/reclaim: 'true'}}}\n", name)
 		if rule != "" {
 			fmt.Fprintf(&objects, "---\n{apiVersion: v1, metadata: {name: rule, namespace: %s}, %s}\n", name, rule)
 		}
@@ -160,7 +246,8 @@ func ruledNamespaces(r *rig.Rig, prefix string, rules ...string) map[string]stri
 		r.Eventually("the namespace "+name+" is ready", func() error {
 			_, accountErr := r.Client.CoreV1().ServiceAccounts(name).Get(r.Ctx, "default", metav1.GetOptions{})
 			quotas, err := r.Client.CoreV1().ResourceQuotas(name).List(r.Ctx, metav1.ListOptions{})
-			return cmp.Or(accountErr, err, rig.Want(len(quotas.Items) == 0 || len(quotas.Items[0].Status.Used) > 0, "its quota is not counted yet"))
+			return cmp.Or(accountErr, err,
+				rig.Want(len(quotas.Items) == 0 || len(quotas.Items[0].Status.Used) > 0, "its quota is not counted yet"))
 		})
 	}
 	return names
@@ -180,13 +267,17 @@ func rewriteChangesNoVerdict(r *rig.Rig) {
 		_, ordinaryErr := tryPod(r, namespaces[c.rule], optedOut(written))
 		pod, err := tryPod(r, namespaces[c.rule], written)
 		if c.refusal != "" {
-			expect(r, strings.Contains(fmt.Sprint(ordinaryErr), c.refusal), "%s: without the rewrite it gets %v", c.name, ordinaryErr)
-			expect(r, fmt.Sprint(err) == fmt.Sprint(ordinaryErr), "%s: it gets %v, and without the rewrite %v", c.name, err, ordinaryErr)
+			expect(r, strings.Contains(fmt.Sprint(ordinaryErr), c.refusal),
+				"%s: without the rewrite it gets %v", c.name, ordinaryErr)
+			expect(r, fmt.Sprint(err) == fmt.Sprint(ordinaryErr),
+				"%s: it gets %v, and without the rewrite %v", c.name, err, ordinaryErr)
 			continue
 		}
 		expect(r, ordinaryErr == nil, "%s: without the rewrite it gets %v", c.name, ordinaryErr)
-		expect(r, err == nil && requestsOf(pod) == c.want, "%s: the pod has %q, not %q: %v", c.name, requestsOf(pod), c.want, err)
-		expect(r, (pod.Spec.PriorityClassName != podtracker.PlacedPriorityClass) == c.ownClass, "%s: its class is %q", c.name, pod.Spec.PriorityClassName)
+		expect(r, err == nil && requestsOf(pod) == c.want,
+			"%s: the pod has %q, not %q: %v", c.name, requestsOf(pod), c.want, err)
+		expect(r, (pod.Spec.PriorityClassName != podtracker.PlacedPriorityClass) == c.ownClass,
+			"%s: its class is %q", c.name, pod.Spec.PriorityClassName)
 	}
 
 	full := rewriteCase{spec: plainJob}.pod(r)
@@ -199,7 +290,8 @@ func priorityOf(pod *corev1.Pod) string {
 	if pod.Spec.Priority == nil || pod.Spec.PreemptionPolicy == nil {
 		return "none"
 	}
-	return fmt.Sprint(pod.Spec.PriorityClassName, " ", *pod.Spec.Priority, " ", *pod.Spec.PreemptionPolicy, ", was ", pod.Annotations[podtracker.OriginalPriorityAnnotation])
+	return fmt.Sprint(pod.Spec.PriorityClassName, " ", *pod.Spec.Priority, " ", *pod.Spec.PreemptionPolicy, ", was ",
+		pod.Annotations[podtracker.OriginalPriorityAnnotation])
 }
 
 func rewrittenPriority(r *rig.Rig) {
@@ -212,7 +304,8 @@ func rewrittenPriority(r *rig.Rig) {
 			metadata: "labels: {hyperpilot.io/wclass: BE}, annotations: {gleaner.dev/original-priority: '999999'}",
 			spec:     "priorityClassName: '" + class + "', " + plainJob,
 		}.pod(r))
-		expect(r, err == nil && priorityOf(pod) == want, "with the class %q the pod has %s, not %s: %v", class, priorityOf(pod), want, err)
+		expect(r, err == nil && priorityOf(pod) == want,
+			"with the class %q the pod has %s, not %s: %v", class, priorityOf(pod), want, err)
 	}
 	check("", placed+"0")
 	check("urgent", placed+"1000")

@@ -74,7 +74,8 @@ func batchJobs(r *rig.Rig) {
 	r.Must(cmp.Or(nodeLacks(r, batchCPU)(), waitsForBatchCPU(second)()))
 
 	// This is what a kubelet does that takes its node for a new one.
-	r.Kube("patch", "node", r.Name, "--subresource=status", "--type=merge", "-p", strings.ReplaceAll(resourcePatch, "700", "0"))
+	r.Kube("patch", "node", r.Name, "--subresource=status", "--type=merge", "-p",
+		strings.ReplaceAll(resourcePatch, "700", "0"))
 	r.Within(20*time.Second, "the 0 is gone", nodeLacks(r, batchCPU))
 	noErrorsLogged(r, agent)
 	agent.Stop(syscall.SIGTERM)

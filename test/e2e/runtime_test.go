@@ -21,7 +21,10 @@ func runtimeComesBack(r *rig.Rig) {
 	p.Label("")
 	r.Eventually("the runtime is down", isUp(0))
 	r.Sh(`kill -s KILL $(cat "$1/cgroup.procs")`, own.Main().Dir)
-	r.Eventually("the container's cgroup is removed", func() error { _, err := r.Run(r.Ctx, "rmdir", own.Main().Dir); return err })
+	r.Eventually("the container's cgroup is removed", func() error {
+		_, err := r.Run(r.Ctx, "rmdir", own.Main().Dir)
+		return err
+	})
 	r.Eventually("the ledger has no pod", func() error {
 		files, err := r.Glob(r.Ctx, "/run/gleaner/pod-*")
 		return rig.Want(err == nil && len(files) == 0, "it has %v: %v", files, err)

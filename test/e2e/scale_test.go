@@ -25,7 +25,8 @@ func measureFootprint(r *rig.Rig, agent *rig.Agent) footprint {
 	// The counters of the pods' namespace outlive the pods.
 	maps.DeleteFunc(m, func(name string, _ float64) bool { return strings.HasPrefix(name, "gleaner_namespace_") })
 	watches, err := strconv.ParseFloat(strings.TrimSpace(r.Sh(
-		`cat /proc/$(head -n 1 "$1/cgroup.procs")/fdinfo/* 2>/dev/null | grep -c ^inotify`, agent.Pod.State().Containers["gleaner"].Dir)), 64)
+		`cat /proc/$(head -n 1 "$1/cgroup.procs")/fdinfo/* 2>/dev/null | grep -c ^inotify`,
+		agent.Pod.State().Containers["gleaner"].Dir)), 64)
 	r.Must(err)
 	// The collector's next goal is twice the live heap, so it does not swing with the garbage.
 	return footprint{
@@ -97,12 +98,17 @@ func scale(r *rig.Rig) {
 
 	r.Must(influx.Start(r.Ctx))
 	awaitEveryTick(r, agent, node.Database, began.Add(-time.Second), before.Of("ticks_total")+1)
-	rows := query(r, fmt.Sprintf(`SELECT count(quota) FROM container_cpu WHERE pod_name =~ /^many-/ AND time >= %d AND time < %d`, began.UnixNano(), began.Add(outage).UnixNano()))
-	expect(r, number(r, rows[0], "count") >= pods*(outage.Seconds()/10-1), "of the outage's container points, InfluxDB has %v", rows)
+	rows := query(r,
+		fmt.Sprintf(`SELECT count(quota) FROM container_cpu WHERE pod_name =~ /^many-/ AND time >= %d AND time < %d`,
+			began.UnixNano(), began.Add(outage).UnixNano()))
+	expect(r, number(r, rows[0], "count") >= pods*(outage.Seconds()/10-1),
+		"of the outage's container points, InfluxDB has %v", rows)
 	after := agent.Metrics()
 	late := after.Of("late_ticks_total") - before.Of("late_ticks_total")
-	expect(r, late+after.Of("influx_dropped_points_total") == 0, "%v late ticks, %v lost points", late, after.Of("influx_dropped_points_total"))
-	r.Logf("%v points arrived late; %v short-lived containers were admitted", rows[0]["count"], after.Of("admissions_total")-before.Of("admissions_total"))
+	expect(r, late+after.Of("influx_dropped_points_total") == 0,
+		"%v late ticks, %v lost points", late, after.Of("influx_dropped_points_total"))
+	r.Logf("%v points arrived late; %v short-lived containers were admitted", rows[0]["count"],
+		after.Of("admissions_total")-before.Of("admissions_total"))
 
 	awaitFootprint(r, agent, filled, "after the short-lived containers")
 	for batch := range slices.Chunk(residents, 50) {

@@ -36,7 +36,9 @@ func awaitRecord(r *rig.Rig, agent *rig.Agent, what string, ok func(*stats.Recor
 
 // agrees reports whether the service itself saw about that latency in some second.
 func agrees(service *rig.Service, latency time.Duration) bool {
-	return slices.ContainsFunc(service.Seconds(), func(s report.Second) bool { return (s.P99 - latency).Abs() < latency/5 })
+	return slices.ContainsFunc(service.Seconds(), func(s report.Second) bool {
+		return (s.P99 - latency).Abs() < latency/5
+	})
 }
 
 func histogramSource(r *rig.Rig) {
@@ -51,10 +53,12 @@ func histogramSource(r *rig.Rig) {
 		seconds = service.Seconds()
 		return rig.Want(len(seconds) >= 3, "it has printed %v", seconds)
 	})
-	expect(r, record.Feedback.Source != stats.SLO && seconds[len(seconds)-1].Scrapes == 0, "its namespace is not allowed, yet: %+v, %+v", record.Feedback, seconds)
+	expect(r, record.Feedback.Source != stats.SLO && seconds[len(seconds)-1].Scrapes == 0,
+		"its namespace is not allowed, yet: %+v, %+v", record.Feedback, seconds)
 	expect(r, agent.Said("add it to slo.namespaces") == 1, "how to allow it was not said once:\n%s", agent.Log())
 
-	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p", `{"data":{"config.yaml":"slo: {namespaces: [default]}"}}`)
+	r.Kube("-n", rig.AgentNamespace, "patch", "configmap", "gleaner", "-p",
+		`{"data":{"config.yaml":"slo: {namespaces: [default]}"}}`)
 	r.Remove(agent.Pod) // The kubelet would take up to a minute to update the file.
 	agent = r.Deployed()
 	f := awaitRecord(r, agent, "the latency is the service's", func(s *stats.Record) bool {
@@ -64,9 +68,12 @@ func histogramSource(r *rig.Rig) {
 
 	service.Target(tooTight)
 	service.Delay(serviceTime)
-	awaitRecord(r, agent, "the target is missed", func(s *stats.Record) bool { return s.Feedback.Violated() && s.Feedback.Latency > 2*serviceTime })
+	awaitRecord(r, agent, "the target is missed", func(s *stats.Record) bool {
+		return s.Feedback.Violated() && s.Feedback.Latency > 2*serviceTime
+	})
 	r.Eventually("InfluxDB has the slack and the latency", func() error {
-		rows, err := r.Influx(r.Ctx, `SELECT slack, latency FROM cpu_quota WHERE qos_app = '`+app+`' AND slack < 0 AND latency > 80`)
+		rows, err := r.Influx(r.Ctx,
+			`SELECT slack, latency FROM cpu_quota WHERE qos_app = '`+app+`' AND slack < 0 AND latency > 80`)
 		if len(rows) == 0 {
 			return fmt.Errorf("it has no such point (error: %v)", err)
 		}
@@ -76,18 +83,22 @@ func histogramSource(r *rig.Rig) {
 	})
 
 	r.Remove(service.Pod)
-	awaitRecord(r, agent, "the source is gone", func(s *stats.Record) bool { return s.Feedback.Source != stats.SLO && s.Sources.OK == 0 })
+	awaitRecord(r, agent, "the source is gone", func(s *stats.Record) bool {
+		return s.Feedback.Source != stats.SLO && s.Sources.OK == 0
+	})
 	noErrorsLogged(r, agent)
 }
 
 func badSources(r *rig.Rig) {
 	causes := map[report.Fault]string{
-		report.Hang: "slo.timeout", report.Flood: "larger than", report.NaN: "not a number", report.Negative: "negative", report.Huge: "huge",
+		report.Hang: "slo.timeout", report.Flood: "larger than", report.NaN: "not a number", report.Negative: "negative",
+		report.Huge: "huge",
 	}
 	var specs []rig.Spec
 	for fault := range causes {
 		// If any of these were believed, its target would stop all BE work.
-		specs = append(specs, r.QoSPod(string(fault), rig.SLO{Target: time.Microsecond}, "-fault", string(fault), "-rate", "50"))
+		specs = append(specs,
+			r.QoSPod(string(fault), rig.SLO{Target: time.Microsecond}, "-fault", string(fault), "-rate", "50"))
 	}
 	services := r.ServeAll(specs...)
 	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default], timeout: 4s}"})
@@ -106,18 +117,22 @@ func badSources(r *rig.Rig) {
 	stop()
 
 	metrics := agent.Metrics()
-	expect(r, metrics.Of(`slo_sources{health="failing"}`) == float64(len(causes)) && metrics.Of(`actions_total{action="disable_be"}`) == 0, "the metrics are %v", metrics)
+	expect(r, metrics.Of(`slo_sources{health="failing"}`) == float64(len(causes)) &&
+		metrics.Of(`actions_total{action="disable_be"}`) == 0, "the metrics are %v", metrics)
 	allocated := metrics["go_memstats_heap_sys_bytes"]
 	expect(r, allocated > 0 && allocated < 50e6, "after answers of 100 MB the heap has %v bytes", allocated)
 	_, status, err := agent.Get("/status")
 	r.Must(err)
-	expect(r, !strings.Contains(agent.Log()+status, report.FaultText), "the agent repeats what it scraped:\n%s\n%s", agent.Log(), status)
+	expect(r, !strings.Contains(agent.Log()+status, report.FaultText),
+		"the agent repeats what it scraped:\n%s\n%s", agent.Log(), status)
 	for _, s := range services {
 		expect(r, agent.Said(s.Name) == 1, "%s is not in exactly one line:\n%s", s.Name, agent.Log())
 	}
 
 	services[0].Fault(report.Honest)
-	awaitRecord(r, agent, "one that mends is heeded", func(s *stats.Record) bool { return s.Feedback.App == "default/"+services[0].Name })
+	awaitRecord(r, agent, "one that mends is heeded", func(s *stats.Record) bool {
+		return s.Feedback.App == "default/"+services[0].Name
+	})
 }
 
 // bucketsWithoutAVerdict has requests of 3 ms, in Envoy's buckets of milliseconds.
@@ -151,7 +166,8 @@ func bucketsWithoutAVerdict(r *rig.Rig) {
 func slowlyUpdatedSource(r *rig.Rig) {
 	const refresh = 5 * time.Second
 	r.Start(rig.NewPod("be").BE())
-	r.Serve(r.QoSPod("shop", rig.SLO{Target: 50 * time.Millisecond, Base: 200 * time.Millisecond}, "-refresh", refresh.String()))
+	r.Serve(r.QoSPod("shop", rig.SLO{Target: 50 * time.Millisecond, Base: 200 * time.Millisecond}, "-refresh",
+		refresh.String()))
 	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default]}"})
 	disabled := func(s *stats.Record) bool { return s.Sources.OK == 1 && s.Feedback.Rung == stats.Disabled }
 	awaitRecord(r, agent, "BE work is disabled", disabled)
@@ -173,11 +189,14 @@ func promQL(r *rig.Rig) {
 
 	const query = `histogram_quantile(0.99, sum by (le) (rate(request_seconds_bucket{node="$node"}[5s])))`
 	launch := func(query string, clusterWide bool) *rig.Agent {
-		return r.Acting(rig.Launch{Config: fmt.Sprintf("slo: {namespaces: [default]}\npromql: {url: %q, query: %q, target: %v, interval: 1s, clusterWide: %t}",
-			node.PrometheusURL, query, roomy, clusterWide)})
+		return r.Acting(rig.Launch{
+			Config: fmt.Sprintf(
+				"slo: {namespaces: [default]}\npromql: {url: %q, query: %q, target: %v, interval: 1s, clusterWide: %t}",
+				node.PrometheusURL, query, roomy, clusterWide)})
 	}
 	heeded := func(s *stats.Record) bool {
-		return s.Feedback.App == "promql" && s.Feedback.Slack == stats.SlackOf(roomy, s.Feedback.Latency) && agrees(service, s.Feedback.Latency)
+		return s.Feedback.App == "promql" && s.Feedback.Slack == stats.SlackOf(roomy, s.Feedback.Latency) &&
+			agrees(service, s.Feedback.Latency)
 	}
 	unasked := func(s *stats.Record) bool {
 		return s.Feedback.Source != stats.SLO && s.Sources.OK+s.Sources.Waiting == 0
@@ -195,7 +214,9 @@ func promQL(r *rig.Rig) {
 	agent = launch(query, true)
 	awaitRecord(r, agent, "the query is heeded for a pod on another node", heeded)
 	r.Must(r.Service(node.Prometheus).Stop(r.Ctx))
-	awaitRecord(r, agent, "the source fails without Prometheus", func(s *stats.Record) bool { return s.Sources.Failing == 1 && s.Sources.OK == 0 })
+	awaitRecord(r, agent, "the source fails without Prometheus", func(s *stats.Record) bool {
+		return s.Sources.Failing == 1 && s.Sources.OK == 0
+	})
 	expect(r, agent.Said("source=promql") == 1, "the failure is not in exactly one line:\n%s", agent.Log())
 	agent.Stop(syscall.SIGTERM)
 
@@ -207,7 +228,8 @@ func promQL(r *rig.Rig) {
 
 // qosPodElsewhere binds one to a Node that has no kubelet.
 func qosPodElsewhere(r *rig.Rig) {
-	_, err := r.Client.CoreV1().Nodes().Create(r.Ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "elsewhere"}}, metav1.CreateOptions{})
+	_, err := r.Client.CoreV1().Nodes().Create(r.Ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "elsewhere"}},
+		metav1.CreateOptions{})
 	r.Must(err)
 	spec := r.QoSPod("far", rig.SLO{})
 	spec.Spec.NodeName = "elsewhere"

@@ -83,13 +83,16 @@ func servicesGetSlots(r *rig.Rig) {
 }
 
 func withEmptyDir(s rig.Spec) {
-	s.Spec.Volumes = []corev1.Volume{{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	s.Spec.Volumes = []corev1.Volume{
+		{Name: "work", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+	}
 	s.Main().VolumeMounts = []corev1.VolumeMount{{Name: "work", MountPath: "/work"}}
 }
 
 // evictedByKubelet returns the names of the pods that it has evicted, in that order.
 func evictedByKubelet(r *rig.Rig) (names []string) {
-	for _, match := range regexp.MustCompile(`pod is evicted successfully" pod="\S+/(\w+)-`).FindAllStringSubmatch(serviceLog(r, node.Kubelet), -1) {
+	for _, match := range regexp.MustCompile(`pod is evicted successfully" pod="\S+/(\w+)-`).
+		FindAllStringSubmatch(serviceLog(r, node.Kubelet), -1) {
 		names = append(names, match[1])
 	}
 	return names
@@ -109,7 +112,8 @@ func awaitEvictions(r *rig.Rig, before []string, count int) (names []string) {
 // setThreshold has the kubelet evict once a signal is below an amount. Call it before making pods.
 func setThreshold(r *rig.Rig, signal string, amount int64, moreYAML string) {
 	r.Cleanup(func() { awaitCalmNode(r) })
-	reconfigureKubelet(r, fmt.Sprintf("evictionHard: {%s: '%d'}\nevictionPressureTransitionPeriod: 1s\n%s", signal, amount, moreYAML))
+	reconfigureKubelet(r,
+		fmt.Sprintf("evictionHard: {%s: '%d'}\nevictionPressureTransitionPeriod: 1s\n%s", signal, amount, moreYAML))
 }
 
 func awaitCalmNode(r *rig.Rig) {
@@ -139,7 +143,8 @@ func placedPodsGoForDiskSpace(r *rig.Rig) {
 	awaitRunning(r, "writers", 2)
 
 	write := func(p *rig.Pod, size units.Bytes) {
-		r.Kube("-n", p.Namespace, "exec", p.Name, "--", "sh", "-ec", fmt.Sprintf("head -c %d /dev/zero > /work/data", int64(size)))
+		r.Kube("-n", p.Namespace, "exec", p.Name, "--", "sh", "-ec",
+			fmt.Sprintf("head -c %d /dev/zero > /work/data", int64(size)))
 	}
 	write(plain, each)
 	write(asking, each)

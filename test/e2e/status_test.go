@@ -26,7 +26,9 @@ func plugin(r *rig.Rig, args ...string) []string {
 
 // inAgent returns the command line that runs gleaner in the agent's pod.
 func inAgent(r *rig.Rig, args ...string) []string {
-	return append([]string{"kubectl", "--kubeconfig", r.Kubeconfig, "-n", rig.AgentNamespace, "exec", "ds/gleaner", "--", "gleaner"}, args...)
+	return append([]string{
+		"kubectl", "--kubeconfig", r.Kubeconfig, "-n", rig.AgentNamespace, "exec", "ds/gleaner", "--", "gleaner",
+	}, args...)
 }
 
 // prints checks a command's success or failure, and that its output matches every pattern.
@@ -46,7 +48,8 @@ func prints(r *rig.Rig, argv []string, succeeds bool, patterns ...string) error 
 func statusOfANode(r *rig.Rig) {
 	agent := r.Deploy()
 	// The limit is below the minimum quota, and so is the quota whatever the load.
-	pods := r.StartAll(rig.NewPod("service", "spin", "-threads", "1").Guaranteed(50), rig.NewPod("batch", "spin", "-threads", "1").CPU(10, 40).BE())
+	pods := r.StartAll(rig.NewPod("service", "spin", "-threads", "1").Guaranteed(50),
+		rig.NewPod("batch", "spin", "-threads", "1").CPU(10, 40).BE())
 	service, batch := pods[0], pods[1]
 	r.Kube("label", "node", r.Name, "gleaner.dev/mode=suppress")
 	r.Cleanup(func() { r.Kube("label", "node", r.Name, "gleaner.dev/mode-") })
@@ -63,9 +66,11 @@ func statusOfANode(r *rig.Rig) {
 		})
 	}
 	record := agent.Status()
-	expect(r, len(record.Pods) == 1 && record.Pods[0].Name == batch.Name, "read as a record, the status has the pods %+v", record.Pods)
+	expect(r, len(record.Pods) == 1 && record.Pods[0].Name == batch.Name,
+		"read as a record, the status has the pods %+v", record.Pods)
 
-	watch, err := r.Spawn(r.Ctx, plugin(r, "status", "node/"+r.Name, "--watch", "--interval", "500ms", "--timeout", "5s", "-o", "json")...)
+	watch, err := r.Spawn(r.Ctx,
+		plugin(r, "status", "node/"+r.Name, "--watch", "--interval", "500ms", "--timeout", "5s", "-o", "json")...)
 	r.Must(err)
 	r.Cleanup(func() { _ = watch.Signal(syscall.SIGKILL) }) // It has ended, unless the test fails.
 	awaitFrame := func(what string, ok func(stats.Status) bool) {
@@ -104,28 +109,40 @@ func freeze(r *rig.Rig, agent *rig.Agent) (resume func()) {
 func statusOfAFleet(r *rig.Rig) {
 	agent := r.Deploy()
 	// Neither has a kubelet. The DaemonSet puts a pod on the first only.
-	for name, labels := range map[string]map[string]string{"down": {"kubernetes.io/os": "linux", "pool": "spare"}, "left-out": nil} {
+	for name, labels := range map[string]map[string]string{
+		"down": {"kubernetes.io/os": "linux", "pool": "spare"}, "left-out": nil,
+	} {
 		_, err := r.Client.CoreV1().Nodes().Create(r.Ctx, &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
-			Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{"cpu": resource.MustParse("1"), "memory": resource.MustParse("1Gi"), "pods": resource.MustParse("9")}},
+			Status: corev1.NodeStatus{
+				Allocatable: corev1.ResourceList{
+					"cpu": resource.MustParse("1"), "memory": resource.MustParse("1Gi"), "pods": resource.MustParse("9"),
+				},
+			},
 		}, metav1.CreateOptions{})
 		r.Must(err)
 	}
 	r.Cleanup(func() {
 		r.Kube("label", "node", "down", "kubernetes.io/os-")
 		// Until the DaemonSet's controller has seen that, it would make the pod again.
-		r.Kube("-n", rig.AgentNamespace, "wait", "daemonset/gleaner", "--for", "jsonpath={.status.desiredNumberScheduled}=1", "--timeout=1m")
+		r.Kube("-n", rig.AgentNamespace, "wait", "daemonset/gleaner", "--for", "jsonpath={.status.desiredNumberScheduled}=1",
+			"--timeout=1m")
 		r.Kube("-n", rig.AgentNamespace, "delete", "pod", "--field-selector", "spec.nodeName=down", "--force")
 		r.Kube("delete", "node", "down", "left-out")
 	})
-	rows := []string{`^down( +-){11} +the agent does not run: its pod is Pending$`, `^left-out( +-){11} +no agent runs on this node$`, `^` + r.Name + ` +enforce +\d+% +\d+% +\d+% +\d+m +0 `}
+	rows := []string{
+		`^down( +-){11} +the agent does not run: its pod is Pending$`, `^left-out( +-){11} +no agent runs on this node$`,
+		`^` + r.Name + ` +enforce +\d+% +\d+% +\d+% +\d+m +0 `,
+	}
 	r.Eventually("each node has its row", func() error { return prints(r, plugin(r, "status"), true, rows...) })
 	r.Must(prints(r, []string{node.AgentPath, "status", "--kubeconfig", r.Kubeconfig}, true, rows...))
-	r.Must(prints(r, plugin(r, "status", "-l", "pool=spare", "-o", "json"), true, `\A\[\s+\{\s+"node": "down",\s+"pod": "gleaner-\w+",\s+"error": "[^"]+"\s+\}\s+\]`))
+	r.Must(prints(r, plugin(r, "status", "-l", "pool=spare", "-o", "json"), true,
+		`\A\[\s+\{\s+"node": "down",\s+"pod": "gleaner-\w+",\s+"error": "[^"]+"\s+\}\s+\]`))
 	r.Must(prints(r, plugin(r, "status", "left-out"), false, `node "left-out" has no agent`))
 	r.Must(prints(r, plugin(r, "status", "-n", "default"), false, `no agent in namespace "default"`))
 	r.Must(prints(r, plugin(r, "status", "--nope"), false, "see `kubectl gleaner status --help`"))
-	r.Must(prints(r, plugin(r, "doctor"), false, `^agent +fail +the agent does not run.*\(on down\)`, `^agent +warn +no agent runs.*\(on left-out\)`))
+	r.Must(prints(r, plugin(r, "doctor"), false, `^agent +fail +the agent does not run.*\(on down\)`,
+		`^agent +warn +no agent runs.*\(on left-out\)`))
 
 	freeze(r, agent)
 	r.Must(prints(r, plugin(r, "status", "--timeout", "1s"), true, rows[0], `^`+r.Name+`( +-){11} +no answer within 1s$`))
@@ -151,9 +168,14 @@ func statusAsAnotherUser(r *rig.Rig) {
 
 	r.Must(prints(r, viewer("status"), false, `cannot list resource "pods"`))
 	grant("list", "--verb", "list", "--resource", "pods")
-	r.Eventually("the port-forward is refused", func() error { return prints(r, viewer("status", r.Name), false, `port-forward: .*"pods/portforward"`) })
-	r.Must(prints(r, viewer("doctor"), false, `^coverage +fail`, `^agent +skip +no permission to port-forward`, `^rbac +skip +no permission`, `^rivals +skip +no permission`))
+	r.Eventually("the port-forward is refused", func() error {
+		return prints(r, viewer("status", r.Name), false, `port-forward: .*"pods/portforward"`)
+	})
+	r.Must(prints(r, viewer("doctor"), false, `^coverage +fail`, `^agent +skip +no permission to port-forward`,
+		`^rbac +skip +no permission`, `^rivals +skip +no permission`))
 	grant("forward", "--verb", "get,create", "--resource", "pods/portforward")
-	r.Eventually("the node has its row", func() error { return prints(r, viewer("status"), true, `^`+r.Name+` +enforce `) })
+	r.Eventually("the node has its row", func() error {
+		return prints(r, viewer("status"), true, `^`+r.Name+` +enforce `)
+	})
 	r.Must(prints(r, plugin(r, "status", "--context", "missing"), false, `context "missing" does not exist`))
 }

@@ -38,7 +38,8 @@ func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 	}
 	tested, documented := read(cases), read("../../docs/dashboards.md")
 	for _, alert := range alerts {
-		if name := alert[1]; !strings.Contains(tested, `alertname="`+name+`"`) || !strings.Contains(documented, "`"+name+"`") {
+		if name := alert[1]; !strings.Contains(tested, `alertname="`+name+`"`) ||
+			!strings.Contains(documented, "`"+name+"`") {
 			t.Errorf("%s needs a case in %s, and a row in docs/dashboards.md", name, cases)
 		}
 	}

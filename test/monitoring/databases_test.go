@@ -129,7 +129,8 @@ func (db influxDB) report(t *testing.T, records []*stats.Record) {
 	}
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
-	for try := 0; agent.Points().Queued > 0 && agent.Points().Dropped == 0 && try < 30; try++ { // Each run is one brief flush.
+	// Each run is one brief flush.
+	for try := 0; agent.Points().Queued > 0 && agent.Points().Dropped == 0 && try < 30; try++ {
 		agent.Run(stopped)
 	}
 	if points := agent.Points(); points.Queued > 0 || points.Dropped > 0 {
@@ -189,12 +190,14 @@ func startPrometheus(t *testing.T, samples string) prometheus {
 	installed, folder, address := install(t, tools.Prometheus), t.TempDir(), freeAddress(t)
 	input, data := filepath.Join(folder, "samples"), filepath.Join(folder, "data")
 	must(t, os.WriteFile(input, []byte(samples+"# EOF\n"), 0o600))
-	backfill := exec.CommandContext(t.Context(), installed.Path("promtool"), "tsdb", "create-blocks-from", "--max-block-duration=200h", "openmetrics", input, data)
+	backfill := exec.CommandContext(t.Context(), installed.Path("promtool"), "tsdb", "create-blocks-from",
+		"--max-block-duration=200h", "openmetrics", input, data)
 	if out, err := backfill.CombinedOutput(); err != nil {
 		t.Fatalf("promtool: %v\n%s", err, out)
 	}
 	db := prometheus("http://" + address)
-	serve(t, string(db)+"/-/ready", installed.Path("prometheus"), "--config.file="+os.DevNull, "--storage.tsdb.path="+data, "--web.listen-address="+address)
+	serve(t, string(db)+"/-/ready", installed.Path("prometheus"), "--config.file="+os.DevNull,
+		"--storage.tsdb.path="+data, "--web.listen-address="+address)
 	return db
 }
 
@@ -202,7 +205,10 @@ func (db prometheus) query(q Query, v View) ([]node.Row, error) {
 	unix := func(at time.Time) []string { return []string{strconv.FormatInt(at.Unix(), 10)} }
 	route, form := "query", url.Values{"query": {q.Text(v)}, "time": unix(v.To)}
 	if step := q.Interval(v); q.OverTime {
-		route, form = "query_range", url.Values{"query": {q.Text(v)}, "start": unix(v.From.Truncate(step)), "end": unix(v.To.Truncate(step)), "step": {fmt.Sprint(step.Seconds())}}
+		route, form = "query_range", url.Values{
+			"query": {q.Text(v)}, "start": unix(v.From.Truncate(step)), "end": unix(v.To.Truncate(step)),
+			"step": {fmt.Sprint(step.Seconds())},
+		}
 	}
 	body, err := ask(string(db)+"/api/v1/"+route, strings.NewReader(form.Encode()))
 	if err != nil {

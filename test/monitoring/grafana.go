@@ -32,7 +32,10 @@ func (q Query) Interval(v View) time.Duration {
 	const s, m, h = time.Second, time.Minute, time.Hour
 	pixel := v.To.Sub(v.From) / time.Duration(max(q.columns, 1)*columnPixels)
 	nearest := s
-	for _, round := range []time.Duration{2 * s, 5 * s, 10 * s, 15 * s, 20 * s, 30 * s, m, 2 * m, 5 * m, 10 * m, 15 * m, 20 * m, 30 * m, h, 2 * h, 3 * h, 6 * h, 12 * h, 24 * h} {
+	for _, round := range []time.Duration{
+		2 * s, 5 * s, 10 * s, 15 * s, 20 * s, 30 * s, m, 2 * m, 5 * m, 10 * m, 15 * m, 20 * m, 30 * m, h, 2 * h, 3 * h,
+		6 * h, 12 * h, 24 * h,
+	} {
 		if (round - pixel).Abs() < (nearest - pixel).Abs() {
 			nearest = round
 		}
@@ -50,13 +53,18 @@ func (q Query) Text(v View) string {
 	interval := q.Interval(v)
 	inBrowser := map[string]string{
 		"node": v.Node, "__from": strconv.FormatInt(v.From.UnixMilli(), 10), "__to": strconv.FormatInt(v.To.UnixMilli(), 10),
-		"__interval": "$__interval", "__interval_ms": "$__interval_ms", // These pass through the browser, and can be escaped there.
+		// These pass through the browser, and can be escaped there.
+		"__interval": "$__interval", "__interval_ms": "$__interval_ms",
 	}
-	onServer := []string{"$__interval_ms", strconv.FormatInt(interval.Milliseconds(), 10), "$__interval", seconds(interval)}
+	onServer := []string{
+		"$__interval_ms", strconv.FormatInt(interval.Milliseconds(), 10), "$__interval", seconds(interval),
+	}
 	if q.PromQL != "" {
-		onServer = append(onServer, "$__range", seconds(v.To.Sub(v.From)), "$__rate_interval", seconds(max(interval+scrapeInterval, 4*scrapeInterval)))
+		onServer = append(onServer, "$__range", seconds(v.To.Sub(v.From)), "$__rate_interval",
+			seconds(max(interval+scrapeInterval, 4*scrapeInterval)))
 	} else {
-		onServer = append(onServer, "$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", v.From.UnixMilli(), v.To.UnixMilli()))
+		onServer = append(onServer, "$timeFilter",
+			fmt.Sprintf("time >= %dms and time <= %dms", v.From.UnixMilli(), v.To.UnixMilli()))
 	}
 	text := variable.ReplaceAllStringFunc(q.InfluxQL+q.PromQL, func(reference string) string {
 		parts := variable.FindStringSubmatch(reference)

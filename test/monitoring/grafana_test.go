@@ -14,7 +14,8 @@ func TestVariablesAreFilledInAsGrafanaDoes(t *testing.T) {
 		{"", "x / $__interval_ms\nWHERE y =~ /z/", "x / 600000\nWHERE y =~ /z/"},
 		{"", `${__to}ms $__range $other`, `604800000ms $__range $other`},
 	} {
-		if got := (Query{InfluxQL: c.query, columns: 12}).Text(View{time.Unix(0, 0), time.Unix(7*86400, 0), c.node}); got != c.want {
+		if got := (Query{InfluxQL: c.query, columns: 12}).Text(
+			View{time.Unix(0, 0), time.Unix(7*86400, 0), c.node}); got != c.want {
 			t.Errorf("%s became %s, not %s", c.query, got, c.want)
 		}
 	}

@@ -19,10 +19,15 @@ func ciNode(name string, rounds int) (records []*stats.Record) {
 	began := time.Now().Add(-week)
 	for round := range rounds {
 		record := &stats.Record{Node: name, Time: began.Add(time.Duration(round) * 2 * time.Hour)}
-		record.Usage = []stats.Usage{{Namespace: "ci", Pod: "cache", Container: "build", Class: "BE", Started: began.Add(-day), CPU: 0.5}}
+		record.Usage = []stats.Usage{
+			{Namespace: "ci", Pod: "cache", Container: "build", Class: "BE", Started: began.Add(-day), CPU: 0.5},
+		}
 		for job := range 110 {
 			id := fmt.Sprintf("%s-%d-%d", name, round, job)
-			u := stats.Usage{Namespace: "ci", Pod: id, Container: "build", Class: "BE", Started: record.Time.Add(-time.Duration(job%91) * minute), CPU: 0.5}
+			u := stats.Usage{
+				Namespace: "ci", Pod: id, Container: "build", Class: "BE",
+				Started: record.Time.Add(-time.Duration(job%91) * minute), CPU: 0.5,
+			}
 			if job%2 == 1 {
 				u.Namespace, u.Container = id, id
 			}
@@ -51,7 +56,8 @@ func TestShortLivedPodsDoNotUseUpInfluxDB(t *testing.T) {
 	db.want(t, `SELECT sum(cpu_percent) FROM container_cpu`, "sum", (jobs+nodes*rounds)/2)
 	db.want(t, `SELECT count(distinct(pod_name)) FROM container_cpu`, "count", jobs+1)
 	db.want(t, `SELECT count(quota) FROM container_cpu WHERE pod_name = 'node-3-7-9'`, "count", 1)
-	db.want(t, `SELECT count(quota) FROM container_cpu WHERE namespace = 'ci' AND container = 'build'`, "count", jobs/2+nodes*rounds)
+	db.want(t, `SELECT count(quota) FROM container_cpu WHERE namespace = 'ci' AND container = 'build'`, "count",
+		jobs/2+nodes*rounds)
 	db.want(t, `SELECT count(quota) FROM container_cpu WHERE pod = 'cache'`, "count", nodes*rounds)
 }
 
@@ -62,7 +68,8 @@ func TestADatabaseThatIsFullOfPodNamesTakesNewPods(t *testing.T) {
 		fmt.Fprintf(&lines, "container_cpu,pod=%d quota=1i\n", job)
 	}
 	must(t, db.write(lines.String()+"container_cpu,pod=cache quota=1i"))
-	if err := db.write("container_cpu,pod=next quota=1i"); err == nil || !strings.Contains(err.Error(), "max-values-per-tag") {
+	if err := db.write("container_cpu,pod=next quota=1i"); err == nil ||
+		!strings.Contains(err.Error(), "max-values-per-tag") {
 		t.Fatalf("the database is not full: %v", err)
 	}
 	db.report(t, ciNode("node", 1))

@@ -61,25 +61,36 @@ func Queries(folder string) ([]Query, error) {
 		if err := json.Unmarshal(text, &d); err != nil {
 			return nil, fmt.Errorf("parse %s: %w", file.Name(), err)
 		}
-		for _, p := range d.Panels {
-			if len(p.Targets) == 0 && p.Type != "row" {
-				return nil, fmt.Errorf("%s: the panel %q has no query", d.UID, p.Title)
-			}
-			minInterval, err := time.ParseDuration(cmp.Or(p.Interval, "0"))
-			if err != nil {
-				return nil, fmt.Errorf("%s: the panel %q: %w", d.UID, p.Title, err)
-			}
-			for _, target := range p.Targets {
-				queries = append(queries, Query{d.UID + ": " + p.Title, target.Query, target.Expr, target.Range, p.GridPos.W, minInterval})
-			}
+		own, err := d.queries()
+		if err != nil {
+			return nil, err
 		}
-		for _, v := range d.Templating.List {
-			switch where := d.UID + ": $" + v.Name; v.Datasource.Type {
-			case "influxdb":
-				queries = append(queries, Query{Where: where, InfluxQL: v.Query})
-			case "prometheus":
-				queries = append(queries, Query{Where: where, PromQL: labelValues.ReplaceAllString(v.Query, `group by ($2) (${1}{$2!=""})`)})
-			}
+		queries = append(queries, own...)
+	}
+	return queries, nil
+}
+
+func (d dashboard) queries() (queries []Query, err error) {
+	for _, p := range d.Panels {
+		if len(p.Targets) == 0 && p.Type != "row" {
+			return nil, fmt.Errorf("%s: the panel %q has no query", d.UID, p.Title)
+		}
+		minInterval, err := time.ParseDuration(cmp.Or(p.Interval, "0"))
+		if err != nil {
+			return nil, fmt.Errorf("%s: the panel %q: %w", d.UID, p.Title, err)
+		}
+		for _, target := range p.Targets {
+			queries = append(queries,
+				Query{d.UID + ": " + p.Title, target.Query, target.Expr, target.Range, p.GridPos.W, minInterval})
+		}
+	}
+	for _, v := range d.Templating.List {
+		switch where := d.UID + ": $" + v.Name; v.Datasource.Type {
+		case "influxdb":
+			queries = append(queries, Query{Where: where, InfluxQL: v.Query})
+		case "prometheus":
+			queries = append(queries,
+				Query{Where: where, PromQL: labelValues.ReplaceAllString(v.Query, `group by ($2) (${1}{$2!=""})`)})
 		}
 	}
 	return queries, nil

@@ -82,8 +82,9 @@ func (n *Node) fillFolder(installed map[string]tools.Installed) error {
 	files := map[string]string{
 		"ca.crt": string(pki.authority), "server.crt": string(pki.server.certificate), "server.key": string(pki.server.key),
 		"admin.crt": string(pki.admin.certificate), "admin.key": string(pki.admin.key),
-		"admin.kubeconfig": n.kubeconfig(pki.authority, pki.admin), "kubelet.kubeconfig": n.kubeconfig(pki.authority, pki.kubelet),
-		"kubelet.yaml": string(kubelet), "containerd.toml": n.containerdConfig(),
+		"admin.kubeconfig":   n.kubeconfig(pki.authority, pki.admin),
+		"kubelet.kubeconfig": n.kubeconfig(pki.authority, pki.kubelet),
+		"kubelet.yaml":       string(kubelet), "containerd.toml": n.containerdConfig(),
 		"cni/conf/10-pods.conflist": cniConfig, "influxdb.toml": influxDBConfig,
 	}
 	for name, content := range files {
@@ -91,7 +92,8 @@ func (n *Node) fillFolder(installed map[string]tools.Installed) error {
 			return err
 		}
 	}
-	if err := errors.Join(os.Mkdir(n.sandbox.path("logs"), 0o755), os.Mkdir(n.sandbox.path("manifests"), 0o755)); err != nil {
+	if err := errors.Join(os.Mkdir(n.sandbox.path("logs"), 0o755),
+		os.Mkdir(n.sandbox.path("manifests"), 0o755)); err != nil {
 		return err
 	}
 	return n.makeClients(pki)

@@ -34,7 +34,8 @@ const (
 // controllers leaves out the node lifecycle controller, so that pods stay as they are while the
 // kubelet is stopped, and on a Node that has no kubelet.
 const controllers = "serviceaccount,serviceaccount-token,root-ca-cert-publisher,clusterrole-aggregation,namespace," +
-	"garbagecollector,podgc,daemonset,deployment,replicaset,statefulset,job,ttl-after-finished,disruption,resourcequota,horizontalpodautoscaling"
+	"garbagecollector,podgc,daemonset,deployment,replicaset,statefulset,job,ttl-after-finished,disruption," +
+	"resourcequota,horizontalpodautoscaling"
 
 // commandLines holds each daemon's flags. "@" stands for the node's folder.
 var commandLines = map[ServiceName]string{
@@ -55,9 +56,10 @@ var commandLines = map[ServiceName]string{
 		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key --feature-gates=WatchListClient=false`,
 	scheduler: `--kubeconfig=@/admin.kubeconfig --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000
 		--tls-cert-file=@/server.crt --tls-private-key-file=@/server.key`,
-	ownLoad:    `load ` + ownLoadFile,
-	InfluxDB:   `run -config @/influxdb.toml`,
-	Prometheus: `--config.file=@/prometheus.yaml --storage.tsdb.path=/run/prometheus --web.listen-address=` + prometheusAddress,
+	ownLoad:  `load ` + ownLoadFile,
+	InfluxDB: `run -config @/influxdb.toml`,
+	Prometheus: `--config.file=@/prometheus.yaml --storage.tsdb.path=/run/prometheus --web.listen-address=` +
+		prometheusAddress,
 	Kueue:      `--config=@/kueue.yaml --kubeconfig=@/admin.kubeconfig`,
 	Containerd: `--config=@/containerd.toml`,
 	Kubelet:    `--config=@/kubelet.yaml --kubeconfig=@/kubelet.kubeconfig --housekeeping-interval=30s`,
@@ -112,7 +114,9 @@ func (n *Node) defineServices() map[ServiceName]*Service {
 		if n.Kind == Virtual && (name == Kubelet || name == Containerd) {
 			service.host, service.supervisor = n.worker, systemdUnit{host: n.worker, name: string(name)}
 		} else {
-			service.supervisor = &plainProcess{host: n.control, command: remote.Command{Argv: n.commandLine(name), Log: logPath(name)}}
+			service.supervisor = &plainProcess{
+				host: n.control, command: remote.Command{Argv: n.commandLine(name), Log: logPath(name)},
+			}
 		}
 		services[name] = service
 	}

@@ -32,7 +32,8 @@ func (n *Node) Expose(ctx context.Context) (kubeconfig, kubectl string, err erro
 			go n.relay(ctx, client)
 		}
 	}()
-	return strings.Replace(string(own), n.APIServerURL, "https://"+listener.Addr().String(), 1), installed.Path("kubectl"), nil
+	return strings.Replace(string(own), n.APIServerURL, "https://"+listener.Addr().String(), 1),
+		installed.Path("kubectl"), nil
 }
 
 // relay ends when either side does. The client sees a failure as a closed connection.

@@ -53,7 +53,8 @@ cd /
 exec /lib/systemd/systemd --unit=testnode.target
 `
 
-const guestKernelArgs = "console=ttyS0 quiet panic=-1 root=/dev/nvme0n1 rw rootwait devtmpfs.mount=1 init=" + tools.GuestInit +
+const guestKernelArgs = "console=ttyS0 quiet panic=-1 root=/dev/nvme0n1 rw rootwait devtmpfs.mount=1 init=" +
+	tools.GuestInit +
 	// Hardening and watchdogs only cost time under emulation.
 	" mitigations=off nokaslr init_on_alloc=0 randomize_kstack_offset=off apparmor=0 audit=0 nowatchdog" +
 	" cryptomgr.notests no_timer_check tsc=reliable" +
@@ -136,7 +137,8 @@ func (n *Node) makeGuestDisk(ctx context.Context) error {
 func (n *Node) qemuCommand(qemu, guest tools.Installed) (remote.Command, error) {
 	modules, err := filepath.Glob(filepath.Join(qemu.Root(), "usr/lib/*/qemu"))
 	if err != nil || len(modules) == 0 {
-		return remote.Command{}, fmt.Errorf("qemu's modules are not under %s: remove that folder to install it again", qemu.Dir)
+		return remote.Command{},
+			fmt.Errorf("qemu's modules are not under %s: remove that folder to install it again", qemu.Dir)
 	}
 	baseDisk := strings.ReplaceAll(filepath.Join(guest.Dir, tools.GuestDisk), ",", ",,")
 	argv := []string{
@@ -154,7 +156,8 @@ func (n *Node) qemuCommand(qemu, guest tools.Installed) (remote.Command, error) 
 		if err := errors.Join(writeFile(n.sandbox.path(name), ""), os.Truncate(n.sandbox.path(name), spareSize)); err != nil {
 			return remote.Command{}, err
 		}
-		argv = append(argv, "-drive", fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,discard=unmap,file=%s,%s", name, onNode(name), spareSpeed),
+		argv = append(argv, "-drive",
+			fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,discard=unmap,file=%s,%s", name, onNode(name), spareSpeed),
 			"-device", "virtio-blk-pci,drive="+name)
 	}
 	if hasKVM() {

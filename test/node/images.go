@@ -101,8 +101,10 @@ func (n *Node) loadWorkloadWith(ctx context.Context, tool tools.Tool, tag string
 	if err != nil {
 		return err
 	}
-	private, _ := filepath.Glob(filepath.Join(installed.Root(), "usr/lib/*/ceph")) // fio links to Ceph, which keeps a library apart.
-	files, err := image.Linked(ctx, filepath.Join(installed.Root(), "usr/bin", tool.Programs[0]), append(installed.LibraryFolders(), private...))
+	private, _ := filepath.Glob(
+		filepath.Join(installed.Root(), "usr/lib/*/ceph")) // fio links to Ceph, which keeps a library apart.
+	files, err := image.Linked(ctx, filepath.Join(installed.Root(), "usr/bin", tool.Programs[0]),
+		append(installed.LibraryFolders(), private...))
 	if err != nil {
 		return fmt.Errorf("make the image %s: %w", tag, err)
 	}

@@ -45,7 +45,8 @@ func (n *Node) StartKueue(ctx context.Context, config string) error {
 		return err
 	}
 	components := filepath.Join(installed.Root(), "components")
-	if _, err := n.Kubectl(ctx, "", "apply", "--server-side", "-f", filepath.Join(components, "crd", "bases")); err != nil {
+	if _, err := n.Kubectl(ctx, "", "apply", "--server-side", "-f",
+		filepath.Join(components, "crd", "bases")); err != nil {
 		return fmt.Errorf("apply Kueue's CRDs: %w", err)
 	}
 	if _, err := n.Kubectl(ctx, "", "wait", "--for=condition=Established", "crd", "--all"); err != nil {
@@ -76,7 +77,8 @@ func (n *Node) applyKueueWebhooks(ctx context.Context, path string) error {
 		return err
 	}
 	byURL := "url: " + kueueWebhookURL + "$1\n    caBundle: " + base64.StdEncoding.EncodeToString(n.Config.CAData)
-	if _, err := n.Kubectl(ctx, webhookService.ReplaceAllString(string(manifest), byURL), "apply", "--server-side", "-f", "-"); err != nil {
+	if _, err := n.Kubectl(ctx, webhookService.ReplaceAllString(string(manifest), byURL), "apply", "--server-side", "-f",
+		"-"); err != nil {
 		return fmt.Errorf("apply Kueue's webhooks: %w", err)
 	}
 	return nil

@@ -62,7 +62,9 @@ type rig struct {
 }
 
 func TestNode(t *testing.T) {
-	options := node.Options{Kind: node.Kind(*kind), Kubernetes: node.Version(*kubernetes), OldKernel: *oldKernel, OldContainerd: *oldContainerd}
+	options := node.Options{
+		Kind: node.Kind(*kind), Kubernetes: node.Version(*kubernetes), OldKernel: *oldKernel, OldContainerd: *oldContainerd,
+	}
 	r := &rig{Node: nodetest.Start(t, options)}
 	if !t.Run("a DaemonSet's pod gets ready", r.startPod) {
 		return
@@ -119,7 +121,8 @@ func (r *rig) podCgroupFile(t *testing.T) string {
 }
 
 func (r *rig) podServes(t *testing.T) {
-	output, err := r.Run(t.Context(), "workload", "load", "-target", r.pod.Status.PodIP, "-rate", "50", "-for", "300ms", "-timeout", "10s")
+	output, err := r.Run(t.Context(), "workload", "load", "-target", r.pod.Status.PodIP, "-rate", "50", "-for", "300ms",
+		"-timeout", "10s")
 	check(t, err)
 	if latency, err := report.Parse(output); err != nil || latency.Lost > 0 || latency.P50 < time.Millisecond {
 		t.Errorf("the load gave %+v, %v", latency, err)
@@ -190,7 +193,8 @@ func (r *rig) docker(t *testing.T) {
 	}
 	check(t, r.StartDocker(t.Context()))
 	parent := "/kubepods/besteffort/pod" + string(r.pod.UID)
-	id, err := r.Run(t.Context(), "docker", "run", "--detach", "--network=none", "--cgroup-parent", parent, node.WorkloadImage)
+	id, err := r.Run(t.Context(), "docker", "run", "--detach", "--network=none", "--cgroup-parent", parent,
+		node.WorkloadImage)
 	check(t, err)
 	procs := path.Join(path.Dir(r.podCgroupFile(t)), strings.TrimSpace(id), "cgroup.procs")
 	if got, err := r.ReadFile(t.Context(), procs); len(got) == 0 {
@@ -207,7 +211,9 @@ func (r *rig) java(t *testing.T) {
 			container.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}
 			container.Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
 		}
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{Containers: []corev1.Container{container}},
+		}
 		pods := r.Client.CoreV1().Pods("default")
 		_, err := pods.Create(t.Context(), pod, metav1.CreateOptions{})
 		check(t, err)

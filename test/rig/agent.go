@@ -101,7 +101,9 @@ func (a *Agent) Log() string {
 
 // Get asks the agent's HTTP interface from the node.
 func (a *Agent) Get(path string) (int, string, error) {
-	client := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{DialContext: a.r.Dial, DisableKeepAlives: true}}
+	client := http.Client{
+		Timeout: 20 * time.Second, Transport: &http.Transport{DialContext: a.r.Dial, DisableKeepAlives: true},
+	}
 	response, err := client.Get("http://" + a.address + path)
 	if err != nil {
 		return 0, "", err
@@ -184,7 +186,8 @@ func (a *Agent) AwaitPod(p *Pod, what string, ok func(stats.Pod) bool) {
 	a.r.Helper()
 	a.r.Eventually("the status says that "+p.Name+" "+what, func() error {
 		pods := a.Status().Pods
-		return Want(slices.ContainsFunc(pods, func(pod stats.Pod) bool { return pod.Name == p.Name && ok(pod) }), "it has %+v", pods)
+		return Want(slices.ContainsFunc(pods, func(pod stats.Pod) bool { return pod.Name == p.Name && ok(pod) }),
+			"it has %+v", pods)
 	})
 }
 

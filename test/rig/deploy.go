@@ -62,7 +62,8 @@ func (r *Rig) DeployFrom(manifest string) *Agent {
 		// The kubelet would take a minute to pass on a Secret that came after the pod.
 		_, err := r.Kubectl(r.Ctx, `{"apiVersion":"v1","kind":"List","items":[
 			{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"gleaner"}},
-			{"apiVersion":"v1","kind":"Secret","metadata":{"name":"gleaner-influx","namespace":"gleaner"},"stringData":{"url":"`+r.InfluxURL+`"}}]}`,
+			{"apiVersion":"v1","kind":"Secret","metadata":{"name":"gleaner-influx","namespace":"gleaner"},"stringData":{"url":"`+
+			r.InfluxURL+`"}}]}`,
 			"apply", "-f", "-")
 		r.Must(err)
 		_, err = r.Kubectl(r.Ctx, r.ManifestText(manifest), "apply", "-f", "-")
@@ -97,7 +98,8 @@ func (r *Rig) Deployed() *Agent {
 // AgentPods lists the DaemonSet's pods on this node.
 func (r *Rig) AgentPods() []corev1.Pod {
 	r.Helper()
-	list, err := r.Client.CoreV1().Pods(AgentNamespace).List(r.Ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.Name})
+	list, err := r.Client.CoreV1().Pods(AgentNamespace).List(r.Ctx,
+		metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.Name})
 	r.Must(err)
 	return list.Items
 }
@@ -121,7 +123,9 @@ func (r *Rig) AwaitNoAgent() {
 // LedgerIsEmpty checks that the state directory holds no file but a running agent's copy of its config.
 func (r *Rig) LedgerIsEmpty() error {
 	files, err := r.Glob(r.Ctx, "/run/gleaner/*")
-	files = slices.DeleteFunc(files, func(file string) bool { return strings.HasPrefix(filepath.Base(file), "last-good-config") })
+	files = slices.DeleteFunc(files, func(file string) bool {
+		return strings.HasPrefix(filepath.Base(file), "last-good-config")
+	})
 	return cmp.Or(err, Want(len(files) == 0, "the state directory holds %v", files))
 }
 
@@ -147,7 +151,8 @@ func (r *Rig) BurstableWeighs(withBE bool) error {
 	}
 	text, err := r.ReadFile(r.Ctx, r.BurstableWeightFile())
 	found := strings.TrimSpace(string(text))
-	return cmp.Or(err, Want(found == strconv.Itoa(r.WeightOf(requested)), "burstable weighs %s, not %d for %v", found, r.WeightOf(requested), requested))
+	return cmp.Or(err, Want(found == strconv.Itoa(r.WeightOf(requested)),
+		"burstable weighs %s, not %d for %v", found, r.WeightOf(requested), requested))
 }
 
 // BurstableWeightFile returns the path of the burstable cgroup's weight.

@@ -33,7 +33,8 @@ const (
 	XFS  FileSystem = "xfs"
 )
 
-// Disk returns the host's disk on a namespace node, and else the first spare one with ext4. It is emptied when the test ends.
+// Disk returns the host's disk on a namespace node, and else the first spare one with ext4. It is emptied when the test
+// ends.
 func (r *Rig) Disk() *Disk {
 	r.Helper()
 	if r.Kind == node.Virtual {
@@ -42,7 +43,8 @@ func (r *Rig) Disk() *Disk {
 	return r.OwnDisk()
 }
 
-// SpareDisks is a config with which the agent bounds a virtual node's spare disks too. It changes nothing on other kernels.
+// SpareDisks is a config with which the agent bounds a virtual node's spare disks too. It changes nothing on other
+// kernels.
 const SpareDisks = "disk.removableDisks: true\n"
 
 // OwnDisk returns the disk that the node runs from. On a virtual node that is as fast as the emulation.
@@ -57,14 +59,17 @@ func (r *Rig) OwnDisk() *Disk {
 // SpareDisk returns the path of one of a virtual node's two spare disks.
 func (r *Rig) SpareDisk(index int) string {
 	r.Helper()
-	return "/dev/" + strings.Fields(r.Sh("modprobe virtio_blk; ls /sys/bus/virtio/drivers/virtio_blk/virtio*/block | grep ^vd"))[index]
+	return "/dev/" +
+		strings.Fields(r.Sh("modprobe virtio_blk; ls /sys/bus/virtio/drivers/virtio_blk/virtio*/block | grep ^vd"))[index]
 }
 
 // Format makes a file system on a spare disk, or on what was made of one, and mounts it until the test ends.
 func (r *Rig) Format(device string, kind FileSystem) *Disk {
 	r.Helper()
 	dir := "/mnt/" + path.Base(device)
-	mkfs := map[FileSystem]string{Ext4: "mkfs.ext4 -qF -E lazy_itable_init=0,lazy_journal_init=0", XFS: "mkfs.xfs -qf"}[kind]
+	mkfs := map[FileSystem]string{
+		Ext4: "mkfs.ext4 -qF -E lazy_itable_init=0,lazy_journal_init=0", XFS: "mkfs.xfs -qf",
+	}[kind]
 	r.Sh(mkfs+` "$1"; mkdir -p "$2"; mount "$1" "$2"`, device, dir)
 	r.Cleanup(func() { r.Sh(`rm -f "$1"/* || :; umount -l "$1"`, dir) }) // The disk may have been pulled.
 	return r.diskAt(dir)
@@ -79,7 +84,9 @@ func (r *Rig) DiskOf(device string) *Disk {
 func (r *Rig) diskAt(dir string) *Disk {
 	r.Helper()
 	d := &Disk{r: r, Dir: dir}
-	_, err := fmt.Sscan(r.Sh(`cd -P /sys/dev/block/$(stat -c %Hd:%Ld "$1"); [ ! -e partition ] || cd ..; echo "${PWD##*/}"; cat dev`, dir), &d.Name, &d.Number)
+	_, err := fmt.Sscan(r.Sh(
+		`cd -P /sys/dev/block/$(stat -c %Hd:%Ld "$1"); [ ! -e partition ] || cd ..; echo "${PWD##*/}"; cat dev`, dir),
+		&d.Name, &d.Number)
 	r.Must(err)
 	return d
 }
@@ -110,15 +117,19 @@ func (d *Disk) Serve(work DiskWork) DiskService {
 // ServeWith is Serve with a CPU request of the caller's.
 func (d *Disk) ServeWith(work DiskWork, request units.Millicores) DiskService {
 	d.r.Helper()
-	p := d.r.Start(NewPod(string(work), "serve", "-work=0", fmt.Sprintf("-%s=%s/%[1]s", work, DiskDir)).On(d).CPU(request, 0))
-	d.r.Eventually("the service is ready", func() error { return Want(strings.Contains(p.Log(), "serving"), "it said %q", p.Log()) })
+	p := d.r.Start(NewPod(string(work), "serve", "-work=0",
+		fmt.Sprintf("-%s=%s/%[1]s", work, DiskDir)).On(d).CPU(request, 0))
+	d.r.Eventually("the service is ready", func() error {
+		return Want(strings.Contains(p.Log(), "serving"), "it said %q", p.Log())
+	})
 	return DiskService{p}
 }
 
 // Load sends the service requests for a while, from within its pod. An emulated node gets fewer.
 func (s DiskService) Load(span time.Duration) (trace report.Trace, err error) {
 	rate := map[node.Kind]string{node.Namespace: "300", node.Virtual: "50"}[s.r.Kind]
-	out, err := s.r.Kubectl(s.r.Ctx, "", "exec", s.Name, "--", "workload", "load", "-target", "127.0.0.1", "-rate", rate, "-for", span.String(), "-trace")
+	out, err := s.r.Kubectl(s.r.Ctx, "", "exec", s.Name, "--", "workload", "load", "-target", "127.0.0.1", "-rate", rate,
+		"-for", span.String(), "-trace")
 	if err != nil {
 		return trace, err
 	}
@@ -128,7 +139,8 @@ func (s DiskService) Load(span time.Duration) (trace report.Trace, err error) {
 // Fio returns a BE pod that runs a job of fio without end, on a file of its own. The node needs [node.Node.LoadFio].
 func (d *Disk) Fio(name string, size units.Bytes, options ...string) Spec {
 	s := NewPod(name, append([]string{
-		"--name=" + name, "--filename=" + DiskDir + "/" + name, fmt.Sprintf("--size=%d", size), "--time_based", "--runtime=24h", "--thread", "--eta=never",
+		"--name=" + name, "--filename=" + DiskDir + "/" + name, fmt.Sprintf("--size=%d", size), "--time_based",
+		"--runtime=24h", "--thread", "--eta=never",
 	}, options...)...).BE().On(d)
 	s.Main().Image, s.Main().Command = node.FioImage, []string{"fio"}
 	return s
@@ -154,7 +166,8 @@ func (d *Disk) Moved() units.Bytes {
 
 // diskFiles reads the files at and below a pod's cgroup that hold its limits on disks.
 func (p *Pod) diskFiles() (map[string]string, error) {
-	return p.r.ReadFiles(p.r.Ctx, BlkIODir(p.Dir), "io.max", "blkio.throttle.read_bps_device", "blkio.throttle.write_bps_device",
+	return p.r.ReadFiles(p.r.Ctx, BlkIODir(p.Dir), "io.max", "blkio.throttle.read_bps_device",
+		"blkio.throttle.write_bps_device",
 		"blkio.throttle.read_iops_device", "blkio.throttle.write_iops_device")
 }
 

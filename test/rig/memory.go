@@ -94,7 +94,8 @@ func (r *Rig) MemoryStat(dir, v1, v2 string) units.Bytes {
 	return value
 }
 
-// MemoryTotal returns all that is charged at and below a cgroup, or 0 if it is gone. Unlike memory.stat, it is never old.
+// MemoryTotal returns all that is charged at and below a cgroup, or 0 if it is gone. Unlike memory.stat, it is never
+// old.
 func (r *Rig) MemoryTotal(dir string) units.Bytes {
 	total, _ := r.MemoryValue(dir, r.Pick("memory.usage_in_bytes", "memory.current"))
 	return total
@@ -155,7 +156,8 @@ func Quantity(amount units.Bytes) resource.Quantity {
 // ResizeMemory changes the first container's memory limit in place.
 func (p *Pod) ResizeMemory(limit units.Bytes) {
 	p.r.Helper()
-	p.patch(fmt.Sprintf(`{"spec":{"containers":[{"name":%q,"resources":{"limits":{"memory":"%d"}}}]}}`, MainContainer, limit), "resize")
+	p.patch(fmt.Sprintf(`{"spec":{"containers":[{"name":%q,"resources":{"limits":{"memory":"%d"}}}]}}`, MainContainer,
+		limit), "resize")
 }
 
 // ClearDisk removes the files of [Spec.OnDisk], and so their cache.
@@ -163,12 +165,15 @@ func (r *Rig) ClearDisk() { r.Sh(`rm -f "$1"/*`, node.ScratchDir) }
 
 // OnDisk mounts a folder of the node's disk, which all such pods share. An emptyDir is in memory on a namespace node.
 func (s Spec) OnDisk() Spec {
-	return s.mount(DiskDir, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: node.ScratchDir, Type: new(corev1.HostPathDirectoryOrCreate)}})
+	return s.mount(DiskDir, corev1.VolumeSource{
+		HostPath: &corev1.HostPathVolumeSource{Path: node.ScratchDir, Type: new(corev1.HostPathDirectoryOrCreate)},
+	})
 }
 
 // InMemory mounts a memory-backed emptyDir.
 func (s Spec) InMemory() Spec {
-	return s.mount(TmpfsDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}})
+	return s.mount(TmpfsDir,
+		corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}})
 }
 
 func (s Spec) mount(dir string, source corev1.VolumeSource) Spec {
@@ -240,7 +245,8 @@ func (h *Holder) order(what, file string, size units.Bytes, n int) error {
 		return h.r.Dial(ctx, network, address)
 	}
 	client := http.Client{Timeout: 3 * time.Minute, Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
-	response, err := client.PostForm(fmt.Sprintf("http://%s/%s/%d/%d", h.address, what, size/units.MiB, n), url.Values{"file": {file}})
+	response, err := client.PostForm(fmt.Sprintf("http://%s/%s/%d/%d", h.address, what, size/units.MiB, n),
+		url.Values{"file": {file}})
 	if err != nil {
 		return fmt.Errorf("%s: %w", h.Name, err)
 	}

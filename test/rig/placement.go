@@ -20,7 +20,8 @@ func (r *Rig) BookOut(spec Spec) Spec {
 	r.Helper()
 	object, err := r.Client.CoreV1().Nodes().Get(r.Ctx, r.Name, metav1.GetOptions{})
 	r.Must(err)
-	pods, err := r.Client.CoreV1().Pods("").List(r.Ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.Name + ",metadata.namespace!=" + AgentNamespace})
+	pods, err := r.Client.CoreV1().Pods("").List(r.Ctx,
+		metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.Name + ",metadata.namespace!=" + AgentNamespace})
 	r.Must(err)
 	free := object.Status.Allocatable
 	cpu, memory := units.Millicores(free.Cpu().MilliValue())-agentsCPU, units.Bytes(free.Memory().Value())-agentsMemory
@@ -37,7 +38,8 @@ func (r *Rig) Job(namespace, name string, pods int32, spec Spec) {
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: spec.Labels}, Spec: *spec.Spec.DeepCopy()}
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	_, err := r.Client.BatchV1().Jobs(namespace).Create(r.Ctx, &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: batchv1.JobSpec{Parallelism: &pods, Completions: &pods, Template: template},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       batchv1.JobSpec{Parallelism: &pods, Completions: &pods, Template: template},
 	}, metav1.CreateOptions{})
 	r.Must(err)
 }
@@ -45,7 +47,8 @@ func (r *Rig) Job(namespace, name string, pods int32, spec Spec) {
 // PodsIn lists a namespace's pods in one phase.
 func (r *Rig) PodsIn(namespace string, phase corev1.PodPhase) []corev1.Pod {
 	r.Helper()
-	list, err := r.Client.CoreV1().Pods(namespace).List(r.Ctx, metav1.ListOptions{FieldSelector: "status.phase=" + string(phase)})
+	list, err := r.Client.CoreV1().Pods(namespace).List(r.Ctx,
+		metav1.ListOptions{FieldSelector: "status.phase=" + string(phase)})
 	r.Must(err)
 	return list.Items
 }
@@ -55,11 +58,13 @@ func (r *Rig) Rewrites(namespace string, want bool) func() error {
 	return func() error {
 		spec := NewPod("probe").BE().CPU(100, 100).Memory(0, 64*units.MiB)
 		spec.Namespace = namespace
-		pod, err := r.Client.CoreV1().Pods(namespace).Create(r.Ctx, spec.Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		pod, err := r.Client.CoreV1().Pods(namespace).Create(r.Ctx, spec.Pod,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err != nil {
 			return err
 		}
-		return Want((pod.Annotations["gleaner.dev/original-requests"] != "") == want, "a pod has %v", pod.Spec.Containers[0].Resources.Requests)
+		return Want((pod.Annotations["gleaner.dev/original-requests"] != "") == want,
+			"a pod has %v", pod.Spec.Containers[0].Resources.Requests)
 	}
 }
 

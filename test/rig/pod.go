@@ -92,7 +92,8 @@ func (r *Rig) Remove(pods ...*Pod) {
 
 // Delete asks for the pod's deletion.
 func (p *Pod) Delete() {
-	if err := p.r.Client.CoreV1().Pods(p.Namespace).Delete(p.r.Ctx, p.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+	if err := p.r.Client.CoreV1().Pods(p.Namespace).Delete(p.r.Ctx, p.Name,
+		metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		p.r.Must(err)
 	}
 }
@@ -116,8 +117,11 @@ func (p *Pod) Running() error {
 	if err != nil {
 		return err
 	}
-	waiting := slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Running == nil })
-	return Want(pod.Status.Phase == corev1.PodRunning && !waiting && pod.Status.PodIP != "", "its status is %v", &pod.Status)
+	waiting := slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.State.Running == nil
+	})
+	return Want(pod.Status.Phase == corev1.PodRunning && !waiting && pod.Status.PodIP != "",
+		"its status is %v", &pod.Status)
 }
 
 // Gone checks that the pod and its cgroup are gone.
@@ -142,8 +146,9 @@ func (p *Pod) Label(class string) {
 // Resize changes the first container's CPU in place.
 func (p *Pod) Resize(request, limit units.Millicores) {
 	p.r.Helper()
-	p.patch(fmt.Sprintf(`{"spec":{"containers":[{"name":%q,"resources":{"requests":{"cpu":"%v"},"limits":{"cpu":"%v"}}}]}}`,
-		MainContainer, request, limit), "resize")
+	p.patch(
+		fmt.Sprintf(`{"spec":{"containers":[{"name":%q,"resources":{"requests":{"cpu":"%v"},"limits":{"cpu":"%v"}}}]}}`,
+			MainContainer, request, limit), "resize")
 }
 
 // Condition reports whether a condition of the pod is true, and its reason.
@@ -158,7 +163,8 @@ func (p *Pod) Condition(name corev1.PodConditionType) (bool, string) {
 
 func (p *Pod) patch(patch string, subresource ...string) {
 	p.r.Helper()
-	_, err := p.r.Client.CoreV1().Pods(p.Namespace).Patch(p.r.Ctx, p.Name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
+	_, err := p.r.Client.CoreV1().Pods(p.Namespace).Patch(p.r.Ctx, p.Name, types.StrategicMergePatchType, []byte(patch),
+		metav1.PatchOptions{}, subresource...)
 	p.r.Must(err)
 }
 

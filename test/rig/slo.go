@@ -33,11 +33,13 @@ type SLO struct {
 
 // QoSPod returns a QoS application. It is Burstable, and requests 200m.
 func (r *Rig) QoSPod(name string, slo SLO, args ...string) Spec {
-	s := NewPod(name, append([]string{"slo", "-base", cmp.Or(slo.Base, 5*time.Millisecond).String()}, args...)...).CPU(200, 0)
+	s := NewPod(name, append([]string{"slo", "-base", cmp.Or(slo.Base, 5*time.Millisecond).String()}, args...)...).
+		CPU(200, 0)
 	s.Labels = map[string]string{QoSLabel: "true"}
 	if slo.Target > 0 {
 		s.Annotations = map[string]string{
-			SLOPrefix + "port": strconv.Itoa(report.SLOPort), SLOPrefix + "metric": report.SLOMetric, SLOPrefix + "target": slo.Target.String(),
+			SLOPrefix + "port": strconv.Itoa(report.SLOPort), SLOPrefix + "metric": report.SLOMetric,
+			SLOPrefix + "target": slo.Target.String(),
 		}
 	}
 	if slo.Neighbour != "" {
@@ -45,9 +47,12 @@ func (r *Rig) QoSPod(name string, slo SLO, args ...string) Spec {
 		if !r.V2 {
 			dir = strings.Replace(dir, "/sys/fs/cgroup/cpu/", "/sys/fs/cgroup/cpuacct/", 1)
 		}
-		s.Main().Args = append(s.Main().Args, "-penalty", slo.Penalty.String(), "-usage", "/neighbour/"+r.Pick("cpuacct.usage", "cpu.stat"))
+		s.Main().Args = append(s.Main().Args, "-penalty", slo.Penalty.String(), "-usage",
+			"/neighbour/"+r.Pick("cpuacct.usage", "cpu.stat"))
 		s.Main().VolumeMounts = []corev1.VolumeMount{{Name: "neighbour", MountPath: "/neighbour", ReadOnly: true}}
-		s.Spec.Volumes = []corev1.Volume{{Name: "neighbour", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}}}}
+		s.Spec.Volumes = []corev1.Volume{
+			{Name: "neighbour", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}}},
+		}
 	}
 	return s
 }
@@ -97,7 +102,9 @@ func (s *Service) Seconds() []report.Second {
 }
 
 func (s *Service) post(path string) error {
-	client := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{DialContext: s.r.Dial, DisableKeepAlives: true}}
+	client := http.Client{
+		Timeout: 20 * time.Second, Transport: &http.Transport{DialContext: s.r.Dial, DisableKeepAlives: true},
+	}
 	response, err := client.Post("http://"+s.Address+"/"+path, "", nil)
 	if err != nil {
 		return fmt.Errorf("tell %s: %w", s.Name, err)

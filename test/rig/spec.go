@@ -24,7 +24,9 @@ func NewPod(name string, args ...string) Spec {
 		ObjectMeta: metav1.ObjectMeta{GenerateName: name + "-", Namespace: "default"},
 		Spec: corev1.PodSpec{
 			AutomountServiceAccountToken: new(false), TerminationGracePeriodSeconds: new(int64(5)),
-			Containers: []corev1.Container{{Name: MainContainer, Image: node.WorkloadImage, ImagePullPolicy: corev1.PullIfNotPresent, Args: args}},
+			Containers: []corev1.Container{
+				{Name: MainContainer, Image: node.WorkloadImage, ImagePullPolicy: corev1.PullIfNotPresent, Args: args},
+			},
 		},
 	}}
 }

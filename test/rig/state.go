@@ -115,7 +115,8 @@ func (r *Rig) WeightOf(request units.Millicores) int {
 
 // Cgroups reads the cgroups at and below dir, by directory.
 func (r *Rig) Cgroups(dir string) (map[string]Cgroup, error) {
-	files, err := r.ReadFiles(r.Ctx, dir, "cpu.idle", "cpu.shares", "cpu.weight", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+	files, err := r.ReadFiles(r.Ctx, dir, "cpu.idle", "cpu.shares", "cpu.weight", "cpu.max", "cpu.cfs_quota_us",
+		"cpu.cfs_period_us")
 	groups := map[string]Cgroup{}
 	for path, text := range files {
 		dir, name := path[:strings.LastIndex(path, "/")], path[strings.LastIndex(path, "/")+1:]
@@ -170,7 +171,8 @@ func (p *Pod) Read() (State, error) {
 	ctx, cancel := context.WithTimeout(p.r.Ctx, 10*time.Second)
 	defer cancel()
 	state := State{Cgroup: groups[p.Dir], Containers: map[string]Container{}}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses,
+		pod.Status.EphemeralContainerStatuses) {
 		if status.State.Running == nil {
 			continue
 		}
@@ -238,7 +240,8 @@ func (p *Pod) AwaitHeld() {
 	p.Await("is held back", func(s State) bool { return p.r.HasLowestPriority(s.Cgroup) && p.r.Admitted(s) })
 }
 
-// UsesIdleClass is false where the agent must do without: the kubelet of 1.37 would misread the weight of 0 that Linux 6.1 shows for it.
+// UsesIdleClass is false where the agent must do without: the kubelet of 1.37 would misread the weight of 0 that Linux
+// 6.1 shows for it.
 func (r *Rig) UsesIdleClass() bool { return !r.OldKernel || r.Kubernetes == node.Kubernetes134 }
 
 // HasLowestPriority accepts a cgroup in the idle class, or at the lowest weight where that class is not to be used.
@@ -281,6 +284,8 @@ func (r *Rig) WatchWrites(dirs ...string) func() []string {
 	process, err := r.Spawn(r.Ctx, append([]string{"workload", "writes"}, dirs...)...)
 	r.Must(err)
 	r.Cleanup(func() { _ = process.Signal(syscall.SIGKILL) })
-	r.Eventually("writes are watched", func() error { return Want(strings.HasPrefix(process.Output(), "watching\n"), "%s", process.Output()) })
+	r.Eventually("writes are watched", func() error {
+		return Want(strings.HasPrefix(process.Output(), "watching\n"), "%s", process.Output())
+	})
 	return func() []string { return strings.Fields(process.Output())[1:] }
 }

@@ -1,10 +1,12 @@
-// Command webhook serves stand-ins for the webhooks that clusters commonly have. The tests of the rewrite run it on the node.
+// Command webhook serves stand-ins for the webhooks that clusters commonly have. The tests of the rewrite run it on the
+// node.
 //
 //	webhook ADDRESS CERTIFICATE KEY
 //
-// /autoscaler sets the first container's memory request to 300Mi and scales its limit to match, as the Vertical Pod Autoscaler does.
-// /sidecar adds a container, /annotations replaces all annotations, /priority sets the class "urgent" and /opt-out the opt-out label.
-// /limits is a validating webhook, which refuses a pod unless all its containers have limits.
+// /autoscaler sets the first container's memory request to 300Mi and scales its limit to match, as the Vertical Pod
+// Autoscaler does. /sidecar adds a container, /annotations replaces all annotations, /priority sets the class "urgent"
+// and /opt-out the opt-out label. /limits is a validating webhook, which refuses a pod unless all its containers have
+// limits.
 package main
 
 import (

@@ -57,7 +57,8 @@ func choose(names []string) ([]tools.Tool, error) {
 	var wanted []tools.Tool
 	for _, name := range names {
 		if known[name] == nil {
-			return nil, fmt.Errorf("no tool is named %q; choose from %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+			return nil, fmt.Errorf("no tool is named %q; choose from %s", name,
+				strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		}
 		wanted = append(wanted, known[name]...)
 	}

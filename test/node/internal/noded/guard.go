@@ -85,7 +85,8 @@ func startNamespaces(p plan) (*exec.Cmd, error) {
 	cmd := exec.Command(self, "enter", string(encoded))
 	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
+		Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS |
+			syscall.CLONE_NEWIPC,
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("make namespaces: %w; the test node needs CAP_SYS_ADMIN", err)
@@ -106,7 +107,8 @@ func enter(encoded string) error {
 	}
 	// Both calls change one thread only. The exec makes that thread the whole process.
 	runtime.LockOSThread()
-	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL), 0); errno != 0 {
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL),
+		0); errno != 0 {
 		return fmt.Errorf("tie the node's life to its guard: %w", errno)
 	}
 	if err := syscall.Unshare(syscall.CLONE_NEWCGROUP); err != nil {

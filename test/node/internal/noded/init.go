@@ -75,7 +75,8 @@ func mountFolders(p plan) error {
 			return err
 		}
 	}
-	if err := mountEmpty("/var/lib/kubelet", "/var/lib/containerd", "/var/lib/docker", "/var/lib/cni", "/etc/docker"); err != nil {
+	if err := mountEmpty("/var/lib/kubelet", "/var/lib/containerd", "/var/lib/docker", "/var/lib/cni",
+		"/etc/docker"); err != nil {
 		return err
 	}
 	return mount(".", remote.Dir, "", syscall.MS_BIND, "")
