@@ -150,6 +150,15 @@ func TestTheSilenceOfAHealthyApplicationHoldsNothingBack(t *testing.T) {
 	}
 }
 
+func TestAGapInOneSignalDoesNotEndTheSilenceOfAnother(t *testing.T) {
+	var s story
+	s.hear(both(measured("first", -2), measured("second", -1)), time.Second)
+	s.hear(both(measured("second", -1), silent("first")), time.Second)
+	s.hear(silent(""), time.Second)
+	got := s.hear(both(measured("second", 0.9), silent("first")), time.Second)
+	expect(t, "once the second is well again", got.InForce(), stats.Disabled)
+}
+
 func TestTheStricterOfTwoSilencesStands(t *testing.T) {
 	for _, second := range []struct {
 		slack stats.Slack

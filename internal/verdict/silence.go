@@ -37,16 +37,16 @@ func (s Silence) Held() stats.Band {
 	return s.Band
 }
 
-// nextSilence starts a silence when the application that set the band falls silent, unless a stricter one stands.
-// It ends one when its application is heard again or is gone, or when it has faded.
+// nextSilence starts a silence when the application that set the band falls silent. There is one at a time, and
+// only a stricter one takes its place. It ends when its application is heard again or is gone, or when it has faded.
 func (j *Judge) nextSilence(seen Observation) Silence {
 	silence := j.last.Silence
 	silence.Began = false
 
 	wasHeard := j.last.Source == stats.SLO && j.last.Known()
 	fellSilent := wasHeard && seen.Signal.isSilent(j.lastApp)
-	stricterStands := silence.Held().Below(j.last.Band)
-	if fellSilent && !stricterStands {
+	stricter := silence.Band == "" || j.last.Band.Below(silence.Held())
+	if fellSilent && stricter {
 		silence = Silence{Band: j.last.Band, Began: true, app: j.lastApp}
 	}
 
