@@ -91,12 +91,13 @@ func Run(ctx context.Context, o Options) error {
 	} else if runtime != nil {
 		defer func() { _ = runtime.Close() }()
 	}
-	control.Parts = openers(resource.Host{
+	control.Host = resource.Host{
 		Settings: func() setting.Groups { return s.config.Load().Parts },
 		Runtime:  runtime, ProcMount: o.ProcMount, SysMount: "/sys",
 		Object: s.node.Object, Kubelet: s.node.KubeletVersion,
-		Killed: func(kill stats.Kill) { s.actor.Disrupt(kill) }, // The actor is made below, before any part starts.
-	})
+		// The actor is made below, before any part starts.
+		Killed: func(kill stats.Disruption) { s.actor.Disrupt(kill) },
+	}
 
 	if s.tracker, err = podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: first.Rules, Logger: o.Logger}); err != nil {
 		return err

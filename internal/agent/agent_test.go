@@ -29,7 +29,7 @@ func TestAnAgentThatNeverActedReleasesOnlyWithoutASuccessor(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(host.StateDir, "pod-1.json"), sealed, 0o600))
 		control, err := host.control(slog.New(slog.DiscardHandler))
 		must(t, err)
-		control.Parts = openers(releaseHost(nil))
+		control.Host = releaseHost(nil)
 		predecessor, err := hold.Open(t.Context(), host.StateDir, control.Cgroups, control.Logger)
 		must(t, err)
 

@@ -24,14 +24,6 @@ type Host struct {
 	CgroupMount, RuntimeEndpoint, StateDir string
 }
 
-// openers binds every part to what the agent has.
-func openers(host resource.Host) (all []resource.Opener) {
-	for _, part := range parts.All {
-		all = append(all, part.On(host))
-	}
-	return all
-}
-
 // releaseHost is all that the parts need to give a node back.
 func releaseHost(runtime runtimes.Runtime) resource.Host {
 	defaults := config.Default().Parts
@@ -52,7 +44,7 @@ func (h Host) control(log *slog.Logger) (controller.Config, error) {
 	if err != nil {
 		err = fmt.Errorf("%w; point --cgroupfs at the host's /sys/fs/cgroup", err)
 	}
-	return controller.Config{StateDir: h.StateDir, Cgroups: tree, Logger: log}, err
+	return controller.Config{StateDir: h.StateDir, Cgroups: tree, Parts: parts.All, Logger: log}, err
 }
 
 // Restore gives back what an agent that is gone left held, and returns the number of pods. It fails
@@ -70,7 +62,7 @@ func Restore(ctx context.Context, host Host, pods controller.PodSource, log *slo
 	}
 	control.Pods = pods
 	control.Poll = true
-	control.Parts = openers(releaseHost(runtime))
+	control.Host = releaseHost(runtime)
 
 	waiting, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

@@ -119,9 +119,13 @@ func (s *services) signal(now time.Time) (signal resource.Signal) {
 
 func (s *services) report(record *stats.Record) {
 	s.actor.Report(record)
-	record.Sources, record.Config = s.sources, s.watcher.State()
-	record.Config.Valid, record.Config.LabelRefused, record.Influx = record.Config.Refused == "", s.label.refused, s.influx.State()
+	record.Sources = s.sources
+	record.Influx = s.influx.State()
+	record.Config = s.watcher.State()
+	record.Config.Valid = record.Config.Refused == ""
+	record.Config.LabelRefused = s.label.refused
 	record.Config.ModeByLabel = string(s.label.mode) == record.Mode && s.label.mode != s.config.Load().Loop.Mode
+	record.Conditions = ownConditions(record)
 	s.watcher.Keep()
 	s.actor.Add(record)
 	s.server.Add(record)

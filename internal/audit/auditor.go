@@ -118,7 +118,7 @@ func (a *Auditor) look(ctx context.Context, c *config.Config, set corev1.ObjectR
 	}
 	found, err := Labels(ctx, a.API, "", c.Rules)
 	for _, m := range found[:min(len(found), mostAdvice)] {
-		advice = append(advice, cluster.Advice{About: m.About, Reason: "LabelMisplaced", Message: m.Detail + cluster.FixFollows + m.Fix})
+		advice = append(advice, cluster.Advice{About: m.About, Reason: "LabelMisplaced", Message: m.Detail, Fix: m.Fix})
 	}
 	a.Advise(advice)
 	return cmp.Or(rulesErr, err)

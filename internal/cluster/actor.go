@@ -52,10 +52,10 @@ type Actor struct {
 	// evicted holds the namespaces of the evictions that no record has yet.
 	evicted chan string
 	// Disrupt hands each kill to the goroutine that ends its pod, and tells Run of it.
-	kills  chan stats.Kill
+	kills  chan stats.Disruption
 	killed chan types.UID
 	// removed holds the killed pods that have been evicted too, until their owners are told.
-	removed chan stats.Victim
+	removed chan corev1.ObjectReference
 
 	outcomes outcomes
 
@@ -80,7 +80,7 @@ func New(o Options) (*Actor, error) {
 	a := &Actor{
 		node: o.Node, core: core, pods: o.Pods, log: o.Logger, now: time.Now,
 		records: make(chan *stats.Record, backlog), evicted: make(chan string, killBacklog),
-		kills: make(chan stats.Kill, killBacklog), killed: make(chan types.UID, killBacklog), removed: make(chan stats.Victim, killBacklog),
+		kills: make(chan stats.Disruption, killBacklog), killed: make(chan types.UID, killBacklog), removed: make(chan corev1.ObjectReference, killBacklog),
 		outcomes: outcomes{failing: map[string]bool{}}, events: newNotices(o.Pods), plan: NewPlanner(),
 	}
 	a.Configure(o.Settings)
@@ -200,7 +200,7 @@ func (a *Actor) decide(record *stats.Record, s Settings, node *corev1.Node) {
 		a.log.Info("changed whether the node takes more best-effort pods", "open", !a.plan.gate.closed, "reason", a.plan.gate.why)
 		a.events.act(t.Time, n)
 	}
-	if a.plan.evictor.gaveUp(t) || a.plan.evictor.comebacks >= maxFruitless {
+	if a.plan.evictor.gaveUp(t) || a.plan.evictor.replacementsEvicted >= maxFruitless {
 		n := notice{reason: "EvictionStopped", message: fmt.Sprintf("%d evictions have not helped: no more until the trouble has passed", maxFruitless)}
 		if a.events.hold(t.Time, n, 0) {
 			a.log.Warn("evictions have not helped; no more until the trouble has passed")
@@ -223,6 +223,9 @@ func (t tick) suppressed() bool { return t.Mode == string(controller.Suppress) }
 
 // stopped is true while all BE work is stopped, whatever the load.
 func (t tick) stopped() bool { return t.suppressed() || t.Room.Stopped != "" }
+
+// pressed is also true while a part takes its resource from BE pods by force.
+func (t tick) pressed() bool { return t.stopped() || t.Room.Short != nil }
 
 // evidence is the time for which something has been so, less the time for which it has not.
 type evidence time.Duration

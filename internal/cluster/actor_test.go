@@ -148,6 +148,8 @@ func TestARefusedPodIsPassedOver(t *testing.T) {
 	}
 }
 
+var configRefused = []stats.Condition{{Reason: "ConfigRefused", Message: "bad", Event: &stats.EventRule{}}}
+
 func TestAConditionIsToldOnce(t *testing.T) {
 	s := newStage(t, DefaultSettings(), "true", "")
 	s.add("job", 0)
@@ -156,9 +158,17 @@ func TestAConditionIsToldOnce(t *testing.T) {
 	s.record.Pods[0].NotEnforced = ""
 	s.expect(time.Minute)
 
-	all := []string{"event NotEnforced uid-job", "event Starved uid-job", "event BENotTheCause uid-node", "event ConfigRefused uid-node"}
+	all := []string{
+		"event NotEnforced uid-job", "event Starved uid-job", "event BENotTheCause uid-node", "event ConfigRefused uid-node",
+	}
 	set := func(on bool, text string) {
-		s.record.Pods[0].NotEnforced, s.record.Pods[0].Starved, s.record.Feedback.NotTheCause, s.record.Config.Refused = text, on, on, text
+		s.record.Pods[0].NotEnforced = text
+		s.record.Pods[0].Starved = on
+		s.record.Feedback.NotTheCause = on
+		s.record.Conditions = nil
+		if on {
+			s.record.Conditions = configRefused
+		}
 	}
 	set(true, "bad")
 	s.expect(time.Hour, all...)
@@ -186,7 +196,7 @@ func TestManyPodsDoNotCrowdOutTheNodesEvent(t *testing.T) {
 func TestAnEventOutlastsAnOutage(t *testing.T) {
 	s := newStage(t, Settings{Events: true}, "", "")
 	s.refuse = map[string]metav1.Status{"event": unavailable}
-	s.record.Config.Refused = "bad"
+	s.record.Conditions = configRefused
 	s.run(10 * time.Minute)
 	s.refuse = nil
 	s.expect(time.Hour, "event ConfigRefused uid-node")
@@ -196,8 +206,8 @@ func TestObserveModeTellsOnlyOfTheOperatorsMistakes(t *testing.T) {
 	s := newStage(t, DefaultSettings(), "", "")
 	s.add("hog", 0)
 	s.record.Mode, s.record.Pods[0].NotEnforced = "observe", "it is sandboxed"
-	s.record.Config = stats.Config{Refused: "bad", LabelRefused: "mistyped"}
-	s.expect(time.Hour, "event ConfigRefused uid-node", "event ModeLabelRefused uid-node")
+	s.record.Conditions = configRefused
+	s.expect(time.Hour, "event ConfigRefused uid-node")
 }
 
 func TestRemove(t *testing.T) {

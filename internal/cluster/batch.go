@@ -39,28 +39,26 @@ type batchResource[T quantity] struct {
 }
 
 func cpuSupply(t tick) supply[units.Millicores] {
-	s := supply[units.Millicores]{measured: t.Room.Measured, reclaimable: t.Room.Reclaimable, pressed: t.stopped(), band: offerBand.Of(t.Pool)}
-	if !s.pressed {
-		s.allowed = t.Room.Allowed
+	cpu := t.Room.BatchCPU
+	s := supply[units.Millicores]{
+		measured: cpu.Measured, used: cpu.Used, reclaimable: cpu.Reclaimable,
+		pressed: t.stopped(), band: offerBand.Of(cpu.Size),
 	}
-	if t.Load != nil {
-		s.used = (t.Load.HP + t.Load.System).Of(t.Size)
+	if !s.pressed {
+		s.allowed = cpu.Allowed
 	}
 	return s
 }
 
-// memorySupply remembers the peaks of the services' heap, and allows no more than there is now: memory that a service has
-// just taken does not come back as CPU does. The services' cache is no peak, since it may prove to be unused.
-// A node that is short offers nothing, or a victim's successor would take its place.
+// memorySupply has nothing while the node is short, or a victim's successor would take its place.
 func memorySupply(t tick) supply[units.Bytes] {
-	use := t.memoryUse()
+	memory := t.Room.BatchMemory
 	s := supply[units.Bytes]{
-		measured: use.Allocatable > 0, used: use.HPWorkingSet, reclaimable: wholeMiB(use.Heap),
-		pressed: t.stopped() || t.shortOfMemory(), band: use.Allocatable.Share(offerBand),
-		margin: wholeMiB(use.Allocatable.Share(offerMargin)),
+		measured: memory.Measured, used: memory.Used, reclaimable: wholeMiB(memory.Reclaimable),
+		pressed: t.pressed(), band: memory.Size.Share(offerBand), margin: wholeMiB(memory.Size.Share(offerMargin)),
 	}
 	if !s.pressed {
-		s.allowed = wholeMiB(use.Reclaimable)
+		s.allowed = wholeMiB(memory.Allowed)
 	}
 	return s
 }

@@ -27,9 +27,9 @@ var disruptionRetries = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2
 // Disrupt ends a pod whose processes were just killed, if eviction is granted in its namespace. That frees its tmpfs,
 // keeps it from restarting, and tells its controller that the end was not its fault.
 // It may be called from any goroutine, and never blocks. The requests are made while Run runs.
-func (a *Actor) Disrupt(kill stats.Kill) {
-	trySend(a.killed, kill.UID)
-	if slices.Contains(a.settings.Load().Eviction.Namespaces, kill.Namespace) {
+func (a *Actor) Disrupt(kill stats.Disruption) {
+	trySend(a.killed, kill.Pod.UID)
+	if slices.Contains(a.settings.Load().Eviction.Namespaces, kill.Pod.Namespace) {
 		trySend(a.kills, kill)
 	}
 }
@@ -57,11 +57,12 @@ func (a *Actor) runDisruptions(ctx context.Context) {
 }
 
 // disrupt sets the pod's conditions and then evicts it. Neither write depends on the other's success.
-func (a *Actor) disrupt(ctx context.Context, kill stats.Kill) {
-	pod, message := podNamed(kill.Namespace, kill.Name, kill.UID), describeKill(kill)
+func (a *Actor) disrupt(ctx context.Context, kill stats.Disruption) {
+	death := noticeOf(kill.Condition)
+	pod := death.about
 	conditions := []corev1.PodCondition{
-		podCondition(corev1.DisruptionTarget, KilledForMemory, message, kill.Time),
-		podCondition(KilledCondition, KilledForMemory, message, kill.Time),
+		podCondition(corev1.DisruptionTarget, kill.Reason, death.text(), kill.Time),
+		podCondition(endedFor(kill.Reason), kill.Reason, death.text(), kill.Time),
 	}
 	var marked, evicted bool
 	// Each failure has been logged and counted.
@@ -73,9 +74,9 @@ func (a *Actor) disrupt(ctx context.Context, kill stats.Kill) {
 			err := a.postEviction(ctx, pod, new(killedGrace))
 			evicted = isFinal(err)
 			if err == nil {
-				trySend(a.removed, kill.Victim)
+				trySend(a.removed, pod)
 			} else if blocked(err) {
-				a.log.Info("a disruption budget keeps a killed pod", "pod", kill.Namespace+"/"+kill.Name)
+				a.log.Info("a disruption budget keeps a killed pod", "pod", kill.Pod.String())
 			}
 		}
 		return marked && evicted, nil

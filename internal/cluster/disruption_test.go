@@ -15,12 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-func killOf(name string) stats.Kill { return stats.Kill{Victim: victim(name), Why: "a service grew"} }
+func killOf(name string) stats.Disruption {
+	return memstats.Kill{Victim: victim(name), Why: "a service grew"}.Disruption()
+}
 
 // runActor runs the actor until the function that it returns is called.
 func (s *stage) runActor() (stop func()) {
@@ -93,7 +96,7 @@ func TestAKilledPodIsNotCountedAsAnEviction(t *testing.T) {
 	s.disrupt("job", "mark job", "evict job")
 	s.refuse = nil
 	s.short(units.GiB, "job", "next")
-	s.record.Memory.Pinned = []stats.Victim{victim("job")}
+	s.mem.Pinned = []memstats.Victim{victim("job")}
 	s.expect(leaveWithin / 2)
 	s.expect(leaveWithin, "evict job")
 	if state := s.actor.State(); state.Evictions != 0 || state.Errors != 0 || state.Writes != 3 || len(s.actor.evicted) != 0 {
@@ -191,7 +194,7 @@ func TestNoPodIsEvictedForWhatAKillElsewhereIsFreeing(t *testing.T) {
 	s := newEvictingStage(t, "next")
 	s.add("killed", 0, func(p *podtracker.Pod) { p.Namespace = "other" })
 	kill := killOf("killed")
-	kill.Namespace = "other"
+	kill.Pod.Namespace = "other"
 	s.actor.Disrupt(kill)
 	s.short(units.GiB, "killed", "next")
 	s.expect(10 * time.Second)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,17 +24,11 @@ const (
 	// EndsAnnotation is on an Event that says that a condition has passed. It holds that condition's reason.
 	EndsAnnotation = "gleaner.dev/ends"
 
-	// FixFollows starts the part of a message that says what to do.
-	FixFollows = ". What to do: "
+	// ConditionPrefix starts the type of the condition on a pod that the agent has ended for a part. Its message says
+	// why. DisruptionTarget cannot keep that, since the Eviction API overwrites it.
+	ConditionPrefix = "gleaner.dev/"
 
-	// The second of each pair ends the first.
-	Shortage, ShortageEnded = "CPUShortage", "CPUShortageEnded"
-	SLOIgnored, SLOMended   = "SLOIgnored", "SLOMended"
-
-	Starved, NotEnforced            = "Starved", "NotEnforced"
-	Evicted, EvictionBlocked        = "Evicted", "EvictionBlocked"
-	DiskBounded, DiskFreed          = "DiskBounded", "DiskFreed"
-	KilledForMemory, MemoryNotFreed = "KilledForMemory", "MemoryNotFreed"
+	Evicted, EvictionBlocked = "Evicted", "EvictionBlocked"
 )
 
 // maxMessage is the most bytes that the events API takes in a note.
@@ -62,9 +57,11 @@ func (a *Actor) writeEvents(ctx context.Context, node *corev1.Node) {
 func eventFor(n notice, node *corev1.Node) *corev1.Event {
 	about := cmp.Or(n.about, corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
 	meta := metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), GenerateName: "gleaner-"}
-	if n.class != "" {
-		meta.Annotations = map[string]string{ClassAnnotation: string(n.class), RuleAnnotation: n.rule}
+	meta.Annotations = map[string]string{
+		ClassAnnotation: string(n.class), RuleAnnotation: n.rule, EndsAnnotation: n.ends,
+		TopicAnnotation: string(n.topic), DetailAnnotation: shortened(n.message), FixAnnotation: n.fix,
 	}
+	maps.DeleteFunc(meta.Annotations, func(_, value string) bool { return value == "" })
 	kind := corev1.EventTypeWarning
 	if n.normal {
 		kind = corev1.EventTypeNormal
@@ -72,9 +69,11 @@ func eventFor(n notice, node *corev1.Node) *corev1.Event {
 	return &corev1.Event{
 		ObjectMeta:     meta,
 		InvolvedObject: about, Type: kind, Reason: n.reason,
-		Message:        strings.ToValidUTF8(n.message[:min(len(n.message), maxMessage)], ""),
+		Message:        shortened(n.text()),
 		FirstTimestamp: metav1.NewTime(n.at), LastTimestamp: metav1.NewTime(n.at), Count: 1,
 		Source:              corev1.EventSource{Component: Source, Host: node.Name},
 		ReportingController: Source, ReportingInstance: node.Name,
 	}
 }
+
+func shortened(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxMessage)], "") }

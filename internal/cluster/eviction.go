@@ -21,9 +21,9 @@ const (
 	// Differences in use of less than useStep millicores are noise.
 	useStep = 5
 	// After maxFruitless evictions that did not help, there are no more until the trouble has passed.
-	maxFruitless             = 3
-	improvement  stats.Slack = 0.1
-	famineEnds               = 10 * time.Minute
+	maxFruitless               = 3
+	improvement    stats.Slack = 0.1
+	starvationEnds             = 10 * time.Minute
 	// nextTry spaces the requests while pods are refused.
 	nextTry = 5 * time.Second
 	// leaveWithin is how long a pod that is being ended counts as about to go. It is twice the default grace period.
@@ -40,8 +40,8 @@ type evictor struct {
 	// refusedUntil keeps a pod that could not be evicted from standing in the way of the others.
 	refusedUntil map[types.UID]time.Time
 	lastEvicted  types.UID
-	// notBefore is when the next pod may be evicted for CPU, and memoryNotBefore for memory.
-	notBefore, memoryNotBefore time.Time
+	// notBefore is when the next pod may be evicted singly, and shortfallNotBefore for a part's shortfall.
+	notBefore, shortfallNotBefore time.Time
 
 	violated, met, overbooked evidence
 	// violatedSince is when violated was last nothing.
@@ -50,8 +50,8 @@ type evictor struct {
 	forSLO int
 	best   stats.Slack
 
-	// comebacks counts the starved pods evicted that had come since the first was.
-	comebacks                 int
+	// replacementsEvicted counts the starved pods evicted that had come since the first was.
+	replacementsEvicted       int
 	firstStarved, lastStarved time.Time
 }
 
@@ -69,19 +69,21 @@ type Verdict struct {
 	// Why is a clause that gives the reason.
 	Why   string
 	cause cause
+	// shortfall is set if a part has asked for the eviction.
+	shortfall *stats.Shortfall
 }
 
-// ForMemory reports whether the cause is memory, and not CPU.
-func (v Verdict) ForMemory() bool { return v.cause == forMemory || v.cause == forPinnedMemory }
+// ForShortfall reports whether a part has asked for the eviction.
+func (v Verdict) ForShortfall() bool { return v.shortfall != nil }
 
 type cause int
 
 const (
 	forStarvation cause = iota
 	forViolation
-	forMemory
-	// forPinnedMemory is for a pod that was killed, and still has its tmpfs.
-	forPinnedMemory
+	forShortfall
+	// afterKill is for a pod that was killed, and still holds what a part is short of.
+	afterKill
 	forRoom
 )
 
@@ -95,11 +97,11 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 		e.violatedSince = t.Time.Add(-t.elapsed)
 	}
 	// The cap lets a long violation be forgotten as soon as a short one.
-	if t.blamed() {
+	if t.mayHaveCausedMiss() {
 		e.violated, e.met = min(e.violated.add(t.elapsed), evidence(s.AfterViolation)), e.met.add(-t.elapsed)
 	} else {
 		e.violated = e.violated.add(-setback * t.elapsed)
-		if t.Feedback.Rung != "" && !t.Feedback.Violated() {
+		if t.Verdict.Known() && !t.Verdict.Violated() {
 			e.met = e.met.add(t.elapsed)
 		}
 	}
@@ -112,13 +114,13 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 	if e.met.reaches(s.AfterViolation) {
 		e.forSLO, e.met = 0, 0
 	}
-	if t.Time.Sub(e.lastStarved) > famineEnds {
-		e.comebacks, e.firstStarved = 0, time.Time{}
+	if t.Time.Sub(e.lastStarved) > starvationEnds {
+		e.replacementsEvicted, e.firstStarved = 0, time.Time{}
 	}
 
-	reported := make(map[types.NamespacedName]int, len(t.Pods))
-	for i, pod := range t.Pods {
-		reported[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = i
+	reported := make(map[types.NamespacedName]int, len(t.Room.Running))
+	for i, pod := range t.Room.Running {
+		reported[pod.Name] = i
 	}
 	before := e.pods
 	e.pods = make(map[types.UID]history, len(before))
@@ -133,9 +135,9 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 		}
 		if t.elapsed > 0 {
 			span := min(t.Time.Sub(h.came)+t.elapsed, useMemory)
-			h.use += (float64(t.Pods[i].Use) - h.use) * t.elapsed.Seconds() / span.Seconds()
+			h.use += (float64(t.Room.Running[i].Use) - h.use) * t.elapsed.Seconds() / span.Seconds()
 		}
-		if t.Pods[i].Starved {
+		if t.Room.Running[i].Starved {
 			if t.Time.Sub(h.lastStarved) > reliefGap+2*t.elapsed {
 				h.starvedSince = t.Time
 			}
@@ -146,9 +148,9 @@ func (e evictor) next(s Eviction, t tick, pods []podtracker.Pod) evictor {
 	return e
 }
 
-// blamed is true while an SLO that can be met is missed, and BE work may be the cause.
-func (t tick) blamed() bool {
-	return t.Feedback.Violated() && !t.Feedback.NotTheCause && !t.Feedback.NeverMet
+// mayHaveCausedMiss is true while an SLO that can be met is missed, and BE work may be the cause.
+func (t tick) mayHaveCausedMiss() bool {
+	return t.Verdict.Violated() && !t.Verdict.NotTheCause && !t.Verdict.NeverMet
 }
 
 // overbooked returns the batch CPU that the pods which stay ask for. It is true if the node would now offer less than half of
@@ -159,37 +161,37 @@ func (t tick) overbooked(pods []podtracker.Pod) (asked units.Millicores, is bool
 			asked += pods[i].BatchCPU
 		}
 	}
-	return asked, t.Room.Measured && asked > 2*cpuOverbooking.Of(t.Room.Reclaimable) && t.Room.Left < closeBelow
+	return asked, t.Room.Measured && asked > 2*cpuOverbooking.Of(t.Room.BatchCPU.Reclaimable) && t.Room.Left < closeBelow
 }
 
 // gaveUp reports whether the SLO is missed although evictions were tried.
 func (e evictor) gaveUp(t tick) bool {
-	return t.blamed() && e.forSLO >= maxFruitless && t.Feedback.Slack < e.best+improvement && !t.Time.Before(e.notBefore)
+	return t.mayHaveCausedMiss() && e.forSLO >= maxFruitless && t.Verdict.Slack < e.best+improvement && !t.Time.Before(e.notBefore)
 }
 
 // pick returns the pods to evict now. t is the last tick that next saw.
 func (e evictor) pick(s Eviction, t tick, pods []podtracker.Pod) []Verdict {
-	if verdicts := e.pickForMemory(s, t, pods); len(verdicts) > 0 {
+	if verdicts := e.pickForShortfall(s, t, pods); len(verdicts) > 0 {
 		return verdicts
 	}
-	if v, ok := e.pickForCPU(s, t, pods); ok {
+	if v, ok := e.pickOne(s, t, pods); ok {
 		return []Verdict{v}
 	}
 	return nil
 }
 
-// pickForCPU takes one pod at a time, since only its end shows whether that has helped.
-func (e evictor) pickForCPU(s Eviction, t tick, pods []podtracker.Pod) (Verdict, bool) {
+// pickOne takes one pod at a time, since only its end shows whether that has helped.
+func (e evictor) pickOne(s Eviction, t tick, pods []podtracker.Pod) (Verdict, bool) {
 	if t.Time.Before(e.notBefore) || e.isLeaving(e.lastEvicted, t.Time) {
 		return Verdict{}, false
 	}
-	forSLO := t.blamed() && e.violated.reaches(s.AfterViolation) && !e.gaveUp(t)
+	forSLO := t.mayHaveCausedMiss() && e.violated.reaches(s.AfterViolation) && !e.gaveUp(t)
 	asked, overbooked := t.overbooked(pods)
 	overbooked = overbooked && e.overbooked.reaches(s.AfterStarvation)
 	var candidates []podtracker.Pod
 	for _, pod := range pods {
 		h, known := e.pods[pod.UID]
-		starved := h.lastStarved.Equal(t.Time) && t.Time.Sub(h.starvedSince) >= s.AfterStarvation && e.comebacks < maxFruitless
+		starved := h.lastStarved.Equal(t.Time) && t.Time.Sub(h.starvedSince) >= s.AfterStarvation && e.replacementsEvicted < maxFruitless
 		if known && (forSLO || starved || overbooked && pod.BatchCPU > 0) && e.mayEvict(s, pod, t.Time) && len(pod.Running()) > 0 {
 			candidates = append(candidates, pod)
 		}
@@ -201,11 +203,11 @@ func (e evictor) pickForCPU(s Eviction, t tick, pods []podtracker.Pod) (Verdict,
 	v.Why = fmt.Sprintf("it has been starved of CPU for %v", t.Time.Sub(e.pods[v.Pod.UID].starvedSince).Round(time.Second))
 	if overbooked && v.Pod.BatchCPU > 0 {
 		v.cause = forRoom
-		v.Why = fmt.Sprintf("services need the CPU back: they leave %v, and the node's pods ask for %v of batch CPU", t.Room.Reclaimable, asked)
+		v.Why = fmt.Sprintf("services need the CPU back: they leave %v, and the node's pods ask for %v of batch CPU", t.Room.BatchCPU.Reclaimable, asked)
 	}
 	if forSLO {
 		v.cause = forViolation
-		v.Why = fmt.Sprintf("%s has missed its SLO for %v", t.Feedback.App, t.Time.Sub(e.violatedSince).Round(time.Second))
+		v.Why = fmt.Sprintf("%s has missed its SLO for %v", t.Verdict.App, t.Time.Sub(e.violatedSince).Round(time.Second))
 	}
 	return v, true
 }
@@ -222,14 +224,14 @@ func (e *evictor) evicted(s Eviction, t tick, v Verdict) {
 	e.lastEvicted = v.Pod.UID
 	e.notBefore = t.Time.Add(s.Cooldown)
 	switch {
-	case v.ForMemory() || v.cause == forRoom: // The offer keeps these pods from coming back.
-	case v.cause == forViolation && (e.forSLO == 0 || t.Feedback.Slack >= e.best+improvement):
-		e.forSLO, e.best = 1, t.Feedback.Slack
+	case v.ForShortfall() || v.cause == forRoom: // The offer keeps these pods from coming back.
+	case v.cause == forViolation && (e.forSLO == 0 || t.Verdict.Slack >= e.best+improvement):
+		e.forSLO, e.best = 1, t.Verdict.Slack
 	case v.cause == forViolation:
 		e.forSLO++
 	case e.firstStarved.IsZero():
 		e.firstStarved = t.Time
 	case e.pods[v.Pod.UID].came.After(e.firstStarved):
-		e.comebacks++
+		e.replacementsEvicted++
 	}
 }

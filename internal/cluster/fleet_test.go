@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -99,7 +100,7 @@ func simulateDay(seed int) (result nodeDay) {
 			n.slack(-1, stats.Disabled)
 		}
 		left := memory.Share(units.Percent(88 - mean - swing*sun/2 - heap))
-		n.record.Memory = &stats.Memory{Use: &stats.MemoryUse{Allocatable: memory, Heap: left, Reclaimable: left}}
+		n.mem = &memstats.Figures{Use: &memstats.Use{Allocatable: memory, Heap: left, Reclaimable: left}}
 		now, wasClosed := n.tick(), g.closed
 		if g = g.next(now); g.closed != wasClosed {
 			result.labelWrites++

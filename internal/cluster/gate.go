@@ -37,7 +37,7 @@ type gate struct {
 	doublings int
 }
 
-// next closes at once when BE work is stopped or memory is short, and else changes only on lasting evidence.
+// next closes at once when BE work is stopped or a resource is short, and else changes only on lasting evidence.
 func (g gate) next(t tick) gate {
 	switch {
 	case t.suppressed():
@@ -45,10 +45,10 @@ func (g gate) next(t tick) gate {
 		return gate{closed: true, why: "the mode is suppress"}
 	case t.stopped():
 		return g.close(t, t.Room.Stopped)
-	case t.shortOfMemory():
-		return g.close(t, "it is short of memory")
+	case t.Room.Short != nil:
+		return g.close(t, t.Room.Short.Why)
 	case !t.Room.Measured:
-	case g.closed && !t.Room.Shrinking && !t.memoryUse().Tight && t.Room.Left >= openAbove:
+	case g.closed && !t.Room.Shrinking && !t.Room.Tight && t.Room.Left >= openAbove:
 		if g.against = g.against.add(t.elapsed); g.against.reaches(g.wait(t)) {
 			return gate{why: "it has room again", opened: t.Time, doublings: g.doublings}
 		}

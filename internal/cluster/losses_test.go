@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -91,8 +92,8 @@ func TestNoCauseEvictsWithoutEnd(t *testing.T) {
 		"memory": func(m *market, tooMany bool) {
 			m.leave(60 * units.GiB)
 			if tooMany {
-				m.record.Memory.Evict, m.record.Memory.Use.Shortfall = true, units.MiB
-				m.record.Memory.Victims = []stats.Victim{victim(m.pods[0].Name)}
+				m.mem.Evict, m.mem.Use.Shortfall = true, units.MiB
+				m.mem.Victims = []memstats.Victim{victim(m.pods[0].Name)}
 			}
 		},
 	} {
@@ -139,6 +140,6 @@ func TestTheOffersGoInTheSameStepAsAnEviction(t *testing.T) {
 	s.add("hog", 0, asking(500))
 	s.expect(time.Minute)
 	s.short(units.MiB, "hog")
-	s.record.Memory.Action = stats.MemoryNone
+	s.mem.Action = memstats.None
 	s.expect(time.Second, "evict hog", "mark hog", "resource")
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -40,7 +41,7 @@ func (m *market) set(name corev1.ResourceName, amount int64) {
 
 // leave sets what services leave of the memory.
 func (m *market) leave(room units.Bytes) {
-	m.memory(stats.MemoryNone, stats.MemoryUse{Heap: room, Reclaimable: room})
+	m.memory(memstats.None, memstats.Use{Heap: room, Reclaimable: room})
 }
 
 func (m *market) write() {

@@ -70,7 +70,7 @@ func (a *Actor) keepLabel(ctx context.Context, node *corev1.Node, on bool) {
 		want = new(strconv.FormatBool(!a.plan.gate.closed))
 		needed = found != *want
 	}
-	if a.label.ready(a.now(), needed, on && (a.plan.last.stopped() || a.plan.last.shortOfMemory())) {
+	if a.label.ready(a.now(), needed, on && a.plan.last.pressed()) {
 		a.write(ctx, &a.label.pace, labelling, func(ctx context.Context) (*corev1.Node, error) {
 			return a.node.SetLabel(ctx, EnabledLabel, want)
 		})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 // The Event budget: each kind has a burst, and then one for each refill.
@@ -18,7 +19,7 @@ const (
 	eventBurst, eventRefill = 10, time.Minute
 	// What pods' owners are told. One of these also pays for the Event that ends it.
 	ownerBurst, ownerRefill = 30, 2 * time.Minute
-	// Kills and evictions for memory, so that each owner on a full node is told.
+	// Kills, and evictions for a shortfall, so that each owner on a full node is told.
 	killBurst, killRefill = 250, 10 * time.Second
 	maxQueued             = 2*eventBurst + 2*ownerBurst + killBurst
 )
@@ -26,8 +27,6 @@ const (
 const (
 	// A condition is news again once it has been away for forgetAfter.
 	forgetAfter = 10 * time.Minute
-	// settle outlasts a pod's start, a restart of its container, or one of InfluxDB.
-	settle = 15 * time.Second
 	// By default the API server keeps an Event for an hour.
 	repeatAfter = 50 * time.Minute
 )
@@ -39,18 +38,16 @@ type notice struct {
 	class           podtracker.Class
 	rule            string
 	reason, message string
+	fix             string
+	topic           stats.Topic
 	normal          bool
 	at              time.Time
 
 	// A condition is told again if its cause changes. One with an ending is also repeated while it lasts.
 	cause  string
-	ending *ending
-}
-
-// ending is told once a condition has been away for a time.
-type ending struct {
-	reason, message string
-	after           time.Duration
+	ending *stats.Ending
+	// ends is the reason of the condition whose end this tells.
+	ends string
 }
 
 func podNamed(namespace, name string, uid types.UID) corev1.ObjectReference {
@@ -140,7 +137,7 @@ func (c *condition) isNews(lasted time.Duration) bool {
 	switch {
 	case c.told.at.IsZero():
 		return c.last.Sub(c.since) >= lasted
-	case c.latest.cause != c.told.cause && c.last.Sub(c.since) >= settle:
+	case c.latest.cause != c.told.cause && c.last.Sub(c.since) >= stats.Settle:
 		return true
 	}
 	return c.latest.ending != nil && c.last.Sub(c.told.at) >= repeatAfter
@@ -188,10 +185,12 @@ func (n *notices) forget(now time.Time) {
 		switch away, end := now.Sub(c.last), c.told.ending; {
 		case away > 0 && c.told.at.IsZero(), away > forgetAfter:
 			delete(n.standing, key)
-		case end != nil && away > end.after:
+		case end != nil && away > end.After:
 			delete(n.standing, key)
 			if pod, found := n.find(c.told.about); found && !pod.Terminating {
-				n.push(now, notice{about: c.told.about, reason: end.reason, message: end.message, normal: true})
+				n.push(now, notice{
+					about: c.told.about, reason: end.Reason, message: end.Message, ends: c.told.reason, normal: true,
+				})
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/slo"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -35,22 +36,23 @@ func TestAShortageIsToldRepeatedAndEnded(t *testing.T) {
 func TestMistakesAreToldInAnyModeOnceTheyLast(t *testing.T) {
 	s := newStage(t, DefaultSettings(), "", "")
 	s.add("web", 0)
-	s.record.Mode, s.record.BEPods = "observe", 1
+	s.record.Mode = "observe"
 	set := func(cause string) {
-		s.record.Sources.Problems, s.record.Influx = nil, &stats.InfluxState{Problem: cause}
+		s.record.Conditions = nil
 		if cause != "" {
-			s.record.Sources.Problems = []stats.Problem{{Namespace: "batch", Pod: "web", Cause: cause}}
+			ofPod := slo.Condition(stats.Problem{Namespace: "batch", Pod: "web", Cause: cause})
+			ofNode := slo.Condition(stats.Problem{Cause: cause})
+			s.record.Conditions = []stats.Condition{ofPod, ofNode}
 		}
 	}
 	set("for a moment")
-	s.expect(settle - time.Second)
+	s.expect(stats.Settle - time.Second)
 	set("")
 	s.expect(time.Minute)
 
 	set("wrong")
-	s.record.Config.ModeByLabel = true
-	s.actor.Advise([]Advice{{About: corev1.ObjectReference{Kind: "Job", Namespace: "batch", Name: "report", UID: "uid-report"}, Reason: "LabelMisplaced"}})
-	s.expect(30*time.Minute, "event SLOIgnored uid-web", "event StatsNotWritten uid-node", "event Observing uid-node", "event LabelMisplaced uid-report")
+	s.actor.Advise([]Advice{{About: corev1.ObjectReference{Kind: "Job", Namespace: "batch", Name: "report", UID: "uid-report"}, Reason: "LabelMisplaced", Message: "on the Job"}})
+	s.expect(30*time.Minute, "event SLOIgnored uid-web", "event SLOIgnored uid-node", "event LabelMisplaced uid-report")
 	set("")
 	s.expect(24*time.Hour, "event SLOMended uid-web")
 }

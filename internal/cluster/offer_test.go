@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -123,7 +124,7 @@ func TestCapacityIsMeasuredInObserveMode(t *testing.T) {
 	s.record.Mode = "observe"
 	s.add("service", 0, func(p *podtracker.Pod) { p.Class, p.Request, p.MemoryRequest = podtracker.HP, 9000, 90*units.GiB })
 	s.add("job", 0, asking(500))
-	s.memory(stats.MemoryNone, stats.MemoryUse{HPWorkingSet: 30 * units.GiB, Heap: 58 * units.GiB, Reclaimable: 58 * units.GiB})
+	s.memory(memstats.None, memstats.Use{HPWorkingSet: 30 * units.GiB, Heap: 58 * units.GiB, Reclaimable: 58 * units.GiB})
 	s.expect(5 * time.Minute)
 	s.load(40, 10)
 	s.expect(5*time.Minute + time.Second)

@@ -70,8 +70,8 @@ func (o *offers) decide(t tick, s Settings, node *corev1.Node, pods []podtracker
 	} else {
 		o.slots.switchOff()
 	}
-	if use := t.memoryUse(); use.Allocatable > 0 {
-		o.reclaimableMemory = wholeMiB(use.Reclaimable)
+	if memory := t.Room.BatchMemory; memory.Measured {
+		o.reclaimableMemory = wholeMiB(memory.Allowed)
 	}
 }
 

@@ -17,9 +17,10 @@ import (
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-// KilledCondition is on a pod that the agent has ended for memory. Its reason is [KilledForMemory] or [Evicted], and its
-// message says why. DisruptionTarget cannot keep that, since the Eviction API overwrites it.
-const KilledCondition corev1.PodConditionType = "gleaner.dev/KilledForMemory"
+// endedFor returns the type of the condition on a pod that the agent has ended for a part's reason.
+func endedFor(reason string) corev1.PodConditionType {
+	return corev1.PodConditionType(ConditionPrefix + reason)
+}
 
 // evict asks for the evictions that are due.
 func (a *Actor) evict(ctx context.Context, s Eviction) {
@@ -28,8 +29,7 @@ func (a *Actor) evict(ctx context.Context, s Eviction) {
 		a.plan.Killed(<-a.killed)
 	}
 	for len(a.removed) > 0 {
-		victim := <-a.removed
-		a.tellOfRemoval(podNamed(victim.Namespace, victim.Name, victim.UID))
+		a.tellOfRemoval(<-a.removed)
 	}
 	if len(s.Namespaces) == 0 {
 		return
@@ -63,34 +63,37 @@ func (a *Actor) evictOne(ctx context.Context, s Eviction, v Verdict) bool {
 		// Without an answer, the pod may have been evicted after all.
 		a.plan.evictor.refused(s, t, v, max(s.Cooldown, nextTry))
 	}
-	a.plan.evictor.memoryNotBefore = t.Time.Add(nextTry)
+	a.plan.evictor.shortfallNotBefore = t.Time.Add(nextTry)
 	return subjectGone(err)
 }
 
 // tellOfRemoval says why a pod has gone that was killed before. Its death has been counted.
 func (a *Actor) tellOfRemoval(pod corev1.ObjectReference) {
-	const message = "Evicted because it was killed for memory, so that it frees its volumes and does not restart on this node"
-	a.events.add(a.plan.last.Time, notice{about: pod, reason: Evicted, message: message}, a.events.kills)
+	const message = "evicted after its kill, so that it frees its volumes and does not restart on this node"
+	removal := notice{about: pod, reason: Evicted, message: message, topic: stats.TopicEvicted}
+	a.events.add(a.plan.last.Time, removal, a.events.kills)
 }
 
 // tellOfEviction counts it, and gives its reason.
 func (a *Actor) tellOfEviction(ctx context.Context, v Verdict) {
-	if v.cause == forPinnedMemory {
+	if v.cause == afterKill {
 		a.tellOfRemoval(podNamed(v.Pod.Namespace, v.Pod.Name, v.Pod.UID))
 		return
 	}
-	now, name, message := a.plan.last.Time, v.Pod.Namespace+"/"+v.Pod.Name, "Evicted because "+v.Why
+	now := a.plan.last.Time
+	name := v.Pod.Namespace + "/" + v.Pod.Name
 	a.count(stats.Eviction{Namespace: v.Pod.Namespace, Name: v.Pod.Name, Time: now, Why: v.Why})
 	a.log.Info("evicted a best-effort pod", "pod", name, "reason", v.Why)
 	a.events.act(now, notice{reason: "EvictedBEPod", message: "Evicted " + name + " because " + v.Why})
-	toOwner := notice{reason: Evicted, message: message}.on(v.Pod)
-	if v.cause != forMemory {
+	toOwner := notice{reason: Evicted, message: "evicted because " + v.Why, topic: stats.TopicEvicted}.on(v.Pod)
+	if v.cause != forShortfall {
 		a.events.act(now, toOwner)
 		return
 	}
+	toOwner.fix = v.shortfall.Fix
 	a.events.add(now, toOwner, a.events.kills) // Many pods can go at once.
 	// A failure has been logged and counted.
-	_ = a.setConditions(ctx, toOwner.about, podCondition(KilledCondition, Evicted, message, now))
+	_ = a.setConditions(ctx, toOwner.about, podCondition(endedFor(v.shortfall.Reason), Evicted, toOwner.text(), now))
 }
 
 func (a *Actor) count(eviction stats.Eviction) {

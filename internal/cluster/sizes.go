@@ -58,7 +58,7 @@ func (s *sizes) follow(t tick, pods []podtracker.Pod) {
 	s.kinds.forget(t.Time)
 	for i := range pods {
 		pod := &pods[i]
-		counted := max(t.heldBy(pod.UID), pod.BatchMemory)
+		counted := max(t.Room.Held[pod.UID], pod.BatchMemory)
 		if pod.BatchMemory > 0 || pod.BatchPods > 0 {
 			counted = max(counted, s.followPlaced(t, pod))
 		} else if pod.Expendable() {
@@ -113,7 +113,7 @@ func (p *podSize) update(t tick, pod *podtracker.Pod) {
 	if p.ready.IsZero() && pod.Ready {
 		p.ready, p.grew = t.Time, t.Time
 	}
-	held := t.heldBy(pod.UID)
+	held := t.Room.Held[pod.UID]
 	if held > p.peak+max(p.peak, pod.BatchMemory).Share(growthStep) {
 		p.peak, p.grew = held, t.Time
 	}

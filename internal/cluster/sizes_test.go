@@ -11,11 +11,11 @@ import (
 )
 
 func (m *market) hold(amount units.Bytes, names ...string) {
-	if m.record.Memory.Held == nil {
-		m.record.Memory.Held = map[types.UID]units.Bytes{}
+	if m.mem.Held == nil {
+		m.mem.Held = map[types.UID]units.Bytes{}
 	}
 	for _, name := range names {
-		m.record.Memory.Held[types.UID("uid-"+name)] = amount
+		m.mem.Held[types.UID("uid-"+name)] = amount
 	}
 }
 
@@ -81,7 +81,7 @@ func TestAFirstTickWithoutAMeasurementKeepsTheOffer(t *testing.T) {
 	m := newMarket(t, 110)
 	m.run(time.Minute)
 	m.plan = NewPlanner()
-	m.record.Memory.Use = nil
+	m.mem.Use = nil
 	m.add("old agent", 0, service, func(p *podtracker.Pod) { p.MemoryRequest = 48 * units.MiB })
 	m.run(time.Second)
 	m.remove("old agent")

@@ -5,7 +5,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"gleaner.dev/gleaner/internal/resource/cpu/cpustats"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -17,7 +20,10 @@ const size = 10 * units.Core
 type story struct {
 	now    time.Time
 	record stats.Record
-	pods   []podtracker.Pod
+	// mem and disk are nil while that part is off.
+	mem  *memstats.Figures
+	disk *diskstats.Figures
+	pods []podtracker.Pod
 }
 
 func newStory() *story {
@@ -62,6 +68,18 @@ func (s *story) tick() tick {
 	record := s.record
 	record.Time = s.now
 	policy.Summarize(&record.CPU, time.Second)
+	f := record.Feedback
+	record.Verdict = stats.Verdict{
+		Source: f.Source, Band: f.Rung, App: f.App, Slack: f.Slack, NotTheCause: f.NotTheCause, NeverMet: f.NeverMet,
+	}
+	observing := record.Mode == "observe"
+	if s.mem != nil {
+		record.Add(s.mem.Report(observing))
+	}
+	record.Add(cpustats.Report(&stats.CPUFigures{CPU: record.CPU}, observing))
+	if s.disk != nil {
+		record.Add(s.disk.Report(observing))
+	}
 	return tick{Record: &record, elapsed: time.Second}
 }
 

@@ -37,13 +37,13 @@ var reasonsToWithhold = []struct {
 		func(s situation) bool { return s.vacancy.vacant() }},
 	{stats.WithheldStopped, "best-effort work is stopped",
 		func(s situation) bool { return s.stopped() }},
-	{stats.WithheldShortOfMemory, "the node is short of memory",
-		func(s situation) bool { return s.shortOfMemory() }},
+	{"", "", // The part that is short gives the reason.
+		func(s situation) bool { return s.Room.Short != nil }},
 	{stats.WithheldKubeletEvicts, "the kubelet is short of memory, disk space or PIDs",
 		func(s situation) bool { return underPressure(s.node) }},
 	{stats.WithheldPodLost, "a pod is being taken off the node",
 		func(s situation) bool { return s.losses.pending }},
-	{stats.WithheldResting, "the node was short of memory, or best-effort work was stopped, within the last minute",
+	{stats.WithheldResting, "the node was short of a resource, or best-effort work was stopped, within the last minute",
 		func(s situation) bool { return s.cpu.offer.resting || s.memory.offer.resting }},
 	{stats.WithheldNoSlots, "the node's last pod slots are kept for services",
 		func(s situation) bool { return s.slots.exhausted() }},
@@ -61,7 +61,11 @@ func (o *offers) withheld(t tick, node *corev1.Node) *stats.Withheld {
 		return nil
 	}
 	for _, row := range reasonsToWithhold {
-		if row.applies(situation{t, o, node}) {
+		switch {
+		case !row.applies(situation{t, o, node}):
+		case row.reason == "":
+			return t.Room.Short
+		default:
 			return &stats.Withheld{Reason: row.reason, Why: row.why}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -14,7 +15,7 @@ func TestWhyANodeOffersNothing(t *testing.T) {
 	for reason, cause := range map[stats.WithheldReason]func(*market){
 		stats.WithheldCordoned:      func(m *market) { m.node.Spec.Unschedulable = true },
 		stats.WithheldStopped:       func(m *market) { m.slack(-1, stats.Disabled) },
-		stats.WithheldShortOfMemory: func(m *market) { m.record.Memory.Action = stats.MemoryClose },
+		stats.WithheldShortOfMemory: func(m *market) { m.mem.Action = memstats.Close },
 		stats.WithheldNoSlots:       func(m *market) { m.addMany("web", 8, service) },
 		stats.WithheldAgentUnseen:   func(m *market) { m.settings.NeedsPresence = true },
 	} {

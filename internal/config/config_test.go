@@ -108,12 +108,12 @@ func TestHeadroomAsPeopleWriteIt(t *testing.T) {
 
 func TestEveryKeyIsRead(t *testing.T) {
 	got := parse(t, everyKey)
-	want := cpu.Settings{UsageInterval: time.Minute, HPUsage: true, Policy: policy.Settings{
+	want := cpu.Settings{HPUsage: true, Policy: policy.Settings{
 		Target: 82.5, MinQuota: units.Amount{Fixed: 100}, MaxQuota: units.Amount{Fixed: 1500}, Period: 20_000,
 		GrowBelow: 60, GrowthRatio: 1, ShrinkRatio: 2,
 	}}
 	wantLoop := controller.Settings{
-		Mode: controller.Observe, Interval: 500 * time.Millisecond,
+		Mode: controller.Observe, Interval: 500 * time.Millisecond, StatsInterval: time.Minute,
 		Thresholds: verdict.Thresholds{GrowAbove: 0.4, ShrinkBelow: 0.1, DisableBelow: -1},
 	}
 	if cpuOf(got) != want || got.Loop != wantLoop {

@@ -33,6 +33,8 @@ func (s *loopSettings) Keys() []setting.Key {
 				"`suppress` holds BE pods at the minimum of each resource, for emergencies."),
 		setting.One("cpu.interval", &s.Interval, d.Interval, setting.Duration(minInterval, maxInterval),
 			"The time between the agent's decisions. An urgent one waits for a second at most."),
+		setting.One("stats.containerInterval", &s.StatsInterval, d.StatsInterval, setting.Duration(time.Second, time.Hour),
+			"The time between two points of the measurements `container_cpu` and `namespace_use`."),
 
 		setting.Alias("quota_controller.period", "cpu.interval", &s.Interval, secondsType),
 		setting.Alias("quota_controller.disabled", "mode", &s.Mode, disabledType),

@@ -14,16 +14,13 @@ type Descriptor struct {
 	Name string
 	// Settings returns a new, empty group with the part's config keys. It is nil for a part without any.
 	Settings func() setting.Group
+	// Figures points to an empty struct of the type that its reports carry, for the reference. It may be nil.
+	Figures any
 	// Open reads the part's share of the ledger, and changes nothing on the node.
 	Open func(Host, Node) (Part, error)
 	// Check, if set, tells `gleaner doctor` what a machine lacks, without an agent's help. It changes nothing.
 	// Each condition names its check, and one of the severity Info says what that check has found in order.
 	Check func(Machine) []stats.Condition
-}
-
-// On binds a descriptor to a host.
-func (d Descriptor) On(host Host) Opener {
-	return func(node Node) (Part, error) { return d.Open(host, node) }
 }
 
 // Host is what the agent has for its parts. One that only releases the node has just Settings and Runtime.
@@ -39,5 +36,5 @@ type Host struct {
 	// Kubelet returns the kubelet's version, such as "v1.34.3".
 	Kubelet func() string
 	// Killed is told of each pod that a part kills, at the moment of the kill.
-	Killed func(stats.Kill)
+	Killed func(stats.Disruption)
 }

@@ -18,8 +18,8 @@ type Part interface {
 	Start(ctx context.Context, tick Tick)
 	// Sync answers a change to some pods, with the last decision. It does no work for other pods.
 	Sync(pods []*inventory.Pod, now time.Time)
-	// Tick observes, decides and applies, and puts the part's report into the record, which has those of the parts before it.
-	Tick(tick Tick, record *stats.Record)
+	// Tick observes, decides, applies and reports.
+	Tick(tick Tick) stats.Report
 	// Urgent is asked every second of a longer interval, and reports whether a tick cannot wait.
 	Urgent(now time.Time) bool
 	// Stop gives back what must not stay as it is while no agent runs.
@@ -32,9 +32,6 @@ type Part interface {
 	Close()
 }
 
-// Opener reads a part's share of the ledger, and changes nothing on the node.
-type Opener func(Node) (Part, error)
-
 // Tick is what the loop knows at one of its turns.
 type Tick struct {
 	Now time.Time
@@ -46,6 +43,8 @@ type Tick struct {
 	Step time.Duration
 	// Suppress asks for every BE pod to be held at the resource's floor.
 	Suppress bool
+	// EndsStats is set on the ticks that end an interval of container stats.
+	EndsStats bool
 	// Verdict is what the services' SLOs call for. Every part gets the same one.
 	Verdict verdict.Verdict
 	// Thresholds are those that it went by, for a part that also judges a signal of its own.
@@ -63,7 +62,7 @@ type Node struct {
 	Pods    *inventory.Inventory
 	Holder  *hold.Holder
 	Log     *slog.Logger
-	// Accounts is where each part charges what BE pods get. The part for CPU closes them, with its container stats.
+	// Accounts is where each part charges what BE pods get. The loop closes them.
 	Accounts *stats.Accounts
 	// Announce has every part, the caller too, sync some pods that the caller has changed through the inventory.
 	Announce func([]*inventory.Pod)

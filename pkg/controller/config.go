@@ -40,13 +40,18 @@ func ParseMode(text string) (Mode, error) {
 type Settings struct {
 	Mode     Mode
 	Interval time.Duration
+	// StatsInterval is the time between two accounts of what containers and namespaces have got.
+	StatsInterval time.Duration
 	// Thresholds say what the slack of the services calls for. They are needed only with a signal.
 	Thresholds verdict.Thresholds
 }
 
 // DefaultSettings returns the settings of an agent without a config file.
 func DefaultSettings() Settings {
-	return Settings{Mode: Enforce, Interval: time.Second, Thresholds: verdict.DefaultThresholds()}
+	return Settings{
+		Mode: Enforce, Interval: time.Second, StatsInterval: 10 * time.Second,
+		Thresholds: verdict.DefaultThresholds(),
+	}
 }
 
 // longestStep is how long anything urgent may have to wait for a tick, whatever the interval.
@@ -65,9 +70,11 @@ type Config struct {
 	StateDir string
 	Cgroups  *cgroups.Tree
 	// Poll reads the cgroup tree anew at every tick, in place of having the kernel report changes.
-	Poll  bool
-	Pods  PodSource
-	Parts []resource.Opener
+	Poll bool
+	Pods PodSource
+	// Parts are opened on Host.
+	Parts []resource.Descriptor
+	Host  resource.Host
 	// Settings is asked at least once a second.
 	Settings func() Settings
 	// Signal, if set, says how the QoS applications do.

@@ -19,12 +19,15 @@ type Controller struct {
 	log    *slog.Logger
 	holder *hold.Holder
 	pods   *inventory.Inventory
-	parts  []resource.Part
+	parts  []*part
 	tasks  chan resource.Task
 	closed chan struct{}
 
-	accounts  stats.Accounts
-	mode      Mode
+	// accounts is what BE pods have got since accountsClosed.
+	accounts       stats.Accounts
+	accountsClosed time.Time
+
+	settings  Settings
 	last      resource.Tick
 	lateTicks int64
 
@@ -34,26 +37,25 @@ type Controller struct {
 }
 
 // Open waits until no other agent acts on the node, or ctx ends, and then reads the ledger. It
-// changes no cgroup.
+// changes no cgroup. A part that cannot be opened says so in its report, and stops no other.
 func Open(ctx context.Context, config Config) (_ *Controller, err error) {
 	c := &Controller{
 		config: config, log: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		tasks: make(chan resource.Task), closed: make(chan struct{}),
 	}
-	if c.holder, err = hold.Open(ctx, config.StateDir, config.Cgroups, c.log); err != nil {
+	c.holder, err = hold.Open(ctx, config.StateDir, config.Cgroups, c.log)
+	if err != nil {
 		return nil, err
 	}
-	if c.pods, err = inventory.Open(config.Cgroups, config.Poll, c.log); err != nil {
+	c.pods, err = inventory.Open(config.Cgroups, config.Poll, c.log)
+	if err != nil {
 		c.holder.Close()
 		return nil, err
 	}
-	for _, open := range config.Parts {
-		part, err := open(resource.Node{Cgroups: config.Cgroups, Pods: c.pods, Holder: c.holder, Log: c.log, Accounts: &c.accounts, Announce: c.sync, Post: c.post})
-		if err != nil {
-			c.Close()
-			return nil, err
-		}
-		c.parts = append(c.parts, part)
+	for _, descriptor := range config.Parts {
+		p := &part{descriptor: descriptor}
+		c.open(p, time.Now())
+		c.parts = append(c.parts, p)
 	}
 	return c, nil
 }
@@ -90,7 +92,8 @@ func (c *Controller) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-ticker.C:
 			before := c.last.Step
-			if c.step(time.Now()); c.last.Step != before {
+			c.step(ctx, time.Now())
+			if c.last.Step != before {
 				ticker.Reset(c.last.Step)
 			}
 		case event, open := <-podEvents:
@@ -117,7 +120,10 @@ func (c *Controller) run(task resource.Task) {
 }
 
 func (c *Controller) sync(changed []*inventory.Pod) {
-	for i := 0; len(changed) > 0 && i < len(c.parts); i++ {
-		c.run(func(now time.Time) { c.parts[i].Sync(changed, now) })
+	if len(changed) == 0 {
+		return
+	}
+	for _, part := range c.parts {
+		c.run(func(now time.Time) { part.Sync(changed, now) })
 	}
 }

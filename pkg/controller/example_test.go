@@ -40,6 +40,10 @@ type quietCPU struct{}
 func (quietCPU) Sample(time.Time) ([]units.Load, error) { return []units.Load{{}}, nil }
 func (quietCPU) CPUs() int                              { return 1 }
 
+func openCPU(_ resource.Host, node resource.Node) (resource.Part, error) {
+	return cpu.Options{Settings: cpu.DefaultSettings, Load: quietCPU{}}.Open(node)
+}
+
 func check(err error) {
 	if err != nil {
 		log.Fatal(err)
@@ -67,7 +71,7 @@ func Example() {
 	defer stop()
 	c, err := controller.Open(ctx, controller.Config{
 		StateDir: dir, Cgroups: tree, Pods: oneJob{},
-		Parts: []resource.Opener{cpu.Options{Settings: cpu.DefaultSettings, Load: quietCPU{}}.Open},
+		Parts: []resource.Descriptor{{Name: "cpu", Open: openCPU}},
 		Settings: func() controller.Settings {
 			return controller.Settings{Mode: controller.Enforce, Interval: 10 * time.Millisecond}
 		},

@@ -49,7 +49,8 @@ func (c *Controller) releaseOnce(audit bool) (left []error, mayFinish bool) {
 			c.run(part.Audit)
 		}
 		unreleased, waitingHelps := part.Release(time.Now())
-		left, mayFinish = append(left, unreleased...), mayFinish || waitingHelps
+		left = append(left, unreleased...)
+		mayFinish = mayFinish || waitingHelps
 	}
 	if err := c.pods.Err(); err != nil {
 		return append(left, err), true

@@ -11,7 +11,6 @@ import (
 
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
-	"gleaner.dev/gleaner/internal/resource/cpu"
 	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
@@ -24,19 +23,22 @@ type listener struct {
 	heard []verdict.Verdict
 }
 
-func (l *listener) open(resource.Node) (resource.Part, error) { return l, nil }
+func (l *listener) open(resource.Host, resource.Node) (resource.Part, error) { return l, nil }
 
 func (*listener) Start(context.Context, resource.Tick) {}
 func (*listener) Sync([]*inventory.Pod, time.Time)     {}
 func (*listener) Stop(time.Time)                       {}
 func (*listener) Close()                               {}
 
-func (l *listener) Tick(tick resource.Tick, _ *stats.Record) {
+func (l *listener) Tick(tick resource.Tick) stats.Report {
 	l.heard = append(l.heard, tick.Verdict)
+	return stats.Report{}
 }
 
-// hearSlacks runs a loop for one tick at each slack, and returns the verdicts of its records.
-func hearSlacks(t *testing.T, slacks []stats.Slack, parts ...resource.Opener) (recorded []stats.Verdict) {
+type opener = func(resource.Host, resource.Node) (resource.Part, error)
+
+// emptyNode makes plain files that stand in for /sys/fs/cgroup.
+func emptyNode(t *testing.T) (string, *cgroups.Tree) {
 	dir := t.TempDir()
 	check(os.CopyFS(dir, fstest.MapFS{
 		"cgroup.controllers":  {},
@@ -45,11 +47,21 @@ func hearSlacks(t *testing.T, slacks []stats.Slack, parts ...resource.Opener) (r
 	}))
 	tree, err := cgroups.Open(dir)
 	check(err)
+	return dir, tree
+}
+
+// hearSlacks runs a loop for one tick at each slack, and returns the verdicts of its records.
+func hearSlacks(t *testing.T, slacks []stats.Slack, parts ...opener) (recorded []stats.Verdict) {
+	dir, tree := emptyNode(t)
+	var descriptors []resource.Descriptor
+	for _, open := range parts {
+		descriptors = append(descriptors, resource.Descriptor{Open: open})
+	}
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		c, err := controller.Open(ctx, controller.Config{
-			StateDir: dir, Cgroups: tree, Poll: true, Pods: oneJob{}, Parts: parts,
+			StateDir: dir, Cgroups: tree, Poll: true, Pods: oneJob{}, Parts: descriptors,
 			Settings: controller.DefaultSettings,
 			Signal: func(time.Time) verdict.Signal {
 				slack := slacks[len(recorded)]
@@ -68,8 +80,6 @@ func hearSlacks(t *testing.T, slacks []stats.Slack, parts ...resource.Opener) (r
 	})
 	return recorded
 }
-
-var openCPU = cpu.Options{Settings: cpu.DefaultSettings, Load: quietCPU{}}.Open
 
 func TestEveryPartGetsTheSameVerdictInAnyOrderAndWithoutCPU(t *testing.T) {
 	slacks := []stats.Slack{0.5, 0.25, 0.1, -0.2, -1, 0.5}
@@ -96,12 +106,12 @@ func TestBEWorkIsNotTheCauseOnlyIfAPartHasHeldItAtItsMinimum(t *testing.T) {
 	missedForAMinute := slices.Repeat([]stats.Slack{-1}, 60)
 	other := new(listener).open
 	for name, c := range map[string]struct {
-		parts       []resource.Opener
+		parts       []opener
 		notTheCause bool
 	}{
-		"CPU first": {[]resource.Opener{openCPU, other}, true},
-		"CPU last":  {[]resource.Opener{other, openCPU}, true},
-		"no CPU":    {[]resource.Opener{other}, false},
+		"CPU first": {[]opener{openCPU, other}, true},
+		"CPU last":  {[]opener{other, openCPU}, true},
+		"no CPU":    {[]opener{other}, false},
 	} {
 		recorded := hearSlacks(t, missedForAMinute, c.parts...)
 		if last := recorded[len(recorded)-1]; last.NotTheCause != c.notTheCause {

@@ -11,7 +11,7 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// CPU is the report of the part for CPU.
+// CPU holds the figures of the part for CPU.
 type CPU struct {
 	// Load is nil if it could not be measured.
 	Load   *Load            `json:"load"`
@@ -25,7 +25,6 @@ type CPU struct {
 	BEQuota       units.Microseconds `json:"beQuotaMicroseconds" influx:"cpu_quota.be_quota" help:"The planned quotas added up, in µs for one cpu.period."`
 	Reclaimed     units.CPUSeconds   `json:"-" metric:"reclaimed_cpu_seconds_total" help:"CPU time that BE pods used outside observe mode."`
 	JustReclaimed units.CPUSeconds   `json:"-" influx:"cpu_quota.reclaimed_cpu_seconds" help:"CPU time that BE pods used since the tick before; 0 in observe mode."`
-	Room          Room               `json:"-"`
 
 	Feedback Feedback `json:"feedback"`
 	Platform Platform `json:"platform"`
@@ -33,10 +32,8 @@ type CPU struct {
 	Pods       []Pod     `json:"pods"`
 	PodMetrics bool      `json:"-"`
 	PodCounts  PodCounts `json:"-"`
-	// Usage and Namespaces are set on the ticks that end an interval of container stats, and cover that.
-	// An eviction is in Namespaces at once.
-	Usage      []Usage  `json:"-"`
-	Namespaces Accounts `json:"-"`
+	// Usage is set on the ticks that end an interval of container stats, and covers that.
+	Usage []Usage `json:"-"`
 }
 
 // Load is the use of the node's CPUs, in shares of the whole node.

@@ -111,6 +111,9 @@ func (f Feedback) Violated() bool {
 // Verdict returns the band in force: the stricter of Rung and Held.
 func (f Feedback) Verdict() Band { return stricter(f.Rung, f.Held) }
 
+// AtMinimum reports whether feedback leaves BE work no more than its minimum quotas.
+func (f Feedback) AtMinimum() bool { return f.Capped && f.Ceiling == 0 }
+
 // Action says what a decision did to the budget.
 type Action string
 

@@ -12,70 +12,42 @@ import (
 	"testing"
 )
 
-func kindOf[T any](f figure) string {
-	switch {
-	case reflect.TypeFor[T]().FieldByIndex(f.index).Type.Kind() == reflect.String:
-		return "string"
-	case f.unit.perField == 0:
-		return "integer"
-	}
-	return "float"
+// declaration is a figure with the field that declares it.
+type declaration struct {
+	figure
+	of reflect.StructField
 }
 
-func (all figures[T]) addFields(tables map[string]string) {
-	for _, f := range all {
-		if f.field != "" {
-			tables[f.measurement] = cmp.Or(tables[f.measurement], "| Field | Type | Meaning |\n| --- | --- | --- |\n") +
-				fmt.Sprintf("| `%s` | %s | %s |\n", f.field, kindOf[T](f), f.help)
-		}
+func declarationsOf(owner reflect.Type) (all []declaration) {
+	declared := schemaOf(owner)
+	for _, f := range declared.figures {
+		all = append(all, declaration{f, owner.FieldByIndex(f.index)})
 	}
+	for _, l := range declared.lists {
+		all = append(all, declarationsOf(owner.FieldByIndex(l.index).Type.Elem())...)
+	}
+	return all
 }
 
-func metricsTable(all []figure) string {
-	rows, fixed, values := map[string]string{}, map[string][]string{}, map[string][]string{}
-	for _, f := range all {
-		if f.metric != "" && rows[f.metric] == "" {
-			rows[f.metric] = f.family
-		}
-		for i, l := range f.labels {
-			switch {
-			case l.index != nil && strings.Contains(rows[f.metric], "`"+l.name+"`"):
-			case l.index != nil && i == 0:
-				rows[f.metric] += " By `" + l.name + "`"
-			case l.index != nil:
-				rows[f.metric] += ", `" + l.name + "`"
-			case !slices.Contains(fixed[f.metric], l.name):
-				fixed[f.metric] = append(fixed[f.metric], l.name)
-				fallthrough
-			default:
-				if key := f.metric + l.name; !slices.Contains(values[key], l.value) {
-					values[key] = append(values[key], l.value)
-				}
-			}
+// CheckDeclarations holds the tags of this package and of the parts to their rules, and the reference to the tags.
+// There, each table follows a comment that names its measurement, or "metrics".
+func CheckDeclarations(t *testing.T, ofParts []any) {
+	own := []any{
+		new(ownState), new(Record), new(Report), new(Usage), new(topPod), new(NamespaceUse), new(App),
+	}
+	var all []declaration
+	for _, pointer := range slices.Concat(own, ofParts) {
+		all = append(all, declarationsOf(reflect.TypeOf(pointer).Elem())...)
+	}
+	for _, d := range all {
+		if !d.sound() {
+			t.Errorf("%s `%s`", d.of.Name, d.of.Tag)
 		}
 	}
-	table := "| Metric | Meaning |\n| --- | --- |\n"
-	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		for i, label := range fixed[name] {
-			if i > 0 || strings.Contains(rows[name], " By `") {
-				rows[name] += ";"
-			}
-			rows[name] += " `" + label + "`: `" + strings.Join(values[name+label], "`, `") + "`"
-		}
-		table += fmt.Sprintf("| `%s` | %s |\n", name, rows[name])
-	}
-	return table
-}
 
-// Each table follows a comment that names its measurement, or "metrics".
-func TestTheDocsTablesFollowTheDeclarations(t *testing.T) {
-	const path = "../../docs/stats.md"
-	tables := map[string]string{"metrics": metricsTable(slices.Concat[[]figure](ownFigures, recordFigures, diskFigures, topPodFigures, namespaceFigures, appFigures))}
-	recordFigures.addFields(tables)
-	usageFigures.addFields(tables)
-	namespaceFigures.addFields(tables)
-	appFigures.addFields(tables)
-	diskFigures.addFields(tables)
+	const path = "../../docs/reference/stats.md"
+	tables := fieldTables(all)
+	tables["metrics"] = metricsTable(all)
 	page, err := os.ReadFile(path)
 	must(t, err)
 	for name, table := range tables {
@@ -90,21 +62,68 @@ func TestTheDocsTablesFollowTheDeclarations(t *testing.T) {
 }
 
 // A mistyped name would lead to the struct around it, and a type without a unit would be cut to an integer.
-func TestEveryDeclarationIsSound(t *testing.T) {
-	for owner, all := range map[reflect.Type][]figure{
-		reflect.TypeFor[Record](): recordFigures, reflect.TypeFor[Usage](): usageFigures, reflect.TypeFor[topPod](): topPodFigures,
-		reflect.TypeFor[NamespaceUse](): namespaceFigures, reflect.TypeFor[App](): appFigures, reflect.TypeFor[DiskDevice](): diskFigures,
-	} {
-		for _, f := range all {
-			field := owner.FieldByIndex(f.index)
-			sound := (f.field != "" || f.metric != "") && (field.Tag.Get("if") == "" || len(f.condition) == len(f.index)) &&
-				(field.Type.Kind() != reflect.Float64 || f.unit.perField > 0)
-			for _, l := range f.labels {
-				sound = sound && (!strings.HasPrefix(l.value, ".") || len(l.index) == len(f.index))
-			}
-			if !sound {
-				t.Errorf("%s `%s`", field.Name, field.Tag)
-			}
+func (d declaration) sound() bool {
+	isWritten := d.field != "" || d.metric != ""
+	conditionExists := d.of.Tag.Get("if") == "" || len(d.condition) == len(d.index)
+	keepsFraction := d.of.Type.Kind() != reflect.Float64 || d.unit.perField > 0
+	labelMissing := slices.ContainsFunc(d.labels, func(l label) bool {
+		return strings.HasPrefix(l.value, ".") && len(l.index) != len(d.index)
+	})
+	return isWritten && conditionExists && keepsFraction && !labelMissing
+}
+
+func (d declaration) kind() string {
+	switch {
+	case d.of.Type.Kind() == reflect.String:
+		return "string"
+	case d.unit.perField == 0:
+		return "integer"
+	}
+	return "float"
+}
+
+func fieldTables(all []declaration) map[string]string {
+	const header = "| Field | Type | Meaning |\n| --- | --- | --- |\n"
+	tables := map[string]string{}
+	for _, d := range all {
+		if d.field != "" {
+			row := fmt.Sprintf("| `%s` | %s | %s |\n", d.field, d.kind(), d.help)
+			tables[d.measurement] = cmp.Or(tables[d.measurement], header) + row
 		}
 	}
+	return tables
+}
+
+func metricsTable(all []declaration) string {
+	families := map[string][]declaration{}
+	for _, d := range all {
+		if d.metric != "" {
+			families[d.metric] = append(families[d.metric], d)
+		}
+	}
+	table := "| Metric | Labels | Meaning |\n| --- | --- | --- |\n"
+	for _, name := range slices.Sorted(maps.Keys(families)) {
+		family := families[name]
+		table += fmt.Sprintf("| `%s` | %s | %s |\n", name, describeLabels(family), family[0].family)
+	}
+	return table
+}
+
+// describeLabels lists the values of each label that has fixed ones.
+func describeLabels(family []declaration) string {
+	var labels []string
+	for i, l := range family[0].labels {
+		var values []string
+		for _, d := range family {
+			if value := d.labels[i].value; l.index == nil && !slices.Contains(values, value) {
+				values = append(values, value)
+			}
+		}
+		text := "`" + l.name + "`"
+		if values != nil {
+			text += " (" + strings.Join(values, ", ") + ")"
+		}
+		labels = append(labels, text)
+	}
+	return strings.Join(labels, ", ")
 }

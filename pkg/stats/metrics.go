@@ -17,16 +17,6 @@ type ownState struct {
 	Points *Points
 }
 
-var (
-	ownFigures       = declared[ownState]()
-	recordFigures    = declared[Record]()
-	topPodFigures    = declared[topPod]()
-	usageFigures     = declared[Usage]()
-	namespaceFigures = declared[NamespaceUse]()
-	appFigures       = declared[App]()
-	diskFigures      = declared[DiskDevice]()
-)
-
 // collector reads the latest record at each scrape. No metric names a BE pod unless the record allows
 // it, and the number of series has a bound.
 type collector struct{ server *Server }
@@ -40,41 +30,55 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if c.server.influx.State() != nil {
 		own.Points = new(c.server.influx.Points())
 	}
-	if ownFigures.collect(&own, out); r == nil {
+	collect(&own, out)
+	if r == nil {
 		return
 	}
-	recordFigures.collect(r, out)
-	for i := 0; r.Disk != nil && i < len(r.Disk.Devices); i++ {
-		diskFigures.collect(&r.Disk.Devices[i], out)
+	collect(r, out)
+	for _, part := range r.Parts {
+		collect(&part, out)
+		if part.Figures != nil {
+			collect(part.Figures, out)
+		}
 	}
 	for _, pod := range r.topPods() {
-		topPodFigures.collect(&pod, out)
+		collect(&pod, out)
 	}
 	for _, use := range c.server.namespaces.all() {
-		namespaceFigures.collect(&use, out)
+		collect(&use, out)
 	}
 	for _, app := range r.Sources.worstPods() {
-		appFigures.collect(&app, out)
+		collect(&app, out)
 	}
 }
 
-func (all figures[T]) collect(of *T, out chan<- prometheus.Metric) {
-	owner := reflect.ValueOf(of).Elem()
-	for _, f := range all {
+// collect sends the metrics of the struct that a pointer points to.
+func collect(pointer any, out chan<- prometheus.Metric) {
+	owner, declared := declaredBy(pointer)
+	declared.collect(owner, out)
+}
+
+func (s *schema) collect(owner reflect.Value, out chan<- prometheus.Metric) {
+	for _, f := range s.figures {
 		value, measured := f.in(owner)
 		if f.metric == "" || !measured {
 			continue
 		}
-		labels, kind := prometheus.Labels{}, prometheus.GaugeValue
+		labels := prometheus.Labels{}
 		for _, l := range f.labels {
-			if labels[l.name] = l.value; l.index != nil {
-				labels[l.name] = owner.FieldByIndex(l.index).String()
-			}
+			labels[l.name] = l.in(owner)
 		}
+		kind := prometheus.GaugeValue
 		if strings.HasSuffix(f.metric, "_total") {
 			kind = prometheus.CounterValue
 		}
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(f.metric, f.family, nil, labels), kind, number(value)/cmp.Or(f.unit.perMetric, 1))
+		description := prometheus.NewDesc(f.metric, f.family, nil, labels)
+		out <- prometheus.MustNewConstMetric(description, kind, number(value)/cmp.Or(f.unit.perMetric, 1))
+	}
+	for _, l := range s.lists {
+		for _, item := range owner.FieldByIndex(l.index).Seq2() {
+			l.item.collect(item, out)
+		}
 	}
 }
 
@@ -91,17 +95,22 @@ func (p Pod) throttled() bool {
 	return slices.ContainsFunc(p.Containers, func(c Container) bool { return c.Throttled })
 }
 
-func (c *CPU) topPods() (top []topPod) {
+func (p Pod) starved() bool { return p.Starved }
+
+func (c *CPU) topPods() []topPod {
 	if !c.PodMetrics {
 		return nil
 	}
 	pods := slices.SortedStableFunc(slices.Values(c.Pods), func(a, b Pod) int { return cmp.Compare(b.Use, a.Use) })
-	for condition, holds := range map[string]func(Pod) bool{"throttled": Pod.throttled, "starved": func(p Pod) bool { return p.Starved }} {
-		named := map[[2]string]bool{} // A pod can overlap with its successor of the same name.
-		for _, pod := range pods {
-			if name := [2]string{pod.Namespace, pod.Name}; holds(pod) && !named[name] && len(named) < mostNamed {
-				named[name], top = true, append(top, topPod{condition, pod.Namespace, pod.Name, pod.Use})
-			}
+	return slices.Concat(firstPods(pods, "throttled", Pod.throttled), firstPods(pods, "starved", Pod.starved))
+}
+
+// firstPods names each pod once: it can overlap with its successor of the same name.
+func firstPods(pods []Pod, condition string, holds func(Pod) bool) (top []topPod) {
+	for _, pod := range pods {
+		isNamesake := func(t topPod) bool { return t.Namespace == pod.Namespace && t.Name == pod.Name }
+		if len(top) < mostNamed && holds(pod) && !slices.ContainsFunc(top, isNamesake) {
+			top = append(top, topPod{condition, pod.Namespace, pod.Name, pod.Use})
 		}
 	}
 	return top

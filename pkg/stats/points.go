@@ -34,23 +34,37 @@ func (p point) add(f *figure, value reflect.Value) {
 	case f.unit.perField == 0:
 		p.AddField(f.field, int64(number(value)))
 	default:
-		if v := math.Round(number(value)/f.unit.perField*f.unit.parts) / f.unit.parts; !math.IsNaN(v) && !math.IsInf(v, 0) {
-			p.AddField(f.field, v)
+		rounded := math.Round(number(value)/f.unit.perField*f.unit.parts) / f.unit.parts
+		if !math.IsNaN(rounded) && !math.IsInf(rounded, 0) {
+			p.AddField(f.field, rounded)
 		}
 	}
 }
 
-// points returns a point for each measurement. What was not measured is left out.
-func (all figures[T]) points(of *T, node string, at time.Time) (points []point) {
-	owner := reflect.ValueOf(of).Elem()
-	for i := range all {
-		f := &all[i]
-		if value, measured := f.in(owner); measured && f.field != "" {
-			n := slices.IndexFunc(points, func(p point) bool { return p.Name() == f.measurement })
-			if n < 0 {
-				n, points = len(points), append(points, newPoint(f.measurement, node, at))
-			}
-			points[n].add(f, value)
+// pointsOf returns the points of the struct that a pointer points to.
+func (r *Record) pointsOf(pointer any) []point {
+	owner, declared := declaredBy(pointer)
+	return declared.points(owner, r.Node, r.Time)
+}
+
+// points returns a point for each measurement, and for each item of a list. What was not measured is left out.
+func (s *schema) points(owner reflect.Value, node string, at time.Time) (points []point) {
+	for i := range s.figures {
+		f := &s.figures[i]
+		value, measured := f.in(owner)
+		if !measured || f.field == "" {
+			continue
+		}
+		n := slices.IndexFunc(points, func(p point) bool { return p.Name() == f.measurement })
+		if n < 0 {
+			n = len(points)
+			points = append(points, newPoint(f.measurement, node, at))
+		}
+		points[n].add(f, value)
+	}
+	for _, l := range s.lists {
+		for _, item := range owner.FieldByIndex(l.index).Seq2() {
+			points = append(points, l.item.points(item, node, at)[0].tag(l.tag.name, l.tag.in(item)))
 		}
 	}
 	return points
@@ -79,11 +93,17 @@ func printable(text string) string {
 
 // points encodes a record as line protocol. names is carried from one record to the next.
 func (r *Record) points(names *nameAges) (lines []string) {
-	for _, p := range recordFigures.points(r, r.Node, r.Time) {
+	points := r.pointsOf(r)
+	for _, part := range r.Parts {
+		if part.Figures != nil {
+			points = append(points, r.pointsOf(part.Figures)...)
+		}
+	}
+	for _, p := range points {
 		lines = append(lines, p.line())
 	}
 	names.forgetUnused(r.Time)
-	return slices.Concat(lines, r.diskLines(), r.containerLines(names), r.namespaceLines(names), r.appLines(names))
+	return slices.Concat(lines, r.containerLines(names), r.namespaceLines(names), r.appLines(names))
 }
 
 // batch is a tick's points of one measurement. Every name in them is a field, and some are tags too.
@@ -113,18 +133,21 @@ func (b *batch) add(p point, mayTag func(taggedName) bool, names ...taggedName) 
 func (r *Record) containerLines(names *nameAges) []string {
 	b := batch{at: r.Time}
 	for _, u := range r.Usage {
-		b.add(usageFigures.points(&u, r.Node, r.Time)[0].tag("wclass", string(u.Class)).tag("qosclass", string(u.QoS)),
-			func(n taggedName) bool { return names.lasting(n, u.Started, r.Time) },
-			taggedName{"namespace", u.Namespace, u.Namespace}, taggedName{"pod", u.Namespace, u.Pod}, taggedName{"container", u.Namespace, u.Container})
+		p := r.pointsOf(&u)[0].tag("wclass", string(u.Class)).tag("qosclass", string(u.QoS))
+		mayTag := func(n taggedName) bool { return names.lasting(n, u.Started, r.Time) }
+		b.add(p, mayTag,
+			taggedName{"namespace", u.Namespace, u.Namespace},
+			taggedName{"pod", u.Namespace, u.Pod},
+			taggedName{"container", u.Namespace, u.Container})
 	}
 	return b.lines
 }
 
 func (r *Record) namespaceLines(names *nameAges) []string {
 	b := batch{at: r.Time}
+	mayTag := func(n taggedName) bool { return names.groups(n, r.Time) }
 	for _, u := range r.Namespaces {
-		b.add(namespaceFigures.points(&u, r.Node, r.Time)[0], func(n taggedName) bool { return names.groups(n, r.Time) },
-			taggedName{"namespace", u.Namespace, u.Namespace})
+		b.add(r.pointsOf(&u)[0], mayTag, taggedName{"namespace", u.Namespace, u.Namespace})
 	}
 	return b.lines
 }
@@ -132,9 +155,12 @@ func (r *Record) namespaceLines(names *nameAges) []string {
 // appLines never tag the pod, which is another one after each rollout.
 func (r *Record) appLines(names *nameAges) []string {
 	b := batch{at: r.Time}
+	mayTag := func(n taggedName) bool { return n.tag != "pod" && names.groups(n, r.Time) }
 	for _, a := range r.Sources.Apps {
-		b.add(appFigures.points(&a, r.Node, r.Time)[0], func(n taggedName) bool { return n.tag != "pod" && names.groups(n, r.Time) },
-			taggedName{"namespace", a.Namespace, a.Namespace}, taggedName{"app", a.Namespace, a.Name}, taggedName{tag: "pod"})
+		b.add(r.pointsOf(&a)[0], mayTag,
+			taggedName{"namespace", a.Namespace, a.Namespace},
+			taggedName{"app", a.Namespace, a.Name},
+			taggedName{tag: "pod"})
 	}
 	return b.lines
 }

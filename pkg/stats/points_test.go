@@ -35,17 +35,9 @@ func wantGolden(t *testing.T, path, got string) {
 	}
 }
 
-// wholeRecord has every part's report.
+// wholeRecord has all that belongs to the loop, the cluster and CPU.
 func wholeRecord(containers int) *Record {
 	r := sampleRecord(containers)
-	r.Memory = &Memory{Protected: true, Action: MemoryConfine, Confined: 2, Kills: 3, Freed: 4 << 30, Use: &MemoryUse{
-		Allocatable: 16 << 30, Headroom: 3 << 30, Target: 2 << 30, Spare: 1 << 30, HPWorkingSet: 9 << 30, BEWorkingSet: 6 << 30, HPCache: 5 << 29, BECache: 1 << 29, Reclaimable: 7 << 30,
-	}}
-	r.Disk = &Disk{
-		Cycle: 42, MaxReads: 3000, Use: &DiskUse{30, 70, 10, 20, 20, 50, 2840, -1}, Protected: true, Limited: 1, Undone: 2,
-		Devices:  []DiskDevice{{"sda", "8:0", 1 << 10, 2 << 10, 3 << 20, 4 << 20, 30, 70, time.Millisecond, time.Millisecond / 2, 3, DiskHold, DiskWaited, 8 << 20, 200, 1 << 20, false, 0}},
-		HeldBack: []DiskPod{{"batch-processing", "job", "sda", units.DiskRate{Bytes: 7 << 20, Ops: 70}, DiskWaited}},
-	}
 	r.Namespaces = []NamespaceUse{{"batch-processing", 12.5, 3.25, 1.5, 1 << 33, 1, 2}}
 	r.Cluster.Capacity = &Capacity{4000, 3900, 1000, 2500, 16 << 30, 15 << 30, 9 << 30, 5 << 30, true}
 	r.Cluster.CPUOffer, r.Cluster.LastEvictions = &Offer[units.Millicores]{Requested: 1500, Reserved: 200, Withdrawn: true}, []Eviction{{"batch-processing", "old", r.Time, "it starved"}}
@@ -79,13 +71,6 @@ func sampleRecord(containers int) *Record {
 
 // lines encodes the record as an agent's first.
 func (r *Record) lines() []string { return r.points(new(nameAges)) }
-
-func TestInfluxSchema(t *testing.T) {
-	r := wholeRecord(2)
-	r.Usage[1].Started = r.Time.Add(-time.Minute)
-	lines := append(r.lines(), settingsLine(r.Node, r.Time, map[string]string{"cpu.period": "100ms", "bestEffort.selectors": `["a=b"]`}))
-	wantGolden(t, "testdata/schema.golden", strings.Join(lines, "\n")+"\n")
-}
 
 func TestWhatWasNotMeasuredIsLeftOut(t *testing.T) {
 	r := sampleRecord(0)

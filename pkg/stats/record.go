@@ -27,13 +27,12 @@ type Record struct {
 	// Conditions are the agent's own, which belong to no part.
 	Conditions []Condition `json:"conditions,omitempty"`
 
-	// The report of each part. CPU's has no key of its own in JSON.
+	// Room is what all parts together leave for BE work.
+	Room Room `json:"-"`
+	// Namespaces is set on the ticks that end an interval of container stats, and covers that.
+	// An eviction is in it at once.
+	Namespaces Accounts `json:"-"`
 	CPU
-	// Memory and Disk are nil while that part is switched off.
-	Memory *Memory `json:"memory,omitempty"`
-	Disk   *Disk   `json:"disk,omitempty"`
-	// OutOfPIDs is the report of the part for PIDs.
-	OutOfPIDs []PIDsPod `json:"outOfPIDs,omitempty"`
 
 	// Sources, Cluster, Config and Influx are filled in by the agent, and not by the loop.
 	Sources Sources `json:"sources"`
@@ -81,19 +80,6 @@ type Writes struct {
 	CgroupWrites int64 `json:"cgroupWrites" metric:"cgroup_writes_total" help:"Changes written to cgroups."`
 	DriftRepairs int64 `json:"driftRepairs" metric:"drift_repairs_total" help:"Values put right after another writer changed them."`
 	Releases     int64 `json:"releases" metric:"releases_total" help:"Pods given back what the kubelet had set."`
-}
-
-// Room is what a resource has left for BE work. The node's label and its offer follow from it.
-type Room struct {
-	// Stopped says why all BE work is stopped whatever the load, if it is. Shrinking is set while it is cut for a service.
-	Stopped   string
-	Shrinking bool
-	// Measured is set if the next two are known.
-	Measured bool
-	// Left is what one more BE pod would find, as a share of what BE work may run on.
-	Left units.Percent
-	// Reclaimable is what all other work leaves, and Allowed the most of that which BE work may have just now.
-	Reclaimable, Allowed units.Millicores
 }
 
 // Cluster is what the agent tells the cluster.

@@ -17,9 +17,48 @@ type Report struct {
 	Conditions []Condition `json:"conditions,omitempty"`
 	// Kills holds the last few pods that the part has killed, and ends with the latest.
 	Kills []Eviction `json:"kills,omitempty"`
-	// Description is filled in from Figures when /status is asked for.
+	// Description is replaced by the result of Describe, if there is one, when /status is asked for.
 	Description
+	Describe func(*Status) Description `json:"-"`
+
+	// Figures points to a struct whose tags declare them, as the package's comment says. It may be nil.
+	// /status has them under the part's name. In a status that was decoded they are a [json.RawMessage].
+	Figures any `json:"-"`
+	// CPU is set in place of Figures by the part for CPU. The released formats have its figures among the loop's own.
+	CPU *CPUFigures `json:"-"`
+
+	Room Room `json:"-"`
+	// Shortfall is nil unless the part asks for pods to be evicted.
+	Shortfall *Shortfall `json:"-"`
 }
+
+// CPUFigures are the two places of a [Record] that the part for CPU fills.
+type CPUFigures struct {
+	CPU
+	Counters CPUCounters
+}
+
+// Add puts a part's report into the record. The order in which parts are added changes only the order of their rows.
+func (r *Record) Add(report Report) {
+	report.Healthy = report.State != Failed && report.State != Unsupported
+	if report.CPU != nil {
+		r.CPU = report.CPU.CPU
+		r.Counters.CPUCounters = report.CPU.Counters
+	}
+	r.Room = r.Room.and(report.Room)
+	r.Parts = append(r.Parts, report)
+}
+
+// Working returns the state of a part that does its job.
+func Working(observing bool) State {
+	if observing {
+		return Observing
+	}
+	return Protecting
+}
+
+// SeeLog is the fix for a fault whose particulars are in the log.
+const SeeLog = "see the agent's log"
 
 // State says whether a part does its job.
 type State string

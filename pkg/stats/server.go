@@ -87,13 +87,16 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no tick yet: the agent is starting, or waiting for another agent to leave the node", http.StatusServiceUnavailable)
 		return
 	}
-	var status Status
-	if measure := s.measure.Load(); measure != nil && !r.URL.Query().Has("brief") {
+	status := Status{Brief: r.URL.Query().Has("brief")}
+	if measure := s.measure.Load(); measure != nil && !status.Brief {
 		status.AllPods = (*measure)(r.Context())
 	}
 	status.Record = *s.latest.Load() // Measuring takes a while, so the tick is read after it.
-	status.Stalled, status.Actions = status.stalled(), s.history.recent(time.Now())
-	status.Totals, status.Since = s.namespaces.sinceStart(), *s.since.Load()
+	status.Stalled = status.stalled()
+	status.Actions = s.history.recent(time.Now())
+	status.Totals = s.namespaces.sinceStart()
+	status.Since = *s.since.Load()
+	status.describe()
 	w.Header().Set("Content-Type", "application/json")
 	if err := json.NewEncoder(w).Encode(status); err != nil { // It has written nothing, unless the client has gone.
 		http.Error(w, "encode the last tick: "+err.Error(), http.StatusInternalServerError)

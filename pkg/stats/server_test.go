@@ -1,8 +1,6 @@
 package stats
 
 import (
-	"bytes"
-	"encoding/json"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -27,23 +25,6 @@ func get(t *testing.T, s *Server, path, peer string, want int) string {
 	return answer.Body.String()
 }
 
-func TestMetricNames(t *testing.T) {
-	influx := NewInflux(InfluxOptions{URL: "http://influx.invalid", Bucket: "gleaner"})
-	s := NewServer(influx)
-	if text := get(t, s, "/metrics", loopback, http.StatusOK); !strings.Contains(text, "gleaner_active 0") || strings.Contains(text, "gleaner_budget") {
-		t.Errorf("before the first tick:\n%s", text)
-	}
-	s.Add(wholeRecord(0))
-	influx.Add(sampleRecord(2))
-	var ours strings.Builder
-	for line := range strings.Lines(get(t, s, "/metrics", "192.0.2.1:1", http.StatusOK)) {
-		if strings.Contains(line, "gleaner_") {
-			ours.WriteString(line)
-		}
-	}
-	wantGolden(t, "testdata/metrics.golden", ours.String())
-}
-
 func TestProbesFollowTheLoop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := NewServer(nil)
@@ -63,21 +44,6 @@ func TestProbesFollowTheLoop(t *testing.T) {
 		s.Add(&Record{Time: time.Now()})
 		get(t, s, "/healthz", loopback, http.StatusOK)
 	})
-}
-
-func TestStatusAnswersLoopbackOnly(t *testing.T) {
-	s, want := NewServer(nil), wholeRecord(0)
-	get(t, s, "/status", loopback, http.StatusServiceUnavailable)
-	want.Time = want.Time.UTC()
-	s.Add(want)
-	for _, peer := range []string{"192.0.2.1:1", "[2001:db8::1]:1", ""} {
-		get(t, s, "/status", peer, http.StatusForbidden)
-	}
-	for _, peer := range []string{loopback, "[::1]:1", "[::ffff:127.0.0.1]:1"} {
-		var got bytes.Buffer
-		must(t, json.Indent(&got, []byte(get(t, s, "/status", peer, http.StatusOK)), "", "  "))
-		wantGolden(t, "testdata/status.golden", got.String())
-	}
 }
 
 func TestAStatusThatCannotBeEncodedIsNoSuccess(t *testing.T) {

@@ -2,7 +2,8 @@ package stats
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,8 @@ import (
 // Status is the answer of /status: the last tick, and more. Its JSON can be read as a [Record].
 type Status struct {
 	Record
+	// Brief is set if the asker wants nothing that grows with the number of pods, where it can be left out.
+	Brief bool `json:"-"`
 	// Stalled is set if the loop has stopped turning, so that the tick is an old one.
 	Stalled bool `json:"stalled,omitempty"`
 	// Actions covers the last [HistoryLength], and ends with the latest.
@@ -50,63 +53,58 @@ type MeasuredContainer struct {
 // Measure returns the node's pods. It may take a moment, and is called concurrently.
 type Measure func(context.Context) []MeasuredPod
 
-// Trouble is a sentence on what keeps the agent from doing all that it is set to do.
-type Trouble struct {
-	Text, Fix string
-	// Grave is set if the agent does something other than it was told, and not merely less.
-	Grave bool
-}
-
-// Troubles returns them all, the agent's own first.
-func (s *Status) Troubles() (troubles []Trouble) {
-	const seeLog = "see the agent's log"
-	add := func(grave bool, fix, format string, args ...any) {
-		troubles = append(troubles, Trouble{fmt.Sprintf(format, args...), fix, grave})
+// describe has each part put its report into words, and adds what only the server can know.
+func (s *Status) describe() {
+	s.Parts = slices.Clone(s.Parts)
+	for i := range s.Parts {
+		if part := &s.Parts[i]; part.Describe != nil {
+			part.Description = part.Describe(s)
+		}
 	}
 	if s.Stalled {
-		add(true, seeLog, "the agent has stalled: its last tick is an old one")
+		s.Conditions = slices.Concat([]Condition{{
+			Reason: "Stalled", Severity: Failure, Check: CheckAgent,
+			Message: "the agent has stalled: its last tick is an old one", Fix: SeeLog,
+		}}, s.Conditions)
 	}
-	if s.Config.LabelRefused != "" {
-		add(true, "correct the node's label gleaner.dev/mode, or remove it", "the node's label is ignored, and the mode is %s: %s", s.Mode, s.Config.LabelRefused)
+}
+
+// plainStatus is a Status without its methods for JSON.
+type plainStatus Status
+
+// MarshalJSON adds each part's figures under the part's name.
+func (s Status) MarshalJSON() ([]byte, error) {
+	text, err := json.Marshal(plainStatus(s))
+	if err != nil {
+		return nil, err
 	}
-	if s.Config.Refused != "" {
-		add(s.Config.NoneGood, "correct it, with `gleaner config check`", "the config is refused, and %s: %s", s.Config.Fallback(), s.Config.Refused)
-	}
-	if s.Influx != nil && s.Influx.Problem != "" {
-		add(false, InfluxFix, "stats do not reach InfluxDB: %s", s.Influx.Problem)
-	}
-	if s.Platform.HasRuntime() && !s.Platform.RuntimeUp {
-		add(false, seeLog+", and the runtime's", "calls to %s fail", s.Platform.Runtime)
-	}
-	if s.Memory != nil {
-		if s.Memory.Problem != "" && s.Mode != "observe" {
-			add(false, seeLog, "memory is not fully protected: %s", s.Memory.Problem)
+	for _, part := range s.Parts {
+		if part.Figures == nil {
+			continue
 		}
-		for _, pod := range s.Memory.Pinned {
-			add(false, "delete the pod", "%s/%s was killed, but keeps %v in a tmpfs: only evicting or deleting it frees that", pod.Namespace, pod.Name, pod.Held)
+		member, err := json.Marshal(map[string]any{part.Part: part.Figures})
+		if err != nil {
+			return nil, err
+		}
+		// Both are objects. A comma takes the place of the two braces that meet.
+		text = slices.Concat(text[:len(text)-1], []byte(","), member[1:])
+	}
+	return text, nil
+}
+
+// UnmarshalJSON keeps each part's figures as they came, so that a reader can pass them on without knowing them.
+func (s *Status) UnmarshalJSON(text []byte) error {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(text, &members); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, (*plainStatus)(s)); err != nil {
+		return err
+	}
+	for i, part := range s.Parts {
+		if figures, has := members[part.Part]; has {
+			s.Parts[i].Figures = figures
 		}
 	}
-	if s.Disk != nil && s.Disk.Problem != "" && s.Mode != "observe" {
-		fix := seeLog
-		if s.Disk.Problem == DiskKernelUnsafe {
-			fix = DiskKernelFix
-		}
-		add(false, fix, "the disks are not fully protected: %s", s.Disk.Problem)
-	}
-	for _, problem := range s.Sources.Problems {
-		if problem.Pod == "" {
-			add(false, "correct promql in the config, or Prometheus", "the PromQL query fails: %s", problem.Cause)
-		} else {
-			add(false, SLOFix, "the SLO of %s/%s has no effect: %s", problem.Namespace, problem.Pod, problem.Cause)
-		}
-	}
-	for _, denied := range s.Cluster.Denied {
-		add(false, "grant it as the chart does", "no permission: %s", denied)
-	}
-	for _, pod := range s.Pods {
-		if pod.NotEnforced != "" {
-			add(false, seeLog, "%s/%s is not held back: %s", pod.Namespace, pod.Name, pod.NotEnforced)
-		}
-	}
-	return troubles
+	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -17,13 +17,13 @@ import (
 var syncsToo = []string{"--name=small", "--filename=" + rig.DiskDir + "/small", "--size=16M", "--time_based", "--runtime=24h",
 	"--rw=write", "--bs=4k", "--fsync=1", "--thinktime=100ms", "--fallocate=none"}
 
-func diskIn(agent *rig.Agent, disk *rig.Disk) stats.DiskDevice {
+func diskIn(agent *rig.Agent, disk *rig.Disk) diskstats.Device {
 	for _, d := range agent.Status().Disk.Devices {
 		if d.Name == disk.Name {
 			return d
 		}
 	}
-	return stats.DiskDevice{}
+	return diskstats.Device{}
 }
 
 // longestStop returns the longest time for which a pod asked nothing of any disk, within a span. It returns early with

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
@@ -92,7 +93,7 @@ func diskLimitsAreGivenBack(r *rig.Rig) {
 	r.Eventually("the writer is at the floor", bounded)
 	r.Eventually("the kernel holds it there, and it goes on", func() error {
 		held, speed := agent.Status().Disk.HeldBack, diskIn(agent, disk).BEWrite
-		return rig.Want(speed < 2*floor && len(held) == 1 && held[0].Name == writer.Name && held[0].Cause == stats.DiskSuppressed, "at %v, held back: %+v", speed, held)
+		return rig.Want(speed < 2*floor && len(held) == 1 && held[0].Name == writer.Name && held[0].Cause == diskstats.Suppressed, "at %v, held back: %+v", speed, held)
 	})
 	repairs := agent.Metrics().Of("drift_repairs_total")
 	disk.SetWriteLimit(writer, 0)
@@ -188,7 +189,7 @@ func missedSLOBoundsTheDisk(r *rig.Rig) {
 	service.Delay(3 * target)
 	r.Eventually("the writer is bounded for the SLO", func() error {
 		disks := agent.Status().Disk.Devices
-		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(len(disks) == 1 && disks[0].Cause == stats.DiskSLO, "the disks are %+v", disks))
+		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(len(disks) == 1 && disks[0].Cause == diskstats.SLO, "the disks are %+v", disks))
 	})
 	service.Delay(0)
 	r.Within(3*time.Minute, "the bound is lifted", disk.Limited(writer, rig.NoLimits))

@@ -18,7 +18,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/kube"
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -114,14 +114,14 @@ func disruptAs(r *rig.Rig, config *rest.Config, p *rig.Pod) {
 	var running sync.WaitGroup
 	running.Go(func() { actor.Run(ctx) })
 
-	kill := stats.Kill{Victim: stats.Victim{Namespace: "default", Name: p.Name, UID: "earlier", Held: units.GiB}, Time: time.Now(), Why: "a service grew"}
-	actor.Disrupt(kill)
+	kill := memstats.Kill{Victim: memstats.Victim{Namespace: "default", Name: p.Name, UID: "earlier", Held: units.GiB}, Time: time.Now(), Why: "a service grew"}
+	actor.Disrupt(kill.Disruption())
 	time.Sleep(time.Second)
 	untouched := p.Object()
 	expect(r, untouched.DeletionTimestamp == nil && !hasCondition(untouched, killedCondition, ""), "the kill of another pod left %v", untouched.Status.Conditions)
 
 	kill.UID = untouched.UID
-	actor.Disrupt(kill)
+	actor.Disrupt(kill.Disruption())
 	r.Eventually("the pod has ended, and keeps its conditions", func() error {
 		pod := p.Object()
 		ended := pod.Status.Phase != corev1.PodRunning && pod.DeletionTimestamp != nil

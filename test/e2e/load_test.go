@@ -6,7 +6,6 @@ import (
 	"syscall"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -38,13 +37,13 @@ func badLoadFigures(r *rig.Rig) {
 	})
 	p, own := heldPod(r, rig.NewPod("asleep"))
 	// step moves the counters just after a tick, and returns the status after the next one.
-	step := func(user, idle, steal int) *stats.Record {
+	step := func(user, idle, steal int) *rig.Status {
 		stat.user, stat.idle, stat.steal = stat.user+user, stat.idle+idle, stat.steal+steal
 		stat.write()
 		agent.Ticks(1)
 		return agent.Status()
 	}
-	expectLoad := func(status *stats.Record, total, stolen units.Percent) {
+	expectLoad := func(status *rig.Status, total, stolen units.Percent) {
 		r.Helper()
 		expect(r, status.Load != nil && status.Load.Total == total && status.Load.Stolen == stolen,
 			"the load is %+v, not %v with %v stolen", status.Load, total, stolen)

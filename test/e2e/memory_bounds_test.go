@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/bench/memory"
 	"gleaner.dev/gleaner/test/node"
@@ -95,7 +95,9 @@ func cacheStays(r *rig.Rig) {
 		time.Sleep(700 * time.Millisecond) // Its cache comes back, and the next round meets the kernel's figures at another age.
 	}
 	stop()
-	awaitMemory(r, agent, "it is reported", func(m *stats.Memory) bool { return m.Confined == 1 && m.Kills == 0 && m.Use.BECache > s.allocatable/3 })
+	awaitMemory(r, agent, "it is reported", func(m *memstats.Figures) bool {
+		return m.Confined == 1 && m.Kills == 0 && m.Use.BECache > s.allocatable/3
+	})
 	files, err := r.Glob(r.Ctx, "/run/gleaner/memory/pod-*.json")
 	r.Must(cmp.Or(err, rig.Want(len(files) == 1, "the ledger has %v", files)))
 

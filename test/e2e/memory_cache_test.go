@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
@@ -98,7 +98,7 @@ func cacheInUseIsKept(r *rig.Rig) {
 		offered := agent.Status().Memory.Use.Reclaimable
 		return rig.Want(offered < share(62), "%v is", offered)
 	})()
-	awaitMemory(r, agent, "the agent knows that it is in use", func(m *stats.Memory) bool { return m.Use.Spare < share(62) })
+	awaitMemory(r, agent, "the agent knows that it is in use", func(m *memstats.Figures) bool { return m.Use.Spare < share(62) })
 	expect(r, batch.Hold(share(80), 0) != nil, "a BE pod's heap took the place of the cache")
 	expectKills(r, agent, batch)
 }

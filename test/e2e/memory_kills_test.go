@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
@@ -31,7 +31,7 @@ func expectKills(r *rig.Rig, agent *rig.Agent, want ...*rig.Holder) {
 	r.Helper()
 	agent.Ticks(2)
 	m := agent.Status().Memory
-	same := slices.EqualFunc(m.LastKills, want, func(kill stats.Kill, h *rig.Holder) bool { return kill.Name == h.Name })
+	same := slices.EqualFunc(m.LastKills, want, func(kill memstats.Kill, h *rig.Holder) bool { return kill.Name == h.Name })
 	expect(r, same && m.Kills == int64(len(want)), "%d were to be killed, and the agent killed %d: %+v", len(want), m.Kills, m.LastKills)
 }
 
@@ -143,7 +143,7 @@ func killIsADisruption(r *rig.Rig) {
 	}
 	service := r.StartHolders(rig.Holding("service", 0))[0]
 	r.Must(service.Hold(share(78), share(30)))
-	awaitMemory(r, agent, "all are killed", func(m *stats.Memory) bool { return m.Kills >= 3 })
+	awaitMemory(r, agent, "all are killed", func(m *memstats.Figures) bool { return m.Kills >= 3 })
 	r.Must(service.Hold(0, 0))
 
 	for _, p := range victims {

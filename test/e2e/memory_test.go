@@ -11,7 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/bench/memory"
 	"gleaner.dev/gleaner/test/node"
@@ -150,11 +150,11 @@ func nothingIsShort(r *rig.Rig) {
 	noErrorsLogged(r, agent)
 }
 
-func awaitMemory(r *rig.Rig, agent *rig.Agent, what string, ok func(*stats.Memory) bool) {
+func awaitMemory(r *rig.Rig, agent *rig.Agent, what string, ok func(*memstats.Figures) bool) {
 	r.Helper()
 	r.Eventually(what, func() error {
 		m := agent.Status().Memory
-		return rig.Want(m != nil && m.Use != nil && ok(m), "the agent reports %+v and %+v", m, cmp.Or(m, &stats.Memory{}).Use)
+		return rig.Want(m != nil && m.Use != nil && ok(m), "the agent reports %+v and %+v", m, cmp.Or(m, &memstats.Figures{}).Use)
 	})
 }
 

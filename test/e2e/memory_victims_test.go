@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
@@ -56,8 +56,8 @@ func victimsInOrder(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Config: "{mode: observe, " + roomyTarget + "}"})
 	r.Must(service.Hold(tenth*44/10, 0))
 	time.Sleep(5 * time.Second) // Its growth is forgotten.
-	awaitMemory(r, agent, "an observer would kill", func(m *stats.Memory) bool {
-		return m.Action == stats.MemoryKill && m.Kills == 0 && m.Confined == 0 && len(m.Victims) == 3 && m.Victims[0].Name == low.Name
+	awaitMemory(r, agent, "an observer would kill", func(m *memstats.Figures) bool {
+		return m.Action == memstats.Killing && m.Kills == 0 && m.Confined == 0 && len(m.Victims) == 3 && m.Victims[0].Name == low.Name
 	})
 	r.Must(low.Answers())
 	agent.Stop(syscall.SIGTERM)
@@ -89,7 +89,7 @@ func stubbornVictims(r *rig.Rig) {
 	again := r.StartHolders(rig.Holding("again", 3*tenth).BE().With(restarts))[0]
 	address := again.Object().Status.PodIP
 	r.Must(service.Hold(6*tenth, 0))
-	awaitMemory(r, agent, "it is killed twice", func(m *stats.Memory) bool { return m.Kills >= 2 })
+	awaitMemory(r, agent, "it is killed twice", func(m *memstats.Figures) bool { return m.Kills >= 2 })
 	expect(r, again.Object().Status.PodIP == address, "it has a new address")
 	r.Remove(again.Pod)
 
@@ -101,14 +101,14 @@ func stubbornVictims(r *rig.Rig) {
 		awaitEvent(r, h.Name, "KilledForMemory")
 		return h
 	}
-	freed := func(m *stats.Memory) bool { return m.Use.Headroom > 3*tenth && len(m.Pinned) == 0 }
+	freed := func(m *memstats.Figures) bool { return m.Use.Headroom > 3*tenth && len(m.Pinned) == 0 }
 	inTmpfs(func(rig.Spec) {})
 	awaitMemory(r, agent, "the tmpfs of a pod that ends is freed", freed)
 
 	pinning := inTmpfs(restarts)
 	message := awaitEvent(r, pinning.Name, "MemoryNotFreed").Message
 	expect(r, strings.Contains(message, "only evicting"), "the Event says %q", message)
-	awaitMemory(r, agent, "it is reported", func(m *stats.Memory) bool { return len(m.Pinned) == 1 && m.Pinned[0].Held >= 3*tenth-units.MiB })
+	awaitMemory(r, agent, "it is reported", func(m *memstats.Figures) bool { return len(m.Pinned) == 1 && m.Pinned[0].Held >= 3*tenth-units.MiB })
 	agent.Stop(syscall.SIGTERM)
 	agent = r.Acting(rig.Launch{Config: "{eviction: {namespaces: [default]}, " + roomyTarget + "}"})
 	awaitEvent(r, pinning.Name, "Evicted")

@@ -25,7 +25,7 @@ const (
 	roomy       = time.Minute
 )
 
-func awaitRecord(r *rig.Rig, agent *rig.Agent, what string, ok func(*stats.Record) bool) (record *stats.Record) {
+func awaitRecord(r *rig.Rig, agent *rig.Agent, what string, ok func(*rig.Status) bool) (record *rig.Status) {
 	r.Helper()
 	r.Eventually(what, func() error {
 		record = agent.Status()
@@ -46,7 +46,7 @@ func histogramSource(r *rig.Rig) {
 	service := r.Serve(r.QoSPod("shop", rig.SLO{Target: roomy, Base: serviceTime}))
 	app := "default/" + service.Name
 
-	record := awaitRecord(r, agent, "the pod is refused", func(s *stats.Record) bool { return s.Sources.Failing == 1 })
+	record := awaitRecord(r, agent, "the pod is refused", func(s *rig.Status) bool { return s.Sources.Failing == 1 })
 	agent.Ticks(3)
 	var seconds []report.Second
 	r.Eventually("the service reports", func() error {
@@ -61,14 +61,14 @@ func histogramSource(r *rig.Rig) {
 		`{"data":{"config.yaml":"slo: {namespaces: [default]}"}}`)
 	r.Remove(agent.Pod) // The kubelet would take up to a minute to update the file.
 	agent = r.Deployed()
-	f := awaitRecord(r, agent, "the latency is the service's", func(s *stats.Record) bool {
+	f := awaitRecord(r, agent, "the latency is the service's", func(s *rig.Status) bool {
 		return s.Feedback.Source == stats.SLO && s.Feedback.Rung == stats.Growing && agrees(service, s.Feedback.Latency)
 	}).Feedback
 	expect(r, f.App == app && f.Slack == stats.SlackOf(roomy, f.Latency), "the status has %+v", f)
 
 	service.Target(tooTight)
 	service.Delay(serviceTime)
-	awaitRecord(r, agent, "the target is missed", func(s *stats.Record) bool {
+	awaitRecord(r, agent, "the target is missed", func(s *rig.Status) bool {
 		return s.Feedback.Violated() && s.Feedback.Latency > 2*serviceTime
 	})
 	r.Eventually("InfluxDB has the slack and the latency", func() error {
@@ -83,7 +83,7 @@ func histogramSource(r *rig.Rig) {
 	})
 
 	r.Remove(service.Pod)
-	awaitRecord(r, agent, "the source is gone", func(s *stats.Record) bool {
+	awaitRecord(r, agent, "the source is gone", func(s *rig.Status) bool {
 		return s.Feedback.Source != stats.SLO && s.Sources.OK == 0
 	})
 	noErrorsLogged(r, agent)
@@ -107,7 +107,7 @@ func badSources(r *rig.Rig) {
 		_, known := metrics[`gleaner_slack_ratio{source="slo"}`]
 		return rig.Want(!known && err == nil, "there is one, or the agent does not answer: %v", err)
 	})
-	awaitRecord(r, agent, "each fails for its own cause", func(s *stats.Record) bool {
+	awaitRecord(r, agent, "each fails for its own cause", func(s *rig.Status) bool {
 		return s.Sources.Failing == len(causes) && !slices.ContainsFunc(s.Sources.Problems, func(p stats.Problem) bool {
 			fault, _, _ := strings.Cut(p.Pod, "-")
 			return !strings.Contains(p.Cause, causes[report.Fault(fault)])
@@ -130,7 +130,7 @@ func badSources(r *rig.Rig) {
 	}
 
 	services[0].Fault(report.Honest)
-	awaitRecord(r, agent, "one that mends is heeded", func(s *stats.Record) bool {
+	awaitRecord(r, agent, "one that mends is heeded", func(s *rig.Status) bool {
 		return s.Feedback.App == "default/"+services[0].Name
 	})
 }
@@ -143,7 +143,7 @@ func bucketsWithoutAVerdict(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default]}"})
 	refused := func(cause string) {
 		r.Helper()
-		record := awaitRecord(r, agent, "the status says: "+cause, func(s *stats.Record) bool {
+		record := awaitRecord(r, agent, "the status says: "+cause, func(s *rig.Status) bool {
 			return s.Feedback.Violated() || s.Sources.Failing == 1 && strings.Contains(s.Sources.Problems[0].Cause, cause)
 		})
 		if record.Feedback.Violated() {
@@ -153,7 +153,7 @@ func bucketsWithoutAVerdict(r *rig.Rig) {
 	refused("set gleaner.dev/slo-unit")
 
 	service.Unit("ms")
-	f := awaitRecord(r, agent, "the unit is heeded", func(s *stats.Record) bool { return s.Sources.OK == 1 }).Feedback
+	f := awaitRecord(r, agent, "the unit is heeded", func(s *rig.Status) bool { return s.Sources.OK == 1 }).Feedback
 	expect(r, f.Rung == stats.Growing && f.Latency > time.Millisecond && f.Latency < time.Second, "the status has %+v", f)
 
 	// Requests now take just over a second, in the bucket from 1 to 2.5 s.
@@ -169,7 +169,7 @@ func slowlyUpdatedSource(r *rig.Rig) {
 	r.Serve(r.QoSPod("shop", rig.SLO{Target: 50 * time.Millisecond, Base: 200 * time.Millisecond}, "-refresh",
 		refresh.String()))
 	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default]}"})
-	disabled := func(s *stats.Record) bool { return s.Sources.OK == 1 && s.Feedback.Rung == stats.Disabled }
+	disabled := func(s *rig.Status) bool { return s.Sources.OK == 1 && s.Feedback.Rung == stats.Disabled }
 	awaitRecord(r, agent, "BE work is disabled", disabled)
 	agent.Ticks(6) // The second update shows the source's pace, and the next ticks reach from one to another.
 	for range 6 {
@@ -194,11 +194,11 @@ func promQL(r *rig.Rig) {
 				"slo: {namespaces: [default]}\npromql: {url: %q, query: %q, target: %v, interval: 1s, clusterWide: %t}",
 				node.PrometheusURL, query, roomy, clusterWide)})
 	}
-	heeded := func(s *stats.Record) bool {
+	heeded := func(s *rig.Status) bool {
 		return s.Feedback.App == "promql" && s.Feedback.Slack == stats.SlackOf(roomy, s.Feedback.Latency) &&
 			agrees(service, s.Feedback.Latency)
 	}
-	unasked := func(s *stats.Record) bool {
+	unasked := func(s *rig.Status) bool {
 		return s.Feedback.Source != stats.SLO && s.Sources.OK+s.Sources.Waiting == 0
 	}
 
@@ -214,14 +214,14 @@ func promQL(r *rig.Rig) {
 	agent = launch(query, true)
 	awaitRecord(r, agent, "the query is heeded for a pod on another node", heeded)
 	r.Must(r.Service(node.Prometheus).Stop(r.Ctx))
-	awaitRecord(r, agent, "the source fails without Prometheus", func(s *stats.Record) bool {
+	awaitRecord(r, agent, "the source fails without Prometheus", func(s *rig.Status) bool {
 		return s.Sources.Failing == 1 && s.Sources.OK == 0
 	})
 	expect(r, agent.Said("source=promql") == 1, "the failure is not in exactly one line:\n%s", agent.Log())
 	agent.Stop(syscall.SIGTERM)
 
 	r.Must(r.Service(node.Prometheus).Start(r.Ctx))
-	awaitRecord(r, launch("rate(", true), "a bad query is reported", func(s *stats.Record) bool {
+	awaitRecord(r, launch("rate(", true), "a bad query is reported", func(s *rig.Status) bool {
 		return s.Sources.Failing == 1 && strings.Contains(s.Sources.Problems[0].Cause, "promql.query")
 	})
 }

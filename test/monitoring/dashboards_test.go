@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/node"
@@ -59,8 +61,10 @@ func (r run) records() (records []*stats.Record) {
 				Feedback: stats.Feedback{Source: stats.SLO, App: "shop/web", Rung: "grow", Slack: 0.5, Latency: time.Millisecond}, Reclaimed: reclaimed, PodMetrics: true,
 				Pods: []stats.Pod{{Namespace: "batch", Name: "report", Starved: true, Containers: []stats.Container{{Throttled: true}}}, {NotEnforced: "sandboxed"}},
 			}
-			record.Memory = &stats.Memory{Kills: int64(now.Sub(r.began) / minute), Confined: 1, Use: &stats.MemoryUse{Headroom: units.GiB}}
-			record.Disk = &stats.Disk{Devices: []stats.DiskDevice{{Name: "sda", Latency: time.Millisecond, Usual: time.Millisecond, BoundBytes: units.MiBPerSecond}}}
+			memory := &memstats.Figures{Kills: int64(now.Sub(r.began) / minute), Confined: 1, Use: &memstats.Use{Headroom: units.GiB}}
+			disk := &diskstats.Figures{Devices: []diskstats.Device{{Name: "sda", Latency: time.Millisecond, Usual: time.Millisecond, BoundBytes: units.MiBPerSecond}}}
+			record.Add(stats.Report{Part: "memory", Figures: memory})
+			record.Add(stats.Report{Part: "disk", Figures: disk})
 			used := r.tick * time.Duration(p.use.Of(record.Size)) / time.Duration(units.Core)
 			record.Namespaces = []stats.NamespaceUse{{Namespace: "batch", Used: units.CPUSeconds(used.Seconds()), Throttled: 1}}
 			if use := &record.Namespaces[0]; now.Sub(r.began)%minute == 0 {

@@ -164,7 +164,7 @@ func (a *Agent) Ticks(n int) {
 }
 
 // Status reads /status: in a pod, through `gleaner status`.
-func (a *Agent) Status() *stats.Record {
+func (a *Agent) Status() *Status {
 	a.r.Helper()
 	var text string
 	if a.Pod != nil {
@@ -174,7 +174,7 @@ func (a *Agent) Status() *stats.Record {
 		_, text, err = a.Get("/status")
 		a.r.Must(err)
 	}
-	var record stats.Record
+	var record Status
 	if err := json.Unmarshal([]byte(text), &record); err != nil {
 		a.r.Fatalf("the status is %q: %v", text, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/resource/cpu/cpustats"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -37,7 +38,11 @@ func newClusterPart(o Options) clusterPart {
 // report runs the parts for CPU and disk, and hands the tick's record to the planner.
 func (n *Node) report() {
 	c := &n.cluster
-	record := &stats.Record{Time: n.clock(), Mode: string(controller.Enforce), Interval: coarseTick, Memory: n.reportMemory(), CPU: n.tickCPU()}
+	record := &stats.Record{Time: n.clock(), Mode: string(controller.Enforce), Interval: coarseTick}
+	if memory := n.reportMemory(); memory != nil {
+		record.Add(memory.Report(false))
+	}
+	record.Add(cpustats.Report(&stats.CPUFigures{CPU: n.tickCPU()}, false))
 	n.tickDisk()
 	c.reported = n.now
 	if c.objects == nil {
@@ -50,7 +55,7 @@ func (n *Node) report() {
 	c.planner.Take(record, c.settings, &c.node, objects)
 	for _, v := range c.planner.Evictions(c.settings.Eviction, objects) {
 		p := n.pods[slices.IndexFunc(n.pods, func(p *Pod) bool { return p.object.UID == v.Pod.UID })]
-		if v.ForMemory() {
+		if v.ForShortfall() {
 			n.judgeEnd(p, "the agent evicted", true)
 		}
 		n.Outcome.Evictions++

@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -20,7 +20,7 @@ const (
 	answerWithin = 6 * time.Second
 )
 
-var actions = []stats.MemoryAction{stats.MemoryNone, stats.MemoryConfine, stats.MemoryClose, stats.MemoryKill}
+var actions = []memstats.Action{memstats.None, memstats.Confine, memstats.Close, memstats.Killing}
 
 // memoryPart drives the memory policy as its package's documentation says, and as the agent's part does.
 type memoryPart struct {
@@ -68,7 +68,7 @@ func (n *Node) look(atTick bool) {
 
 	action := m.plan.Action()
 	m.action = max(m.action, slices.Index(actions, action))
-	if action != before && (action == stats.MemoryClose || before == stats.MemoryClose) {
+	if action != before && (action == memstats.Close || before == memstats.Close) {
 		n.stir()
 	}
 	if n.has(Kills) {
@@ -197,9 +197,9 @@ func (n *Node) finishReclaim() {
 	m.reclaimedAt = never
 }
 
-func (n *Node) reportMemory() *stats.Memory {
+func (n *Node) reportMemory() *memstats.Figures {
 	m := &n.memory
-	report := &stats.Memory{Use: new(m.plan.Use), Action: actions[m.action], Evict: m.plan.Evict}
+	report := &memstats.Figures{Use: new(m.plan.Use), Action: actions[m.action], Evict: m.plan.Evict}
 	m.action = 0
 	if n.has(HeldMemory) {
 		report.Held = make(map[types.UID]units.Bytes, len(m.batch))
@@ -212,7 +212,7 @@ func (n *Node) reportMemory() *stats.Memory {
 	}
 	for _, i := range m.plan.EvictionOrder(m.seen.Pods) {
 		p, seen := m.batch[i], m.seen.Pods[i]
-		victim := stats.Victim{Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: seen.Use.Held(), Asked: seen.Asked}
+		victim := memstats.Victim{Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: seen.Use.Held(), Asked: seen.Asked}
 		report.Victims = append(report.Victims, victim)
 		if seen.Pinned >= policy.Negligible && !seen.Awaited {
 			report.Pinned = append(report.Pinned, victim)

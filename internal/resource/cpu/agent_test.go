@@ -27,12 +27,12 @@ func (n *node) tree() *cgroups.Tree {
 
 func (n *node) open(config controller.Config) (err error) {
 	config.Cgroups = n.tree()
-	config.Parts = []resource.Opener{func(node resource.Node) (resource.Part, error) {
+	config.Parts = []resource.Descriptor{{Open: func(_ resource.Host, node resource.Node) (resource.Part, error) {
 		opened, err := n.options.Open(node)
 		n.part, _ = opened.(*part)
 		n.runtime.post = node.Post
 		return opened, err
-	}}
+	}}}
 	n.c, err = controller.Open(n.Context(), config)
 	return err
 }

@@ -70,7 +70,7 @@ func (v tickVariant) run(b *testing.B, pods int) {
 		}
 		next.Now, next.Cycle, next.Elapsed, n.last = next.Now.Add(time.Second), next.Cycle+1, time.Second, &stats.Record{}
 		n.part.Pods.Journal.Sync()
-		n.part.Tick(next, n.last)
+		n.last.Add(n.part.Tick(next))
 	}
 	for range 2 * asleepAfter {
 		tick()

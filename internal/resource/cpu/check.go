@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/cpu/cpustats"
 	"gleaner.dev/gleaner/internal/resource/cpu/load"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -19,7 +20,12 @@ func checkMachine(machine resource.Machine) []stats.Condition {
 	if machine.ProcMount == "" {
 		return checkKernelRelease(machine.Kernel)
 	}
-	return append(checkKernel(machine), checkLevers(machine)...)
+	found := checkKernel(machine)
+	if machine.Observing { // It needs no way to change a pod's CPU.
+		return found
+	}
+	readOnly := machine.Cgroups != nil && !machine.Cgroups.Writable()
+	return append(found, cpustats.AccessConditions(!readOnly, machine.HasRuntime)...)
 }
 
 func kernelHas(message string) stats.Condition {
@@ -79,38 +85,4 @@ func checkKernel(machine resource.Machine) (found []stats.Condition) {
 		has = kernel + " has quotas and the idle class. It shows no CPU pressure for pods, so feedback needs an SLO"
 	}
 	return []stats.Condition{kernelHas(has)}
-}
-
-// checkLevers looks for a way to change a pod's CPU. An agent that observes needs none.
-func checkLevers(machine resource.Machine) (found []stats.Condition) {
-	if machine.Observing {
-		return nil
-	}
-	if machine.Cgroups != nil && !machine.Cgroups.Writable() {
-		found = append(found, cgroupsAreReadOnly(machine.HasRuntime))
-	}
-	if !machine.HasRuntime {
-		found = append(found, runtimeHasNoSocket)
-	}
-	return found
-}
-
-func cgroupsAreReadOnly(hasRuntime bool) stats.Condition {
-	condition := stats.Condition{
-		Reason: "CgroupsReadOnly", Check: stats.CheckCgroups, Severity: stats.Advice,
-		Message: "the cgroup tree is read-only, so there is no idle class, and quotas go through the runtime",
-		Fix:     "run the agent as root, with the host's /sys/fs/cgroup mounted writable",
-	}
-	if !hasRuntime {
-		condition.Severity = stats.Failure
-		condition.Message = "the cgroup tree is read-only, and there is no runtime socket: nothing can be enforced"
-	}
-	return condition
-}
-
-var runtimeHasNoSocket = stats.Condition{
-	Reason: "NoRuntimeSocket", Check: stats.CheckRuntime, Severity: stats.Advice,
-	Message: "no runtime socket was found, so quotas are written directly, " +
-		"and a runtime's own update undoes one until the next tick",
-	Fix: "unless that is meant, mount the directory of the runtime's socket below /host, or set --runtime-endpoint",
 }

@@ -11,6 +11,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/cpu/cpustats"
 	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/internal/verdict"
@@ -61,7 +62,7 @@ type shared struct {
 	counters stats.CPUCounters
 }
 
-// Open is a [resource.Opener].
+// Open reads the part's share of the ledger.
 func (o Options) Open(node resource.Node) (resource.Part, error) {
 	c := &part{shared: &shared{
 		Node:       node,
@@ -145,7 +146,7 @@ func (c *part) Sync(changed []*inventory.Pod, now time.Time) {
 	c.enforce(pods, now)
 }
 
-func (c *part) Tick(tick resource.Tick, record *stats.Record) {
+func (c *part) Tick(tick resource.Tick) stats.Report {
 	c.tick = tick
 	c.prepare(tick.Now)
 	pods := c.byName()
@@ -159,10 +160,12 @@ func (c *part) Tick(tick resource.Tick, record *stats.Record) {
 	c.watchSleepers(pods)
 	c.enforce(pods, tick.Now)
 
-	record.CPU = c.reporter.report(c.shared, pods, seen, load)
-	if record.Counters.CPUCounters = c.counters; tick.Passed(c.settings.UsageInterval, c.meter.since) {
-		record.Usage, record.Namespaces, *c.Accounts = c.meter.measure(c.shared, pods), *c.Accounts, nil
+	figures := &stats.CPUFigures{CPU: c.reporter.report(c.shared, pods, seen, load)}
+	figures.Counters = c.counters
+	if tick.EndsStats {
+		figures.Usage = c.meter.measure(c.shared, pods)
 	}
+	return cpustats.Report(figures, !c.can.Holding)
 }
 
 func (c *part) Urgent(now time.Time) bool {

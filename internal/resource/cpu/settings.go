@@ -30,9 +30,8 @@ type Settings struct {
 	// MaxPressure is the share of the time that an HP pod may wait for a CPU, on a node without a
 	// QoS application. 0 leaves pressure unread.
 	MaxPressure units.Percent
-	// UsageInterval is the time between container stats. HPUsage adds HP containers to them.
-	UsageInterval time.Duration
-	HPUsage       bool
+	// HPUsage adds HP containers to the container stats.
+	HPUsage bool
 	// PodMetrics lets /metrics name the BE pods that are held back the most.
 	PodMetrics bool
 }
@@ -71,9 +70,6 @@ func (s *Settings) Keys() []setting.Key {
 			"The cap falls in steps of this ratio times the slack's distance from `feedback.shrinkBelow`."),
 		setting.One("feedback.maxPressure", &s.MaxPressure, 25, pressureType(),
 			"On a node without an SLO, the share of the time that a service may wait for a CPU before BE work is cut."),
-		setting.One("stats.containerInterval", &s.UsageInterval, 10*time.Second,
-			setting.Duration(time.Second, time.Hour),
-			"The time between two points of the measurement `container_cpu`."),
 		setting.One("stats.hpContainers", &s.HPUsage, false, setting.Bool,
 			"Writes `container_cpu` for the containers of services too."),
 		setting.One("stats.podMetrics", &s.PodMetrics, false, setting.Bool,

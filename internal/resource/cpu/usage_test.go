@@ -6,7 +6,7 @@ import "testing"
 func TestContainerStatsSayWhenTheContainerStarted(t *testing.T) {
 	story(t, func(n *node) {
 		job := n.add("job", be, burstable, 100, 0)
-		n.settings.UsageInterval = n.loop.Interval
+		n.loop.StatsInterval = n.loop.Interval
 		n.start()
 		n.tick(2)
 		if usage := n.last.Usage; len(usage) != 1 || !usage[0].Started.Equal(job.app.Started) {

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/internal/setting"
 )
 
@@ -9,6 +10,7 @@ import (
 var Descriptor = resource.Descriptor{
 	Name:     "disk",
 	Settings: func() setting.Group { return new(Settings) },
+	Figures:  new(diskstats.Figures),
 	Open: func(host resource.Host, node resource.Node) (resource.Part, error) {
 		settings := func() Settings { return *setting.Find[*Settings](host.Settings()) }
 		return Options{Settings: settings, ProcMount: host.ProcMount, SysMount: host.SysMount}.Open(node)

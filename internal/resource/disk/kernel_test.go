@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
-	"gleaner.dev/gleaner/pkg/stats"
 )
 
 const racyKernel = "6.14.0-1012-aws"
@@ -70,8 +70,8 @@ func TestAnUnsafeKernelIsMeasuredAndNeverWrittenTo(t *testing.T) {
 		n.start()
 		n.tick()
 		report := n.tick()
-		want := stats.DiskUse{Writes: 800, HPWrites: 300, BEWrites: 500, ReadLimit: -1, WriteLimit: -1}
-		if *report.Use != want || report.Problem != stats.DiskKernelUnsafe || report.Devices[0].BoundBytes != floor {
+		want := diskstats.Use{Writes: 800, HPWrites: 300, BEWrites: 500, ReadLimit: -1, WriteLimit: -1}
+		if *report.Use != want || report.Problem != diskstats.KernelUnsafe || report.Devices[0].BoundBytes != floor {
 			t.Errorf("%s: got %+v and %+v", name, report, report.Use)
 		}
 		n.part.Audit(n.now)

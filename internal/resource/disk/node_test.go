@@ -11,10 +11,10 @@ import (
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -124,19 +124,18 @@ func (n *fakeNode) start() {
 	n.part.Start(n.t.Context(), resource.Tick{Now: n.now})
 }
 
-func (n *fakeNode) tick() *stats.Disk {
+func (n *fakeNode) tick() *diskstats.Figures {
 	n.part.Sync(append(n.pods.Rescan(), n.list()...), n.now)
 	n.count(1)
 	n.now = n.now.Add(time.Second)
 	n.part.Holder.Advance(n.observe)
-	var record stats.Record
-	n.part.Tick(resource.Tick{Now: n.now, Verdict: n.verdict}, &record)
+	figures, _ := n.part.Tick(resource.Tick{Now: n.now, Verdict: n.verdict}).Figures.(*diskstats.Figures)
 	for _, disk := range n.part.devices.all {
 		if disk.preparing {
 			(<-n.tasks)(n.now)
 		}
 	}
-	if record.Disk == nil {
+	if figures == nil {
 		return nil
 	}
 	return n.part.report() // With what those tasks did.

@@ -8,6 +8,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -52,7 +53,7 @@ type part struct {
 	err error
 }
 
-// Open is a [resource.Opener].
+// Open reads the part's share of the ledger.
 func (o Options) Open(node resource.Node) (resource.Part, error) {
 	d := &part{
 		Node:     node,
@@ -114,10 +115,12 @@ func (d *part) Sync(changed []*inventory.Pod, _ time.Time) {
 	}
 }
 
-func (d *part) Tick(tick resource.Tick, record *stats.Record) {
-	if d.advance(tick); d.settings.Protect {
-		record.Disk = d.report()
+func (d *part) Tick(tick resource.Tick) stats.Report {
+	d.advance(tick)
+	if !d.settings.Protect {
+		return diskstats.Off
 	}
+	return d.report().Report(!d.Holder.Holding())
 }
 
 // advance puts the settings in force, and looks if it is time.

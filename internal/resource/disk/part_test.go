@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gleaner.dev/gleaner/internal/inventory"
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -36,7 +37,7 @@ func TestOnlyBEPodsThatLoadTheDiskAreLimited(t *testing.T) {
 	n.count(0)
 	n.start()
 	report := n.tick()
-	want := stats.DiskUse{Writes: 800, HPWrites: 300, BEWrites: 500, ReadLimit: 100, WriteLimit: 100}
+	want := diskstats.Use{Writes: 800, HPWrites: 300, BEWrites: 500, ReadLimit: 100, WriteLimit: 100}
 	if *report.Use != want || report.Limited != 1 || len(report.Devices) != 1 || report.Devices[0].Latency != n.latency || len(report.HeldBack) != 1 {
 		t.Fatalf("got %+v and %+v", report, report.Use)
 	}

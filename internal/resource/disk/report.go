@@ -8,15 +8,19 @@ import (
 	"slices"
 	"strings"
 
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
+	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-func (d *part) report() *stats.Disk {
-	r := &stats.Disk{Cycle: d.tick.Cycle, MaxReads: d.settings.Maximum.Read, MaxWrites: d.settings.Maximum.Write, Undone: d.undone, Problem: d.problem()}
+func (d *part) report() *diskstats.Figures {
+	r := &diskstats.Figures{Cycle: d.tick.Cycle, MaxReads: d.settings.Maximum.Read, MaxWrites: d.settings.Maximum.Write, Undone: d.undone, Problem: d.problem()}
 	r.Protected = r.Problem == ""
 	r.UnsafeKernel = !d.mayLimit()
+	r.Unsupported = errors.Is(d.err, fs.ErrNotExist)
+	r.V1 = d.Cgroups.Version == cgroups.V1
 	if d.err != nil {
 		return r
 	}
@@ -30,22 +34,22 @@ func (d *part) report() *stats.Disk {
 			r.Devices = append(r.Devices, disk.describe(d.spares(disk)))
 		}
 	}
-	r.Use = stats.NewDiskUse(hp, be, limits)
+	r.Use = diskstats.NewUse(hp, be, limits)
 	for p := range d.be {
 		if p.isHeld() {
 			r.Limited++
 			r.HeldBack = append(r.HeldBack, d.heldBack(p)...)
 		}
 	}
-	slices.SortFunc(r.Devices, func(a, b stats.DiskDevice) int { return strings.Compare(a.Name, b.Name) })
-	slices.SortFunc(r.HeldBack, func(a, b stats.DiskPod) int {
+	slices.SortFunc(r.Devices, func(a, b diskstats.Device) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(r.HeldBack, func(a, b diskstats.Pod) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Device, b.Device))
 	})
 	return r
 }
 
-func (d *device) describe(spared bool) stats.DiskDevice {
-	return stats.DiskDevice{
+func (d *device) describe(spared bool) diskstats.Device {
+	return diskstats.Device{
 		Name: d.name, Number: string(d.number), Action: d.state.Action, Cause: d.state.Cause, Banned: d.state.Banned(),
 		HPRead: d.seen.HP.Read.Bytes, HPWrite: d.seen.HP.Write.Bytes, HPOps: d.seen.HP.Both().Ops,
 		BERead: d.be.Read.Bytes, BEWrite: d.be.Write.Bytes, BEOps: d.be.Both().Ops,
@@ -55,13 +59,13 @@ func (d *device) describe(spared bool) stats.DiskDevice {
 }
 
 // heldBack lists the disks on which a pod uses at least half of a limit. Just after a cut, its use is still from before.
-func (d *part) heldBack(p *pod) (pods []stats.DiskPod) {
+func (d *part) heldBack(p *pod) (pods []diskstats.Pod) {
 	for number, limits := range p.limits {
 		use, disk := p.use[number], d.devices.all[number]
 		if disk != nil && p.Source.Is(podtracker.BE) && (use.Read.Reaches(limits.Read.Times(0.5)) || use.Write.Reaches(limits.Write.Times(0.5))) {
-			pods = append(pods, stats.DiskPod{
+			pods = append(pods, diskstats.Pod{
 				Namespace: p.Source.Spec.Namespace, Name: p.Source.Spec.Name, Device: disk.name,
-				Use: use.Read.Within(limits.Read).Plus(use.Write.Within(limits.Write)), Cause: cmp.Or(disk.state.Cause, stats.DiskMaximum),
+				Use: use.Read.Within(limits.Read).Plus(use.Write.Within(limits.Write)), Cause: cmp.Or(disk.state.Cause, diskstats.Maximum),
 			})
 		}
 	}
@@ -77,7 +81,7 @@ func (d *part) problem() string {
 	case !d.writable:
 		return "BE pods cannot be bounded: " + stats.ReadOnly
 	case !d.mayLimit():
-		return stats.DiskKernelUnsafe
+		return diskstats.KernelUnsafe
 	}
 	for p := range d.be {
 		if p.Err != nil {

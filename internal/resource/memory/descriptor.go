@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/internal/setting"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -13,6 +14,7 @@ import (
 var Descriptor = resource.Descriptor{
 	Name:     "memory",
 	Settings: func() setting.Group { return new(Settings) },
+	Figures:  new(memstats.Figures),
 	Open: func(host resource.Host, node resource.Node) (resource.Part, error) {
 		settings := func() Settings { return *setting.Find[*Settings](host.Settings()) }
 		return Options{
@@ -31,5 +33,5 @@ type Options struct {
 	// Runtime is nil on a node without a runtime socket.
 	Runtime runtimes.Runtime
 	// Killed is told of each victim at the moment of its kill, from any goroutine. It must not block.
-	Killed func(stats.Kill)
+	Killed func(stats.Disruption)
 }

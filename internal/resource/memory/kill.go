@@ -9,11 +9,11 @@ import (
 
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -30,7 +30,7 @@ const (
 
 // kill is under way until its containers' processes have freed their memory.
 type kill struct {
-	stats.Kill
+	memstats.Kill
 	containers map[string]*cgroups.Group
 	exit       *policy.Exit
 	// total is the pod's at the kill.
@@ -67,7 +67,7 @@ func (p *pod) followOOM(now time.Time) {
 // startKill kills the pod's containers. It spares the sandbox, so that a pod that stays keeps its address and its
 // init containers do not run again.
 func (p *pod) startKill(now time.Time, held units.Bytes, why string) {
-	k := &kill{Kill: stats.Kill{Victim: p.victim(held), Time: now, Why: why}, total: p.latest, freeing: now}
+	k := &kill{Kill: memstats.Kill{Victim: p.victim(held), Time: now, Why: why}, total: p.latest, freeing: now}
 	k.containers, _ = p.Group.Containers() // A pod that has gone has none.
 	for id, group := range k.containers {
 		// The status names no sandbox, and may not name a container that has just restarted. Size tells them apart.
@@ -90,7 +90,7 @@ func (p *pod) startKill(now time.Time, held units.Bytes, why string) {
 	p.killed = now
 	p.pinned = max(p.pinned, p.use.Shmem)
 	p.signal(k, now)
-	p.options.Killed(k.Kill)
+	p.options.Killed(k.Disruption())
 	p.unannounced = append(p.unannounced, p)
 }
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/stats"
 )
 
 func TestAKillIsFollowedToItsEnd(t *testing.T) {
@@ -30,7 +30,7 @@ func TestAKillIsFollowedToItsEnd(t *testing.T) {
 	if len(m.NewKills) != 1 || m.NewKills[0].Held != 5000*mib || !strings.Contains(m.NewKills[0].Why, "headroom was 500Mi") || n.dying() != "" {
 		t.Errorf("dying are %q: %+v", n.dying(), m)
 	}
-	if m = n.tick(time.Second); len(m.NewKills) > 0 || len(m.LastKills) != 1 || m.Kills != 1 || m.Action != stats.MemoryNone {
+	if m = n.tick(time.Second); len(m.NewKills) > 0 || len(m.LastKills) != 1 || m.Kills != 1 || m.Action != memstats.None {
 		t.Errorf("the next report is %+v", m)
 	}
 	want := (9500 * mib).For(time.Second/2) + (4500 * mib).For(2*time.Second)

@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -107,7 +107,7 @@ func (m *part) observe(now time.Time, atTick bool) error {
 // markDue chooses the pods to read, and those whose bounds to check.
 func (m *part) markDue(now time.Time, atTick bool) {
 	all, bounds := m.seen.All, m.plan.Bounds
-	short := m.plan.Action() != stats.MemoryNone
+	short := m.plan.Action() != memstats.None
 	old := now.Sub(m.swept.at) >= sweepEvery
 	moved := (all.Held()-m.swept.use.Held()).Abs() > moveStep || (all.Cache-m.swept.use.Cache).Abs() > moveStep
 	sweep := short || old || moved

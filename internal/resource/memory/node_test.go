@@ -18,6 +18,7 @@ import (
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -157,7 +158,7 @@ func (n *fakeNode) open() {
 	object := &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceMemory: apiresource.MustParse("10000Mi")}}}
 	opened, err := Options{
 		Settings: func() Settings { return n.settings }, Node: func() *corev1.Node { return object }, ProcMount: filepath.Join(n.root, "proc"), Runtime: n,
-		Killed: func(kill stats.Kill) { n.told = append(n.told, kill.Name) },
+		Killed: func(kill stats.Disruption) { n.told = append(n.told, kill.Pod.Name) },
 	}.Open(resource.Node{
 		Accounts: &n.accounts,
 		Cgroups:  tree, Pods: n.pods, Holder: holder, Log: log,
@@ -184,14 +185,13 @@ func (n *fakeNode) start() {
 }
 
 // tick sets no interval, so that no look comes between ticks.
-func (n *fakeNode) tick(after time.Duration) *stats.Memory {
+func (n *fakeNode) tick(after time.Duration) *memstats.Figures {
 	n.part.writes.Wait()
 	n.part.Sync(append(n.pods.Rescan(), n.list()...), n.now)
 	n.now = n.now.Add(after)
 	n.part.Holder.Advance(n.observe)
-	var record stats.Record
-	n.part.Tick(resource.Tick{Now: n.now, Elapsed: after}, &record)
-	return record.Memory
+	figures, _ := n.part.Tick(resource.Tick{Now: n.now, Elapsed: after}).Figures.(*memstats.Figures)
+	return figures
 }
 
 // lookAfter is a look between ticks.

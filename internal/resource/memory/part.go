@@ -7,6 +7,7 @@ import (
 
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -46,7 +47,7 @@ type shared struct {
 	reporter   reporter
 }
 
-// Open is a [resource.Opener].
+// Open reads the part's share of the ledger.
 func (o Options) Open(node resource.Node) (resource.Part, error) {
 	m := &part{clock: time.Now, shared: &shared{
 		Node:      node,
@@ -133,13 +134,14 @@ func (m *part) sync(source *inventory.Pod, now time.Time) {
 	}
 }
 
-func (m *part) Tick(tick resource.Tick, record *stats.Record) {
+func (m *part) Tick(tick resource.Tick) stats.Report {
 	m.mu.Lock()
 	defer m.unlock()
 	m.advance(tick)
-	if m.active {
-		record.Memory = m.report(m.looked)
+	if !m.active {
+		return memstats.Off
 	}
+	return m.report(m.looked).Report(!m.Holder.Holding())
 }
 
 // advance puts the settings in force, and looks.

@@ -7,10 +7,10 @@ import (
 
 	"gleaner.dev/gleaner/internal/hold"
 	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -97,8 +97,8 @@ func (p *pod) describe(now time.Time) policy.Pod {
 	return out
 }
 
-func (p *pod) victim(held units.Bytes) stats.Victim {
-	return stats.Victim{Namespace: p.spec.Namespace, Name: p.spec.Name, UID: p.spec.UID, Held: held, Asked: p.asked()}
+func (p *pod) victim(held units.Bytes) memstats.Victim {
+	return memstats.Victim{Namespace: p.spec.Namespace, Name: p.spec.Name, UID: p.spec.UID, Held: held, Asked: p.asked()}
 }
 
 // forget ends what is under way for a pod whose cgroup is gone, or that is of no more concern.

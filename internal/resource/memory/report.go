@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -17,13 +18,13 @@ import (
 // killsKept is how many kills the status shows.
 const killsKept = 5
 
-var steps = []stats.MemoryAction{stats.MemoryNone, stats.MemoryConfine, stats.MemoryClose, stats.MemoryKill}
+var steps = []memstats.Action{memstats.None, memstats.Confine, memstats.Close, memstats.Killing}
 
 // reporter keeps what happens between two ticks.
 type reporter struct {
 	// step is the strongest, as an index into steps.
 	step        int
-	kills, last []stats.Kill
+	kills, last []memstats.Kill
 	count       int64
 	freed       units.Bytes
 	// killErr is why the last kill failed.
@@ -32,20 +33,20 @@ type reporter struct {
 	gap time.Duration
 }
 
-func (r *reporter) note(action stats.MemoryAction) { r.step = max(r.step, slices.Index(steps, action)) }
+func (r *reporter) note(action memstats.Action) { r.step = max(r.step, slices.Index(steps, action)) }
 
-func (r *reporter) killed(log *slog.Logger, kill stats.Kill) {
+func (r *reporter) killed(log *slog.Logger, kill memstats.Kill) {
 	log.Warn("killed a best-effort pod", "pod", kill.Namespace+"/"+kill.Name, "held", kill.Held, "reason", kill.Why)
 	r.kills, r.count, r.freed = append(r.kills, kill), r.count+1, r.freed+kill.Held
 	r.last = append(slices.Clone(r.last[max(len(r.last)+1-killsKept, 0):]), kill)
 }
 
-func (m *part) report(now time.Time) *stats.Memory {
+func (m *part) report(now time.Time) *memstats.Figures {
 	r := &m.reporter
 	if m.plan.Use.Shortfall == 0 { // With no more kills to try, nothing else would end it.
 		r.killErr = nil
 	}
-	report := &stats.Memory{
+	report := &memstats.Figures{
 		Action: steps[r.step], Kills: r.count, Freed: r.freed, LastKills: r.last, NewKills: r.kills, LongestGap: r.gap,
 		CacheTaken: units.Bytes(m.reclaimer.taken.Load()), Problem: m.problem(),
 	}
@@ -72,7 +73,7 @@ func (m *part) report(now time.Time) *stats.Memory {
 			report.Pinned = append(report.Pinned, p.victim(p.pinned))
 		}
 	}
-	slices.SortFunc(report.Pinned, func(a, b stats.Victim) int { return strings.Compare(string(a.UID), string(b.UID)) })
+	slices.SortFunc(report.Pinned, func(a, b memstats.Victim) int { return strings.Compare(string(a.UID), string(b.UID)) })
 	use := m.plan.Use
 	use.HPWorkingSet, use.HPCache = hp.WorkingSet(), hp.Cache
 	use.BEWorkingSet, use.BECache = be.WorkingSet(), be.Cache

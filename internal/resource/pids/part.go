@@ -38,7 +38,7 @@ type part struct {
 	err error
 }
 
-// Open is a [resource.Opener].
+// Open reads the part's share of the ledger.
 func (o Options) Open(node resource.Node) (resource.Part, error) {
 	p := &part{Node: node, writable: node.Cgroups.Writable(), sensor: newSensor(node.Cgroups, o.ProcMount)}
 	p.pods = resource.Follower[podRecord, *pod]{
@@ -77,14 +77,9 @@ func (p *part) Sync(changed []*inventory.Pod, _ time.Time) {
 	}
 }
 
-func (p *part) Tick(tick resource.Tick, record *stats.Record) {
+func (p *part) Tick(tick resource.Tick) stats.Report {
 	p.Urgent(tick.Now)
-	for _, pod := range p.pods.All {
-		if spec := pod.Source.Spec; spec != nil && pod.isAtLimit() {
-			atLimit := stats.PIDsPod{Namespace: spec.Namespace, Name: spec.Name, Limit: pod.limit.Left()}
-			record.OutOfPIDs = append(record.OutOfPIDs, atLimit)
-		}
-	}
+	return p.report()
 }
 
 // Urgent does its work itself, and so needs no tick.

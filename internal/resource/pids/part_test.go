@@ -93,11 +93,10 @@ func (n *fakeNode) list() []*inventory.Pod {
 
 func (n *fakeNode) sync() { n.part.Sync(append(n.node.Pods.Rescan(), n.list()...), n.now) }
 
-func (n *fakeNode) tick() (record stats.Record) {
+func (n *fakeNode) tick() stats.Report {
 	n.now = n.now.Add(repairEvery)
 	n.node.Holder.Advance(n.observe)
-	n.part.Tick(resource.Tick{Now: n.now}, &record)
-	return record
+	return n.part.Tick(resource.Tick{Now: n.now})
 }
 
 func (n *fakeNode) limit(name string) string {
@@ -162,12 +161,13 @@ func TestANewPodIsLimitedBeforeTheNextTick(t *testing.T) {
 func TestOnlyAPodThatCanGrowNoFurtherIsReported(t *testing.T) {
 	n := newNode(t)
 	n.start()
-	if got := n.tick().OutOfPIDs; len(got) > 0 {
+	if got := n.tick().Conditions; len(got) > 0 {
 		t.Errorf("at rest it reports %v", got)
 	}
 	n.write("kubepods/podbatch/pids.current", "5000")
 	n.write("kubepods/pids.current", "5090")
-	if got := n.tick().OutOfPIDs; len(got) != 1 || got[0] != (stats.PIDsPod{Namespace: "ns", Name: "batch", Limit: 5000}) {
+	got := n.tick().Conditions
+	if len(got) != 1 || !strings.HasPrefix(got[0].String(), "ns/batch: this best-effort pod has the 5000 PIDs") {
 		t.Errorf("it reports %v", got)
 	}
 }

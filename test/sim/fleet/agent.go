@@ -10,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"gleaner.dev/gleaner/internal/cluster"
+	"gleaner.dev/gleaner/internal/resource/cpu/cpustats"
 	cpupolicy "gleaner.dev/gleaner/internal/resource/cpu/policy"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
@@ -72,12 +74,15 @@ func (n *node) runAgent() {
 	}
 	record := &stats.Record{
 		Time: n.clock(), Node: n.object.Name, Mode: string(controller.Enforce), Interval: quietStep,
-		HPPods: len(n.pods) - len(a.batch), BEPods: len(a.batch), CPU: n.reportCPU(), Memory: n.protectMemory(),
+		HPPods: len(n.pods) - len(a.batch), BEPods: len(a.batch),
 	}
+	record.Add(cpustats.Report(&stats.CPUFigures{CPU: n.reportCPU()}, false))
+	memory := n.protectMemory()
+	record.Add(memory.Report(false))
 	if a.planner.Take(record, a.settings, &n.object, a.objects) {
 		n.outcome.Writes++ // The label.
 	}
-	n.evict(record)
+	n.evict(memory.NewKills)
 	n.keepOffers()
 	if n.Watch != nil {
 		n.Watch(record)
@@ -97,7 +102,7 @@ func (n *node) reportCPU() stats.CPU {
 }
 
 // protectMemory kills the policy's victims, and returns its report.
-func (n *node) protectMemory() *stats.Memory {
+func (n *node) protectMemory() *memstats.Figures {
 	a := n.agent
 	a.seen = a.seen[:0]
 	for _, p := range a.batch {
@@ -113,7 +118,7 @@ func (n *node) protectMemory() *stats.Memory {
 	}, a.memory)
 	a.memory = plan.State
 
-	report := &stats.Memory{Use: new(plan.Use), Action: plan.Action(), Evict: plan.Evict && len(plan.Kill) == 0}
+	report := &memstats.Figures{Use: new(plan.Use), Action: plan.Action(), Evict: plan.Evict && len(plan.Kill) == 0}
 	if n.has(HeldMemory) {
 		report.Held = make(map[types.UID]units.Bytes, len(a.batch))
 		for _, p := range a.batch {
@@ -134,27 +139,27 @@ func (n *node) protectMemory() *stats.Memory {
 			continue
 		}
 		missing -= p.held
-		report.NewKills = append(report.NewKills, stats.Kill{Victim: p.victim(), Time: n.clock(), Why: plan.Why()})
+		report.NewKills = append(report.NewKills, memstats.Kill{Victim: p.victim(), Time: n.clock(), Why: plan.Why()})
 		n.kill(p, Killed)
 	}
 	return report
 }
 
-func (p *pod) victim() stats.Victim {
-	return stats.Victim{Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: p.held, Asked: p.job.memory}
+func (p *pod) victim() memstats.Victim {
+	return memstats.Victim{Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: p.held, Asked: p.job.memory}
 }
 
 // evict tells the planner of the tick's kills, and carries out its evictions.
-func (n *node) evict(record *stats.Record) {
+func (n *node) evict(kills []memstats.Kill) {
 	a := n.agent
 	if n.has(Ceilings) {
-		for _, kill := range record.Memory.NewKills {
+		for _, kill := range kills {
 			a.planner.Killed(kill.UID)
 		}
 	}
 	for _, v := range a.planner.Evictions(a.settings.Eviction, a.objects) {
 		cause := EvictedForCPU
-		if v.ForMemory() {
+		if v.ForShortfall() {
 			cause = EvictedForMemory
 		}
 		n.lose(a.batch[slices.IndexFunc(a.batch, func(p *pod) bool { return p.object.UID == v.Pod.UID })], cause, jobGrace)

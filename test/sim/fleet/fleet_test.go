@@ -80,7 +80,12 @@ func TestSpreadingKeepsAJobsPodsApart(t *testing.T) {
 
 func TestARunCanBeReplayed(t *testing.T) {
 	play := func() (records []*stats.Record) {
-		Run(Options{Nodes: 5, Span: time.Hour, Seed: 1, Watch: func(r *stats.Record) { records = append(records, r) }})
+		Run(Options{Nodes: 5, Span: time.Hour, Seed: 1, Watch: func(r *stats.Record) {
+			for i := range r.Parts {
+				r.Parts[i].Describe = nil // No two functions are equal.
+			}
+			records = append(records, r)
+		}})
 		return records
 	}
 	if first := play(); len(first) < 5*60 || !reflect.DeepEqual(first, play()) {

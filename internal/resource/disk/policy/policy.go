@@ -3,6 +3,7 @@ package policy
 import (
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -59,9 +60,9 @@ const (
 
 // State is a decision, and all that the next one needs. The zero value starts afresh.
 type State struct {
-	Action stats.DiskAction
+	Action diskstats.Action
 	// Cause is what made the last cut.
-	Cause stats.DiskCause
+	Cause diskstats.Cause
 	// Bound holds for each direction, and is zero while there is none.
 	Bound units.DiskRate
 	// Usual is the latency without BE load, or 0 while that is unknown.
@@ -106,23 +107,23 @@ func Decide(seen Observation, s State) State {
 	case s.Banned() > 0, needsBaseline:
 		s.lift()
 	case seen.Suppress:
-		s.cut(stats.DiskSuppressed, use, toFloor)
+		s.cut(diskstats.Suppressed, use, toFloor)
 	case beLoadDisk && lacksSlack:
 		s.cutForSLO(seen, use)
 	case beLoadDisk && hpWait:
 		// If latency is in proportion to BE pods' use, this brings it to where the bound may grow again.
 		inProportion := growBelowSlowdown / slowdown
-		s.cut(stats.DiskWaited, use, min(inProportion, gentlestCut))
+		s.cut(diskstats.Waited, use, min(inProportion, gentlestCut))
 	case !s.Bounded(), s.quietFor >= liftWhenQuietFor, s.unusedFor >= liftWhenUnusedFor:
 		s.lift()
 	case s.unusedFor > 0, seen.Rung.Below(stats.Growing), hpNearlyWait:
-		s.Action = stats.DiskHold
+		s.Action = diskstats.Hold
 	case s.quietFor > 0:
 		s.grow(quietGrowth)
 	default:
 		s.grow(growth)
 	}
-	s.cuttingForSLO = s.Cause == stats.DiskSLO && lacksSlack
+	s.cuttingForSLO = s.Cause == diskstats.SLO && lacksSlack
 	return s
 }
 
@@ -170,21 +171,21 @@ func (s *State) cutForSLO(seen Observation, use units.DiskRate) {
 		s.sloCap = s.sloCap.Tighter(use.Times(capAfterMiss).AtLeast(Floor))
 	}
 	if seen.Rung == stats.Shrinking {
-		s.cut(stats.DiskSLO, use, gentlestCut)
+		s.cut(diskstats.SLO, use, gentlestCut)
 	} else {
-		s.cut(stats.DiskSLO, use, toFloor)
+		s.cut(diskstats.SLO, use, toFloor)
 	}
 }
 
 // cut sets the bound to a part of what BE pods use, or of the present bound if that is less.
-func (s *State) cut(cause stats.DiskCause, use units.DiskRate, factor float64) {
+func (s *State) cut(cause diskstats.Cause, use units.DiskRate, factor float64) {
 	from := use.AtLeast(Floor).Tighter(s.Bound)
 	bound := from.Times(factor).AtLeast(Floor)
 	s.Cause = cause
 	s.quietFor = 0
 	s.unusedFor = 0
 	if bound == s.Bound {
-		s.Action = stats.DiskHold
+		s.Action = diskstats.Hold
 		return
 	}
 	s.setCutBound(bound)
@@ -192,26 +193,26 @@ func (s *State) cut(cause stats.DiskCause, use units.DiskRate, factor float64) {
 
 func (s *State) setCutBound(bound units.DiskRate) {
 	s.Bound = bound
-	s.Action = stats.DiskCut
+	s.Action = diskstats.Cut
 	s.sinceCut = 0
 }
 
 func (s *State) grow(factor float64) {
 	bound := s.Bound.Times(factor).Tighter(s.sloCap).AtLeast(s.Bound)
 	if bound == s.Bound {
-		s.Action = stats.DiskHold
+		s.Action = diskstats.Hold
 		return
 	}
 	s.Bound = bound
-	s.Action = stats.DiskGrow
+	s.Action = diskstats.Grow
 }
 
 func (s *State) lift() {
 	s.Bound = units.DiskRate{}
 	s.Cause = ""
 	s.worstLatency = 0
-	s.Action = stats.DiskNone
+	s.Action = diskstats.None
 	if s.Banned() > 0 {
-		s.Action = stats.DiskUndone
+		s.Action = diskstats.Undone
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -71,7 +72,7 @@ func TestTheBoundIsCutAtOnceAndGrowsToWhatTheDiskBears(t *testing.T) {
 		d.knee = knee
 		d.run(1)
 		d.want("after one look", Floor.Bytes, 2*knee)
-		if d.Action != stats.DiskCut || d.Cause != stats.DiskWaited || d.Bound.Ops > max(Floor.Ops, units.IOPS(2*knee/mib)) {
+		if d.Action != diskstats.Cut || d.Cause != diskstats.Waited || d.Bound.Ops > max(Floor.Ops, units.IOPS(2*knee/mib)) {
 			t.Errorf("got %+v", d.State)
 		}
 		d.Bound = Floor
@@ -172,7 +173,7 @@ func TestSuppressIsTheFloor(t *testing.T) {
 	d := newDisk(t)
 	d.hp, d.change = units.DiskRates{}, func(o *Observation) { o.Suppress = true }
 	d.run(60)
-	if d.Bound != Floor || d.Cause != stats.DiskSuppressed {
+	if d.Bound != Floor || d.Cause != diskstats.Suppressed {
 		t.Errorf("got %+v", d.State)
 	}
 }
@@ -193,7 +194,7 @@ func TestABoundThatStallsServicesIsUndoneForLongerEachTime(t *testing.T) {
 	for _, ban := range []int{30, 60, 120} {
 		stall()
 		d.run(ban - 1)
-		if d.Action != stats.DiskUndone || d.Bounded() {
+		if d.Action != diskstats.Undone || d.Bounded() {
 			t.Fatalf("within a ban of %d s: %+v", ban, d.State)
 		}
 	}

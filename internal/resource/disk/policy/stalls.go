@@ -3,7 +3,7 @@ package policy
 import (
 	"time"
 
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -96,7 +96,7 @@ func Glance(wrote, idle bool, s State) State {
 		if d.silence >= d.allowedSilence() {
 			d.beginTest(s.Bound)
 			s.Bound = units.DiskRate{}
-			s.Action = stats.DiskNone
+			s.Action = diskstats.None
 		}
 	case !wrote:
 		d.testLeft -= GlanceEvery

@@ -3,7 +3,7 @@ package policy
 import (
 	"time"
 
-	"gleaner.dev/gleaner/pkg/stats"
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -41,7 +41,7 @@ type State struct {
 type Plan struct {
 	State
 	// Use lacks the figures by class.
-	Use    stats.MemoryUse
+	Use    memstats.Use
 	Bounds Bounds
 	// Evict is set if pods are to be evicted for the shortfall.
 	Evict bool
@@ -98,7 +98,7 @@ func Decide(s Settings, seen Observation, before State) Plan {
 func (p *Plan) callsFor(s step) bool { return p.short[s].total > 0 }
 
 // use returns the figures that the rest of the agent reports, and makes offers from.
-func (p *Plan) use(s Settings, seen Observation) stats.MemoryUse {
+func (p *Plan) use(s Settings, seen Observation) memstats.Use {
 	f := p.figures
 	left := f.signals[headroom]
 
@@ -111,7 +111,7 @@ func (p *Plan) use(s Settings, seen Observation) stats.MemoryUse {
 	notOffered := max(f.target, servicesCache+lowSpare.on(f.target))
 
 	withoutBE := left + f.be.Held()
-	return stats.MemoryUse{
+	return memstats.Use{
 		Allocatable: seen.Allocatable,
 		Headroom:    left,
 		Target:      f.target,
@@ -155,16 +155,16 @@ func (p Plan) closedForCache() bool {
 }
 
 // Action names the strongest step of the plan.
-func (p Plan) Action() stats.MemoryAction {
+func (p Plan) Action() memstats.Action {
 	switch {
 	case len(p.Kill) > 0:
-		return stats.MemoryKill
+		return memstats.Killing
 	case p.callsFor(closeNode):
-		return stats.MemoryClose
+		return memstats.Close
 	case p.confining:
-		return stats.MemoryConfine
+		return memstats.Confine
 	}
-	return stats.MemoryNone
+	return memstats.None
 }
 
 // Why returns a clause that tells the owners of the plan's victims what the node lacked.

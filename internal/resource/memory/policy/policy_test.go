@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/resource/memory/memstats"
 	"gleaner.dev/gleaner/pkg/cgroups"
-	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -14,50 +14,50 @@ func TestASteadyNodeTakesTheCheapestStep(t *testing.T) {
 	half := []Pod{holding(5000)}
 	for name, c := range map[string]struct {
 		story
-		want stats.MemoryAction
+		want memstats.Action
 	}{
-		"half empty":       {story{pods: half}, stats.MemoryNone},
-		"85% full":         {story{pods: []Pod{holding(8500)}}, stats.MemoryNone},
-		"below the target": {story{pods: []Pod{holding(9300)}}, stats.MemoryClose},
-		"below half of it": {story{pods: []Pod{holding(9500)}}, stats.MemoryKill},
+		"half empty":       {story{pods: half}, memstats.None},
+		"85% full":         {story{pods: []Pod{holding(8500)}}, memstats.None},
+		"below the target": {story{pods: []Pod{holding(9300)}}, memstats.Close},
+		"below half of it": {story{pods: []Pod{holding(9500)}}, memstats.Killing},
 		"with memory of any kind": {
-			story{pods: []Pod{{Use: cgroups.MemoryUse{Kernel: 9500 * mib}}}}, stats.MemoryKill,
+			story{pods: []Pod{{Use: cgroups.MemoryUse{Kernel: 9500 * mib}}}}, memstats.Killing,
 		},
-		"with no BE pod to kill": {story{hp: cgroups.MemoryUse{Anon: 9900 * mib}}, stats.MemoryClose},
+		"with no BE pod to kill": {story{hp: cgroups.MemoryUse{Anon: 9900 * mib}}, memstats.Close},
 		"full of a service's cold cache": {
-			story{hp: cgroups.MemoryUse{Cache: 5000 * mib}, pods: half}, stats.MemoryConfine,
+			story{hp: cgroups.MemoryUse{Cache: 5000 * mib}, pods: half}, memstats.Confine,
 		},
 		"full of a BE pod's active cache": {
 			story{pods: []Pod{{Use: cgroups.MemoryUse{Anon: 5000 * mib, Cache: 5000 * mib, Active: 5000 * mib}}}},
-			stats.MemoryConfine,
+			memstats.Confine,
 		},
 		"a service's active cache, to 96%": {
-			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Active: 4600 * mib}, pods: half}, stats.MemoryConfine,
+			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Active: 4600 * mib}, pods: half}, memstats.Confine,
 		},
 		"and up to the kubelet's line": {
-			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Active: 4900 * mib}, pods: half}, stats.MemoryKill,
+			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Active: 4900 * mib}, pods: half}, memstats.Killing,
 		},
 		"or its mapped cache": {
-			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Mapped: 4900 * mib}, pods: half}, stats.MemoryKill,
+			story{hp: cgroups.MemoryUse{Cache: 5000 * mib, Mapped: 4900 * mib}, pods: half}, memstats.Killing,
 		},
-		"what ended pods have left": {story{ended: 4900 * mib, pods: half}, stats.MemoryConfine},
+		"what ended pods have left": {story{ended: 4900 * mib, pods: half}, memstats.Confine},
 		"mapped shared memory is no cache": {
 			story{hp: cgroups.MemoryUse{Shmem: 3000 * mib, Mapped: 3000 * mib, Cache: 3000 * mib}, pods: []Pod{holding(4000)}},
-			stats.MemoryConfine,
+			memstats.Confine,
 		},
-		"a machine that daemons fill":     {story{machine: 60 * gib, pods: []Pod{holding(3600)}}, stats.MemoryKill},
-		"or their cache, for the kubelet": {story{machine: 50 * gib, active: 9 * gib, pods: half}, stats.MemoryKill},
-		"but not short of its line":       {story{machine: 50 * gib, active: 8900 * mib, pods: half}, stats.MemoryConfine},
+		"a machine that daemons fill":     {story{machine: 60 * gib, pods: []Pod{holding(3600)}}, memstats.Killing},
+		"or their cache, for the kubelet": {story{machine: 50 * gib, active: 9 * gib, pods: half}, memstats.Killing},
+		"but not short of its line":       {story{machine: 50 * gib, active: 8900 * mib, pods: half}, memstats.Confine},
 		"a larger target": {
 			story{settings: Settings{Headroom: units.MemoryAmount{Fixed: 4000 * mib}}, pods: []Pod{holding(8500)}},
-			stats.MemoryKill,
+			memstats.Killing,
 		},
 		"one larger than the node": {
 			story{settings: Settings{Headroom: units.MemoryAmount{Fixed: 64 * gib}}, pods: []Pod{holding(4000)}},
-			stats.MemoryNone,
+			memstats.None,
 		},
 		"suppressed": {
-			story{settings: Settings{Suppress: true}, pods: []Pod{holding(8500)}}, stats.MemoryConfine,
+			story{settings: Settings{Suppress: true}, pods: []Pod{holding(8500)}}, memstats.Confine,
 		},
 	} {
 		if got := c.settled(); got.Action() != c.want {

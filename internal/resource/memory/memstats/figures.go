@@ -1,4 +1,4 @@
-package stats
+package memstats
 
 import (
 	"fmt"
@@ -9,21 +9,21 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// Memory is the report of the part for memory.
-type Memory struct {
+// Figures are those of the part for memory, at one tick.
+type Figures struct {
 	// Use is nil if it could not be measured.
-	Use *MemoryUse `json:"use"`
+	Use *Use `json:"use"`
 	// Problem says what the part cannot do, and why.
 	Problem   string `json:"problem,omitempty" influx:"memory.problem" if:"Problem" help:"What keeps the agent from protecting memory."`
 	Protected bool   `json:"-" metric:"memory_protected" help:"1 if memory can be measured, and BE pods confined and killed."`
 
-	Action     MemoryAction `json:"action" influx:"memory.action" help:"The strongest step since the tick before: none, confine, close or kill. In observe mode it is not taken."`
+	Action     Action `json:"action" influx:"memory.action" help:"The strongest step since the tick before: none, confine, close or kill. In observe mode it is not taken."`
 	Confined   int          `json:"confinedPods" influx:"memory.confined_pods" metric:"memory_confined_pods" help:"BE pods with a bound on their memory."`
 	Kills      int64        `json:"kills" influx:"memory.kills" metric:"memory_kills_total" help:"Kills of BE pods for memory since the agent started."`
 	Freed      units.Bytes  `json:"killedBytes" influx:"memory.killed_bytes" metric:"memory_killed_bytes_total" help:"What those pods held."`
 	CacheTaken units.Bytes  `json:"cacheTakenBytes" influx:"memory.cache_taken_bytes" metric:"memory_cache_taken_bytes_total" help:"Cache that the agent has asked running services for, since it started."`
 
-	LongestGap time.Duration `json:"longestGapNanoseconds,omitempty" influx:"memory.longest_gap_ms" if:"LongestGap" help:"The longest time between two looks since the tick before, while headroom was below the target."`
+	LongestGap time.Duration `json:"longestGapNanoseconds,omitempty" influx:"memory.longest_gap_ms" if:"LongestGap" help:"The longest time between two looks since the tick before, while headroom was below its minimum."`
 
 	// LastKills holds the last few, and NewKills all since the tick before. Each ends with the latest.
 	LastKills []Kill `json:"lastKills,omitempty"`
@@ -38,19 +38,19 @@ type Memory struct {
 	Pinned []Victim `json:"pinned,omitempty"`
 }
 
-// MemoryAction is a step that protects the services' memory.
-type MemoryAction string
+// Action is a step that protects the services' memory.
+type Action string
 
 // The steps, from the mildest up.
 const (
-	MemoryNone    MemoryAction = "none"
-	MemoryConfine MemoryAction = "confine"
-	MemoryClose   MemoryAction = "close"
-	MemoryKill    MemoryAction = "kill"
+	None    Action = "none"
+	Confine Action = "confine"
+	Close   Action = "close"
+	Killing    Action = "kill"
 )
 
-// MemoryUse is the state of the node's memory.
-type MemoryUse struct {
+// Use is the state of the node's memory.
+type Use struct {
 	Allocatable units.Bytes `json:"allocatableBytes" influx:"memory.allocatable_bytes" metric:"memory_allocatable_bytes" help:"The memory that pods may have."`
 	Headroom    units.Bytes `json:"headroomBytes" influx:"memory.headroom_bytes" metric:"memory_headroom_bytes" help:"What pods can still take if all cache gives way."`
 	Target      units.Bytes `json:"targetBytes" influx:"memory.target_bytes" metric:"memory_target_bytes" help:"The headroom that the agent keeps: memory.headroom on this node."`
@@ -65,14 +65,14 @@ type MemoryUse struct {
 	Reclaimable units.Bytes `json:"reclaimableBytes"`
 	// Heap is the same if all of the services' cache gave way.
 	Heap units.Bytes `json:"-"`
-	// Shortfall is what BE pods would have to give up to reach the target. Tight is set from a little above that.
+	// Shortfall is what BE pods would have to give up to restore the minimum headroom. Tight is set from a little above that.
 	Shortfall units.Bytes `json:"shortfallBytes"`
 	Tight     bool        `json:"-"`
 }
 
 // String gives the figures that explain a step.
-func (u MemoryUse) String() string {
-	text := fmt.Sprintf("headroom was %v, against a target of %v", u.Headroom, u.Target)
+func (u Use) String() string {
+	text := fmt.Sprintf("headroom was %v, against a minimum of %v", u.Headroom, u.Target)
 	if u.Headroom >= u.Target && u.Spare < u.Target {
 		text += fmt.Sprintf(", but only %v of it was not cache that services were using", u.Spare)
 	}
