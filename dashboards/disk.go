@@ -4,25 +4,32 @@ import "strings"
 
 func (s scope) disk() []panel {
 	const empty = "BE pods use no disk"
-	// The helpers are written for the measurement of CPU, which has one series for each node.
-	ofDisks := strings.NewReplacer(`"cpu_quota"`, `"disk"`, `"hostname" fill`, `"hostname", "device" fill`).Replace
-	perDisk := func(name, matcher string) string { return "max by (node, device) (" + s.metric(name, matcher) + ")" }
-	use := panel{title: "Disk use by class", about: "On the disks that BE pods use. A mapped volume counts beside the disk below it.", unit: "binBps", empty: empty}
+	s = s.of("disk", "device")
+	use := panel{
+		title: "Disk use by class", unit: "binBps", empty: empty,
+		about: "Reads and writes on the disks that BE pods use. A mapped volume counts beside the disk below it.",
+	}
 	for _, class := range []string{"HP", "BE"} {
 		for _, op := range []string{"read", "write"} {
-			use.influx = append(use.influx, query{class + " " + op, ofDisks(s.summed(`mean("` + strings.ToLower(class) + "_" + op + `_bytes")`))})
-			use.prom = append(use.prom, query{class + " " + op, "sum(" + perDisk("disk_bytes_per_second", `wclass="`+class+`",op="`+op+`"`) + ")"})
+			legend, field := class+" "+op, strings.ToLower(class)+"_"+op+"_bytes"
+			rate := s.metric("disk_bytes_per_second", `wclass="`+class+`",op="`+op+`"`)
+			use.influx = append(use.influx, query{legend, s.summed(`mean("` + field + `")`)})
+			use.prom = append(use.prom, query{legend, "sum(max by (node, device) (" + rate + "))"})
 		}
 	}
 	return []panel{use, {
-		title: "Worst disk latency", about: "The mean time of a request, and what it is without BE load. At twice that, BE pods make way for services.", unit: "ms", empty: empty,
-		influx: []query{{"latency", ofDisks(s.overTime(`max("latency")`))}, {"usual", ofDisks(s.overTime(`max("usual_latency")`))}},
+		title: "Worst disk latency", unit: "ms", empty: empty,
+		about: "The mean time of a request, and its usual time without BE load. " +
+			"At twice the usual time, BE pods make way for services.",
+		influx: []query{{"latency", s.overTime(`max("latency")`)}, {"usual", s.overTime(`max("usual_latency")`)}},
 		prom: []query{
-			{"latency", "1000 * max(" + s.metric("disk_latency_seconds", "") + ")"}, {"usual", "1000 * max(" + s.metric("disk_usual_latency_seconds", "") + ")"},
+			{"latency", "1000 * max(" + s.metric("disk_latency_seconds", "") + ")"},
+			{"usual", "1000 * max(" + s.metric("disk_usual_latency_seconds", "") + ")"},
 		},
 	}, {
-		title: "Tightest disk bound", about: "What BE pods may read a second, and write, on the disk that leaves them least.", unit: "binBps", empty: "No bound",
-		influx: []query{{"bound", ofDisks(s.overTime(`min("bound_bytes")`))}},
+		title: "Tightest disk bound", unit: "binBps", empty: "No bound",
+		about:  "What BE pods may read a second, and write, on the disk that leaves them least.",
+		influx: []query{{"bound", s.overTime(`min("bound_bytes")`)}},
 		prom:   []query{{"bound", "min(" + s.metric("disk_bound_bytes_per_second", "") + ")"}},
 	}}
 }

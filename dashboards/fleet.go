@@ -25,9 +25,13 @@ var fleet = view{
 }
 
 func busiest(class, by, about string) panel {
+	eachNode := `(SELECT mean("` + by + `_cpu_percent") AS "value" FROM "cpu_quota" ` +
+		`WHERE $timeFilter GROUP BY "hostname")`
+	use := allNodes.metric("cpu_use_ratio", `by="`+by+`"`)
 	return panel{
-		title: "Nodes with the most " + class + " use", about: about + " The figure is the mean over the time range.", kind: list, unit: "percent", column: "use",
-		influx: []query{{"", `SELECT top("value", "hostname", 10) AS "use" FROM (SELECT mean("` + by + `_cpu_percent") AS "value" FROM "cpu_quota" WHERE $timeFilter GROUP BY "hostname")`}},
-		prom:   []query{{"", "topk(10, 100 * avg by (node) (avg_over_time(" + allNodes.metric("cpu_use_ratio", `by="`+by+`"`) + "[$__range])))"}},
+		title: "Nodes with the most " + class + " use", kind: list, unit: "percent", column: "use",
+		about:  about + " The figure is the mean over the time range.",
+		influx: []query{{"", `SELECT top("value", "hostname", 10) AS "use" FROM ` + eachNode}},
+		prom:   []query{{"", "topk(10, 100 * avg by (node) (avg_over_time(" + use + "[$__range])))"}},
 	}
 }

@@ -36,28 +36,32 @@ func TestPanelsFillTheGridAndDoNotOverlap(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			covered := map[[2]uint32]bool{}
-			var bottom uint32
-			for _, p := range built.Panels {
-				var at *dashboard.GridPos
-				if p.Panel != nil {
-					at = p.Panel.GridPos
-				} else {
-					at = p.RowPanel.GridPos
-				}
-				bottom = max(bottom, at.Y+at.H)
-				for i := range at.W * at.H {
-					cell := [2]uint32{at.X + i%at.W, at.Y + i/at.W}
-					if covered[cell] || cell[0] >= gridWidth {
-						t.Fatalf("%s: the panel at %+v overlaps another, or the edge", v.uid(b), *at)
-					}
-					covered[cell] = true
-				}
-			}
-			if len(covered) != int(bottom*gridWidth) {
-				t.Errorf("%s has gaps", v.uid(b))
-			}
+			checkGrid(t, v.uid(b), built.Panels)
 		}
+	}
+}
+
+func checkGrid(t *testing.T, name string, panels []dashboard.PanelOrRowPanel) {
+	covered := map[[2]uint32]bool{}
+	var bottom uint32
+	for _, p := range panels {
+		var at *dashboard.GridPos
+		if p.Panel != nil {
+			at = p.Panel.GridPos
+		} else {
+			at = p.RowPanel.GridPos
+		}
+		bottom = max(bottom, at.Y+at.H)
+		for i := range at.W * at.H {
+			cell := [2]uint32{at.X + i%at.W, at.Y + i/at.W}
+			if covered[cell] || cell[0] >= gridWidth {
+				t.Fatalf("%s: the panel at %+v overlaps another, or the edge", name, *at)
+			}
+			covered[cell] = true
+		}
+	}
+	if len(covered) != int(bottom*gridWidth) {
+		t.Errorf("%s has gaps", name)
 	}
 }
 

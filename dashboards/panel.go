@@ -76,7 +76,8 @@ func (p panel) builder(b backend, id, width uint32) cog.Builder[dashboard.Panel]
 		if p.alarming {
 			colours = thresholds("green", dashboard.Threshold{Value: new(1.0), Color: "red"})
 		}
-		return fill(stat.NewPanelBuilder(), p, b, id, width).Height(4).Thresholds(colours).GraphMode(common.BigValueGraphModeNone).
+		return fill(stat.NewPanelBuilder(), p, b, id, width).Height(4).Thresholds(colours).
+			GraphMode(common.BigValueGraphModeNone).
 			ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"}))
 	case list:
 		return p.columns(fill(table.NewPanelBuilder(), p, b, id, width).Height(8))
@@ -93,32 +94,41 @@ func (p panel) columns(t *table.PanelBuilder) *table.PanelBuilder {
 		Exclude map[string]bool   `json:"excludeByName"`
 		Rename  map[string]string `json:"renameByName"`
 	}
-	return t.WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: organize{
+	columns := organize{
 		Exclude: map[string]bool{"Time": true},
 		Rename:  map[string]string{"Value": p.column, "be_namespace": "namespace", "be_pod": "pod", "hostname": "node"},
-	}}).SortBy([]cog.Builder[common.TableSortByFieldState]{common.NewTableSortByFieldStateBuilder().DisplayName(p.column).Desc(true)})
+	}
+	order := common.NewTableSortByFieldStateBuilder().DisplayName(p.column).Desc(true)
+	return t.WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: columns}).
+		SortBy([]cog.Builder[common.TableSortByFieldState]{order})
 }
 
 func (p panel) draw(g *timeseries.PanelBuilder) *timeseries.PanelBuilder {
 	stack := common.NewStackingConfigBuilder().Mode(common.StackingModeNormal)
-	g.Legend(common.NewVizLegendOptionsBuilder().ShowLegend(true).DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom)).
-		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending))
+	legend := common.NewVizLegendOptionsBuilder().ShowLegend(true).
+		DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom)
+	tooltip := common.NewVizTooltipOptionsBuilder().
+		Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending)
+	g.Legend(legend).Tooltip(tooltip)
 	switch {
 	case p.kind == stacked:
+		dashed := common.LineStyle{Fill: new(common.LineStyleFillDash), Dash: []float64{10, 10}}
 		return g.Stacking(stack).FillOpacity(50).Min(0).Max(100).OverrideByName(target, []dashboard.DynamicConfigValue{
 			{Id: "custom.stacking", Value: common.StackingConfig{Mode: new(common.StackingModeNone)}},
 			{Id: "custom.fillOpacity", Value: 0},
-			{Id: "custom.lineStyle", Value: common.LineStyle{Fill: new(common.LineStyleFillDash), Dash: []float64{10, 10}}},
+			{Id: "custom.lineStyle", Value: dashed},
 		})
 	case p.kind == bars:
 		return g.Stacking(stack).DrawStyle(common.GraphDrawStyleBars).FillOpacity(80).Min(0)
 	case p.zeroLine:
-		return g.AxisSoftMin(-0.5).Max(1).Thresholds(thresholds("transparent", dashboard.Threshold{Value: new(0.0), Color: "red"})).
+		return g.AxisSoftMin(-0.5).Max(1).
+			Thresholds(thresholds("transparent", dashboard.Threshold{Value: new(0.0), Color: "red"})).
 			ThresholdsStyle(common.NewGraphThresholdsStyleConfigBuilder().Mode(common.GraphThresholdsStyleModeDashed))
 	}
 	return g.Min(0)
 }
 
 func thresholds(base string, above ...dashboard.Threshold) *dashboard.ThresholdsConfigBuilder {
-	return dashboard.NewThresholdsConfigBuilder().Mode(dashboard.ThresholdsModeAbsolute).Steps(append([]dashboard.Threshold{{Color: base}}, above...))
+	return dashboard.NewThresholdsConfigBuilder().Mode(dashboard.ThresholdsModeAbsolute).
+		Steps(append([]dashboard.Threshold{{Color: base}}, above...))
 }

@@ -2,53 +2,7 @@ package main
 
 import "fmt"
 
-// scope narrows queries to some nodes. The panels in this file are in both views.
-type scope struct {
-	// where is an InfluxQL condition, and matcher a PromQL one.
-	where, matcher string
-}
-
-var (
-	allNodes = scope{`$timeFilter`, `node!=""`}
-	oneNode  = scope{`"hostname" =~ /^${node:regex}$/ AND $timeFilter`, `node="$node"`}
-)
-
-// metric selects one of the agent's metrics. While an agent is replaced a node can have two of each.
-func (s scope) metric(name, matcher string) string {
-	if matcher != "" {
-		matcher = "," + matcher
-	}
-	return "gleaner_" + name + "{" + s.matcher + matcher + "}"
-}
-
-// perNode is a gauge with one series a node.
-func (s scope) perNode(name, matcher string) string {
-	return "max by (node) (" + s.metric(name, matcher) + ")"
-}
-
-// overTime is InfluxQL for a graph of one aggregate of the ticks.
-func (s scope) overTime(aggregate string) string {
-	return fmt.Sprintf(`SELECT %s FROM "cpu_quota" WHERE %s GROUP BY time($__interval) fill(null)`, aggregate, s.where)
-}
-
-// eachNode is an InfluxQL subquery, with one "value" for each node and interval.
-func (s scope) eachNode(aggregate string) string {
-	return fmt.Sprintf(`(SELECT %s AS "value" FROM "cpu_quota" WHERE %s GROUP BY time($__interval), "hostname" fill(none))`, aggregate, s.where)
-}
-
-// summed is InfluxQL for a graph of a sum over the nodes.
-func (s scope) summed(aggregate string) string {
-	return `SELECT sum("value") FROM ` + s.eachNode(aggregate) + ` WHERE $timeFilter GROUP BY time($__interval) fill(null)`
-}
-
-// latest is InfluxQL for an aggregate over the nodes that wrote in the last two minutes of the time
-// range. A range such as "today" ends in the future, so it also looks at the two minutes before now.
-func (s scope) latest(aggregate, field string) string {
-	before := func(end string) string {
-		return fmt.Sprintf(`(SELECT last(%q) AS "value" FROM "cpu_quota" WHERE %s AND time > %s - 2m GROUP BY "hostname")`, field, s.where, end)
-	}
-	return fmt.Sprintf(`SELECT %s("value") FROM (SELECT last("value") AS "value" FROM %s, %s GROUP BY "hostname")`, aggregate, before("${__to}ms"), before("now()"))
-}
+// The panels in this file are in both views.
 
 // beCores is PromQL for the use of each node's BE pods.
 func (s scope) beCores() string {
@@ -59,12 +13,15 @@ func (s scope) reclaimed() panel {
 	// The agent counts this itself. What was stored before it did so is estimated from the use: in InfluxDB
 	// from each minute's mean. There a comparison with a field that the point lacks is false.
 	counted := `(SELECT sum("reclaimed_cpu_seconds") AS "seconds" FROM "cpu_quota" WHERE ` + s.where + `)`
-	byMinute := `(SELECT 60 * mean("be_millicores") / 1000 AS "seconds" FROM "cpu_quota" WHERE ("reclaimed_cpu_seconds" >= 0) = false AND "mode" != 'observe' AND ` +
+	byMinute := `(SELECT 60 * mean("be_millicores") / 1000 AS "seconds" FROM "cpu_quota" ` +
+		`WHERE ("reclaimed_cpu_seconds" >= 0) = false AND "mode" != 'observe' AND ` +
 		s.where + ` GROUP BY time(1m), "hostname" fill(none))`
 	counter := s.metric("reclaimed_cpu_seconds_total", "")
-	sampled := fmt.Sprintf("300 * sum_over_time(sum(%s unless on (node) %s unless on (node) %s)[$__range:5m])", s.beCores(), counter, s.metric("mode", `mode="observe"`))
+	sampled := fmt.Sprintf("300 * sum_over_time(sum(%s unless on (node) %s unless on (node) %s)[$__range:5m])",
+		s.beCores(), counter, s.metric("mode", `mode="observe"`))
 	return panel{
-		title: "CPU-hours reclaimed", about: "The CPU time that BE pods used in the time range, outside observe mode.", kind: figure, unit: "short", empty: "0",
+		title: "CPU-hours reclaimed", kind: figure, unit: "short", empty: "0",
+		about:  "The CPU time that BE pods used in the time range, outside observe mode.",
 		influx: []query{{"CPU-hours", `SELECT sum("seconds") / 3600 FROM ` + counted + `, ` + byMinute}},
 		prom:   []query{{"CPU-hours", "sum(increase(" + counter + "[$__range]) or " + sampled + ") / 3600"}},
 	}
@@ -82,17 +39,22 @@ func (s scope) count(title, about, field, metric, matcher string, alarming bool)
 func (s scope) headline(first panel) []panel {
 	return []panel{
 		first,
-		s.count("BE pods", "Best-effort pods at the end of the time range.", "be_pods", "pods", `wclass="BE"`, false),
-		s.count("Starved", "BE pods that get next to no CPU on a full node.", "starved_pods", "be_pods", `condition="starved"`, true),
-		s.count("Not enforced", "BE pods that are not held back as they should be. `gleaner status` says why.", "not_enforced_pods", "be_pods", `condition="not_enforced"`, true),
-		s.count("Failing SLO sources", "Sources of latency that give no signal. `gleaner status` says why.", "failing_sources", "slo_sources", `health="failing"`, true),
+		s.count("BE pods", "Best-effort pods at the end of the time range.",
+			"be_pods", "pods", `wclass="BE"`, false),
+		s.count("Starved", "BE pods that get next to no CPU on a full node.",
+			"starved_pods", "be_pods", `condition="starved"`, true),
+		s.count("Not enforced", "BE pods that are not held back as they should be. `gleaner status` says why.",
+			"not_enforced_pods", "be_pods", `condition="not_enforced"`, true),
+		s.count("Failing SLO sources", "Sources of latency that give no signal. `gleaner status` says why.",
+			"failing_sources", "slo_sources", `health="failing"`, true),
 	}
 }
 
 func (s scope) use() panel {
 	p := panel{
 		title: "CPU use against the target", kind: stacked, unit: "percent",
-		about: "BE work fills the gap between other work and the target. Each node weighs the same, whatever its size.",
+		about: "BE work fills the gap between other work and the utilization target. " +
+			"Each node weighs the same, whatever its size.",
 	}
 	for _, part := range []struct{ legend, by string }{{"system", "system"}, {"HP", "hp"}, {"BE", "be"}} {
 		p.influx = append(p.influx, query{part.legend, s.overTime(`mean("` + part.by + `_cpu_percent")`)})
@@ -106,15 +68,22 @@ func (s scope) use() panel {
 func (s scope) budget() panel {
 	return panel{
 		title: "BE budget and use", about: "The CPU that BE work may use, and what it does use.", unit: "suffix: cores",
-		influx: []query{{"budget", s.summed(`mean("budget_millicores") / 1000`)}, {"use", s.summed(`mean("be_millicores") / 1000`)}},
-		prom:   []query{{"budget", "sum(" + s.perNode("budget_cores", "") + ")"}, {"use", "sum(" + s.beCores() + ")"}},
+		influx: []query{
+			{"budget", s.summed(`mean("budget_millicores") / 1000`)},
+			{"use", s.summed(`mean("be_millicores") / 1000`)},
+		},
+		prom: []query{
+			{"budget", "sum(" + s.perNode("budget_cores", "") + ")"},
+			{"use", "sum(" + s.beCores() + ")"},
+		},
 	}
 }
 
 func (s scope) slack() panel {
 	return panel{
 		title: "Least slack", unit: "percentunit", zeroLine: true, empty: "No signal",
-		about:  "(target − measured) / target, of the service that has the least. Below 0 it misses its target.",
+		about: "Slack is the share of its target that a service has to spare: (target − measured) / target. " +
+			"This is the service that has the least. Below 0 it misses its target.",
 		influx: []query{{"slack", s.overTime(`min("slack")`)}},
 		prom:   []query{{"{{source}}", "min by (source) (" + s.metric("slack_ratio", "") + ")"}},
 	}
@@ -122,13 +91,21 @@ func (s scope) slack() panel {
 
 func (s scope) actions() panel {
 	count := func(actions string) string {
-		return `SELECT count("action") * 60000 / $__interval_ms FROM "cpu_quota" WHERE "action" =~ /^(` + actions + `)_be$/ AND ` + s.where + ` GROUP BY time($__interval) fill(0)`
+		return `SELECT count("action") * 60000 / $__interval_ms FROM "cpu_quota" ` +
+			`WHERE "action" =~ /^(` + actions + `)_be$/ AND ` + s.where + ` GROUP BY time($__interval) fill(0)`
 	}
 	rate := func(actions string) string {
-		return "60 * sum(rate(" + s.metric("actions_total", `action=~"(`+actions+`)_be"`) + "[$__rate_interval]))"
+		return s.perMinute("actions_total", `action=~"(`+actions+`)_be"`)
 	}
-	p := panel{title: "Actions a minute", about: "Ticks that gave BE work more CPU, took some, or took all but the minimum. In observe mode they are only planned.", kind: bars, unit: "short", empty: "None"}
-	for _, group := range []struct{ legend, actions string }{{"grow or enable", "grow|enable"}, {"shrink", "shrink"}, {"reset or disable", "reset|disable"}} {
+	p := panel{
+		title: "Actions a minute", kind: bars, unit: "short", empty: "None",
+		about: "Ticks that gave BE work more CPU, took some, or took all but the minimum. " +
+			"In observe mode they are only planned.",
+	}
+	groups := []struct{ legend, actions string }{
+		{"grow or enable", "grow|enable"}, {"shrink", "shrink"}, {"reset or disable", "reset|disable"},
+	}
+	for _, group := range groups {
 		p.influx = append(p.influx, query{group.legend, count(group.actions)})
 		p.prom = append(p.prom, query{group.legend, rate(group.actions)})
 	}
@@ -140,12 +117,16 @@ func (s scope) actions() panel {
 func (s scope) top(condition, about, aggregate string) panel {
 	const by = "node, be_namespace, be_pod"
 	return panel{
-		title: "Most " + condition + " BE pods", about: about + " From InfluxDB, a row without a name is the mean of pods under two hours old. From Prometheus this needs stats.podMetrics in the agent's config.",
+		title: "Most " + condition + " BE pods",
+		about: about + " From InfluxDB, a row without a name is the mean of pods under two hours old. " +
+			"From Prometheus this needs stats.podMetrics in the agent's config.",
 		kind: list, unit: "percent", column: condition, empty: "None",
 		influx: []query{{"", fmt.Sprintf(`SELECT top("value", "hostname", "namespace", "pod", 10) AS %q FROM `+
-			`(SELECT %s AS "value" FROM "container_cpu" WHERE "wclass" = 'BE' AND %s GROUP BY "hostname", "namespace", "pod") WHERE "value" > 0`,
+			`(SELECT %s AS "value" FROM "container_cpu" WHERE "wclass" = 'BE' AND %s `+
+			`GROUP BY "hostname", "namespace", "pod") WHERE "value" > 0`,
 			condition, aggregate, s.where)}},
-		prom: []query{{"", fmt.Sprintf(`topk(10, 100 * sum by (%s) (count_over_time(%s[$__range])) / on (node) group_left sum by (node) (count_over_time(%s[$__range])))`,
+		prom: []query{{"", fmt.Sprintf(`topk(10, 100 * sum by (%s) (count_over_time(%s[$__range])) `+
+			`/ on (node) group_left sum by (node) (count_over_time(%s[$__range])))`,
 			by, s.metric("top_be_pod_cores", `condition="`+condition+`"`), s.metric("active", ""))}},
 	}
 }
@@ -159,18 +140,23 @@ func (s scope) pods() []panel {
 
 func (s scope) health() []panel {
 	perMinute := func(legend, counter string) query {
-		return query{legend, "60 * sum(rate(" + s.metric(counter+"_total", "") + "[$__rate_interval]))"}
+		return query{legend, s.perMinute(counter+"_total", "")}
 	}
 	return []panel{{
 		title: "Slowest tick", about: "How long the work of one turn of the control loop took.", unit: "ms",
 		influx: []query{{"tick", s.overTime(`max("tick_ms")`)}},
 		prom:   []query{{"tick", "1000 * max(" + s.metric("tick_duration_seconds", "") + ")"}},
 	}, {
-		title: "Ticks a minute", about: "One for each node and interval. A dip is an agent that is late, gone, or cut off.", unit: "short",
+		title: "Ticks a minute", unit: "short",
+		about:  "One for each node and interval. A dip is an agent that is late, gone, or cut off.",
 		influx: []query{{"ticks", s.overTime(`count("cycle") * 60000 / $__interval_ms`)}},
 		prom:   []query{perMinute("ticks", "ticks"), perMinute("late", "late_ticks")},
 	}, {
 		title: "Trouble a minute", about: "Calls that failed, and values that another writer changed.", unit: "short",
-		prom: []query{perMinute("runtime errors", "runtime_errors"), perMinute("API errors", "api_write_errors"), perMinute("drift repairs", "drift_repairs")},
+		prom: []query{
+			perMinute("runtime errors", "runtime_errors"),
+			perMinute("API errors", "api_write_errors"),
+			perMinute("drift repairs", "drift_repairs"),
+		},
 	}}
 }

@@ -30,7 +30,8 @@ func (v view) build(b backend) (dashboard.Dashboard, error) { //nolint:staticche
 	d := dashboard.NewDashboardBuilder("Gleaner: "+v.name+" ("+b.title+")").
 		Uid(v.uid(b)).Description(v.about).Tags([]string{"gleaner", tag}).
 		Time("now-1h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
-		Link(dashboard.NewDashboardLinkBuilder("Gleaner").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{tag}).KeepTime(true).IncludeVars(true)).
+		Link(dashboard.NewDashboardLinkBuilder("Gleaner").Type(dashboard.DashboardLinkTypeDashboards).
+			Tags([]string{tag}).KeepTime(true).IncludeVars(true)).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("source").Label("Data source").Type(b.plugin))
 	if v.ofOneNode {
 		d.WithVariable(dashboard.NewQueryVariableBuilder("node").Label("Node").Datasource(b.source()).
@@ -57,7 +58,8 @@ func (v view) build(b backend) (dashboard.Dashboard, error) { //nolint:staticche
 	}
 	built, err := d.Build()
 	for i := range built.Links {
-		built.Links[i].Placement = nil // The SDK's default is the controls menu, where some versions of Grafana show no link.
+		// The SDK's default is the controls menu, where some versions of Grafana show no link.
+		built.Links[i].Placement = nil
 	}
 	return built, err
 }

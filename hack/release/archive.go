@@ -21,15 +21,17 @@ func writeArchive(path, program, license string) error {
 		if err != nil {
 			return err
 		}
-		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: int64(len(content))}); err != nil {
+		header := &tar.Header{Name: name, Mode: mode, Size: int64(len(content))}
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		_, err = archive.Write(content)
 		return err
 	}
+	link := &tar.Header{Typeflag: tar.TypeSymlink, Name: "kubectl-gleaner", Linkname: "gleaner", Mode: 0o777}
 	return errors.Join(
 		add("gleaner", program, 0o755),
-		archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: "kubectl-gleaner", Linkname: "gleaner", Mode: 0o777}),
+		archive.WriteHeader(link),
 		add("LICENSE", license, 0o644),
 		archive.Close(), zipped.Close(), file.Close(),
 	)

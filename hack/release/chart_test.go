@@ -82,13 +82,15 @@ func TestOpenShiftGetsConstraintsThatAdmitThePod(t *testing.T) {
 		pod := podOf(t, manifest).Spec
 		asked := pod.Containers[0].SecurityContext
 		if !scc.AllowHostDirVolumePlugin || scc.AllowPrivilegedContainer ||
-			(scc.RunAsUser.Type == "RunAsAny") != (*asked.RunAsUser == 0) || (scc.SELinuxContext.Type == "RunAsAny") != (asked.SELinuxOptions != nil) {
+			(scc.RunAsUser.Type == "RunAsAny") != (*asked.RunAsUser == 0) ||
+			(scc.SELinuxContext.Type == "RunAsAny") != (asked.SELinuxOptions != nil) {
 			t.Errorf("%s: %+v does not fit %v", profile, scc, asked)
 		}
 		for _, volume := range pod.Volumes {
 			source, err := json.Marshal(volume.VolumeSource)
 			must(t, err)
-			if !slices.ContainsFunc(scc.Volumes, func(kind string) bool { return strings.HasPrefix(string(source), `{"`+kind+`"`) }) {
+			if !slices.ContainsFunc(scc.Volumes,
+				func(kind string) bool { return strings.HasPrefix(string(source), `{"`+kind+`"`) }) {
 				t.Errorf("%s: %s is none of %v", profile, source, scc.Volumes)
 			}
 		}
@@ -99,7 +101,9 @@ func TestOpenShiftGetsConstraintsThatAdmitThePod(t *testing.T) {
 }
 
 func TestAnOldClusterGetsNoPermissionToWriteNodes(t *testing.T) {
-	if _, err := template(t, "", "--kube-version=1.29.9"); err == nil || !strings.Contains(err.Error(), "set nodeWrites=false") {
+	_, err := template(t, "", "--kube-version=1.29.9")
+	if err == nil ||
+		!strings.Contains(err.Error(), "set nodeWrites=false") {
 		t.Errorf("got %v", err)
 	}
 	render(t, "nodeWrites: false", "--kube-version=1.29.9")
@@ -126,7 +130,8 @@ func TestPermissionsFollowTheValues(t *testing.T) {
 		"events: false":      {nodes},
 		"profile: read-only": nil,
 		"config: {eviction: {namespaces: [batch, ci, batch]}}": {
-			nodes, events, "create pods/eviction in batch", "patch pods/status in batch", "create pods/eviction in ci", "patch pods/status in ci",
+			nodes, events, "create pods/eviction in batch", "patch pods/status in batch", "create pods/eviction in ci",
+			"patch pods/status in ci",
 		},
 	} {
 		manifest := render(t, values)
@@ -138,16 +143,19 @@ func TestPermissionsFollowTheValues(t *testing.T) {
 				t.Errorf("%q lets agents write nodes without a %s", values, kind)
 			}
 		}
-		if c := configOf(t, manifest).Cluster; c.NodeLabel != slices.Contains(want, nodes) || c.Events != slices.Contains(want, events) {
+		c := configOf(t, manifest).Cluster
+		if c.NodeLabel != slices.Contains(want, nodes) ||
+			c.Events != slices.Contains(want, events) {
 			t.Errorf("%q grants %q, but configures %+v", values, want, c)
 		}
 	}
 }
 
 func TestWhatConfigCheckPrintsDoesAsValues(t *testing.T) {
-	want, err := config.Parse([]byte(`{mode: suppress, bestEffort: {selectors: ["!critical,tier in (a,b)"], excludeNamespaces: []},
+	const file = `{mode: suppress, bestEffort: {selectors: ["!critical,tier in (a,b)"], excludeNamespaces: []},
 cpu: {minQuota: 100m, idlePriority: false}, feedback: {maxPressure: off, resetBelow: -0.25}, slo: {namespaces: ["*"]},
-promql: {url: "http://prometheus:9090", query: 'max(up{job="{{ a }}"})', target: 20ms}}`))
+promql: {url: "http://prometheus:9090", query: 'max(up{job="{{ a }}"})', target: 20ms}}`
+	want, err := config.Parse([]byte(file))
 	must(t, err)
 	got := configOf(t, render(t, "config:\n  "+strings.ReplaceAll(want.String(), "\n", "\n  ")))
 	if got.String() != want.String() {
@@ -156,7 +164,8 @@ promql: {url: "http://prometheus:9090", query: 'max(up{job="{{ a }}"})', target:
 }
 
 func TestAConfigChangeLeavesThePodsAlone(t *testing.T) {
-	if !reflect.DeepEqual(podOf(t, render(t, "")), podOf(t, render(t, "config: {mode: observe, eviction: {namespaces: [batch]}}"))) {
+	if !reflect.DeepEqual(podOf(t, render(t, "")),
+		podOf(t, render(t, "config: {mode: observe, eviction: {namespaces: [batch]}}"))) {
 		t.Error("the pod template changed")
 	}
 }
@@ -184,9 +193,11 @@ func TestProfilesMountOnlyWhatTheyNeed(t *testing.T) {
 
 func TestValuesReachThePod(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("ab", 32)
-	pod := podOf(t, render(t, `{image: {repository: "localhost:5000/a/gleaner", tag: v1, digest: "`+digest+`"}, imagePullSecrets: [{name: pull}],
+	values := `{image: {repository: "localhost:5000/a/gleaner", tag: v1, digest: "` + digest + `"},
+imagePullSecrets: [{name: pull}],
 podLabels: {team: ops, app.kubernetes.io/name: other}, nodeSelector: {pool: mixed}, tolerations: [],
-extraArgs: ["--influx-org=one, or: two"], extraEnv: [{name: LAST, value: "1"}]}`))
+extraArgs: ["--influx-org=one, or: two"], extraEnv: [{name: LAST, value: "1"}]}`
+	pod := podOf(t, render(t, values))
 	c := pod.Spec.Containers[0]
 	if c.Image != "localhost:5000/a/gleaner@"+digest || pod.Spec.ImagePullSecrets[0].Name != "pull" ||
 		!maps.Equal(pod.Labels, map[string]string{"team": "ops", "app.kubernetes.io/name": "gleaner"}) ||
@@ -201,9 +212,11 @@ func TestTheNetworkPolicyAdmitsOnlyNamedPeers(t *testing.T) {
 	if closed.Ingress != nil || !slices.Equal(closed.PolicyTypes, []networkingv1.PolicyType{"Ingress"}) {
 		t.Errorf("without peers: %v", &closed)
 	}
-	open := one[networkingv1.NetworkPolicy](t, render(t,
-		"networkPolicy: {enabled: true, from: [{podSelector: {matchLabels: {app: scraper}}}], egress: [{ports: [{port: 443}]}]}"), "NetworkPolicy").Spec
-	if open.Ingress[0].From[0].PodSelector.MatchLabels["app"] != "scraper" || open.Egress[0].Ports[0].Port.IntVal != 443 || len(open.PolicyTypes) != 2 {
+	const values = "networkPolicy: {enabled: true, from: [{podSelector: {matchLabels: {app: scraper}}}], " +
+		"egress: [{ports: [{port: 443}]}]}"
+	open := one[networkingv1.NetworkPolicy](t, render(t, values), "NetworkPolicy").Spec
+	if open.Ingress[0].From[0].PodSelector.MatchLabels["app"] != "scraper" || open.Egress[0].Ports[0].Port.IntVal != 443 ||
+		len(open.PolicyTypes) != 2 {
 		t.Errorf("with peers: %v", &open)
 	}
 }

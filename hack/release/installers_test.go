@@ -13,12 +13,15 @@ func TestTheChartServesAsASubchart(t *testing.T) {
 	parent := t.TempDir()
 	source, err := filepath.Abs(chart)
 	must(t, err)
-	must(t, os.WriteFile(filepath.Join(parent, "Chart.yaml"), []byte(`{apiVersion: v2, name: platform, version: 3.0.0, appVersion: "3",
-dependencies: [{name: gleaner, version: "*", repository: "file://`+source+`", alias: colocation, condition: colocation.enabled}]}`), 0o644))
+	description := `{apiVersion: v2, name: platform, version: 3.0.0, appVersion: "3",
+dependencies: [{name: gleaner, version: "*", repository: "file://` + source + `",
+  alias: colocation, condition: colocation.enabled}]}`
+	must(t, os.WriteFile(filepath.Join(parent, "Chart.yaml"), []byte(description), 0o644))
 	_, err = Helm(t.Context(), "dependency", "update", "--skip-refresh", parent)
 	must(t, err)
 	asSubchart := func(enabled string) string {
-		values := "global: {imageRegistry: example.com}\ncolocation:\n  enabled: " + enabled + "\n  " + strings.ReplaceAll(everyObject, "\n", "\n  ")
+		values := "global: {imageRegistry: example.com}\ncolocation:\n  enabled: " + enabled + "\n  " +
+			strings.ReplaceAll(everyObject, "\n", "\n  ")
 		must(t, os.WriteFile(filepath.Join(parent, "values.yaml"), []byte(values), 0o644))
 		rendered, err := Helm(t.Context(), "template", "site", parent, "--namespace=ops")
 		must(t, err)
@@ -83,7 +86,8 @@ func TestSyncWavesPutThePolicyFirstAndTheAgentsLast(t *testing.T) {
 			t.Errorf("with nodeWrites switched off, the %s would go before the permission", object.Kind)
 		}
 	}
-	if max(order["ValidatingAdmissionPolicy/gleaner"], order["ValidatingAdmissionPolicyBinding/gleaner"]) >= order["ClusterRole/gleaner"] {
+	policy := max(order["ValidatingAdmissionPolicy/gleaner"], order["ValidatingAdmissionPolicyBinding/gleaner"])
+	if policy >= order["ClusterRole/gleaner"] {
 		t.Errorf("the permission does not wait for the policy: %v", order)
 	}
 	for object, wave := range order {

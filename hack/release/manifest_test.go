@@ -46,7 +46,10 @@ func TestTheRestorePolicyFollowsTheChart(t *testing.T) {
 }
 
 func TestTheDocumentedSedGivesWhatTheChartRendersForTheBetaPolicy(t *testing.T) {
-	want, wantErr := manifest(t.Context(), chart, []string{"--set=placement.enabled=true", newestKubernetes, "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"})
+	want, wantErr := manifest(t.Context(), chart, []string{
+		"--set=placement.enabled=true", newestKubernetes,
+		"--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy",
+	})
 	got, gotErr := output(exec.CommandContext(t.Context(), "sed", ToBetaPolicy, "../../deploy/placement.yaml"))
 	page, pageErr := os.ReadFile("../../docs/placement.md")
 	if err := errors.Join(wantErr, gotErr, pageErr); err != nil {

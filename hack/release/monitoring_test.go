@@ -39,7 +39,9 @@ func holdsFile(t *testing.T, text []byte, file string) {
 }
 
 func TestMonitoringIsOffByDefault(t *testing.T) {
-	if rendered := render(t, ""); strings.Contains(rendered, "monitoring.coreos.com") || strings.Contains(rendered, "gleaner-dashboards") {
+	rendered := render(t, "")
+	if strings.Contains(rendered, "monitoring.coreos.com") ||
+		strings.Contains(rendered, "gleaner-dashboards") {
 		t.Errorf("got:\n%s", rendered)
 	}
 }
@@ -51,7 +53,8 @@ func TestTheChartAndItsPackageHoldTheAlertsAndDashboards(t *testing.T) {
 	files, err := filepath.Glob(monitoring + "/dashboards/*.json")
 	must(t, err)
 	for _, chart := range []string{chart, r.path(names[0])} {
-		rendered, err := templateOf(t, chart, "{prometheusRule: {enabled: true, labels: {release: stack}}, dashboards: {enabled: true, labels: {team: ops}}}")
+		rendered, err := templateOf(t, chart,
+			"{prometheusRule: {enabled: true, labels: {release: stack}}, dashboards: {enabled: true, labels: {team: ops}}}")
 		must(t, err)
 		rule := one[customResource](t, rendered, "PrometheusRule")
 		holdsFile(t, rule.Spec, monitoring+"/alerts.yaml")
@@ -63,19 +66,22 @@ func TestTheChartAndItsPackageHoldTheAlertsAndDashboards(t *testing.T) {
 		for _, file := range files {
 			holdsFile(t, []byte(dashboards.Data[filepath.Base(file)]), file)
 		}
-		if rule.Metadata.Labels["release"] != "stack" || dashboards.Labels["grafana_dashboard"] != "1" || dashboards.Labels["team"] != "ops" {
+		if rule.Metadata.Labels["release"] != "stack" || dashboards.Labels["grafana_dashboard"] != "1" ||
+			dashboards.Labels["team"] != "ops" {
 			t.Errorf("the rules have the labels %v, and the dashboards %v", rule.Metadata.Labels, dashboards.Labels)
 		}
 		lastApplied, err := json.Marshal(dashboards)
 		must(t, err)
-		if err := validation.ValidateAnnotationsSize(map[string]string{corev1.LastAppliedConfigAnnotation: string(lastApplied)}); err != nil {
+		annotations := map[string]string{corev1.LastAppliedConfigAnnotation: string(lastApplied)}
+		if err := validation.ValidateAnnotationsSize(annotations); err != nil {
 			t.Errorf("kubectl apply would fail: %v", err)
 		}
 	}
 }
 
 func TestThePodMonitorGivesTheLabelsThatQueriesSelectBy(t *testing.T) {
-	rendered := render(t, "{podMonitor: {enabled: true, labels: {release: stack}}, commonLabels: {app.kubernetes.io/name: other}}")
+	rendered := render(t, "{podMonitor: {enabled: true, labels: {release: stack}}, "+
+		"commonLabels: {app.kubernetes.io/name: other}}")
 	monitor, pod := one[customResource](t, rendered, "PodMonitor"), podOf(t, rendered)
 	var spec struct {
 		Selector            struct{ MatchLabels labels.Set }
@@ -93,7 +99,8 @@ func TestThePodMonitorGivesTheLabelsThatQueriesSelectBy(t *testing.T) {
 	node := endpoint.Relabelings[0]
 	if len(spec.Selector.MatchLabels) == 0 || !spec.Selector.MatchLabels.AsSelector().Matches(labels.Set(pod.Labels)) ||
 		endpoint.Port != pod.Spec.Containers[0].Ports[0].Name || pod.Labels[spec.JobLabel] != "gleaner" ||
-		node.TargetLabel != "node" || node.SourceLabels[0] != "__meta_kubernetes_pod_node_name" || monitor.Metadata.Labels["release"] != "stack" {
+		node.TargetLabel != "node" || node.SourceLabels[0] != "__meta_kubernetes_pod_node_name" ||
+		monitor.Metadata.Labels["release"] != "stack" {
 		t.Errorf("%s with the labels %v does not fit a pod with %v", monitor.Spec, monitor.Metadata.Labels, pod.Labels)
 	}
 }

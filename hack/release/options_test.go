@@ -53,7 +53,9 @@ func TestBadOptionsAreRefused(t *testing.T) {
 func TestInfluxValuesSetVariablesUnlessEmpty(t *testing.T) {
 	for values, want := range map[string]map[string]string{
 		"": {},
-		"influx: {url: 'https://influxdb:8086/a', org: '007', bucket: db/week}": {"URL": "https://influxdb:8086/a", "ORG": "007", "BUCKET": "db/week"},
+		"influx: {url: 'https://influxdb:8086/a', org: '007', bucket: db/week}": {
+			"URL": "https://influxdb:8086/a", "ORG": "007", "BUCKET": "db/week",
+		},
 	} {
 		got := map[string]string{}
 		for _, variable := range podOf(t, render(t, values)).Spec.Containers[0].Env {
@@ -83,8 +85,10 @@ func TestAnUpdateStrategyEitherSurgesOrStopsFirst(t *testing.T) {
 		"{type: OnDelete, rollingUpdate: {maxSurge: 1}}":       `{"type":"OnDelete"}`,
 		"{type: OnDelete, rollingUpdate: null}":                `{"type":"OnDelete"}`,
 	} {
-		got, err := json.Marshal(one[appsv1.DaemonSet](t, render(t, "updateStrategy: "+given), "DaemonSet").Spec.UpdateStrategy)
-		if must(t, err); string(got) != want {
+		set := one[appsv1.DaemonSet](t, render(t, "updateStrategy: "+given), "DaemonSet")
+		got, err := json.Marshal(set.Spec.UpdateStrategy)
+		must(t, err)
+		if string(got) != want {
 			t.Errorf("%s gives %s, want %s", given, got, want)
 		}
 	}
@@ -92,7 +96,8 @@ func TestAnUpdateStrategyEitherSurgesOrStopsFirst(t *testing.T) {
 
 func TestCommonLabelsAreOnEveryObjectAndInNoSelector(t *testing.T) {
 	const name = "app.kubernetes.io/name"
-	rendered := render(t, everyObject+"commonLabels: {team: ops, tier: '1', "+name+": other}\npodLabels: {tier: ''}", openShift)
+	rendered := render(t, everyObject+"commonLabels: {team: ops, tier: '1', "+name+": other}\npodLabels: {tier: ''}",
+		openShift)
 	for _, object := range metadataOf(t, rendered) {
 		if object.Labels["team"] != "ops" || object.Labels["tier"] != "1" || object.Labels[name] != "gleaner" {
 			t.Errorf("the %s %s has %v", object.Kind, object.Name, object.Labels)
@@ -102,7 +107,8 @@ func TestCommonLabelsAreOnEveryObjectAndInNoSelector(t *testing.T) {
 	if !maps.Equal(set.Template.Labels, map[string]string{"team": "ops", "tier": "", name: "gleaner"}) {
 		t.Errorf("the pod has %v", set.Template.Labels)
 	}
-	for _, selector := range []map[string]string{set.Selector.MatchLabels, one[networkingv1.NetworkPolicy](t, rendered, "NetworkPolicy").Spec.PodSelector.MatchLabels} {
+	policy := one[networkingv1.NetworkPolicy](t, rendered, "NetworkPolicy").Spec
+	for _, selector := range []map[string]string{set.Selector.MatchLabels, policy.PodSelector.MatchLabels} {
 		if !maps.Equal(selector, map[string]string{name: "gleaner"}) {
 			t.Errorf("a selector is %v", selector)
 		}
@@ -110,12 +116,14 @@ func TestCommonLabelsAreOnEveryObjectAndInNoSelector(t *testing.T) {
 }
 
 func TestExtraVolumesAreMountedAndAllowedOnOpenShift(t *testing.T) {
-	rendered := render(t, "{extraVolumes: [{name: ca, csi: {driver: certs}}], extraVolumeMounts: [{name: ca, mountPath: /etc/ca}]}", openShift)
+	rendered := render(t, "{extraVolumes: [{name: ca, csi: {driver: certs}}], "+
+		"extraVolumeMounts: [{name: ca, mountPath: /etc/ca}]}", openShift)
 	pod := podOf(t, rendered).Spec
 	var scc struct{ Volumes []string }
 	must(t, json.Unmarshal(one[json.RawMessage](t, rendered, "SecurityContextConstraints"), &scc))
 	if pod.Volumes[len(pod.Volumes)-1].CSI == nil || !slices.Contains(scc.Volumes, "csi") ||
-		!slices.ContainsFunc(pod.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/etc/ca" }) {
+		!slices.ContainsFunc(pod.Containers[0].VolumeMounts,
+			func(m corev1.VolumeMount) bool { return m.MountPath == "/etc/ca" }) {
 		t.Errorf("OpenShift allows %v, and the pod is %v", scc.Volumes, &pod)
 	}
 }
@@ -123,14 +131,16 @@ func TestExtraVolumesAreMountedAndAllowedOnOpenShift(t *testing.T) {
 func TestTheRewriteHasTheNewestVersionThatIsServed(t *testing.T) {
 	const group = "admissionregistration.k8s.io/"
 	for served, want := range map[string]string{
-		"": "NO POD IS REWRITTEN", "v1alpha1": "/v1alpha1\nkind: Mutating", "v1alpha1 v1beta1": "/v1beta1\nkind: Mutating", "v1 v1beta1": "/v1\nkind: Mutating",
+		"": "NO POD IS REWRITTEN", "v1alpha1": "/v1alpha1\nkind: Mutating", "v1alpha1 v1beta1": "/v1beta1\nkind: Mutating",
+		"v1 v1beta1": "/v1\nkind: Mutating",
 	} {
 		var args []string
 		for version := range strings.FieldsSeq(served) {
 			args = append(args, "--api-versions="+group+version+"/MutatingAdmissionPolicy")
 		}
 		rendered := render(t, "placement: {enabled: true}", args...)
-		if !strings.Contains(rendered, want) || !strings.Contains(rendered, "batchCPU: true") || !strings.Contains(rendered, "batchMemory: true") {
+		if !strings.Contains(rendered, want) || !strings.Contains(rendered, "batchCPU: true") ||
+			!strings.Contains(rendered, "batchMemory: true") {
 			t.Errorf("with %q the chart lacks %q, or an offer", served, want)
 		}
 		if strings.Contains(render(t, "placement: null", args...), "kind: Mutating") {

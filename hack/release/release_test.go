@@ -36,9 +36,16 @@ func TestTheChartAndTheManifestsNameTheReleasesImage(t *testing.T) {
 		"v1.2.3-4-g0abc123-dirty": "gleaner-1.2.3-4-g0abc123-dirty.tgz",
 		"0123456":                 "gleaner-0.0.0+0123456.tgz",
 	} {
-		r := Release{Root: "../..", Dir: t.TempDir(), Repository: "localhost:5000/ops/gleaner", Version: version, Progress: io.Discard}
+		r := Release{
+			Root:       "../..",
+			Dir:        t.TempDir(),
+			Repository: "localhost:5000/ops/gleaner",
+			Version:    version,
+			Progress:   io.Discard,
+		}
 		names, err := r.writeDeployment(t.Context(), t.TempDir())
-		if must(t, err); names[0] != chartFile {
+		must(t, err)
+		if names[0] != chartFile {
 			t.Errorf("%s: the chart is %s, want %s", version, names[0], chartFile)
 		}
 		for _, name := range names[1:] {
@@ -60,7 +67,8 @@ func TestTheChartAndTheManifestsNameTheReleasesImage(t *testing.T) {
 func TestTheWorkflowPassesActionlint(t *testing.T) {
 	actionlint, err := Program(t.Context(), tools.Actionlint)
 	must(t, err)
-	if out, err := exec.CommandContext(t.Context(), actionlint, "../../.github/workflows/ci.yml").CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(t.Context(), actionlint, "../../.github/workflows/ci.yml").CombinedOutput()
+	if err != nil {
 		t.Errorf("%v:\n%s", err, out)
 	}
 }

@@ -34,7 +34,8 @@ func templateOf(t *testing.T, chart, values string, args ...string) (string, err
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "values.yaml")
 	must(t, os.WriteFile(file, []byte(values), 0o644))
-	return Helm(t.Context(), append([]string{"template", "gleaner", chart, "--namespace=ops", "--values", file}, args...)...)
+	command := []string{"template", "gleaner", chart, "--namespace=ops", "--values", file}
+	return Helm(t.Context(), append(command, args...)...)
 }
 
 func render(t *testing.T, values string, args ...string) string {
@@ -53,7 +54,8 @@ func metadataOf(t *testing.T, manifest string) (found []metav1.PartialObjectMeta
 	t.Helper()
 	for _, document := range documents(manifest) {
 		var object metav1.PartialObjectMetadata
-		if must(t, yaml.Unmarshal([]byte(document), &object)); object.Kind != "" {
+		must(t, yaml.Unmarshal([]byte(document), &object))
+		if object.Kind != "" {
 			found = append(found, object)
 		}
 	}
@@ -65,7 +67,8 @@ func objects[T any](t *testing.T, manifest, kind string) (found []T) {
 	t.Helper()
 	for _, document := range documents(manifest) {
 		var meta metav1.TypeMeta
-		if must(t, yaml.Unmarshal([]byte(document), &meta)); meta.Kind == kind {
+		must(t, yaml.Unmarshal([]byte(document), &meta))
+		if meta.Kind == kind {
 			var object T
 			must(t, yaml.UnmarshalStrict([]byte(document), &object))
 			found = append(found, object)

@@ -23,7 +23,8 @@ func TestTheRewriteKeepsTheNamesOfEarlierReleases(t *testing.T) {
 }
 
 func TestTheInitContainerIsAddedOnlyWhereItIsNeededAndCanStart(t *testing.T) {
-	const served, needed = "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy", "name: needsInit\n      expression: variables"
+	const served = "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
+	const needed = "name: needsInit\n      expression: variables"
 	rendered := func(values string, args ...string) string {
 		return render(t, "{placement: {enabled: true}, "+values+"}", append(args, served)...)
 	}

@@ -29,10 +29,13 @@ type checkFlags struct {
 func newConfig() *cobra.Command {
 	var f checkFlags
 	check := &cobra.Command{
-		Use: "check [FILE]", Short: "Check a config file and print the effective configuration", Args: cobra.MaximumNArgs(1),
+		Use: "check [FILE]", Short: "Check a config file and print the effective configuration",
+		Args: cobra.MaximumNArgs(1),
 		Long: "Check a config file and print the effective configuration.\n\n" +
-			"FILE may also be a manifest with the agents' ConfigMap, or Helm values. - is standard input.",
-		Example: "  gleaner config check values.yaml --against-cluster\n  kustomize build . | gleaner config check -\n  gleaner config check --configmap gleaner/gleaner",
+			"FILE may also be a manifest with the agents' ConfigMap, or Helm values. Name - to read standard input.",
+		Example: "  gleaner config check values.yaml --against-cluster\n" +
+			"  kustomize build . | gleaner config check -\n" +
+			"  gleaner config check --configmap gleaner/gleaner",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				if cmd.Flags().Changed("config") {
@@ -45,7 +48,8 @@ func newConfig() *cobra.Command {
 	}
 	flags := check.Flags()
 	flags.StringVarP(&f.file, "config", "c", "", "config file, in YAML or JSON (default: print the defaults)")
-	flags.BoolVar(&f.againstCluster, "against-cluster", false, "also list the pods whose class the file would change, and warn of rules that match nothing")
+	flags.BoolVar(&f.againstCluster, "against-cluster", false,
+		"also list the pods whose class the file would change, and warn of rules that match nothing")
 	flags.StringVar(&f.current.file, "current", "", "config file to compare with (default: the one in --configmap)")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long to wait for the API server; 0 is for ever")
 	f.current.addConfigMap(flags)
@@ -69,7 +73,12 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 		printWarning(cmd, warning)
 	}
 	if effective.Blank {
-		printWarning(cmd, cmp.Or(when(f.file != "-", f.file), "the config")+" is empty: an agent would start with the defaults, and a running one would refuse it")
+		name := f.file
+		if name == "" || name == "-" {
+			name = "the config"
+		}
+		printWarning(cmd, name+" is empty, so a new agent would start with the defaults, "+
+			"and a running one would refuse it: write {} if the defaults are meant")
 	}
 	text := effective.Converted()
 	if f.againstCluster {
@@ -88,7 +97,8 @@ func (f *checkFlags) load(ctx context.Context, cmd *cobra.Command) (config.Confi
 	live := cmd.Flags().Changed("configmap")
 	switch {
 	case !f.againstCluster && (cmd.Flags().Changed("current") || live && f.file != ""):
-		return config.Config{}, errors.New("--current and --configmap say what --against-cluster compares with: add that flag")
+		return config.Config{}, errors.New("--current and --configmap say what --against-cluster compares with: " +
+			"add that flag")
 	case f.file != "":
 		return loadFile(f.file, cmd.InOrStdin())
 	case live && !f.againstCluster:
@@ -123,7 +133,8 @@ func (f *checkFlags) compare(ctx context.Context, cmd *cobra.Command, next *conf
 		return "", explainPodsError(ctx, err, "the check needs to list pods in all namespaces")
 	}
 	if current.doubt != nil {
-		printWarning(cmd, fmt.Sprintf("%v; comparing with the defaults, unless you set --current or --configmap", current.doubt))
+		printWarning(cmd, current.doubt.Error()+"; comparing with the defaults, "+
+			"unless you set --current or --configmap")
 	}
 	api, err := kube.NewReader(cluster, cmp.Or(f.timeout, time.Hour))
 	if err != nil {
@@ -141,10 +152,12 @@ func (f *checkFlags) compare(ctx context.Context, cmd *cobra.Command, next *conf
 	rows := [][]string{{"# NAMESPACE", "NAME", "NOW", "THEN", "BY RULE"}}
 	for i, pod := range tracker.Snapshot().Pods {
 		if pod.Class != before[i].Class {
-			rows = append(rows, []string{"# " + pod.Namespace, pod.Name, string(before[i].Class), string(pod.Class), pod.Rule})
+			now, then := string(before[i].Class), string(pod.Class)
+			rows = append(rows, []string{"# " + pod.Namespace, pod.Name, now, then, pod.Rule})
 		}
 	}
-	text := fmt.Sprintf("# Against %s, the class of %d of %d pods would change.\n", current.origin, len(rows)-1, len(before))
+	text := fmt.Sprintf("# Against %s, the class of %d of %d pods would change.\n",
+		current.origin, len(rows)-1, len(before))
 	if len(rows) > 1 {
 		text += new(podColumns).format(rows...)
 	}

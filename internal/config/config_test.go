@@ -44,8 +44,10 @@ cpu:
   growBelow: 60%
 memory: {protect: true, headroom: 1.5 GiB}
 slo: {namespaces: ["*"], interval: 2s, timeout: 3s}
-promql: {url: "http://prometheus:9090", query: 'max(p99{app="shop"})', target: 50ms, interval: 1m, tokenFile: /token, clusterWide: true}
-feedback: {growAbove: 0.4, shrinkBelow: "0.1", resetBelow: 0, disableBelow: -1, hysteresis: 0, growthRatio: 1, shrinkRatio: 2, maxPressure: off}
+promql: {url: "http://prometheus:9090", query: 'max(p99{app="shop"})', target: 50ms,
+  interval: 1m, tokenFile: /token, clusterWide: true}
+feedback: {growAbove: 0.4, shrinkBelow: "0.1", resetBelow: 0, disableBelow: -1,
+  hysteresis: 0, growthRatio: 1, shrinkRatio: 2, maxPressure: off}
 cluster: {nodeLabel: false, batchCPU: true, batchMemory: true, events: false}
 eviction: {namespaces: [ci], afterViolation: 5s, afterStarvation: 1h, cooldown: 10s}
 stats: {containerInterval: 1m, hpContainers: true}
@@ -92,16 +94,23 @@ func TestTheManifestHoldsTheDefaults(t *testing.T) {
 
 func TestHeadroomAsPeopleWriteIt(t *testing.T) {
 	for text, want := range map[string]string{
-		"auto": "auto", "Auto": "auto", "10%": "10%", "7.5 %": "7.5%", "2Gi": "2Gi", "2 GiB": "2Gi", "1.5Gi": "1536Mi", "500M": "500M", "1GB": "1000M", "20000Ki": "20.48M",
-		"10": "with its unit", "2147483648": "with its unit", "500m": "with its unit", "2gi": "with its unit", "1Mi": "at least 16Mi", "-1Gi": "at least 16Mi",
+		"auto": "auto", "Auto": "auto", "10%": "10%", "7.5 %": "7.5%", "2Gi": "2Gi", "2 GiB": "2Gi", "1.5Gi": "1536Mi",
+		"500M": "500M", "1GB": "1000M", "20000Ki": "20.48M",
+		"10": "with its unit", "2147483648": "with its unit", "500m": "with its unit", "2gi": "with its unit",
+		"1Mi": "at least 16Mi", "-1Gi": "at least 16Mi",
 		"9999999Ti": "is not auto", "0%": "out of range", "85%": "the share to keep free",
 	} {
 		c, err := Parse([]byte("memory: {headroom: " + text + "}"))
-		if got := c.Flat()["memory.headroom"]; err == nil && (got != want || memoryOf(parse(t, c.String())) != memoryOf(c)) || err != nil && (len(want) < 8 || !strings.Contains(err.Error(), want)) {
+		got := c.Flat()["memory.headroom"]
+		readsBack := err == nil && got == want && memoryOf(parse(t, c.String())) == memoryOf(c)
+		refused := err != nil && strings.Contains(want, " ") && strings.Contains(err.Error(), want)
+		if !readsBack && !refused {
 			t.Errorf("%s gives %q and %v, not %q", text, got, err, want)
 		}
 	}
-	if _, err := Parse([]byte("{memory: {protect: false}, cluster: {batchMemory: true}}")); err == nil || !strings.Contains(err.Error(), "memory.protect") {
+	_, err := Parse([]byte("{memory: {protect: false}, cluster: {batchMemory: true}}"))
+	if err == nil ||
+		!strings.Contains(err.Error(), "memory.protect") {
 		t.Errorf("an offer with no protection gives %v", err)
 	}
 }
@@ -119,9 +128,19 @@ func TestEveryKeyIsRead(t *testing.T) {
 	if cpuOf(got) != want || got.Loop != wantLoop {
 		t.Errorf("got %+v and %+v, want %+v", got.Loop, cpuOf(got), want)
 	}
-	wantSLO := slo.Settings{Namespaces: []string{"*"}, Interval: 2 * time.Second, Timeout: 3 * time.Second, PromQL: slo.PromQL{
-		URL: "http://prometheus:9090", Query: `max(p99{app="shop"})`, TokenFile: "/token", Target: 50 * time.Millisecond, Interval: time.Minute, ClusterWide: true,
-	}}
+	wantSLO := slo.Settings{
+		Namespaces: []string{"*"},
+		Interval:   2 * time.Second,
+		Timeout:    3 * time.Second,
+		PromQL: slo.PromQL{
+			URL:         "http://prometheus:9090",
+			Query:       `max(p99{app="shop"})`,
+			TokenFile:   "/token",
+			Target:      50 * time.Millisecond,
+			Interval:    time.Minute,
+			ClusterWide: true,
+		},
+	}
 	wantCluster := cluster.Settings{BatchCPU: true, BatchMemory: true, Eviction: cluster.Eviction{
 		Namespaces: []string{"ci"}, AfterViolation: 5 * time.Second, AfterStarvation: time.Hour, Cooldown: 10 * time.Second,
 	}}
@@ -161,58 +180,62 @@ func TestSoundQuotasInMixedUnitsLoad(t *testing.T) {
 
 func TestErrorsNameTheLineTheValueAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
-		"mode: fast":                            `line 1: mode: "fast" is not a mode: use enforce`,
-		"```yaml\nmode: enforce":                "found character that cannot start",
-		"slo:\n  namespaces: [*all]":            "an unquoted *",
-		"slo:\n  namespaces: [*]":               "an unquoted *",
-		"mode: [enforce]":                       "expected one value, such as enforce",
-		"mode: enforce\nmode: observe":          "line 2: mode is already set on line 1",
-		"mode: enforce\n---\nmode: observe":     "line 3 is in a second YAML document",
-		"cpu:\n  intervall: 1s":                 `line 2: unknown key "cpu.intervall": did you mean cpu.interval?`,
-		"minQuota: 5%":                          "did you mean cpu.minQuota?",
-		"cpu: 5":                                `expected keys with values, such as "interval: 1s"`,
-		"cpu:\n\tinterval: 1s":                  "neither YAML nor JSON. Look for tabs",
-		"cpu: {interval: 1}":                    `"1" is not a duration with a unit`,
-		"cpu: {interval: 1 0s}":                 `"1 0s" is not a duration with a unit`,
-		"cpu: {interval: 10ms}":                 "10ms is out of range: use 100ms to 1m",
-		"cpu: {period: 2s}":                     "2s is out of range: use 1ms to 1s",
-		"cpu: {targetUtilization: 0.9}":         `"0.9" is not a percentage with its sign`,
-		"cpu: {targetUtilization: 101%}":        "101% is out of range",
-		"cpu: {targetUtilization: NaN%}":        "NaN% is out of range",
-		"cpu: {minQuota: 100M}":                 `"100M" is neither a share of the node`,
-		"cpu:\n  maxQuota: 1,5":                 `"1,5" is neither a share of the node`,
-		"cpu: {maxQuota: 1e99}":                 `"1e99" is neither a share of the node`,
-		"cpu: {maxQuota: 1e19}":                 `"1e19" is neither a share of the node`,
-		"cpu: {minQuota: 0}":                    "CPUs above 0",
-		"cpu: {minQuota: 96%}":                  "cpu.minQuota (line 1) is 96%, above cpu.maxQuota at 95%",
-		"cpu: {minQuota: 2, maxQuota: 500m}":    "is 2000m, above cpu.maxQuota (line 1) at 500m",
-		"cpu: {minQuota: 1500m, maxQuota: 10%}": "cpu.minQuota (line 1) is 1500m, above cpu.maxQuota (line 1) at 10% on a node of 8000m",
-		"cpu: {minQuota: 50%, maxQuota: 100m}":  "is 50%, above cpu.maxQuota (line 1) at 100m on a node of 1000m",
-		"cpu: {minQuota: 5}":                    "line 1: cpu.minQuota: 5 could be a share of the node or CPUs: write 5% or 5000m",
-		"feedback: {growAbove: 1}":              "feedback.growAbove (line 1) is 1, which takes a latency of 0",
-		"feedback: {shrinkBelow: 0.5}":          "feedback.shrinkBelow (line 1) is 0.5, above feedback.growAbove at 0.3",
-		"feedback: {hysteresis: NaN}":           "NaN is out of range",
-		"feedback: {growthRatio: '0,5'}":        `"0,5" is not a number`,
-		"promql: {query: up}":                   "promql.url, promql.query (line 1) and promql.target go together",
-		"promql: {url: 'prometheus:9090'}":      "this is not a URL",
-		"promql: {url: 'http://a:b@c'}":         "may hold no user",
-		"promql: {query: caf\xe9}":              "save the file as UTF-8",
-		"eviction: {namespaces: ['*']}":         `"*" is a pattern`,
-		"cpu: &a {period: *a}":                  "line 1: cpu.period: expected one value",
-		"mode: enforce\n\x00":                   "control characters are not allowed",
-		"cpu: {idlePriority: maybe}":            `"maybe" is neither true nor false`,
-		"bestEffort: {namespaces: ci}":          "expected a list, such as",
-		"bestEffort: {namespaces: [CI]}":        `"CI" cannot be the name of a namespace`,
-		"bestEffort: {priorityClasses: ['']}":   `"" cannot be the name of a priority class`,
-		"bestEffort: {selectors: [a: b]}":       "expected a list of plain values",
-		"bestEffort: {selectors: ['a b']}":      `"a b" is not a label selector`,
-		"bestEffort: {selectors: ['']}":         "would match every pod",
+		"mode: fast":                         `line 1: mode: "fast" is not a mode: use enforce`,
+		"```yaml\nmode: enforce":             "found character that cannot start",
+		"slo:\n  namespaces: [*all]":         "an unquoted *",
+		"slo:\n  namespaces: [*]":            "an unquoted *",
+		"mode: [enforce]":                    "expected one value, such as enforce",
+		"mode: enforce\nmode: observe":       "line 2: mode is already set on line 1",
+		"mode: enforce\n---\nmode: observe":  "line 3 is in a second YAML document",
+		"cpu:\n  intervall: 1s":              `line 2: unknown key "cpu.intervall": did you mean cpu.interval?`,
+		"minQuota: 5%":                       "did you mean cpu.minQuota?",
+		"cpu: 5":                             `expected keys with values, such as "interval: 1s"`,
+		"cpu:\n\tinterval: 1s":               "neither YAML nor JSON. Look for tabs",
+		"cpu: {interval: 1}":                 `"1" is not a duration with a unit`,
+		"cpu: {interval: 1 0s}":              `"1 0s" is not a duration with a unit`,
+		"cpu: {interval: 10ms}":              "10ms is out of range: use 100ms to 1m",
+		"cpu: {period: 2s}":                  "2s is out of range: use 1ms to 1s",
+		"cpu: {targetUtilization: 0.9}":      `"0.9" is not a percentage with its sign`,
+		"cpu: {targetUtilization: 101%}":     "101% is out of range",
+		"cpu: {targetUtilization: NaN%}":     "NaN% is out of range",
+		"cpu: {minQuota: 100M}":              `"100M" is neither a share of the node`,
+		"cpu:\n  maxQuota: 1,5":              `"1,5" is neither a share of the node`,
+		"cpu: {maxQuota: 1e99}":              `"1e99" is neither a share of the node`,
+		"cpu: {maxQuota: 1e19}":              `"1e19" is neither a share of the node`,
+		"cpu: {minQuota: 0}":                 "CPUs above 0",
+		"cpu: {minQuota: 96%}":               "cpu.minQuota (line 1) is 96%, above cpu.maxQuota at 95%",
+		"cpu: {minQuota: 2, maxQuota: 500m}": "is 2000m, above cpu.maxQuota (line 1) at 500m",
+		"cpu: {minQuota: 1500m, maxQuota: 10%}": "cpu.minQuota (line 1) is 1500m, " +
+			"above cpu.maxQuota (line 1) at 10% on a node of 8000m",
+		"cpu: {minQuota: 50%, maxQuota: 100m}": "is 50%, above cpu.maxQuota (line 1) at 100m on a node of 1000m",
+		"cpu: {minQuota: 5}": "line 1: cpu.minQuota: 5 could be a share of the node or CPUs: " +
+			"write 5% or 5000m",
+		"feedback: {growAbove: 1}":            "feedback.growAbove (line 1) is 1, which takes a latency of 0",
+		"feedback: {shrinkBelow: 0.5}":        "feedback.shrinkBelow (line 1) is 0.5, above feedback.growAbove at 0.3",
+		"feedback: {hysteresis: NaN}":         "NaN is out of range",
+		"feedback: {growthRatio: '0,5'}":      `"0,5" is not a number`,
+		"promql: {query: up}":                 "promql.url, promql.query (line 1) and promql.target go together",
+		"promql: {url: 'prometheus:9090'}":    "this is not a URL",
+		"promql: {url: 'http://a:b@c'}":       "may hold no user",
+		"promql: {query: caf\xe9}":            "save the file as UTF-8",
+		"eviction: {namespaces: ['*']}":       `"*" is a pattern`,
+		"cpu: &a {period: *a}":                "line 1: cpu.period: expected one value",
+		"mode: enforce\n\x00":                 "control characters are not allowed",
+		"cpu: {idlePriority: maybe}":          `"maybe" is neither true nor false`,
+		"bestEffort: {namespaces: ci}":        "expected a list, such as",
+		"bestEffort: {namespaces: [CI]}":      `"CI" cannot be the name of a namespace`,
+		"bestEffort: {priorityClasses: ['']}": `"" cannot be the name of a priority class`,
+		"bestEffort: {selectors: [a: b]}":     "expected a list of plain values",
+		"bestEffort: {selectors: ['a b']}":    `"a b" is not a label selector`,
+		"bestEffort: {selectors: ['']}":       "would match every pod",
 		// YAML reads an unquoted !name as a tag, and drops it.
 		"bestEffort:\n  selectors:\n  - !critical, tier=batch": "put it in quotes",
 		"bestEffort:\n  selectors:\n  - ! critical":            "put it in quotes",
 		strings.Repeat("#", maxFileSize+1):                     "larger than 1 MiB",
 	} {
-		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		_, err := Parse([]byte(text))
+		if err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "\n") {
 			t.Errorf("%.60q: got %v, want %s", text, err, want)
 		}
 	}
@@ -233,7 +256,10 @@ func TestLoadNamesTheFile(t *testing.T) {
 
 // FuzzParse checks that what is accepted is in range, and reads back the same from String.
 func FuzzParse(f *testing.F) {
-	for _, text := range []string{"", everyKey, hyperpilotFile, `{"cpu": {"maxQuota": "50%"}}`, "cpu: &a {period: *a}", "bestEffort.selectors: ['a notin (,b)', 'c>1']"} {
+	for _, text := range []string{
+		"", everyKey, hyperpilotFile, `{"cpu": {"maxQuota": "50%"}}`, "cpu: &a {period: *a}",
+		"bestEffort.selectors: ['a notin (,b)', 'c>1']",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -242,11 +268,15 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		s := cpuOf(c).Policy
-		if c.Loop.Interval <= 0 || s.Period < units.MinPeriod || s.Period > units.MaxPeriod || !(s.Target >= 0 && s.Target <= 100) ||
-			s.MinQuota == (units.Amount{}) || s.MaxQuota == (units.Amount{}) {
+		if c.Loop.Interval <= 0 || s.Period < units.MinPeriod || s.Period > units.MaxPeriod ||
+			!(s.Target >= 0 && s.Target <= 100) ||
+			s.MinQuota == (units.Amount{}) ||
+			s.MaxQuota == (units.Amount{}) {
 			t.Fatalf("accepted %+v", s)
 		}
-		if again := parse(t, c.String()); cpuOf(again) != cpuOf(c) || again.Loop != c.Loop || !reflect.DeepEqual(again.Flat(), c.Flat()) {
+		again := parse(t, c.String())
+		if cpuOf(again) != cpuOf(c) || again.Loop != c.Loop ||
+			!reflect.DeepEqual(again.Flat(), c.Flat()) {
 			t.Fatalf("wrote\n%s\nand read\n%s", &c, &again)
 		}
 	})

@@ -11,10 +11,18 @@ import (
 // savedForms returns a text as different editors save it.
 func savedForms(t *testing.T, text string) map[string]string {
 	windows := strings.ReplaceAll(text, "\n", "\r\n")
-	forms := map[string]string{"BOM": "\ufeff" + text, "CRLF": windows, "CR": strings.ReplaceAll(text, "\n", "\r"), "Latin-1 comment": text + "\n# caf\xe9"}
-	for name, order := range map[string]unicode.Endianness{"UTF-16LE": unicode.LittleEndian, "UTF-16BE": unicode.BigEndian} {
+	forms := map[string]string{
+		"BOM":             "\ufeff" + text,
+		"CRLF":            windows,
+		"CR":              strings.ReplaceAll(text, "\n", "\r"),
+		"Latin-1 comment": text + "\n# caf\xe9",
+	}
+	for name, order := range map[string]unicode.Endianness{
+		"UTF-16LE": unicode.LittleEndian, "UTF-16BE": unicode.BigEndian,
+	} {
 		var err error
-		if forms[name], err = unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(windows); err != nil {
+		forms[name], err = unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(windows)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -34,7 +42,9 @@ func TestEverySavedFormMeansTheSame(t *testing.T) {
 
 func TestADroppedNegationIsFoundInEverySavedForm(t *testing.T) {
 	for name, form := range savedForms(t, "{mode: enforce,\n promql.query: é, bestEffort.selectors: [! critical]}\n") {
-		if _, err := Parse([]byte(form)); err == nil || !strings.Contains(err.Error(), "line 2: YAML reads a value that starts with !") {
+		_, err := Parse([]byte(form))
+		if err == nil ||
+			!strings.Contains(err.Error(), "line 2: YAML reads a value that starts with !") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

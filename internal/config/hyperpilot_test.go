@@ -26,7 +26,8 @@ func TestHyperpilotsKeysHaveEquals(t *testing.T) {
 	for theirs, ours := range map[string]string{
 		hyperpilotFile: `
 cpu: {interval: 1500ms, minQuota: 7%, maxQuota: 55%, growBelow: 45.5%, targetUtilization: 72%}
-feedback: {growthRatio: 0.25, shrinkRatio: 2, growAbove: 0.45, shrinkBelow: 0.15, resetBelow: -0.05, disableBelow: -0.75}`,
+feedback: {growthRatio: 0.25, shrinkRatio: 2,
+  growAbove: 0.45, shrinkBelow: 0.15, resetBelow: -0.05, disableBelow: -0.75}`,
 		`{"quota_controller": {"disabled": true}, "mode": "k8s"}`:       "mode: observe",
 		`{"mode": "suppress", "quota_controller": {"disabled": false}}`: "mode: suppress",
 		`{"quota_controller": {"load_threshold_shrink": 130}}`:          "cpu.targetUtilization: 100%",
@@ -39,9 +40,12 @@ feedback: {growthRatio: 0.25, shrinkRatio: 2, growAbove: 0.45, shrinkBelow: 0.15
 }
 
 func TestOneWarningListsTheKeysWithoutEffect(t *testing.T) {
-	want := []string{"these keys of Hyperpilot's be-controller have no effect: ctlloc, mode, write_metrics, " +
-		"net_controller, quota_controller.min_shares, quota_controller.write_metrics",
-		"an agent ignores blkio_controller: to adopt it, put the section disk that `gleaner config check` prints in its place"}
+	want := []string{
+		"these keys of Hyperpilot's be-controller have no effect: ctlloc, mode, write_metrics, " +
+			"net_controller, quota_controller.min_shares, quota_controller.write_metrics",
+		"an agent ignores blkio_controller: to adopt it, " +
+			"put the section disk that `gleaner config check` prints in its place",
+	}
 	if got := parse(t, hyperpilotFile).Warnings; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
@@ -52,15 +56,17 @@ func TestOneWarningListsTheKeysWithoutEffect(t *testing.T) {
 
 func TestErrorsUseHyperpilotsNames(t *testing.T) {
 	for text, want := range map[string]string{
-		"quota_controller: {perod: 2}":                      "did you mean quota_controller.period?",
-		"slack_threshold_grow: 0.2":                         "did you mean quota_controller.slack_threshold_grow?",
-		"quota_controller: 2":                               `such as "period: 1"`,
-		"quota_controller: {period: 0}":                     "use 0.1 to 60, in seconds",
-		"quota_controller: {max_be_quota: 95}":              "as a fraction of the node",
-		"quota_controller: {load_threshold_shrink: 0.8}":    "not a load in percent",
-		"quota_controller: {disabled: perhaps}":             "neither true nor false",
-		"quota_controller: {min_be_quota: 1}":               "quota_controller.min_be_quota (line 1) is 100%, above cpu.maxQuota",
-		"cpu.interval: 1s\nquota_controller: {period: 2}":   "line 2: quota_controller.period: cpu.interval (line 1) sets the same",
+		"quota_controller: {perod: 2}":                   "did you mean quota_controller.period?",
+		"slack_threshold_grow: 0.2":                      "did you mean quota_controller.slack_threshold_grow?",
+		"quota_controller: 2":                            `such as "period: 1"`,
+		"quota_controller: {period: 0}":                  "use 0.1 to 60, in seconds",
+		"quota_controller: {max_be_quota: 95}":           "as a fraction of the node",
+		"quota_controller: {load_threshold_shrink: 0.8}": "not a load in percent",
+		"quota_controller: {disabled: perhaps}":          "neither true nor false",
+		"quota_controller: {min_be_quota: 1}": "quota_controller.min_be_quota (line 1) is 100%, " +
+			"above cpu.maxQuota",
+		"cpu.interval: 1s\nquota_controller: {period: 2}": "line 2: quota_controller.period: " +
+			"cpu.interval (line 1) sets the same",
 		"quota_controller: {disabled: true}\nmode: enforce": "line 2: mode: quota_controller.disabled (line 1) sets the same",
 		"mode: obsrve\nquota_controller: {period: 2}":       `"obsrve" is not a mode`,
 	} {
@@ -74,7 +80,8 @@ func TestTheDocsMapEveryKeyOfHyperpilots(t *testing.T) {
 	page, err := os.ReadFile("../../docs/be-controller.md")
 	must(t, err)
 	var documented, real []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `([\\w.]+)` \\|").FindAllStringSubmatch(string(page), -1) {
+	tableRow := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `([\\w.]+)` \\|")
+	for _, row := range tableRow.FindAllStringSubmatch(string(page), -1) {
 		documented = append(documented, "quota_controller."+row[1]+" "+row[2])
 	}
 	for _, k := range new(Default()).allKeys() {
@@ -83,7 +90,8 @@ func TestTheDocsMapEveryKeyOfHyperpilots(t *testing.T) {
 		}
 	}
 	slices.Sort(documented)
-	if slices.Sort(real); !slices.Equal(documented, real) {
+	slices.Sort(real)
+	if !slices.Equal(documented, real) {
 		t.Errorf("the page has\n%q\nand the code\n%q", documented, real)
 	}
 }

@@ -136,7 +136,6 @@ func TestOnlyAGoodChangeIsApplied(t *testing.T) {
 	var log strings.Builder
 	save(t, path, "mode: suppress")
 	w, _ := Open(path, t.TempDir(), slog.New(slog.NewTextHandler(&log, nil)))
-	const missing = "(no file)"
 	var applied int64
 	for _, step := range []struct {
 		text, refused, logged string
@@ -146,24 +145,25 @@ func TestOnlyAGoodChangeIsApplied(t *testing.T) {
 		{text: "mode: fast", refused: `line 1: mode: "fast"`, logged: "refusing"},
 		{text: "\n", refused: "the file is empty", logged: "refusing"},
 		{text: "\ufeff# Our config\n", refused: "the file is empty"},
-		{text: missing, refused: "no such file", logged: "refusing"},
+		{text: missingFile, refused: "no such file", logged: "refusing"},
 		{text: "mode: suppress", logged: "good again"},
 		{text: "mode: suppress\nctlloc: in", logged: "no effect: ctlloc"},
 		{text: "{}", logged: "changed=[mode]", reloads: 1},
 		{text: "", reloads: 1},
 	} {
-		if save(t, path, step.text); step.text == missing {
-			must(t, os.Remove(path))
-		}
+		saveOrRemove(t, path, step.text)
 		log.Reset()
 		for range 4 {
 			w.poll(func(Config) { applied++ })
 		}
 		state := w.State()
-		if applied != step.reloads || state.Reloads != applied || (state.Refused == "") != (step.refused == "") || !strings.Contains(state.Refused, step.refused) {
+		if applied != step.reloads || state.Reloads != applied || (state.Refused == "") != (step.refused == "") ||
+			!strings.Contains(state.Refused, step.refused) {
 			t.Errorf("%q: applied %d, with the state %+v", step.text, applied, state)
 		}
-		if lines := strings.Count(log.String(), "\n"); lines != min(len(step.logged), 1) || !strings.Contains(log.String(), step.logged) {
+		lines := strings.Count(log.String(), "\n")
+		if lines != min(len(step.logged), 1) ||
+			!strings.Contains(log.String(), step.logged) {
 			t.Errorf("%q: logged %q, want %q once", step.text, log.String(), step.logged)
 		}
 	}
@@ -183,7 +183,8 @@ func TestAHalfWrittenFileIsLeftAlone(t *testing.T) {
 	}
 	must(t, file.Close())
 	var got Config
-	if w.poll(func(c Config) { got = c }); got.Loop.Mode != controller.Observe || got.Loop.Interval != 2*time.Second {
+	w.poll(func(c Config) { got = c })
+	if got.Loop.Mode != controller.Observe || got.Loop.Interval != 2*time.Second {
 		t.Errorf("got\n%s", &got)
 	}
 }
@@ -198,25 +199,35 @@ func TestWithoutAFileThereIsNothingToWatch(t *testing.T) {
 	}
 }
 
-func TestAnAgentStartsWhateverTheFileHolds(t *testing.T) {
-	const good, missing = "{mode: suppress, cpu: {interval: 2s}}", "(no file)"
-	for _, bad := range []string{"cpu: {maxQuota: 150%}", "\x00", "", missing} {
+// missingFile in place of a file's text removes the file.
+const missingFile = "(no file)"
+
+func saveOrRemove(t *testing.T, path, text string) {
+	save(t, path, text)
+	if text == missingFile {
+		must(t, os.Remove(path))
+	}
+}
+
+func startWith(t *testing.T, path, state, text string) (*Watcher, Config) {
+	saveOrRemove(t, path, text)
+	w, first := Open(path, state, slog.New(slog.DiscardHandler))
+	w.Keep()
+	return w, first
+}
+
+func TestAnAgentWithABadFileStartsWithTheLastGoodOne(t *testing.T) {
+	const good = "{mode: suppress, cpu: {interval: 2s}}"
+	want := parse(t, good)
+	for _, bad := range []string{"cpu: {maxQuota: 150%}", "\x00", "", missingFile} {
 		path, state := filepath.Join(t.TempDir(), "config.yaml"), t.TempDir()
-		start := func(text string) (*Watcher, Config) {
-			if save(t, path, text); text == missing {
-				must(t, os.Remove(path))
-			}
-			w, first := Open(path, state, slog.New(slog.DiscardHandler))
-			w.Keep()
-			return w, first
-		}
-		w, _ := start("mode: enforce")
+		w, _ := startWith(t, path, state, "mode: enforce")
 		save(t, path, good)
 		w.reload(func(Config) {})
 		w.Keep()
 		for range 2 { // The bad file must not become the copy.
-			w, first := start(bad)
-			if want := parse(t, good); first.String() != want.String() || w.State().Refused == "" || w.State().NoneGood {
+			w, first := startWith(t, path, state, bad)
+			if first.String() != want.String() || w.State().Refused == "" || w.State().NoneGood {
 				t.Errorf("%q after a good file: the state is %+v, with\n%s", bad, w.State(), &first)
 			}
 		}
@@ -226,18 +237,22 @@ func TestAnAgentStartsWhateverTheFileHolds(t *testing.T) {
 		if other, _ := Open(path+".other", state, slog.New(slog.DiscardHandler)); !other.State().NoneGood {
 			t.Error("the copy stood in for another file")
 		}
-
 		must(t, RemoveLastGood(state))
 		must(t, os.Remove(state)) // It is empty.
-		if bad == "" {
-			continue // With nothing to lose, an empty file means the defaults.
-		}
-		w, first := start(bad)
+	}
+}
+
+// An empty file is not among these: with nothing to lose, it means the defaults.
+func TestAnAgentWithNoGoodFileObserves(t *testing.T) {
+	for _, bad := range []string{"cpu: {maxQuota: 150%}", "\x00", missingFile} {
+		path := filepath.Join(t.TempDir(), "config.yaml")
+		w, first := startWith(t, path, t.TempDir(), bad)
 		if first.Loop.Mode != controller.Observe || w.State().Refused == "" || !w.State().NoneGood {
 			t.Errorf("%q alone: the mode is %s, with the state %+v", bad, first.Loop.Mode, w.State())
 		}
 		save(t, path, "{}")
-		if w.reload(func(c Config) { first = c }); first.Loop.Mode != controller.Enforce || w.State() != (stats.Config{Reloads: 1}) {
+		w.reload(func(c Config) { first = c })
+		if first.Loop.Mode != controller.Enforce || w.State() != (stats.Config{Reloads: 1}) {
 			t.Errorf("%q mended: the mode is %s, with the state %+v", bad, first.Loop.Mode, w.State())
 		}
 	}
@@ -252,10 +267,12 @@ func TestACopyThatCannotBeWrittenIsTriedAgain(t *testing.T) {
 	w.Keep()
 	must(t, os.Mkdir(state, 0o700))
 	w.Keep()
-	if w.reload(nil); w.accepted.Load() != w.kept {
+	w.reload(nil)
+	if w.accepted.Load() != w.kept {
 		t.Error("a file that has not changed is to be copied again")
 	}
-	if kept, _ := w.lastGood.load(); kept.Loop.Mode != controller.Suppress || strings.Count(log.String(), "cannot keep") != 1 {
+	if kept, _ := w.lastGood.load(); kept.Loop.Mode != controller.Suppress ||
+		strings.Count(log.String(), "cannot keep") != 1 {
 		t.Errorf("the copy has the mode %q, and the log is %q", kept.Loop.Mode, log.String())
 	}
 }

@@ -98,11 +98,11 @@ func inValues(values *yaml.Node) (Config, error) {
 		if name.Value == "promql" || slices.Contains(chartValues, name.Value) {
 			continue
 		}
-		problem := fmt.Sprintf("the chart has no value %.100q: docs/reference/helm.md lists them", name.Value)
+		problem := fmt.Sprintf("which has no value %.100q: docs/reference/helm.md lists them", name.Value)
 		if slices.ContainsFunc(keys, func(key setting.Key) bool { return sectionOf(key) == name.Value }) {
-			problem = "there " + name.Value + " belongs under config"
+			problem = "and there " + name.Value + " belongs under config"
 		}
-		return Config{}, fmt.Errorf("line %d: this file has values of the chart, and %s", name.Line, problem)
+		return Config{}, fmt.Errorf("line %d: this file has values of the chart, %s", name.Line, problem)
 	}
 	if section := child(values, "config"); !section.IsZero() {
 		return fromYAML(section)

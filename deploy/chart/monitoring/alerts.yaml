@@ -82,7 +82,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Placed pods in {{ $labels.namespace }} have waited for a node for over half an hour."
-          description: "gleaner explain gives a pod's ask and the largest offer. The label gleaner.dev/reclaim=false takes a pod to ordinary capacity."
+          description: "gleaner explain shows what a pod asks for, and the largest offer. The label gleaner.dev/reclaim=false takes a pod to ordinary capacity."
       - alert: GleanerKillingForMemory
         expr: sum by (node) (increase(gleaner_memory_kills_total[10m])) > 0
         for: 30m

@@ -7,7 +7,7 @@ ValidatingAdmissionPolicy ValidatingWebhookConfiguration MutatingWebhookConfigur
 {{/*
 The parts of "params" that may object to a BestEffort pod, each with its selectors. It takes the kind.
 What a webhook does cannot be read, so each one counts. A policy counts if it names what _qos.tpl changes.
-The match condition not-placed is the exemption that docs/troubleshooting.md gives.
+The match condition not-placed is the exemption that docs/rewrite.md gives.
 */}}
 {{- define "gleaner.rewrite.laterHooks" -}}
 {{- $rules := "rules" -}}
