@@ -36,7 +36,8 @@ func decode(file []byte) (roots []*yaml.Node, err error) {
 			return roots, nil
 		case err != nil:
 			return nil, fmt.Errorf("%s: this is neither YAML nor JSON. Look for tabs, unusual spaces, // comments, "+
-				"an unquoted * and stray text, and save the file as UTF-8", strings.TrimPrefix(err.Error(), "yaml: "))
+				"Markdown fences, an unquoted * and stray text, and save the file as UTF-8",
+				strings.TrimPrefix(err.Error(), "yaml: "))
 		case len(document.Content) == 0 || setting.IsNull(document.Content[0]):
 			continue
 		}
