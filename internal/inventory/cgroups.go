@@ -186,8 +186,8 @@ func (n *Inventory) Notice(event fsnotify.Event) []*Pod {
 		return nil
 	}
 	dir := filepath.Dir(event.Name)
-	if p := n.followed[dir]; p != nil && n.scan(p) {
-		return n.changed(p)
+	if p := n.followed[dir]; p != nil {
+		return n.noticeContainer(p, event)
 	}
 	class, inParent := n.parents[dir]
 	if !inParent {
@@ -203,6 +203,24 @@ func (n *Inventory) Notice(event fsnotify.Event) []*Pod {
 	}
 	if _, err := os.Stat(event.Name); err == nil {
 		n.attach(p, ref)
+	}
+	return n.changed(p)
+}
+
+// noticeContainer goes by the name in the event, which spares a listing of the pod's cgroup.
+func (n *Inventory) noticeContainer(p *Pod, event fsnotify.Event) []*Pod {
+	id, named := p.Group.ContainerNamed(filepath.Base(event.Name))
+	known := p.Containers[id]
+	switch {
+	case p.Containers == nil:
+		n.scan(p)
+	case known != nil && event.Has(fsnotify.Remove):
+		known.Close()
+		delete(p.Containers, id)
+	case known == nil && named != nil && event.Has(fsnotify.Create):
+		p.Containers[id] = named
+	default:
+		return nil
 	}
 	return n.changed(p)
 }

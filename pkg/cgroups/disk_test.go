@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"gleaner.dev/gleaner/pkg/units"
@@ -42,5 +43,20 @@ func TestDiskFilesOfBothVersions(t *testing.T) {
 			t.Errorf("%s: got %v and %v", version, limits, err)
 		}
 		group.Close()
+	}
+}
+
+func TestEveryCgroupBelowAPodNeedsALimitOnV1(t *testing.T) {
+	pod := (&Tree{Version: V1, root: t.TempDir()}).group("pod")
+	if paths, err := pod.DiskLimited(); err != nil || len(paths) > 0 {
+		t.Errorf("a pod that has gone has %v and %v", paths, err)
+	}
+	want := []string{"app", "app/docker", "app/docker/inner", "sandbox"}
+	for _, path := range want {
+		put(t, "", pod.DirOf(BlkIO), path, "tasks")
+	}
+	paths, err := pod.DiskLimited()
+	if err != nil || !slices.Equal(slices.Sorted(slices.Values(paths)), want) {
+		t.Errorf("got %v and %v", paths, err)
 	}
 }

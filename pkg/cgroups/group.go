@@ -59,12 +59,22 @@ func (g *Group) Containers() (map[string]*Group, error) {
 	}
 	containers := make(map[string]*Group, len(names))
 	for _, name := range names {
-		if match := containerDir.FindStringSubmatch(name); match != nil {
-			containers[match[1]] = g.tree.group(filepath.Join(g.path, name))
-			containers[match[1]].isContainer = true
+		if id, container := g.ContainerNamed(name); container != nil {
+			containers[id] = container
 		}
 	}
 	return containers, nil
+}
+
+// ContainerNamed returns the container that a name in a pod's cgroup stands for, or nil if it stands for none.
+func (g *Group) ContainerNamed(name string) (id string, container *Group) {
+	match := containerDir.FindStringSubmatch(name)
+	if match == nil {
+		return "", nil
+	}
+	container = g.tree.group(filepath.Join(g.path, name))
+	container.isContainer = true
+	return match[1], container
 }
 
 // Close closes the files that the group keeps open, and takes it out of its [Journal]. The group

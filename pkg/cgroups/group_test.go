@@ -158,9 +158,6 @@ func FuzzFiles(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		spells := func(digits string, n int64) bool {
-			return n >= 0 && digits != "" && strings.TrimLeft(digits, "0") == strings.TrimLeft(fmt.Sprint(n), "0")
-		}
 		if n, err := parseCount([]byte(text)); err == nil && !spells(text, n) {
 			t.Errorf("count %d", n)
 		}
@@ -171,21 +168,29 @@ func FuzzFiles(f *testing.F) {
 				t.Errorf("bandwidth %+v", b)
 			}
 		}
-		if got, err := parseThrottling([]byte(text)); err == nil {
-			for key, n := range map[string]int64{"\nnr_periods ": got.Periods, "\nnr_throttled ": got.Throttled} {
-				_, rest, _ := strings.Cut("\n"+text, key)
-				if value, _, _ := strings.Cut(rest, "\n"); !spells(strings.TrimSpace(value), n) {
-					t.Errorf("throttling %+v", got)
-				}
-			}
-		}
-		if waited, err := parsePressure([]byte(text), "full "); err == nil {
-			if !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool {
-				total := strings.TrimSpace(line[strings.LastIndex(line, "=")+1:])
-				return strings.HasPrefix(line, "full ") && (len(total) >= 16 || spells(total, waited.Microseconds()))
-			}) {
-				t.Errorf("waited %v", waited)
-			}
-		}
+		checkKeyedParsers(t, text)
 	})
+}
+
+func spells(digits string, n int64) bool {
+	return n >= 0 && digits != "" && strings.TrimLeft(digits, "0") == strings.TrimLeft(fmt.Sprint(n), "0")
+}
+
+func checkKeyedParsers(t *testing.T, text string) {
+	if got, err := parseThrottling([]byte(text)); err == nil {
+		for key, n := range map[string]int64{"\nnr_periods ": got.Periods, "\nnr_throttled ": got.Throttled} {
+			_, rest, _ := strings.Cut("\n"+text, key)
+			if value, _, _ := strings.Cut(rest, "\n"); !spells(strings.TrimSpace(value), n) {
+				t.Errorf("throttling %+v", got)
+			}
+		}
+	}
+	if waited, err := parsePressure([]byte(text), "full "); err == nil {
+		if !slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool {
+			total := strings.TrimSpace(line[strings.LastIndex(line, "=")+1:])
+			return strings.HasPrefix(line, "full ") && (len(total) >= 16 || spells(total, waited.Microseconds()))
+		}) {
+			t.Errorf("waited %v", waited)
+		}
+	}
 }

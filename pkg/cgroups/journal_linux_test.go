@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 func followed(t *testing.T, g *Group) *Journal {
@@ -35,6 +37,35 @@ func TestAFollowedGroupReadsOnlyAfterAWrite(t *testing.T) {
 	wantWeight(t, g, "after a sync", 2)
 	must(t, g.SetWeight(3))
 	wantWeight(t, g, "after its own write", 3)
+}
+
+func TestDiskLimitsOnV1AreReadAndWrittenOnlyWhereTheyChange(t *testing.T) {
+	g := (&Tree{Version: V1, root: t.TempDir()}).group("pod")
+	for _, name := range v1Limits {
+		put(t, "8:0 100", g.DirOf(BlkIO), name)
+	}
+	j, err := NewJournal()
+	must(t, err)
+	defer j.Close()
+	must(t, j.FollowDisk(g))
+	read := func(when string, want units.Throughput) units.DiskRates {
+		all, err := g.DiskLimits()
+		if err != nil || all["8:0"].Read.Bytes != want {
+			t.Errorf("%s the limits are %v (%v)", when, all, err)
+		}
+		return all["8:0"]
+	}
+	read("at first", 100)
+	put(t, "8:0 200", g.DirOf(BlkIO), v1Limits[0])
+	read("before a sync", 100)
+	j.Sync()
+	limits := read("after a sync", 200)
+
+	must(t, os.Remove(g.file(BlkIO, v1Limits[1]))) // A write to it would fail.
+	limits.Read.Bytes = 300
+	must(t, g.SetDiskLimits("8:0", limits))
+	put(t, "8:0 100", g.DirOf(BlkIO), v1Limits[1])
+	read("after its own write", 300)
 }
 
 func TestAGroupThatIsNoLongerFollowedReadsEveryTime(t *testing.T) {

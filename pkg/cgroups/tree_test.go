@@ -85,17 +85,21 @@ func TestEveryLayoutIsDetected(t *testing.T) {
 					t.Fatalf("got containers %v", containers)
 				}
 				defer g.Close()
-				if got, err := g.Usage(); err != nil || got != 7*time.Millisecond {
-					t.Errorf("usage: %v, %v", got, err)
-				}
-				if got, err := g.Throttling(); err != nil || got != (Throttling{9, 4, 3 * time.Millisecond}) {
-					t.Errorf("throttling: %v, %v", got, err)
-				}
-				if got, err := g.CPUs(); err != nil || got.String() != "0-2,5" {
-					t.Errorf("CPUs: %v, %v", got, err)
-				}
+				wantCountersOfLayout(t, g)
 			})
 		}
+	}
+}
+
+func wantCountersOfLayout(t *testing.T, g *Group) {
+	if got, err := g.Usage(); err != nil || got != 7*time.Millisecond {
+		t.Errorf("usage: %v, %v", got, err)
+	}
+	if got, err := g.Throttling(); err != nil || got != (Throttling{9, 4, 3 * time.Millisecond}) {
+		t.Errorf("throttling: %v, %v", got, err)
+	}
+	if got, err := g.CPUs(); err != nil || got.String() != "0-2,5" {
+		t.Errorf("CPUs: %v, %v", got, err)
 	}
 }
 

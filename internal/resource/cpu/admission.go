@@ -75,6 +75,8 @@ const (
 	// runtimeWait is how long a slow runtime may delay a new container's quota.
 	runtimeWait  = 2 * time.Second
 	maxReadBacks = 3
+	// freshTicks makes sure that a new quota has stood for one whole tick before it is raised.
+	freshTicks = 2
 	// With the backoff, the tenth attempt comes five seconds after the first.
 	loggedRefusal = 10
 )
@@ -82,6 +84,8 @@ const (
 // admission is a container's state, with what some states remember.
 type admission struct {
 	state state
+	// started is when the runtime reported that, if it did.
+	started time.Time
 	// admitAt ends the delay. Until directAt, direct writes wait for the runtime.
 	admitAt, directAt time.Time
 	// readBacks counts the updates that changed no cgroup, and refusals those that failed.
@@ -104,29 +108,43 @@ func (a *admission) awaitsRuntime(now time.Time) bool {
 	return a.state >= unchecked && a.state < admitted && now.Before(a.directAt)
 }
 
-// ask has the runtime say what an unknown cgroup is, well before the kubelet's status would.
+// ask has the runtime say what an unknown cgroup is, well before the kubelet's status would. About one that is
+// known to have just started, it asks only shortly before the admission. A short Job then costs no call.
 func (k *container) ask() {
-	if p := k.pod; p.can.Runtime && p.shouldHold() && k.on(runtimeAsked) {
+	p := k.pod
+	ticksEveryStep := p.tick.Interval <= p.tick.Step
+	nextTick := p.tick.Now.Add(p.tick.Interval * 3 / 2) // Allow for one that is late.
+	canWait := ticksEveryStep && p.delaysAdmission() && nextTick.Before(k.started.Add(p.settings.AdmissionDelay))
+	if p.can.Runtime && p.shouldHold() && !canWait && k.state == unidentified {
+		k.on(runtimeAsked)
 		p.calls.submit(&call{id: k.id, purpose: toIdentify})
 	}
 }
 
+// delaysAdmission reports whether the idle class is enough, for now, to hold a new container back.
+func (s *shared) delaysAdmission() bool { return s.can.Idle && !s.plan.Cutting && !s.tick.Suppress }
+
 // identify notes that a cgroup belongs to a running container, and when its admission is due.
 func (k *container) identify(name string, started, now time.Time) {
-	if name != "" && k.on(identified) {
-		delay := k.pod.settings.AdmissionDelay
-		// The start is on the wall clock, which can jump. The deadline is not.
-		k.name, k.admitAt = name, now.Add(delay-min(max(now.Sub(started), 0), delay))
+	if name == "" || k.state >= delayed {
+		return
 	}
+	k.on(identified)
+	k.name = name
+	// The start is on the wall clock, which can jump. The deadline is not.
+	delay := k.pod.settings.AdmissionDelay
+	hasRun := min(max(now.Sub(started), 0), delay)
+	k.admitAt = now.Add(delay - hasRun)
 }
 
 // admit puts a container into the ledger and plans its first quota, once it has run without one for as long as it may.
 func (k *container) admit(now time.Time) error {
 	p := k.pod
-	if p.can.Idle && !p.plan.Cutting && !p.tick.Suppress && now.Before(k.admitAt) {
+	if p.delaysAdmission() && now.Before(k.admitAt) {
 		return nil
 	}
-	if k.readCPUs(); k.exclusive {
+	k.readCPUs()
+	if k.exclusive {
 		return nil
 	}
 	if err := k.bandwidth.Remember(); err != nil {
@@ -135,12 +153,16 @@ func (k *container) admit(now time.Time) error {
 	p.counters.Admissions++
 	p.readCeiling()
 	k.on(recorded)
-	k.quota, k.freshUntil, k.directAt = k.minimum(), p.tick.Cycle+2, now.Add(runtimeWait)
+	k.quota = k.minimum()
+	k.freshUntil = p.tick.Cycle + freshTicks
+	k.directAt = now.Add(runtimeWait)
 	// One that has been seen to sleep does not start from the minimum, where a waking program would find one CPU.
-	// Nor does a placed pod, for which the node has offered room: Jobs that start together would leave it idle for two ticks.
+	// Nor does a placed pod, for which the node has offered room: Jobs that start together would leave it idle for
+	// two ticks.
 	asleep := k.usage.valid && k.use < k.quota
 	if (asleep || p.spec.AsksForBatch()) && p.plan.Waking > k.quota && !p.tick.Suppress {
-		k.quota, k.freshUntil = units.Tightest(p.plan.Waking, k.limit()), 0
+		k.quota = units.Tightest(p.plan.Waking, k.limit())
+		k.freshUntil = 0
 	}
 	return nil
 }
@@ -183,7 +205,8 @@ func (k *container) onAnswer(r result, now time.Time) bool {
 
 // onRefusal takes an update that failed. A few do for a container that exits just then.
 func (k *container) onRefusal(err error) {
-	if k.refusals++; k.refusals == loggedRefusal {
+	k.refusals++
+	if k.refusals == loggedRefusal {
 		k.pod.Log.Warn("the runtime refused an update; trying again", "pod", k.pod.Name(), "container", k.name, "error", err)
 	}
 }
@@ -207,7 +230,10 @@ func (k *container) onChecked(record *containerRecord, stored units.Bandwidth) b
 		record.Stored = &stored
 	}
 	minimum, err := k.bandwidthFor(k.minimum())
-	if err != nil || k.send(minimum) != nil {
+	if err == nil {
+		err = k.send(minimum)
+	}
+	if err != nil {
 		k.on(recordStale)
 		return false
 	}
@@ -220,12 +246,14 @@ func (k *container) onChecked(record *containerRecord, stored units.Bandwidth) b
 func (k *container) readBack(sent *call, now time.Time) {
 	found, err := k.group.Bandwidth()
 	missed := err == nil && !near(found, sent.update) && (now.Before(k.directAt) || !k.pod.can.Writable)
-	if k.readBacks++; missed && k.readBacks < maxReadBacks {
+	k.readBacks++
+	if missed && k.readBacks < maxReadBacks {
 		k.pod.calls.submit(new(*sent))
 		return
 	}
 	if missed {
-		k.pod.Log.Warn("the runtime accepted a quota but did not apply it", "container", k.name, "sent", sent.update, "found", found)
+		k.pod.Log.Warn("the runtime accepted a quota but did not apply it",
+			"container", k.name, "sent", sent.update, "found", found)
 		k.on(refused)
 	}
 	k.on(settled)

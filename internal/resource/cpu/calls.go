@@ -75,9 +75,13 @@ type callQueue struct {
 }
 
 // newCallQueue has the loop call onResult, unless the call was replaced or cancelled meanwhile.
-func newCallQueue(runtime runtimes.Runtime, post func(resource.Task) bool, onResult func(result, time.Time)) *callQueue {
+func newCallQueue(
+	runtime runtimes.Runtime, post func(resource.Task) bool, onResult func(result, time.Time),
+) *callQueue {
 	q := &callQueue{
-		runtime: runtime, pending: map[string]*call{}, adjustments: rate.NewLimiter(adjustmentsPerSecond, adjustmentsPerSecond),
+		runtime:     runtime,
+		pending:     map[string]*call{},
+		adjustments: rate.NewLimiter(adjustmentsPerSecond, adjustmentsPerSecond),
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedMaxOfRateLimiter(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, 5*time.Second),
 			&workqueue.TypedBucketRateLimiter[string]{Limiter: rate.NewLimiter(50, 300)},
@@ -145,7 +149,8 @@ func (q *callQueue) mayAdjust(id string, found, want units.Bandwidth, now time.T
 func (q *callQueue) probe() {
 	q.mu.Lock()
 	idle := len(q.pending) == 0
-	if q.mu.Unlock(); q.down != nil && idle {
+	q.mu.Unlock()
+	if q.down != nil && idle {
 		q.submit(&call{id: strings.Repeat("0", 64), purpose: toIdentify})
 	}
 }
@@ -181,7 +186,8 @@ func (q *callQueue) run(ctx context.Context, c *call) result {
 	switch {
 	case errors.Is(r.err, runtimes.ErrNoContainer) && c.purpose == toRestore:
 		// Its cgroup is there, or the call would be cancelled. So it runs under another runtime.
-		r.err = fmt.Errorf("%s does not know container %.12s; set --runtime-endpoint to the socket of the runtime that runs it", q.runtime.Name(), c.id)
+		r.err = fmt.Errorf("%s does not know container %.12s; "+
+			"set --runtime-endpoint to the socket of the runtime that runs it", q.runtime.Name(), c.id)
 	case errors.Is(r.err, runtimes.ErrNoContainer) || r.state.Exited:
 		r.gone, r.err = true, nil
 	case r.err != nil:
@@ -218,6 +224,7 @@ func (c *part) onRuntimeEvent(event runtimes.Event, now time.Time) {
 		c.noteRuntime(errors.New("its stream of events ended"))
 	case k == nil: // An HP pod's, or its cgroup has yet to be noticed. The next tick asks about that.
 	case event.Type == runtimes.Started:
+		k.started = now
 		k.ask()
 	default:
 		c.calls.cancel(k.id)
@@ -233,9 +240,12 @@ func (c *part) onResult(r result, now time.Time) {
 	}
 	switch k := c.containers[r.id]; {
 	case k == nil:
-	case r.err == nil && k.onAnswer(r, now):
-		k.pod.enforce(now)
-	case r.err != nil && r.state.Running:
+	case r.err == nil:
+		taken := k.onAnswer(r, now)
+		if taken {
+			k.pod.enforce(now)
+		}
+	case r.state.Running:
 		k.onRefusal(r.err)
 	}
 }

@@ -44,7 +44,9 @@ func (p *pod) addContainer(id string, group *cgroups.Group) {
 		k.name = record.Name
 		k.on(recorded)
 	}
-	p.containers, p.shared.containers[id], p.slept = append(p.containers, k), k, 0
+	p.containers = append(p.containers, k)
+	p.shared.containers[id] = k
+	p.slept = 0
 }
 
 func (p *pod) dropContainers(gone func(*container) bool) {
@@ -107,6 +109,7 @@ func (k *container) readCPUs() cpuset.CPUSet {
 	}
 	spec, _ := k.spec()
 	all, err := k.pod.kubepods.CPUs()
-	k.exclusive = err == nil && spec.Request > 0 && spec.Request == units.Millicores(cpus.Size())*units.Core && cpus.Size() < all.Size()
+	hasItsRequest := spec.Request > 0 && spec.Request == units.Millicores(cpus.Size())*units.Core
+	k.exclusive = err == nil && hasItsRequest && cpus.Size() < all.Size()
 	return cpus
 }

@@ -7,7 +7,8 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// daemonGauge follows the cgroups beside kubepods, such as system.slice. It reads them only while much runs outside pods.
+// daemonGauge follows the cgroups beside kubepods, such as system.slice.
+// It reads them only while much runs outside pods.
 type daemonGauge struct {
 	busy bool
 	// usage is by directory.
@@ -36,7 +37,8 @@ func (g *daemonGauge) read(s *shared) (daemons []policy.Daemons) {
 		used, known := usage.advance(group.Usage())
 		g.usage[group.Dir()] = usage
 		if weight, err := group.Weight(); known && err == nil && !yields(s.Cgroups, weight) {
-			daemons = append(daemons, policy.Daemons{Use: units.Rate(used, s.tick.Elapsed), Weight: weight, PodsWeight: podsWeight})
+			use := units.Rate(used, s.tick.Elapsed)
+			daemons = append(daemons, policy.Daemons{Use: use, Weight: weight, PodsWeight: podsWeight})
 		}
 		group.Close()
 	}

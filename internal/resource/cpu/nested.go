@@ -65,7 +65,8 @@ func (k *container) setBandwidth(want units.Bandwidth) error {
 	for path, group := range nested {
 		if found, unread := group.Bandwidth(); unread == nil && found.Limit() > 0 {
 			delete(k.record().Nested, path) // If it was lifted before, its owner has set it anew.
-			err = errors.Join(err, hold.UnlessGone(k.nestedValue(path, group).Hold(units.Bandwidth{Quota: units.NoQuota, Period: found.Period})))
+			unlifted := k.nestedValue(path, group).Hold(units.Bandwidth{Quota: units.NoQuota, Period: found.Period})
+			err = errors.Join(err, hold.UnlessGone(unlifted))
 		}
 		group.Close()
 	}
@@ -86,8 +87,9 @@ func (k *container) restoreNested(failed error) error {
 		if lifted && !undercut {
 			err = k.nestedValue(path, group).GiveBack()
 		}
+		group.Close()
 		// The kernel refuses it only if the owner has since set a lower quota above it, or a higher one below.
-		if group.Close(); hold.UnlessGone(err) != nil && !errors.Is(err, syscall.EINVAL) {
+		if hold.UnlessGone(err) != nil && !errors.Is(err, syscall.EINVAL) {
 			failed = errors.Join(failed, err)
 		} else if !lifted || !undercut {
 			delete(record.Nested, path)

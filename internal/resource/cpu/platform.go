@@ -36,8 +36,11 @@ func (s *shared) refreshCapabilities() {
 	if settings := s.options.Settings(); settings != s.settings {
 		_, noWaited := s.kubepods.Waited()
 		_, noStalled := s.kubepods.Stalled()
-		s.settings, p.waited, p.stalled = settings, noWaited == nil, noStalled == nil
-		p.Writable, p.KernelIdle, p.Runtime = s.Cgroups.Writable(), s.Cgroups.HasIdle(), s.options.Runtime != nil
+		s.settings = settings
+		p.waited, p.stalled = noWaited == nil, noStalled == nil
+		p.Writable = s.Cgroups.Writable()
+		p.KernelIdle = s.Cgroups.HasIdle()
+		p.Runtime = s.options.Runtime != nil
 	}
 	s.can = p.Capabilities(s.settings.IdlePriority, s.Holder.Holding())
 	if s.options.Kubelet == nil || s.Cgroups.Version != cgroups.V2 || !s.can.Priority || !p.KernelIdle {
@@ -45,7 +48,9 @@ func (s *shared) refreshCapabilities() {
 	}
 	if reported := s.options.Kubelet(); reported != p.kubelet {
 		if kubelet, err := version.ParseGeneric(reported); err == nil {
-			p.kubelet, p.podLevel, p.everyPod = reported, kubelet.AtLeast(countsPodLevel), kubelet.AtLeast(countsEveryPod)
+			p.kubelet = reported
+			p.podLevel = kubelet.AtLeast(countsPodLevel)
+			p.everyPod = kubelet.AtLeast(countsEveryPod)
 		}
 	}
 	if p.podLevel && !p.probed && s.can.Holding {
@@ -65,10 +70,12 @@ func (p *pod) misreadIfIdle() bool {
 // followHazard counts the node as without the idle class while any BE pod must do without.
 func (s *shared) followHazard(pods []*pod) {
 	p := &s.platform
-	unsafe := p.weighsZero && (p.everyPod || slices.ContainsFunc(pods, func(p *pod) bool { return p.isBE() && p.misreadIfIdle() }))
+	misread := func(p *pod) bool { return p.isBE() && p.misreadIfIdle() }
+	unsafe := p.weighsZero && (p.everyPod || slices.ContainsFunc(pods, misread))
 	if unsafe != p.IdleUnsafe {
 		p.IdleUnsafe = unsafe
-		if s.refreshCapabilities(); unsafe {
+		s.refreshCapabilities()
+		if unsafe {
 			s.Log.Warn(stats.IdleUnsafe)
 		}
 	}

@@ -80,7 +80,8 @@ func (g *pressureGauge) read(s *shared, pods []*pod) {
 		p.stall.share = share
 	}
 	if !g.since.IsZero() {
-		g.latest = verdict.Signal{Source: stats.Pressure, Known: true, App: app, Window: 2 * window, Slack: stats.Slack(1 - worst/most)}
+		slack := stats.Slack(1 - worst/most)
+		g.latest = verdict.Signal{Source: stats.Pressure, Known: true, App: app, Window: 2 * window, Slack: slack}
 	}
 	g.since = s.tick.Now
 }
@@ -95,14 +96,16 @@ func (p *pod) stopGauging() {
 // mayBeThrottled is false only if no limit of the pod's own has stopped it since the last call. The
 // kernel counts such a stop as pressure too.
 func (p *pod) mayBeThrottled() bool {
-	if p.spec.Limit == 0 && !slices.ContainsFunc(p.spec.Containers, func(c podtracker.Container) bool { return c.Limit > 0 }) {
+	hasLimit := func(c podtracker.Container) bool { return c.Limit > 0 }
+	if p.spec.Limit == 0 && !slices.ContainsFunc(p.spec.Containers, hasLimit) {
 		return false
 	}
 	own, ownErr := p.Group.Throttling()
 	containers, err := p.Group.Containers()
 	for _, group := range containers {
 		throttling, unread := group.Throttling()
-		own.Throttled, err = own.Throttled+throttling.Throttled, cmp.Or(err, unread)
+		own.Throttled += throttling.Throttled
+		err = cmp.Or(err, unread)
 		group.Close()
 	}
 	throttles, known := p.stall.throttles.add(own.Throttled, cmp.Or(ownErr, err))

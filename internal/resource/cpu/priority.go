@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
@@ -10,7 +11,8 @@ import (
 )
 
 // priority is a pod's rank among its siblings: the idle class, or a weight. The class is set on pods only:
-// the kernel refuses a weight for an idle cgroup, so on a QoS or container cgroup it would make the kubelet or runc fail.
+// the kernel refuses a weight for an idle cgroup, so on a QoS or container cgroup it would make the kubelet or runc
+// fail.
 type priority struct {
 	idle   bool
 	weight cgroups.Weight
@@ -55,7 +57,8 @@ func (p *pod) holdPriority(now time.Time) error {
 	if err := p.priority.Remember(); err != nil {
 		return err
 	}
-	if p.renewWeight() || p.resizing(now) {
+	renewed := p.renewWeight()
+	if renewed || p.resizing(now) {
 		found, err := p.priority.Read()
 		if err != nil {
 			return err
@@ -94,8 +97,10 @@ func (p *pod) releasePriority(now time.Time) error {
 	p.renewWeight()
 	// Without the kubelet's word, a weight that the agent cannot have left is taken for a later resize.
 	waiting := p.awaitsKubelet(now)
-	ours := found.idle || found.weight == p.scale.Weight(0) || found.weight == record.Written || found.weight == p.Cgroups.DefaultWeight()
-	if p.priority.Check(found, true); ours || p.known() && !waiting {
+	ourWeights := []cgroups.Weight{p.scale.Weight(0), record.Written, p.Cgroups.DefaultWeight()}
+	ours := found.idle || slices.Contains(ourWeights, found.weight)
+	p.priority.Check(found, true)
+	if ours || p.known() && !waiting {
 		err = p.priority.GiveBack()
 	}
 	if err == nil && !waiting {

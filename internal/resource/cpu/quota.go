@@ -40,7 +40,8 @@ func (k *container) hold(now time.Time) error {
 	case k.exclusive:
 		return k.release(now)
 	case k.state == delayed:
-		if err := k.admit(now); k.state == delayed {
+		err := k.admit(now)
+		if k.state == delayed {
 			return err
 		}
 	case k.state == releasing:
@@ -59,7 +60,8 @@ func (k *container) hold(now time.Time) error {
 		k.quota = cmp.Or(found.Limit(), k.minimum())
 	}
 	if !p.calls.has(k.id) {
-		if k.bandwidth.Check(found, p.resizing(now)) && !record.wasSent(found) && !p.Record.Contested() {
+		overwritten := k.bandwidth.Check(found, p.resizing(now))
+		if overwritten && !record.wasSent(found) && !p.Record.Contested() {
 			k.on(recordStale) // The kubelet may have changed the runtime's record as well.
 		}
 		if k.state == unchecked {
@@ -106,7 +108,9 @@ func (k *container) bandwidthFor(quota units.Millicores) (units.Bandwidth, error
 		return units.Bandwidth{}, err
 	}
 	k.pod.readCeiling()
-	floor, limit, period := max(burst, units.MinQuota), k.limit(), policy.PeriodOf(quota, k.pod.settings.Policy.Period)
+	floor := max(burst, units.MinQuota)
+	limit := k.limit()
+	period := policy.PeriodOf(quota, k.pod.settings.Policy.Period)
 	if limit > 0 {
 		shortest := (floor*units.Microseconds(units.Core) + units.Microseconds(limit) - 1) / units.Microseconds(limit)
 		period = min(max(period, shortest), units.MaxPeriod)

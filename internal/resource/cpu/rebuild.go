@@ -30,7 +30,9 @@ func (p *pod) looksHeld(found priority) bool {
 			continue
 		}
 		has, err := k.group.Bandwidth()
-		if err == nil && (known || p.Source.QoS == corev1.PodQOSBestEffort) && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period))) {
+		limitIsKnown := known || p.Source.QoS == corev1.PodQOSBestEffort
+		belowLimit := has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period)))
+		if err == nil && limitIsKnown && belowLimit {
 			return true
 		}
 		// A container's weight may be on a steeper scale than its pod's, so only a clear gap counts.
@@ -78,7 +80,8 @@ func (p *pod) rebuild() error {
 		if !ok {
 			continue // The sandbox, or a container that has only just started.
 		}
-		record := &containerRecord{Name: k.name, Own: units.Bandwidth{Quota: units.NoQuota, Period: podBandwidth.Period}, Limit: limit, Guessed: true}
+		noQuota := units.Bandwidth{Quota: units.NoQuota, Period: podBandwidth.Period}
+		record := &containerRecord{Name: k.name, Own: noQuota, Limit: limit, Guessed: true}
 		if limit > 0 && !quotasOff {
 			record.Own = limit.Per(podBandwidth.Period)
 		}

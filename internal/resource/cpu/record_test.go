@@ -12,8 +12,8 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// Release fa4237e wrote testdata/released while it held these pods, and testdata/every-field has each field
-// that it knew. Nodes hold such files: never write them anew.
+// Releases 0.1.0 and 0.2.0 both wrote testdata/released, byte for byte, while they held these pods.
+// testdata/every-field has each field that 0.1.0 knew. Nodes hold such files: never write them anew.
 func (n *node) addReleasedPods() []*testPod {
 	pods := []*testPod{n.add("web", hp, burstable, 500, 2000), n.add("job", be, burstable, 1000, 1500), n.add("sweep", be, bestEffort, 0, 0), n.add("gpu", be, guaranteed, 1500, 1500)}
 	pods[3].Devices = true
@@ -30,7 +30,7 @@ func (n *node) filesIn(dir string) map[string]string {
 	return files
 }
 
-func TestAnAgentTakesOverFromTheFirstRelease(t *testing.T) {
+func TestAnAgentTakesOverFromBothReleases(t *testing.T) {
 	for name, sequel := range map[string]func(*node, *testPod) (int, error){
 		"restore": func(n *node, _ *testPod) (int, error) { return n.restore() },
 		"agent": func(n *node, job *testPod) (int, error) {
@@ -100,6 +100,22 @@ func TestEveryFieldOfFormat1IsReadAndWrittenBack(t *testing.T) {
 		qos.Changed()
 		n.must(errors.Join(pod.Save(), qos.Save()))
 		expect(n, "that the files are the same", maps.Equal(n.filesIn(n.config.StateDir), n.filesIn("testdata/every-field")), true)
+	})
+}
+
+// Release 0.2.0 added the quotas that it lifts from cgroups below a container's.
+func TestANestedQuotaThatRelease020LiftedIsGivenBack(t *testing.T) {
+	story(t, func(n *node) {
+		job := n.add("job", be, burstable, 1000, 1500)
+		inner := filepath.Join(job.appDir, "docker")
+		n.makeCgroup(inner, 1, 0)
+		n.must(os.CopyFS(n.config.StateDir, os.DirFS("testdata/nested")))
+		n.write(job.dir, "cpu.idle", "1")
+		n.write(job.appDir, "cpu.max", "20000 100000")
+		_, err := n.restore()
+		n.must(err)
+		n.expectReleased(job)
+		expect(n, "the nested quota", n.read(inner, "cpu.max"), "50000 100000")
 	})
 }
 

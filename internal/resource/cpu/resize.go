@@ -47,7 +47,10 @@ func (p *pod) specInForce() bool {
 		return false
 	}
 	p.readCeiling()
-	return p.spec.Limit == 0 || p.ceiling == 0 || near(p.ceiling.Per(units.DefaultPeriod), p.spec.Limit.Per(units.DefaultPeriod))
+	if p.spec.Limit == 0 || p.ceiling == 0 {
+		return true
+	}
+	return near(p.ceiling.Per(units.DefaultPeriod), p.spec.Limit.Per(units.DefaultPeriod))
 }
 
 // recordWeight notes a pod's own weight. If it may predate a resize, the request is left unknown, so
@@ -68,7 +71,8 @@ func (p *pod) renewWeight() bool {
 		return false
 	}
 	p.Record.Changed()
-	if record.Limit = p.spec.Limit; record.Request == granted {
+	record.Limit = p.spec.Limit
+	if record.Request == granted {
 		return false
 	}
 	record.Weight, record.Request = p.scale.Weight(granted), granted
@@ -93,7 +97,8 @@ func (k *container) grantedLimit(record *containerRecord) units.Millicores {
 		spec, _ := k.spec()
 		limit = cmp.Or(spec.Applied, limit) // The status shows the runtime's record, which the agent leaves alone here.
 	}
-	if p.readCeiling(); p.ceiling > 0 {
+	p.readCeiling()
+	if p.ceiling > 0 {
 		limit = min(limit, p.ceiling)
 	}
 	return limit
@@ -116,7 +121,8 @@ func (k *container) renewQuota(record *containerRecord) {
 		own = k.bandwidth.Foreign() // As the runtime has rounded it.
 	}
 	record.Own, record.Limit = own, limit
-	if k.pod.Record.Changed(); record.Stored != nil {
+	k.pod.Record.Changed()
+	if record.Stored != nil {
 		record.Stored = &stored
 		k.on(recordStale)
 	}
@@ -125,7 +131,9 @@ func (k *container) renewQuota(record *containerRecord) {
 // setByKubelet returns a test for whether a runtime's record comes from a resize that the spec does
 // not show. The cgroup must have held it too: CRI-O's record falls back by itself when it restarts.
 func (k *container) setByKubelet(record containerRecord) func(units.Bandwidth) bool {
-	inForce, foreign, own := k.pod.specInForce(), k.bandwidth.Foreign(), *record.Stored
+	inForce := k.pod.specInForce()
+	foreign := k.bandwidth.Foreign()
+	own := *record.Stored
 	return func(stored units.Bandwidth) bool {
 		leftByAgent := record.wasSent(stored) || record.Guessed && len(record.Sent) == 0 && tighter(stored, own)
 		return !inForce && !leftByAgent && near(stored, foreign) && !near(stored, own)

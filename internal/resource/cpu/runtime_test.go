@@ -4,7 +4,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
+	"gleaner.dev/gleaner/internal/runtimes"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
@@ -18,6 +20,43 @@ func TestARuntimeWithoutEventsIsAskedAboutNewCgroups(t *testing.T) {
 		n.tick(1)
 		expect(n, "the quota", n.quota(job), minimum)
 		expect(n, "the sandbox's cpu.max", n.read(job.dir, "crio-f"+job.id[1:]+"/cpu.max"), "max 100000")
+	})
+}
+
+// startUnreported starts a pod of which only the runtime tells.
+func (n *node) startUnreported() *testPod {
+	n.tick(1) // It starts between two ticks.
+	job := n.add("job", be, bestEffort, 0, 0)
+	job.app.ID = ""
+	n.runtime.change(job.id, func(k *fakeContainer) { k.Started = time.Now() })
+	n.publish()
+	for _, id := range []string{job.id, "f" + job.id[1:]} {
+		n.onLoop(func(now time.Time) { n.part.onRuntimeEvent(runtimes.Event{Type: runtimes.Started, ID: id}, now) })
+	}
+	n.settle()
+	return job
+}
+
+func TestAContainerThatHasJustStartedCostsNoCallUntilItsAdmission(t *testing.T) {
+	story(t, func(n *node) {
+		n.start()
+		job := n.startUnreported()
+		n.tick(3)
+		expect(n, "the number of calls", n.part.calls.made.Load(), 0)
+		n.tick(1)
+		expect(n, "the quota within the delay", n.quota(job), 0)
+		n.tick(2)
+		expect(n, "whether it has a quota after the delay", n.quota(job) > 0, true)
+	})
+}
+
+func TestAContainerThatHasJustStartedIsAdmittedAtOnceIfItMustBe(t *testing.T) {
+	story(t, func(n *node) {
+		n.start()
+		job := n.startUnreported()
+		n.loop.Mode = controller.Suppress
+		n.tick(1)
+		expect(n, "whether it has a quota", n.quota(job) > 0, true)
 	})
 }
 

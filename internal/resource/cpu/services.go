@@ -32,9 +32,13 @@ func readServices(pods []*pod, mixed bool) (seen []policy.Service) {
 			continue
 		}
 		used, known := s.usage.advance(p.Group.Usage())
-		if s.latest = s.usage; known {
+		s.latest = s.usage
+		if known {
 			seen = append(seen, policy.Service{
-				ID: p.Source.ID, Guaranteed: p.Source.QoS == corev1.PodQOSGuaranteed, Request: p.spec.Request, Use: units.Rate(used, p.tick.Elapsed),
+				ID:         p.Source.ID,
+				Guaranteed: p.Source.QoS == corev1.PodQOSGuaranteed,
+				Request:    p.spec.Request,
+				Use:        units.Rate(used, p.tick.Elapsed),
 			})
 		}
 	}
@@ -65,7 +69,8 @@ func (c *part) watchSleepers(pods []*pod) {
 
 func (c *part) armWakeWatcher(now time.Time) {
 	w := &c.wakes
-	if w.timer.Stop(); len(w.sleepers) > 0 {
+	w.timer.Stop()
+	if len(w.sleepers) > 0 {
 		w.last = now
 		w.timer.Reset(wakeInterval)
 	}

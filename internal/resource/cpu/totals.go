@@ -33,7 +33,8 @@ func (t *totals) move(counted *share, now share) {
 
 func (t *totals) add(s share, times int) {
 	t.requests[s.qos] = t.requests[s.qos].Add(s.requests, times)
-	t.unlisted, t.pooled = t.unlisted+times*s.unlisted, t.pooled+times*s.pooled
+	t.unlisted += times * s.unlisted
+	t.pooled += times * s.pooled
 }
 
 // recount follows any change to the pod. It counts from when it is known: the kubelet adds its request

@@ -44,20 +44,26 @@ func (m *usageMeter) measure(s *shared, pods []*pod) []stats.Usage {
 		usages = append(usages, usage)
 	}
 	for _, p := range pods {
-		for _, k := range p.containers {
-			if p.isBE() && k.running() {
-				measure(p, k.name, k.id, k.group)
-			}
-		}
-		if s.settings.HPUsage && p.isService() {
-			groups, _ := p.Group.Containers() // A pod that has just gone has no stats.
-			for _, running := range p.spec.Running() {
-				if group := groups[running.ID]; group != nil {
-					measure(p, running.Name, running.ID, group)
-					group.Close()
-				}
-			}
-		}
+		p.eachMeasured(measure)
 	}
 	return usages
+}
+
+// eachMeasured visits the running containers that have stats.
+func (p *pod) eachMeasured(visit func(p *pod, name, id string, group *cgroups.Group)) {
+	for _, k := range p.containers {
+		if p.isBE() && k.running() {
+			visit(p, k.name, k.id, k.group)
+		}
+	}
+	if !p.settings.HPUsage || !p.isService() {
+		return
+	}
+	groups, _ := p.Group.Containers() // A pod that has just gone has no stats.
+	for _, running := range p.spec.Running() {
+		if group := groups[running.ID]; group != nil {
+			visit(p, running.Name, running.ID, group)
+			group.Close()
+		}
+	}
 }

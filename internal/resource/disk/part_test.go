@@ -101,6 +101,24 @@ func TestLimitsAreGivenBack(t *testing.T) {
 	}
 }
 
+// Release 0.2.0 wrote testdata/0.2.0 while it had given the pod these limits. Nodes hold such files:
+// never write it anew.
+func TestLimitsOfRelease020AreGivenBack(t *testing.T) {
+	own := units.DiskRates{Read: units.DiskRate{Ops: 5000}, Write: units.DiskRate{Bytes: units.MiBPerSecond}}
+	for name, sequel := range map[string]func(*fakeNode){
+		"by a restore with no list": func(n *fakeNode) { n.open(); n.part.Release(n.now) },
+		"by the next agent":         (*fakeNode).start,
+	} {
+		n := newNode(t)
+		n.write("kubepods/podbatch/io.max", "999:0 rbps=4195075 wbps=1048576 riops=100 wiops=100\n")
+		n.must(os.CopyFS(filepath.Join(n.root, "state/disk"), os.DirFS("testdata/0.2.0")))
+		sequel(n)
+		if _, err := os.Stat(filepath.Join(n.root, "state/disk")); err == nil || n.limits("batch") != own {
+			t.Errorf("%s: the limits are %+v, and the ledger's folder gives %v", name, n.limits("batch"), err)
+		}
+	}
+}
+
 func TestALimitOfThePodsOwnIsNeverRaised(t *testing.T) {
 	n := newNode(t)
 	n.write("kubepods/podbatch/io.max", "999:0 rbps=max wbps=1048576 riops=5000 wiops=max\n")

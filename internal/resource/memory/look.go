@@ -166,7 +166,7 @@ func (m *part) describeAll(now time.Time) {
 			p.endKill()
 			p.oomAt = 0
 			m.services = append(m.services, p)
-			m.seen.Services = append(m.seen.Services, policy.Service{Use: p.use, Entitled: p.entitled(), Probe: &p.probe})
+			m.seen.Services = append(m.seen.Services, policy.Service{Use: p.use, Entitled: p.entitled, Probe: &p.probe})
 			continue
 		}
 		p.followOOM(now)

@@ -41,6 +41,29 @@ func TestTheLedgerHasFormat1(t *testing.T) {
 	}
 }
 
+// Release 0.2.0 wrote testdata/0.2.0 while it had given the pod this bound. Nodes hold such files: never write it anew.
+func TestABoundOfRelease020IsGivenBack(t *testing.T) {
+	const releasedBound = 9857400832
+	for name, sequel := range map[string]func(*fakeNode){
+		"by a restore with no list": func(n *fakeNode) { n.open(); n.part.Release(n.now) },
+		"by an agent that has held it": func(n *fakeNode) {
+			n.start()
+			n.wantLimit("a", bound, "after the start")
+			n.part.Stop(n.now)
+		},
+	} {
+		n := newNode(t)
+		n.add("a", ownLimit, cgroups.MemoryUse{Anon: 100 * mib, Cache: 9800 * mib})
+		n.setLimit("a", releasedBound)
+		n.must(os.CopyFS(filepath.Join(n.root, "state/memory"), os.DirFS("testdata/0.2.0")))
+		sequel(n)
+		n.wantLimit("a", ownLimit, name)
+		if len(n.ledger()) > 0 {
+			t.Errorf("%s: the ledger holds %v", name, n.ledger())
+		}
+	}
+}
+
 func TestABoundIsGivenBack(t *testing.T) {
 	for name, do := range map[string]func(*fakeNode){
 		"at an exit":                             func(n *fakeNode) { n.part.Stop(n.now) },

@@ -21,6 +21,7 @@ type pod struct {
 	// Source belongs to the loop. A look uses these copies of its fields. spec may be nil.
 	spec *podtracker.Pod
 	qos  corev1.PodQOSClass
+	claims
 	meter
 	probe policy.Probe
 
@@ -45,8 +46,20 @@ type pod struct {
 	residue units.Bytes
 }
 
+// claims is what every look needs of a pod's spec. It is worked out once, when the spec changes.
+type claims struct {
+	// killable is [podtracker.Pod.Expendable], and entitled is [policy.Service.Entitled].
+	killable                  bool
+	entitled, reserved, asked units.Bytes
+	priority                  int32
+	// working is set if a kill would lose work, and workingSince is when the oldest container started.
+	working      bool
+	workingSince time.Time
+}
+
 func (s *shared) newPod(followed *resource.Pod[podRecord]) *pod {
-	p := &pod{shared: s, Pod: followed, spec: followed.Source.Spec}
+	p := &pod{shared: s, Pod: followed}
+	p.takeSpec()
 	p.writer = boundWriter{shared: s, group: p.Group.Twin()}
 	p.bound = p.boundValue()
 	p.lastLimit = p.specLimit()
@@ -56,49 +69,58 @@ func (s *shared) newPod(followed *resource.Pod[podRecord]) *pod {
 func (p *pod) isBE() bool { return p.spec != nil && p.spec.Class == podtracker.BE }
 
 // expendable is false of a pod that may not be killed. That gets no bound either, which could stall it for good.
-func (p *pod) expendable() bool { return p.spec != nil && p.spec.Expendable() }
+func (p *pod) expendable() bool { return p.killable }
 
 // update takes in the inventory's spec.
 func (p *pod) update(now time.Time) {
-	p.spec, p.qos = p.Source.Spec, p.Source.QoS
+	p.takeSpec()
 	if p.specLimit() != p.lastLimit && p.lastLimit != 0 {
 		p.resizeUntil = now.Add(resizeWindow)
 	}
 	p.lastLimit = p.specLimit()
 }
 
-// entitled is [policy.Service.Entitled].
-func (p *pod) entitled() units.Bytes {
-	switch {
-	case p.spec == nil:
-		return units.NoLimit
-	case p.spec.Owner.Kind == "DaemonSet" || p.spec.Owner.Kind == "Node":
-		return p.spec.MemoryRequest
+func (p *pod) takeSpec() {
+	spec := p.Source.Spec
+	p.spec, p.qos = spec, p.Source.QoS
+	if spec == nil {
+		p.claims = claims{entitled: units.NoLimit}
+		return
 	}
-	return p.specLimit()
+	p.claims = claims{
+		killable: spec.Expendable(),
+		entitled: p.specLimit(),
+		reserved: spec.MemoryRequest,
+		asked:    max(spec.MemoryRequest, spec.BatchMemory),
+		priority: spec.Priority,
+	}
+	if spec.Owner.Kind == "DaemonSet" || spec.Owner.Kind == "Node" {
+		p.entitled = spec.MemoryRequest
+	}
+	for _, c := range spec.Containers {
+		runs := c.ID != "" && !spec.Terminating // A pod that is terminating loses its work anyway.
+		if runs && (!p.working || c.Started.Before(p.workingSince)) {
+			p.working, p.workingSince = true, c.Started
+		}
+	}
 }
-
-func (p *pod) asked() units.Bytes { return max(p.spec.MemoryRequest, p.spec.BatchMemory) }
 
 func (p *pod) describe(now time.Time) policy.Pod {
 	out := policy.Pod{
-		Use: p.use, Priority: p.spec.Priority, Reserved: p.spec.MemoryRequest, Asked: p.asked(),
+		Use: p.use, Priority: p.priority, Reserved: p.reserved, Asked: p.asked,
 		Pinned: p.pinned, Awaited: p.awaited(now), Residue: p.residue,
 	}
 	if p.kill != nil {
 		out.Exit = p.kill.exit
 	}
-	for _, c := range p.spec.Containers {
-		// The status may not show a restart yet. A pod that is terminating loses its work anyway.
-		if c.ID != "" && !p.spec.Terminating {
-			out.Ran = max(out.Ran, min(now.Sub(c.Started), now.Sub(p.killed)))
-		}
+	if p.working { // After a kill, the status may not show the restart yet.
+		out.Ran = max(min(now.Sub(p.workingSince), now.Sub(p.killed)), 0)
 	}
 	return out
 }
 
 func (p *pod) victim(held units.Bytes) memstats.Victim {
-	return memstats.Victim{Namespace: p.spec.Namespace, Name: p.spec.Name, UID: p.spec.UID, Held: held, Asked: p.asked()}
+	return memstats.Victim{Namespace: p.spec.Namespace, Name: p.spec.Name, UID: p.spec.UID, Held: held, Asked: p.asked}
 }
 
 // forget ends what is under way for a pod whose cgroup is gone, or that is of no more concern.

@@ -180,6 +180,17 @@ func TestAWipedLimitIsRepaired(t *testing.T) {
 	n.wantLimit("batch", 2500, 5000)
 }
 
+func TestAWipedLimitIsRepairedAtOnceIfThePodForks(t *testing.T) {
+	n := newNode(t)
+	n.start()
+	n.tick()
+	n.write("kubepods/podbatch/pids.max", "max")
+	n.write("kubepods/podbatch/pids.current", "11")
+	n.write("kubepods/pids.current", "101")
+	n.part.Urgent(n.now.Add(time.Second))
+	n.wantLimit("batch", 2500, 5000)
+}
+
 func TestALimitOutlastsItsAgentAndIsGivenBackByTheNext(t *testing.T) {
 	for name, giveBack := range map[string]func(*fakeNode){
 		"in observe mode": func(n *fakeNode) { n.observe = true; n.tick() },
