@@ -33,8 +33,9 @@ func (r *reporter) report(s *shared, pods []*pod, seen policy.Observation, load 
 	s.counters.RuntimeCalls, s.counters.RuntimeErrors = s.calls.made.Load(), s.calls.failed.Load()
 	s.counters.Actions.Add(plan.Action)
 	report := stats.CPU{
-		Load: load, Target: s.policySettings().Target, Action: plan.Action, Reason: plan.Reason, Size: s.size, Pool: seen.Pool, Budget: plan.Budget,
-		Reclaimed: r.reclaimed, Feedback: r.describeFeedback(s, seen.Verdict.Verdict), PodMetrics: s.settings.PodMetrics,
+		Load: load, Target: s.policySettings().Target, Action: plan.Action, Reason: plan.Reason,
+		Size: s.size, Pool: seen.Pool, Budget: plan.Budget, Reclaimed: r.reclaimed,
+		Feedback: r.describeFeedback(s, seen.Verdict.Verdict), PodMetrics: s.settings.PodMetrics,
 		Platform: stats.Platform{
 			Cgroups: string(s.Cgroups.Version), Driver: string(s.Cgroups.Driver), IdleClass: s.can.Idle,
 			Runtime: s.runtimeName(), RuntimeUp: s.can.Runtime && s.calls.down == nil, Fallbacks: s.can.Fallbacks,
@@ -58,21 +59,24 @@ func (r *reporter) report(s *shared, pods []*pod, seen policy.Observation, load 
 		s.accounts.sinceTick = 0
 	}
 	policy.Summarize(&report, s.accounts.sinceTick)
-	r.reclaimed, s.accounts.sinceTick = report.Reclaimed, 0
+	r.reclaimed = report.Reclaimed
+	s.accounts.sinceTick = 0
 	return report
 }
 
 // describeFeedback also logs the turns that an operator would ask about.
 func (r *reporter) describeFeedback(s *shared, verdict stats.Verdict) stats.Feedback {
 	f, before := s.plan.Feedback, r.feedback
-	f.Source, f.App, f.Slack, f.Latency = verdict.Source, verdict.App, verdict.Slack, verdict.Latency
+	f.Source, f.App = verdict.Source, verdict.App
+	f.Slack, f.Latency = verdict.Slack, verdict.Latency
 	switch {
 	case f.Verdict() == stats.Disabled && before.Verdict() != stats.Disabled:
 		s.Log.Warn("an SLO is missed by far; BE work is disabled", "app", f.App, "latency", f.Latency)
 	case f.Verdict() != stats.Disabled && before.Verdict() == stats.Disabled:
 		s.Log.Info("BE work is enabled again")
 	case f.NotTheCause && !before.NotTheCause:
-		s.Log.Warn("slack does not recover with BE work at its minimum: its CPU is not the cause, and is given back", "source", f.Source, "app", f.App)
+		s.Log.Warn("slack does not recover with BE work at its minimum: its CPU is not the cause, and is given back",
+			"source", f.Source, "app", f.App)
 	}
 	r.feedback = f
 	return f
@@ -86,7 +90,9 @@ func (p *pod) describe(seen policy.Observation) stats.Pod {
 	}
 	for _, k := range p.containers {
 		if k.running() {
-			out.Containers = append(out.Containers, stats.Container{Name: k.name, Use: k.use, Quota: k.quota, Throttled: k.throttled, Exclusive: k.exclusive})
+			out.Containers = append(out.Containers, stats.Container{
+				Name: k.name, Use: k.use, Quota: k.quota, Throttled: k.throttled, Exclusive: k.exclusive,
+			})
 		}
 	}
 	if p.shortage.Lasting && out.Held {
@@ -125,12 +131,16 @@ func (p *pod) whyNotEnforced(now time.Time) string {
 // are not in a cgroup of its own, or "". Under a sandboxed runtime there is no such cgroup, or it
 // stays empty while the pod's is busy.
 func (p *pod) withoutCgroup() string {
+	if !p.Source.Listed || p.spec.Terminating {
+		return ""
+	}
 	elsewhere := p.use
 	for _, k := range p.containers {
 		elsewhere -= k.use
 	}
+	runsElsewhere := elsewhere > max(policy.Noticeable, p.use/2)
 	for _, spec := range p.spec.Containers {
-		if p.Source.Listed && !p.spec.Terminating && spec.ID != "" && (p.container(spec.ID) == nil || elsewhere > max(policy.Noticeable, p.use/2)) {
+		if spec.ID != "" && (runsElsewhere || p.container(spec.ID) == nil) {
 			return spec.ID
 		}
 	}

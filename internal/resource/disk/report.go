@@ -15,8 +15,17 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
+// nearLimit is the share of a limit from which a pod is said to be held back by it.
+const nearLimit = 0.5
+
 func (d *part) report() *diskstats.Figures {
-	r := &diskstats.Figures{Cycle: d.tick.Cycle, MaxReads: d.settings.Maximum.Read, MaxWrites: d.settings.Maximum.Write, Undone: d.undone, Problem: d.problem()}
+	r := &diskstats.Figures{
+		Cycle:     d.tick.Cycle,
+		MaxReads:  d.settings.Maximum.Read,
+		MaxWrites: d.settings.Maximum.Write,
+		Undone:    d.undone,
+		Problem:   d.problem(),
+	}
 	r.Protected = r.Problem == ""
 	r.UnsafeKernel = !d.mayLimit()
 	r.Unsupported = errors.Is(d.err, fs.ErrNotExist)
@@ -28,7 +37,9 @@ func (d *part) report() *diskstats.Figures {
 	for _, disk := range d.devices.all {
 		// A request to a stacked device is counted again below it.
 		if disk.isNamed(d.settings.Device) || d.settings.Device == "" && !disk.stacked {
-			hp, be, limits = hp.Plus(disk.seen.HP), be.Plus(disk.be), limits.Plus(disk.limits)
+			hp = hp.Plus(disk.seen.HP)
+			be = be.Plus(disk.be)
+			limits = limits.Plus(disk.limits)
 		}
 		if d.looked.Sub(disk.used) < inUseFor || disk.state.Bounded() {
 			r.Devices = append(r.Devices, disk.describe(d.spares(disk)))
@@ -43,7 +54,11 @@ func (d *part) report() *diskstats.Figures {
 	}
 	slices.SortFunc(r.Devices, func(a, b diskstats.Device) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(r.HeldBack, func(a, b diskstats.Pod) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Device, b.Device))
+		return cmp.Or(
+			cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Device, b.Device),
+		)
 	})
 	return r
 }
@@ -58,14 +73,16 @@ func (d *device) describe(spared bool) diskstats.Device {
 	}
 }
 
-// heldBack lists the disks on which a pod uses at least half of a limit. Just after a cut, its use is still from before.
+// heldBack lists the disks on which a pod is near a limit. Just after a cut, its use is still from before.
 func (d *part) heldBack(p *pod) (pods []diskstats.Pod) {
 	for number, limits := range p.limits {
 		use, disk := p.use[number], d.devices.all[number]
-		if disk != nil && p.Source.Is(podtracker.BE) && (use.Read.Reaches(limits.Read.Times(0.5)) || use.Write.Reaches(limits.Write.Times(0.5))) {
+		near := use.Read.Reaches(limits.Read.Times(nearLimit)) || use.Write.Reaches(limits.Write.Times(nearLimit))
+		if disk != nil && p.Source.Is(podtracker.BE) && near {
 			pods = append(pods, diskstats.Pod{
 				Namespace: p.Source.Spec.Namespace, Name: p.Source.Spec.Name, Device: disk.name,
-				Use: use.Read.Within(limits.Read).Plus(use.Write.Within(limits.Write)), Cause: cmp.Or(disk.state.Cause, diskstats.Maximum),
+				Use:   use.Read.Within(limits.Read).Plus(use.Write.Within(limits.Write)),
+				Cause: cmp.Or(disk.state.Cause, diskstats.Maximum),
 			})
 		}
 	}
@@ -96,5 +113,6 @@ func (d *part) problem() string {
 			return ""
 		}
 	}
-	return fmt.Sprintf("disk.device is %q, and no whole disk in use has that name or number: a partition cannot be limited", d.settings.Device)
+	return fmt.Sprintf("disk.device is %q, and no whole disk in use has that name or number: "+
+		"a partition cannot be limited", d.settings.Device)
 }

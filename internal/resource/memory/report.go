@@ -1,9 +1,9 @@
 package memory
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -29,7 +29,7 @@ type reporter struct {
 	freed       units.Bytes
 	// killErr is why the last kill failed.
 	killErr error
-	// gap is the longest time between two looks below the target.
+	// gap is the longest time between two looks while headroom is below its minimum.
 	gap time.Duration
 }
 
@@ -37,7 +37,9 @@ func (r *reporter) note(action memstats.Action) { r.step = max(r.step, slices.In
 
 func (r *reporter) killed(log *slog.Logger, kill memstats.Kill) {
 	log.Warn("killed a best-effort pod", "pod", kill.Namespace+"/"+kill.Name, "held", kill.Held, "reason", kill.Why)
-	r.kills, r.count, r.freed = append(r.kills, kill), r.count+1, r.freed+kill.Held
+	r.kills = append(r.kills, kill)
+	r.count++
+	r.freed += kill.Held
 	r.last = append(slices.Clone(r.last[max(len(r.last)+1-killsKept, 0):]), kill)
 }
 
@@ -51,7 +53,9 @@ func (m *part) report(now time.Time) *memstats.Figures {
 		CacheTaken: units.Bytes(m.reclaimer.taken.Load()), Problem: m.problem(),
 	}
 	report.Protected = report.Problem == ""
-	r.step, r.kills, r.gap = 0, nil, 0
+	r.step = 0
+	r.kills = nil
+	r.gap = 0
 	for _, kill := range report.NewKills {
 		m.Accounts.Add(stats.NamespaceUse{Namespace: kill.Namespace, Kills: 1})
 	}
@@ -62,7 +66,8 @@ func (m *part) report(now time.Time) *memstats.Figures {
 	for _, p := range m.pods.All {
 		if p.isBE() {
 			be = be.Plus(p.use)
-			m.Accounts.Add(stats.NamespaceUse{Namespace: p.spec.Namespace, Memory: p.workingSet(now).For(m.tick.Elapsed)})
+			charge := p.workingSet(now).For(m.tick.Elapsed)
+			m.Accounts.Add(stats.NamespaceUse{Namespace: p.spec.Namespace, Memory: charge})
 		} else {
 			hp = hp.Plus(p.use)
 		}
@@ -73,7 +78,7 @@ func (m *part) report(now time.Time) *memstats.Figures {
 			report.Pinned = append(report.Pinned, p.victim(p.pinned))
 		}
 	}
-	slices.SortFunc(report.Pinned, func(a, b memstats.Victim) int { return strings.Compare(string(a.UID), string(b.UID)) })
+	slices.SortFunc(report.Pinned, func(a, b memstats.Victim) int { return cmp.Compare(a.UID, b.UID) })
 	use := m.plan.Use
 	use.HPWorkingSet, use.HPCache = hp.WorkingSet(), hp.Cache
 	use.BEWorkingSet, use.BECache = be.WorkingSet(), be.Cache
