@@ -33,10 +33,8 @@ image:
 manifest:
 	go run ./hack/cmd/manifest
 
-# The chart holds a copy of them, which make manifest writes.
 dashboards:
 	go -C dashboards run .
-	$(MAKE) manifest
 
 dist:
 	go run ./hack/cmd/dist -o '$(DIST)' -version '$(VERSION)' -repository '$(REPOSITORY)' $(PLATFORMS)
