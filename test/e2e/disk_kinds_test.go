@@ -14,7 +14,8 @@ import (
 )
 
 // syncsToo adds a job to fio's that syncs a small file, and so writes the journal from behind the pod's bound.
-var syncsToo = []string{"--name=small", "--filename=" + rig.DiskDir + "/small", "--size=16M", "--time_based", "--runtime=24h",
+var syncsToo = []string{"--name=small", "--filename=" + rig.DiskDir + "/small", "--size=16M", "--time_based",
+	"--runtime=24h",
 	"--rw=write", "--bs=4k", "--fsync=1", "--thinktime=100ms", "--fallocate=none"}
 
 func diskIn(agent *rig.Agent, disk *rig.Disk) diskstats.Device {
@@ -45,7 +46,8 @@ func longestStop(r *rig.Rig, p *rig.Pod, span, enough time.Duration) (longest ti
 	return longest
 }
 
-// journalStage has a service that syncs a log on XFS, whose journal a limit on another pod's writes stalls in every run.
+// journalStage has a service that syncs a log on XFS, whose journal a limit on another pod's writes stalls in every
+// run.
 type journalStage struct {
 	r       *rig.Rig
 	disk    *rig.Disk
@@ -145,18 +147,22 @@ func cachedWritesSpareTheJournal(r *rig.Rig) {
 	noErrorsLogged(r, agent)
 }
 
-// sharedFileIsNotHeldUp has a service wait for pages that a BE pod has asked for first. It writes nothing, so only its pressure shows that.
+// sharedFileIsNotHeldUp has a service wait for pages that a BE pod has asked for first. It writes nothing, so only its
+// pressure shows that.
 func sharedFileIsNotHeldUp(r *rig.Rig) {
 	const size, span = units.MiB, 10 * time.Second
 	disk := r.Disk()
 	reader := disk.Fio("shared", size, "--rw=randread", "--bs=4k", "--rate_iops=30")
 	clear(reader.Labels)
 	service := startFio(r, reader)
-	r.Eventually("the file is there", func() error { return rig.Want(strings.Contains(service.Log(), "Laying out"), "it is not") })
+	r.Eventually("the file is there", func() error {
+		return rig.Want(strings.Contains(service.Log(), "Laying out"), "it is not")
+	})
 	batch := startFio(r, disk.Fio("shared", size, "--rw=read", "--bs=1M"))
 	pressure := func() units.Percent {
 		waited := func() time.Duration {
-			total, err := time.ParseDuration(strings.TrimSpace(r.Sh(`sed -n 's/^some.*total=//p' "$1/io.pressure"`, service.Dir)) + "us")
+			total, err := time.ParseDuration(
+				strings.TrimSpace(r.Sh(`sed -n 's/^some.*total=//p' "$1/io.pressure"`, service.Dir)) + "us")
 			r.Must(err)
 			return total
 		}
@@ -169,7 +175,8 @@ func sharedFileIsNotHeldUp(r *rig.Rig) {
 	r.Must(r.WriteFile(r.Ctx, batch.Dir+"/io.max", []byte(disk.Number+" rbps=4194304")))
 	byHand := pressure()
 	r.Must(r.WriteFile(r.Ctx, batch.Dir+"/io.max", []byte(disk.Number+" rbps=max")))
-	r.Must(rig.Want(plain < harm && byHand > harm, "the service's pressure is %v with no limit, and %v with one", plain, byHand))
+	r.Must(rig.Want(plain < harm && byHand > harm,
+		"the service's pressure is %v with no limit, and %v with one", plain, byHand))
 
 	// In this mode the bound comes at the first look, before any pressure has been read.
 	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 50%}"})
@@ -183,7 +190,10 @@ func sharedFileIsNotHeldUp(r *rig.Rig) {
 // cacheIsWrittenInTime stands for the runtime, which syncs the file system whenever it unmounts a container.
 func cacheIsWrittenInTime(r *rig.Rig) {
 	disk := r.Format(r.SpareDisk(0), rig.XFS)
-	r.Acting(rig.Launch{Config: rig.SpareDisks + "mode: suppress\nmemory: {protect: false}\ncpu: {admissionDelay: 0s, minQuota: 50%}\ndisk: {cachedWrites: true}"})
+	r.Acting(rig.Launch{
+		Config: rig.SpareDisks +
+			"mode: suppress\nmemory: {protect: false}\ncpu: {admissionDelay: 0s, minQuota: 50%}\ndisk: {cachedWrites: true}",
+	})
 	writer := startFio(r, disk.Fio("writer", units.GiB*5/4, rig.CachedWrites...))
 	var unwritten units.Bytes
 	r.Eventually("the writer is bounded, with a minute's worth of the floor in the cache", func() error {
@@ -193,7 +203,8 @@ func cacheIsWrittenInTime(r *rig.Rig) {
 	r.Sh(`timeout -s KILL 50 sync -f "$1"`, disk.Dir)
 }
 
-// disksOfEveryShape puts a writer and a service on two mappings of one partition, and another writer on a disk of its own.
+// disksOfEveryShape puts a writer and a service on two mappings of one partition, and another writer on a disk of its
+// own.
 func disksOfEveryShape(r *rig.Rig) {
 	first, second := r.SpareDisk(0), r.SpareDisk(1)
 	r.Sh(`modprobe dm_mod; echo , | sfdisk -q "$1"`, first)
@@ -203,7 +214,8 @@ func disksOfEveryShape(r *rig.Rig) {
 	var volumes []*rig.Disk
 	for i, name := range []string{"service", "batch"} {
 		const sectors = 1 << 20
-		r.Sh(`dmsetup create --noudevsync "$1" --table "$2"; dmsetup mknodes`, name, fmt.Sprintf("0 %d linear %s1 %d", sectors, first, i*sectors))
+		r.Sh(`dmsetup create --noudevsync "$1" --table "$2"; dmsetup mknodes`, name,
+			fmt.Sprintf("0 %d linear %s1 %d", sectors, first, i*sectors))
 		volumes = append(volumes, r.Format("/dev/mapper/"+name, rig.Ext4))
 	}
 	below, apart := r.DiskOf(first), r.Format(second, rig.Ext4)
@@ -228,7 +240,8 @@ func disksOfEveryShape(r *rig.Rig) {
 			}
 		}
 		return cmp.Or(below.Limited(writer, rig.WritesBounded)(), rig.Want(report.Use.BEWrites+report.Use.BEReads == writes &&
-			slices.Contains(names, below.Name) && slices.Contains(names, apart.Name) && slices.Contains(names, volumes[1].Name), "it has %+v", report))
+			slices.Contains(names, below.Name) && slices.Contains(names, apart.Name) && slices.Contains(names, volumes[1].Name),
+			"it has %+v", report))
 	})
 	stop()
 
@@ -237,7 +250,8 @@ func disksOfEveryShape(r *rig.Rig) {
 	apart.Pull()
 	r.Eventually("the disk that has gone is forgotten, and the other is still bounded", func() error {
 		report := agent.Status().Disk
-		return cmp.Or(below.Limited(writer, rig.WritesBounded)(), rig.Want(diskIn(agent, apart).Name == "" && report.Problem == "" && report.Limited == 1, "it has %+v", report))
+		return cmp.Or(below.Limited(writer, rig.WritesBounded)(),
+			rig.Want(diskIn(agent, apart).Name == "" && report.Problem == "" && report.Limited == 1, "it has %+v", report))
 	})
 	setNodeMode(r, "")
 	noErrorsLogged(r, agent)
@@ -247,14 +261,16 @@ func disksOfEveryShape(r *rig.Rig) {
 func diskIsPulledInUse(r *rig.Rig) {
 	spare, own := r.Format(r.SpareDisk(1), rig.Ext4), r.OwnDisk()
 	agent := r.Acting(rig.Launch{Config: "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 25%}"})
-	onSpare, onOwn := startFio(r, spare.Fio("spare", fioFile, rig.DirectWrites...)), startFio(r, own.Fio("own", fioFile, rig.DirectWrites...))
+	onSpare, onOwn := startFio(r, spare.Fio("spare", fioFile, rig.DirectWrites...)), startFio(r,
+		own.Fio("own", fioFile, rig.DirectWrites...))
 	want := rig.WritesBounded
 	if r.OldKernel {
 		want = rig.NoLimits
 	}
 	r.Eventually("the node's own disk is bounded, and the spare one where that is safe", func() error {
 		d := diskIn(agent, spare)
-		return cmp.Or(own.Limited(onOwn, rig.WritesBounded)(), rig.Want(d.Spared == r.OldKernel && d.BoundOps > 0, "it has %+v", d), spare.Limited(onSpare, want)())
+		return cmp.Or(own.Limited(onOwn, rig.WritesBounded)(),
+			rig.Want(d.Spared == r.OldKernel && d.BoundOps > 0, "it has %+v", d), spare.Limited(onSpare, want)())
 	})
 	spare.Pull()
 	r.Eventually("the disk is forgotten", func() error { return rig.Want(diskIn(agent, spare).Name == "", "it is not") })

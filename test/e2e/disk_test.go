@@ -78,8 +78,12 @@ func diskLimitsAreGivenBack(r *rig.Rig) {
 	disk := r.Disk()
 	writer := startFio(r, disk.Fio("writer", fioFile, "--rw=write", "--bs=64k", "--direct=1"))
 	disk.SetWriteLimit(writer, own)
-	bounded := disk.Limited(writer, func(l units.DiskRates) bool { return l.Write == units.DiskRate{Bytes: floor, Ops: 100} })
-	free := disk.Limited(writer, func(l units.DiskRates) bool { return l == units.DiskRates{Write: units.DiskRate{Bytes: own}} })
+	bounded := disk.Limited(writer, func(l units.DiskRates) bool {
+		return l.Write == units.DiskRate{Bytes: floor, Ops: 100}
+	})
+	free := disk.Limited(writer, func(l units.DiskRates) bool {
+		return l == units.DiskRates{Write: units.DiskRate{Bytes: own}}
+	})
 	var agent *rig.Agent
 	start := func() { agent = r.Acting(rig.Launch{Config: "mode: suppress\n" + rig.SpareDisks + rig.NoDelay}) }
 	step := func(what string, do, undo func()) {
@@ -93,7 +97,8 @@ func diskLimitsAreGivenBack(r *rig.Rig) {
 	r.Eventually("the writer is at the floor", bounded)
 	r.Eventually("the kernel holds it there, and it goes on", func() error {
 		held, speed := agent.Status().Disk.HeldBack, diskIn(agent, disk).BEWrite
-		return rig.Want(speed < 2*floor && len(held) == 1 && held[0].Name == writer.Name && held[0].Cause == diskstats.Suppressed, "at %v, held back: %+v", speed, held)
+		return rig.Want(speed < 2*floor && len(held) == 1 && held[0].Name == writer.Name &&
+			held[0].Cause == diskstats.Suppressed, "at %v, held back: %+v", speed, held)
 	})
 	repairs := agent.Metrics().Of("drift_repairs_total")
 	disk.SetWriteLimit(writer, 0)
@@ -134,17 +139,21 @@ func writersShareTheFloor(r *rig.Rig) {
 	defer leaving.Signal("CONT")
 	r.Eventually("the two that go on share it", has(leaving, floor/2))
 	leaving.Delete()
-	r.Eventually("a terminating pod has all of it", func() error { return cmp.Or(has(leaving, floor)(), has(writers[0], floor/2)()) })
+	r.Eventually("a terminating pod has all of it", func() error {
+		return cmp.Or(has(leaving, floor)(), has(writers[0], floor/2)())
+	})
 }
 
 // fixedMaximum moves from be-controller as the docs say.
 func fixedMaximum(r *rig.Rig) {
 	disk := r.Disk()
 	reader := startFio(r, disk.Fio("reader", 32*units.MiB, "--rw=randread", "--bs=4k", "--direct=1", "--rate_iops=600"))
-	theirs := fmt.Sprintf(`{"blkio_controller": {"block_dev": %q, "max_rd_iops": 400, "max_wr_iops": 1000, "blkio_period": 2, "disabled": false}}`, disk.Number)
+	theirs := fmt.Sprintf(`{"blkio_controller": {"block_dev": %q, "max_rd_iops": 400, "max_wr_iops": 1000, `+
+		`"blkio_period": 2, "disabled": false}}`, disk.Number)
 	lastPoint := func(ok func(node.Row) bool) func() error {
 		return func() error {
-			rows := query(r, `SELECT * FROM blkio WHERE hostname = '`+r.Name+`' AND time > now() - 20s ORDER BY time DESC LIMIT 1`)
+			rows := query(r, `SELECT * FROM blkio WHERE hostname = '`+r.Name+
+				`' AND time > now() - 20s ORDER BY time DESC LIMIT 1`)
 			return rig.Want(len(rows) == 1 && ok(rows[0]), "it has %v", rows)
 		}
 	}
@@ -154,25 +163,36 @@ func fixedMaximum(r *rig.Rig) {
 	r.Eventually("the keys are ignored", lastPoint(func(row node.Row) bool {
 		return reads(row) > 500 && row["be_rd_limit"] == "-1" && row["max_rd_iops"] == "0"
 	}))
-	r.Must(cmp.Or(disk.Limited(reader, rig.NoLimits)(), rig.Want(agent.Said("to adopt it") == 1, "the agent does not say how to adopt them")))
+	r.Must(cmp.Or(disk.Limited(reader, rig.NoLimits)(),
+		rig.Want(agent.Said("to adopt it") == 1, "the agent does not say how to adopt them")))
 	agent.Stop(syscall.SIGTERM)
 
 	r.Must(r.WriteFile(r.Ctx, "/run/config.json", []byte(theirs)))
-	agent = r.Acting(rig.Launch{Config: r.Sh(`"$1" config check /run/config.json 2>/dev/null`, node.AgentPath), Args: []string{"--influx-url", r.InfluxURL}})
+	agent = r.Acting(rig.Launch{
+		Config: r.Sh(`"$1" config check /run/config.json 2>/dev/null`, node.AgentPath),
+		Args:   []string{"--influx-url", r.InfluxURL},
+	})
 	r.Eventually("BE pods get the maximum, less 5%", lastPoint(func(row node.Row) bool {
-		return reads(row) > 300 && reads(row) < 400 && row["be_rd_limit"] == "380" && row["be_wr_limit"] == "950" && row["max_rd_iops"] == "400"
+		return reads(row) > 300 && reads(row) < 400 && row["be_rd_limit"] == "380" && row["be_wr_limit"] == "950" &&
+			row["max_rd_iops"] == "400"
 	}))
 	fields := query(r, `SHOW FIELD KEYS FROM blkio`)
 	for kind, names := range map[string][]string{
-		"integer": {"cycle", "max_rd_iops", "max_wr_iops", "total_riops", "total_wiops", "hp_rd_iops", "hp_wr_iops", "be_rd_iops", "be_wr_iops"},
-		"float":   {"be_rd_limit", "be_wr_limit"},
+		"integer": {
+			"cycle", "max_rd_iops", "max_wr_iops", "total_riops", "total_wiops", "hp_rd_iops", "hp_wr_iops",
+			"be_rd_iops", "be_wr_iops",
+		},
+		"float": {"be_rd_limit", "be_wr_limit"},
 	} {
 		for _, name := range names {
-			r.Must(rig.Want(slices.ContainsFunc(fields, func(row node.Row) bool { return row["fieldKey"] == name && row["fieldType"] == kind }), "no %s %s is in %v", kind, name, fields))
+			r.Must(rig.Want(slices.ContainsFunc(fields,
+				func(row node.Row) bool { return row["fieldKey"] == name && row["fieldType"] == kind }),
+				"no %s %s is in %v", kind, name, fields))
 		}
 	}
 	stop := keepAsking(r, disk.Serve(rig.RandomRead))
-	r.Eventually("a service's reads come off that", disk.Limited(reader, func(l units.DiskRates) bool { return l.Read.Ops > 0 && l.Read.Ops < 350 }))
+	r.Eventually("a service's reads come off that",
+		disk.Limited(reader, func(l units.DiskRates) bool { return l.Read.Ops > 0 && l.Read.Ops < 350 }))
 	stop()
 	noErrorsLogged(r, agent)
 }
@@ -189,7 +209,8 @@ func missedSLOBoundsTheDisk(r *rig.Rig) {
 	service.Delay(3 * target)
 	r.Eventually("the writer is bounded for the SLO", func() error {
 		disks := agent.Status().Disk.Devices
-		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(len(disks) == 1 && disks[0].Cause == diskstats.SLO, "the disks are %+v", disks))
+		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(),
+			rig.Want(len(disks) == 1 && disks[0].Cause == diskstats.SLO, "the disks are %+v", disks))
 	})
 	service.Delay(0)
 	r.Within(3*time.Minute, "the bound is lifted", disk.Limited(writer, rig.NoLimits))
@@ -203,14 +224,19 @@ func diskIsExplained(r *rig.Rig) {
 	stop := keepAsking(r, disk.Serve(rig.RandomRead))
 	defer stop()
 	r.Eventually("the writer is bounded", func() error {
-		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(len(agent.Status().Disk.HeldBack) == 1, "the status does not name it"))
+		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(),
+			rig.Want(len(agent.Status().Disk.HeldBack) == 1, "the status does not name it"))
 	})
 	shows := func(argv []string, patterns ...string) {
 		r.Helper()
-		r.Within(3*time.Minute, fmt.Sprint(argv, " tells of the disk"), func() error { return prints(r, argv, true, patterns...) })
+		r.Within(3*time.Minute, fmt.Sprint(argv, " tells of the disk"), func() error {
+			return prints(r, argv, true, patterns...)
+		})
 	}
-	shows(plugin(r, "status", r.Name), `^Disk: +`+disk.Name+`: HP .*, bound `, `^Bounded: +default/`+writer.Name+` is held to`)
+	shows(plugin(r, "status", r.Name), `^Disk: +`+disk.Name+`: HP .*, bound `,
+		`^Bounded: +default/`+writer.Name+` is held to`)
 	shows(plugin(r, "doctor"), `^disk +ok +BE pods can be bounded`+r.Pick(`\. Cgroup v1 can neither`, ``))
 	shows(plugin(r, "explain", writer.Name), `^Slow: +it is held to about .* because services waited`)
-	shows(ownerOf(r, "default").gleaner("explain", writer.Name), `^Slow: .* ago: This best-effort pod is held to about .* on the disk `+disk.Name)
+	shows(ownerOf(r, "default").gleaner("explain", writer.Name),
+		`^Slow: .* ago: This best-effort pod is held to about .* on the disk `+disk.Name)
 }

@@ -66,7 +66,8 @@ func podWritesAreConfined(r *rig.Rig) {
 	r.Must(patch(own, disrupted))
 	r.Must(patch(own, conditionPatch(killedCondition, "True")))
 	err = patch(ungranted, disrupted)
-	expect(r, apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch"), "outside eviction.namespaces the answer is %v", err)
+	expect(r, apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch"),
+		"outside eviction.namespaces the answer is %v", err)
 
 	keepWhileTerminating(r, p)
 	// Without a time, a controller would take the condition for stale.
@@ -114,18 +115,23 @@ func disruptAs(r *rig.Rig, config *rest.Config, p *rig.Pod) {
 	var running sync.WaitGroup
 	running.Go(func() { actor.Run(ctx) })
 
-	kill := memstats.Kill{Victim: memstats.Victim{Namespace: "default", Name: p.Name, UID: "earlier", Held: units.GiB}, Time: time.Now(), Why: "a service grew"}
+	kill := memstats.Kill{
+		Victim: memstats.Victim{Namespace: "default", Name: p.Name, UID: "earlier", Held: units.GiB}, Time: time.Now(),
+		Why: "a service grew",
+	}
 	actor.Disrupt(kill.Disruption())
 	time.Sleep(time.Second)
 	untouched := p.Object()
-	expect(r, untouched.DeletionTimestamp == nil && !hasCondition(untouched, killedCondition, ""), "the kill of another pod left %v", untouched.Status.Conditions)
+	expect(r, untouched.DeletionTimestamp == nil && !hasCondition(untouched, killedCondition, ""),
+		"the kill of another pod left %v", untouched.Status.Conditions)
 
 	kill.UID = untouched.UID
 	actor.Disrupt(kill.Disruption())
 	r.Eventually("the pod has ended, and keeps its conditions", func() error {
 		pod := p.Object()
 		ended := pod.Status.Phase != corev1.PodRunning && pod.DeletionTimestamp != nil
-		marked := hasCondition(pod, corev1.DisruptionTarget, "") && hasCondition(pod, killedCondition, "because a service grew")
+		marked := hasCondition(pod, corev1.DisruptionTarget, "") &&
+			hasCondition(pod, killedCondition, "because a service grew")
 		return rig.Want(ended && marked, "its status is %v", pod.Status)
 	})
 	stop()

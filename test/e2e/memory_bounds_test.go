@@ -48,7 +48,9 @@ func (s *streamerStage) bounded() error {
 
 // free checks that the streamer has what the kubelet set.
 func (s *streamerStage) free() error {
-	return boundIs(s.Streamer.Pod, func(bound units.Bytes) bool { return bound == s.limit && !s.r.V2 || bound == units.NoLimit && s.r.V2 })()
+	return boundIs(s.Streamer.Pod, func(bound units.Bytes) bool {
+		return bound == s.limit && !s.r.V2 || bound == units.NoLimit && s.r.V2
+	})()
 }
 
 func (s *streamerStage) resize(limit units.Bytes) {
@@ -72,7 +74,8 @@ func (s *streamerStage) keepsItsCache(agent *rig.Agent) func() error {
 func cacheStays(r *rig.Rig) {
 	agent := r.Acting(rig.Launch{}) // It sees the service map its file, just before the streamer starts.
 	s := newStreamerStage(r)
-	// A Job that has ended has left some cache, which the streamer must not push out: the kernel would take the service's too.
+	// A Job that has ended has left some cache, which the streamer must not push out: the kernel would take the service's
+	// too.
 	ended := r.StartHolders(rig.Holding("ended", 0).BE().OnDisk())[0]
 	r.Must(ended.Read(rig.DiskDir+"/input", s.allocatable/12, 1))
 	r.Remove(ended.Pod)
@@ -80,7 +83,8 @@ func cacheStays(r *rig.Rig) {
 	stop := r.Throughout("the service keeps its cache", s.keepsItsCache(agent))
 	// A daemon deletes a file just then. That hides the streamer's growth in the machine's figures, and leaves it
 	// pages that a virtual machine has at hand, which it fills thirty times as fast.
-	r.Sh(`truncate -s "$2" "$1"; cat "$1" >/dev/null; rm "$1"`, node.ScratchDir+"/log", strconv.FormatInt(int64(2*s.Size), 10))
+	r.Sh(`truncate -s "$2" "$1"; cat "$1" >/dev/null; rm "$1"`, node.ScratchDir+"/log",
+		strconv.FormatInt(int64(2*s.Size), 10))
 	s.Stream()
 	r.Eventually("the streamer is bounded", s.bounded)
 	r.Must(s.Streamer.Read(rig.DiskDir+"/another", s.allocatable, 1))
@@ -92,7 +96,8 @@ func cacheStays(r *rig.Rig) {
 	for range rounds {
 		r.Must(s.Streamer.Hold(s.allocatable/3, 0))
 		r.Must(s.Streamer.Hold(0, 0))
-		time.Sleep(700 * time.Millisecond) // Its cache comes back, and the next round meets the kernel's figures at another age.
+		// Its cache comes back, and the next round meets the kernel's figures at another age.
+		time.Sleep(700 * time.Millisecond)
 	}
 	stop()
 	awaitMemory(r, agent, "it is reported", func(m *memstats.Figures) bool {
@@ -104,12 +109,16 @@ func cacheStays(r *rig.Rig) {
 	repairs := agent.Metrics().Of("drift_repairs_total")
 	r.Must(r.WriteFile(r.Ctx, r.MemoryFile(s.Streamer.Dir, r.BoundFile()), []byte(strconv.FormatInt(int64(s.limit), 10))))
 	r.Eventually("another writer's bound is repaired", s.bounded)
-	r.Eventually("that is counted", func() error { return rig.Want(agent.Metrics().Of("drift_repairs_total") > repairs, "it is not") })
+	r.Eventually("that is counted", func() error {
+		return rig.Want(agent.Metrics().Of("drift_repairs_total") > repairs, "it is not")
+	})
 
 	noErrorsLogged(r, agent)
 	expect(r, agent.Stop(syscall.SIGTERM) == 0, "the agent failed")
 	r.Must(cmp.Or(s.free(), r.LedgerIsEmpty(), r.NoLedgerCopies()))
-	r.Eventually("without the agent the service loses its cache", func() error { return rig.Want(s.Kept() < 50, "it has %v", s.Kept()) })
+	r.Eventually("without the agent the service loses its cache", func() error {
+		return rig.Want(s.Kept() < 50, "it has %v", s.Kept())
+	})
 }
 
 func boundsAreGivenBack(r *rig.Rig) {

@@ -98,7 +98,9 @@ func cacheInUseIsKept(r *rig.Rig) {
 		offered := agent.Status().Memory.Use.Reclaimable
 		return rig.Want(offered < share(62), "%v is", offered)
 	})()
-	awaitMemory(r, agent, "the agent knows that it is in use", func(m *memstats.Figures) bool { return m.Use.Spare < share(62) })
+	awaitMemory(r, agent, "the agent knows that it is in use", func(m *memstats.Figures) bool {
+		return m.Use.Spare < share(62)
+	})
 	expect(r, batch.Hold(share(80), 0) != nil, "a BE pod's heap took the place of the cache")
 	expectKills(r, agent, batch)
 }

@@ -31,8 +31,11 @@ func expectKills(r *rig.Rig, agent *rig.Agent, want ...*rig.Holder) {
 	r.Helper()
 	agent.Ticks(2)
 	m := agent.Status().Memory
-	same := slices.EqualFunc(m.LastKills, want, func(kill memstats.Kill, h *rig.Holder) bool { return kill.Name == h.Name })
-	expect(r, same && m.Kills == int64(len(want)), "%d were to be killed, and the agent killed %d: %+v", len(want), m.Kills, m.LastKills)
+	same := slices.EqualFunc(m.LastKills, want, func(kill memstats.Kill, h *rig.Holder) bool {
+		return kill.Name == h.Name
+	})
+	expect(r, same && m.Kills == int64(len(want)),
+		"%d were to be killed, and the agent killed %d: %+v", len(want), m.Kills, m.LastKills)
 }
 
 func expectAlive(r *rig.Rig, pods ...*rig.Holder) {
@@ -48,7 +51,8 @@ func socketsCount(r *rig.Rig) {
 	share := hundredths(limitPods(r))
 	agent := r.Acting(rig.Launch{})
 	small := rig.Holding("small", share(3)).BE()
-	pods := r.StartHolders(rig.Holding("sockets", 0).BE(), rig.Holding("service", 0).Memory(share(5), 0), small, small, small)
+	pods := r.StartHolders(rig.Holding("sockets", 0).BE(), rig.Holding("service", 0).Memory(share(5), 0),
+		small, small, small)
 	r.Must(pods[0].FillSockets(share(55)))
 	r.Must(pods[1].Hold(share(60), share(7)))
 	expectKills(r, agent, pods[0])
@@ -60,7 +64,9 @@ func tmpfsGoesInTime(r *rig.Rig) {
 	share := hundredths(limitPods(r))
 	agent := r.Acting(rig.Launch{Config: evicting})
 	pods := r.StartHolders(
-		rig.Holding("tmpfs", 0).BE().InMemory().With(func(s rig.Spec) { s.Spec.RestartPolicy = corev1.RestartPolicyOnFailure }),
+		rig.Holding("tmpfs", 0).BE().InMemory().With(func(s rig.Spec) {
+			s.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+		}),
 		rig.Holding("service", 0).CPU(500, 500).Memory(share(75), share(75)))
 	r.Must(pods[0].Write(rig.TmpfsDir+"/file", share(57)))
 	r.Must(pods[1].Hold(share(70), 100*units.MiB))
@@ -152,11 +158,13 @@ func killIsADisruption(r *rig.Rig) {
 			object, err := r.Client.BatchV1().Jobs("default").Get(r.Ctx, job, metav1.GetOptions{})
 			r.Must(err)
 			r.Must(rig.Want(object.Status.Failed == 0, "the Job has counted the kill: %v", &object.Status))
-			return rig.Want(object.Status.Ready != nil && *object.Status.Ready == 1 && p.Object().Status.Phase == corev1.PodFailed, "it has %v", &object.Status)
+			return rig.Want(object.Status.Ready != nil && *object.Status.Ready == 1 &&
+				p.Object().Status.Phase == corev1.PodFailed, "it has %v", &object.Status)
 		})
 		disrupted, _ := p.Condition(corev1.DisruptionTarget)
 		conditions := fmt.Sprint(p.Object().Status.Conditions)
-		expect(r, disrupted && strings.Contains(conditions, "the node was running out of memory"), "the pod has %s", conditions)
+		expect(r, disrupted && strings.Contains(conditions, "the node was running out of memory"),
+			"the pod has %s", conditions)
 	}
 	expect(r, agent.Status().Cluster.Evictions == 0, "the kills count as evictions too")
 }
@@ -164,7 +172,8 @@ func killIsADisruption(r *rig.Rig) {
 // dropFinalizers lets the pods go that a test has kept.
 func dropFinalizers(r *rig.Rig) {
 	for _, pod := range strings.Fields(r.Kube("get", "pods", "-o", "name")) {
-		r.Kube("patch", pod, "--type=strategic", "-p", `{"metadata":{"$deleteFromPrimitiveList/finalizers":["gleaner.dev/test"]}}`)
+		r.Kube("patch", pod, "--type=strategic", "-p",
+			`{"metadata":{"$deleteFromPrimitiveList/finalizers":["gleaner.dev/test"]}}`)
 	}
 }
 
@@ -183,9 +192,10 @@ func killedWorkerLeaves(r *rig.Rig) {
 // evictionsCoverTheNeed has a first victim that never ends.
 func evictionsCoverTheNeed(r *rig.Rig) {
 	share := hundredths(limitPods(r))
-	stuck := r.StartHolders(rig.Holding("stuck", share(6)).BE().With(inClass(r, "memory-stuck", -5)).With(func(s rig.Spec) {
-		s.Spec.TerminationGracePeriodSeconds = new(int64(3600))
-	}))[0]
+	stuck := r.StartHolders(
+		rig.Holding("stuck", share(6)).BE().With(inClass(r, "memory-stuck", -5)).With(func(s rig.Spec) {
+			s.Spec.TerminationGracePeriodSeconds = new(int64(3600))
+		}))[0]
 	stuck.Signal("STOP")
 	r.Cleanup(func() { stuck.Signal("CONT") })
 	// That leaves 25% of the node, and three pods have to go for a target of 40%.

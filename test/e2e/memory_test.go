@@ -53,7 +53,8 @@ func expectSurvival(r *rig.Rig, trial memory.Trial, target units.Bytes) {
 	r.Helper()
 	r.Logf("%+v", trial)
 	expect(r, trial.Survived, "the service died: %+v", trial)
-	expect(r, trial.Lost > 0 && trial.Lost <= trial.Needed+target+trial.Pod, "with a target of %v, BE work lost too much: %+v", target, trial)
+	expect(r, trial.Lost > 0 && trial.Lost <= trial.Needed+target+trial.Pod,
+		"with a target of %v, BE work lost too much: %+v", target, trial)
 }
 
 var flatOut = memory.Case{Pods: 8}
@@ -65,7 +66,8 @@ func serviceDiesUnprotected(r *rig.Rig) {
 	trial := stage.Grow(0)
 	reason := awaitEnd(r, stage.Service.Pod).Reason
 	// The kubelet may happen to look just then, and evict a pod.
-	expect(r, !trial.Survived && (reason == "OOMKilled" || stage.Service.Object().Status.Reason == "Evicted") && len(deadOf(stage)) <= 1, "without protection the service ended as %q: %+v", reason, trial)
+	expect(r, !trial.Survived && (reason == "OOMKilled" || stage.Service.Object().Status.Reason == "Evicted") &&
+		len(deadOf(stage)) <= 1, "without protection the service ended as %q: %+v", reason, trial)
 	expect(r, agent.Status().Memory == nil, "a part that is off reports %+v", agent.Status().Memory)
 }
 
@@ -92,18 +94,22 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 	dead := deadOf(stage)
 	for _, h := range dead {
 		message := awaitEvent(r, h.Name, "KilledForMemory").Message
-		expect(r, regexp.MustCompile(`held \d{3}Mi, .* headroom was -?\d+Mi, against a target of `+target.String()).MatchString(message), "the Event says %q", message)
+		expect(r, regexp.MustCompile(`held \d{3}Mi, .* headroom was -?\d+Mi, against a target of `+target.String()).
+			MatchString(message), "the Event says %q", message)
 		end := awaitEnd(r, h.Pod)
 		// On v1 the earlier OOM of kubepods has marked every container.
 		expect(r, end.ExitCode == 137 && (end.Reason != "OOMKilled" || !r.V2), "%s ended with %v", h.Name, end)
 	}
 	r.Eventually("the node is closed", beEnabledIs(r, "false"))
 	status := squeezed(r.Kube("-n", rig.AgentNamespace, "exec", agent.Pod.Name, "--", "gleaner", "status"))
-	expect(r, strings.Contains(status, "Mi, target "+target.String()) && strings.Contains(status, "Killed: default/batch-"), "the status is %s", status)
+	expect(r, strings.Contains(status, "Mi, target "+target.String()) &&
+		strings.Contains(status, "Killed: default/batch-"), "the status is %s", status)
 	kills := float64(len(dead))
-	expect(r, agent.Metrics().Of("memory_kills_total") == kills, "%v pods are dead, and the agent counts %v", kills, agent.Metrics().Of("memory_kills_total"))
+	expect(r, agent.Metrics().Of("memory_kills_total") == kills,
+		"%v pods are dead, and the agent counts %v", kills, agent.Metrics().Of("memory_kills_total"))
 	r.Eventually("InfluxDB has the kills, and each class's use", func() error {
-		rows := query(r, `SELECT kills, hp_working_set_bytes AS hp, be_working_set_bytes AS be FROM memory WHERE hostname = '`+r.Name+`' ORDER BY time DESC LIMIT 1`)
+		rows := query(r, `SELECT kills, hp_working_set_bytes AS hp, `+
+			`be_working_set_bytes AS be FROM memory WHERE hostname = '`+r.Name+`' ORDER BY time DESC LIMIT 1`)
 		near := func(column string, want units.Bytes) bool {
 			return (units.Bytes(number(r, rows[0], column)) - want).Abs() < 80*units.MiB
 		}
@@ -116,7 +122,9 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 func everyGrowth(r *rig.Rig) {
 	stage := memory.NewStage(r, limitPods(r))
 	agent := r.Deploy()
-	cases := []memory.Case{{Pods: 1}, {Pods: 1, Rate: 50 * units.MiB, Busy: true}, {Pods: 20, Rate: 400 * units.MiB}, {Pods: 20, Busy: true}}
+	cases := []memory.Case{
+		{Pods: 1}, {Pods: 1, Rate: 50 * units.MiB, Busy: true}, {Pods: 20, Rate: 400 * units.MiB}, {Pods: 20, Busy: true},
+	}
 	for _, c := range cases {
 		// With no requests, a BE pod beside the busy service has next to no CPU to die with.
 		stage.Shape = func(s rig.Spec) { s.Main().Resources = corev1.ResourceRequirements{} }
@@ -130,7 +138,8 @@ func everyGrowth(r *rig.Rig) {
 func wholeMachine(r *rig.Rig) {
 	agent := r.Deploy()
 	use := agent.Status().Memory.Use
-	r.Must(rig.Want(use.Headroom < use.Allocatable-use.HPWorkingSet-64*units.MiB, "the machine is not what limits %+v", use))
+	r.Must(rig.Want(use.Headroom < use.Allocatable-use.HPWorkingSet-64*units.MiB,
+		"the machine is not what limits %+v", use))
 	stage := memory.NewStage(r, use.Headroom*9/10)
 	stage.Fill(memory.Case{Pods: 4})
 	expect(r, len(deadOf(stage)) == 0, "a BE pod died while there was room")
@@ -154,7 +163,8 @@ func awaitMemory(r *rig.Rig, agent *rig.Agent, what string, ok func(*memstats.Fi
 	r.Helper()
 	r.Eventually(what, func() error {
 		m := agent.Status().Memory
-		return rig.Want(m != nil && m.Use != nil && ok(m), "the agent reports %+v and %+v", m, cmp.Or(m, &memstats.Figures{}).Use)
+		return rig.Want(m != nil && m.Use != nil && ok(m),
+			"the agent reports %+v and %+v", m, cmp.Or(m, &memstats.Figures{}).Use)
 	})
 }
 
@@ -164,7 +174,8 @@ func batchMemoryOffer(r *rig.Rig) {
 	offers := func(least, most units.Bytes) func() error {
 		return nodeMeets(r, func(n *corev1.Node) error {
 			capacity, offered := n.Status.Capacity[batchMemory], n.Status.Allocatable[batchMemory]
-			return rig.Want(capacity.Equal(offered) && offered.CmpInt64(int64(least)) >= 0 && offered.CmpInt64(int64(most)) <= 0, "it offers %v", &offered)
+			return rig.Want(capacity.Equal(offered) && offered.CmpInt64(int64(least)) >= 0 &&
+				offered.CmpInt64(int64(most)) <= 0, "it offers %v", &offered)
 		})
 	}
 	asking := func() *rig.Pod {

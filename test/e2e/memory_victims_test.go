@@ -30,9 +30,11 @@ func inClass(r *rig.Rig, name string, value int) func(rig.Spec) {
 // daemonOf runs a pod of [rig.Holding] through a DaemonSet.
 func daemonOf(r *rig.Rig, spec rig.Spec) *rig.Holder {
 	spec.Spec.RestartPolicy, spec.Labels["daemon"] = corev1.RestartPolicyAlways, "yes"
-	_, err := r.Client.AppsV1().DaemonSets("default").Create(r.Ctx, &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "daemon"}, Spec: appsv1.DaemonSetSpec{
-		Selector: &metav1.LabelSelector{MatchLabels: spec.Labels}, Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: spec.Labels}, Spec: spec.Spec},
-	}}, metav1.CreateOptions{})
+	_, err := r.Client.AppsV1().DaemonSets("default").Create(r.Ctx, &appsv1.DaemonSet{
+		ObjectMeta: metav1.ObjectMeta{Name: "daemon"}, Spec: appsv1.DaemonSetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: spec.Labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: spec.Labels}, Spec: spec.Spec},
+		}}, metav1.CreateOptions{})
 	r.Must(err)
 	r.Cleanup(func() { r.Kube("delete", "daemonset", "daemon", "--cascade=foreground") })
 	r.Kube("rollout", "status", "daemonset", "daemon", "--timeout=3m")
@@ -50,14 +52,17 @@ func victimsInOrder(r *rig.Rig) {
 		be("low").With(inClass(r, "memory-low", -10)), be("young"), rig.Holding("service", 0),
 		rig.Holding("critical", tenth/2).BE().With(inClass(r, "system-cluster-critical", 2e9)),
 	)
-	low, young, service, spared := pods[0], pods[1], pods[2], []*rig.Holder{pods[3], daemonOf(r, rig.Holding("daemon", tenth/2).BE())}
+	low, young, service, spared := pods[0], pods[1], pods[2], []*rig.Holder{
+		pods[3], daemonOf(r, rig.Holding("daemon", tenth/2).BE()),
+	}
 
 	// At 4.4 tenths the headroom is 16%: below half the target, and one pod short of it.
 	agent := r.Acting(rig.Launch{Config: "{mode: observe, " + roomyTarget + "}"})
 	r.Must(service.Hold(tenth*44/10, 0))
 	time.Sleep(5 * time.Second) // Its growth is forgotten.
 	awaitMemory(r, agent, "an observer would kill", func(m *memstats.Figures) bool {
-		return m.Action == memstats.Killing && m.Kills == 0 && m.Confined == 0 && len(m.Victims) == 3 && m.Victims[0].Name == low.Name
+		return m.Action == memstats.Killing && m.Kills == 0 && m.Confined == 0 && len(m.Victims) == 3 &&
+			m.Victims[0].Name == low.Name
 	})
 	r.Must(low.Answers())
 	agent.Stop(syscall.SIGTERM)
@@ -70,7 +75,8 @@ func victimsInOrder(r *rig.Rig) {
 	awaitEnd(r, old.Pod)
 	agent.Ticks(3)
 	m := agent.Status().Memory
-	expect(r, len(m.LastKills) == 3 && m.LastKills[1].Name == young.Name && m.Use.Headroom < m.Use.Target*2/3, "it killed %+v, and has %+v", m.LastKills, m.Use)
+	expect(r, len(m.LastKills) == 3 && m.LastKills[1].Name == young.Name && m.Use.Headroom < m.Use.Target*2/3,
+		"it killed %+v, and has %+v", m.LastKills, m.Use)
 	r.Must(service.Hold(tenth*8, 0))
 	agent.Ticks(3)
 	expect(r, agent.Status().Memory.Kills == 3, "it killed %+v", agent.Status().Memory.LastKills)
@@ -108,7 +114,9 @@ func stubbornVictims(r *rig.Rig) {
 	pinning := inTmpfs(restarts)
 	message := awaitEvent(r, pinning.Name, "MemoryNotFreed").Message
 	expect(r, strings.Contains(message, "only evicting"), "the Event says %q", message)
-	awaitMemory(r, agent, "it is reported", func(m *memstats.Figures) bool { return len(m.Pinned) == 1 && m.Pinned[0].Held >= 3*tenth-units.MiB })
+	awaitMemory(r, agent, "it is reported", func(m *memstats.Figures) bool {
+		return len(m.Pinned) == 1 && m.Pinned[0].Held >= 3*tenth-units.MiB
+	})
 	agent.Stop(syscall.SIGTERM)
 	agent = r.Acting(rig.Launch{Config: "{eviction: {namespaces: [default]}, " + roomyTarget + "}"})
 	awaitEvent(r, pinning.Name, "Evicted")
@@ -120,8 +128,11 @@ func stubbornVictims(r *rig.Rig) {
 func evictionForMemory(r *rig.Rig) {
 	tenth := limitPods(r) / 10
 	pods := r.StartHolders(
-		rig.Holding("service", 3*tenth), rig.Holding("first", 2*tenth).BE().With(inClass(r, "memory-lower", -5)), rig.Holding("second", tenth).BE(),
-		rig.Holding("elsewhere", tenth).BE().With(inClass(r, "memory-lowest", -9)).With(func(s rig.Spec) { s.Namespace = "kube-public" }))
+		rig.Holding("service", 3*tenth), rig.Holding("first", 2*tenth).BE().With(inClass(r, "memory-lower", -5)),
+		rig.Holding("second", tenth).BE(),
+		rig.Holding("elsewhere", tenth).BE().With(inClass(r, "memory-lowest", -9)).With(func(s rig.Spec) {
+			s.Namespace = "kube-public"
+		}))
 	defer r.Throughout("one eviction is enough", areLeftAlone(pods[0].Pod, pods[2].Pod, pods[3].Pod))()
 	agent := r.Acting(rig.Launch{Config: "{eviction: {namespaces: [default], cooldown: 1s}, " + roomyTarget + "}"})
 	r.Eventually("the node is closed", beEnabledIs(r, "false"))
@@ -136,18 +147,21 @@ func jobSurvivesAKill(r *rig.Rig) {
 	tenth := limitPods(r) / 10
 	r.Acting(rig.Launch{Config: roomyTarget})
 	run := func(edit func(*batchv1.Job, *corev1.Container), args ...string) func(failed int32, ended string) func() error {
-		name := exampleJobWith(r, func(job *batchv1.Job, main *corev1.Container) { main.Args = args; edit(job, main) }).Object().Labels[batchv1.JobNameLabel]
+		name := exampleJobWith(r, func(job *batchv1.Job, main *corev1.Container) { main.Args = args; edit(job, main) }).
+			Object().Labels[batchv1.JobNameLabel]
 		return func(failed int32, ended string) func() error {
 			return func() error {
 				job, err := r.Client.BatchV1().Jobs("default").Get(r.Ctx, name, metav1.GetOptions{})
 				r.Must(err)
 				running := ended == "" && job.Status.Ready != nil && *job.Status.Ready == 1
-				return rig.Want(job.Status.Failed == failed && (running || ended != "" && strings.Contains(fmt.Sprint(job.Status.Conditions), ended)), "it has %v", &job.Status)
+				return rig.Want(job.Status.Failed == failed &&
+					(running || ended != "" && strings.Contains(fmt.Sprint(job.Status.Conditions), ended)), "it has %v", &job.Status)
 			}
 		}
 	}
 	asItIs := func(*batchv1.Job, *corev1.Container) {}
-	killed := run(func(_ *batchv1.Job, main *corev1.Container) { main.Resources.Limits = nil }, "memory", fmt.Sprint("-hold=", int64(3*tenth/units.MiB)))
+	killed := run(func(_ *batchv1.Job, main *corev1.Container) { main.Resources.Limits = nil }, "memory",
+		fmt.Sprint("-hold=", int64(3*tenth/units.MiB)))
 	r.Eventually("the Job runs", killed(0, ""))
 	service := r.StartHolders(rig.Holding("service", 6*tenth))[0]
 	r.Eventually("its pod is killed", func() error { return rig.Want(killed(0, "")() != nil, "it is not") })
@@ -158,7 +172,8 @@ func jobSurvivesAKill(r *rig.Rig) {
 		`^Killed: +\S+ ago, by gleaner: This best-effort pod held .*\n +Fix: .*retry exit code 137`)
 
 	broken := run(asItIs, "no-such-command")
-	greedy := run(func(job *batchv1.Job, _ *corev1.Container) { job.Spec.BackoffLimit = new(int32(1)) }, "memory", "-hold=100")
+	greedy := run(func(job *batchv1.Job, _ *corev1.Container) { job.Spec.BackoffLimit = new(int32(1)) },
+		"memory", "-hold=100")
 	r.Eventually("a program's own error is not retried", broken(1, "PodFailurePolicy"))
 	r.Eventually("its own OOM is retried up to the limit", greedy(2, "BackoffLimitExceeded"))
 }
@@ -168,7 +183,8 @@ func killUnderDocker(r *rig.Rig) {
 	startDocker(r)
 	p := startDockerPod(r, "memory", "-hold=200")
 	reportRunning(r, p.Pod, "docker://"+p.id)
-	r.Kube("patch", "node", dockerNode, "--subresource=status", "--type=merge", "-p", `{"status":{"allocatable":{"memory":"200Mi"}}}`)
+	r.Kube("patch", "node", dockerNode, "--subresource=status", "--type=merge", "-p",
+		`{"status":{"allocatable":{"memory":"200Mi"}}}`)
 	r.Acting(rig.Launch{Args: []string{"--node-name", dockerNode}})
 	awaitEvent(r, p.Name, "KilledForMemory")
 	r.Eventually("the container is dead, and the sandbox is not", func() error {
