@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 )
 
 // AgentLabel selects the agents' pods.
@@ -70,23 +71,32 @@ func Get[T any](ctx context.Context, r *Reader, path string) (T, error) {
 
 // Each visits what options choose, a page at a time, until visit returns false.
 func Each[T any](ctx context.Context, r *Reader, path string, options metav1.ListOptions, visit func(T) bool) error {
-	if options.Limit == 0 {
-		options.Limit = pageSize
+	type page struct {
+		Metadata metav1.ListMeta
+		Items    []T
 	}
-	for {
-		page, err := Decode[struct {
-			Metadata metav1.ListMeta
-			Items    []T
-		}](ctx, r, r.RESTClient.Get().AbsPath(path).VersionedParams(&options, metav1.ParameterCodec))
-		for _, item := range page.Items {
+	// The pager gets each page back without its items. Its EachListItem would ask for a page that is not wanted.
+	pages := pager.ListPager{PageSize: pageSize}
+	pages.PageFn = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		next, err := Decode[page](ctx, r, r.Get().AbsPath(path).VersionedParams(&options, metav1.ParameterCodec))
+		for _, item := range next.Items {
 			if !visit(item) {
-				return nil
+				return &metav1.List{}, nil
 			}
 		}
-		if options.Continue = page.Metadata.Continue; err != nil || options.Continue == "" {
-			return err
-		}
+		return &metav1.List{ListMeta: next.Metadata}, err
 	}
+	_, _, err := pages.List(ctx, options)
+	return err
+}
+
+// Any reports whether a label selector chooses anything.
+func Any(ctx context.Context, r *Reader, path, selector string) (found bool, err error) {
+	err = Each(ctx, r, path, metav1.ListOptions{LabelSelector: selector, Limit: 1}, func(struct{}) bool {
+		found = true
+		return false
+	})
+	return found, err
 }
 
 // List returns all that options choose.
