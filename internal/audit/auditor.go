@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -21,7 +22,8 @@ import (
 
 const (
 	// The auditor rests for restRatio times as long as it worked, so a large cluster is read less often.
-	leastRest, restRatio = time.Minute, 100
+	restRatio = 100
+	leastRest = time.Minute
 	// The others ask whether it is their turn less and less often: 5,000 of them make 7 small requests a second.
 	longestWait = 10 * time.Minute
 	// mostAdvice is more than the Event budget has room for in a few hours.
@@ -55,30 +57,35 @@ func Reads() []schema.GroupResource {
 
 // Run looks until ctx ends.
 func (a *Auditor) Run(ctx context.Context) {
-	waiting := leastRest
-	for pause := time.Second; ; {
+	const jitter = 0.4
+	fresh := wait.Backoff{Duration: leastRest, Factor: 2, Cap: longestWait, Steps: math.MaxInt}
+	notItsTurn := fresh
+	pause := time.Second
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(wait.Jitter(pause, 0.4)):
+		case <-time.After(wait.Jitter(pause, jitter)):
 		}
-		began, c := time.Now(), a.Config()
+		c := a.Config()
 		if !c.Cluster.Events {
 			pause = leastRest
 			continue
 		}
+		began := time.Now()
 		set, err := a.turn(ctx)
 		if set.Name == "" {
-			pause, waiting = waiting, min(2*waiting, longestWait)
 			a.Advise(nil)
+			pause = notItsTurn.Step()
 		} else {
 			err = a.look(ctx, c, set)
-			pause, waiting = max(leastRest, restRatio*time.Since(began)), leastRest
+			notItsTurn = fresh
+			pause = min(max(restRatio*time.Since(began), leastRest), longestWait)
 		}
 		if err != nil && !a.failing && ctx.Err() == nil {
 			a.Log.Warn("cannot look for misplaced labels and unused rules; trying again later", "error", err)
 		}
-		a.failing, pause = err != nil, min(pause, longestWait)
+		a.failing = err != nil
 	}
 }
 
@@ -88,14 +95,20 @@ func (a *Auditor) turn(ctx context.Context) (set corev1.ObjectReference, err err
 		Metadata metav1.ObjectMeta
 		Status   struct{ Conditions []corev1.PodCondition }
 	}
-	err = kube.Each(ctx, a.API, kube.Path("v1", a.Namespace, "pods"), metav1.ListOptions{LabelSelector: kube.AgentLabel, Limit: 1}, func(p pod) bool {
-		if owner := metav1.GetControllerOfNoCopy(&p.Metadata); p.Metadata.Name == a.Pod && owner != nil {
-			set = corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: a.Namespace, Name: owner.Name, UID: owner.UID}
+	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+	oneByOne := metav1.ListOptions{LabelSelector: kube.AgentLabel, Limit: 1}
+	err = kube.Each(ctx, a.API, kube.Path("v1", a.Namespace, "pods"), oneByOne, func(p pod) bool {
+		if p.Metadata.Name != a.Pod {
+			acts := p.Metadata.DeletionTimestamp == nil && slices.ContainsFunc(p.Status.Conditions, isReady)
+			return !acts
 		}
-		acts := p.Metadata.DeletionTimestamp == nil && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
-		return !acts && p.Metadata.Name != a.Pod
+		if owner := metav1.GetControllerOfNoCopy(&p.Metadata); owner != nil {
+			set = corev1.ObjectReference{
+				APIVersion: owner.APIVersion, Kind: owner.Kind,
+				Namespace: a.Namespace, Name: owner.Name, UID: owner.UID,
+			}
+		}
+		return false
 	})
 	return set, err
 }
@@ -104,7 +117,8 @@ func (a *Auditor) look(ctx context.Context, c *config.Config, set corev1.ObjectR
 	var rulesErr error
 	if c != a.judged {
 		var found []Mistake
-		if found, rulesErr = Rules(ctx, a.API, c); rulesErr == nil {
+		found, rulesErr = Rules(ctx, a.API, c)
+		if rulesErr == nil {
 			a.judged = c
 		}
 		a.ofConfig = slices.Clone(c.Warnings)
@@ -114,7 +128,8 @@ func (a *Auditor) look(ctx context.Context, c *config.Config, set corev1.ObjectR
 	}
 	var advice []cluster.Advice
 	if len(a.ofConfig) > 0 {
-		advice = append(advice, cluster.Advice{About: set, Reason: "ConfigWarning", Message: strings.Join(a.ofConfig, "; ")})
+		message := strings.Join(a.ofConfig, "; ")
+		advice = append(advice, cluster.Advice{About: set, Reason: "ConfigWarning", Message: message})
 	}
 	found, err := Labels(ctx, a.API, "", c.Rules)
 	for _, m := range found[:min(len(found), mostAdvice)] {

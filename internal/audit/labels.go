@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -64,9 +63,14 @@ const (
 )
 
 var (
-	namespaceKind = kind{"v1", "Namespace", "put the label on each pod's template, or have the operator add the namespace to the bestEffort rules"}
+	namespaceKind = kind{
+		"v1", "Namespace",
+		"put the label on each pod's template, or have the operator add the namespace to the bestEffort rules",
+	}
 	workloadKinds = []kind{
-		{"apps/v1", "Deployment", toTemplate}, {"apps/v1", "StatefulSet", toTemplate}, {"apps/v1", "DaemonSet", toTemplate},
+		{"apps/v1", "Deployment", toTemplate},
+		{"apps/v1", "StatefulSet", toTemplate},
+		{"apps/v1", "DaemonSet", toTemplate},
 		{"batch/v1", "Job", toTemplate + ", and create the Job again"},
 		{"batch/v1", "CronJob", toJobTemplate},
 	}
@@ -74,7 +78,10 @@ var (
 
 // Labels finds the class labels that do not reach the pods, in one namespace or in all. The newest come first.
 // It passes over one whose pods get that class from the rules. What it cannot read does not keep it from the rest.
-func Labels(ctx context.Context, api *kube.Reader, namespace string, rules podtracker.Rules) (found []Mistake, failed error) {
+func Labels(ctx context.Context, api *kube.Reader, namespace string, rules podtracker.Rules) ([]Mistake, error) {
+	var found []Mistake
+	var failed error
+	withLabel := metav1.ListOptions{LabelSelector: podtracker.ClassLabel}
 	for _, k := range append([]kind{namespaceKind}, workloadKinds...) {
 		judge := func(object labelled) bool {
 			if mistake, made := k.judge(object, rules); made {
@@ -88,7 +95,7 @@ func Labels(ctx context.Context, api *kube.Reader, namespace string, rules podtr
 			own, err = kube.Get[labelled](ctx, api, "/api/v1/namespaces/"+namespace)
 			judge(own)
 		} else {
-			err = kube.Each(ctx, api, kube.Path(k.groupVersion, namespace, k.resource()), metav1.ListOptions{LabelSelector: podtracker.ClassLabel}, judge)
+			err = kube.Each(ctx, api, kube.Path(k.groupVersion, namespace, k.resource()), withLabel, judge)
 		}
 		if err != nil && failed == nil {
 			failed = fmt.Errorf("list %s: %w", k.resource(), err)
@@ -99,26 +106,33 @@ func Labels(ctx context.Context, api *kube.Reader, namespace string, rules podtr
 }
 
 func (k kind) judge(object labelled, rules podtracker.Rules) (Mistake, bool) {
-	meta, pods, name := object.Metadata, object.Spec.Template, object.Metadata.Namespace+"/"+object.Metadata.Name
+	meta := object.Metadata
+	name := meta.Namespace + "/" + meta.Name
+	pods := object.Spec.Template
 	switch k.name {
 	case "CronJob":
 		pods = object.Spec.JobTemplate.Spec.Template
 	case "Namespace": // Its Event goes inside it, where its owner can read that.
-		meta.Namespace, name = meta.Name, meta.Name
+		meta.Namespace = meta.Name
+		name = meta.Name
 	}
 	meant := podtracker.Rules{}.Describe(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}})
 	got := rules.Describe(&corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: meta.Namespace, Labels: pods.Metadata.Labels, OwnerReferences: []metav1.OwnerReference{{Kind: k.name, Controller: new(true)}},
+			Namespace: meta.Namespace, Labels: pods.Metadata.Labels,
+			OwnerReferences: []metav1.OwnerReference{{Kind: k.name, Controller: new(true)}},
 		},
 		Spec: corev1.PodSpec{PriorityClassName: pods.Spec.PriorityClassName},
 	})
+	label := podtracker.ClassLabel + "=" + meta.Labels[podtracker.ClassLabel]
 	mistake := Mistake{
-		About:  corev1.ObjectReference{APIVersion: k.groupVersion, Kind: k.name, Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID},
-		Detail: fmt.Sprintf("%s %s has the label %s=%s, which counts only on a pod", k.name, name, podtracker.ClassLabel, meta.Labels[podtracker.ClassLabel]),
+		About: corev1.ObjectReference{
+			APIVersion: k.groupVersion, Kind: k.name, Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
+		},
+		Detail: fmt.Sprintf("%s %s has the label %s, which counts only on a pod", k.name, name, label),
 		Fix:    k.fix, created: meta.CreationTimestamp.Time,
 	}
-	if owner := cmp.Or(metav1.GetControllerOfNoCopy(&meta), &metav1.OwnerReference{}); owner.Kind == "CronJob" {
+	if owner := metav1.GetControllerOfNoCopy(&meta); owner != nil && owner.Kind == "CronJob" {
 		mistake.Fix = "in CronJob " + owner.Name + ", " + toJobTemplate
 	}
 	return mistake, meant.Rule == podtracker.ByLabel && got.Class != meant.Class && meta.DeletionTimestamp == nil
@@ -130,4 +144,4 @@ func UnknownClass(pod *corev1.Pod) string {
 }
 
 // UnknownClassFix mends it.
-const UnknownClassFix = "write BE or HP"
+const UnknownClassFix = "set the label to BE or HP"

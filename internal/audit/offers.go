@@ -30,7 +30,10 @@ func (n *Node) WhyNoOffer(name corev1.ResourceName) NoOffer {
 	case n.Agent != nil:
 		return whyAgentOffersNone(n.Agent, name)
 	case n.HasNoAgent:
-		return NoOffer{Why: "no agent runs there", Fix: "widen the DaemonSet's nodeSelector and tolerations, if the node is meant for placed pods"}
+		return NoOffer{
+			Why: "no agent runs there",
+			Fix: "widen the DaemonSet's nodeSelector and tolerations, if the node is meant for placed pods",
+		}
 	case hadAgent && n.Amount(cluster.AgentResource) == 0:
 		return NoOffer{Why: "its agent is down", Fix: "see `kubectl describe pod` and `logs` for the node's agent"}
 	case n.Spec.Unschedulable:
@@ -47,13 +50,20 @@ func whyAgentOffersNone(status *stats.Status, name corev1.ResourceName) NoOffer 
 	case status.Mode == string(controller.Observe):
 		return NoOffer{Why: "the agent is in observe mode", Fix: enforce}
 	case !offer.on:
-		return NoOffer{Why: "the offer is switched off", Fix: "set cluster.batchCPU and cluster.batchMemory in the config, as the Helm value placement.enabled does"}
+		return NoOffer{
+			Why: "the offer is switched off",
+			Fix: "set cluster.batchCPU and cluster.batchMemory in the config, as the Helm value placement.enabled does",
+		}
 	case status.Mode == string(controller.Suppress):
 		return NoOffer{Why: "the agent is in suppress mode", Fix: enforce}
 	case cluster.OffersDenied(status.Cluster):
-		return NoOffer{Why: "the API server refuses the agent's offers", Fix: "apply the manifest or the chart again, with placement switched on"}
+		return NoOffer{
+			Why: "the API server refuses the agent's offers",
+			Fix: "apply the manifest or the chart again, with placement switched on",
+		}
 	case withheld != nil && withheld.Reason == stats.WithheldAgentUnseen:
-		return NoOffer{Why: withheld.Why + ". If that lasts, the agent's log says why its device plugin is not registered"}
+		const seeLog = ". If that lasts, the agent's log says why its device plugin is not registered"
+		return NoOffer{Why: withheld.Why + seeLog}
 	case withheld != nil:
 		return NoOffer{Why: withheld.Why}
 	case offer.why != "":

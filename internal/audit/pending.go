@@ -41,8 +41,8 @@ func unscheduled(pod *corev1.Pod) (corev1.PodCondition, bool) {
 	return corev1.PodCondition{}, false
 }
 
-// Unscheduled says why a pod has no node, first in the scheduler's words, and what to do. A cluster's nodes can fail for
-// several reasons at once. class is empty if it is unknown.
+// Unscheduled says why a pod has no node, first in the scheduler's words, and what to do. A cluster's nodes can fail
+// for several reasons at once. class is empty if it is unknown.
 func Unscheduled(in *corev1.Pod, class podtracker.Class, p Placement) (why, fix string, is bool) {
 	c, found := unscheduled(in)
 	if !found {
@@ -51,8 +51,8 @@ func Unscheduled(in *corev1.Pod, class podtracker.Class, p Placement) (why, fix 
 	why, _, _ = strings.Cut(c.Message, " preemption:")
 	why = strings.TrimSuffix(why, " no new claims to deallocate,")
 	if node := in.Status.NominatedNodeName; node != "" {
-		return why, "wait: the scheduler has preempted pods of lower priority on " + node + " for it, placed best-effort pods first. " +
-			"It starts when they have ended, which can take their grace period", true
+		return why, "wait: the scheduler has preempted pods of lower priority on " + node + " for it, " +
+			"placed best-effort pods first. It starts when they have ended, which can take their grace period", true
 	}
 
 	var fixes []string
@@ -61,9 +61,10 @@ func Unscheduled(in *corev1.Pod, class podtracker.Class, p Placement) (why, fix 
 			fixes = append(fixes, fix)
 		}
 	}
-	lacks := func(name corev1.ResourceName) bool { return strings.Contains(c.Message, "Insufficient "+string(name)) }
+	says := func(words string) bool { return strings.Contains(c.Message, words) }
+	lacks := func(name corev1.ResourceName) bool { return says("Insufficient " + string(name)) }
 	// The scheduler says no more of a cordoned node than that it is.
-	cordoned := strings.Contains(c.Message, "were unschedulable") || strings.Contains(c.Message, corev1.TaintNodeUnschedulable)
+	cordoned := says("were unschedulable") || says(corev1.TaintNodeUnschedulable)
 	switch {
 	case Placed(in) && (slices.ContainsFunc(BatchResources, lacks) || WaitsForSlot(in) || cordoned):
 		facts, fix := p.placed(in).explain()
@@ -78,16 +79,18 @@ func Unscheduled(in *corev1.Pod, class podtracker.Class, p Placement) (why, fix 
 		add(lacks(corev1.ResourceCPU), "lower its CPU request, or wait for room")
 		add(lacks(corev1.ResourceMemory), "lower its memory request, or wait for room")
 	}
-	add(strings.Contains(c.Message, "affinity/selector") && requiresLabel(in), "prefer the label "+cluster.EnabledLabel+", and do not require it: busy nodes lose it")
+	add(says("affinity/selector") && requiresLabel(in),
+		"prefer the label "+cluster.EnabledLabel+", and do not require it: busy nodes lose it")
 	add(c.Reason == corev1.PodReasonSchedulingGated, fixForGate(in))
-	add(len(fixes) == 0, "correct that: it is not Gleaner's doing")
+	add(len(fixes) == 0, "correct what the scheduler names. Gleaner is not the cause")
 	return why, strings.Join(fixes, "; "), true
 }
 
 func fixForGate(pod *corev1.Pod) string {
 	if Rewritten(pod) && slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: kueueGate}) {
 		return "wait for Kueue: `kubectl describe workloads` says why it has not admitted the pod. " +
-			"If a gleaner.dev resource is unavailable in the ClusterQueue, it never will: have the operator follow docs/queues.md, or " + OptOut
+			"If a gleaner.dev resource is unavailable in the ClusterQueue, it never will: " +
+			"have the operator follow docs/queues.md, or " + OptOut
 	}
 	return "wait for the controller that owns its scheduling gate"
 }
@@ -98,27 +101,34 @@ func (p Placement) fixForRequests(in *corev1.Pod) string {
 	pod := podtracker.Rules{}.Describe(in)
 	switch {
 	case Rewritten(in):
-		return "it keeps a request for a LimitRange's minimum or ratio, or a RuntimeClass's overhead: lower that, or wait for room"
+		return "it keeps a request for a LimitRange's minimum or ratio, or a RuntimeClass's overhead: " +
+			"lower that, or wait for room"
 	case optedOut(in):
-		return "lower its requests, or wait for room. To place it on reclaimed room, take the label " + ReclaimLabel + " off its template" + anew
+		return "lower its requests, or wait for room. " +
+			"To place it on reclaimed room, take the label " + ReclaimLabel + " off its template" + anew
 	case !pod.Expendable() && pod.Class == podtracker.BE:
 		return "lower its requests: a pod that may not be killed is not placed on reclaimed room"
 	case pod.Rule != podtracker.ByLabel:
-		return "lower its requests or, to place it on reclaimed room, label its template " + podtracker.ClassLabel + "=BE: a rule is not enough for that"
+		return "lower its requests or, to place it on reclaimed room, label its template " +
+			podtracker.ClassLabel + "=BE: a rule is not enough for that"
 	case p.Installed != nil && !*p.Installed:
 		return "lower its requests, or switch placement on with the Helm value placement.enabled" + anew
 	case p.OptedIn == nil || !*p.OptedIn:
 		return "lower its requests, or have its namespace labelled " + ReclaimLabel + "=true" + anew
 	}
-	return "create the pod anew: it is older than its label, its namespace's or the rewrite. If that does not help, placement is off"
+	return "create the pod anew: it is older than its label, its namespace's or the rewrite. " +
+		"If that does not help, placement is off"
 }
 
 func requiresLabel(pod *corev1.Pod) bool {
-	_, required := pod.Spec.NodeSelector[cluster.EnabledLabel]
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			required = required || slices.ContainsFunc(term.MatchExpressions, func(e corev1.NodeSelectorRequirement) bool { return e.Key == cluster.EnabledLabel })
-		}
+	if _, selected := pod.Spec.NodeSelector[cluster.EnabledLabel]; selected {
+		return true
 	}
-	return required
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.NodeAffinity == nil {
+		return false
+	}
+	required := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	isLabel := func(e corev1.NodeSelectorRequirement) bool { return e.Key == cluster.EnabledLabel }
+	hasLabel := func(term corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(term.MatchExpressions, isLabel) }
+	return required != nil && slices.ContainsFunc(required.NodeSelectorTerms, hasLabel)
 }

@@ -49,9 +49,15 @@ type placedPod struct {
 
 func (p Placement) placed(in *corev1.Pod) placedPod {
 	described := podtracker.Rules{}.Describe(in)
-	pod := placedPod{ask: amounts{described.BatchCPU, described.BatchMemory}, rewritten: Rewritten(in), nodes: p.Suiting(in)}
+	pod := placedPod{
+		ask:       amounts{described.BatchCPU, described.BatchMemory},
+		rewritten: Rewritten(in),
+		nodes:     p.Suiting(in),
+	}
 	asks := map[corev1.ResourceName]bool{
-		podtracker.BatchCPU: described.BatchCPU > 0, podtracker.BatchMemory: described.BatchMemory > 0, podtracker.BatchPods: described.BatchPods > 0,
+		podtracker.BatchCPU:    described.BatchCPU > 0,
+		podtracker.BatchMemory: described.BatchMemory > 0,
+		podtracker.BatchPods:   described.BatchPods > 0,
 	}
 	for _, name := range BatchResources {
 		if asks[name] {
@@ -70,8 +76,8 @@ func (p placedPod) explain() (facts, fix string) {
 	}
 	if len(p.nodes) == 0 {
 		return facts + " The offers are not known: that takes the right to list nodes, and a node that suits the pod.",
-			"wait until a node has that much to spare, or ask for less. None ever has if it is smaller than that, " +
-				"or unless the operator has switched the offer on" + wayOut
+			"wait until a node has that much to spare, or ask for less. Waiting will not help if no node is " +
+				"that large, or if the operator has not switched the offers on" + wayOut
 	}
 
 	var largestOffer, largestNode amounts
@@ -105,7 +111,8 @@ func (p placedPod) whatToWaitFor() string {
 		return !missing && p.ask.fitsIn(n.offered())
 	}
 	if i := slices.IndexFunc(p.nodes, offersEnough); i >= 0 {
-		return "wait: a node offers enough, but other placed pods have taken its room or its pod slots" + p.nodes[i].whyFewSlots()
+		const taken = "wait: a node offers enough, but other placed pods have taken its room or its pod slots"
+		return taken + p.nodes[i].whyFewSlots()
 	}
 	reasons := p.whyNoOffers()
 	for _, name := range p.needs {

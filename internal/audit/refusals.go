@@ -30,7 +30,8 @@ var (
 	// validator finds the name of the policy or webhook in the API server's refusal.
 	validator = regexp.MustCompile(`ValidatingAdmissionPolicy '[^']+'|admission webhook "[^"]+" denied`)
 	// rewrittenFields finds the words by which a refusal may name something that the rewrite changes.
-	rewrittenFields = regexp.MustCompile(`(?i)requests?\b|limits?\b|resource|cpu|memory|priority|qos|guaranteed|gleaner\.dev`)
+	rewrittenFields = regexp.MustCompile(
+		`(?i)requests?\b|limits?\b|resource|cpu|memory|priority|qos|guaranteed|gleaner\.dev`)
 	// deniedRequest is in every such refusal, and is not about a pod's requests.
 	deniedRequest = regexp.MustCompile(`^.*? denied (the )?request`)
 )
@@ -43,9 +44,12 @@ type Refusal struct {
 	Over bool
 }
 
-// RefusedForRewrite reports whether the rewrite is why the API server has refused the pods of a template, with that message.
-// Call it for a namespace that is opted in. It tries the template where the caller may, and else goes by the message.
-func RefusedForRewrite(ctx context.Context, api *kube.Reader, namespace string, template *corev1.PodTemplateSpec, message string) (Refusal, bool) {
+// RefusedForRewrite reports whether the rewrite is why the API server has refused the pods of a template, with that
+// message. Call it for a namespace that is opted in. It tries the template where the caller may, and else goes by
+// the message.
+func RefusedForRewrite(
+	ctx context.Context, api *kube.Reader, namespace string, template *corev1.PodTemplateSpec, message string,
+) (Refusal, bool) {
 	if !ForRewrite(template) {
 		return Refusal{}, false
 	}
@@ -62,13 +66,18 @@ func RefusedForRewrite(ctx context.Context, api *kube.Reader, namespace string, 
 func judgeMessage(message string) (Refusal, bool) {
 	switch by := refuser(message); {
 	case by != "":
-		return refusalBy(by, "probably refuses"), rewrittenFields.MatchString(deniedRequest.ReplaceAllString(message, ""))
+		cause := deniedRequest.ReplaceAllString(message, "")
+		return refusalBy(by, "probably refuses"), rewrittenFields.MatchString(cause)
 	case strings.Contains(message, "no PriorityClass with name "+podtracker.PlacedPriorityClass):
-		return Refusal{Why: "That class comes with Gleaner's placement, and the cluster lacks it.", Fix: "have the operator " + MissingClassFix}, true
+		return Refusal{
+			Why: "That class comes with Gleaner's placement, and the cluster lacks it.",
+			Fix: "have the operator " + MissingClassFix,
+		}, true
 	case strings.Contains(message, "exceeded quota") && strings.Contains(message, "gleaner.dev/batch-"):
 		return Refusal{
 			Why: "Gleaner's rewrite has turned the pod's requests into these batch resources.",
-			Fix: "wait until other placed pods end, or have the quota raised. To run it on ordinary capacity, " + OptOut,
+			Fix: "wait until other placed pods end, or have the quota raised. " +
+				"To run it on ordinary capacity, " + OptOut,
 		}, true
 	}
 	return Refusal{}, false
@@ -76,7 +85,9 @@ func judgeMessage(message string) (Refusal, bool) {
 
 // TryRewrite reports whether a policy or webhook refuses a template's pods only when they are rewritten.
 // It reports false if the caller may not create pods.
-func TryRewrite(ctx context.Context, api *kube.Reader, namespace string, template *corev1.PodTemplateSpec) (Refusal, bool) {
+func TryRewrite(
+	ctx context.Context, api *kube.Reader, namespace string, template *corev1.PodTemplateSpec,
+) (Refusal, bool) {
 	by := refuser(tryPod(ctx, api, namespace, template))
 	return refusalBy(by, "refuses"), by != "" && passes(tryPod(ctx, api, namespace, withOptOut(template)))
 }
@@ -93,10 +104,12 @@ func refuser(message string) string {
 
 func refusalBy(by, verb string) Refusal {
 	return Refusal{
-		Why: "The " + by + " " + verb + " what Gleaner's rewrite makes of the pod, and not the pod as it was written: " +
-			"the rewrite sets its CPU and memory requests to 0, changes its priority class and its QoS class, and may add an init container.",
-		Fix: "have the operator exempt placed pods, by adding {name: not-placed, expression: \"" + Exemption + "\"} to its matchConditions. " +
-			"Or, to run on ordinary capacity, " + OptOut,
+		Why: "The " + by + " " + verb + " what Gleaner's rewrite makes of the pod, " +
+			"and not the pod as it was written: " +
+			"the rewrite sets its CPU and memory requests to 0, " +
+			"changes its priority class and its QoS class, and may add an init container.",
+		Fix: "have the operator exempt placed pods, by adding {name: not-placed, expression: \"" + Exemption + "\"} " +
+			"to its matchConditions. Or, to run on ordinary capacity, " + OptOut,
 	}
 }
 
@@ -111,14 +124,18 @@ func withOptOut(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 // tryPod returns the API server's refusal of a pod, or "". It is a dry run, which stores nothing.
 func tryPod(ctx context.Context, api *kube.Reader, namespace string, template *corev1.PodTemplateSpec) string {
 	body, err := json.Marshal(corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "gleaner-dry-run-", Labels: template.Labels, Annotations: template.Annotations},
-		Spec:       template.Spec,
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: "gleaner-dry-run-", Labels: template.Labels, Annotations: template.Annotations,
+		},
+		Spec: template.Spec,
 	})
 	if err != nil {
 		return err.Error()
 	}
 	request := api.Post().AbsPath(kube.Path("v1", namespace, "pods")).Param("dryRun", metav1.DryRunAll)
-	if _, err := kube.Decode[struct{}](ctx, api, request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)); err != nil {
+	request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
+	_, err = kube.Decode[struct{}](ctx, api, request)
+	if err != nil {
 		return err.Error()
 	}
 	return ""
@@ -129,6 +146,7 @@ func TemplateOf(ctx context.Context, api *kube.Reader, of corev1.ObjectReference
 	type controller struct {
 		Spec struct{ Template corev1.PodTemplateSpec }
 	}
-	object, err := kube.Get[controller](ctx, api, kube.Path(of.APIVersion, of.Namespace, strings.ToLower(of.Kind)+"s/"+of.Name))
+	path := kube.Path(of.APIVersion, of.Namespace, strings.ToLower(of.Kind)+"s/"+of.Name)
+	object, err := kube.Get[controller](ctx, api, path)
 	return &object.Spec.Template, err
 }

@@ -15,53 +15,69 @@ import (
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
-// slipOfTheKeys is the most edits by which a name is taken for a misspelling of another.
-const slipOfTheKeys = 2
+// mostTypos is the most edits by which a name is taken for a misspelling of another.
+const mostTypos = 2
 
-const unlessYetToCome = "correct or remove it, unless what it is for has yet to come"
+const unlessYetToCome = "correct or remove it, unless it is meant for something that does not exist yet"
 
 // Rules finds the entries of a config that match nothing in the cluster now. It passes over the defaults.
-func Rules(ctx context.Context, api *kube.Reader, c *config.Config) (found []Mistake, err error) {
-	defaults := config.Default().Rules
+func Rules(ctx context.Context, api *kube.Reader, c *config.Config) ([]Mistake, error) {
+	found, err := unmatchedNames(ctx, api, c)
+	if err != nil {
+		return found, err
+	}
+	selectors, err := unmatchedSelectors(ctx, api, c.Rules)
+	return append(found, selectors...), err
+}
+
+func unmatchedNames(ctx context.Context, api *kube.Reader, c *config.Config) (found []Mistake, err error) {
 	const namespaces, classes = "/api/v1/namespaces", "/apis/scheduling.k8s.io/v1/priorityclasses"
+	excluded := without(c.Rules.ExcludeNamespaces, config.Default().Rules.ExcludeNamespaces)
 	existing := map[string][]string{}
 	for _, rule := range []struct {
 		key, what, path string
 		patterns        []string
 	}{
 		{"bestEffort.namespaces", "namespace", namespaces, c.Rules.Namespaces},
-		{"bestEffort.excludeNamespaces", "namespace", namespaces, without(c.Rules.ExcludeNamespaces, defaults.ExcludeNamespaces)},
+		{"bestEffort.excludeNamespaces", "namespace", namespaces, excluded},
 		{"slo.namespaces", "namespace", namespaces, c.SLO.Namespaces},
 		{"eviction.namespaces", "namespace", namespaces, c.Cluster.Eviction.Namespaces},
 		{"bestEffort.priorityClasses", "priority class", classes, c.Rules.PriorityClasses},
 	} {
 		if len(rule.patterns) > 0 && existing[rule.path] == nil {
-			if existing[rule.path], err = names(ctx, api, rule.path); err != nil {
+			existing[rule.path], err = names(ctx, api, rule.path)
+			if err != nil {
 				return found, err
 			}
 		}
 		for _, pattern := range rule.patterns {
-			if !slices.ContainsFunc(existing[rule.path], func(name string) bool { return podtracker.MatchNamespace([]string{pattern}, name) }) {
-				found = append(found, Mistake{Detail: fmt.Sprintf("%s: %q matches no %s", rule.key, pattern, rule.what), Fix: suggest(pattern, existing[rule.path])})
+			matches := func(name string) bool { return podtracker.MatchNamespace([]string{pattern}, name) }
+			if !slices.ContainsFunc(existing[rule.path], matches) {
+				detail := fmt.Sprintf("%s: %q matches no %s", rule.key, pattern, rule.what)
+				found = append(found, Mistake{Detail: detail, Fix: suggest(pattern, existing[rule.path])})
 			}
 		}
 	}
+	return found, nil
+}
+
+func unmatchedSelectors(ctx context.Context, api *kube.Reader, rules podtracker.Rules) (found []Mistake, err error) {
+	excluded := without(texts(rules.ExcludeSelectors), texts(config.Default().Rules.ExcludeSelectors))
 	for _, rule := range []struct {
 		key       string
 		selectors []string
 	}{
-		{"bestEffort.selectors", texts(c.Rules.Selectors)},
-		{"bestEffort.excludeSelectors", without(texts(c.Rules.ExcludeSelectors), texts(defaults.ExcludeSelectors))},
+		{"bestEffort.selectors", texts(rules.Selectors)},
+		{"bestEffort.excludeSelectors", excluded},
 	} {
 		for _, selector := range rule.selectors {
-			matched := false
-			if err := kube.Each(ctx, api, "/api/v1/pods", metav1.ListOptions{LabelSelector: selector, Limit: 1}, func(struct{}) bool {
-				matched = true
-				return false
-			}); err != nil {
+			matched, err := kube.Any(ctx, api, "/api/v1/pods", selector)
+			if err != nil {
 				return found, fmt.Errorf("list pods: %w", err)
-			} else if !matched {
-				found = append(found, Mistake{Detail: fmt.Sprintf("%s: %q matches no pod", rule.key, excerpt.Of(selector)), Fix: unlessYetToCome})
+			}
+			if !matched {
+				detail := fmt.Sprintf("%s: %q matches no pod", rule.key, excerpt.Of(selector))
+				found = append(found, Mistake{Detail: detail, Fix: unlessYetToCome})
 			}
 		}
 	}
@@ -77,10 +93,12 @@ func names(ctx context.Context, api *kube.Reader, path string) (all []string, er
 }
 
 func suggest(pattern string, existing []string) string {
-	fix, least := unlessYetToCome, slipOfTheKeys+1
+	fix := unlessYetToCome
+	least := mostTypos + 1
 	for _, name := range existing {
 		if distance := levenshtein.Distance(pattern, name, nil); distance < least {
-			fix, least = "write "+name+", if that is meant", distance
+			fix = "write " + name + ", if that is meant"
+			least = distance
 		}
 	}
 	return fix

@@ -34,22 +34,29 @@ func WaitsForSlot(pod *corev1.Pod) bool {
 // fixForSlot is for a pod that is not placed. holders is nil if they are not known.
 func fixForSlot(pod *corev1.Pod, holders *SlotHolders) string {
 	const moreSlots = "the operator can add nodes, or raise the kubelet's maxPods"
+	const neverPreempts = "and its preemptionPolicy Never keeps it from taking one. " +
+		"Give it a priority class that may preempt"
 	mayPreempt := pod.Spec.PreemptionPolicy == nil || *pod.Spec.PreemptionPolicy != corev1.PreemptNever
 	switch {
 	case holders == nil && mayPreempt:
-		return "best-effort pods may hold the pod slots. The scheduler preempts those that Gleaner has placed, but no others of this pod's priority. " +
-			"Give it a higher priority, or have the operator run this command, who can see what holds them"
+		return "best-effort pods may hold the pod slots. The scheduler preempts those that Gleaner has placed, " +
+			"but no others of this pod's priority. " +
+			"Give it a higher priority, or ask the operator to run this command, which then shows what holds them"
 	case holders == nil:
-		return "best-effort pods may hold the pod slots, and its preemptionPolicy Never keeps it from taking one. Give it a priority class that may preempt"
+		return "best-effort pods may hold the pod slots, " + neverPreempts
 	case holders.Placed > 0 && !mayPreempt:
-		return fmt.Sprintf("placed best-effort pods hold %d of the pod slots, and its preemptionPolicy Never keeps it from taking one. "+
-			"Give it a priority class that may preempt, or wait until one of them ends", holders.Placed)
+		return holders.placedHold() + ", " + neverPreempts + ", or wait until one of them ends"
 	case holders.Placed > 0:
-		return fmt.Sprintf("placed best-effort pods hold %d of the pod slots. The scheduler preempts one as soon as that makes this pod fit, "+
-			"if its priority is above that of %s", holders.Placed, podtracker.PlacedPriorityClass)
+		return holders.placedHold() + ". The scheduler preempts one as soon as that makes this pod fit, " +
+			"if its priority is above that of " + podtracker.PlacedPriorityClass
 	case holders.Others > 0:
-		return fmt.Sprintf("best-effort pods hold %d of the pod slots, and give way only to a priority above their owners'. "+
-			"Give it a higher one, or give them the class %s, as placement does", holders.Others, podtracker.PlacedPriorityClass)
+		return fmt.Sprintf("best-effort pods hold %d of the pod slots, ", holders.Others) +
+			"and give way only to a priority above their owners'. Give it a higher one, " +
+			"or give them the class " + podtracker.PlacedPriorityClass + ", as placement does"
 	}
 	return "no best-effort pod holds a pod slot on the full nodes: " + moreSlots
+}
+
+func (h *SlotHolders) placedHold() string {
+	return fmt.Sprintf("placed best-effort pods hold %d of the pod slots", h.Placed)
 }

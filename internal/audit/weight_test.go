@@ -33,11 +33,14 @@ func TestOnlyAPlacedPodOutsideBestEffortBorrowsWeight(t *testing.T) {
 		pod  *corev1.Pod
 		want string
 	}{
-		"BestEffort":       {placedIn(corev1.PodQOSBestEffort, because("LimitRange")), ""},
-		"ended":            {ended, ""},
-		"only labelled":    {labelled, ""},
-		"a reason":         {placedIn(corev1.PodQOSBurstable, because("LimitRange")), "because a LimitRange"},
-		"a name":           {placedIn(corev1.PodQOSBurstable, because("ValidatingAdmissionPolicy a\x1b")), `ValidatingAdmissionPolicy "a\x1b" might`},
+		"BestEffort":    {placedIn(corev1.PodQOSBestEffort, because("LimitRange")), ""},
+		"ended":         {ended, ""},
+		"only labelled": {labelled, ""},
+		"a reason":      {placedIn(corev1.PodQOSBurstable, because("LimitRange")), "because a LimitRange"},
+		"a name": {
+			placedIn(corev1.PodQOSBurstable, because("ValidatingAdmissionPolicy a\x1b")),
+			`ValidatingAdmissionPolicy "a\x1b" might`,
+		},
 		"by hand":          {placedIn(corev1.PodQOSBurstable, nil), "by hand"},
 		"a new Kubernetes": {placedIn(corev1.PodQOSBurstable, because("")), "helm upgrade"},
 	} {
@@ -69,10 +72,17 @@ func TestEachOfTheRewritesReasonsHasWords(t *testing.T) {
 func TestOnlyTheRewritesInitContainerIsBlamedOnIt(t *testing.T) {
 	for name, want := range map[string]bool{podtracker.QoSContainer: true, "own": false} {
 		pod := placedIn(corev1.PodQOSBestEffort, nil)
-		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
-			Name: name, Image: "gleaner:dev", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "denied"}},
-		}}
-		if why, _, stuck := InitIsStuck(pod); stuck != want || stuck && !strings.Contains(why, `"gleaner:dev": ErrImagePull`) {
+		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{
+			{
+				Name:  name,
+				Image: "gleaner:dev",
+				State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "denied"}},
+			},
+		}
+		if why, _, stuck := InitIsStuck(
+			pod,
+		); stuck != want ||
+			stuck && !strings.Contains(why, `"gleaner:dev": ErrImagePull`) {
 			t.Errorf("%s: got %q", name, why)
 		}
 	}

@@ -37,14 +37,17 @@ type agentFlags struct {
 
 func (f *agentFlags) add(flags *pflag.FlagSet) {
 	f.cluster.add(flags)
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "the agents' namespace (default $POD_NAMESPACE, then "+defaultNamespace+")")
-	flags.StringVar(&f.listen, "listen", defaultListen, "the --listen address of the agent on this machine, whose port is asked on loopback")
-	flags.StringVarP(&f.output, "output", "o", "table", "table or json")
+	flags.StringVarP(&f.namespace, "namespace", "n", "",
+		"the agents' namespace (default $POD_NAMESPACE, then "+defaultNamespace+")")
+	flags.StringVar(&f.listen, "listen", defaultListen,
+		"the --listen address of the agent on this machine, whose port is asked on loopback")
+	flags.StringVarP(&f.output, "output", "o", "table", "the format: table or json")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "how long to wait for each answer")
 }
 
 func (f *agentFlags) check() (err error) {
-	if _, f.port, err = net.SplitHostPort(f.listen); err != nil {
+	_, f.port, err = net.SplitHostPort(f.listen)
+	if err != nil {
 		return fmt.Errorf("--listen: %w; it must look like :9753", err)
 	}
 	return checkAsking(f.output, f.timeout, f.agentNamespace())
@@ -78,6 +81,14 @@ func nodeFromEnvironment() string { return cmp.Or(os.Getenv("NODE_NAME"), os.Get
 func inAgentPod() bool { return nodeFromEnvironment() != "" && os.Getenv("POD_NAME") != "" }
 
 func isNodeName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
+
+// checkNodeName takes the value of --node-name, which may be empty.
+func checkNodeName(name string) error {
+	if name != "" && !isNodeName(name) {
+		return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", name)
+	}
+	return nil
+}
 
 func writeJSON[T any](out io.Writer, value T, oneLine bool) error {
 	encoder := json.NewEncoder(out)

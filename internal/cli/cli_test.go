@@ -18,18 +18,26 @@ current-context: c
 // otherwise look for on this machine.
 func isolate(t *testing.T) {
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GLEANER_") || strings.HasPrefix(name, "KUBERNETES_") {
+		if name, _, _ := strings.Cut(
+			variable,
+			"=",
+		); strings.HasPrefix(name, "GLEANER_") ||
+			strings.HasPrefix(name, "KUBERNETES_") {
 			t.Setenv(name, "")
 		}
 	}
 	t.Chdir(t.TempDir())
 	for name, value := range map[string]string{
-		"NODE_NAME": "", "MY_NODE_NAME": "", "POD_NAME": "", "POD_NAMESPACE": "", "INFLUX_TOKEN": "", "KUBECONFIG": "kubeconfig", "GLEANER_CGROUPFS": "no-cgroups",
-		"GLEANER_PROCFS": "no-proc", "GLEANER_STATE_DIR": "state", "GLEANER_RUNTIME_ENDPOINT": "none", "GLEANER_LISTEN": "127.0.0.1:0",
+		"NODE_NAME": "", "MY_NODE_NAME": "", "POD_NAME": "", "POD_NAMESPACE": "", "INFLUX_TOKEN": "",
+		"KUBECONFIG": "kubeconfig", "GLEANER_CGROUPFS": "no-cgroups",
+		"GLEANER_PROCFS": "no-proc", "GLEANER_STATE_DIR": "state",
+		"GLEANER_RUNTIME_ENDPOINT": "none", "GLEANER_LISTEN": "127.0.0.1:0",
 	} {
 		t.Setenv(name, value)
 	}
-	for name, text := range map[string]string{"kubeconfig": kubeconfig, "empty": "", "suppress.yaml": "mode: suppress", "bad.yaml": "mode: fast"} {
+	for name, text := range map[string]string{
+		"kubeconfig": kubeconfig, "empty": "", "suppress.yaml": "mode: suppress", "bad.yaml": "mode: fast",
+	} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -89,7 +97,8 @@ func TestAMistakeGivesOneClearLine(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			code, stdout, stderr := gleaner(t, line)
-			if code != 1 || stdout != "" || !strings.HasPrefix(stderr, "gleaner: ") || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) {
+			if code != 1 || stdout != "" || !strings.HasPrefix(stderr, "gleaner: ") || strings.Count(stderr, "\n") != 1 ||
+				!strings.Contains(stderr, want) {
 				t.Errorf("got %d, %q and %q, want %q", code, stdout, stderr, want)
 			}
 		})
@@ -118,7 +127,9 @@ func TestCommandsThatOnlyPrint(t *testing.T) {
 func TestFlagsOverrideTheConfigsMode(t *testing.T) {
 	isolate(t)
 	t.Setenv("INFLUX_TOKEN", "token")
-	for want, f := range map[controller.Mode]runFlags{"": {}, controller.Enforce: {mode: "ENFORCE"}, controller.Observe: {dryRun: true}} {
+	for want, f := range map[controller.Mode]runFlags{
+		"": {}, controller.Enforce: {mode: "ENFORCE"}, controller.Observe: {dryRun: true},
+	} {
 		f.Node = "node-1"
 		if err := f.complete(); err != nil {
 			t.Fatal(err)

@@ -24,7 +24,8 @@ func (f *clusterFlags) add(flags *pflag.FlagSet) {
 }
 
 func (f *clusterFlags) addKubeconfig(flags *pflag.FlagSet) {
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default $KUBECONFIG, in-cluster, then ~/.kube/config)")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "",
+		"kubeconfig file (default $KUBECONFIG, in-cluster, then ~/.kube/config)")
 }
 
 // config makes no request. Its error says what to do.
@@ -52,7 +53,8 @@ func (f clusterFlags) load() (*rest.Config, error) {
 func (f clusterFlags) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
 // namespace is the one that kubectl would use. What is wrong with the kubeconfig shows when it is loaded.
@@ -67,7 +69,8 @@ func withTimeout(ctx context.Context, timeout time.Duration) (_ context.Context,
 		return nil, nil, fmt.Errorf("--timeout: %v is negative: use 0 to wait for ever", timeout)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, time.AfterFunc(cmp.Or(timeout, math.MaxInt64), func() { cancel(fmt.Errorf("gave up after %v", timeout)) }).Stop, nil
+	giveUp := func() { cancel(fmt.Errorf("gave up after %v", timeout)) }
+	return ctx, time.AfterFunc(cmp.Or(timeout, math.MaxInt64), giveUp).Stop, nil
 }
 
 // explainPodsError adds the fix to the error of a request.

@@ -26,15 +26,22 @@ func newDoctor() *cobra.Command {
 			if err := f.check(); err != nil {
 				return err
 			}
-			if host.Node = cmp.Or(host.Node, phrase.If(!isPlugin(), nodeFromEnvironment())); host.Node != "" {
-				if !isNodeName(host.Node) {
-					return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", host.Node)
-				}
-				host.Port, host.InPod, options.Host = f.port, inAgentPod(), &host
+			if host.Node == "" && !isPlugin() {
+				host.Node = nodeFromEnvironment()
+			}
+			if err := checkNodeName(host.Node); err != nil {
+				return err
+			}
+			if host.Node != "" {
+				host.Port = f.port
+				host.InPod = inAgentPod()
+				options.Host = &host
 			}
 			quietClient()
-			options.Namespace, options.Timeout = f.agentNamespace(), f.timeout
-			options.OwnNamespace, options.Influx.Token = cmp.Or(f.namespace, f.cluster.namespace()), influxToken()
+			options.Namespace = f.agentNamespace()
+			options.OwnNamespace = cmp.Or(f.namespace, f.cluster.namespace())
+			options.Timeout = f.timeout
+			options.Influx.Token = influxToken()
 			options.Cluster, options.NoCluster = f.cluster.load()
 			findings := doctor.Run(cmd.Context(), options)
 			if err := cmd.Context().Err(); err != nil {
@@ -45,8 +52,10 @@ func newDoctor() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	f.add(flags)
-	flags.StringVar(&host.Node, "node-name", "", "check this machine as that node (default $NODE_NAME, then $MY_NODE_NAME)")
-	flags.StringVarP(&options.ConfigFile, "config", "c", "", "the agents' config file (default: on a node none, elsewhere their ConfigMap)")
+	flags.StringVar(&host.Node, "node-name", "",
+		"check this machine as that node (default $NODE_NAME, then $MY_NODE_NAME)")
+	flags.StringVarP(&options.ConfigFile, "config", "c", "",
+		"the agents' config file (default: on a node none, elsewhere their ConfigMap)")
 	addCgroupFlags(flags, &host.CgroupMount, &host.RuntimeEndpoint)
 	flags.StringVar(&host.ProcMount, "procfs", "/proc", "where procfs is mounted")
 	addInfluxFlags(flags, &options.Influx)

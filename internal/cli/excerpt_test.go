@@ -23,7 +23,9 @@ func TestNoOutputQuotesALongValueWhole(t *testing.T) {
 	if err := g.writeTo(&table); err != nil {
 		t.Fatal(err)
 	}
-	for advice, text := range map[string]string{"use table or json": refusal.String(), "try again": logged.String(), "mend it": table.String()} {
+	for advice, text := range map[string]string{
+		"use table or json": refusal.String(), "try again": logged.String(), "mend it": table.String(),
+	} {
 		if len(text) > 1024 || !strings.Contains(text, advice) {
 			t.Errorf("want a short line with %q, got %d bytes: %.100s", advice, len(text), text)
 		}

@@ -26,9 +26,11 @@ type explainFlags struct {
 func newExplain() *cobra.Command {
 	var f explainFlags
 	cmd := &cobra.Command{
-		Use: "explain POD | job/NAME | deployment/NAME", Short: "Say why a pod is Pending, slow or gone, and what to change", Args: cobra.RangeArgs(1, 2),
+		Use: "explain POD | job/NAME | deployment/NAME", Args: cobra.RangeArgs(1, 2),
+		Short: "Say why a pod is Pending, slow or gone, and what to change",
 		Long: "Say why a pod is Pending, slow or gone, and what to change.\n\n" +
-			"The right to read the pod's namespace is enough. With the rights of `gleaner status` it adds the agent's figures.",
+			"The right to read the pod's namespace is enough.\n" +
+			"With the rights of `gleaner status` it adds the agent's figures.",
 		Example: "  gleaner explain report-8h2vd -n data\n  gleaner explain job/report -n data",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			subject, err := explain.ParseSubject(args...)
@@ -46,7 +48,7 @@ func newExplain() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "the pod's namespace (default: the context's)")
-	flags.StringVarP(&f.output, "output", "o", "table", "table or json")
+	flags.StringVarP(&f.output, "output", "o", "table", "the format: table or json")
 	flags.DurationVar(&f.timeout, "timeout", 10*time.Second, "how long to wait for each answer")
 	f.rules.addConfigMap(flags)
 	f.cluster.add(flags)
@@ -80,7 +82,8 @@ func (f *explainFlags) run(ctx context.Context, subject explain.Subject) ([]expl
 		return nil, err
 	}
 	options.Ask = agents.Ask
-	if options.API, err = kube.NewReader(cluster, f.timeout); err != nil {
+	options.API, err = kube.NewReader(cluster, f.timeout)
+	if err != nil {
 		return nil, err
 	}
 	notes, err := explain.Run(ctx, options)
@@ -97,7 +100,8 @@ func printNotes(out io.Writer, notes []explain.Note, subject explain.Subject) er
 		if len(n.Pods) > 0 && subject.Kind != "Pod" {
 			detail += fmt.Sprintf(" (%s)", excerpt.Names(n.Pods))
 		}
-		if g.row(strings.ToUpper(string(n.Topic[:1]))+string(n.Topic[1:])+":", detail); n.Fix != "" {
+		g.row(strings.ToUpper(string(n.Topic[:1]))+string(n.Topic[1:])+":", detail)
+		if n.Fix != "" {
 			g.row("", "Fix: "+n.Fix)
 		}
 	}

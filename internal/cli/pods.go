@@ -31,7 +31,8 @@ type podsFlags struct {
 func newPods() *cobra.Command {
 	var f podsFlags
 	cmd := &cobra.Command{
-		Use: "pods", Short: "List, watch or wait for pods, with the class of each and the rule behind it", Args: cobra.NoArgs,
+		Use: "pods", Args: cobra.NoArgs,
+		Short: "List, watch or wait for pods, with the class of each and the rule behind it",
 		Example: "  gleaner pods --node worker-1\n" +
 			"  gleaner pods -n shop -l app=cache --watch --settle 10s -o hosts\n" +
 			"  gleaner pods -n shop --wait db-0,db-1 --timeout 2m",
@@ -42,13 +43,15 @@ func newPods() *cobra.Command {
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "only the pods of this namespace (default: all)")
 	flags.StringVarP(&f.selector, "selector", "l", "", "only the pods that match this label selector")
 	flags.StringVar(&f.name, "name", "", "only the pods whose name matches this regular expression")
-	flags.BoolVar(&f.ready, "ready", false, "only the pods that are ready")
-	flags.DurationVar(&f.membership.Settle, "settle", 0, "a pod counts as ready once it has been so for this long; implies --ready")
+	flags.BoolVar(&f.ready, "ready", false, "only the pods that are ready, and not terminating")
+	flags.DurationVar(&f.membership.Settle, "settle", 0,
+		"a pod counts as ready once it has been so for this long; implies --ready")
 	flags.BoolVar(&f.membership.Fallback, "fallback", false, "list one unready pod while none is ready; implies --ready")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "print the pods, and then every change")
 	flags.StringSliceVar(&f.wait, "wait", nil, "return once these pods, as NAME or NAMESPACE/NAME, are ready")
-	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long to wait for the first list, and for --wait; 0 is for ever")
-	flags.StringVarP(&f.output, "output", "o", "table", "table, json or hosts")
+	flags.DurationVar(&f.timeout, "timeout", time.Minute,
+		"how long to wait for the first list, and for --wait; 0 is for ever")
+	flags.StringVarP(&f.output, "output", "o", "table", "the format: table, json or hosts")
 	flags.StringVarP(&f.rules.file, "config", "c", "", "config file with the rules (default: the one in --configmap)")
 	f.rules.addConfigMap(flags)
 	f.cluster.add(flags)
@@ -106,7 +109,8 @@ func (f *podsFlags) check(cmd *cobra.Command) error {
 	for i, given := range f.wait {
 		f.wait[i] = strings.TrimSpace(given)
 		parts := strings.SplitN(f.wait[i], "/", 2)
-		if slices.ContainsFunc(parts, func(part string) bool { return len(validation.IsDNS1123Subdomain(part)) > 0 }) {
+		invalid := func(part string) bool { return len(validation.IsDNS1123Subdomain(part)) > 0 }
+		if slices.ContainsFunc(parts, invalid) {
 			return fmt.Errorf("--wait: %q is neither NAME nor NAMESPACE/NAME of a pod", given)
 		}
 		if len(parts) == 2 && f.namespace != "" && parts[0] != f.namespace {
@@ -130,10 +134,12 @@ func (f *podsFlags) check(cmd *cobra.Command) error {
 
 func (f *podsFlags) options() (options podtracker.Options, err error) {
 	options = podtracker.Options{Node: f.node, Namespace: f.namespace}
-	if options.Selector, err = labels.Parse(f.selector); err != nil {
+	options.Selector, err = labels.Parse(f.selector)
+	if err != nil {
 		return options, fmt.Errorf("--selector: %q is not a label selector, such as tier=batch: %w", f.selector, err)
 	}
-	if options.NamePattern, err = regexp.Compile(f.name); err != nil {
+	options.NamePattern, err = regexp.Compile(f.name)
+	if err != nil {
 		return options, fmt.Errorf("--name: %w; it takes a regular expression, such as ^web-", err)
 	}
 	return options, nil
@@ -145,7 +151,8 @@ func (f *podsFlags) track(ctx context.Context, cmd *cobra.Command) (*podtracker.
 	if err != nil {
 		return nil, err
 	}
-	if options.Logger, err = newLogger(cmd.ErrOrStderr(), "info"); err != nil {
+	options.Logger, err = newLogger(cmd.ErrOrStderr(), "info")
+	if err != nil {
 		return nil, err
 	}
 	options.NoPodWarnings = true
@@ -155,7 +162,8 @@ func (f *podsFlags) track(ctx context.Context, cmd *cobra.Command) (*podtracker.
 	}
 	var rules foundRules
 	if f.output != "hosts" { // That format shows no class.
-		if rules, err = f.rules.load(ctx, cluster); err != nil {
+		rules, err = f.rules.load(ctx, cluster)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -172,10 +180,13 @@ func (f *podsFlags) track(ctx context.Context, cmd *cobra.Command) (*podtracker.
 		return nil, explainPodsError(ctx, err, "ask for that permission, or set --namespace to one where you have it")
 	}
 	// Without a ConfigMap there are no rules. One that cannot be read may hold any.
-	if f.rulesHidden = rules.doubt != nil && !apierrors.IsNotFound(rules.doubt); f.rulesHidden {
-		printWarning(cmd, fmt.Sprintf("%v; the class of a pod without the label is unknown, unless you set --config or --configmap", rules.doubt))
-	} else if rules.doubt != nil {
-		printWarning(cmd, fmt.Sprintf("%v; classes follow the default rules, unless you set --config or --configmap", rules.doubt))
+	f.rulesHidden = rules.doubt != nil && !apierrors.IsNotFound(rules.doubt)
+	if rules.doubt != nil {
+		outcome := "classes follow the default rules"
+		if f.rulesHidden {
+			outcome = "the class of a pod without the label is unknown"
+		}
+		printWarning(cmd, fmt.Sprintf("%v; %s, unless you set --config or --configmap", rules.doubt, outcome))
 	}
 	return tracker, nil
 }

@@ -38,7 +38,10 @@ func (p *podPrinter) show(o podtracker.Pod) shownPod {
 	if p.rulesHidden && !o.ClassIsFixed() {
 		o.Class, o.Rule = "unknown", "rules unreadable"
 	}
-	return shownPod{o.Namespace, o.Name, o.UID, o.Node, o.IP, append([]string{}, o.IPs...), o.Ready, o.Terminating, o.QoS, o.Class, o.Rule}
+	return shownPod{
+		Namespace: o.Namespace, Name: o.Name, UID: o.UID, Node: o.Node, IP: o.IP, IPs: append([]string{}, o.IPs...),
+		Ready: o.Ready, Terminating: o.Terminating, QoS: o.QoS, Class: o.Class, Rule: o.Rule,
+	}
 }
 
 var podHeader = []string{"NAMESPACE", "NAME", "READY", "IP", "NODE", "QOS", "CLASS", "RULE"}
@@ -70,9 +73,11 @@ func (p *podPrinter) list(pods []podtracker.Pod) error {
 	if p.format == "hosts" {
 		return p.write(hostsFile(pods))
 	}
-	shown, rows := []shownPod{}, [][]string{podHeader}
+	shown := []shownPod{}
+	rows := [][]string{podHeader}
 	for _, pod := range pods {
-		shown, rows = append(shown, p.show(pod)), append(rows, p.show(pod).row())
+		shown = append(shown, p.show(pod))
+		rows = append(rows, p.show(pod).row())
 	}
 	if p.format == "table" {
 		return p.write(p.columns.format(rows...))
@@ -118,7 +123,8 @@ func (p *podPrinter) update(update podtracker.Update) error {
 func (p *podPrinter) event(event podtracker.Event) error {
 	var rows [][]string
 	if p.shown == nil {
-		p.shown, rows = map[types.UID]shownPod{}, append(rows, append([]string{"EVENT"}, podHeader...))
+		p.shown = map[types.UID]shownPod{}
+		rows = append(rows, append([]string{"EVENT"}, podHeader...))
 	}
 	pod := p.show(event.Pod)
 	switch {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -30,7 +29,11 @@ func TestPodsAndCheckRefuseBadFlags(t *testing.T) {
 		"config check --current suppress.yaml": "add that flag",
 	} {
 		t.Run(line, func(t *testing.T) {
-			if code, stdout, stderr := gleaner(t, line); code != 1 || stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) {
+			if code, stdout, stderr := gleaner(
+				t,
+				line,
+			); code != 1 || stdout != "" || strings.Count(stderr, "\n") != 1 ||
+				!strings.Contains(stderr, want) {
 				t.Errorf("got %d, %q and %q, want %q", code, stdout, stderr, want)
 			}
 		})
@@ -38,7 +41,11 @@ func TestPodsAndCheckRefuseBadFlags(t *testing.T) {
 }
 
 func TestCheckWarnsOfAnEmptyFile(t *testing.T) {
-	if code, stdout, stderr := gleaner(t, "config check empty"); code != 0 || !strings.HasPrefix(stdout, "mode: enforce") || !strings.Contains(stderr, "empty is empty") {
+	if code, stdout, stderr := gleaner(
+		t,
+		"config check empty",
+	); code != 0 || !strings.HasPrefix(stdout, "mode: enforce") ||
+		!strings.Contains(stderr, "empty is empty") {
 		t.Errorf("got %d, %q and %q", code, stdout, stderr)
 	}
 }
@@ -46,16 +53,26 @@ func TestCheckWarnsOfAnEmptyFile(t *testing.T) {
 func TestAnAPIServerThatFailsIsNoHang(t *testing.T) {
 	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer silent.Close()
-	strict := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	strict := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }),
+	)
 	defer strict.Close()
-	for _, c := range []struct{ url, timeout, want string }{{silent.URL, "10ms", "has not answered: gave up after 10ms"}, {strict.URL, "0", "log in"}} {
+	for _, c := range []struct{ url, timeout, want string }{
+		{silent.URL, "10ms", "has not answered: gave up after 10ms"}, {strict.URL, "0", "log in"},
+	} {
 		path := filepath.Join(t.TempDir(), "kubeconfig")
-		text := fmt.Sprintf("{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}", c.url)
+		text := strings.Replace(kubeconfig, "https://cluster.invalid", c.url, 1)
 		if err := os.WriteFile(path, []byte("# A test's own.\n"+text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		for _, line := range []string{"pods", "pods -o hosts", "pods -c empty --watch", "pods -c empty --wait a", "config check --against-cluster"} {
-			if code, _, stderr := gleaner(t, line+" --timeout "+c.timeout+" --kubeconfig "+path); code != 1 || !strings.Contains(stderr, c.want) {
+		for _, line := range []string{
+			"pods", "pods -o hosts", "pods -c empty --watch", "pods -c empty --wait a", "config check --against-cluster",
+		} {
+			if code, _, stderr := gleaner(
+				t,
+				line+" --timeout "+c.timeout+" --kubeconfig "+path,
+			); code != 1 ||
+				!strings.Contains(stderr, c.want) {
 				t.Errorf("%s: got %d and %q, want %q", line, code, stderr, c.want)
 			}
 		}
@@ -63,7 +80,15 @@ func TestAnAPIServerThatFailsIsNoHang(t *testing.T) {
 }
 
 func TestAWatchShowsOnlyWhatChanges(t *testing.T) {
-	web := podtracker.Pod{Namespace: "shop", Name: "web", UID: "1", IP: "192.0.2.1", IPs: []string{"192.0.2.1", "2001:db8::1"}, Class: "HP", Rule: "default"}
+	web := podtracker.Pod{
+		Namespace: "shop",
+		Name:      "web",
+		UID:       "1",
+		IP:        "192.0.2.1",
+		IPs:       []string{"192.0.2.1", "2001:db8::1"},
+		Class:     "HP",
+		Rule:      "default",
+	}
 	restarted := web
 	restarted.Containers = []podtracker.Container{{ID: "new"}}
 	for format, want := range map[string]string{

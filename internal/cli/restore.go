@@ -23,10 +23,11 @@ func newRestore() *cobra.Command {
 	var flags clusterFlags
 	var node string
 	cmd := &cobra.Command{
-		Use: "restore", Short: "Give back what an agent that is gone left held on this node", Args: cobra.NoArgs,
+		Use: "restore", Short: "Undo what an agent that is gone has changed on this node", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if node = cmp.Or(node, nodeFromEnvironment()); node != "" && !isNodeName(node) {
-				return fmt.Errorf("%q cannot be a node's name: set --node-name to a name from `kubectl get nodes`", node)
+			node = cmp.Or(node, nodeFromEnvironment())
+			if err := checkNodeName(node); err != nil {
+				return err
 			}
 			log, err := newLogger(cmd.ErrOrStderr(), "info")
 			if err != nil {
@@ -36,7 +37,8 @@ func newRestore() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err = fmt.Fprintf(cmd.OutOrStdout(), "the node is restored; pods released: %d\n", released); err != nil {
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "the node is restored; pods released: %d\n", released)
+			if err != nil {
 				return err
 			}
 			outcome, err := restoreNode(cmd.Context(), flags, node)
@@ -48,7 +50,9 @@ func newRestore() *cobra.Command {
 		},
 	}
 	addHostFlags(cmd.Flags(), &host)
-	cmd.Flags().StringVar(&node, "node-name", "", "this Node, to read its pods and take the label and the resource off it (default $NODE_NAME, then $MY_NODE_NAME)")
+	cmd.Flags().StringVar(&node, "node-name", "",
+		"the Node whose pods are read, and whose label and batch resources are removed "+
+			"(default $NODE_NAME, then $MY_NODE_NAME)")
 	flags.addKubeconfig(cmd.Flags())
 	return cmd
 }
@@ -84,7 +88,8 @@ func restoreNode(ctx context.Context, flags clusterFlags, name string) (string, 
 	} else if err != nil {
 		return "", err
 	}
-	if err = cluster.Restore(ctx, config, name); errors.Is(err, kube.ErrUnreachable) {
+	err = cluster.Restore(ctx, config, name)
+	if errors.Is(err, kube.ErrUnreachable) {
 		return left + err.Error(), nil
 	}
 	return "the Node has neither the agent's label nor its resource", err
@@ -105,7 +110,8 @@ const stopWait = time.Minute
 // DaemonSet, and an agent needs them to take its label and its resource off the Node.
 func newStop() *cobra.Command {
 	return &cobra.Command{
-		Use: "stop NAMESPACE DAEMONSET", Short: "Delete the agents' DaemonSet and wait for its pods", Args: cobra.ExactArgs(2), Hidden: true,
+		Use: "stop NAMESPACE DAEMONSET", Short: "Delete the agents' DaemonSet and wait for its pods",
+		Args: cobra.ExactArgs(2), Hidden: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cluster, err := rest.InClusterConfig()
 			if err != nil {

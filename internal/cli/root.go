@@ -41,8 +41,8 @@ func Main(ctx context.Context, version string, args []string, stdout, stderr io.
 func newRoot(version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "gleaner",
-		Short: "Let best-effort pods use the CPU that a node's services leave over",
-		Long: "Gleaner lets best-effort pods use the CPU that a node's services leave over.\n\n" +
+		Short: "Let best-effort pods use what a node's services leave over",
+		Long: "Gleaner lets best-effort pods use what a node's services leave over.\n\n" +
 			"Every flag also reads GLEANER_<FLAG>, such as GLEANER_NODE_NAME.",
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
@@ -53,7 +53,9 @@ func newRoot(version string) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(version), newRestore(), newPause(), newStop(), newExplain(), newStatus(), newReport(), newDoctor(), newPods(), newConfig(), &cobra.Command{
+	root.AddCommand(newRun(version), newRestore(), newPause(), newStop())
+	root.AddCommand(newExplain(), newStatus(), newReport(), newDoctor(), newPods(), newConfig())
+	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "gleaner %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)
@@ -88,7 +90,8 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "GLEANER_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		if value := os.Getenv(name); value != "" && !flag.Changed && err == nil {
-			if err = flag.Value.Set(value); err != nil {
+			err = flag.Value.Set(value)
+			if err != nil {
 				err = fmt.Errorf("%s: invalid argument %q: expected a %s", name, value, flag.Value.Type())
 			}
 		}

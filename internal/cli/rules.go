@@ -50,7 +50,8 @@ func (s rulesSource) load(ctx context.Context, cluster *rest.Config) (foundRules
 	var object corev1.ConfigMap
 	var found config.Config
 	origin := "the ConfigMap " + s.configMap
-	switch err = client.Get().Namespace(namespace).Resource("configmaps").Name(name).Do(ctx).Into(&object); {
+	err = client.Get().Namespace(namespace).Resource("configmaps").Name(name).Do(ctx).Into(&object)
+	switch {
 	case err == nil:
 		found, err = config.InConfigMap(&object)
 	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
@@ -59,7 +60,8 @@ func (s rulesSource) load(ctx context.Context, cluster *rest.Config) (foundRules
 	if err == nil {
 		return foundRules{Config: found, origin: origin}, nil
 	}
-	if err = fmt.Errorf("read %s: %w", origin, err); s.configMap != usualConfigMap {
+	err = fmt.Errorf("read %s: %w", origin, err)
+	if s.configMap != usualConfigMap {
 		return foundRules{}, err
 	}
 	return foundRules{Config: config.Default(), origin: "the defaults", doubt: err}, nil

@@ -45,7 +45,8 @@ func newStatus() *cobra.Command {
 			"machine, and if there is none, print a row for each node of the cluster.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
-				if f.node = strings.TrimPrefix(args[0], "node/"); !isNodeName(f.node) {
+				f.node = strings.TrimPrefix(args[0], "node/")
+				if !isNodeName(f.node) {
 					return fmt.Errorf("%q cannot be a node's name: use one from `kubectl get nodes`", args[0])
 				}
 			}
@@ -57,9 +58,12 @@ func newStatus() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := f.frame(cmd.Context(), cmd.OutOrStdout(), show); apierrors.IsForbidden(err) || errors.Is(err, fleet.ErrHidden) {
-				return fmt.Errorf("%w. This command is for the cluster's operator. For a pod of your own, run `gleaner explain POD -n NAMESPACE`", err)
-			} else if err != nil || !f.watch {
+			err = f.frame(cmd.Context(), cmd.OutOrStdout(), show)
+			if apierrors.IsForbidden(err) || errors.Is(err, fleet.ErrHidden) {
+				return fmt.Errorf("%w. This command is for the cluster's operator. "+
+					"For a pod of your own, run `gleaner explain POD -n NAMESPACE`", err)
+			}
+			if err != nil || !f.watch {
 				return err
 			}
 			return f.repeat(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), show)
@@ -70,7 +74,8 @@ func newStatus() *cobra.Command {
 	flags.BoolVarP(&f.allNodes, "all-nodes", "A", false, "print a row for each node, even beside an agent")
 	flags.StringVarP(&f.selector, "selector", "l", "", "print a row for each node with these labels")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "print again and again, until Ctrl-C")
-	flags.DurationVar(&f.interval, "interval", 2*time.Second, "the pause between two prints of --watch")
+	flags.DurationVar(&f.interval, "interval", 2*time.Second,
+		"the pause between two prints of --watch, at least "+leastWatchInterval.String())
 	return cmd
 }
 
@@ -92,7 +97,8 @@ func (f *statusFlags) choose(listenGiven bool) (view, error) {
 	local := func(ctx context.Context, out io.Writer) error {
 		status, err := f.askLocal(ctx, fleet.Full)
 		if errors.Is(err, syscall.ECONNREFUSED) {
-			return fmt.Errorf("no agent listens here (%w): check --listen, or ask a cluster's agents with --all-nodes", err)
+			const fix = "check --listen, or ask a cluster's agents with --all-nodes"
+			return fmt.Errorf("no agent listens here (%w): %s", err, fix)
 		} else if err != nil {
 			return err
 		}
@@ -145,7 +151,8 @@ func (f *statusFlags) frame(ctx context.Context, out io.Writer, show view) error
 	}
 	text := frame.String()
 	if f.watch && f.output == "table" {
-		if text += "\n"; isTerminal(out) {
+		text += "\n"
+		if isTerminal(out) {
 			text = clearScreen + text
 		}
 	}
@@ -161,7 +168,8 @@ var errOutput = errors.New("write the output")
 func (f *statusFlags) repeat(ctx context.Context, out, errs io.Writer, show view) error {
 	var last string
 	err := wait.PollUntilContextCancel(ctx, f.interval, false, func(ctx context.Context) (bool, error) {
-		switch err := f.frame(ctx, out, show); {
+		err := f.frame(ctx, out, show)
+		switch {
 		case err == nil || ctx.Err() != nil:
 			last = ""
 		case errors.Is(err, errOutput):

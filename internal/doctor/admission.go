@@ -30,14 +30,15 @@ func (d *doctor) checkAdmission(ctx context.Context, f *findings) {
 	told := map[string]bool{}
 	tell := func(namespace, name string, refusal audit.Refusal) {
 		told[namespace] = true
-		byCause.add(name, findings{{Verdict: Warning, Detail: "BE pods cannot be created. " + refusal.Why, Fix: refusal.Fix}})
+		byCause.add(name, warning("BE pods cannot be created. "+refusal.Why, refusal.Fix))
 	}
 	err := d.eachRefusal(ctx, tell)
 	for _, namespace := range d.optedIn[:min(len(d.optedIn), mostDryRuns)] {
 		if told[namespace] {
 			continue
 		}
-		if refusal, byRewrite := audit.TryRewrite(ctx, d.api, namespace, samplePod()); byRewrite {
+		refusal, byRewrite := audit.TryRewrite(ctx, d.api, namespace, samplePod())
+		if byRewrite {
 			tell(namespace, "namespace "+namespace, refusal)
 		}
 	}
@@ -62,16 +63,21 @@ func (d *doctor) eachRefusal(ctx context.Context, visit func(namespace, name str
 		if err != nil { // Events outlast their workloads.
 			continue
 		}
-		if refusal, byRewrite := audit.RefusedForRewrite(ctx, d.api, about.Namespace, template, event.Message); byRewrite && !refusal.Over {
+		refusal, byRewrite := audit.RefusedForRewrite(ctx, d.api, about.Namespace, template, event.Message)
+		if byRewrite && !refusal.Over {
 			visit(about.Namespace, about.Kind+" "+about.Namespace+"/"+about.Name, refusal)
 		}
 	}
 	return err
 }
 
-// samplePod is a BE pod that common policies take: its requests equal its limits, and it meets the restricted Pod Security Standard.
+// samplePod is a BE pod that common policies take: its requests equal its limits, and it meets the restricted
+// Pod Security Standard.
 func samplePod() *corev1.PodTemplateSpec {
-	amounts := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m"), corev1.ResourceMemory: resource.MustParse("512Mi")}
+	amounts := corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse("500m"),
+		corev1.ResourceMemory: resource.MustParse("512Mi"),
+	}
 	return &corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{podtracker.ClassLabel: string(podtracker.BE)}},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{

@@ -37,13 +37,19 @@ func (d *doctor) checkCluster(ctx context.Context, f *findings) {
 		f.add(Failure, err.Error(), "check the credentials, and that the API server can be reached from here")
 		return
 	}
-	d.api, d.fleet = api, agents
+	d.api = api
+	d.fleet = agents
 	if d.Host != nil {
-		if nodes, err := d.nodes(); err == nil && len(nodes) == 0 {
-			f.add(Failure, fmt.Sprintf("the cluster has no node %q", d.Host.Node), "set --node-name to a name from `kubectl get nodes`")
+		nodes, err := d.nodes()
+		if err == nil && len(nodes) == 0 {
+			detail := fmt.Sprintf("the cluster has no node %q", d.Host.Node)
+			f.add(Failure, detail, "set --node-name to a name from `kubectl get nodes`")
 		}
-	} else if err := kube.Each(ctx, api, "/api/v1/pods", metav1.ListOptions{Limit: 1}, func(struct{}) bool { return false }); apierrors.IsForbidden(err) {
-		d.scope = d.OwnNamespace
+	} else {
+		_, err := kube.Any(ctx, api, "/api/v1/pods", "")
+		if apierrors.IsForbidden(err) {
+			d.scope = d.OwnNamespace
+		}
 	}
 	f.otherwise("Kubernetes " + server.GitVersion + " answers")
 }
@@ -76,26 +82,35 @@ func (d *doctor) listPods(ctx context.Context) (pods []pod, err error) {
 		if audit.Finished(in) {
 			return
 		}
-		out := pod{name: in.Namespace + "/" + in.Name, node: in.Spec.NodeName, rival: rivalIn(in)}
-		for _, status := range in.Status.ContainerStatuses {
-			if status.State.Running != nil {
-				_, out.container, _ = strings.Cut(status.ContainerID, "://")
-			}
-		}
-		described := d.config.Rules.Describe(in)
-		if described.Rule == podtracker.UnknownLabel {
-			out.unknownClass = audit.UnknownClass(in)
-		}
-		if described.HasSLO() && !described.Terminating {
-			out.withSLO = &described
-		}
-		out.placedAsService = described.AsksForBatch() && (in.Spec.Priority == nil || *in.Spec.Priority >= autoscalersCutoff)
-		if described.AsksForBatch() {
-			out.ofQoS = judgeQoS(in)
-		}
-		if d.Host != nil || out.placedAsService || len(out.ofQoS) > 0 || out.rival != nil || out.unknownClass != "" || out.withSLO != nil {
+		if out := d.podOf(in); d.Host != nil || out.matters() {
 			pods = append(pods, out)
 		}
 	})
 	return pods, err
+}
+
+func (d *doctor) podOf(in *corev1.Pod) pod {
+	out := pod{name: in.Namespace + "/" + in.Name, node: in.Spec.NodeName, rival: rivalIn(in)}
+	for _, status := range in.Status.ContainerStatuses {
+		if status.State.Running != nil {
+			_, out.container, _ = strings.Cut(status.ContainerID, "://")
+		}
+	}
+	described := d.config.Rules.Describe(in)
+	if described.Rule == podtracker.UnknownLabel {
+		out.unknownClass = audit.UnknownClass(in)
+	}
+	if described.HasSLO() && !described.Terminating {
+		out.withSLO = &described
+	}
+	if described.AsksForBatch() {
+		out.placedAsService = in.Spec.Priority == nil || *in.Spec.Priority >= autoscalersCutoff
+		out.ofQoS = judgeQoS(in)
+	}
+	return out
+}
+
+// matters reports whether a check from outside the node has a use for the pod.
+func (p pod) matters() bool {
+	return p.placedAsService || len(p.ofQoS) > 0 || p.rival != nil || p.unknownClass != "" || p.withSLO != nil
 }

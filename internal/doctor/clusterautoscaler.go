@@ -26,11 +26,12 @@ type deployment struct {
 
 func (d *doctor) checkClusterAutoscaler(ctx context.Context, f *findings) {
 	found := false
-	err := kube.Each(ctx, d.api, kube.Path("apps/v1", "", "deployments"), metav1.ListOptions{}, func(in deployment) bool {
+	err := kube.Each(ctx, d.api, "/apis/apps/v1/deployments", metav1.ListOptions{}, func(in deployment) bool {
 		for _, c := range in.Spec.Template.Spec.Containers {
 			if isClusterAutoscaler(c) {
 				found = true
-				d.judgeClusterAutoscaler(f, "Cluster Autoscaler "+in.Metadata.Namespace+"/"+in.Metadata.Name, commandLineOf(c))
+				name := "Cluster Autoscaler " + in.Metadata.Namespace + "/" + in.Metadata.Name
+				d.judgeClusterAutoscaler(f, name, commandLineOf(c))
 			}
 		}
 		return true
@@ -43,8 +44,11 @@ func (d *doctor) checkClusterAutoscaler(ctx context.Context, f *findings) {
 		return
 	}
 	// A provider that runs it on the control plane leaves only this in view.
-	if status, err := kube.Get[corev1.ConfigMap](ctx, d.api, kube.Path("v1", "kube-system", "configmaps/cluster-autoscaler-status")); err == nil && status.Name != "" {
-		f.add(Skipped, "Cluster Autoscaler runs outside the cluster, so its flags cannot be read", "compare your provider's settings with docs/autoscalers.md")
+	statusPath := kube.Path("v1", "kube-system", "configmaps/cluster-autoscaler-status")
+	status, err := kube.Get[corev1.ConfigMap](ctx, d.api, statusPath)
+	if err == nil && status.Name != "" {
+		f.add(Skipped, "Cluster Autoscaler runs outside the cluster, so its flags cannot be read",
+			"compare your provider's settings with docs/autoscalers.md")
 	}
 }
 
@@ -59,14 +63,17 @@ func isClusterAutoscaler(c corev1.Container) bool {
 func (d *doctor) judgeClusterAutoscaler(f *findings, name string, flags commandLine) {
 	const cutoffFlag = "expendable-pods-priority-cutoff"
 	if cutoff, err := strconv.Atoi(flags.last(cutoffFlag)); err == nil && cutoff <= placedPriority && d.offersOn() {
-		f.add(Warning, fmt.Sprintf("%s has --%s=%d, so placed pods buy nodes and keep them", name, cutoffFlag, cutoff),
+		setting := fmt.Sprintf("--%s=%d", cutoffFlag, cutoff)
+		f.add(Warning, name+" has "+setting+", so placed pods buy nodes and keep them",
 			fmt.Sprintf("set it above %d, or leave it at its default of %d", placedPriority, autoscalersCutoff))
 	}
 	switch {
 	case !flags.isOn("balance-similar-node-groups") || len(flags.values("balancing-label")) > 0:
 	case d.offersOn():
-		f.add(Warning, name+" does not balance zones: it takes node groups for similar only if their batch resources are equal",
-			"give it --balancing-label in place of any --balancing-ignore-label, as deploy/examples/autoscalers/cluster-autoscaler.yaml does")
+		f.add(Warning, name+" does not balance zones: "+
+			"it takes node groups for similar only if their batch resources are equal",
+			"give it --balancing-label in place of any --balancing-ignore-label, "+
+				"as deploy/examples/autoscalers/cluster-autoscaler.yaml does")
 	case d.config.Cluster.NodeLabel && !slices.Contains(flags.values("balancing-ignore-label"), cluster.EnabledLabel):
 		f.add(Warning, name+" does not balance zones while their nodes differ in the label "+cluster.EnabledLabel,
 			"give it --balancing-ignore-label="+cluster.EnabledLabel)

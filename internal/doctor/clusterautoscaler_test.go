@@ -33,7 +33,10 @@ func TestClusterAutoscalersFlags(t *testing.T) {
 		d := &doctor{nodes: func() ([]node, error) { return nil, nil }}
 		d.config.Cluster.NodeLabel = true
 		d.config.Cluster.BatchCPU = c.offers
-		container := corev1.Container{Command: []string{"sh", "-c", "./cluster-autoscaler " + c.flags}, Env: []corev1.EnvVar{{Name: "CUTOFF", Value: "-5000000"}}}
+		container := corev1.Container{
+			Command: []string{"sh", "-c", "./cluster-autoscaler " + c.flags},
+			Env:     []corev1.EnvVar{{Name: "CUTOFF", Value: "-5000000"}},
+		}
 		var f findings
 		d.judgeClusterAutoscaler(&f, "it", commandLineOf(container))
 		if !strings.Contains(fmt.Sprint(f), c.want) {

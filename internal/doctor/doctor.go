@@ -219,8 +219,8 @@ func (d *doctor) judgeConfig(f *findings, source string, loaded config.Config, e
 	}
 	d.config = loaded
 	d.configKnown = true
-	for _, warning := range loaded.Warnings {
-		f.add(Warning, source+": "+warning, "change the config")
+	for _, text := range loaded.Warnings {
+		f.add(Warning, source+": "+text, "change the config")
 	}
 	f.otherwise(source + " is valid")
 }

@@ -38,7 +38,10 @@ func wantFindings(t *testing.T, findings []Finding, want ...string) {
 func TestAClusterIsOnlyRead(t *testing.T) {
 	var nodes []string
 	for i, kernel := range []string{"5.4.0-1-aws", "5.4.0-1-aws", "5.4.0-1-aws", "5.4.0-1-aws", "5.15.0", ""} {
-		nodes = append(nodes, fmt.Sprintf(`{"metadata":{"name":"n%d"},"status":{"nodeInfo":{"kernelVersion":%q}}}`, i, kernel))
+		nodes = append(
+			nodes,
+			fmt.Sprintf(`{"metadata":{"name":"n%d"},"status":{"nodeInfo":{"kernelVersion":%q}}}`, i, kernel),
+		)
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		last, body := filepath.Base(r.URL.Path), "{}"
@@ -61,8 +64,18 @@ func TestAClusterIsOnlyRead(t *testing.T) {
 		_, _ = w.Write([]byte(body))
 	}))
 	defer server.Close()
-	wantFindings(t, Run(t.Context(), Options{Cluster: &rest.Config{Host: server.URL}, Namespace: "gleaner", Timeout: time.Minute}),
-		"kernel warn Linux 5.4.0-1-aws", "(on n0, n1, n2 and 1 more)", "kernel ok Linux 5.15.0", "kernel skip", "memory skip", "rbac ok", "policy fail", "hpa fail cannot list")
+	wantFindings(
+		t,
+		Run(t.Context(), Options{Cluster: &rest.Config{Host: server.URL}, Namespace: "gleaner", Timeout: time.Minute}),
+		"kernel warn Linux 5.4.0-1-aws",
+		"(on n0, n1, n2 and 1 more)",
+		"kernel ok Linux 5.15.0",
+		"kernel skip",
+		"memory skip",
+		"rbac ok",
+		"policy fail",
+		"hpa fail cannot list",
+	)
 }
 
 func TestKernelsThatLackALever(t *testing.T) {
@@ -107,7 +120,9 @@ func TestRivalsAreKnownByTheirImages(t *testing.T) {
 		"kube-controller:koordlet":                   "",
 	} {
 		var got string
-		if r := rivalIn(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: "sidecar"}, {Image: image}}}}); r != nil {
+		if r := rivalIn(
+			&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: "sidecar"}, {Image: image}}}},
+		); r != nil {
 			got = r.name
 		}
 		if got != want {

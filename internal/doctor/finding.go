@@ -37,6 +37,10 @@ func (f *findings) add(verdict Verdict, detail, fix string) {
 	*f = append(*f, Finding{Verdict: verdict, Detail: detail, Fix: fix})
 }
 
+func warning(detail, fix string) findings {
+	return findings{{Verdict: Warning, Detail: detail, Fix: fix}}
+}
+
 // otherwise passes a check that has found nothing to say.
 func (f *findings) otherwise(detail string) {
 	if len(*f) == 0 {

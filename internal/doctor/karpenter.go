@@ -38,7 +38,8 @@ type nodeOverlay struct {
 
 func (d *doctor) checkKarpenter(ctx context.Context, f *findings) {
 	nodes, _ := d.nodes() // The leftovers check reports an error.
-	managed := slices.ContainsFunc(nodes, func(n node) bool { return n.placement.Labels[cluster.NodePoolLabel] != "" })
+	inPool := func(n node) bool { return n.placement.Labels[cluster.NodePoolLabel] != "" }
+	managed := slices.ContainsFunc(nodes, inPool)
 	pools, err := kube.List[nodePool](ctx, d.api, kube.Path("karpenter.sh/v1", "", "nodepools"), metav1.ListOptions{})
 	// The API server refuses a list before it looks whether there is such a kind.
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !managed {
@@ -63,7 +64,8 @@ func judgeNodePool(pool nodePool) (f findings) {
 	}
 	wait, err := time.ParseDuration(pool.Spec.Disruption.ConsolidateAfter)
 	if err == nil && wait > 0 && pool.Spec.Disruption.ConsolidationPolicy != "WhenEmpty" {
-		f.add(Warning, "each placed pod that starts or ends restarts consolidateAfter, so a queue of Jobs keeps Karpenter from consolidating a node",
+		f.add(Warning, "each placed pod that starts or ends restarts consolidateAfter, "+
+			"so a queue of Jobs keeps Karpenter from consolidating a node",
 			"set spec.disruption.consolidateAfter to 0s"+likeTheExample)
 	}
 	keepsEmptyNodes := pool.Spec.Replicas != nil || pool.Spec.Disruption.ConsolidateAfter == "Never"
@@ -73,21 +75,24 @@ func judgeNodePool(pool nodePool) (f findings) {
 		f.add(Warning, "Karpenter keeps empty nodes, but their agents offer nothing, so that it can remove them",
 			"add "+cluster.PermanentLabel+`: "true" to spec.template.metadata.labels`)
 	case permanent && !keepsEmptyNodes:
-		f.add(Warning, "placed pods keep nodes that Karpenter would remove, since those have the label "+cluster.PermanentLabel,
+		f.add(Warning, "placed pods keep nodes that Karpenter would remove, "+
+			"since those have the label "+cluster.PermanentLabel,
 			"take it out of spec.template.metadata.labels")
 	}
 	return f
 }
 
 func (d *doctor) checkOverlays(ctx context.Context, f *findings) {
-	overlays, err := kube.List[nodeOverlay](ctx, d.api, kube.Path("karpenter.sh/v1alpha1", "", "nodeoverlays"), metav1.ListOptions{})
+	path := kube.Path("karpenter.sh/v1alpha1", "", "nodeoverlays")
+	overlays, err := kube.List[nodeOverlay](ctx, d.api, path, metav1.ListOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		f.unread("list Karpenter's NodeOverlays", err)
 	}
 	for _, overlay := range overlays {
 		adds := func(name corev1.ResourceName) bool { return !overlay.Spec.Capacity.Name(name, "").IsZero() }
 		if slices.ContainsFunc(audit.BatchResources, adds) {
-			f.add(Warning, "the NodeOverlay "+overlay.Metadata.Name+" gives instance types a batch resource, so Karpenter may buy nodes for Pending placed pods",
+			f.add(Warning, "the NodeOverlay "+overlay.Metadata.Name+" gives instance types a batch resource, "+
+				"so Karpenter may buy nodes for Pending placed pods",
 				"take the gleaner.dev resources out of its spec.capacity")
 		}
 	}
@@ -99,7 +104,9 @@ func (d *doctor) checkBlockedNodes(ctx context.Context, f *findings, nodes []nod
 	for _, n := range nodes {
 		exists[n.name] = true
 	}
-	for _, block := range []struct{ reason, action string }{{"DisruptionBlocked", "replacing"}, {"Unconsolidatable", "consolidating"}} {
+	for _, block := range []struct{ reason, action string }{
+		{"DisruptionBlocked", "replacing"}, {"Unconsolidatable", "consolidating"},
+	} {
 		events, err := audit.ReadEvents(ctx, d.api, "", "involvedObject.kind=Node,reason="+block.reason)
 		if err != nil {
 			f.unread("list Karpenter's Events", err)
@@ -107,12 +114,14 @@ func (d *doctor) checkBlockedNodes(ctx context.Context, f *findings, nodes []nod
 		}
 		var blocked []string
 		for _, event := range events {
-			if name := event.InvolvedObject.Name; exists[name] && strings.Contains(event.Message, "gleaner.dev/batch-") {
+			name := event.InvolvedObject.Name
+			if exists[name] && strings.Contains(event.Message, "gleaner.dev/batch-") {
 				blocked = append(blocked, name)
 			}
 		}
 		if len(blocked) > 0 {
-			f.add(Warning, "within the last hour, placed pods that fit on no other node kept Karpenter from "+block.action+" "+excerpt.Names(blocked),
+			const cause = "within the last hour, placed pods that fit on no other node kept Karpenter from "
+			f.add(Warning, cause+block.action+" "+excerpt.Names(blocked),
 				"run `kubectl cordon NODE`, so that it takes no more, and Karpenter goes on once they have ended. "+
 					"To prevent it, keep the quota for placed pods a node's worth below what all nodes offer")
 		}

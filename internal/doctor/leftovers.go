@@ -14,13 +14,17 @@ import (
 	"gleaner.dev/gleaner/pkg/cgroups"
 )
 
-const applyRestore = "apply deploy/restore.yaml, wait for its pods, and delete it again; or run `gleaner restore --node-name NODE` on the node"
+const applyRestore = "apply deploy/restore.yaml, wait for its pods, and delete it again; " +
+	"or run `gleaner restore --node-name NODE` on the node"
 
 // clusterObjects are what an install makes outside its namespace.
 var clusterObjects = []string{
-	"rbac.authorization.k8s.io/v1/clusterroles/gleaner", "rbac.authorization.k8s.io/v1/clusterrolebindings/gleaner",
-	"admissionregistration.k8s.io/v1/validatingadmissionpolicies/gleaner", "admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/gleaner",
-	"admissionregistration.k8s.io/v1/validatingadmissionpolicies/gleaner-mode", "admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/gleaner-mode",
+	"rbac.authorization.k8s.io/v1/clusterroles/gleaner",
+	"rbac.authorization.k8s.io/v1/clusterrolebindings/gleaner",
+	"admissionregistration.k8s.io/v1/validatingadmissionpolicies/gleaner",
+	"admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/gleaner",
+	"admissionregistration.k8s.io/v1/validatingadmissionpolicies/gleaner-mode",
+	"admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/gleaner-mode",
 }
 
 // checkLeftovers looks at the nodes that have no agent. One that was killed could not clean up.
@@ -42,10 +46,16 @@ func (d *doctor) checkLeftovers(ctx context.Context, f *findings) {
 			marked.add(n.name, judgeMarks(n.marks))
 		}
 	}
-	if marked.addTo(f, "on"); d.Host != nil || len(d.answers) > 0 {
+	marked.addTo(f, "on")
+	if d.Host != nil || len(d.answers) > 0 {
 		f.otherwise("no agent has left anything behind")
 		return
 	}
+	d.checkClusterObjects(ctx, f)
+}
+
+// checkClusterObjects is for a cluster without any agent.
+func (d *doctor) checkClusterObjects(ctx context.Context, f *findings) {
 	var left []string
 	for _, path := range clusterObjects {
 		if _, err := kube.Get[struct{}](ctx, d.api, "/apis/"+path); err == nil {
@@ -61,24 +71,30 @@ func (d *doctor) checkLeftovers(ctx context.Context, f *findings) {
 	if len(left) > 0 {
 		f.add(Warning, "no agent runs, but the cluster has "+strings.Join(left, ", "), fix)
 	}
-	f.otherwise("no Node has an agent's label or resource. If one was killed, deploy/restore.yaml makes sure of the cgroups")
+	f.otherwise("no Node has an agent's label or resource. " +
+		"If one was killed, deploy/restore.yaml makes sure of the cgroups")
 }
 
 // judgeMarks is for a Node that has no agent.
 func judgeMarks(marks []string) (f findings) {
 	if slices.Equal(marks, []string{string(cluster.AgentResource)}) {
 		f.add(Warning, "the kubelet still lists "+marks[0]+", which no pod asks for",
-			"wait until the agent has been gone for five minutes, when the kubelet stops writing it. Then "+applyRestore)
+			"wait until the agent has been gone for five minutes, "+
+				"when the kubelet stops writing it. Then "+applyRestore)
 	} else {
-		f.add(Failure, "an agent has gone without cleaning up: the Node has "+strings.Join(marks, " and ")+", and pods may still be held back", applyRestore)
+		has := "the Node has " + strings.Join(marks, " and ") + ", and pods may still be held back"
+		f.add(Failure, "an agent has gone without cleaning up: "+has, applyRestore)
 	}
 	return f
 }
 
-// placementObjects names those that an install with placement has made outside its namespace. It passes over what it cannot read.
+// placementObjects names those that an install with placement has made outside its namespace.
+// It passes over what it cannot read.
 func (d *doctor) placementObjects(ctx context.Context) (found []string) {
 	list := func(groupVersion, resource string) bool {
-		objects, err := kube.List[metav1.PartialObjectMetadata](ctx, d.api, kube.Path(groupVersion, "", resource), metav1.ListOptions{LabelSelector: kube.AgentLabel})
+		path := kube.Path(groupVersion, "", resource)
+		options := metav1.ListOptions{LabelSelector: kube.AgentLabel}
+		objects, err := kube.List[metav1.PartialObjectMetadata](ctx, d.api, path, options)
 		var names []string
 		for _, object := range objects {
 			names = append(names, object.Name)
@@ -109,6 +125,7 @@ func (d *doctor) checkOwnLeftovers(f *findings) {
 	if err != nil {
 		f.add(Skipped, "the pods' cgroups cannot be read", "fix the cgroups check")
 	} else if held > 0 {
-		f.add(Failure, fmt.Sprintf("no agent answers here, but pods are still held back: %d", held), "if one runs, give its address with --listen. If not, "+applyRestore)
+		f.add(Failure, fmt.Sprintf("no agent answers here, but pods are still held back: %d", held),
+			"if one runs, give its address with --listen. If not, "+applyRestore)
 	}
 }

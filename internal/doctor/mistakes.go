@@ -35,10 +35,12 @@ func (d *doctor) checkLabels(ctx context.Context, f *findings) {
 	pods, _ := d.pods() // The slo check reports its error.
 	for _, p := range pods {
 		if p.unknownClass != "" {
-			found = append(found, audit.Mistake{Detail: "Pod " + p.name + ": " + p.unknownClass, Fix: audit.UnknownClassFix})
+			detail := "Pod " + p.name + ": " + p.unknownClass
+			found = append(found, audit.Mistake{Detail: detail, Fix: audit.UnknownClassFix})
 		}
 	}
-	if f.addMistakes(found); err != nil {
+	f.addMistakes(found)
+	if err != nil {
 		f.unread("list namespaces and workloads"+d.inScope(), err)
 	}
 	f.otherwise("no label " + podtracker.ClassLabel + d.inScope() + " is misplaced or mistyped")
@@ -81,7 +83,8 @@ func (d *doctor) checkRules(ctx context.Context, f *findings) {
 		return
 	}
 	found, err := audit.Rules(ctx, d.api, &d.config)
-	if f.addMistakes(found); err != nil {
+	f.addMistakes(found)
+	if err != nil {
 		f.unread("list namespaces, priority classes and pods", err)
 	}
 	f.otherwise("every rule of the config matches something")

@@ -48,10 +48,12 @@ func (d *doctor) checkOffers(f *findings, namespaces string) (idle folded) {
 // reportNoOffer fails the check unless some node will offer the resource again by itself.
 func (d *doctor) reportNoOffer(f *findings, nodes []audit.Node, name corev1.ResourceName, namespaces string) {
 	rewritten := fmt.Sprintf("BE pods in %s are rewritten to ask for %s", namespaces, name)
-	const fix = "mend the nodes' reasons, which follow. Or take the label " + audit.ReclaimLabel + " off, and create those pods anew"
+	const fix = "correct the nodes' reasons, which follow. " +
+		"Or take the label " + audit.ReclaimLabel + " off, and create those pods anew"
 	switch {
 	case slices.ContainsFunc(nodes, func(n audit.Node) bool { return n.WhyNoOffer(name).Fix == "" }):
-		f.add(Warning, rewritten+", of which there is none on offer just now", "see the nodes' reasons, which follow. For a pod that cannot wait, "+audit.OptOut)
+		f.add(Warning, rewritten+", of which there is none on offer just now",
+			"see the nodes' reasons, which follow. For a pod that cannot wait, "+audit.OptOut)
 	case d.Host != nil:
 		f.add(Warning, rewritten+", but this node offers none", fix)
 	default:
@@ -59,7 +61,8 @@ func (d *doctor) reportNoOffer(f *findings, nodes []audit.Node, name corev1.Reso
 	}
 }
 
-// lackingOffer gives the reason for the first batch resource that a node lacks. A busy node is no fault while others offer.
+// lackingOffer gives the reason for the first batch resource that a node lacks.
+// A busy node is no fault while others offer.
 func lackingOffer(n *audit.Node, othersOffer bool) (finding Finding, lacks bool) {
 	i := slices.IndexFunc(audit.BatchResources, func(name corev1.ResourceName) bool { return n.Amount(name) == 0 })
 	if i < 0 {

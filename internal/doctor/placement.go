@@ -48,17 +48,21 @@ func (d *doctor) findMutatingPolicy(ctx context.Context, name string) (bool, err
 }
 
 func (d *doctor) checkPlacement(ctx context.Context, f *findings) {
-	namespaces, err := kube.List[metav1.PartialObjectMetadata](ctx, d.api, kube.Path("v1", "", "namespaces"), metav1.ListOptions{LabelSelector: audit.ReclaimLabel})
+	labelled := metav1.ListOptions{LabelSelector: audit.ReclaimLabel}
+	namespaces, err := kube.List[metav1.PartialObjectMetadata](ctx, d.api, "/api/v1/namespaces", labelled)
 	if err != nil {
 		f.unread("list namespaces", err)
 		return
 	}
 	d.optedIn = []string{}
-	for _, n := range slices.DeleteFunc(namespaces, func(n metav1.PartialObjectMetadata) bool { return n.DeletionTimestamp != nil }) {
-		if value := n.Labels[audit.ReclaimLabel]; audit.Reclaims(value) {
+	for _, n := range namespaces {
+		switch value := n.Labels[audit.ReclaimLabel]; {
+		case n.DeletionTimestamp != nil, value == "false":
+		case audit.Reclaims(value):
 			d.optedIn = append(d.optedIn, n.Name)
-		} else if value != "false" {
-			f.add(Warning, fmt.Sprintf("the namespace %s has the label %s=%s, which opts nothing in", n.Name, audit.ReclaimLabel, value), "set it to true")
+		default:
+			const format = "the namespace %s has the label %s=%s, which opts nothing in"
+			f.add(Warning, fmt.Sprintf(format, n.Name, audit.ReclaimLabel, value), "set it to true")
 		}
 	}
 	installed, err := d.findMutatingPolicy(ctx, rewriteName)
@@ -73,7 +77,8 @@ func (d *doctor) checkPlacement(ctx context.Context, f *findings) {
 		f.otherwise("no namespace has the label " + audit.ReclaimLabel + "=true, so no pod is rewritten")
 	case !installed:
 		f.add(Warning, "the rewrite is not installed, so "+audit.ReclaimLabel+" has no effect on "+names,
-			"set the Helm value placement.enabled. Before Kubernetes 1.36, switch MutatingAdmissionPolicy on first, or ask for the batch resources by hand")
+			"set the Helm value placement.enabled. Before Kubernetes 1.36, "+
+				"switch MutatingAdmissionPolicy on first, or ask for the batch resources by hand")
 	default:
 		d.checkPriorityClass(ctx, f)
 		d.checkPresence(ctx, f)
@@ -86,18 +91,22 @@ func (d *doctor) checkPlacement(ctx context.Context, f *findings) {
 	}
 }
 
-// checkPriorityClass is for a cluster that has the rewrite. That sets the priority itself, but other pods look the class up.
+// checkPriorityClass is for a cluster that has the rewrite. That sets the priority itself, but other pods look the
+// class up.
 func (d *doctor) checkPriorityClass(ctx context.Context, f *findings) {
 	const name = podtracker.PlacedPriorityClass
-	classes, err := kube.List[struct{ Value int32 }](ctx, d.api, kube.Path("scheduling.k8s.io/v1", "", "priorityclasses"),
-		metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	path := kube.Path("scheduling.k8s.io/v1", "", "priorityclasses")
+	byName := metav1.ListOptions{FieldSelector: "metadata.name=" + name}
+	classes, err := kube.List[struct{ Value int32 }](ctx, d.api, path, byName)
 	switch {
 	case err != nil:
 		f.unread("list priority classes", err)
 	case len(classes) == 0:
-		f.add(Failure, "there is no PriorityClass "+name+", so a pod that names it is refused, as is a copy of a placed pod", audit.MissingClassFix)
+		const harm = ", so a pod that names it is refused, as is a copy of a placed pod"
+		f.add(Failure, "there is no PriorityClass "+name+harm, audit.MissingClassFix)
 	case classes[0].Value != placedPriority:
-		f.add(Failure, fmt.Sprintf("the PriorityClass %s has the value %d, but the rewrite gives its pods %d", name, classes[0].Value, placedPriority),
+		const format = "the PriorityClass %s has the value %d, but the rewrite gives its pods %d"
+		f.add(Failure, fmt.Sprintf(format, name, classes[0].Value, placedPriority),
 			"delete it, and then "+audit.MissingClassFix)
 	}
 }
@@ -112,9 +121,11 @@ func (d *doctor) checkStanding(f *findings) {
 		}
 	}
 	if len(names) > 0 {
-		f.add(Warning, "placed pods have a service's priority, so they do not give way, and can buy nodes: "+excerpt.Names(names),
-			"if a ResourceQuota there is scoped by PriorityClass, add "+podtracker.PlacedPriorityClass+" to its values. "+
-				"If the pods ask for batch resources by hand, give them that class. Then create them anew")
+		const detail = "placed pods have a service's priority, so they do not give way, and can buy nodes: "
+		const fix = "if a ResourceQuota there is scoped by PriorityClass, " +
+			"add " + podtracker.PlacedPriorityClass + " to its values. " +
+			"If the pods ask for batch resources by hand, give them that class. Then create them anew"
+		f.add(Warning, detail+excerpt.Names(names), fix)
 	}
 }
 
@@ -143,15 +154,18 @@ func (d *doctor) checkPresence(ctx context.Context, f *findings) {
 	if err != nil {
 		f.unread("read the MutatingAdmissionPolicy "+presenceName, err)
 	} else if !found {
-		f.add(Failure, "the MutatingAdmissionPolicy "+presenceName+" or its binding is missing, so a node whose agent has died goes on taking placed pods",
+		f.add(Failure, "the MutatingAdmissionPolicy "+presenceName+" or its binding is missing, "+
+			"so a node whose agent has died goes on taking placed pods",
 			"apply the chart or deploy/placement.yaml again")
 	}
 }
 
 func (d *doctor) checkEviction(f *findings) {
-	kept := slices.DeleteFunc(slices.Clone(d.optedIn), func(name string) bool { return slices.Contains(d.config.Cluster.Eviction.Namespaces, name) })
+	evicts := func(name string) bool { return slices.Contains(d.config.Cluster.Eviction.Namespaces, name) }
+	kept := slices.DeleteFunc(slices.Clone(d.optedIn), evicts)
 	if d.configKnown && len(kept) > 0 {
-		f.add(Warning, "BE pods in "+excerpt.Names(kept)+" cannot be evicted, so when services need the room back they crawl or are killed",
+		f.add(Warning, "BE pods in "+excerpt.Names(kept)+" cannot be evicted, "+
+			"so when services need the room back they get very little CPU or are killed",
 			"add the namespace to the Helm value config.eviction.namespaces")
 	}
 }
@@ -167,12 +181,15 @@ func (d *doctor) checkPending(ctx context.Context, f *findings) {
 		if d.optedIn != nil {
 			known.OptedIn = new(slices.Contains(d.optedIn, in.Namespace))
 		}
-		if why, fix, is := audit.Unscheduled(in, podtracker.BE, known); is && d.config.Rules.Describe(in).Class == podtracker.BE {
-			byCause.add(in.Namespace+"/"+in.Name, findings{{Verdict: Warning, Detail: "a BE pod is Pending: " + why, Fix: fix}})
+		why, fix, pending := audit.Unscheduled(in, podtracker.BE, known)
+		if pending && d.config.Rules.Describe(in).Class == podtracker.BE {
+			byCause.add(in.Namespace+"/"+in.Name, warning("a BE pod is Pending: "+why, fix))
 		}
 	})
-	if byCause.addTo(f, "pod"); len(*f) > mostMistakes {
-		*f = append((*f)[:mostMistakes], Finding{Verdict: Warning, Detail: fmt.Sprintf("and %d more causes", len(*f)-mostMistakes), Fix: "run `gleaner explain` for a pod"})
+	byCause.addTo(f, "pod")
+	if more := len(*f) - mostMistakes; more > 0 {
+		*f = (*f)[:mostMistakes]
+		f.add(Warning, fmt.Sprintf("and %d more causes", more), "run `gleaner explain` for a pod")
 	}
 	if err != nil {
 		f.unread("list pods"+d.inScope(), err)

@@ -76,7 +76,8 @@ func (v vpa) onCPU(c podtracker.Container) bool { return v.sizes(c, "cpu") }
 
 func (v vpa) onAny(c podtracker.Container) bool { return v.sizes(c, "cpu") || v.sizes(c, "memory") }
 
-// updates is true by default. The updater acts on each pod whose request is below its recommendation, and 0 always is.
+// updates is true by default. The updater acts on each pod whose request is below its recommendation,
+// and 0 always is.
 func (v vpa) updates(c podtracker.Container) bool {
 	return v.onAny(c) && v.Spec.UpdatePolicy.UpdateMode != "Initial"
 }
@@ -92,12 +93,19 @@ func (d *doctor) vpaHarms(ctx context.Context, f *findings) []vpaHarm {
 	harms := []vpaHarm{
 		{false, vpa.onCPU, "sizes the CPU of BE pods by what services leave them, and not by what they need",
 			"set controlledResources: [memory], or make the pods HP"},
-		{true, vpa.updates, "evicts or resizes placed pods again and again, since their requests of 0 stay below its recommendation",
-			"set updateMode: Initial"},
+		{
+			true, vpa.updates,
+			"evicts or resizes placed pods again and again, since their requests of 0 stay below its recommendation",
+			"set updateMode: Initial",
+		},
 	}
 	if config := d.reinvokedVPAWebhook(ctx, f); config != "" {
-		harms = append(harms, vpaHarm{true, vpa.onAny, "is called again after the rewrite, so it gives placed pods a real request, and can lower their limits to that",
-			"set reinvocationPolicy: Never in the MutatingWebhookConfiguration " + config})
+		harms = append(harms, vpaHarm{
+			true, vpa.onAny,
+			"is called again after the rewrite, " +
+				"so it gives placed pods a real request, and can lower their limits to that",
+			"set reinvocationPolicy: Never in the MutatingWebhookConfiguration " + config,
+		})
 	}
 	return harms
 }
@@ -108,7 +116,8 @@ func (d *doctor) reinvokedVPAWebhook(ctx context.Context, f *findings) string {
 		Metadata struct{ Name string }
 		Webhooks []struct{ Name, ReinvocationPolicy string }
 	}
-	configs, err := kube.List[configuration](ctx, d.api, kube.Path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations"), metav1.ListOptions{})
+	path := kube.Path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations")
+	configs, err := kube.List[configuration](ctx, d.api, path, metav1.ListOptions{})
 	if err != nil {
 		f.unread("list mutating webhooks", err)
 	}
@@ -123,7 +132,8 @@ func (d *doctor) reinvokedVPAWebhook(ctx context.Context, f *findings) string {
 }
 
 func (d *doctor) checkHPAs(ctx context.Context, f *findings) {
-	hpas, err := kube.List[hpa](ctx, d.api, kube.Path("autoscaling/v2", d.scope, "horizontalpodautoscalers"), metav1.ListOptions{})
+	path := kube.Path("autoscaling/v2", d.scope, "horizontalpodautoscalers")
+	hpas, err := kube.List[hpa](ctx, d.api, path, metav1.ListOptions{})
 	if err != nil {
 		f.unread("list HorizontalPodAutoscalers", err)
 		return
@@ -132,10 +142,13 @@ func (d *doctor) checkHPAs(ctx context.Context, f *findings) {
 		listed := true
 		if slices.ContainsFunc(h.Spec.Metrics, hpaMetric.onCPU) {
 			listed = d.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(podtracker.Pod) bool { return true },
-				"scales BE pods on their CPU use, which follows the node's spare CPU and not their demand", "scale on the backlog, such as a queue's length, or make the pods HP")
+				"scales BE pods on their CPU use, which follows the node's spare CPU and not their demand",
+				"scale on the backlog, such as a queue's length, or make the pods HP")
 		} else if slices.ContainsFunc(h.Spec.Metrics, hpaMetric.onUtilization) {
-			listed = d.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, func(p podtracker.Pod) bool { return p.BatchMemory > p.MemoryRequest },
-				"scales on a share of the memory request, which the rewrite has taken from its pods", "give it a target of the type AverageValue")
+			rewritten := func(p podtracker.Pod) bool { return p.BatchMemory > p.MemoryRequest }
+			listed = d.warnOfScaled(f, h.Metadata, h.Spec.ScaleTargetRef, rewritten,
+				"scales on a share of the memory request, which the rewrite has taken from its pods",
+				"give it a target of the type AverageValue")
 		}
 		if !listed {
 			return
@@ -145,7 +158,8 @@ func (d *doctor) checkHPAs(ctx context.Context, f *findings) {
 }
 
 func (d *doctor) checkVPAs(ctx context.Context, f *findings) {
-	vpas, err := kube.List[vpa](ctx, d.api, kube.Path("autoscaling.k8s.io/v1", d.scope, "verticalpodautoscalers"), metav1.ListOptions{})
+	path := kube.Path("autoscaling.k8s.io/v1", d.scope, "verticalpodautoscalers")
+	vpas, err := kube.List[vpa](ctx, d.api, path, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		f.add(OK, "the cluster has no VPA", "")
 		return
@@ -157,8 +171,8 @@ func (d *doctor) checkVPAs(ctx context.Context, f *findings) {
 	for _, v := range slices.DeleteFunc(vpas, func(v vpa) bool { return v.Spec.UpdatePolicy.UpdateMode == "Off" }) {
 		for _, h := range harms {
 			harmed := func(p podtracker.Pod) bool {
-				placed := p.AsksForBatch()
-				return (placed || !h.placedOnly) && slices.ContainsFunc(p.Containers, func(c podtracker.Container) bool { return h.does(v, c) })
+				affected := func(c podtracker.Container) bool { return h.does(v, c) }
+				return (p.AsksForBatch() || !h.placedOnly) && slices.ContainsFunc(p.Containers, affected)
 			}
 			if !d.warnOfScaled(f, v.Metadata, v.Spec.TargetRef, harmed, h.harm, h.fix) {
 				return
@@ -168,8 +182,11 @@ func (d *doctor) checkVPAs(ctx context.Context, f *findings) {
 	f.otherwise("no VPA" + d.inScope() + " sizes the CPU of BE pods, or harms placed ones")
 }
 
-// warnOfScaled names the BE pods of an autoscaler's target that it harms. It returns false if the pods cannot be listed.
-func (d *doctor) warnOfScaled(f *findings, scaler metav1.ObjectMeta, target audit.Workload, harmed func(podtracker.Pod) bool, harm, fix string) bool {
+// warnOfScaled names the BE pods of an autoscaler's target that it harms.
+// It returns false if the pods cannot be listed.
+func (d *doctor) warnOfScaled(
+	f *findings, scaler metav1.ObjectMeta, target audit.Workload, harmed func(podtracker.Pod) bool, harm, fix string,
+) bool {
 	pods, err := d.bePods()
 	var names []string
 	for _, pod := range pods[scaler.Namespace] {

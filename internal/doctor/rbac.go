@@ -69,7 +69,8 @@ func (d *doctor) needs() []need {
 		Warning, "it releases every BE pod during an upgrade, and no pod is rewritten", "",
 	})
 	for _, verb := range []string{"list", "watch"} {
-		needs = append(needs, need{access{Verb: verb, Resource: "namespaces"}, Warning, "it does not clean up when its namespace is deleted", ""})
+		namespaces := access{Verb: verb, Resource: "namespaces"}
+		needs = append(needs, need{namespaces, Warning, "it does not clean up when its namespace is deleted", ""})
 	}
 	settings := d.config.Cluster
 	if settings.NodeLabel {
@@ -85,16 +86,19 @@ func (d *doctor) needs() []need {
 		needs = append(needs, need{patchStatus, Failure, "nodes offer no pod slots", "cluster.batchCPU"})
 	}
 	if settings.Events {
-		needs = append(needs, need{access{Verb: "create", Resource: "events"}, Warning, "it posts no Events", "cluster.events"})
+		create := access{Verb: "create", Resource: "events"}
+		needs = append(needs, need{create, Warning, "it posts no Events", "cluster.events"})
 		for _, a := range audit.Reads() {
-			needs = append(needs, need{access{Verb: "list", Group: a.Group, Resource: a.Resource}, Warning, "some mistakes get no Event", "cluster.events"})
+			list := access{Verb: "list", Group: a.Group, Resource: a.Resource}
+			needs = append(needs, need{list, Warning, "some mistakes get no Event", "cluster.events"})
 		}
 	}
 	for _, namespace := range settings.Eviction.Namespaces {
-		needs = append(needs, need{
-			access{Verb: "create", Resource: "pods", Subresource: "eviction", Namespace: namespace},
-			Failure, "it evicts no pod there", "eviction.namespaces",
-		}, need{patchPodsIn(namespace), Warning, "a pod there does not keep the reason for its kill", "eviction.namespaces"})
+		const setting = "eviction.namespaces"
+		evict := access{Verb: "create", Resource: "pods", Subresource: "eviction", Namespace: namespace}
+		needs = append(needs,
+			need{evict, Failure, "it evicts no pod there", setting},
+			need{patchPodsIn(namespace), Warning, "a pod there does not keep the reason for its kill", setting})
 	}
 	return needs
 }
@@ -108,34 +112,40 @@ type subject struct {
 func (d *doctor) checkRBAC(ctx context.Context, f *findings) {
 	var agent subject
 	if d.Host == nil {
-		set, err := kube.Get[appsv1.DaemonSet](ctx, d.api, kube.Path("apps/v1", d.Namespace, "daemonsets/"+objectName))
+		path := kube.Path("apps/v1", d.Namespace, "daemonsets/"+objectName)
+		set, err := kube.Get[appsv1.DaemonSet](ctx, d.api, path)
 		if apierrors.IsNotFound(err) {
-			f.add(Skipped, "there is no DaemonSet "+d.Namespace+"/"+objectName+" to name the agents' account", "install Gleaner, or name its namespace with -n")
+			detail := "there is no DaemonSet " + d.Namespace + "/" + objectName + " to name the agents' account"
+			f.add(Skipped, detail, installOrName)
 			return
 		} else if err != nil {
 			f.unread("read the DaemonSet", err)
 			return
 		}
+		account := cmp.Or(set.Spec.Template.Spec.ServiceAccountName, "default")
 		agent = subject{
-			User:   "system:serviceaccount:" + d.Namespace + ":" + cmp.Or(set.Spec.Template.Spec.ServiceAccountName, "default"),
+			User:   "system:serviceaccount:" + d.Namespace + ":" + account,
 			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + d.Namespace, "system:authenticated"},
 		}
 	}
 
 	// The policy check wants to know of node writes, needed or not.
-	needs, allowed := d.needs(), map[access]bool{}
+	needs := d.needs()
+	allowed := map[access]bool{}
 	for _, n := range append([]need{{access: patchNodes}, {access: patchStatus}}, needs...) {
 		if _, asked := allowed[n.access]; asked {
 			continue
 		}
 		var err error
-		if allowed[n.access], err = d.review(ctx, agent, n.access); err != nil {
+		allowed[n.access], err = d.review(ctx, agent, n.access)
+		if err != nil {
 			f.unread("review the agent's access", err)
 			return
 		}
 	}
 	d.mayWriteNodes = new(allowed[patchNodes] || allowed[patchStatus])
-	d.mayWritePods = slices.ContainsFunc(d.config.Cluster.Eviction.Namespaces, func(namespace string) bool { return allowed[patchPodsIn(namespace)] })
+	mayPatchIn := func(namespace string) bool { return allowed[patchPodsIn(namespace)] }
+	d.mayWritePods = slices.ContainsFunc(d.config.Cluster.Eviction.Namespaces, mayPatchIn)
 	for _, n := range needs {
 		if !allowed[n.access] {
 			fix := "grant it as the chart does"
@@ -162,8 +172,9 @@ func (d *doctor) review(ctx context.Context, who subject, what access) (bool, er
 	if who.User == "" {
 		resource = "self" + resource
 	}
-	answer, err := kube.Decode[struct{ Status struct{ Allowed bool } }](ctx, d.api,
-		d.api.Post().AbsPath("/apis/authorization.k8s.io/v1", resource).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
+	request := d.api.Post().AbsPath("/apis/authorization.k8s.io/v1", resource)
+	request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
+	answer, err := kube.Decode[struct{ Status struct{ Allowed bool } }](ctx, d.api, request)
 	return answer.Status.Allowed, err
 }
 
@@ -173,13 +184,15 @@ func (d *doctor) checkPolicy(ctx context.Context, f *findings) {
 		f.add(Skipped, "it is not known whether the agent may write nodes", "see the rbac check")
 	case *d.mayWriteNodes:
 		d.checkBound(ctx, f, nodePolicy, "node writes", "any Node",
-			"apply the manifest or the chart again, on Kubernetes 1.30 or later; or take the patch verb from the ClusterRole")
+			"apply the manifest or the chart again, on Kubernetes 1.30 or later; "+
+				"or take the patch verb from the ClusterRole")
 	case !d.mayWritePods:
 		f.add(OK, "the agent may not write nodes, so it needs no admission policy", "")
 	}
 	if d.mayWritePods {
 		d.checkBound(ctx, f, podPolicy, "pod writes", "the status of any pod in eviction.namespaces",
-			"install the chart with config.eviction.namespaces, on Kubernetes 1.30 or later; or take pods/status from the agent's Roles")
+			"install the chart with config.eviction.namespaces, on Kubernetes 1.30 or later; "+
+				"or take pods/status from the agent's Roles")
 	}
 }
 
@@ -193,7 +206,8 @@ func (d *doctor) checkBound(ctx context.Context, f *findings, policyName, writes
 			ValidationActions []string
 		}
 	}
-	what, binding := "ValidatingAdmissionPolicy", policyBinding{}
+	what := "ValidatingAdmissionPolicy"
+	var binding policyBinding
 	_, err := kube.Get[struct{}](ctx, d.api, group+"validatingadmissionpolicies/"+policyName)
 	if err == nil {
 		what += "Binding"

@@ -69,7 +69,8 @@ func (d *doctor) checkRivals(_ context.Context, f *findings) {
 	}
 	for i, r := range rivals {
 		if names := found[&rivals[i]]; len(names) > 0 {
-			f.add(r.verdict, fmt.Sprintf("%s may write the same cgroups: %s", r.name, excerpt.Names(names)), r.fix+", or keep the two on different nodes")
+			detail := fmt.Sprintf("%s may write the same cgroups: %s", r.name, excerpt.Names(names))
+			f.add(r.verdict, detail, r.fix+", or keep the two on different nodes")
 		}
 	}
 	f.otherwise("no agent of Koordinator, Volcano, Katalyst, Crane or be-controller shares a node")

@@ -216,7 +216,9 @@ func TestAJobWithManyPodsGetsAShortAnswer(t *testing.T) {
 		"j": "spec: {selector: {}}", "pods": "items: [" + pods.String() + "]",
 		"events": "items: [" + told("j-7-abcde", "Evicted", Evicted) + told("j-other-abcde", "Shot", Killed) + "]",
 	})
-	if strings.Count(got, "{failed") != mostNotes+1 || !strings.Contains(got, "and 95 more") || !strings.Contains(got, "[j-7-abcde]") || strings.Contains(got, "j-other") {
+	if strings.Count(got, "{failed") != mostNotes+1 || !strings.Contains(got, "and 95 more") ||
+		!strings.Contains(got, "[j-7-abcde]") ||
+		strings.Contains(got, "j-other") {
 		t.Errorf("got %.2000s", got)
 	}
 }

@@ -20,7 +20,8 @@ const mostFullNodes = 20
 
 // readOptIn leaves it unknown if the namespace cannot be read.
 func (x *explainer) readOptIn(ctx context.Context) {
-	if namespace, err := kube.Get[metav1.PartialObjectMetadata](ctx, x.API, kube.Path("v1", "", "namespaces/"+x.Namespace)); err == nil {
+	namespace, err := kube.Get[metav1.PartialObjectMetadata](ctx, x.API, "/api/v1/namespaces/"+x.Namespace)
+	if err == nil {
 		x.placement.OptedIn = new(audit.Reclaims(namespace.Labels[audit.ReclaimLabel]))
 	}
 }
@@ -62,7 +63,8 @@ func (x *explainer) readNodes(ctx context.Context) {
 func (x *explainer) askAboutOffers(ctx context.Context, nodes []*audit.Node) {
 	var lacking, offering []*audit.Node
 	for _, n := range nodes {
-		if slices.ContainsFunc(audit.BatchResources, func(name corev1.ResourceName) bool { return n.Amount(name) == 0 }) {
+		lacks := func(name corev1.ResourceName) bool { return n.Amount(name) == 0 }
+		if slices.ContainsFunc(audit.BatchResources, lacks) {
 			lacking = append(lacking, n)
 		} else {
 			offering = append(offering, n)
@@ -80,7 +82,8 @@ func (x *explainer) askAboutOffers(ctx context.Context, nodes []*audit.Node) {
 func (x *explainer) readSlotHolders(ctx context.Context, nodes []*audit.Node) *audit.SlotHolders {
 	var holders audit.SlotHolders
 	for _, n := range nodes[:min(len(nodes), mostFullNodes)] {
-		options := metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName=" + n.Name}
+		const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+		options := metav1.ListOptions{FieldSelector: unfinished + ",spec.nodeName=" + n.Name}
 		pods, err := kube.List[corev1.Pod](ctx, x.API, kube.Path("v1", "", "pods"), options)
 		if err != nil {
 			return nil
@@ -126,7 +129,8 @@ func (x *explainer) explainPending(pod *corev1.Pod, class podtracker.Class) {
 	}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if w := c.State.Waiting; w != nil && w.Message != "" && w.Reason != "CrashLoopBackOff" {
-			x.add(pod.Name, Pending, "container "+c.Name+" waits: "+w.Reason+": "+w.Message, "correct that: it is not Gleaner's doing")
+			detail := "container " + c.Name + " waits: " + w.Reason + ": " + w.Message
+			x.add(pod.Name, Pending, detail, "correct what the kubelet names. Gleaner is not the cause")
 		}
 	}
 }

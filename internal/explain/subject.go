@@ -25,9 +25,12 @@ var kinds = map[string]struct {
 	spellings            []string
 	groupVersion, suffix string
 }{
-	"Pod":        {[]string{"pod", "pods", "po"}, "v1", ``},
-	"Job":        {[]string{"job", "jobs", "job.batch", "jobs.batch"}, "batch/v1", `(-\d+)?-[a-z0-9]{5}`},
-	"Deployment": {[]string{"deployment", "deployments", "deploy", "deployment.apps", "deployments.apps"}, "apps/v1", `-[a-z0-9]+-[a-z0-9]{5}`},
+	"Pod": {[]string{"pod", "pods", "po"}, "v1", ``},
+	"Job": {[]string{"job", "jobs", "job.batch", "jobs.batch"}, "batch/v1", `(-\d+)?-[a-z0-9]{5}`},
+	"Deployment": {
+		[]string{"deployment", "deployments", "deploy", "deployment.apps", "deployments.apps"},
+		"apps/v1", `-[a-z0-9]+-[a-z0-9]{5}`,
+	},
 }
 
 // ParseSubject takes NAME, KIND/NAME, or the two as words.
@@ -41,7 +44,8 @@ func ParseSubject(words ...string) (Subject, error) {
 			return Subject{s, name}, nil
 		}
 	}
-	return Subject{}, fmt.Errorf("%.200q is none of POD, job/NAME and deployment/NAME. Give the namespace with -n", strings.Join(words, " "))
+	const format = "%.200q is none of POD, job/NAME and deployment/NAME. Give the namespace with -n"
+	return Subject{}, fmt.Errorf(format, strings.Join(words, " "))
 }
 
 func (s Subject) String() string { return strings.ToLower(s.Kind) + "/" + s.Name }
@@ -62,15 +66,18 @@ type workload struct {
 
 // readSubject reports whether it exists.
 func (x *explainer) readSubject(ctx context.Context) (found bool, err error) {
-	path := kube.Path(kinds[x.Subject.Kind].groupVersion, x.Namespace, strings.ToLower(x.Subject.Kind)+"s/"+x.Subject.Name)
+	resource := strings.ToLower(x.Subject.Kind) + "s/" + x.Subject.Name
+	path := kube.Path(kinds[x.Subject.Kind].groupVersion, x.Namespace, resource)
 	if x.Subject.Kind == "Pod" {
 		var pod corev1.Pod
-		if pod, err = kube.Get[corev1.Pod](ctx, x.API, path); err == nil {
+		pod, err = kube.Get[corev1.Pod](ctx, x.API, path)
+		if err == nil {
 			x.pods = []corev1.Pod{pod}
 		}
 	} else {
 		var w workload
-		if w, err = kube.Get[workload](ctx, x.API, path); err == nil {
+		w, err = kube.Get[workload](ctx, x.API, path)
+		if err == nil {
 			err = x.readWorkload(ctx, w)
 		}
 	}
@@ -86,13 +93,17 @@ func (x *explainer) readWorkload(ctx context.Context, w workload) error {
 	if err != nil {
 		return err
 	}
-	if x.pods, err = kube.List[corev1.Pod](ctx, x.API, kube.Path("v1", x.Namespace, "pods"), metav1.ListOptions{LabelSelector: selector.String()}); err != nil {
+	options := metav1.ListOptions{LabelSelector: selector.String()}
+	x.pods, err = kube.List[corev1.Pod](ctx, x.API, kube.Path("v1", x.Namespace, "pods"), options)
+	if err != nil {
 		return err
 	}
-	slices.SortStableFunc(x.pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	newestFirst := func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) }
+	slices.SortStableFunc(x.pods, newestFirst)
 	if len(x.pods) == 0 {
 		x.add("", State, x.Subject.String()+" has no pod", "")
-		if pod := (podtracker.Rules{}).Describe(&corev1.Pod{ObjectMeta: w.Spec.Template.ObjectMeta}); pod.ClassIsFixed() {
+		pod := podtracker.Rules{}.Describe(&corev1.Pod{ObjectMeta: w.Spec.Template.ObjectMeta})
+		if pod.ClassIsFixed() {
 			x.add("", Class, describeClass(pod.Class, pod.Rule), "")
 		}
 	}

@@ -72,7 +72,8 @@ type Answer struct {
 func (f *Fleet) Ask(ctx context.Context, node string) (*stats.Status, error) {
 	agents, err := f.agents(ctx, node)
 	if errors.Is(err, ErrNoAgents) && !errors.Is(err, ErrElsewhere) && !errors.Is(err, ErrHidden) {
-		return nil, fmt.Errorf("node %q has %w in namespace %q: check the name with `kubectl get nodes`, and -n", node, ErrNoAgents, f.namespace)
+		const format = "node %q has %w in namespace %q: check the name with `kubectl get nodes`, and -n"
+		return nil, fmt.Errorf(format, node, ErrNoAgents, f.namespace)
 	} else if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,9 @@ func (f *Fleet) AskAll(ctx context.Context, selector string) ([]Answer, error) {
 	if selector == "" {
 		maps.Copy(chosen, agents)
 	}
-	err = f.EachNode(ctx, metav1.ListOptions{LabelSelector: selector}, func(node *corev1.Node) { chosen[node.Name] = agents[node.Name] })
+	err = f.EachNode(ctx, metav1.ListOptions{LabelSelector: selector}, func(node *corev1.Node) {
+		chosen[node.Name] = agents[node.Name]
+	})
 	if err != nil && (selector != "" || !apierrors.IsForbidden(err)) {
 		return nil, err
 	}
@@ -102,7 +105,8 @@ func (f *Fleet) AskAll(ctx context.Context, selector string) ([]Answer, error) {
 		return nil, fmt.Errorf("no node matches %.200q", selector)
 	}
 
-	answers, slots := make([]Answer, len(chosen)), make(chan struct{}, atOnce)
+	answers := make([]Answer, len(chosen))
+	slots := make(chan struct{}, atOnce)
 	var asking sync.WaitGroup
 	for i, node := range slices.Sorted(maps.Keys(chosen)) {
 		slots <- struct{}{}
@@ -130,8 +134,10 @@ func (f *Fleet) agents(ctx context.Context, node string) (map[string][]*corev1.P
 	if err != nil || len(agents) > 0 {
 		return agents, err
 	}
-	none, elsewhere := fmt.Errorf("%w in namespace %q", ErrNoAgents, f.namespace), ""
-	switch err := f.EachPod(ctx, "", options, func(pod *corev1.Pod) { elsewhere = pod.Namespace }); {
+	none := fmt.Errorf("%w in namespace %q", ErrNoAgents, f.namespace)
+	var elsewhere string
+	err = f.EachPod(ctx, "", options, func(pod *corev1.Pod) { elsewhere = pod.Namespace })
+	switch {
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("%w, and %w; -n names the agents' namespace, not your pods'", none, ErrHidden)
 	case elsewhere != "" && elsewhere != f.namespace:
@@ -152,7 +158,7 @@ func (f *Fleet) askNode(ctx context.Context, node string, pods []*corev1.Pod, de
 		if !apierrors.IsForbidden(err) || !runs(pod) {
 			err = cmp.Or(crashOf(pod), err)
 		}
-		answer.Pod, answer.Error, answer.Cause = pod.Name, err.Error(), err
+		answer = Answer{Node: node, Pod: pod.Name, Error: err.Error(), Cause: err}
 	}
 	return answer
 }
@@ -176,7 +182,8 @@ func (f *Fleet) askPod(ctx context.Context, pod *corev1.Pod, detail Detail) (*st
 }
 
 func runs(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Running != nil })
+	running := func(c corev1.ContainerStatus) bool { return c.State.Running != nil }
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, running)
 }
 
 // longestBackOff is the kubelet's between two restarts. An agent that has run for longer is in no loop.
@@ -187,7 +194,8 @@ const longestBackOff = 5 * time.Minute
 func crashOf(pod *corev1.Pod) error {
 	for _, c := range pod.Status.ContainerStatuses {
 		end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
-		if end == nil || pod.DeletionTimestamp != nil || c.State.Running != nil && time.Since(c.State.Running.StartedAt.Time) > longestBackOff {
+		recovered := c.State.Running != nil && time.Since(c.State.Running.StartedAt.Time) > longestBackOff
+		if end == nil || pod.DeletionTimestamp != nil || recovered {
 			continue
 		}
 		cause := fmt.Sprintf("%s, exit code %d", end.Reason, end.ExitCode)
@@ -213,7 +221,9 @@ func portOf(pod *corev1.Pod) int32 {
 const pageTimeout = 30 * time.Second
 
 // EachPod visits the pods that options choose, a page at a time. An empty namespace means all.
-func (f *Fleet) EachPod(ctx context.Context, namespace string, options metav1.ListOptions, visit func(*corev1.Pod)) error {
+func (f *Fleet) EachPod(
+	ctx context.Context, namespace string, options metav1.ListOptions, visit func(*corev1.Pod),
+) error {
 	return each(ctx, f.core, "pods", namespace, options, visit)
 }
 
@@ -222,11 +232,14 @@ func (f *Fleet) EachNode(ctx context.Context, options metav1.ListOptions, visit 
 	return each(ctx, f.core, "nodes", "", options, visit)
 }
 
-func each[T runtime.Object](ctx context.Context, client cache.Getter, resource, namespace string, options metav1.ListOptions, visit func(T)) error {
+func each[T runtime.Object](
+	ctx context.Context, client cache.Getter, resource, namespace string, options metav1.ListOptions, visit func(T),
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 		defer cancel()
-		return client.Get().Namespace(namespace).Resource(resource).VersionedParams(&options, metav1.ParameterCodec).Do(ctx).Get()
+		request := client.Get().Namespace(namespace).Resource(resource)
+		return request.VersionedParams(&options, metav1.ParameterCodec).Do(ctx).Get()
 	})
 	pages.PageBufferSize = 1
 	err := pages.EachListItem(ctx, options, func(object runtime.Object) error {

@@ -27,8 +27,13 @@ func cluster(t *testing.T, names []string, forward func(pod string) []string) *F
 	for _, name := range names {
 		node, age, _ := strings.Cut(name, ".")
 		list.Items = append(list.Items, corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "gleaner", Name: name, CreationTimestamp: metav1.Unix(int64(100-len(age)), 0)},
-			Spec:       corev1.PodSpec{NodeName: node}, Status: corev1.PodStatus{Phase: corev1.PodRunning},
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace:         "gleaner",
+				Name:              name,
+				CreationTimestamp: metav1.Unix(int64(100-len(age)), 0),
+			},
+			Spec:   corev1.PodSpec{NodeName: node},
+			Status: corev1.PodStatus{Phase: corev1.PodRunning},
 		})
 	}
 	mux := http.NewServeMux()
@@ -65,13 +70,29 @@ func answer(status, body string) []string {
 func TestEachFaultStaysInItsRow(t *testing.T) {
 	good := answer("200 OK", `{"node":"n"}`)
 	agents := map[string][]string{
-		"a.": good, "b.": {"\x01connection refused"}, "c.": nil, "d.": answer("200 OK", "<html>"), "e.": answer("200 OK", "{}"),
-		"f.new": answer("503 Service Unavailable", "no tick yet"), "f.older": good, "g.new": good, "g.older": nil,
-		"h.": answer("503 Service Unavailable", "no tick yet"),
+		"a.":      good,
+		"b.":      {"\x01connection refused"},
+		"c.":      nil,
+		"d.":      answer("200 OK", "<html>"),
+		"e.":      answer("200 OK", "{}"),
+		"f.new":   answer("503 Service Unavailable", "no tick yet"),
+		"f.older": good,
+		"g.new":   good,
+		"g.older": nil,
+		"h.":      answer("503 Service Unavailable", "no tick yet"),
 	}
 	f := cluster(t, slices.Collect(maps.Keys(agents)), func(pod string) []string { return agents[pod] })
 	answers, err := f.AskAll(t.Context(), "")
-	want := []string{"a. true", "connection refused", "was closed", "read the agent's status", "names no node", "f.older true", "g.new true", "no tick yet"}
+	want := []string{
+		"a. true",
+		"connection refused",
+		"was closed",
+		"read the agent's status",
+		"names no node",
+		"f.older true",
+		"g.new true",
+		"no tick yet",
+	}
 	if err != nil || len(answers) != len(want) {
 		t.Fatalf("got %v and %v", answers, err)
 	}
@@ -104,7 +125,8 @@ func TestManyNodesAreAskedAFewAtATime(t *testing.T) {
 		return answer("200 OK", `{"node":"n"}`)
 	})
 	answers, err := f.AskAll(t.Context(), "")
-	if err != nil || !slices.EqualFunc(answers, names, func(a Answer, name string) bool { return a.Pod == name && a.Status != nil }) {
+	if err != nil ||
+		!slices.EqualFunc(answers, names, func(a Answer, name string) bool { return a.Pod == name && a.Status != nil }) {
 		t.Errorf("got %v and %v", answers, err)
 	}
 }
@@ -112,24 +134,35 @@ func TestManyNodesAreAskedAFewAtATime(t *testing.T) {
 func TestAHugeAnswerIsRefusedInFewWords(t *testing.T) {
 	long := strings.Repeat("x", 10_000)
 	for name, c := range map[string]struct{ answer, want string }{
-		"status line":    {"HTTP/1.1 500 " + long + "\r\n\r\n", "answered 500"},
-		"not HTTP":       {long + "\r\n", "malformed"},
-		"headers":        {"HTTP/1.1 200 OK\r\n" + strings.Repeat("A: b\r\n", 1e5) + "\r\n" + `{"node":"n"}`, "ask the agent"},
-		"a long value":   {"HTTP/1.1 200 OK\r\n\r\n" + `{"node":"` + strings.Repeat("n", 8<<20) + `"}`, "too large"},
-		"a list of pods": {"HTTP/1.1 200 OK\r\n\r\n" + `{"node":"n","pods":[` + strings.Repeat("{},", 1e6) + `{}]}`, "too large"},
+		"status line": {"HTTP/1.1 500 " + long + "\r\n\r\n", "answered 500"},
+		"not HTTP":    {long + "\r\n", "malformed"},
+		"headers": {
+			"HTTP/1.1 200 OK\r\n" + strings.Repeat("A: b\r\n", 1e5) + "\r\n" + `{"node":"n"}`, "ask the agent",
+		},
+		"a long value": {"HTTP/1.1 200 OK\r\n\r\n" + `{"node":"` + strings.Repeat("n", 8<<20) + `"}`, "too large"},
+		"a list of pods": {
+			"HTTP/1.1 200 OK\r\n\r\n" + `{"node":"n","pods":[` + strings.Repeat("{},", 1e6) + `{}]}`, "too large",
+		},
 	} {
 		conn := struct {
 			io.ReadCloser
 			io.Writer
 		}{io.NopCloser(strings.NewReader(c.answer)), io.Discard}
-		if _, err := ask(t.Context(), conn, Full); err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 1000 {
+		if _, err := ask(
+			t.Context(),
+			conn,
+			Full,
+		); err == nil || !strings.Contains(err.Error(), c.want) ||
+			len(err.Error()) > 1000 {
 			t.Errorf("%s: got %.1100v", name, err)
 		}
 	}
 }
 
 func TestEveryPhaseOfACrashLoopIsNamed(t *testing.T) {
-	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, Message: "a warning\nthe cause\n"}}
+	ended := corev1.ContainerState{
+		Terminated: &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, Message: "a warning\nthe cause\n"},
+	}
 	runsFor := func(d time.Duration) corev1.ContainerState {
 		return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(time.Now().Add(-d))}}
 	}
@@ -138,10 +171,14 @@ func TestEveryPhaseOfACrashLoopIsNamed(t *testing.T) {
 		now, last corev1.ContainerState
 		want      string
 	}{
-		{ended, corev1.ContainerState{}, loops}, {corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}, ended, loops}, {runsFor(time.Second), ended, loops},
+		{ended, corev1.ContainerState{}, loops},
+		{corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}, ended, loops},
+		{runsFor(time.Second), ended, loops},
 		{runsFor(time.Hour), ended, "<nil>"}, {runsFor(time.Second), corev1.ContainerState{}, "<nil>"},
 	} {
-		pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: c.now, LastTerminationState: c.last}}}}
+		pod := &corev1.Pod{
+			Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: c.now, LastTerminationState: c.last}}},
+		}
 		if got := fmt.Sprint(crashOf(pod)); got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, got, c.want)
 		}

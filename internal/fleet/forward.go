@@ -101,7 +101,8 @@ func (t *tunnel) Read(p []byte) (int, error) {
 		channel, payload := message[0], message[1:]
 		skip := min(portBytes-t.skipped[channel], len(payload))
 		t.skipped[channel] += skip
-		if payload = payload[skip:]; channel == errorChannel && len(payload) > 0 {
+		payload = payload[skip:]
+		if channel == errorChannel && len(payload) > 0 {
 			return 0, fmt.Errorf("%.500s", payload)
 		}
 		t.unread.Reset(payload)

@@ -62,7 +62,8 @@ func exchange(conn io.ReadWriter, detail Detail) (*stats.Status, error) {
 	// If the write fails, the reason is in what the other side sent before it closed.
 	_ = request.Write(conn)
 	wire := &io.LimitedReader{R: conn, N: maxHeaders}
-	response, err := http.ReadResponse(bufio.NewReader(wire), request) //nolint:bodyclose // Closing it would read it to its end.
+	//nolint:bodyclose // Closing it would read it to its end.
+	response, err := http.ReadResponse(bufio.NewReader(wire), request)
 	if err != nil {
 		return nil, fmt.Errorf("ask the agent: %w", err)
 	}

@@ -60,14 +60,16 @@ func ReportOutages(source *cache.ListWatch, resource string, log *slog.Logger) *
 			case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
 				// An older server turns down a streamed list, and the informer lists instead.
 			case err != nil && ctx.Err() == nil && !lost.Swap(true):
-				log.Warn("cannot watch the API server; going on from the last known state", "watch", resource, "error", err)
+				log.Warn("cannot watch the API server; going on from the last known state",
+					"watch", resource, "error", err)
 			}
 			return w, err
 		},
 	}
 }
 
-// TryWatch lists from a resource version and watches, and says which of the two failed. An informer would retry a refusal in silence.
+// TryWatch lists from a resource version and watches, and says which of the two failed.
+// An informer would retry a refusal in silence.
 func TryWatch(ctx context.Context, source *cache.ListWatch, from string) (verb string, err error) {
 	list, err := source.ListWithContext(ctx, metav1.ListOptions{ResourceVersion: from, Limit: 1})
 	if err != nil {

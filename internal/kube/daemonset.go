@@ -61,7 +61,8 @@ func (n *Node) ExpectsSuccessor(ctx context.Context, own DaemonSet) (bool, strin
 	case err != nil:
 		return true, fmt.Sprintf("the DaemonSet cannot be read: %v", err)
 	case hasLessAccess(set.Annotations[profileAnnotation], own.Profile):
-		return false, fmt.Sprintf("the next agent has the profile %s, and could not undo this one's changes", set.Annotations[profileAnnotation])
+		next := set.Annotations[profileAnnotation]
+		return false, "the next agent has the profile " + next + ", and could not undo this one's changes"
 	}
 	node, err := n.get(ctx)
 	switch {
@@ -74,14 +75,17 @@ func (n *Node) ExpectsSuccessor(ctx context.Context, own DaemonSet) (bool, strin
 }
 
 func selects(spec *corev1.PodSpec, node *corev1.Node) bool {
-	if matches, err := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec}).Match(node); err == nil && !matches {
+	matches, err := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec}).Match(node)
+	if err == nil && !matches {
 		return false
 	}
 	// A taint that the pod does not tolerate keeps a successor away. The DaemonSet controller adds
 	// tolerations for Kubernetes' own taints.
 	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") &&
-			!slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, true) })
+		repels := taint.Effect != corev1.TaintEffectPreferNoSchedule
+		builtIn := strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+		tolerates := func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, true) }
+		return repels && !builtIn && !slices.ContainsFunc(spec.Tolerations, tolerates)
 	})
 }
 
@@ -98,7 +102,8 @@ func (d DaemonSet) Stop(ctx context.Context, config *rest.Config) (gone bool, er
 		return request.Namespace(d.Namespace).Resource("daemonsets").Name(d.Name).Do(ctx).Error()
 	}
 	var set appsv1.DaemonSet
-	switch err := apps.Get().Namespace(d.Namespace).Resource("daemonsets").Name(d.Name).Do(ctx).Into(&set); {
+	err = apps.Get().Namespace(d.Namespace).Resource("daemonsets").Name(d.Name).Do(ctx).Into(&set)
+	switch {
 	case apierrors.IsNotFound(err):
 		return true, nil
 	case err != nil:
@@ -108,7 +113,8 @@ func (d DaemonSet) Stop(ctx context.Context, config *rest.Config) (gone bool, er
 	}
 	// Deleted in the foreground, a DaemonSet outlasts its pods.
 	foreground := metav1.DeletePropagationForeground
-	if err := send(apps.Delete().Body(&metav1.DeleteOptions{PropagationPolicy: &foreground})); err != nil && !apierrors.IsNotFound(err) {
+	err = send(apps.Delete().Body(&metav1.DeleteOptions{PropagationPolicy: &foreground}))
+	if err != nil && !apierrors.IsNotFound(err) {
 		return false, fmt.Errorf("delete the DaemonSet %s/%s: %w", d.Namespace, d.Name, err)
 	}
 	err = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(context.Context) (bool, error) {

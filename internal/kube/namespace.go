@@ -20,8 +20,9 @@ func (n *Node) NamespaceDeleted(ctx context.Context, name string) context.Contex
 			signal()
 		}
 	}
+	byName := fields.OneTermEqualSelector("metadata.name", name)
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(n.core, "namespaces", "", fields.OneTermEqualSelector("metadata.name", name)),
+		ListerWatcher: cache.NewListWatchFromClient(n.core, "namespaces", "", byName),
 		ObjectType:    &corev1.Namespace{},
 		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: look, UpdateFunc: func(_, object any) { look(object) }},
 	})

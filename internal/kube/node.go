@@ -74,9 +74,11 @@ func (n *Node) get(ctx context.Context) (*corev1.Node, error) {
 func explain(err error, verb, resource string) error {
 	switch {
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("no permission to %s %s: grant it as the ClusterRole in deploy/daemonset.yaml does (%w)", verb, resource, err)
+		const fix = "grant it as the ClusterRole in deploy/daemonset.yaml does"
+		return fmt.Errorf("no permission to %s %s: %s (%w)", verb, resource, fix, err)
 	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the API server does not accept the credentials: check the service account or --kubeconfig (%w)", err)
+		const fix = "check the service account or --kubeconfig"
+		return fmt.Errorf("the API server does not accept the credentials: %s (%w)", fix, err)
 	}
 	return fmt.Errorf("%w: %w", ErrUnreachable, err)
 }

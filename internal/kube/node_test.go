@@ -30,8 +30,14 @@ type cluster struct {
 
 func newCluster() *cluster {
 	return &cluster{
-		node: corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: metav1.ObjectMeta{Name: "node-1", Labels: map[string]string{"pool": "a"}}},
-		set:  appsv1.DaemonSet{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, ObjectMeta: metav1.ObjectMeta{UID: "uid"}},
+		node: corev1.Node{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+			ObjectMeta: metav1.ObjectMeta{Name: "node-1", Labels: map[string]string{"pool": "a"}},
+		},
+		set: appsv1.DaemonSet{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"},
+			ObjectMeta: metav1.ObjectMeta{UID: "uid"},
+		},
 	}
 }
 
@@ -58,7 +64,9 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case request == "get daemonsets":
 		_ = out.Encode(c.set)
 	case request == "list nodes":
-		_ = out.Encode(corev1.NodeList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NodeList"}, Items: []corev1.Node{c.node}})
+		_ = out.Encode(
+			corev1.NodeList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NodeList"}, Items: []corev1.Node{c.node}},
+		)
 	case request == "list pods":
 		_ = out.Encode(metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"})
 	case http.NewResponseController(w).Flush() == nil:
@@ -130,29 +138,37 @@ func TestExpectsSuccessor(t *testing.T) {
 		expected bool
 		why      string
 	}{
-		"upgrade":            {selecting("a"), true, "will start another"},
-		"deleted":            {refusing("get daemonsets", 404), false, "was deleted"},
-		"being deleted":      {func(c *cluster) { c.set.DeletionTimestamp = new(metav1.Now()) }, false, "was deleted"},
-		"made again":         {func(c *cluster) { c.set.UID = "other" }, false, "was deleted"},
-		"RBAC gone":          {refusing("get daemonsets", 403), false, "may no longer read"},
-		"account gone":       {refusing("get daemonsets", 401), false, "may no longer read"},
-		"server away":        {refusing("get daemonsets", 503), true, "cannot be read"},
-		"node gone":          {refusing("get nodes", 404), false, "node is gone"},
-		"node unreadable":    {refusing("get nodes", 500), true, "will start another"},
-		"other pool":         {selecting("b"), false, "no longer selects"},
-		"tainted":            {tainted("gpu", corev1.TaintEffectNoSchedule), false, "no longer selects"},
-		"taint tolerated":    {tainted("gpu", corev1.TaintEffectNoExecute, corev1.Toleration{Operator: corev1.TolerationOpExists}), true, "will start another"},
+		"upgrade":         {selecting("a"), true, "will start another"},
+		"deleted":         {refusing("get daemonsets", 404), false, "was deleted"},
+		"being deleted":   {func(c *cluster) { c.set.DeletionTimestamp = new(metav1.Now()) }, false, "was deleted"},
+		"made again":      {func(c *cluster) { c.set.UID = "other" }, false, "was deleted"},
+		"RBAC gone":       {refusing("get daemonsets", 403), false, "may no longer read"},
+		"account gone":    {refusing("get daemonsets", 401), false, "may no longer read"},
+		"server away":     {refusing("get daemonsets", 503), true, "cannot be read"},
+		"node gone":       {refusing("get nodes", 404), false, "node is gone"},
+		"node unreadable": {refusing("get nodes", 500), true, "will start another"},
+		"other pool":      {selecting("b"), false, "no longer selects"},
+		"tainted":         {tainted("gpu", corev1.TaintEffectNoSchedule), false, "no longer selects"},
+		"taint tolerated": {
+			tainted("gpu", corev1.TaintEffectNoExecute, corev1.Toleration{Operator: corev1.TolerationOpExists}),
+			true, "will start another",
+		},
 		"taint that is soft": {tainted("gpu", corev1.TaintEffectPreferNoSchedule), true, "will start another"},
-		"cordoned":           {tainted(corev1.TaintNodeUnschedulable, corev1.TaintEffectNoSchedule), true, "will start another"},
+		"cordoned": {
+			tainted(corev1.TaintNodeUnschedulable, corev1.TaintEffectNoSchedule), true, "will start another",
+		},
 	} {
 		cluster := newCluster()
 		c.edit(cluster)
-		expected, why := cluster.connect(t).ExpectsSuccessor(t.Context(), DaemonSet{Namespace: "ns", Name: "gleaner", UID: "uid"})
+		expected, why := cluster.connect(t).
+			ExpectsSuccessor(t.Context(), DaemonSet{Namespace: "ns", Name: "gleaner", UID: "uid"})
 		if expected != c.expected || !strings.Contains(why, c.why) {
 			t.Errorf("%s: got %t, %q", name, expected, why)
 		}
 	}
-	if expected, why := newCluster().connect(t).ExpectsSuccessor(t.Context(), DaemonSet{}); expected || !strings.Contains(why, "does not run in") {
+	if expected, why := newCluster().connect(t).
+		ExpectsSuccessor(t.Context(), DaemonSet{}); expected ||
+		!strings.Contains(why, "does not run in") {
 		t.Errorf("without a DaemonSet: got %t, %q", expected, why)
 	}
 }
@@ -160,16 +176,24 @@ func TestExpectsSuccessor(t *testing.T) {
 func TestAnOutageIsLoggedOnceAndSoIsItsEnd(t *testing.T) {
 	var log strings.Builder
 	var answer error
-	source := ReportOutages(&cache.ListWatch{WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
-		return nil, answer
-	}}, "pods", slog.New(slog.NewTextHandler(&log, nil)))
+	source := ReportOutages(
+		&cache.ListWatch{WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+			return nil, answer
+		}},
+		"pods",
+		slog.New(slog.NewTextHandler(&log, nil)),
+	)
 	away := errors.New("connection refused")
 	for i, step := range []struct {
 		answer error
 		lines  int
 	}{{nil, 0}, {apierrors.NewBadRequest("no streamed lists"), 0}, {away, 1}, {away, 1}, {nil, 2}, {nil, 2}} {
 		answer = step.answer
-		if _, err := source.WatchWithContext(t.Context(), metav1.ListOptions{}); !errors.Is(err, answer) || strings.Count(log.String(), "\n") != step.lines {
+		if _, err := source.WatchWithContext(
+			t.Context(),
+			metav1.ListOptions{},
+		); !errors.Is(err, answer) ||
+			strings.Count(log.String(), "\n") != step.lines {
 			t.Fatalf("step %d: got %v, and logged:\n%s", i, err, &log)
 		}
 	}

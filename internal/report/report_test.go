@@ -14,13 +14,32 @@ import (
 func TestAFleetOfUnlikeNodes(t *testing.T) {
 	start := time.Unix(1e9, 0)
 	answer := func(name string, c *stats.Capacity, since time.Duration) fleet.Answer {
-		s := &stats.Status{Since: start.Add(since), Totals: stats.Accounts{{Namespace: "ci", Used: 10, Kills: 1}, {Namespace: name, Used: 1}}}
+		s := &stats.Status{
+			Since:  start.Add(since),
+			Totals: stats.Accounts{{Namespace: "ci", Used: 10, Kills: 1}, {Namespace: name, Used: 1}},
+		}
 		s.Cluster = stats.Cluster{Capacity: c, LastEvictions: []stats.Eviction{{Name: "on-" + name, Time: start.Add(since)}}}
 		return fleet.Answer{Node: name, Status: s}
 	}
 	r := Of([]fleet.Answer{
-		answer("booked", &stats.Capacity{CPU: 12000, RequestedCPU: 11000, UsedCPU: 3000, ReclaimableCPU: 8000, Memory: 8 * units.GiB, ReclaimableMemory: 2 * units.GiB, MemoryMeasured: true}, time.Hour),
-		answer("empty", &stats.Capacity{CPU: 4000, RequestedCPU: 0, UsedCPU: 0, ReclaimableCPU: 3600, Memory: 64 * units.GiB}, 0),
+		answer(
+			"booked",
+			&stats.Capacity{
+				CPU:               12000,
+				RequestedCPU:      11000,
+				UsedCPU:           3000,
+				ReclaimableCPU:    8000,
+				Memory:            8 * units.GiB,
+				ReclaimableMemory: 2 * units.GiB,
+				MemoryMeasured:    true,
+			},
+			time.Hour,
+		),
+		answer(
+			"empty",
+			&stats.Capacity{CPU: 4000, RequestedCPU: 0, UsedCPU: 0, ReclaimableCPU: 3600, Memory: 64 * units.GiB},
+			0,
+		),
 		{Node: "new", Status: &stats.Status{Since: start, Record: stats.Record{Time: start.Add(time.Second)}}},
 		{Node: "blind", Status: &stats.Status{Since: start, Record: stats.Record{Time: start.Add(time.Hour)}}},
 		{Node: "silent", Error: "no answer"},
