@@ -11,7 +11,7 @@ func TestTheDocsNameOnlyRealMetrics(t *testing.T) {
 	pages := docPages(t)
 	metricRow := regexp.MustCompile("(?m)^\\| `(gleaner_[a-z_]+)`")
 	var served []string
-	for _, row := range metricRow.FindAllStringSubmatch(pages["../../docs/stats.md"], -1) {
+	for _, row := range metricRow.FindAllStringSubmatch(pages["../../docs/reference/stats.md"], -1) {
 		served = append(served, row[1])
 	}
 	if len(served) == 0 {
