@@ -93,7 +93,8 @@ func PodMistakes(pod podtracker.Pod, status *stats.Status, settings slo.Settings
 		return found
 	}
 	if cause := settings.Mistake(pod); cause != "" {
-		return []Mistake{{Detail: "the pod's SLO has no effect: " + cause, Fix: stats.SLOFix}}
+		c := slo.Condition(stats.Problem{Namespace: pod.Namespace, Pod: pod.Name, Cause: cause})
+		return []Mistake{{Detail: c.Message, Fix: c.Fix}}
 	}
 	for _, e := range events.Standing(pod.UID) {
 		if e.Topic() == stats.TopicMistake {
