@@ -15,7 +15,10 @@ import (
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
-const installOrName = "install Gleaner, or name its namespace with -n"
+const (
+	installOrName = "install Gleaner, or name its namespace with -n"
+	useItsVersion = "run the command in the agent's pod, or finish the upgrade"
+)
 
 func (d *doctor) checkAgents(ctx context.Context, f *findings) {
 	if d.Host != nil {
@@ -56,6 +59,8 @@ func (d *doctor) judgeAnswer(answer fleet.Answer) (f findings) {
 	case apierrors.IsForbidden(answer.Cause):
 		f.add(Skipped, "no permission to port-forward to the agent",
 			"grant get and create on pods/portforward in namespace "+d.Namespace)
+	case errors.Is(answer.Cause, fleet.ErrOtherVersion):
+		f.add(Warning, answer.Error, useItsVersion)
 	case answer.Status == nil:
 		f.add(Failure, answer.Error, kubectl+" describe pod` and `logs` for the node's agent")
 	default:
@@ -72,6 +77,8 @@ func (d *doctor) checkOwnAgent(ctx context.Context, f *findings) {
 	case errors.Is(err, syscall.ECONNREFUSED) && !d.Host.InPod:
 		f.add(Skipped, "no agent listens on port "+d.Host.Port, "if one runs, give its address with --listen")
 		d.agentsKnown = !d.nodeHasAgent(ctx)
+	case errors.Is(err, fleet.ErrOtherVersion):
+		f.add(Warning, err.Error(), useItsVersion)
 	case err != nil:
 		f.add(Failure, err.Error(), "see the agent's log")
 	default:

@@ -75,3 +75,8 @@ func TestAConditionGoesUnderTheCheckThatItNames(t *testing.T) {
 		"influxdb skip no URL is set, so stats stay local (on a)", "influxdb warn bad influxdb (on b)",
 		"slo warn bad slo (on b)", "slo skip it needs the API server")
 }
+
+func TestAnAgentOfAnotherVersionIsNoFailure(t *testing.T) {
+	answer := fleet.Answer{Pod: "agent", Cause: fleet.ErrOtherVersion, Error: "it is of another version"}
+	wantLines(t, new(doctor).judgeAnswer(answer), " warn it is of another version")
+}

@@ -155,7 +155,8 @@ func (f *Fleet) askNode(ctx context.Context, node string, pods []*corev1.Pod, de
 		if err == nil {
 			return Answer{Node: node, Pod: pod.Name, Status: status}
 		}
-		if !apierrors.IsForbidden(err) || !runs(pod) {
+		isUp := errors.Is(err, ErrOtherVersion) || apierrors.IsForbidden(err) && runs(pod)
+		if !isUp {
 			err = cmp.Or(crashOf(pod), err)
 		}
 		answer = Answer{Node: node, Pod: pod.Name, Error: err.Error(), Cause: err}

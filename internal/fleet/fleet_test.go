@@ -68,7 +68,7 @@ func answer(status, body string) []string {
 }
 
 func TestEachFaultStaysInItsRow(t *testing.T) {
-	good := answer("200 OK", `{"node":"n"}`)
+	good := answer("200 OK", `{"node":"n","parts":[{"part":"any"}]}`)
 	agents := map[string][]string{
 		"a.":      good,
 		"b.":      {"\x01connection refused"},
@@ -79,6 +79,7 @@ func TestEachFaultStaysInItsRow(t *testing.T) {
 		"f.older": good,
 		"g.new":   good,
 		"g.older": nil,
+		"i.":      answer("200 OK", `{"node":"n","load":{}}`),
 		"h.":      answer("503 Service Unavailable", "no tick yet"),
 	}
 	f := cluster(t, slices.Collect(maps.Keys(agents)), func(pod string) []string { return agents[pod] })
@@ -92,6 +93,7 @@ func TestEachFaultStaysInItsRow(t *testing.T) {
 		"f.older true",
 		"g.new true",
 		"no tick yet",
+		"of another version",
 	}
 	if err != nil || len(answers) != len(want) {
 		t.Fatalf("got %v and %v", answers, err)
@@ -122,7 +124,7 @@ func TestManyNodesAreAskedAFewAtATime(t *testing.T) {
 			fill()
 		}
 		<-full // Nobody answers until all of the first are asked.
-		return answer("200 OK", `{"node":"n"}`)
+		return answer("200 OK", `{"node":"n","parts":[{"part":"any"}]}`)
 	})
 	answers, err := f.AskAll(t.Context(), "")
 	if err != nil ||

@@ -25,6 +25,9 @@ const (
 	maxValues = 200_000
 )
 
+// ErrOtherVersion is the error of a status that has no part's report.
+var ErrOtherVersion = errors.New("the agent is of another version, so only the gleaner in its pod can read its status")
+
 // Detail is how much an agent is asked for.
 type Detail string
 
@@ -84,6 +87,9 @@ func exchange(conn io.ReadWriter, detail Detail) (*stats.Status, error) {
 	}
 	if status.Node == "" {
 		return nil, errors.New("the answer names no node: something other than the agent has its port")
+	}
+	if len(status.Parts) == 0 {
+		return nil, ErrOtherVersion
 	}
 	return &status, nil
 }
