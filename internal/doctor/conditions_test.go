@@ -56,9 +56,15 @@ func TestAConditionGoesUnderTheCheckThatItNames(t *testing.T) {
 	}
 	troubled := withNetwork("b", under(stats.CheckKernel), under(stats.CheckCgroups), under(stats.CheckRuntime))
 	troubled.Status.Conditions = []stats.Condition{
-		under(stats.CheckAgent), under(stats.CheckInfluxDB), under(stats.CheckSLO),
+		under(stats.CheckAgent), under(stats.CheckInfluxDB),
+	}
+	for _, name := range []string{"web-1", "web-2"} {
+		mistake := under(stats.CheckSLO)
+		mistake.Pod = stats.PodRef{Namespace: "shop", Name: name}
+		troubled.Status.Conditions = append(troubled.Status.Conditions, mistake)
 	}
 	d := doctor{answers: []fleet.Answer{withNetwork("a"), troubled}}
+	d.pods = func() ([]pod, error) { return nil, errNoAPI }
 	d.nodes = func() ([]node, error) {
 		nodes := []node{{name: "a"}, {name: "b"}}
 		nodes[0].KernelVersion = "5.14.0-vendor"
@@ -73,7 +79,7 @@ func TestAConditionGoesUnderTheCheckThatItNames(t *testing.T) {
 		"cgroups ok cgroup v2 with the systemd driver (on a)", "cgroups warn bad cgroups (on b)",
 		"runtime ok the agent uses containerd (on a)", "runtime warn bad runtime (on b)",
 		"influxdb skip no URL is set, so stats stay local (on a)", "influxdb warn bad influxdb (on b)",
-		"slo warn bad slo (on b)", "slo skip it needs the API server")
+		"slo warn bad slo (of shop/web-1, shop/web-2)", "slo skip it needs the API server")
 }
 
 func TestAnAgentOfAnotherVersionIsNoFailure(t *testing.T) {

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"gleaner.dev/gleaner/internal/audit"
@@ -46,26 +47,44 @@ func (d *doctor) checkLabels(ctx context.Context, f *findings) {
 	f.otherwise("no label " + podtracker.ClassLabel + d.inScope() + " is misplaced or mistyped")
 }
 
+// checkSLOs folds the pods that have the same mistake, since all of a Deployment's do.
 func (d *doctor) checkSLOs(ctx context.Context, f *findings) {
-	d.eachAgent(f, func(status *stats.Status) findings { return reported(status, stats.CheckSLO) })
-	if d.api == nil {
-		*f = append(*f, needsAPIServer)
-		return
+	var byCause folded
+	for _, answer := range d.answers {
+		if answer.Status == nil {
+			continue
+		}
+		for c := range answer.Status.AllConditions {
+			if verdict, matters := verdicts[c.Severity]; matters && c.Check == stats.CheckSLO {
+				byCause.add(c.Pod.String(), findings{{Verdict: verdict, Detail: c.Message, Fix: c.Fix}})
+			}
+		}
 	}
+	err := d.findUnreportedSLOs(ctx, &byCause)
+	byCause.addTo(f, "of")
+	switch {
+	case errors.Is(err, errNoAPI):
+		*f = append(*f, needsAPIServer)
+	case err != nil:
+		f.unread("list pods"+d.inScope(), err)
+	}
+	f.otherwise("no SLO" + d.inScope() + " has a mistake")
+}
+
+// findUnreportedSLOs looks at the pods whose agents have not answered.
+func (d *doctor) findUnreportedSLOs(ctx context.Context, byCause *folded) error {
 	pods, err := d.pods()
 	if err != nil {
-		f.unread("list pods"+d.inScope(), err)
-		return
+		return err
 	}
 	settings := slo.Permissive()
 	if d.configKnown {
 		settings = d.config.SLO
 	}
 	var events audit.Events
-	if d.Host == nil { // They only stand in for agents that have not answered, so an error is of no account.
+	if d.Host == nil { // They only stand in for the agents, so an error is of no account.
 		events, _ = audit.ReadEvents(ctx, d.api, d.scope, "source="+cluster.Source)
 	}
-	var byCause folded
 	for _, p := range pods {
 		if p.withSLO != nil && d.answerOf(p.node).Status == nil {
 			var found findings
@@ -73,8 +92,7 @@ func (d *doctor) checkSLOs(ctx context.Context, f *findings) {
 			byCause.add(p.name, found)
 		}
 	}
-	byCause.addTo(f, "pod")
-	f.otherwise("every SLO" + d.inScope() + " is set up correctly")
+	return nil
 }
 
 func (d *doctor) checkRules(ctx context.Context, f *findings) {

@@ -33,7 +33,8 @@ func (x *explainer) explainConditions(in *corev1.Pod, pod podtracker.Pod, status
 		switch topic := e.Topic(); {
 		case topic == Killed, topic == Evicted: // explainEnds has told of it.
 			told[e.Reason] = true
-		case topic == Failed, topic == Slow && !live && in.Status.Phase == corev1.PodRunning:
+		case topic == "", topic == Mistake: // explainMistakes tells of those.
+		case topic == Failed, !live && in.Status.Phase == corev1.PodRunning:
 			told[e.Reason] = true
 			x.add(pod.Name, topic, e.Ago()+": "+e.Detail(), e.Fix())
 		}

@@ -63,10 +63,15 @@ func (r recovery) forAgent(topic Topic, fix string) string {
 	if topic == Evicted {
 		survive = r.surviveEvictions()
 	}
-	if fix == "" {
-		return survive
+	return sentences(fix, survive) + ". If the pod must not be lost, label it HP"
+}
+
+// sentences joins two that lack their capitals and full stops. The first may be empty.
+func sentences(first, second string) string {
+	if first == "" {
+		return second
 	}
-	return fix + ". " + strings.ToUpper(survive[:1]) + survive[1:]
+	return first + ". " + strings.ToUpper(second[:1]) + second[1:]
 }
 
 const requestItsUse = "request what it uses: the kubelet first evicts the pods that are over their requests"

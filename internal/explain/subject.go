@@ -115,7 +115,7 @@ func (x *explainer) readWorkload(ctx context.Context, w workload) error {
 		switch {
 		case c.Status != metav1.ConditionTrue:
 		case c.Type == "Failed" && c.Reason == "BackoffLimitExceeded":
-			x.add("", Failed, c.Message, recovery{owner: "Job"}.forAgent(Killed, seePods))
+			x.add("", Failed, c.Message, sentences(seePods, recovery{owner: "Job"}.surviveKills()))
 		case c.Type == "Failed" && c.Reason == "DeadlineExceeded":
 			x.add("", Failed, c.Message, "give the Job a longer deadline: best-effort work is slow on a busy node")
 		case c.Type == "Failed":
