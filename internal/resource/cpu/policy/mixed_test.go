@@ -13,7 +13,9 @@ func mixedNode() (n *node, guaranteed, neighbour *Service) {
 	n.add(endless, 200)
 	n.seen.Pods[0].Burstable = true
 	n.seen.Others = 2000
-	n.seen.Services = []Service{{ID: "guaranteed", Guaranteed: true, Request: 1600, Use: 1500}, {ID: "neighbour", Request: 1600}}
+	n.seen.Services = []Service{
+		{ID: "guaranteed", Guaranteed: true, Request: 1600, Use: 1500}, {ID: "neighbour", Request: 1600},
+	}
 	return n, &n.seen.Services[0], &n.seen.Services[1]
 }
 
@@ -48,7 +50,8 @@ func TestQuotasBindBesideAGuaranteedServiceThatExceedsItsRequest(t *testing.T) {
 		n, guaranteed, neighbour := mixedNode()
 		n.settings.Leeway, guaranteed.Use, neighbour.Use = 30, use, 200
 		if plan, _ := n.run(10); plan.Short != binds || (n.quota(0) <= plan.Budget) != binds {
-			t.Errorf("at a use of %v the quota is %v of a budget of %v, and short is %v", use, n.quota(0), plan.Budget, plan.Short)
+			t.Errorf("at a use of %v the quota is %v of a budget of %v, and short is %v",
+				use, n.quota(0), plan.Budget, plan.Short)
 		}
 	}
 }
@@ -74,7 +77,8 @@ func TestLeewayEndsAtTheTargetAndOnAFullNode(t *testing.T) {
 		n := newNode(4)
 		n.settings.Leeway, n.settings.MaxQuota, n.seen.Others = 30, units.Amount{Share: 100}, others
 		n.add(endless, 200)
-		if n.run(10); n.quota(0) != want {
+		n.run(10)
+		if n.quota(0) != want {
 			t.Errorf("beside %v of other work the quota is %v, want %v", others, n.quota(0), want)
 		}
 	}

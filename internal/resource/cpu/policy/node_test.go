@@ -133,7 +133,8 @@ func onRandomNodes(t *testing.T, property func(*rand.Rand, *node)) {
 			}
 			n.seen.Pods = append(n.seen.Pods, pod)
 		}
-		if property(r, n); t.Failed() {
+		property(r, n)
+		if t.Failed() {
 			t.Fatalf("seed %d, on a node of %v, with:\n%s", seed, size, file)
 		}
 	}
@@ -153,7 +154,8 @@ func throughUpheaval(t *testing.T, check func(n *node, plan Plan)) {
 			n.wants[n.seen.Pods[r.IntN(len(n.seen.Pods))].Containers[0].ID] = pick(r, 0, endless, upTo(r, n.seen.Node))
 			n.observe()
 			plan := Decide(n.settings, n.seen, n.state)
-			if check(n, plan); t.Failed() {
+			check(n, plan)
+			if t.Failed() {
 				return
 			}
 			n.apply(plan)

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// Where other work takes crowded of the pool, it may starve BE pods, and HP pods wait for each other.
+	// crowded is the share of the pool from which other work may starve BE pods, and HP pods wait for each other.
 	crowded units.Percent = 85
 	// BusySystem is a use outside pods below which no daemon is short of CPU, on a node of any size.
 	BusySystem units.Millicores = 300
@@ -24,12 +24,15 @@ const (
 type Reading struct {
 	Elapsed time.Duration
 	Node    units.Millicores
-	// CPUs is empty if the load is unknown, and Pool, the CPUs that BE containers share, if that is.
+	// CPUs is empty if the load is unknown.
 	CPUs []units.Load
+	// Pool is the CPUs that BE containers share, or empty if that is unknown.
 	Pool cpuset.CPUSet
-	// InPods is the use of all pods, and Exclusive that of BE containers outside the pool.
-	InPods, Exclusive units.Millicores
-	InPodsKnown       bool
+	// InPods is the use of all pods. It means nothing without InPodsKnown.
+	InPods      units.Millicores
+	InPodsKnown bool
+	// Exclusive is the use of BE containers outside the pool.
+	Exclusive units.Millicores
 	// Ended is the use of BE pods that have gone since the last reading.
 	Ended   units.Millicores
 	Classes Classes
@@ -48,46 +51,85 @@ type Daemons struct {
 	Weight, PodsWeight cgroups.Weight
 }
 
-// squeezed reports whether the cgroup may want more than it gets on a full node. Its weight assures it of about 2.5 CPUs
-// on a large node with cgroup v2, and of under one with v1. Daemons with few threads get as little as half of that.
-func (d Daemons) squeezed(node units.Millicores) bool {
+// mayLackCPU reports whether the cgroup may want more than it gets on a full node. Its weight assures it of about 2.5
+// CPUs on a large node with cgroup v2, and of under one with v1. Daemons with few threads get as little as half of
+// that.
+func (d Daemons) mayLackCPU(node units.Millicores) bool {
 	assured := node * units.Millicores(d.Weight) / units.Millicores(d.Weight+d.PodsWeight)
-	return d.Use > assured/2
+	withFewThreads := assured / 2
+	return d.Use > withFewThreads
 }
 
 // Observe works out who took how much of the CPUs. The load is nil if it is unknown.
 func Observe(r Reading) (Observation, *stats.Load) {
-	seen := Observation{Elapsed: r.Elapsed, Node: r.Node, Measured: len(r.CPUs) > 0, Pods: r.Pods, Services: r.Services}
-	if !seen.Measured {
+	seen := Observation{Elapsed: r.Elapsed, Node: r.Node, Pods: r.Pods, Services: r.Services}
+	if len(r.CPUs) == 0 {
 		return seen, nil
 	}
-	var busy, stolen, poolTaken units.Millicores
-	be := r.Ended
-	for _, pod := range r.Pods {
-		be += pod.Use
-	}
-	for _, load := range r.CPUs {
-		busy, stolen = busy+load.Busy, stolen+load.Stolen
-		if !load.Isolated && (r.Pool.IsEmpty() || r.Pool.Contains(load.ID)) {
-			seen.Pool, poolTaken = seen.Pool+units.Core, poolTaken+load.Busy+load.Stolen
+	seen.Measured = true
+	seen.Unprotected = r.unprotected()
+
+	be := r.Ended + sumUse(r.Pods)
+	beInPool := be - r.Exclusive
+	pool, takenOfPool := r.pool()
+	seen.Pool = pool
+	seen.Others = max(takenOfPool-beInPool, 0)
+
+	// Only a crowded node can starve a pod, so elsewhere a guess that it waits is dropped.
+	if !Crowded(seen.Others, seen.Pool) {
+		for i, pod := range seen.Pods {
+			seen.Pods[i].Runnable = pod.Runnable && !pod.Guessed
 		}
 	}
-	seen.Others = max(poolTaken-(be-r.Exclusive), 0)
-	for i, pod := range r.Pods {
-		seen.Pods[i].Runnable = pod.Runnable && (!pod.Guessed || Crowded(seen.Others, seen.Pool))
-	}
+	return seen, r.load(be)
+}
 
-	// The kernel counts for cgroups and for CPUs in different ways, so the parts are fitted into the whole.
-	be, inPods := min(be, busy), busy
+func sumUse(pods []Pod) (sum units.Millicores) {
+	for _, pod := range pods {
+		sum += pod.Use
+	}
+	return sum
+}
+
+// pool returns the size of the CPUs that BE work may run on, and what all work and a hypervisor took of them.
+func (r Reading) pool() (size, taken units.Millicores) {
+	for _, cpu := range r.CPUs {
+		shared := r.Pool.IsEmpty() || r.Pool.Contains(cpu.ID)
+		if shared && !cpu.Isolated {
+			size += units.Core
+			taken += cpu.Busy + cpu.Stolen
+		}
+	}
+	return size, taken
+}
+
+// unprotected reports whether BE work may hold up other work in spite of its priority.
+func (r Reading) unprotected() bool {
+	daemonsLackCPU := slices.ContainsFunc(r.Daemons, func(d Daemons) bool { return d.mayLackCPU(r.Node) })
+	borrowsUnguarded := r.Classes.Borrowing() && !r.Guarded
+	return !r.InPodsKnown || daemonsLackCPU || borrowsUnguarded || r.Classes.outranking()
+}
+
+// load divides the CPUs' time among BE pods, HP pods and the system. The kernel counts for cgroups and for CPUs in
+// different ways, so each part is fitted into the next larger one.
+func (r Reading) load(be units.Millicores) *stats.Load {
+	var busy, stolen units.Millicores
+	for _, cpu := range r.CPUs {
+		busy += cpu.Busy
+		stolen += cpu.Stolen
+	}
+	be = min(be, busy)
+	inPods := busy
 	if r.InPodsKnown {
 		inPods = min(max(r.InPods, be), busy)
 	}
-	squeezed := slices.ContainsFunc(r.Daemons, func(d Daemons) bool { return d.squeezed(r.Node) })
-	seen.Unprotected = !r.InPodsKnown || squeezed || r.Classes.outranking() || !r.Guarded && r.Classes.Borrowing()
 	whole := units.Millicores(len(r.CPUs)) * units.Core
-	return seen, &stats.Load{
-		Total: busy.PercentOf(whole), BE: be.PercentOf(whole), HP: (inPods - be).PercentOf(whole),
-		System: (busy - inPods).PercentOf(whole), Stolen: stolen.PercentOf(whole),
+	return &stats.Load{
+		Total:  busy.PercentOf(whole),
+		BE:     be.PercentOf(whole),
+		HP:     (inPods - be).PercentOf(whole),
+		System: (busy - inPods).PercentOf(whole),
+		Stolen: stolen.PercentOf(whole),
 	}
 }
 
@@ -106,6 +148,7 @@ func MaySkipSleepers(cpus []units.Load, pool units.Millicores) bool {
 // HeedsPressure reports whether HP pods' pressure can be BE work's doing. Where other work fills the
 // CPUs, they wait for each other, and the load cuts BE work anyway.
 func HeedsPressure(seen Observation, last Plan) bool {
-	busy := last.Feedback.Capped || slices.ContainsFunc(seen.Pods, func(p Pod) bool { return p.Use >= Noticeable })
-	return busy && seen.Measured && !Crowded(seen.Others, seen.Pool)
+	beRuns := slices.ContainsFunc(seen.Pods, func(p Pod) bool { return p.Use >= Noticeable })
+	beMayBeTheCause := beRuns || last.Feedback.Capped
+	return beMayBeTheCause && seen.Measured && !Crowded(seen.Others, seen.Pool)
 }

@@ -5,22 +5,26 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// With the idle class, a quota that bites only adds latency, whatever its period: it raised a Guaranteed
-// service's p99 by a tenth to a quarter, and cost a fifth of the batch work. The target is then the highest
-// that stays clear of the dead band, and the leeway covers a service's swings from period to period.
-// Without it, headroom is all that protects a waking service.
+// These are the defaults for the target utilization, by what the node offers.
 const (
-	targetWithIdle    units.Percent = 97
-	leewayWithIdle    units.Percent = 30
+	// With the idle class, a quota that binds only adds latency, whatever its period. It raised a Guaranteed service's p99
+	// by a tenth to a quarter, and cost a fifth of the batch work. So the target is the highest that stays clear of the
+	// dead band, and the leeway covers a service's swings from period to period.
+	targetWithIdle units.Percent = 97
+	leewayWithIdle units.Percent = 30
+	// Without the idle class, idle CPU is all that protects a service that wakes.
 	targetWithoutIdle units.Percent = 70
-	// On a kernel that has the idle class but cannot use it, a lower target bought no latency that showed.
+	// On a kernel that has the idle class but cannot use it, BE pods get the lowest weight. A lower target than this
+	// bought no latency that showed.
 	targetLowestWeight units.Percent = 87
 )
 
 // Platform is what a node offers.
 type Platform struct {
-	// Writable is of the cgroup tree, and KernelIdle is set if cgroups have a cpu.idle file.
-	Writable, KernelIdle bool
+	// Writable is set if the agent may write to the cgroup tree.
+	Writable bool
+	// KernelIdle is set if cgroups have a cpu.idle file.
+	KernelIdle bool
 	// Runtime is set if there is a runtime socket.
 	Runtime bool
 	// IdleUnsafe is set while the kubelet would misread some BE pod in the idle class.
@@ -40,35 +44,46 @@ type Capabilities struct {
 	plansIdle bool
 }
 
-// Capabilities says what an agent does on the platform, if it is to use priority or not, and to hold or not.
+// Capabilities says what an agent does on the platform. priority is set if it is to change pods' weights, and holding
+// unless it only observes.
 func (p Platform) Capabilities(priority, holding bool) Capabilities {
 	c := Capabilities{Platform: p, Holding: holding, Priority: p.Writable && priority}
 	c.Idle = c.Priority && p.KernelIdle && !p.IdleUnsafe
-	c.plansIdle = c.Idle || !holding && priority && p.KernelIdle
-	switch {
-	case !p.Writable && !p.Runtime:
-		c.Fallbacks = []string{stats.ReadOnly + " and there is no runtime socket: nothing can be enforced"}
-	case !p.Writable:
-		c.Fallbacks = []string{stats.ReadOnly + ": no idle class, and quotas go through the runtime"}
-	case !p.Runtime:
-		c.Fallbacks = []string{"no runtime socket: containers are admitted by direct writes"}
-	}
-	if c.Priority && !p.KernelIdle {
-		c.Fallbacks = append(c.Fallbacks, "the kernel has no cpu.idle: BE pods get the minimum weight instead")
-	} else if c.Priority && p.IdleUnsafe {
-		c.Fallbacks = append(c.Fallbacks, stats.IdleUnsafe)
-	}
+	observerWouldUseIdle := !holding && priority && p.KernelIdle
+	c.plansIdle = c.Idle || observerWouldUseIdle
+	c.Fallbacks = c.fallbacks()
 	return c
+}
+
+func (c *Capabilities) fallbacks() (fallbacks []string) {
+	switch {
+	case !c.Writable && !c.Runtime:
+		fallbacks = append(fallbacks, stats.ReadOnly+" and there is no runtime socket: nothing can be enforced")
+	case !c.Writable:
+		fallbacks = append(fallbacks, stats.ReadOnly+": no idle class, and quotas go through the runtime")
+	case !c.Runtime:
+		fallbacks = append(fallbacks, "no runtime socket: containers are admitted by direct writes")
+	}
+	switch {
+	case c.Priority && !c.KernelIdle:
+		fallbacks = append(fallbacks, "the kernel has no cpu.idle: BE pods get the minimum weight instead")
+	case c.Priority && c.IdleUnsafe:
+		fallbacks = append(fallbacks, stats.IdleUnsafe)
+	}
+	return fallbacks
 }
 
 // Resolve chooses the target, unless the operator has. Only a target of its own choice has leeway.
 func (c *Capabilities) Resolve(s Settings) Settings {
+	if s.Target != 0 {
+		return s
+	}
 	switch {
-	case s.Target != 0:
 	case c.Priority && c.IdleUnsafe:
 		s.Target = targetLowestWeight
 	case c.plansIdle:
-		s.Target, s.Leeway = targetWithIdle, leewayWithIdle
+		s.Target = targetWithIdle
+		s.Leeway = leewayWithIdle
 	default:
 		s.Target = targetWithoutIdle
 	}
@@ -80,6 +95,7 @@ func (c *Capabilities) Resolve(s Settings) Settings {
 func (c *Capabilities) Unenforceable(directOnly bool) string {
 	switch {
 	case c.Writable || !c.Holding: // An observer writes nothing, so a read-only tree is no obstacle.
+		return ""
 	case !c.Runtime:
 		return stats.ReadOnly + " and there is no runtime socket"
 	case directOnly:

@@ -13,7 +13,7 @@ type Settings struct {
 	// Target is how busy BE work may make the CPUs that it runs on.
 	Target units.Percent
 	// Leeway is how far the quotas may add up beyond the budget, as a share of it, while priority
-	// protects all other work. The kernel then holds BE work to what is left, and no quota bites.
+	// protects all other work. The kernel then holds BE work to what is left, and no quota binds.
 	Leeway units.Percent
 	// GrowBelow, if not 0, is the load of the pool above which the budget does not grow.
 	GrowBelow units.Percent
@@ -60,13 +60,17 @@ type Observation struct {
 type Pod struct {
 	ID  string
 	Use units.Millicores
-	// Runnable is set if the pod seems to have work waiting for a CPU, and Guessed if nothing measures that.
-	Runnable, Guessed bool
-	// Awake is set if it may have such work. A guess makes it Runnable only where other work crowds the node.
-	Awake, Terminating bool
-	// Priority is the scheduler's, and Request the greater of its requests for CPU and for batch CPU.
+	// Runnable is set if the pod seems to have work waiting for a CPU.
+	Runnable bool
+	// Guessed is set if nothing measures that. A guess makes the pod Runnable only where other work crowds the node.
+	Guessed bool
+	// Awake is set if it may have such work.
+	Awake       bool
+	Terminating bool
+	// Priority is the scheduler's.
 	Priority int32
-	Request  units.Millicores
+	// Request is the greater of its requests for CPU and for batch CPU.
+	Request units.Millicores
 	// Burstable is set for a pod of that QoS class.
 	Burstable  bool
 	Containers []Container
@@ -101,7 +105,7 @@ type Plan struct {
 	Short bool
 	// Waking is the quota that a sleeping container is left with, up to its limits, or 0 for its share.
 	Waking units.Millicores
-	// Pods answers Observation.Pods, in the same order.
+	// Pods has a decision for each of Observation.Pods, in the same order.
 	Pods []PodPlan
 	// Starving is set while a pod starves or has relief, so that the next decision should come within a second.
 	Starving bool
@@ -115,43 +119,69 @@ type PodPlan struct {
 	Relief units.Millicores
 	// Starved is set if the relief is for starvation, and that is more than a guess.
 	Starved bool
-	// Quotas answers Pod.Containers, in the same order. It is 0 for those not yet admitted.
+	// Quotas has one for each of Pod.Containers, in the same order. It is 0 for those not yet admitted.
 	Quotas []units.Millicores
 }
 
 // State is what one decision hands to the next. The zero value starts afresh.
 type State struct {
-	started         bool
-	suppressed      bool
-	budget          units.Millicores
-	allowed         units.Millicores
-	feedback        feedbackState
+	// started is false before the first decision.
+	started    bool
+	suppressed bool
+	budget     units.Millicores
+	// allowed is the budget with its leeway, which is what the quotas add up to.
+	allowed  units.Millicores
+	feedback feedbackState
+	// unmeasuredTicks is how many observations in a row had no load.
 	unmeasuredTicks int
-	recent          recent
-	starvation      map[string]starvation // by pod
-	overdue         map[string]int        // by container: ticks for which a cut has been put off
+	recent          recentUse
+	// starvation is by pod.
+	starvation map[string]starvation
+	// postponedCuts counts, by container, the ticks for which a cut of its quota has been put off.
+	postponedCuts map[string]int
 }
 
 // Decide returns the plan for an observation. It changes none of its arguments.
 func Decide(settings Settings, seen Observation, previous State) Plan {
-	guard, uses := decideGuard(seen, previous.recent)
-	if !previous.started { // Carry on from what an earlier agent left.
-		quota, _ := admitted(seen)
-		previous.budget, previous.allowed = min(quota, seen.Node), min(quota, seen.Node)
+	if !previous.started { // Carry on from the quotas that an earlier agent left.
+		quotas, _ := admitted(seen)
+		previous.budget = min(quotas, seen.Node)
+		previous.allowed = previous.budget
 	}
-	feedback := decideFeedback(settings, seen, previous.feedback, previous.allowed)
-	settings = settings.Under(feedback.Feedback)
-	plan := decideBudget(settings, seen, previous, feedback.Feedback)
-	plan.Guard, plan.State.recent, plan.State.feedback = guard, uses, feedback
-	plan.Short = settings.Suppress || feedback.Capped || !seen.Measured ||
-		settings.Leeway == 0 || settings.GrowBelow > 0 || seen.Unprotected || guard.Exposed
-	plan.Pods = make([]PodPlan, len(seen.Pods))
-	plan.State.starvation = decideRelief(seen, previous.starvation, plan.Pods)
-	plan.Starving = len(plan.State.starvation) > 0
-	plan.State.allowed = allowance(settings, seen, plan)
+	plan := Plan{
+		Pods:  make([]PodPlan, len(seen.Pods)),
+		State: State{started: true, suppressed: settings.Suppress},
+	}
+	next := &plan.State
+	if !seen.Measured {
+		next.unmeasuredTicks = previous.unmeasuredTicks + 1
+	}
+
+	plan.Guard, next.recent = decideGuard(seen, previous.recent)
+
+	next.feedback = decideFeedback(settings, seen, previous.feedback, previous.allowed)
+	plan.Feedback = next.feedback.Feedback
+	settings = settings.Under(plan.Feedback)
+
+	plan.decideBudget(settings, seen, previous)
+	next.budget = plan.Budget
+	next.allowed = plan.budgetWithLeeway(settings, seen)
+
+	next.starvation = decideRelief(seen, previous.starvation, plan.Pods)
+	plan.Starving = len(next.starvation) > 0
+
+	plan.Short = plan.quotasMustBind(settings, seen)
 	if !plan.Short {
-		plan.Waking = min(plan.State.allowed, settings.MaxQuota.On(seen.Node))
+		plan.Waking = min(next.allowed, settings.MaxQuota.On(seen.Node))
 	}
-	plan.State.overdue = decideQuotas(settings, seen, previous.overdue, plan)
+	next.postponedCuts = decideQuotas(settings, seen, previous.postponedCuts, plan)
 	return plan
+}
+
+// priorityFails reports whether the kernel's priority leaves some other work without protection from BE work.
+func (p *Plan) priorityFails(seen Observation) bool { return seen.Unprotected || p.Guard.Exposed }
+
+func (p *Plan) quotasMustBind(settings Settings, seen Observation) bool {
+	byChoice := settings.Suppress || settings.Leeway == 0 || settings.GrowBelow > 0
+	return byChoice || p.Feedback.Capped || !seen.Measured || p.priorityFails(seen)
 }

@@ -16,11 +16,13 @@ func TestASleepersShareGoesToAThrottledContainer(t *testing.T) {
 		n.seen.Others = size * 35 / 100
 		n.add(endless, size/20)
 		n.add(endless, size/20)
-		if n.run(10); n.quota(0) != size*3/10 || n.quota(1) != size*3/10 {
+		n.run(10)
+		if n.quota(0) != size*3/10 || n.quota(1) != size*3/10 {
 			t.Fatalf("%d CPUs, both busy: quotas are %v and %v", cpus, n.quota(0), n.quota(1))
 		}
 		n.wants["1"] = 0
-		if n.run(3); n.quota(0) != size*6/10 || n.quota(1) != size/20 {
+		n.run(3)
+		if n.quota(0) != size*6/10 || n.quota(1) != size/20 {
 			t.Fatalf("%d CPUs, one asleep: quotas are %v and %v", cpus, n.quota(0), n.quota(1))
 		}
 	}
@@ -69,7 +71,8 @@ func TestAContainerBeforeAdmissionIsChargedButGetsNoQuota(t *testing.T) {
 	n := newNode(4)
 	n.add(endless, 3800)
 	n.add(1000, 0)
-	if n.run(1); n.quota(0) != 2800 || n.quota(1) != 0 {
+	n.run(1)
+	if n.quota(0) != 2800 || n.quota(1) != 0 {
 		t.Fatalf("quotas are %v and %v, want 2800m and none", n.quota(0), n.quota(1))
 	}
 }
@@ -121,8 +124,10 @@ func TestASleeperKeepsAllTheRoomUntilSomethingIsShort(t *testing.T) {
 			for range 10 {
 				n.add(5, 100)
 			}
-			if n.run(10); wholeCPUs(n.quota(1)) != want {
-				t.Errorf("beside %v of other work and a BE pod that wants %v, a sleeper has %v, want %d CPUs", others, neighbour, n.quota(1), want)
+			n.run(10)
+			if wholeCPUs(n.quota(1)) != want {
+				t.Errorf("beside %v of other work and a BE pod that wants %v, a sleeper has %v, want %d CPUs",
+					others, neighbour, n.quota(1), want)
 			}
 			n.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.1}
 			if plan, _ := n.run(1); n.quota(1) > max(plan.Budget, 181) {
@@ -159,15 +164,19 @@ func TestCPUIsShortUnlessPriorityAloneHoldsBEWorkBack(t *testing.T) {
 		change func(*node)
 		short  bool
 	}{
-		"a quiet node":         {func(*node) {}, false},
-		"a full node":          {func(n *node) { n.seen.Others = n.seen.Pool }, false},
-		"a service with slack": {func(n *node) { n.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.9} }, false},
-		"one with little":      {func(n *node) { n.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.25} }, true},
-		"suppress mode":        {func(n *node) { n.settings.Suppress = true }, true},
-		"no leeway":            {func(n *node) { n.settings.Leeway = 0 }, true},
-		"a bound on growth":    {func(n *node) { n.settings.GrowBelow = 60 }, true},
-		"unprotected work":     {func(n *node) { n.seen.Unprotected = true }, true},
-		"unknown load":         {func(n *node) { n.seen.Measured = false }, true},
+		"a quiet node": {func(*node) {}, false},
+		"a full node":  {func(n *node) { n.seen.Others = n.seen.Pool }, false},
+		"a service with slack": {
+			func(n *node) { n.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.9} }, false,
+		},
+		"one with little": {
+			func(n *node) { n.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: 0.25} }, true,
+		},
+		"suppress mode":     {func(n *node) { n.settings.Suppress = true }, true},
+		"no leeway":         {func(n *node) { n.settings.Leeway = 0 }, true},
+		"a bound on growth": {func(n *node) { n.settings.GrowBelow = 60 }, true},
+		"unprotected work":  {func(n *node) { n.seen.Unprotected = true }, true},
+		"unknown load":      {func(n *node) { n.seen.Measured = false }, true},
 	} {
 		n := newNode(4)
 		n.settings.Leeway = 30

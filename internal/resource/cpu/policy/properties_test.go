@@ -51,7 +51,8 @@ func TestNoThrottledPodGetsLessThanAnotherOfItsKind(t *testing.T) {
 	throughUpheaval(t, func(n *node, plan Plan) {
 		least, most := endless, units.Millicores(0)
 		for _, o := range n.outcomes(plan) {
-			if !slices.ContainsFunc(n.seen.Pods, func(p Pod) bool { return len(p.Containers) == 1 && p.Containers[0].ID == o.ID }) {
+			hasOnlyThis := func(p Pod) bool { return len(p.Containers) == 1 && p.Containers[0].ID == o.ID }
+			if !slices.ContainsFunc(n.seen.Pods, hasOnlyThis) {
 				continue
 			}
 			band := units.Percent(3).Of(o.planned)
@@ -103,8 +104,8 @@ func TestSuppressedWorkHasAQuarterOfTheNodeAtMostInTheKernelsTerms(t *testing.T)
 	})
 }
 
-// underDrawnLadders checks a property of a hog that has had all the room, for each drawn config.
-func underDrawnLadders(t *testing.T, property func(w watched, reaches func(what string, ok func(Plan) bool))) {
+// underDrawnThresholds checks a property of a hog that has had all the room, for each drawn config.
+func underDrawnThresholds(t *testing.T, property func(w watched, reaches func(what string, ok func(Plan) bool))) {
 	onRandomNodes(t, func(_ *rand.Rand, drawn *node) {
 		w := watched{newNode(10), t}
 		w.settings, w.seen.Elapsed = drawn.settings, min(drawn.settings.Interval, time.Second)
@@ -114,7 +115,8 @@ func underDrawnLadders(t *testing.T, property func(w watched, reaches func(what 
 		property(w, func(what string, ok func(Plan) bool) {
 			var plan Plan
 			for passed := time.Duration(0); passed < time.Hour; passed += w.seen.Elapsed {
-				if plan, _ = w.run(1); ok(plan) {
+				plan, _ = w.run(1)
+				if ok(plan) {
 					return
 				}
 			}
@@ -123,8 +125,8 @@ func underDrawnLadders(t *testing.T, property func(w watched, reaches func(what 
 	})
 }
 
-func TestEveryLadderCutsAndRecovers(t *testing.T) {
-	underDrawnLadders(t, func(w watched, reaches func(string, func(Plan) bool)) {
+func TestEveryConfigCutsAndRecovers(t *testing.T) {
+	underDrawnThresholds(t, func(w watched, reaches func(string, func(Plan) bool)) {
 		w.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: -20, Window: time.Second}
 		if plan, _ := w.run(1); w.quota(0) > 10 {
 			t.Errorf("a miss by far leaves %v, with %+v", w.quota(0), plan.Feedback)
@@ -137,8 +139,8 @@ func TestEveryLadderCutsAndRecovers(t *testing.T) {
 	})
 }
 
-func TestNoLadderHoldsBEWorkForAnUnreachableTarget(t *testing.T) {
-	underDrawnLadders(t, func(w watched, reaches func(string, func(Plan) bool)) {
+func TestNoConfigHoldsBEWorkForAnUnreachableTarget(t *testing.T) {
+	underDrawnThresholds(t, func(w watched, reaches func(string, func(Plan) bool)) {
 		w.signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: -3, Window: time.Second}
 		reaches("CPU back", func(plan Plan) bool { return plan.Feedback.NotTheCause && !plan.Feedback.Capped })
 	})
@@ -165,7 +167,8 @@ func TestDecideChangesNoArgumentAndRepeatsItself(t *testing.T) {
 			for i := range seen.Pods {
 				seen.Pods[i].Containers = slices.Clone(seen.Pods[i].Containers)
 			}
-			state.starvation, state.overdue = maps.Clone(state.starvation), maps.Clone(state.overdue)
+			state.starvation = maps.Clone(state.starvation)
+			state.postponedCuts = maps.Clone(state.postponedCuts)
 			plan := Decide(n.settings, n.seen, n.state)
 			if !reflect.DeepEqual(seen, n.seen) || !reflect.DeepEqual(state, n.state) {
 				t.Error("an argument changed")

@@ -9,87 +9,127 @@ import (
 const (
 	// reliefRequest is enough for probes, heartbeats and shutdown.
 	reliefRequest units.Millicores = 100
-	// By default a probe comes every 10 s and has 1 s. With a tick's delay, the wait for relief must
-	// leave less than that period without CPU, so that no two probes in a row fail.
-	starvedAfter = 7 * time.Second
-	reliefLasts  = 13 * time.Second
-	// A pod that takes up its relief for longer than a probe would has shown that it had work waiting.
-	provenAfter = 3 * time.Second
-	// Below this load, a pod that does not run has nothing to do.
+	// A pod that waits for a CPU is starving if it gets less than starvingBelow.
+	starvingBelow = reliefRequest / 2
+	// Below the load saturated, a pod that does not run has nothing to do.
 	saturated units.Percent = 90
+	// A container that uses more than this share of its quota is held back by that, and not by other work.
+	heldByQuotaAbove = 3.0 / 4
 )
 
-// starvation is how long a pod has been starved, or how much of its relief is left.
+// By default a probe comes every 10 s and has 1 s. With a tick's delay, the wait for relief must leave less than that
+// period without CPU, so that no two probes in a row fail.
+const (
+	starvedAfter = 7 * time.Second
+	reliefLasts  = 13 * time.Second
+)
+
+// Where starvation is only a guess, a pod proves it by taking up its relief for longer than a probe would. It must use
+// a third of the relief, and twice as much as before.
+const (
+	provenAfter           = 3 * time.Second
+	provenByReliefDivisor = 3
+	provenByGrowthFactor  = 2
+)
+
+// starvation follows a pod that is starving, or has relief. It is zero for any other.
 type starvation struct {
-	starved, relief time.Duration
-	// Where starvation is a guess, use is the pod's before the relief, and busy for how long it has used far more.
-	use  units.Millicores
-	busy time.Duration
-	// proven is set if it is no guess, or no longer one.
+	// starvingFor is how long it has waited for relief.
+	starvingFor time.Duration
+	// reliefLeft is how long its relief will last.
+	reliefLeft time.Duration
+	// useBefore is its use when the relief began, and usedReliefFor is how long it has now used far more.
+	useBefore     units.Millicores
+	usedReliefFor time.Duration
+	// proven is set if the starvation was measured, or has been proven since.
 	proven bool
 }
 
-// decideRelief gives relief to pods that are terminating, or have been starved for a while.
+func (s starvation) hasRelief(pod Pod) bool { return s.reliefLeft > 0 || pod.Terminating }
+
+// decideRelief gives relief to pods that are terminating, or have been starved for a while. It sets that in the pods'
+// plans, and returns what the next decision needs.
 func decideRelief(seen Observation, previous map[string]starvation, plans []PodPlan) map[string]starvation {
-	busy, relievedBefore := seen.Others, 0
-	for _, pod := range seen.Pods {
-		if busy += pod.Use; pod.Terminating || previous[pod.ID].relief > 0 {
-			relievedBefore++
-		}
-	}
-	full := seen.Measured && busy >= saturated.Of(seen.Pool)
+	load := seen.Others + sumUse(seen.Pods)
+	nodeIsFull := seen.Measured && load >= saturated.Of(seen.Pool)
+	lastRelief := reliefOfEach(seen, previous)
 
 	next := map[string]starvation{}
-	var relieved []*PodPlan
-	for i, pod := range seen.Pods {
-		h := previous[pod.ID]
-		switch {
-		case h.relief > 0:
-			h = h.relieved(pod, seen.Elapsed, full, Relief(seen.Node, relievedBefore))
-		case !full || !starving(pod):
-			h = starvation{}
-		case h.starved+seen.Elapsed >= starvedAfter:
-			h = starvation{relief: reliefLasts, use: pod.Use, proven: !pod.Guessed}
-		default:
-			h.starved += seen.Elapsed
+	for _, pod := range seen.Pods {
+		s := previous[pod.ID]
+		if s.reliefLeft > 0 {
+			s = s.duringRelief(pod, seen.Elapsed, nodeIsFull, lastRelief)
+		} else {
+			s = s.beforeRelief(pod, seen.Elapsed, nodeIsFull)
 		}
-		if h != (starvation{}) {
-			next[pod.ID] = h
-		}
-		plans[i].Starved = h.proven
-		if h.relief > 0 || pod.Terminating {
-			relieved = append(relieved, &plans[i])
+		if s != (starvation{}) {
+			next[pod.ID] = s
 		}
 	}
-	for _, plan := range relieved {
-		plan.Relief = Relief(seen.Node, len(relieved))
+
+	relief := reliefOfEach(seen, next)
+	for i, pod := range seen.Pods {
+		s := next[pod.ID]
+		plans[i].Starved = s.proven
+		if s.hasRelief(pod) {
+			plans[i].Relief = relief
+		}
 	}
 	return next
 }
 
+// reliefOfEach returns the relief of each pod that has any.
+func reliefOfEach(seen Observation, byPod map[string]starvation) units.Millicores {
+	count := 0
+	for _, pod := range seen.Pods {
+		if byPod[pod.ID].hasRelief(pod) {
+			count++
+		}
+	}
+	return Relief(seen.Node, count)
+}
+
 // Relief returns the relief of each of so many pods on a node.
 func Relief(node units.Millicores, pods int) units.Millicores {
-	return max(min(reliefRequest, floorsShare.Of(node)/units.Millicores(max(pods, 1))), 1)
+	affordable := mostForMinimums.Of(node) / units.Millicores(max(pods, 1))
+	return max(min(reliefRequest, affordable), 1)
 }
 
-// relieved counts a relief down, and watches what the pod does with it.
-func (h starvation) relieved(pod Pod, elapsed time.Duration, full bool, relief units.Millicores) starvation {
-	if h.relief -= elapsed; h.relief <= 0 {
+// beforeRelief counts the time for which a pod is starving, and begins its relief once that is long enough.
+func (s starvation) beforeRelief(pod Pod, elapsed time.Duration, nodeIsFull bool) starvation {
+	if !nodeIsFull || !isStarving(pod) {
 		return starvation{}
 	}
-	if h.busy += elapsed; !full || pod.Use <= max(relief/3, 2*h.use) {
-		h.busy = 0
+	s.starvingFor += elapsed
+	if s.starvingFor >= starvedAfter {
+		return starvation{reliefLeft: reliefLasts, useBefore: pod.Use, proven: !pod.Guessed}
 	}
-	h.proven = h.proven || h.busy >= provenAfter
-	return h
+	return s
 }
 
-// starving is true of a pod that waits for a CPU and gets little, unless a quota is the reason.
-func starving(pod Pod) bool {
+// duringRelief counts a relief down, and watches what the pod does with it.
+func (s starvation) duringRelief(pod Pod, elapsed time.Duration, nodeIsFull bool, relief units.Millicores) starvation {
+	s.reliefLeft -= elapsed
+	if s.reliefLeft <= 0 {
+		return starvation{}
+	}
+	usesRelief := pod.Use > relief/provenByReliefDivisor && pod.Use > provenByGrowthFactor*s.useBefore
+	if nodeIsFull && usesRelief {
+		s.usedReliefFor += elapsed
+	} else {
+		s.usedReliefFor = 0
+	}
+	s.proven = s.proven || s.usedReliefFor >= provenAfter
+	return s
+}
+
+// isStarving reports whether a pod waits for a CPU and gets little, for another reason than a quota.
+func isStarving(pod Pod) bool {
 	for _, c := range pod.Containers {
-		if c.Quota > 0 && c.Use > c.Quota*3/4 {
+		heldByQuota := c.Quota > 0 && float64(c.Use) > heldByQuotaAbove*float64(c.Quota)
+		if heldByQuota {
 			return false
 		}
 	}
-	return pod.Runnable && pod.Use < reliefRequest/2
+	return pod.Runnable && pod.Use < starvingBelow
 }

@@ -7,27 +7,31 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// Summarize fills in the figures of a report that follow from its others. reclaimed is the CPU time that
-// BE pods have used, while held back, since the last report, whose Reclaimed this one must start with.
+// Summarize fills in the figures of a report that follow from its others. reclaimed is the CPU time that BE pods have
+// used since the last report, while the agent held them back. The report must start with that one's Reclaimed.
 func Summarize(report *stats.CPU, reclaimed time.Duration) {
-	if f := &report.Feedback; f.Source == stats.SLO {
-		f.QoSApp = f.App
+	if report.Feedback.Source == stats.SLO {
+		report.Feedback.QoSApp = report.Feedback.App
 	}
 	report.JustReclaimed = units.CPUSeconds(reclaimed.Seconds())
 	report.Reclaimed += report.JustReclaimed
-	if load := report.Load; load != nil {
-		load.BEUse = load.BE.Of(report.Size)
+	if report.Load != nil {
+		report.Load.BEUse = report.Load.BE.Of(report.Size)
 	}
-	count := func(n *int, holds bool) {
+	countPods(report)
+}
+
+func countPods(report *stats.CPU) {
+	countIf := func(count *int, holds bool) {
 		if holds {
-			*n++
+			*count++
 		}
 	}
 	for _, pod := range report.Pods {
-		count(&report.PodCounts.Held, pod.Held)
-		count(&report.PodCounts.NotEnforced, pod.NotEnforced != "")
-		count(&report.PodCounts.Starved, pod.Starved)
-		count(&report.PodCounts.Short, pod.Shortage != nil)
-		count(&report.PodCounts.CanEscape, pod.CanEscape)
+		countIf(&report.PodCounts.Held, pod.Held)
+		countIf(&report.PodCounts.NotEnforced, pod.NotEnforced != "")
+		countIf(&report.PodCounts.Starved, pod.Starved)
+		countIf(&report.PodCounts.Short, pod.Shortage != nil)
+		countIf(&report.PodCounts.CanEscape, pod.CanEscape)
 	}
 }

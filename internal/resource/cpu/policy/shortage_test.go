@@ -25,7 +25,8 @@ func TestWhatMakesALastingShortage(t *testing.T) {
 		var s Shortage
 		for second := 1; second < 600; second++ {
 			use, demand, starved := c.tick(second)
-			if s = s.Next(time.Second, use, demand, starved); s.Lasting != (c.from > 0 && second >= c.from) {
+			s = s.Next(time.Second, use, demand, starved)
+			if s.Lasting != (c.from > 0 && second >= c.from) {
 				t.Errorf("%s: at %d s it is %+v", name, second, s)
 				break
 			}
@@ -44,7 +45,8 @@ func TestAShortageGivesTheMeanOfItsTicks(t *testing.T) {
 }
 
 func TestTheCauseOfAShortage(t *testing.T) {
-	settings, calm := Settings{MaxQuota: units.Amount{Fixed: 500}}, Observation{Measured: true, Node: 4000, Pool: 4000, Others: 500}
+	settings := Settings{MaxQuota: units.Amount{Fixed: 500}}
+	calm := Observation{Measured: true, Node: 4000, Pool: 4000, Others: 500}
 	busy, suppressed := calm, settings
 	busy.Others, suppressed.Suppress = 3800, true
 	capped := func(ceiling units.Millicores) Plan {
@@ -57,7 +59,10 @@ func TestTheCauseOfAShortage(t *testing.T) {
 		{CauseOfShortage(settings, busy, capped(3000), nil), stats.NodeBusy},
 		{CauseOfShortage(settings, Observation{}, Plan{}, nil), stats.LoadUnknown},
 		{CauseOfShortage(settings, calm, Plan{}, atMaximum), stats.AtMaximum},
-		{CauseOfShortage(settings, calm, Plan{}, []stats.Container{{Quota: 500}, {Quota: 100, Throttled: true}}), stats.BudgetShared},
+		{
+			CauseOfShortage(settings, calm, Plan{}, []stats.Container{{Quota: 500}, {Quota: 100, Throttled: true}}),
+			stats.BudgetShared,
+		},
 	} {
 		if c.got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, c.got, c.want)

@@ -15,26 +15,45 @@ import (
 // out, and on a mixed node so are those of sleeping HP pods. Relief is added to either cgroup, or it
 // would count for nothing against the others.
 type Requests struct {
-	// Held is the part of All that is of held pods, and Asleep the part that the guard leaves out.
-	All, Held, Asleep, Relief units.Millicores
+	// All is what all of its pods request.
+	All units.Millicores
+	// Held is the part of All that is of the BE pods which the agent holds back.
+	Held units.Millicores
+	// Asleep is the part of All that the guard leaves out.
+	Asleep units.Millicores
+	// Relief is that of all of its pods.
+	Relief units.Millicores
 	// Unlisted is the weight of the pods that the API server does not list.
 	Unlisted cgroups.Weight
 }
 
-// Add returns r with some times another's requests added.
+// Add returns r with another's requests added some times. With -1 they are taken away.
 func (r Requests) Add(other Requests, times int) Requests {
 	n := units.Millicores(times)
-	return Requests{r.All + n*other.All, r.Held + n*other.Held, r.Asleep + n*other.Asleep, r.Relief + n*other.Relief, r.Unlisted + cgroups.Weight(times)*other.Unlisted}
+	r.All += n * other.All
+	r.Held += n * other.Held
+	r.Asleep += n * other.Asleep
+	r.Relief += n * other.Relief
+	r.Unlisted += cgroups.Weight(times) * other.Unlisted
+	return r
 }
 
-// Weight returns the kubelet's weight for the class's cgroup, which it is taken to be so far, and the one
-// that the cgroup should have. least is [Guard.Least], and complete says that All is of every pod.
-func (r Requests) Weight(scale cgroups.Scale, least units.Millicores, kubelets, found cgroups.Weight, complete bool) (own, want cgroups.Weight) {
-	switch {
-	case r.Held > 0 || r.Relief > 0 || r.Asleep > 0:
-		counted := max(r.All-r.Held-r.Asleep, min(r.All-r.Held, least))
-		return kubelets, min(scale.Weight(counted)+r.Unlisted, kubelets) + scale.Weight(counted+r.Relief) - scale.Weight(counted)
-	case complete && found == scale.Weight(r.All): // The BE pods have left, and the kubelet has arrived at the same figure.
+// Weight returns the kubelet's own weight for the class's cgroup, and the weight that the cgroup should have.
+//
+// least is [Guard.Least]. kubelets is what the kubelet's weight has been taken to be so far, and found is what the
+// cgroup has now. complete says that All covers every pod.
+func (r Requests) Weight(
+	scale cgroups.Scale, least units.Millicores, kubelets, found cgroups.Weight, complete bool,
+) (own, want cgroups.Weight) {
+	if r.Held > 0 || r.Relief > 0 || r.Asleep > 0 {
+		notHeld := r.All - r.Held
+		counted := max(notHeld-r.Asleep, min(notHeld, least))
+		withoutRelief := min(scale.Weight(counted)+r.Unlisted, kubelets)
+		forRelief := scale.Weight(counted+r.Relief) - scale.Weight(counted)
+		return kubelets, withoutRelief + forRelief
+	}
+	// The BE pods have left. If the cgroup has what the kubelet would give it now, that is the kubelet's own weight.
+	if complete && found == scale.Weight(r.All) {
 		return found, found
 	}
 	return kubelets, kubelets
@@ -45,11 +64,18 @@ type Classes struct{ burstableBE, guaranteedBE, guaranteedHP, bestEffortHP bool 
 
 // With takes in one more pod.
 func (c Classes) With(class podtracker.Class, qos corev1.PodQOSClass) Classes {
-	be, guaranteed := class == podtracker.BE, qos == corev1.PodQOSGuaranteed
-	return Classes{
-		c.burstableBE || be && qos == corev1.PodQOSBurstable, c.guaranteedBE || be && guaranteed,
-		c.guaranteedHP || !be && guaranteed, c.bestEffortHP || !be && qos == corev1.PodQOSBestEffort,
+	isBE := class == podtracker.BE
+	switch {
+	case isBE && qos == corev1.PodQOSBurstable:
+		c.burstableBE = true
+	case isBE && qos == corev1.PodQOSGuaranteed:
+		c.guaranteedBE = true
+	case !isBE && qos == corev1.PodQOSGuaranteed:
+		c.guaranteedHP = true
+	case !isBE && qos == corev1.PodQOSBestEffort:
+		c.bestEffortHP = true
 	}
+	return c
 }
 
 // Borrowing reports whether a Burstable BE pod could borrow weight against a Guaranteed HP pod.

@@ -23,7 +23,8 @@ func TestAQoSCgroupWeighsWhatItsServicesNeed(t *testing.T) {
 		"given back":                  {Requests{All: 3000}, 0, 3072, 1024, 3072, 3072},
 		"the held pods have all left": {Requests{All: 1000}, 0, 3072, 1024, 1024, 1024},
 	} {
-		if own, want := c.requests.Weight(cgroups.Shares, c.least, c.kubelets, c.found, true); own != c.own || want != c.want {
+		own, want := c.requests.Weight(cgroups.Shares, c.least, c.kubelets, c.found, true)
+		if own != c.own || want != c.want {
 			t.Errorf("%s: got %d and %d, want %d and %d", name, own, want, c.own, c.want)
 		}
 	}
