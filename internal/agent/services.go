@@ -14,8 +14,8 @@ import (
 	"gleaner.dev/gleaner/internal/cluster"
 	"gleaner.dev/gleaner/internal/config"
 	"gleaner.dev/gleaner/internal/kube"
-	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/slo"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
@@ -112,7 +112,7 @@ func (s *services) settings() controller.Settings {
 	return settings
 }
 
-func (s *services) signal(now time.Time) (signal resource.Signal) {
+func (s *services) signal(now time.Time) (signal verdict.Signal) {
 	signal, s.sources = s.monitor.Read(now)
 	return signal
 }

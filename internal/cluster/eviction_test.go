@@ -95,7 +95,7 @@ func TestSomePodsAreNeverEvicted(t *testing.T) {
 func TestOnlyALastingViolationEvicts(t *testing.T) {
 	e := newEvictions(t)
 	e.add("hog", 1000)
-	for _, between := range []stats.Rung{stats.Growing, ""} {
+	for _, between := range []stats.Band{stats.Growing, ""} {
 		for range 20 {
 			e.slack(-1, stats.Disabled)
 			e.expect(50 * time.Second)

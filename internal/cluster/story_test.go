@@ -37,8 +37,8 @@ func (s *story) Snapshot() podtracker.Snapshot { return podtracker.Snapshot{Pods
 
 func (s *story) load(hp, be units.Percent) { s.record.Load = &stats.Load{HP: hp, BE: be} }
 
-func (s *story) slack(slack stats.Slack, rung stats.Rung) {
-	s.record.Feedback = stats.Feedback{Source: stats.SLO, App: "shop/web", Slack: slack, Rung: rung}
+func (s *story) slack(slack stats.Slack, band stats.Band) {
+	s.record.Feedback = stats.Feedback{Source: stats.SLO, App: "shop/web", Slack: slack, Band: band}
 }
 
 // add starts a BE pod in the namespace "batch".
@@ -70,7 +70,7 @@ func (s *story) tick() tick {
 	policy.Summarize(&record.CPU, time.Second)
 	f := record.Feedback
 	record.Verdict = stats.Verdict{
-		Source: f.Source, Band: f.Rung, App: f.App, Slack: f.Slack, NotTheCause: f.NotTheCause, NeverMet: f.NeverMet,
+		Source: f.Source, Band: f.Band, App: f.App, Slack: f.Slack, NotTheCause: f.NotTheCause, NeverMet: f.NeverMet,
 	}
 	observing := record.Mode == "observe"
 	if s.mem != nil {

@@ -17,7 +17,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -160,7 +160,7 @@ func (w *world) configure(settings Settings) {
 }
 
 // after steps the fake clock.
-func (w *world) after(d time.Duration) (resource.Signal, stats.Sources) {
+func (w *world) after(d time.Duration) (verdict.Signal, stats.Sources) {
 	time.Sleep(d)
 	synctest.Wait()
 	return w.Read(time.Now())

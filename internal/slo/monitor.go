@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -173,10 +173,10 @@ func (w watched) apply(event podtracker.Event) bool {
 }
 
 // Read returns the fresh measurement with the least slack, and the health of the sources. The other
-// sources follow in [resource.Signal.Next], the silent ones too. It never blocks.
-func (m *Monitor) Read(now time.Time) (resource.Signal, stats.Sources) {
+// sources follow in [verdict.Signal.Next], the silent ones too. It never blocks.
+func (m *Monitor) Read(now time.Time) (verdict.Signal, stats.Sources) {
 	view := m.view.Load()
-	var measured, silent []resource.Signal
+	var measured, silent []verdict.Signal
 	var health stats.Sources
 	for _, s := range view.sources {
 		state := s.state.Load()
@@ -191,11 +191,11 @@ func (m *Monitor) Read(now time.Time) (resource.Signal, stats.Sources) {
 	}
 	switch {
 	case !view.expected:
-		return resource.Signal{}, health
+		return verdict.Signal{}, health
 	case len(measured) == 0:
-		return resource.Signal{Source: stats.SLO}, health
+		return verdict.Signal{Source: stats.SLO}, health
 	}
-	slices.SortStableFunc(measured, func(a, b resource.Signal) int { return cmp.Compare(a.Slack, b.Slack) })
+	slices.SortStableFunc(measured, func(a, b verdict.Signal) int { return cmp.Compare(a.Slack, b.Slack) })
 	all := append(measured, silent...)
 	for i := range len(all) - 1 {
 		all[i].Next = &all[i+1]
@@ -204,12 +204,12 @@ func (m *Monitor) Read(now time.Time) (resource.Signal, stats.Sources) {
 }
 
 // signal returns the source's last measurement, which is known only while it is fresh.
-func (s *source) signal(now time.Time, state *state) resource.Signal {
+func (s *source) signal(now time.Time, state *state) verdict.Signal {
 	age := max(now.Sub(state.at), 0)
 	if state.at.IsZero() || age > state.pause+s.freshFor() {
-		return resource.Signal{Source: stats.SLO, App: s.name()}
+		return verdict.Signal{Source: stats.SLO, App: s.name()}
 	}
-	return resource.Signal{
+	return verdict.Signal{
 		Source:  stats.SLO,
 		App:     s.name(),
 		Known:   true,
@@ -221,7 +221,7 @@ func (s *source) signal(now time.Time, state *state) resource.Signal {
 }
 
 // addHealth counts the source, and lists its problem and its application.
-func (s *source) addHealth(health *stats.Sources, state *state, signal resource.Signal) {
+func (s *source) addHealth(health *stats.Sources, state *state, signal verdict.Signal) {
 	switch {
 	case state.problem != "":
 		health.Failing++

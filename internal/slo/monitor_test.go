@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -15,18 +15,18 @@ func TestSignalFollowsAPodsLife(t *testing.T) {
 		pod := qosPod(1)
 		pod.Watched = false
 		w.run(pod, serving(400, false))
-		if signal, _ := w.after(time.Minute); signal != (resource.Signal{}) {
+		if signal, _ := w.after(time.Minute); signal != (verdict.Signal{}) {
 			w.Errorf("without the label: %+v", signal)
 		}
 		pod.Watched, pod.Ready = true, false
 		w.put(pod)
 		signal, health := w.after(time.Minute)
-		if signal != (resource.Signal{Source: stats.SLO}) || health.Waiting != 1 || len(w.dialled) != 0 {
+		if signal != (verdict.Signal{Source: stats.SLO}) || health.Waiting != 1 || len(w.dialled) != 0 {
 			w.Errorf("before it is ready: %+v, %+v, dialled %v", signal, health, w.dialled)
 		}
 		pod.Ready = true
 		w.put(pod)
-		want := resource.Signal{
+		want := verdict.Signal{
 			Source: stats.SLO, Known: true, App: "shop/web-1", Slack: 0.602, Latency: 19900 * time.Microsecond,
 			Age: 300 * time.Millisecond, Window: time.Second,
 		}
@@ -36,7 +36,7 @@ func TestSignalFollowsAPodsLife(t *testing.T) {
 		pod.Terminating = true
 		w.put(pod)
 		signal, _ = w.after(time.Minute)
-		if signal != (resource.Signal{}) || w.dialled["192.0.2.1:80"] != 2 || w.logged.Len() > 0 {
+		if signal != (verdict.Signal{}) || w.dialled["192.0.2.1:80"] != 2 || w.logged.Len() > 0 {
 			w.Errorf("while it ends: %+v, dialled %v, logged %q", signal, w.dialled, &w.logged)
 		}
 	})

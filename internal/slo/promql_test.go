@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 )
@@ -51,7 +51,7 @@ func TestTheQueryIsHeededWhileAQoSPodIsHere(t *testing.T) {
 			w.Errorf("with no pod: %+v, dialled %v", signal, w.dialled)
 		}
 		w.put(labelled(1))
-		want := resource.Signal{
+		want := verdict.Signal{
 			Source:  stats.SLO,
 			Known:   true,
 			App:     "promql",
@@ -99,7 +99,7 @@ func TestNoRequestsAreNoSignalAndNoFailure(t *testing.T) {
 		story(t, querying(), func(w *world) {
 			w.listen(prometheus, serve)
 			w.put(labelled(1))
-			if signal, health := w.after(time.Minute); signal != (resource.Signal{Source: stats.SLO}) || health.Waiting != 1 {
+			if signal, health := w.after(time.Minute); signal != (verdict.Signal{Source: stats.SLO}) || health.Waiting != 1 {
 				w.Errorf("got %+v and %+v", signal, health)
 			}
 		})

@@ -29,9 +29,6 @@ const (
 // Band is a range of slack, named for what is done to BE work in it. JSON and stats call it the rung.
 type Band string
 
-// Rung is the name that a [Band] has in JSON and stats.
-type Rung = Band
-
 // The bands, from the most slack to the least. The zero value means that there is no signal.
 const (
 	Growing   Band = "grow"
@@ -86,10 +83,10 @@ func (v Verdict) InForce() Band { return stricter(v.Band, v.Held) }
 // Feedback is the verdict that the part for CPU went by, and what came of it. That verdict is the SLOs', or else
 // one on CPU pressure. Its band stays at [Disabled] for as long as the part backs off after a miss.
 type Feedback struct {
-	// Source is empty if nobody was asked. Rung is empty without a signal, and then so are the next four.
+	// Source is empty if nobody was asked. Band is empty without a signal, and then so are the next four.
 	Source  Source        `json:"source"`
-	Rung    Band          `json:"rung" influx:"cpu_quota.rung" if:"Rung" help:"What the slack calls for: grow, hold, shrink, reset or disable. Only with a signal."`
-	Slack   Slack         `json:"slack" influx:"cpu_quota.slack" metric:"slack_ratio{source=.Source}" if:"Rung" help:"The least (target − latency) / target of any service. Only with a signal."`
+	Band    Band          `json:"rung" influx:"cpu_quota.rung" if:"Band" help:"What the slack calls for: grow, hold, shrink, reset or disable. Only with a signal."`
+	Slack   Slack         `json:"slack" influx:"cpu_quota.slack" metric:"slack_ratio{source=.Source}" if:"Band" help:"The least (target − latency) / target of any service. Only with a signal."`
 	App     string        `json:"app"`
 	QoSApp  string        `json:"-" influx:"cpu_quota.qos_app" help:"The namespace and name of the pod with the least slack, or promql. Empty without a signal from an SLO."`
 	Latency time.Duration `json:"latencyNanoseconds" influx:"cpu_quota.latency" metric:"latency_seconds" if:"QoSApp" help:"The latency that the slack comes from. Only with a signal from an SLO."`
@@ -105,11 +102,11 @@ type Feedback struct {
 
 // Violated reports whether a QoS application misses its target.
 func (f Feedback) Violated() bool {
-	return Verdict{Source: f.Source, Band: f.Rung, Slack: f.Slack}.Violated()
+	return Verdict{Source: f.Source, Band: f.Band, Slack: f.Slack}.Violated()
 }
 
-// Verdict returns the band in force: the stricter of Rung and Held.
-func (f Feedback) Verdict() Band { return stricter(f.Rung, f.Held) }
+// Verdict returns the band in force: the stricter of Band and Held.
+func (f Feedback) Verdict() Band { return stricter(f.Band, f.Held) }
 
 // AtMinimum reports whether feedback leaves BE work no more than its minimum quotas.
 func (f Feedback) AtMinimum() bool { return f.Capped && f.Ceiling == 0 }

@@ -55,7 +55,7 @@ func sampleRecord(containers int) *Record {
 			Load: &Load{Total: 75, HP: 40, BE: 25, System: 10, Stolen: 2.5, BEUse: 1000}, JustReclaimed: 1.5,
 			Target: 95, Action: "grow_be", Reason: "room below the target", Size: 4000, Pool: 4000, Budget: 1500, BEQuota: 150000,
 			Platform: Platform{IdleClass: true, RuntimeUp: true}, PodCounts: PodCounts{Held: 1, Starved: 1, NotEnforced: 1},
-			Feedback: Feedback{Source: "slo", Rung: "grow", App: "shop/front", QoSApp: "shop/front", Slack: 0.37512, Latency: 12_497_600},
+			Feedback: Feedback{Source: "slo", Band: "grow", App: "shop/front", QoSApp: "shop/front", Slack: 0.37512, Latency: 12_497_600},
 			Pods:     []Pod{{Name: "job", Held: true, Starved: true}, {Name: "vm", NotEnforced: "sandboxed"}},
 		},
 	}
@@ -80,7 +80,7 @@ func TestWhatWasNotMeasuredIsLeftOut(t *testing.T) {
 			t.Errorf("with load %v: %s", load, line)
 		}
 	}
-	for feedback, want := range map[Feedback]string{{}: "", {Source: Pressure, Rung: Growing}: "rung slack", {Source: SLO, Rung: Growing, QoSApp: "promql"}: "latency rung slack"} {
+	for feedback, want := range map[Feedback]string{{}: "", {Source: Pressure, Band: Growing}: "rung slack", {Source: SLO, Band: Growing, QoSApp: "promql"}: "latency rung slack"} {
 		r.Feedback = feedback
 		if got := strings.Join(regexp.MustCompile(`\b(latency|rung|slack)\b`).FindAllString(r.lines()[0], -1), " "); got != want {
 			t.Errorf("with %+v it wrote %q, want %q", feedback, got, want)

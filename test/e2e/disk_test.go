@@ -204,7 +204,7 @@ func missedSLOBoundsTheDisk(r *rig.Rig) {
 	writer := startFio(r, disk.Fio("writer", fioFile, "--rw=write", "--bs=64k", "--direct=1", "--rate=40M"))
 	service := r.Serve(r.QoSPod("service", rig.SLO{Target: target}))
 	agent := r.Acting(rig.Launch{Config: rig.NoDelay + "\nslo: {namespaces: [default]}"})
-	awaitFeedback(r, agent, "the service has slack", func(f stats.Feedback) bool { return f.Rung == stats.Growing })
+	awaitFeedback(r, agent, "the service has slack", func(f stats.Feedback) bool { return f.Band == stats.Growing })
 	r.Must(disk.Limited(writer, rig.NoLimits)())
 	service.Delay(3 * target)
 	r.Eventually("the writer is bounded for the SLO", func() error {

@@ -73,12 +73,12 @@ func pressure(r *rig.Rig) {
 		return rig.Want(f.App != "default/"+throttled.Name, "feedback is %+v", f)
 	})()
 	awaitFeedback(r, agent, "pressure is read", func(f stats.Feedback) bool {
-		return f.Source == stats.Pressure && f.Rung != ""
+		return f.Source == stats.Pressure && f.Band != ""
 	})
 	agent.Ticks(12)
 
 	victim.Signal("CONT")
 	awaitFeedback(r, agent, "the victim's pressure cuts BE work", func(f stats.Feedback) bool {
-		return f.App == "default/"+victim.Name && f.Rung == stats.Shrinking && f.Capped
+		return f.App == "default/"+victim.Name && f.Band == stats.Shrinking && f.Capped
 	})
 }

@@ -19,7 +19,7 @@ func silentService(r *rig.Rig) {
 	busy, args := playLoad(r) // On a full node, relief would raise the quota.
 	busy.Store(10)
 	agent := r.Acting(rig.Launch{Args: args, Config: "{slo: {namespaces: [default]}, cpu: {admissionDelay: 10m}}"})
-	awaitFeedback(r, agent, "BE work is disabled", func(f stats.Feedback) bool { return f.Rung == stats.Disabled })
+	awaitFeedback(r, agent, "BE work is disabled", func(f stats.Feedback) bool { return f.Band == stats.Disabled })
 	service.Fault(report.Hang)
 
 	// Only a container that has no delay gets a quota within the test.
@@ -28,7 +28,7 @@ func silentService(r *rig.Rig) {
 	main := job.State().Main()
 	expect(r, main.Stored.Limit() == 10, "the container was admitted with %v", main.Stored)
 	stop := r.Throughout("BE work stays disabled", cgroupIs(r, main.Dir, atMost(10)))
-	awaitFeedback(r, agent, "the signal is gone", func(f stats.Feedback) bool { return f.Rung == "" })
+	awaitFeedback(r, agent, "the signal is gone", func(f stats.Feedback) bool { return f.Band == "" })
 	agent.Ticks(5)
 	r.Must(beEnabledIs(r, "false")())
 	stop()

@@ -62,7 +62,7 @@ func histogramSource(r *rig.Rig) {
 	r.Remove(agent.Pod) // The kubelet would take up to a minute to update the file.
 	agent = r.Deployed()
 	f := awaitRecord(r, agent, "the latency is the service's", func(s *rig.Status) bool {
-		return s.Feedback.Source == stats.SLO && s.Feedback.Rung == stats.Growing && agrees(service, s.Feedback.Latency)
+		return s.Feedback.Source == stats.SLO && s.Feedback.Band == stats.Growing && agrees(service, s.Feedback.Latency)
 	}).Feedback
 	expect(r, f.App == app && f.Slack == stats.SlackOf(roomy, f.Latency), "the status has %+v", f)
 
@@ -154,7 +154,7 @@ func bucketsWithoutAVerdict(r *rig.Rig) {
 
 	service.Unit("ms")
 	f := awaitRecord(r, agent, "the unit is heeded", func(s *rig.Status) bool { return s.Sources.OK == 1 }).Feedback
-	expect(r, f.Rung == stats.Growing && f.Latency > time.Millisecond && f.Latency < time.Second, "the status has %+v", f)
+	expect(r, f.Band == stats.Growing && f.Latency > time.Millisecond && f.Latency < time.Second, "the status has %+v", f)
 
 	// Requests now take just over a second, in the bucket from 1 to 2.5 s.
 	service.Target(2 * time.Second)
@@ -169,7 +169,7 @@ func slowlyUpdatedSource(r *rig.Rig) {
 	r.Serve(r.QoSPod("shop", rig.SLO{Target: 50 * time.Millisecond, Base: 200 * time.Millisecond}, "-refresh",
 		refresh.String()))
 	agent := r.Acting(rig.Launch{Config: "slo: {namespaces: [default]}"})
-	disabled := func(s *rig.Status) bool { return s.Sources.OK == 1 && s.Feedback.Rung == stats.Disabled }
+	disabled := func(s *rig.Status) bool { return s.Sources.OK == 1 && s.Feedback.Band == stats.Disabled }
 	awaitRecord(r, agent, "BE work is disabled", disabled)
 	agent.Ticks(6) // The second update shows the source's pace, and the next ticks reach from one to another.
 	for range 6 {

@@ -60,7 +60,7 @@ func (r run) records() (records []*stats.Record) {
 			record.CPU = stats.CPU{
 				Size: 4000, Target: 95, Budget: 3000, Load: &stats.Load{Total: p.use + 15, HP: 10, BE: p.use, System: 5},
 				Action: action, Reason: "the load",
-				Feedback:  stats.Feedback{Source: stats.SLO, App: "shop/web", Rung: "grow", Slack: 0.5, Latency: time.Millisecond},
+				Feedback:  stats.Feedback{Source: stats.SLO, App: "shop/web", Band: "grow", Slack: 0.5, Latency: time.Millisecond},
 				Reclaimed: reclaimed, PodMetrics: true,
 				Pods: []stats.Pod{
 					{Namespace: "batch", Name: "report", Starved: true, Containers: []stats.Container{{Throttled: true}}},

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -39,7 +39,7 @@ func TestPressureCutsBEWorkUnlessThePodThrottlesItself(t *testing.T) {
 		expect(n, "the slack of a throttled pod", n.last.Feedback.Slack, 1)
 
 		n.stall(service, hog, 9, false)
-		expect(n, "the rung", n.last.Feedback.Rung, stats.Shrinking)
+		expect(n, "the band", n.last.Feedback.Band, stats.Shrinking)
 		expect(n, "the pod that waits", n.last.Feedback.App, "test/service")
 		expect(n, "whether the hog was cut", n.quota(hog) < 1000, true)
 		expect(n, "the verdict that other parts get", n.last.Verdict, stats.Verdict{})
@@ -48,7 +48,7 @@ func TestPressureCutsBEWorkUnlessThePodThrottlesItself(t *testing.T) {
 
 func TestPressureIsLeftUnreadBesideAQoSApplication(t *testing.T) {
 	pressureStory(t, func(n *node, service, hog *testPod) {
-		n.config.Signal = func(time.Time) resource.Signal { return resource.Signal{Source: stats.SLO} }
+		n.config.Signal = func(time.Time) verdict.Signal { return verdict.Signal{Source: stats.SLO} }
 		n.start()
 		n.stall(service, hog, 15, false)
 		expect(n, "the source", n.last.Feedback.Source, stats.SLO)
@@ -59,8 +59,8 @@ func TestPressureIsLeftUnreadBesideAQoSApplication(t *testing.T) {
 func TestAMissedSLODisablesBEWorkAndIsLoggedOnce(t *testing.T) {
 	story(t, func(n *node) {
 		hog := n.add("hog", be, bestEffort, 0, 0)
-		n.config.Signal = func(time.Time) resource.Signal {
-			return resource.Signal{Source: stats.SLO, Known: true, App: "test/shop", Slack: -1, Window: time.Second}
+		n.config.Signal = func(time.Time) verdict.Signal {
+			return verdict.Signal{Source: stats.SLO, Known: true, App: "test/shop", Slack: -1, Window: time.Second}
 		}
 		n.start()
 		n.tick(20)
@@ -96,7 +96,7 @@ func TestNewSettingsTakeEffectOnHeldPods(t *testing.T) {
 func TestANewContainerHasNoDelayWhileFeedbackCapsTheBudget(t *testing.T) {
 	for slack, want := range map[stats.Slack]units.Millicores{0.9: 0, 0.25: minimum, -1: 10} {
 		story(t, func(n *node) {
-			n.config.Signal = func(time.Time) resource.Signal { return resource.Signal{Source: stats.SLO, Known: true, Slack: slack} }
+			n.config.Signal = func(time.Time) verdict.Signal { return verdict.Signal{Source: stats.SLO, Known: true, Slack: slack} }
 			n.start()
 			n.tick(10)
 			job := n.add("job", be, bestEffort, 0, 0)

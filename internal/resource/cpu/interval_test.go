@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource"
+	"gleaner.dev/gleaner/internal/verdict"
 	"gleaner.dev/gleaner/pkg/controller"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -40,19 +40,19 @@ func TestACalmNodeTicksOnceAnInterval(t *testing.T) {
 
 func TestWhatCannotWaitBringsATick(t *testing.T) {
 	atEveryInterval(t, func(n *node) {
-		var signal resource.Signal
-		n.config.Signal = func(time.Time) resource.Signal { return signal }
+		var signal verdict.Signal
+		n.config.Signal = func(time.Time) verdict.Signal { return signal }
 		job := n.add("job", be, bestEffort, 0, 0)
 		job.app.Started = time.Now()
 		n.start()
 		n.pass(6*time.Second, nil)
 		expect(n, "the number of admissions", n.part.counters.Admissions, 1)
 
-		signal = resource.Signal{Source: stats.SLO, Known: true, Slack: -1}
+		signal = verdict.Signal{Source: stats.SLO, Known: true, Slack: -1}
 		n.pass(time.Second, nil)
 		expect(n, "the quota beside a missed SLO", n.quota(job), 10)
 
-		signal, job.Terminating = resource.Signal{}, true
+		signal, job.Terminating = verdict.Signal{}, true
 		n.pass(time.Second, nil)
 		expect(n, "a terminating pod's cpu.idle", n.read(job.dir, "cpu.idle"), "0")
 

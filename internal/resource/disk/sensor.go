@@ -110,7 +110,7 @@ func (d *part) observe(now time.Time, elapsed time.Duration) {
 		disk.be, disk.cached = units.DiskRates{}, 0
 		disk.seen = policy.Observation{
 			Elapsed: elapsed, Latency: disk.latency(), Moved: (disk.ended.Read + disk.ended.Written).Over(elapsed),
-			Pods: disk.seen.Pods[:0], Rung: d.tick.Verdict.InForce(), Capped: d.tick.Verdict.Recovering,
+			Pods: disk.seen.Pods[:0], Band: d.tick.Verdict.InForce(), Recovering: d.tick.Verdict.Recovering,
 		}
 	}
 	unknown := map[*device]bool{}

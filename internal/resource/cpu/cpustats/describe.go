@@ -62,23 +62,23 @@ func addColumns(d *stats.Description, cpu *stats.CPU) {
 	d.AddColumn("HP", phrase.OrDash(phrase.If(known, fmt.Sprintf("%.0f%%", load.HP))))
 	d.AddColumn("BE", phrase.OrDash(phrase.If(known, fmt.Sprintf("%.0f%%", load.BE))))
 	d.AddColumn("BUDGET", cpu.Budget.String())
-	d.AddColumn("SLACK", phrase.OrDash(phrase.If(cpu.Feedback.Rung != "", fmt.Sprintf("%.2f", cpu.Feedback.Slack))))
+	d.AddColumn("SLACK", phrase.OrDash(phrase.If(cpu.Feedback.Band != "", fmt.Sprintf("%.2f", cpu.Feedback.Slack))))
 }
 
 func describeFeedback(f stats.Feedback) string {
 	switch {
 	case f.Source == "":
 		return "none: the budget follows the load alone"
-	case f.Rung == "" && f.Held != "":
+	case f.Band == "" && f.Held != "":
 		return fmt.Sprintf("no fresh %s signal: the verdict %s stands, budget capped at %s", f.Source, f.Held, f.Ceiling)
-	case f.Rung == "":
+	case f.Band == "":
 		return fmt.Sprintf("no fresh %s signal: the budget follows the load alone", f.Source)
 	}
 	return phrase.List(
 		fmt.Sprintf("%s%s: slack %.2f", f.Source, phrase.If(f.App != "", " of "+f.App), f.Slack),
 		phrase.If(f.Latency > 0, "latency "+f.Latency.Round(10*time.Microsecond).String()),
 		phrase.If(f.Violated(), "target missed"),
-		"verdict "+string(f.Rung),
+		"verdict "+string(f.Band),
 		phrase.If(f.Held != "", "the verdict "+string(f.Held)+" stands for a silent application"),
 		phrase.If(f.Capped, "budget capped at "+f.Ceiling.String()),
 		phrase.If(f.NotTheCause, "BE work is not the cause"))

@@ -39,7 +39,7 @@ func roomOf(cpu *stats.CPU) stats.Room {
 	switch {
 	case feedback.Held == stats.Disabled:
 		room.Stopped = "a QoS application missed its SLO by far, and has been silent since"
-	case feedback.Rung == stats.Disabled:
+	case feedback.Band == stats.Disabled:
 		room.Stopped = fmt.Sprintf("%s has a slack of %.2f", feedback.App, feedback.Slack)
 	}
 

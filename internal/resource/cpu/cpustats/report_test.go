@@ -20,11 +20,11 @@ func TestTheRoomIsWhatOtherWorkAndFeedbackLeave(t *testing.T) {
 			Measured: true, Left: 60,
 			BatchCPU: supply{Measured: true, Size: 10_000, Used: 2300, Reclaimable: 7000, Allowed: 10_000},
 		}},
-		"capped": {load, stats.Feedback{Rung: stats.Shrinking, Capped: true, Ceiling: 1500}, stats.Room{
+		"capped": {load, stats.Feedback{Band: stats.Shrinking, Capped: true, Ceiling: 1500}, stats.Room{
 			Measured: true, Left: 5, Shrinking: true,
 			BatchCPU: supply{Measured: true, Size: 10_000, Used: 2300, Reclaimable: 7000, Allowed: 1500},
 		}},
-		"disabled": {nil, stats.Feedback{Rung: stats.Disabled, Capped: true, App: "shop/web", Slack: -1}, stats.Room{
+		"disabled": {nil, stats.Feedback{Band: stats.Disabled, Capped: true, App: "shop/web", Slack: -1}, stats.Room{
 			Stopped: "shop/web has a slack of -1.00", BatchCPU: supply{Size: 10_000},
 		}},
 		"unmeasured": {nil, stats.Feedback{}, stats.Room{BatchCPU: supply{Size: 10_000, Allowed: 10_000}}},

@@ -59,16 +59,16 @@ func (s *feedbackState) follow(settings Settings, seen Observation, allowed unit
 	wasDisabled := s.Verdict() == stats.Disabled
 	use, minimums := beUse(settings, seen)
 	s.backoff.note(seen, use, s.justSteppedUp(seen.Verdict), atMinimum(s.Feedback))
-	s.Rung = seen.Verdict.Band
+	s.Band = seen.Verdict.Band
 	if wasDisabled && s.backoff.keepsDisabled() {
-		s.Rung = stats.Disabled
+		s.Band = stats.Disabled
 	}
 
 	// A measurement that began before the last step says nothing of that step. Half a tick allows for jitter.
 	halfTick := min(settings.Interval, seen.Elapsed) / 2
 	showsLastStep := seen.Verdict.Lag <= s.sinceStep+halfTick
 	switch {
-	case s.Rung.Below(stats.Shrinking):
+	case s.Band.Below(stats.Shrinking):
 		s.stepTo(0)
 	case wasDisabled:
 		// The containers get their usual minimums back, which is a step up though the ceiling stays at 0.
@@ -76,15 +76,15 @@ func (s *feedbackState) follow(settings Settings, seen Observation, allowed unit
 		s.steppedUp = true
 	case s.Capped && !showsLastStep:
 		// Wait for a newer measurement.
-	case s.Rung == stats.Shrinking:
+	case s.Band == stats.Shrinking:
 		if s.Capped {
 			allowed = s.Ceiling
 		}
 		s.shrink(settings, seen.Verdict, min(use, allowed), minimums)
-	case s.Rung == stats.Holding && !s.Capped:
+	case s.Band == stats.Holding && !s.Capped:
 		s.Capped = true
 		s.Ceiling = allowed
-	case s.Rung == stats.Growing && s.Capped:
+	case s.Band == stats.Growing && s.Capped:
 		s.grow(settings, seen, min(use, minimums))
 	}
 }

@@ -50,7 +50,7 @@ func TestTheCauseOfAShortage(t *testing.T) {
 	busy, suppressed := calm, settings
 	busy.Others, suppressed.Suppress = 3800, true
 	capped := func(ceiling units.Millicores) Plan {
-		return Plan{Budget: 200, Feedback: stats.Feedback{Rung: stats.Holding, Capped: true, Ceiling: ceiling}}
+		return Plan{Budget: 200, Feedback: stats.Feedback{Band: stats.Holding, Capped: true, Ceiling: ceiling}}
 	}
 	atMaximum := []stats.Container{{Quota: 500, Throttled: true}}
 	for i, c := range []struct{ got, want stats.Cause }{

@@ -26,10 +26,10 @@ type Observation struct {
 	Pods []units.DiskRate
 	// Unwritten is what BE pods have in the cache that is yet to be written.
 	Unwritten units.Bytes
-	// Rung is what the services' SLOs call for, if they have any.
-	Rung stats.Rung
-	// Capped is set from a missed SLO until the services have recovered.
-	Capped bool
+	// Band is what the services' SLOs call for, if they have any.
+	Band stats.Band
+	// Recovering is set from a missed SLO until the services have recovered.
+	Recovering bool
 	// Suppress keeps the bound at the floor.
 	Suppress bool
 }

@@ -98,7 +98,7 @@ func Decide(seen Observation, s State) State {
 	hpWait := seen.Wait() >= leastWait && slowdown > cutAboveSlowdown
 	hpNearlyWait := seen.Wait() >= leastWaitToHold && slowdown > growBelowSlowdown
 	beLoadDisk := use.Reaches(Floor.Times(inUseFrom))
-	lacksSlack := seen.Rung.Below(stats.Holding)
+	lacksSlack := seen.Band.Below(stats.Holding)
 	needsBaseline := s.stalls.observe(seen, s.Bounded(), hpWait)
 
 	switch {
@@ -116,7 +116,7 @@ func Decide(seen Observation, s State) State {
 		s.cut(diskstats.Waited, use, min(inProportion, gentlestCut))
 	case !s.Bounded(), s.quietFor >= liftWhenQuietFor, s.unusedFor >= liftWhenUnusedFor:
 		s.lift()
-	case s.unusedFor > 0, seen.Rung.Below(stats.Growing), hpNearlyWait:
+	case s.unusedFor > 0, seen.Band.Below(stats.Growing), hpNearlyWait:
 		s.Action = diskstats.Hold
 	case s.quietFor > 0:
 		s.grow(quietGrowth)
@@ -153,7 +153,7 @@ func (s *State) trackIdleness(seen Observation, busiest units.DiskRate) {
 		s.unusedFor = 0
 	}
 
-	if !seen.Capped {
+	if !seen.Recovering {
 		s.sloCap = units.DiskRate{}
 	}
 	s.worstLatency = max(s.worstLatency, seen.Latency)
@@ -170,7 +170,7 @@ func (s *State) cutForSLO(seen Observation, use units.DiskRate) {
 	if !s.cuttingForSLO {
 		s.sloCap = s.sloCap.Tighter(use.Times(capAfterMiss).AtLeast(Floor))
 	}
-	if seen.Rung == stats.Shrinking {
+	if seen.Band == stats.Shrinking {
 		s.cut(diskstats.SLO, use, gentlestCut)
 	} else {
 		s.cut(diskstats.SLO, use, toFloor)

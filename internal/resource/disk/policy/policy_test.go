@@ -119,7 +119,7 @@ func TestThereIsNoBoundUnlessServicesWaitAndBEPodsLoad(t *testing.T) {
 			d.demand, d.change = mib, func(o *Observation) { o.Latency = time.Second }
 		},
 		"an SLO beside a trickle": func(d *disk) {
-			d.demand, d.change = mib, func(o *Observation) { o.Rung = stats.Disabled }
+			d.demand, d.change = mib, func(o *Observation) { o.Band = stats.Disabled }
 		},
 	} {
 		d := newDisk(t)
@@ -155,11 +155,11 @@ func TestTheBoundIsLifted(t *testing.T) {
 func TestAnSLOMovesTheBoundOnADiskThatNoServiceUses(t *testing.T) {
 	d := newDisk(t)
 	d.hp = units.DiskRates{}
-	at := func(rung stats.Rung, capped bool, seconds int, least, most units.Throughput) {
+	at := func(band stats.Band, recovering bool, seconds int, least, most units.Throughput) {
 		t.Helper()
-		d.change = func(o *Observation) { o.Rung, o.Capped = rung, capped }
+		d.change = func(o *Observation) { o.Band, o.Recovering = band, recovering }
 		d.run(seconds)
-		d.want(string(rung), least, most)
+		d.want(string(band), least, most)
 	}
 	at(stats.Holding, true, 3, 0, 0)
 	at(stats.Shrinking, true, 1, d.speed/2, d.speed/2)
