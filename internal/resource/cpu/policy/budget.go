@@ -51,9 +51,9 @@ func (p *Plan) stopOrResume(settings Settings, previous State) (budgetStep, bool
 	lastVerdict := previous.feedback.Verdict()
 	switch {
 	case settings.Suppress:
-		return stop(stats.Disable, previous.suppressed, "suppress mode"), true
+		return stop(stats.Disable, previous.suppressed, "the node is in suppress mode"), true
 	case previous.suppressed:
-		return resume("suppress mode ended"), true
+		return resume("suppress mode has ended"), true
 	case verdict == stats.Disabled:
 		return stop(stats.Disable, lastVerdict == stats.Disabled, "the SLO was missed by far"), true
 	case lastVerdict == stats.Disabled:
@@ -80,27 +80,27 @@ func (p *Plan) followRoom(settings Settings, seen Observation, budget units.Mill
 	case aboveCeiling && ceilingIsTighter:
 		return budgetStep{action: stats.Shrink, budget: ceiling, reason: lackOfSlack(seen.Verdict.Source)}
 	case p.State.unmeasuredTicks > maxUnmeasuredTicks:
-		step := hold("node load unknown for too long")
+		step := hold("the node's load has been unknown for too long")
 		if budget > 0 {
 			step.action = stats.Reset
 			step.budget = 0
 		}
 		return step
 	case !seen.Measured:
-		return hold("node load unknown")
+		return hold("the node's load is unknown")
 	case aboveCeiling, room < budget-band:
 		return budgetStep{action: stats.Shrink, budget: room, reason: "other work needs the CPU"}
 	case p.Feedback.Capped && budget == ceiling:
-		return hold("feedback holds the budget")
+		return hold("the services have too little slack for more")
 	case room <= budget+band && room <= ceiling:
-		return hold("budget matches the room")
+		return hold("the budget matches what other work leaves")
 	case tooBusyToGrow(settings, seen):
-		return hold("the load is too high to grow")
+		return hold("the load is above cpu.growBelow")
 	case seen.Elapsed > lateAfterIntervals*settings.Interval:
-		return hold("the tick was late")
+		return hold("the measurement is too old to allow more")
 	}
 	grown := min(budget+growthStep.Of(seen.Pool), room, ceiling)
-	return budgetStep{action: stats.Grow, budget: grown, reason: "room below the target"}
+	return budgetStep{action: stats.Grow, budget: grown, reason: "there is room for more"}
 }
 
 // roomIn returns what other work leaves of the pool, below the target utilization.
@@ -134,7 +134,7 @@ func (p *Plan) noteOnFeedback(seen Observation) string {
 	case p.Feedback.NotTheCause:
 		return "; BE work's CPU is not the cause"
 	case seen.Verdict.Source == stats.SLO && !seen.Verdict.Known():
-		return "; no SLO signal, so by load alone"
+		return "; no SLO is measured, so the budget follows the load alone"
 	}
 	return ""
 }

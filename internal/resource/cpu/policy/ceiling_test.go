@@ -96,7 +96,7 @@ func TestWithoutAVerdictTheLoadDecidesAndSaysSo(t *testing.T) {
 	w.seen.Others = 6000
 	plan, _ := w.run(5)
 	w.expect(plan, stats.None, 3500)
-	if plan.Feedback != (stats.Feedback{}) || !strings.Contains(plan.Reason, "by load alone") {
+	if plan.Feedback != (stats.Feedback{}) || !strings.Contains(plan.Reason, "follows the load alone") {
 		t.Errorf("feedback is %+v, and the reason %q", plan.Feedback, plan.Reason)
 	}
 }
