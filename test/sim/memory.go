@@ -13,12 +13,8 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-const (
-	// unmountWait is how long the agent gives the kubelet to remove what a kill has left.
-	unmountWait = 15 * time.Second
-	// answerWithin is how long ticks stay fine after cache was asked for.
-	answerWithin = 6 * time.Second
-)
+// answerWithin is how long ticks stay fine after cache was reclaimed, so that refaults are seen.
+const answerWithin = 6 * time.Second
 
 var actions = []memstats.Action{memstats.None, memstats.Confine, memstats.Close, memstats.Killing}
 
@@ -48,10 +44,9 @@ type request struct {
 
 // knownPod is what the agent remembers of a pod.
 type knownPod struct {
-	exit     *policy.Exit
-	pinned   units.Bytes
-	pinnedAt time.Duration
-	probe    policy.Probe
+	exit   *policy.Exit
+	pinned policy.Pinned
+	probe  policy.Probe
 }
 
 func newMemoryPart(o Options) memoryPart {
@@ -104,7 +99,7 @@ func (n *Node) observe() {
 		m.batch = append(m.batch, p)
 		m.seen.Pods = append(m.seen.Pods, policy.Pod{
 			Use: p.use(), Priority: p.object.Priority, Reserved: p.Request, Asked: max(p.Request, p.BatchMemory), Ran: max(n.now-p.startAt, 0),
-			Exit: p.known.exit, Pinned: p.known.pinned, Awaited: n.now-p.known.pinnedAt < unmountWait,
+			Exit: p.known.exit, Pinned: p.known.pinned.Amount, Awaited: p.known.pinned.Awaited(n.clock()),
 		})
 		if p.known.exit != nil && !n.has(ExitRates) {
 			m.seen.All.Anon -= p.heap
@@ -115,7 +110,7 @@ func (n *Node) observe() {
 
 func (n *Node) followExit(p *Pod) {
 	known := &p.known
-	known.pinned = min(known.pinned, p.tmpfs)
+	known.pinned.Amount = min(known.pinned.Amount, p.tmpfs)
 	if known.exit == nil {
 		return
 	}
@@ -131,10 +126,7 @@ func (n *Node) killForMemory(p *Pod) {
 	n.judgeEnd(p, "the agent killed", false)
 	n.Outcome.Kills++
 	n.Outcome.Lost += p.Held()
-	if p.known.pinned < policy.Negligible {
-		p.known.pinnedAt = n.now
-	}
-	p.known.pinned = p.tmpfs
+	p.known.pinned.Kill(n.clock(), p.tmpfs)
 	p.known.exit = n.memory.plan.NewExit(n.clock(), p.heap)
 
 	delay := cgroupKill
@@ -214,7 +206,7 @@ func (n *Node) reportMemory() *memstats.Figures {
 		p, seen := m.batch[i], m.seen.Pods[i]
 		victim := memstats.Victim{Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: seen.Use.Held(), Asked: seen.Asked}
 		report.Victims = append(report.Victims, victim)
-		if seen.Pinned >= policy.Negligible && !seen.Awaited {
+		if p.known.pinned.Stuck(n.clock()) {
 			report.Pinned = append(report.Pinned, victim)
 		}
 	}

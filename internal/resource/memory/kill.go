@@ -22,8 +22,6 @@ const (
 	signalAgainAfter = 10 * time.Second
 	// settleTime is how long the kernel gets to free what processes that have ended leave behind, such as sockets.
 	settleTime = time.Second
-	// unmountWait is how long the kubelet gets to remove the volumes of a pod that has ended.
-	unmountWait = 15 * time.Second
 	// largestSandbox is well above the 5 MiB that one has held in huge pages.
 	largestSandbox = 16 * units.MiB
 )
@@ -83,12 +81,9 @@ func (p *pod) startKill(now time.Time, held units.Bytes, why string) {
 		return
 	}
 	k.exit = p.plan.NewExit(now, p.use.Held()-p.use.Shmem)
-	if p.pinned < policy.Negligible {
-		p.pinnedSince = now
-	}
 	p.kill = k
 	p.killed = now
-	p.pinned = max(p.pinned, p.use.Shmem)
+	p.pinned.Kill(now, p.use.Shmem)
 	p.signal(k, now)
 	p.options.Killed(k.Disruption())
 	p.unannounced = append(p.unannounced, p)
@@ -151,7 +146,7 @@ func (p *pod) followKill(now time.Time) (freed units.Bytes) {
 	case left.Anon+left.Kernel < units.MiB || processesEnded:
 		p.read()
 		p.oomAt = 0
-		p.pinned = p.use.Held() - p.use.Anon
+		p.pinned.Amount = p.use.Held() - p.use.Anon
 		p.residue = p.use.Held()
 		p.reportKill(k)
 		p.endKill()
@@ -172,6 +167,3 @@ func (p *pod) endKill() {
 	p.unchecked = true
 	p.unannounced = append(p.unannounced, p)
 }
-
-// awaited is true while the kubelet may yet remove what a kill has left.
-func (p *pod) awaited(now time.Time) bool { return now.Sub(p.pinnedSince) < unmountWait }

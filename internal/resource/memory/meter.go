@@ -41,7 +41,7 @@ func (p *pod) read() {
 		use = p.useOfContainers(stat)
 	}
 	p.use = p.sensor.withDroppable(use.Completed(p.total), stat.Kernel)
-	p.pinned = min(p.pinned, p.use.Shmem+p.use.Kernel)
+	p.pinned.Amount = min(p.pinned.Amount, p.use.Shmem+p.use.Kernel)
 	p.residue = min(p.residue, p.use.Held())
 	if p.oom != nil && p.oom.Fired(bound) && isBound(bound) {
 		p.oomAt = bound

@@ -39,9 +39,8 @@ type pod struct {
 	// kill is set while one is under way.
 	kill   *kill
 	killed time.Time
-	// pinned is what the last kill has left, as in a tmpfs. pinnedSince is the first kill that left any.
-	pinned      units.Bytes
-	pinnedSince time.Time
+	// pinned is what the last kill has left, as in a tmpfs.
+	pinned policy.Pinned
 	// residue is [policy.Pod.Residue].
 	residue units.Bytes
 }
@@ -108,7 +107,7 @@ func (p *pod) takeSpec() {
 func (p *pod) describe(now time.Time) policy.Pod {
 	out := policy.Pod{
 		Use: p.use, Priority: p.priority, Reserved: p.reserved, Asked: p.asked,
-		Pinned: p.pinned, Awaited: p.awaited(now), Residue: p.residue,
+		Pinned: p.pinned.Amount, Awaited: p.pinned.Awaited(now), Residue: p.residue,
 	}
 	if p.kill != nil {
 		out.Exit = p.kill.exit

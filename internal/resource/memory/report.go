@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"gleaner.dev/gleaner/internal/resource/memory/memstats"
-	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
@@ -74,8 +73,8 @@ func (m *part) report(now time.Time) *memstats.Figures {
 		if p.Record.Exists() && isBound(p.bound.Left()) {
 			report.Confined++
 		}
-		if p.pinned >= policy.Negligible && !p.awaited(now) {
-			report.Pinned = append(report.Pinned, p.victim(p.pinned))
+		if p.pinned.Stuck(now) {
+			report.Pinned = append(report.Pinned, p.victim(p.pinned.Amount))
 		}
 	}
 	slices.SortFunc(report.Pinned, func(a, b memstats.Victim) int { return cmp.Compare(a.UID, b.UID) })
