@@ -77,7 +77,8 @@ func TestAWatchedPodKeepsItsPortsAndSLO(t *testing.T) {
 	pod.Labels[QoSLabel], pod.Spec.HostNetwork = "true", true
 	if got := convert(
 		pod,
-	); !reflect.DeepEqual(got.Ports, []Port{{"http", 80}}) || !reflect.DeepEqual(got.SLO, map[string]string{"port": "http"}) ||
+	); !reflect.DeepEqual(got.Ports, []Port{{"http", 80}}) ||
+		!reflect.DeepEqual(got.SLO, map[string]string{"port": "http"}) ||
 		!got.HostNetwork {
 		t.Errorf("watched: %+v", got)
 	}
@@ -102,15 +103,33 @@ func TestWhatIsReadFromAPod(t *testing.T) {
 		"terminating": {func(p *corev1.Pod) {
 			p.Status.Conditions, p.DeletionTimestamp = holding(corev1.PodReady), &metav1.Time{}
 		}, Pod{Terminating: true}},
-		"static":             {func(p *corev1.Pod) { p.Annotations, p.OwnerReferences = hash, ownedBy("Node") }, Pod{CgroupID: "9f86"}},
-		"posing as static":   {func(p *corev1.Pod) { p.Annotations = hash }, Pod{}},
-		"GPU":                {asking("nvidia.com/gpu"), Pod{Devices: true}},
-		"our own resource":   {asking("gleaner.dev/cpu"), Pod{}},
-		"limited in part":    {func(p *corev1.Pod) { p.Spec.Containers = append(p.Spec.Containers, container("b", "", "1")) }, Pod{}},
-		"pod-level limit":    {func(p *corev1.Pod) { p.Spec.Resources = &corev1.ResourceRequirements{Limits: cpus("3")} }, Pod{Limit: 3000}},
-		"resize in progress": {func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.PodResizeInProgress) }, Pod{Resize: ResizeInProgress}},
-		"resize deferred":    {func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.PodResizePending) }, Pod{Resize: ResizePending}},
-		"resize unseen":      {func(p *corev1.Pod) { p.Generation, p.Status.ObservedGeneration = 2, 1 }, Pod{Resize: ResizeUnseen}},
+		"static": {
+			func(p *corev1.Pod) { p.Annotations, p.OwnerReferences = hash, ownedBy("Node") },
+			Pod{CgroupID: "9f86"},
+		},
+		"posing as static": {func(p *corev1.Pod) { p.Annotations = hash }, Pod{}},
+		"GPU":              {asking("nvidia.com/gpu"), Pod{Devices: true}},
+		"our own resource": {asking("gleaner.dev/cpu"), Pod{}},
+		"limited in part": {
+			func(p *corev1.Pod) { p.Spec.Containers = append(p.Spec.Containers, container("b", "", "1")) },
+			Pod{},
+		},
+		"pod-level limit": {
+			func(p *corev1.Pod) { p.Spec.Resources = &corev1.ResourceRequirements{Limits: cpus("3")} },
+			Pod{Limit: 3000},
+		},
+		"resize in progress": {
+			func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.PodResizeInProgress) },
+			Pod{Resize: ResizeInProgress},
+		},
+		"resize deferred": {
+			func(p *corev1.Pod) { p.Status.Conditions = holding(corev1.PodResizePending) },
+			Pod{Resize: ResizePending},
+		},
+		"resize unseen": {
+			func(p *corev1.Pod) { p.Generation, p.Status.ObservedGeneration = 2, 1 },
+			Pod{Resize: ResizeUnseen},
+		},
 		"privileged": {func(p *corev1.Pod) {
 			p.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
 		}, Pod{Privileged: true}},
@@ -206,8 +225,14 @@ func TestAPodHasAMemoryLimitOnlyIfNothingInItCanRunWithout(t *testing.T) {
 	}
 	limited, free := corev1.Container{Resources: limits("1Gi")}, corev1.Container{}
 	for want, specs := range map[int64][]corev1.PodSpec{
-		0:       {{Containers: []corev1.Container{limited, free}}, {Containers: []corev1.Container{limited}, InitContainers: []corev1.Container{free}}},
-		2 << 30: {{Containers: []corev1.Container{limited, limited}}, {Containers: []corev1.Container{limited}, Overhead: limits("1Gi").Limits}},
+		0: {
+			{Containers: []corev1.Container{limited, free}},
+			{Containers: []corev1.Container{limited}, InitContainers: []corev1.Container{free}},
+		},
+		2 << 30: {
+			{Containers: []corev1.Container{limited, limited}},
+			{Containers: []corev1.Container{limited}, Overhead: limits("1Gi").Limits},
+		},
 		1 << 30: {{Containers: []corev1.Container{limited}, InitContainers: []corev1.Container{{Name: QoSContainer}}}},
 		3 << 30: {{Containers: []corev1.Container{limited, free}, Resources: new(limits("3Gi"))}},
 	} {

@@ -23,7 +23,9 @@ func main() { _ = run }
 func run(ctx context.Context, restConfig *rest.Config) error {
 ` + string(block[1])
 	// The table below the program names more methods.
-	for _, method := range []string{"Start", "Run", "Load", "Snapshot", "Subscribe", "Members", "WatchMembers", "WaitReady", "SetRules"} {
+	for _, method := range []string{
+		"Start", "Run", "Load", "Snapshot", "Subscribe", "Members", "WatchMembers", "WaitReady", "SetRules",
+	} {
 		program += "_ = tracker." + method + "\n"
 	}
 	file := filepath.Join(t.TempDir(), "main.go")

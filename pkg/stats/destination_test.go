@@ -28,8 +28,12 @@ func TestOptionsWinOverTheFolderAndLineEndsAreDropped(t *testing.T) {
 	)
 	for want, options := range map[destination]InfluxOptions{
 		{"http://a.invalid", "ops", "gleaner", "one"}: {Dir: dir, Token: "unused"},
-		{"http://b.invalid", "ops", "mine", "two"}:    {Dir: dir, URL: "http://b.invalid\n", Bucket: "mine\n", TokenFile: filepath.Join(dir, "other")},
-		{"http://b.invalid", "", "gleaner", "three"}:  {Dir: filepath.Join(dir, "missing"), URL: "http://b.invalid", Token: "three"},
+		{"http://b.invalid", "ops", "mine", "two"}: {
+			Dir: dir, URL: "http://b.invalid\n", Bucket: "mine\n", TokenFile: filepath.Join(dir, "other"),
+		},
+		{"http://b.invalid", "", "gleaner", "three"}: {
+			Dir: filepath.Join(dir, "missing"), URL: "http://b.invalid", Token: "three",
+		},
 		{}: {Dir: filepath.Join(dir, "missing"), Token: "unused"},
 	} {
 		if got, err := options.destination(destination{}); got != want || err != nil {

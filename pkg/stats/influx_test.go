@@ -216,7 +216,9 @@ func TestTheQueueHoldsLittleMoreMemoryThanItCounts(t *testing.T) {
 }
 
 func TestARefusedBatchIsSplit(t *testing.T) {
-	for code, dropped := range map[int]int64{http.StatusBadRequest: 1, http.StatusUnprocessableEntity: 1, http.StatusRequestEntityTooLarge: 0} {
+	for code, dropped := range map[int]int64{
+		http.StatusBadRequest: 1, http.StatusUnprocessableEntity: 1, http.StatusRequestEntityTooLarge: 0,
+	} {
 		picky := func(w http.ResponseWriter, _ *http.Request, body string) error {
 			if dropped > 0 && strings.Contains(body, "-00037") || dropped == 0 && len(body) > 2000 {
 				refuse(w, code, "partial write: field type conflict")

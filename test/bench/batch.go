@@ -46,7 +46,8 @@ func (s *stage) startBatch(c Contender) (stop func()) {
 	}
 	want := 0
 	for i, j := range s.jobs() {
-		pod := rig.NewPod("batch", append([]string{"spin", "-script", scriptFile, "-side", string(batchSide)}, j.spin...)...).BE()
+		args := []string{"spin", "-script", scriptFile, "-side", string(batchSide)}
+		pod := rig.NewPod("batch", append(args, j.spin...)...).BE()
 		if !s.Placement.free(c) {
 			pod.CPU(j.request, j.limit)
 			if j.limit > 0 {
@@ -54,7 +55,8 @@ func (s *stage) startBatch(c Contender) (stop func()) {
 			}
 		}
 		pod.With(mountScript).With(s.BE.put).Spec.RestartPolicy = corev1.RestartPolicyNever
-		_, err := s.Client.BatchV1().Jobs(pod.Namespace).Create(s.Ctx, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("batch-", i)}, Spec: batchv1.JobSpec{
+		meta := metav1.ObjectMeta{Name: fmt.Sprint("batch-", i)}
+		_, err := s.Client.BatchV1().Jobs(pod.Namespace).Create(s.Ctx, &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{
 			Parallelism: new(int32(j.parallel)), Completions: new(int32(100_000)),
 			Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
 		}}, metav1.CreateOptions{})
@@ -64,10 +66,12 @@ func (s *stage) startBatch(c Contender) (stop func()) {
 	// New services count at their requests for a minute, and so may leave no offer.
 	s.Within(3*time.Minute, "the batch pods run", func() error {
 		time.Sleep(time.Second / 2)
-		pods, err := s.Client.CoreV1().Pods("default").List(s.Ctx, metav1.ListOptions{LabelSelector: batchv1.JobNameLabel, FieldSelector: "status.phase=Running"})
+		ofJobs := metav1.ListOptions{LabelSelector: batchv1.JobNameLabel, FieldSelector: "status.phase=Running"}
+		pods, err := s.Client.CoreV1().Pods("default").List(s.Ctx, ofJobs)
 		s.Must(err)
 		for _, pod := range pods.Items {
-			s.Must(rig.Want(!s.Placement.places(c.Name) || pod.Status.QOSClass == corev1.PodQOSBestEffort, "a placed pod is %s", pod.Status.QOSClass))
+			qos := pod.Status.QOSClass
+			s.Must(rig.Want(!s.Placement.places(c.Name) || qos == corev1.PodQOSBestEffort, "a placed pod is %s", qos))
 		}
 		return rig.Want(len(pods.Items) >= want, "%d of %d do", len(pods.Items), want)
 	})

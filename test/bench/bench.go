@@ -101,7 +101,11 @@ func (s *stage) try(contenders []Contender) Cell {
 
 func describeMachine(r *rig.Rig) Machine {
 	return Machine{
-		Kind: string(r.Kind), CPUs: r.CPUs, Arch: runtime.GOARCH, Cgroups: r.Pick("v1", "v2"), Kernel: strings.TrimSpace(r.Sh("uname -r")),
+		Kind:      string(r.Kind),
+		CPUs:      r.CPUs,
+		Arch:      runtime.GOARCH,
+		Cgroups:   r.Pick("v1", "v2"),
+		Kernel:    strings.TrimSpace(r.Sh("uname -r")),
 		Processor: strings.TrimSpace(r.Sh(`sed -n 's/^model name[^:]*: //p' /proc/cpuinfo | head -n 1`)),
 	}
 }

@@ -21,7 +21,9 @@ import (
 func TestEachContenderIsMeasuredAndLeavesNothing(t *testing.T) {
 	r := rig.New(context.Background(), t, nodetest.Start(t, node.Options{Progress: os.Stderr}))
 	besteffort := r.QoSDir(corev1.PodQOSBestEffort)
-	outside, err := ParseOutside("litter@1s=sh -c 'echo 5000 >" + besteffort + "/" + r.Pick("cpu.cfs_quota_us", "cpu.max") + "; exec sleep 600'")
+	outside, err := ParseOutside(
+		"litter@1s=sh -c 'echo 5000 >" + besteffort + "/" + r.Pick("cpu.cfs_quota_us", "cpu.max") + "; exec sleep 600'",
+	)
 	r.Must(err)
 	// The quota of QuotaOnly binds, so its batch work shows what the agent has decided.
 	contenders := slices.DeleteFunc(Builtin(), func(c Contender) bool { return c.Name == Floor || c.Name == Gleaner })
@@ -30,9 +32,12 @@ func TestEachContenderIsMeasuredAndLeavesNothing(t *testing.T) {
 	}, func(Results) {})
 
 	whole := Cores(r.CPUs)
-	for name, be := range map[string][2]Cores{Alone: {0, 0.02}, Plain: {0.2, whole}, QuotaOnly: {0.2, whole * 0.65}, "litter": {0.02, 0.1}} {
+	for name, be := range map[string][2]Cores{
+		Alone: {0, 0.02}, Plain: {0.2, whole}, QuotaOnly: {0.2, whole * 0.65}, "litter": {0.02, 0.1},
+	} {
 		e, _ := results.Cells[0].entry(name)
-		if s := e.Services[0]; s.Overall.Lost >= s.Overall.Sent || s.Wait <= 0 || e.Use.HP <= 0 || e.Use.BE < be[0] || e.Use.BE > be[1] {
+		if s := e.Services[0]; s.Overall.Lost >= s.Overall.Sent || s.Wait <= 0 || e.Use.HP <= 0 || e.Use.BE < be[0] ||
+			e.Use.BE > be[1] {
 			t.Errorf("%s has %v and %+v, want answers and BE cores within %v", name, e.Comparison, s, be)
 		}
 	}

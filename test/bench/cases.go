@@ -89,8 +89,12 @@ const (
 var (
 	Services   = []Service{RPC, Redis}
 	Batches    = []Batch{Spinner, Streamer, Jobs, JobMix}
-	Placements = []Placement{TypicalPlaced, Typical, TypicalFree, BurstableFree, Burstable, GuaranteedFree, Guaranteed, Mixed, MixedAwake, MixedBurstable}
-	Loads      = []Load{Light, Heavy, Step, Wake}
+	Placements = []Placement{
+		TypicalPlaced, Typical, TypicalFree,
+		BurstableFree, Burstable, GuaranteedFree, Guaranteed,
+		Mixed, MixedAwake, MixedBurstable,
+	}
+	Loads = []Load{Light, Heavy, Step, Wake}
 )
 
 // Case is one cell of the matrix.

@@ -32,7 +32,8 @@ func (c *canvas) label(x, y float64, attributes, text string) {
 }
 
 func document(height float64, elements string) string {
-	return fmt.Sprintf("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%.0f\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n"+
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%.0f" `+
+		"font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n"+
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%s</svg>\n", chartWidth, height, elements)
 }
 
@@ -61,7 +62,8 @@ func (r Results) SVG() string {
 		grid.draw("<path d=\"M%.0f 44V%.0f\" stroke=\"#ddd\"/>\n", onRatio(ratio), y+6)
 		grid.label(onRatio(ratio), 39, ` text-anchor="middle" fill="#666"`, fmt.Sprint(ratio))
 	}
-	body.label(10, y+26, ` fill="#666"`, `A dot for each service, filled for the first. Unless a case says "placed", batch pods are only labelled.`)
+	body.label(10, y+26, ` fill="#666"`,
+		`A dot for each service, filled for the first. Unless a case says "placed", batch pods are only labelled.`)
 	body.label(10, y+26+rowHeight, ` fill="#666"`, r.Machine.String())
 	return document(y+38+rowHeight, grid.String()+body.String())
 }
@@ -81,7 +83,8 @@ func (c *canvas) entry(y float64, e Entry, cpus int) {
 		ratio, at := s.best().P99Ratio, y-9+4.5*float64(i)
 		low, high := ratio.interval(reported)
 		c.draw("<path d=\"M%.1f %.1fH%.1f\" stroke=\"%s\"/>", onRatio(low), at, onRatio(high), colour)
-		c.draw("<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.2\" stroke=\"%s\" fill=\"%s\"/>\n", onRatio(ratio.value()), at, colour, fill)
+		const dot = "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.2\" stroke=\"%s\" fill=\"%s\"/>\n"
+		c.draw(dot, onRatio(ratio.value()), at, colour, fill)
 		fill = "#fff"
 	}
 	width := coresWidth * float64(e.Use.BE) / float64(cpus)

@@ -68,7 +68,8 @@ func (r ServiceResult) best() Baseline {
 }
 
 func (c *Comparison) String() string {
-	text := fmt.Sprintf("%d cycles, HP %.2f, BE %.2f (unpaired %.2f), busy %.0f%%", c.Cycles, c.Use.HP, c.Use.BE, c.Unpaired.BE, c.Use.Busy)
+	text := fmt.Sprintf("%d cycles, HP %.2f, BE %.2f (unpaired %.2f), busy %.0f%%",
+		c.Cycles, c.Use.HP, c.Use.BE, c.Unpaired.BE, c.Use.Busy)
 	for _, s := range c.Services {
 		text += fmt.Sprintf("; %s %v ×", s.Name, s.best().P99Ratio)
 	}

@@ -58,7 +58,9 @@ func diskContenders(r *rig.Rig, cached bool) []diskContender {
 	if cached && r.V2 {
 		return append(all, diskContender{name: "gleaner, cachedWrites", config: new("disk: {cachedWrites: true}")})
 	} else if !cached && r.Kind == node.Namespace {
-		return append(all, diskContender{"idle I/O class", nil, true}, diskContender{"gleaner, idle I/O class", new(""), true})
+		return append(all,
+			diskContender{"idle I/O class", nil, true},
+			diskContender{"gleaner, idle I/O class", new(""), true})
 	}
 	return all
 }
@@ -95,7 +97,9 @@ func measureDisk(r *rig.Rig, rounds int) (cases []DiskCase) {
 
 func diskTurn(r *rig.Rig, disk *rig.Disk, service rig.DiskService, spec rig.Spec, config *string) (turn DiskTurn) {
 	writer := r.Start(spec)
-	r.Eventually("the writer writes", func() error { return rig.Want(disk.Speed(time.Second/2) > 20*units.MiBPerSecond, "the disk is idle") })
+	r.Eventually("the writer writes", func() error {
+		return rig.Want(disk.Speed(time.Second/2) > 20*units.MiBPerSecond, "the disk is idle")
+	})
 	writer.Signal("STOP")
 	r.Sh(`sync -f "$1"`, disk.Dir)
 	if config != nil {
@@ -116,7 +120,9 @@ func diskTurn(r *rig.Rig, disk *rig.Disk, service rig.DiskService, spec rig.Spec
 	time.Sleep(time.Until(began.Add(judgedFrom + time.Second)))
 	turn.Busy = disk.Speed(askedUntil - judgedFrom - time.Second)
 	trace := <-traces
-	turn.Alone, turn.Beside, turn.Lost = trace.Between(0, aloneUntil), trace.Between(judgedFrom, askedUntil), trace.Between(aloneUntil, askedUntil).Lost
+	turn.Alone = trace.Between(0, aloneUntil)
+	turn.Beside = trace.Between(judgedFrom, askedUntil)
+	turn.Lost = trace.Between(aloneUntil, askedUntil).Lost
 	for free := 0; free < freeSeconds && len(turn.Quiet) < mostQuiet; {
 		if disk.Limited(writer, rig.NoLimits)() == nil {
 			free++
@@ -139,20 +145,23 @@ func (c DiskCase) lost() (lost int) {
 	return lost
 }
 
-// back returns after how many seconds the disk moved 90% of its median in the turn's last seconds, which had no limit, or 16 if
-// the limits stayed. Another turn would be no measure: a virtual disk's speed drifts by a third within minutes.
+// back returns after how many seconds the disk moved 90% of its median in the turn's last seconds,
+// which had no limit, or 16 if the limits stayed.
+// Another turn would be no measure: a virtual disk's speed drifts by a third within minutes.
 func (c DiskCase) back() spread {
 	return spreadOver(c.Turns, func(t DiskTurn) float64 {
 		if len(t.Quiet) == mostQuiet {
 			return diskBackWithin.Seconds() + 1
 		}
-		free := spreadOver(t.Quiet[len(t.Quiet)-freeSeconds:], func(speed units.Throughput) float64 { return float64(speed) }).median
+		unlimited := t.Quiet[len(t.Quiet)-freeSeconds:]
+		free := spreadOver(unlimited, func(speed units.Throughput) float64 { return float64(speed) }).median
 		return float64(1 + slices.IndexFunc(t.Quiet, func(speed units.Throughput) bool { return float64(speed) >= 0.9*free }))
 	})
 }
 
 func diskTables(t *tables, cases []DiskCase) {
-	t.header("Service and writer", "Contender", "p99 alone, ms", "p99 beside, ms", "× alone", "Lost", "Disk moves, MiB/s", "90% is back after, s")
+	t.header("Service and writer", "Contender", "p99 alone, ms", "p99 beside, ms", "× alone", "Lost",
+		"Disk moves, MiB/s", "90% is back after, s")
 	for _, c := range cases {
 		over := func(of func(DiskTurn) float64) string { return spreadOver(c.Turns, of).String() }
 		t.row(c.String(), c.Contender, over(func(t DiskTurn) float64 { return inMilliseconds(t.Alone.P99) }),
@@ -165,9 +174,11 @@ func diskVerdicts(cases []DiskCase) (verdicts []Verdict) {
 	for _, c := range cases {
 		if subject := c.String() + ", " + c.Contender; strings.HasPrefix(c.Contender, diskGleaner) {
 			verdicts = append(verdicts,
-				Verdict{subject, fmt.Sprintf("p99 within %v ×, from 5 s after the start", diskBound), c.slowdown().String() + " ×", metIf(c.slowdown().median <= diskBound)},
+				Verdict{subject, fmt.Sprintf("p99 within %v ×, from 5 s after the start", diskBound),
+					c.slowdown().String() + " ×", metIf(c.slowdown().median <= diskBound)},
 				Verdict{subject, "no request lost", fmt.Sprint(c.lost()), metIf(c.lost() == 0)},
-				Verdict{subject, fmt.Sprintf("90%% of the disk is back within %v", diskBackWithin), c.back().String() + " s", metIf(c.back().median <= diskBackWithin.Seconds())})
+				Verdict{subject, fmt.Sprintf("90%% of the disk is back within %v", diskBackWithin),
+					c.back().String() + " s", metIf(c.back().median <= diskBackWithin.Seconds())})
 		}
 	}
 	return verdicts

@@ -25,7 +25,8 @@ type Feedback struct {
 
 func measureFeedback(r *rig.Rig) *Feedback {
 	hog := r.Start(rig.NewPod("batch", "spin").BE())
-	service := r.Serve(r.QoSPod("service", rig.SLO{Target: sloTarget, Base: sloBase, Penalty: sloPenalty / time.Duration(r.CPUs), Neighbour: hog.Dir}))
+	slo := rig.SLO{Target: sloTarget, Base: sloBase, Penalty: sloPenalty / time.Duration(r.CPUs), Neighbour: hog.Dir}
+	service := r.Serve(r.QoSPod("service", slo))
 	service.Cause(false)
 	agent := Configured(Gleaner, rig.NoDelay+"\nslo: {namespaces: [default]}").start(r)
 	hog.Await("has most of the node", func(s rig.State) bool { return s.Main().Limit() > r.Size()*3/4 })

@@ -16,7 +16,8 @@ func (f *Feedback) SVG() string {
 	// panel returns where a value lies in it.
 	panel := func(top, most float64, title, colour string, of func(report.Second) float64) func(float64) float64 {
 		y := func(value float64) float64 { return top + height*(1-min(value/most, 1)) }
-		c.draw("<rect x=\"%.0f\" y=\"%.0f\" width=\"%.0f\" height=\"%.0f\" fill=\"#fbeee0\"/>\n", x(from), top, x(to)-x(from), height)
+		const shade = "<rect x=\"%.0f\" y=\"%.0f\" width=\"%.0f\" height=\"%.0f\" fill=\"#fbeee0\"/>\n"
+		c.draw(shade, x(from), top, x(to)-x(from), height)
 		c.label(left, top-8, bold, title)
 		for _, value := range []float64{0, most / 2, most} {
 			c.draw("<path d=\"M%.0f %.0fh%.0f\" stroke=\"#e6e6e6\"/>", left, y(value), width)
@@ -34,7 +35,8 @@ func (f *Feedback) SVG() string {
 	c.draw("<path d=\"M%.0f %.0fh%.0f\" stroke=\"#c0392b\" stroke-dasharray=\"5 4\"/>", left, y(target), width)
 	c.label(left+width, y(target)-5, ` text-anchor="end" fill="#c0392b"`, "target")
 	c.label(x(to)-6, 46, ` text-anchor="end" fill="#666"`, "batch work slows the service")
-	y = panel(30+height+gap, float64(f.CPUs), "Cores for batch work", green, func(s report.Second) float64 { return s.Cores })
+	cores := func(s report.Second) float64 { return s.Cores }
+	y = panel(30+height+gap, float64(f.CPUs), "Cores for batch work", green, cores)
 	for second := 0; second <= len(f.Seconds); second += 10 {
 		c.label(x(second), y(0)+18, ` text-anchor="middle" fill="#666"`, fmt.Sprint(second, " s"))
 	}

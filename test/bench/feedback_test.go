@@ -48,7 +48,11 @@ func TestFeedbackIsJudgedFromTheServicesOwnSeconds(t *testing.T) {
 				Points string `xml:"points,attr"`
 			} `xml:"polyline"`
 		}
-		if err := xml.Unmarshal([]byte(account(letters).SVG()), &plot); err != nil || len(plot.Lines) != 2 || strings.Trim(plot.Lines[0].Points, "0123456789., ") != "" {
+		if err := xml.Unmarshal(
+			[]byte(account(letters).SVG()),
+			&plot,
+		); err != nil || len(plot.Lines) != 2 ||
+			strings.Trim(plot.Lines[0].Points, "0123456789., ") != "" {
 			t.Errorf("%s: the plot has the lines %v: %v", letters, plot.Lines, err)
 		}
 	}

@@ -18,7 +18,8 @@ type floor struct {
 // startFloor books the spinner's time to a sleeping BE pod, where cgroup v1 counts time in a tree of its own.
 func (b *bench) startFloor() floor {
 	dir := b.Pick("/sys/fs/cgroup/cpu/awake", "/sys/fs/cgroup/awake")
-	process, err := b.Spawn(b.Ctx, "sh", "-ec", `mkdir "$1"; echo 1 >"$1/cpu.idle"; echo $$ >"$1/cgroup.procs"; shift; exec "$@"`,
+	const inIdleCgroup = `mkdir "$1"; echo 1 >"$1/cpu.idle"; echo $$ >"$1/cgroup.procs"; shift; exec "$@"`
+	process, err := b.Spawn(b.Ctx, "sh", "-ec", inIdleCgroup,
 		"sh", dir, "workload", "spin", "-pin", "-script", scriptFile, "-side", string(floorSide))
 	b.Must(err)
 	var f floor

@@ -34,7 +34,8 @@ type MemorySide struct {
 	// Growth has the trials of each of [memory.Cases].
 	Growth [][]memory.Trial `json:"growth"`
 	Calms  []memory.Calm    `json:"calms"`
-	// Kept is the least of a service's cache that was in memory beside a streamer, and P50 and P99 its latency over that alone.
+	// Kept is the least of a service's cache that was in memory beside a streamer.
+	// P50 and P99 are its latency there, over that alone.
 	Kept units.Percent `json:"keptPercent"`
 	P50  Ratio         `json:"p50"`
 	P99  Ratio         `json:"p99"`
@@ -67,7 +68,8 @@ func measureMemory(r *rig.Rig, trials int) *Memory {
 		for i := range cachePairs {
 			before()
 			latency := cache.Load(cacheTurn)
-			p50s, p99s = append(p50s, float64(latency.P50)/float64(alone[i].P50)), append(p99s, float64(latency.P99)/float64(alone[i].P99))
+			p50s = append(p50s, float64(latency.P50)/float64(alone[i].P50))
+			p99s = append(p99s, float64(latency.P99)/float64(alone[i].P99))
 			side.Kept = min(side.Kept, kept())
 		}
 		side.P50, side.P99 = meanOf(p50s), meanOf(p99s)
@@ -120,7 +122,9 @@ func trialCells(trials []memory.Trial) []string {
 	}
 	_, survived := survivors(trials)
 	return []string{
-		survived, inMiB(func(t memory.Trial) units.Bytes { return t.Rate }), inMiB(func(t memory.Trial) units.Bytes { return t.Needed }),
+		survived,
+		inMiB(func(t memory.Trial) units.Bytes { return t.Rate }),
+		inMiB(func(t memory.Trial) units.Bytes { return t.Needed }),
 		inMiB(func(t memory.Trial) units.Bytes { return t.Lost }), inMiB(func(t memory.Trial) units.Bytes { return t.Least }),
 	}
 }
@@ -133,7 +137,8 @@ func memoryTables(t *tables, m *Memory) {
 	}
 	t.header("Nothing is short", "BE holds", "In use, with cache", "BE pods lost, plain", "BE pods lost, Gleaner")
 	for i, c := range m.Gleaner.Calms {
-		t.row(c.Name, fmt.Sprintf("%.0f%%", c.Held), fmt.Sprintf("%.0f%%", c.Used), fmt.Sprint(m.Plain.Calms[i].Lost), fmt.Sprintf("%d of %d", c.Lost, c.Pods))
+		t.row(c.Name, fmt.Sprintf("%.0f%%", c.Held), fmt.Sprintf("%.0f%%", c.Used),
+			fmt.Sprint(m.Plain.Calms[i].Lost), fmt.Sprintf("%d of %d", c.Lost, c.Pods))
 	}
 	t.header("Beside a streamer", "Least cache kept", "p50 over alone", "p99 over alone")
 	t.row("plain", fmt.Sprintf("%.0f%%", m.Plain.Kept), m.Plain.P50.String(), m.Plain.P99.String())
@@ -165,10 +170,13 @@ func (m *Memory) verdicts(confidence Confidence) []Verdict {
 	return []Verdict{
 		survival("no growing service is killed or evicted", trials),
 		survival("nor is one that faults in huge pages", huge),
-		{subject, "BE work loses at most the need, the headroom and one pod", fmt.Sprintf("%v more at worst", worst), metIf(worst <= 0)},
-		{subject, fmt.Sprintf("BE work fills %v", memory.Filled), fmt.Sprintf("%.1f%%", g.Calms[0].Held), metIf(g.Calms[0].Held >= memory.Filled && g.Calms[0].Lost == 0)},
+		{subject, "BE work loses at most the need, the headroom and one pod",
+			fmt.Sprintf("%v more at worst", worst), metIf(worst <= 0)},
+		{subject, fmt.Sprintf("BE work fills %v", memory.Filled),
+			fmt.Sprintf("%.1f%%", g.Calms[0].Held), metIf(g.Calms[0].Held >= memory.Filled && g.Calms[0].Lost == 0)},
 		{subject, "no BE pod is killed while nothing is short", fmt.Sprint(lost), metIf(lost == 0)},
 		{subject, "a service keeps its cache beside a streamer", fmt.Sprintf("%.0f%%", g.Kept), metIf(g.Kept >= 99)},
-		{subject, fmt.Sprintf("its p99 stays within %v ×", cacheBound), g.P99.String() + " ×", g.P99.atMost(cacheBound, confidence)},
+		{subject, fmt.Sprintf("its p99 stays within %v ×", cacheBound),
+			g.P99.String() + " ×", g.P99.atMost(cacheBound, confidence)},
 	}
 }

@@ -25,7 +25,10 @@ const (
 )
 
 var largeCases = []memory.Case{
-	{Pods: largePods}, {Pods: largePods, Rate: 400 * units.MiB}, {Pods: largePods, Huge: true}, {Pods: largePods, Busy: true},
+	{Pods: largePods},
+	{Pods: largePods, Rate: 400 * units.MiB},
+	{Pods: largePods, Huge: true},
+	{Pods: largePods, Busy: true},
 }
 
 // LargeMemory is what became of a large node that ran out of memory under Gleaner.
@@ -90,7 +93,8 @@ func measureCrowd(r *rig.Rig, agent *rig.Agent, stage *memory.Stage) (c Crowd) {
 	signalAll("KILL")
 
 	r.Eventually("InfluxDB has the gaps", func() error {
-		rows, err := r.Influx(r.Ctx, fmt.Sprintf("SELECT longest_gap_ms FROM memory WHERE time > %d AND time < %d", began.UnixNano(), ended.UnixNano()))
+		const query = "SELECT longest_gap_ms FROM memory WHERE time > %d AND time < %d"
+		rows, err := r.Influx(r.Ctx, fmt.Sprintf(query, began.UnixNano(), ended.UnixNano()))
 		r.Must(err)
 		c.Gaps = nil
 		for _, row := range rows {
@@ -113,7 +117,8 @@ func largeMemoryTables(t *tables, m *LargeMemory) {
 	}
 	t.header("Near the line", "Pods confined", "Pods lost", "Each second's longest gap between looks, ms")
 	for _, c := range m.Crowds {
-		t.row(fmt.Sprintf("%d %s pods stream", largePods, c.QoS), fmt.Sprint(c.Confined), fmt.Sprint(c.Lost), spreadOf(c.Gaps).String())
+		title := fmt.Sprintf("%d %s pods stream", largePods, c.QoS)
+		t.row(title, fmt.Sprint(c.Confined), fmt.Sprint(c.Lost), spreadOf(c.Gaps).String())
 	}
 }
 
@@ -121,12 +126,15 @@ func (m *LargeMemory) verdicts() []Verdict {
 	const subject = "large memory"
 	trials := slices.Concat(m.Growth...)
 	survived, text := survivors(trials)
-	verdicts := []Verdict{{subject, "no growing service is killed or evicted", text + " survive", metIf(survived == len(trials))}}
+	verdicts := []Verdict{
+		{subject, "no growing service is killed or evicted", text + " survive", metIf(survived == len(trials))},
+	}
 	for _, c := range m.Crowds {
 		worst, beside := slices.Max(c.Gaps), fmt.Sprint("beside ", c.QoS, " pods, ")
 		verdicts = append(verdicts,
 			Verdict{subject, beside + "none is killed while nothing grows", fmt.Sprint(c.Lost), metIf(c.Lost == 0)},
-			Verdict{subject, fmt.Sprint(beside, "looks are at most ", longestGap, " apart"), short(worst) + " ms", metIf(worst <= inMilliseconds(longestGap))})
+			Verdict{subject, fmt.Sprint(beside, "looks are at most ", longestGap, " apart"),
+				short(worst) + " ms", metIf(worst <= inMilliseconds(longestGap))})
 	}
 	return verdicts
 }

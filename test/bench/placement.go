@@ -18,7 +18,11 @@ type BookedOut struct {
 func measureBookedOut(r *rig.Rig, rounds int) *BookedOut {
 	placement.SetUp(r)
 	// The offer remembers the load of the creations for ten minutes, so they come last.
-	return &BookedOut{Queues: placement.RunQueues(r, rounds), Starts: placement.TimeStarts(r), Creations: placement.TimeCreations(r)}
+	return &BookedOut{
+		Queues:    placement.RunQueues(r, rounds),
+		Starts:    placement.TimeStarts(r),
+		Creations: placement.TimeCreations(r),
+	}
 }
 
 func busyIn(q placement.Queue) spread {
@@ -35,11 +39,14 @@ func lostIn(q placement.Queue) (lost int) {
 func bookedOutTables(t *tables, b *BookedOut) {
 	t.header("Jobs on a booked-out node", "Busy, %", "Jobs a minute", "Service's p99, ms", "Lost")
 	for _, q := range b.Queues {
-		t.row(q.Name, busyIn(q).String(), spreadOver(q.Turns, func(t placement.Turn) float64 { return t.JobsPerMinute }).String(),
-			spreadOver(q.Turns, func(t placement.Turn) float64 { return inMilliseconds(t.Service.P99) }).String(), fmt.Sprint(lostIn(q)))
+		finished := spreadOver(q.Turns, func(t placement.Turn) float64 { return t.JobsPerMinute })
+		p99 := spreadOver(q.Turns, func(t placement.Turn) float64 { return inMilliseconds(t.Service.P99) })
+		t.row(q.Name, busyIn(q).String(), finished.String(), p99.String(), fmt.Sprint(lostIn(q)))
 	}
 	t.header("Starting a placed pod", "Burstable, s", "BestEffort adds, s")
-	t.row("with limits", spreadOver(b.Starts.Burstable, time.Duration.Seconds).String(), spreadOver(b.Starts.Added, time.Duration.Seconds).String())
+	t.row("with limits",
+		spreadOver(b.Starts.Burstable, time.Duration.Seconds).String(),
+		spreadOver(b.Starts.Added, time.Duration.Seconds).String())
 	t.header("Creating a pod", "Plain, ms", "The rewrite adds, ms")
 	for _, c := range b.Creations {
 		t.row(c.Name, spreadOver(c.Plain, inMilliseconds).String(), spreadOver(c.Added, inMilliseconds).String())
@@ -50,15 +57,18 @@ func (b *BookedOut) verdicts() (verdicts []Verdict) {
 	for _, q := range b.Queues {
 		if subject := "booked out, " + q.Name; q.OptedIn {
 			verdicts = append(verdicts,
-				Verdict{subject, fmt.Sprintf("the node is %v busy", leastFullIfPlaced), busyIn(q).String(), metIf(busyIn(q).median >= float64(leastFullIfPlaced))},
+				Verdict{subject, fmt.Sprintf("the node is %v busy", leastFullIfPlaced),
+					busyIn(q).String(), metIf(busyIn(q).median >= float64(leastFullIfPlaced))},
 				Verdict{subject, "no request lost", fmt.Sprint(lostIn(q)), metIf(lostIn(q) == 0)})
 		}
 	}
 	slower := spreadOver(b.Starts.Added, time.Duration.Seconds)
-	verdicts = append(verdicts, Verdict{"a placed pod with limits", "BestEffort adds under 2 s to its start", slower.String(), metIf(slower.median < 2)})
+	verdicts = append(verdicts, Verdict{"a placed pod with limits", "BestEffort adds under 2 s to its start",
+		slower.String(), metIf(slower.median < 2)})
 	for _, c := range b.Creations {
 		added := spreadOver(c.Added, inMilliseconds)
-		verdicts = append(verdicts, Verdict{c.Name, "the rewrite adds under 2 ms", added.String(), metIf(added.median < inMilliseconds(2*time.Millisecond))})
+		quick := added.median < inMilliseconds(2*time.Millisecond)
+		verdicts = append(verdicts, Verdict{c.Name, "the rewrite adds under 2 ms", added.String(), metIf(quick)})
 	}
 	return verdicts
 }

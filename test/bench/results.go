@@ -31,7 +31,8 @@ type Machine struct {
 }
 
 func (m Machine) String() string {
-	return fmt.Sprintf("%s node, %d CPUs (%s, %s), Linux %s, cgroup %s", m.Kind, m.CPUs, m.Processor, m.Arch, m.Kernel, m.Cgroups)
+	return fmt.Sprintf("%s node, %d CPUs (%s, %s), Linux %s, cgroup %s",
+		m.Kind, m.CPUs, m.Processor, m.Arch, m.Kernel, m.Cgroups)
 }
 
 // Cell is the results of one case.

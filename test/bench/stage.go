@@ -172,12 +172,13 @@ func (s *stage) specOf(m *member) rig.Spec {
 	server := fmt.Sprintf("workload serve -work %v &", m.work())
 	if servers := s.redisServers(m); servers > 0 {
 		spec.Main().Image = s.redisImage()
-		server = fmt.Sprintf("for port in $(seq %d %d); do redis-server --bind 127.0.0.1 --port $port --save '' & done;", report.Port, report.Port+servers-1)
+		const redis = "for port in $(seq %d %d); do redis-server --bind 127.0.0.1 --port $port --save '' & done;"
+		server = fmt.Sprintf(redis, report.Port, report.Port+servers-1)
 	}
 	if m.load > 0 {
 		// The client fails until Redis listens.
-		spec.Main().Command = []string{"sh", "-c", fmt.Sprintf("trap exit TERM; %s until workload client -script %s -name %s -redis %d; do sleep 1; done & wait",
-			server, scriptFile, m.name, s.redisServers(m))}
+		const both = "trap exit TERM; %s until workload client -script %s -name %s -redis %d; do sleep 1; done & wait"
+		spec.Main().Command = []string{"sh", "-c", fmt.Sprintf(both, server, scriptFile, m.name, s.redisServers(m))}
 	}
 	mount(spec, "cgroups", "/sys/fs/cgroup", hostRoot+"/sys/fs/cgroup").ReadOnly = true
 	return spec.With(mountScript).With(s.HP.put)
@@ -187,7 +188,8 @@ func mountScript(spec rig.Spec) { mount(spec, "script", path.Dir(scriptFile), pa
 
 func mount(spec rig.Spec, name, from, to string) *corev1.VolumeMount {
 	main := spec.Main()
-	spec.Spec.Volumes = append(spec.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: from}}})
+	source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: from}}
+	spec.Spec.Volumes = append(spec.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
 	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: to})
 	return &main.VolumeMounts[len(main.VolumeMounts)-1]
 }

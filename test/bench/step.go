@@ -42,9 +42,11 @@ type StepRun struct {
 }
 
 func (r Run) String() string {
-	text := fmt.Sprintf("p50 %.2f ms, p99 %.2f ms, lost %d, HP %.2f, BE %.2f, busy %.0f%%", inMilliseconds(r.P50), inMilliseconds(r.P99), r.Lost, r.HP, r.BE, r.Busy)
+	text := fmt.Sprintf("p50 %.2f ms, p99 %.2f ms, lost %d, HP %.2f, BE %.2f, busy %.0f%%",
+		inMilliseconds(r.P50), inMilliseconds(r.P99), r.Lost, r.HP, r.BE, r.Busy)
 	if r.Step != nil {
-		text += fmt.Sprintf(", peak %.2f ms, recovery %v, return %v", inMilliseconds(r.Step.Peak), r.Step.Recovery, r.Step.Return)
+		text += fmt.Sprintf(", peak %.2f ms, recovery %v, return %v",
+			inMilliseconds(r.Step.Peak), r.Step.Recovery, r.Step.Return)
 	}
 	return text
 }
@@ -58,7 +60,8 @@ func (s *stage) measureChange(c Contender) Run {
 	}
 	agent := c.start(s.Rig)
 	defer agent.stop()
-	return stepRun(s.load(agent.pod, phase{10, c.settle + beforeStep}, phase{Step.peak(), duringStep}, phase{10, afterStep}), c.settle)
+	phases := []phase{{10, c.settle + beforeStep}, {Step.peak(), duringStep}, {10, afterStep}}
+	return stepRun(s.load(agent.pod, phases...), c.settle)
 }
 
 // measureWake starts the client before the contender, which would else see that start as the service's work.
@@ -81,7 +84,8 @@ func (s *stage) load(agent *rig.Pod, phases ...phase) report.Trace {
 	service := s.members[0]
 	rate := func(p phase) string { return fmt.Sprintf("%.1f", max(s.rate(service, p.share), 0.1)) }
 	args := []string{
-		"exec", service.pod.Name, "--", "workload", "load", "-target", "127.0.0.1", "-trace", "-timeout", report.Timeout.String(),
+		"exec", service.pod.Name, "--",
+		"workload", "load", "-target", "127.0.0.1", "-trace", "-timeout", report.Timeout.String(),
 		"-redis", strconv.Itoa(s.redisServers(service)), "-rate", rate(phases[0]), "-for", phases[0].length.String(),
 	}
 	for _, p := range phases[1:] {
@@ -98,7 +102,8 @@ func (s *stage) load(agent *rig.Pod, phases ...phase) report.Trace {
 // useBetween takes the readings nearest to two times.
 func useBetween(trace report.Trace, from, to time.Duration) Use {
 	nearest := func(at time.Duration) report.Reading {
-		return slices.MinFunc(trace.Readings, func(a, b report.Reading) int { return int((a.At - at).Abs() - (b.At - at).Abs()) })
+		nearer := func(a, b report.Reading) int { return int((a.At - at).Abs() - (b.At - at).Abs()) }
+		return slices.MinFunc(trace.Readings, nearer)
 	}
 	return useOver([]report.Sample{{From: nearest(from), To: nearest(to)}})
 }

@@ -21,7 +21,10 @@ func traceOf(took func(due time.Duration) time.Duration, be func(at time.Duratio
 	var beUsed time.Duration
 	for at := time.Duration(0); at <= length; at += report.Interval {
 		all := at + at/10 + beUsed
-		trace.Readings = append(trace.Readings, report.Reading{At: at, Busy: all, Idle: 2*at - all, Used: []time.Duration{all, at, at / 10}})
+		trace.Readings = append(
+			trace.Readings,
+			report.Reading{At: at, Busy: all, Idle: 2*at - all, Used: []time.Duration{all, at, at / 10}},
+		)
 		beUsed += time.Duration(be(at) * Cores(report.Interval))
 	}
 	return trace
@@ -35,7 +38,9 @@ func TestARunCountsOnlyItsWindow(t *testing.T) {
 		return time.Millisecond
 	}, func(at time.Duration) Cores { return min(Cores(at/time.Second), 1) / 2 })
 	got := steadyRun(trace, time.Second, 3*time.Second)
-	if got.Sent != 2000 || got.Lost != 0 || got.P999 != time.Millisecond || math.Abs(float64(got.HP-1.1)) > 1e-9 || math.Abs(float64(got.BE-0.5)) > 1e-9 || got.Busy != 80 {
+	if got.Sent != 2000 || got.Lost != 0 || got.P999 != time.Millisecond || math.Abs(float64(got.HP-1.1)) > 1e-9 ||
+		math.Abs(float64(got.BE-0.5)) > 1e-9 ||
+		got.Busy != 80 {
 		t.Errorf("got %+v", got)
 	}
 	if early := steadyRun(trace, 0, 2*time.Second); early.Lost != 1000 || early.P99 != timeout {
@@ -66,8 +71,11 @@ func TestAStepIsTimed(t *testing.T) {
 		want  StepRun
 	}{
 		"at once": {traceOf(late(0, 0, 0), cutUntil(down)), StepRun{Peak: time.Millisecond}},
-		"slowly":  {traceOf(late(up, up+1500*time.Millisecond, 50*time.Millisecond), cutUntil(down+3*time.Second)), StepRun{50 * time.Millisecond, 1500 * time.Millisecond, 3 * time.Second}},
-		"never":   {traceOf(late(up, down, timeout), cutUntil(time.Hour)), StepRun{timeout, duringStep, afterStep}},
+		"slowly": {
+			traceOf(late(up, up+1500*time.Millisecond, 50*time.Millisecond), cutUntil(down+3*time.Second)),
+			StepRun{50 * time.Millisecond, 1500 * time.Millisecond, 3 * time.Second},
+		},
+		"never": {traceOf(late(up, down, timeout), cutUntil(time.Hour)), StepRun{timeout, duringStep, afterStep}},
 	} {
 		if got := *stepRun(c.trace, 0).Step; got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)

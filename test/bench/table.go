@@ -80,13 +80,18 @@ func (t *tables) latencyRows(c Case, e Entry) {
 		if s.Floor != nil {
 			floor = s.Floor.P99Ratio.String()
 		}
-		t.row(c.String(), e.Name, s.Name, shortMilliseconds(s.P99), floor, s.Alone.P99Ratio.String(), fmt.Sprint(s.Wait.Microseconds()), s.best().WaitRatio.String(),
-			shortMilliseconds(s.Overall.P50)+", "+shortMilliseconds(s.Overall.P99)+", "+shortMilliseconds(s.Overall.P999), fmt.Sprint(s.Overall.Lost))
+		quantiles := []string{
+			shortMilliseconds(s.Overall.P50), shortMilliseconds(s.Overall.P99), shortMilliseconds(s.Overall.P999),
+		}
+		t.row(c.String(), e.Name, s.Name, shortMilliseconds(s.P99), floor, s.Alone.P99Ratio.String(),
+			fmt.Sprint(s.Wait.Microseconds()), s.best().WaitRatio.String(),
+			strings.Join(quantiles, ", "), fmt.Sprint(s.Overall.Lost))
 	}
 }
 
 func (t *tables) useRow(c Case, e Entry) {
-	t.row(c.String(), e.Name, fmt.Sprint(e.Cycles), short(float64(e.Use.HP)), short(float64(e.Use.BE)), short(float64(e.Unpaired.BE)),
+	t.row(c.String(), e.Name, fmt.Sprint(e.Cycles),
+		short(float64(e.Use.HP)), short(float64(e.Use.BE)), short(float64(e.Unpaired.BE)),
 		short(float64(e.Use.Reclaimed())), short(float64(e.Use.Busy)))
 }
 

@@ -120,7 +120,8 @@ func (r Results) verdicts(c Confidence) []Verdict {
 func (c *Comparison) controlVerdicts(of Case, confidence Confidence) (verdicts []Verdict) {
 	for _, s := range c.Services {
 		low, high := s.Alone.P99Ratio.interval(confidence)
-		verdicts = append(verdicts, Verdict{of.String(), s.Name + " alone over alone holds 1", s.Alone.P99Ratio.String(), metIf(low <= 1 && high >= 1)})
+		verdicts = append(verdicts, Verdict{of.String(), s.Name + " alone over alone holds 1",
+			s.Alone.P99Ratio.String(), metIf(low <= 1 && high >= 1)})
 	}
 	return verdicts
 }
@@ -136,13 +137,15 @@ func (c *Comparison) steadyVerdicts(of Case, confidence Confidence) (verdicts []
 		if c.Use.Busy < full {
 			outcome = Missed
 		}
-		verdicts = append(verdicts, Verdict{of.String(), fmt.Sprintf("%s's p99 within %v ×, with the node %v busy", s.Name, latencyBound, full),
+		target := fmt.Sprintf("%s's p99 within %v ×, with the node %v busy", s.Name, latencyBound, full)
+		verdicts = append(verdicts, Verdict{of.String(), target,
 			fmt.Sprintf("%v ×, %.0f%%", s.best().P99Ratio, c.Use.Busy), outcome})
 		lost += s.Overall.Lost
 	}
 	return append(verdicts,
 		Verdict{of.String(), "no request lost", fmt.Sprint(lost), metIf(lost == 0)},
-		Verdict{of.String(), fmt.Sprintf("batch work gets %v of what is left", full), fmt.Sprintf("%.0f%%", c.Use.Reclaimed()), metIf(c.Use.Reclaimed() >= full)})
+		Verdict{of.String(), fmt.Sprintf("batch work gets %v of what is left", full),
+			fmt.Sprintf("%.0f%%", c.Use.Reclaimed()), metIf(c.Use.Reclaimed() >= full)})
 }
 
 // latencyIfPlaced is met by a ratio within the bound, if the top of its reported interval is near that too.
@@ -175,10 +178,12 @@ func (r ServiceResult) latency(c Confidence) Outcome {
 func (c *Comparison) peerVerdicts(of Case, peer Entry, confidence Confidence) (verdicts []Verdict) {
 	for i, s := range c.Services {
 		ratio := s.best().P99Ratio.over(peer.Services[i].best().P99Ratio)
-		verdicts = append(verdicts, Verdict{of.String(), fmt.Sprintf("%s's p99 no higher than under %s", s.Name, peer.Name), ratio.String() + " ×", ratio.atMost(1, confidence)})
+		target := fmt.Sprintf("%s's p99 no higher than under %s", s.Name, peer.Name)
+		verdicts = append(verdicts, Verdict{of.String(), target, ratio.String() + " ×", ratio.atMost(1, confidence)})
 	}
 	times := float64(c.Use.BE / max(peer.Use.BE, 0.01))
-	return append(verdicts, Verdict{of.String(), "twice the batch work of " + peer.Name, short(times) + " ×", metIf(times >= 2)})
+	target := "twice the batch work of " + peer.Name
+	return append(verdicts, Verdict{of.String(), target, short(times) + " ×", metIf(times >= 2)})
 }
 
 // decided reports whether more cycles would add nothing. The control has no bound to decide, and must resolve a tenth.

@@ -14,11 +14,19 @@ import (
 func entryOf(name string, own time.Duration, be Cores) Entry {
 	var samples []report.Sample
 	for cycle := range 40 {
-		for _, took := range []time.Duration{own + own/10*time.Duration(cycle%2*2-1), time.Millisecond, 2 * time.Millisecond} {
+		noise := own / 10 * time.Duration(cycle%2*2-1)
+		for _, took := range []time.Duration{own + noise, time.Millisecond, 2 * time.Millisecond} {
 			took, busy := min(took, report.Timeout), time.Duration((1+be)*Cores(time.Second))
 			samples = append(samples, report.Sample{
-				Took: []time.Duration{took, took}, Waited: took, From: report.Reading{Used: []time.Duration{0, 0}},
-				To: report.Reading{At: time.Second, Busy: busy, Idle: 2*time.Second - busy, Used: []time.Duration{busy, time.Second}},
+				Took:   []time.Duration{took, took},
+				Waited: took,
+				From:   report.Reading{Used: []time.Duration{0, 0}},
+				To: report.Reading{
+					At:   time.Second,
+					Busy: busy,
+					Idle: 2*time.Second - busy,
+					Used: []time.Duration{busy, time.Second},
+				},
 			})
 		}
 	}
@@ -56,12 +64,25 @@ func TestEachTargetCanBeMetAndMissed(t *testing.T) {
 }
 
 func TestARunFailsOnlyIfItLosesATargetThatWasMet(t *testing.T) {
-	met, near, slow := resultsOf(entryOf(Gleaner, 2200*time.Microsecond, 0.95)), resultsOf(entryOf(Gleaner, 2450*time.Microsecond, 0.95)), resultsOf(entryOf(Gleaner, 3000*time.Microsecond, 0.95))
+	met, near, slow := resultsOf(
+		entryOf(Gleaner, 2200*time.Microsecond, 0.95),
+	), resultsOf(
+		entryOf(Gleaner, 2450*time.Microsecond, 0.95),
+	), resultsOf(
+		entryOf(Gleaner, 3000*time.Microsecond, 0.95),
+	)
 	if err := slow.Lost(met.Held()); err == nil || !strings.Contains(err.Error(), "api's p99") {
 		t.Errorf("a lost target gives %v", err)
 	}
-	if likely := resultsOf(entryOf(Gleaner, 2380*time.Microsecond, 0.95)); slow.Lost(likely.Held()) == nil || slow.Lost(near.Held()) != nil {
-		t.Errorf("an undecided target must be held only if its ratio is within the bound:\n%s\n%s", likely.Held(), near.Held())
+	if likely := resultsOf(
+		entryOf(Gleaner, 2380*time.Microsecond, 0.95),
+	); slow.Lost(likely.Held()) == nil ||
+		slow.Lost(near.Held()) != nil {
+		t.Errorf(
+			"an undecided target must be held only if its ratio is within the bound:\n%s\n%s",
+			likely.Held(),
+			near.Held(),
+		)
 	}
 	if err := near.Lost(met.Held()); err != nil {
 		t.Errorf("a target that is not surely lost gives %v", err)
@@ -73,13 +94,20 @@ func TestARunFailsOnlyIfItLosesATargetThatWasMet(t *testing.T) {
 
 func TestALabelStaysText(t *testing.T) {
 	results := resultsOf(entryOf("<a|b>", 4*time.Millisecond, 0.5))
-	if table := results.Markdown(); !strings.Contains(table, `| <a\|b> | api | 3.98 | 1.99 (1.91–2.07) | 3.98 (3.82–4.15) | 1989 | 1.99 (1.91–2.07) |`) {
+	if table := results.Markdown(); !strings.Contains(
+		table,
+		`| <a\|b> | api | 3.98 | 1.99 (1.91–2.07) | 3.98 (3.82–4.15) | 1989 | 1.99 (1.91–2.07) |`,
+	) {
 		t.Errorf("the table is:\n%s", table)
 	}
 	var chart struct {
 		Texts []string `xml:"text"`
 	}
-	if err := xml.Unmarshal([]byte(results.SVG()), &chart); err != nil || !strings.Contains(strings.Join(chart.Texts, " "), "<a|b> 0.50") {
+	if err := xml.Unmarshal(
+		[]byte(results.SVG()),
+		&chart,
+	); err != nil ||
+		!strings.Contains(strings.Join(chart.Texts, " "), "<a|b> 0.50") {
 		t.Errorf("the chart says %q, %v", chart.Texts, err)
 	}
 }

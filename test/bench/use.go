@@ -31,7 +31,12 @@ func useOver(samples []report.Sample) Use {
 		}
 	}
 	cores := func(d time.Duration) Cores { return Cores(d) / Cores(max(elapsed, 1)) }
-	return Use{HP: cores(hp), BE: cores(max(pods-hp, 0)), Idle: cores(idle), Busy: 100 * units.Percent(busy) / units.Percent(max(busy+idle, 1))}
+	return Use{
+		HP:   cores(hp),
+		BE:   cores(max(pods-hp, 0)),
+		Idle: cores(idle),
+		Busy: 100 * units.Percent(busy) / units.Percent(max(busy+idle, 1)),
+	}
 }
 
 // Reclaimed is batch work's share of the CPU that HP pods and the node's own daemons leave.

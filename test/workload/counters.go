@@ -52,7 +52,8 @@ func takeReading(start time.Time, usageFiles []string) (report.Reading, error) {
 		return reading, err
 	}
 	var user, nice, system, idle, iowait, irq, softIRQ time.Duration
-	if _, err := fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &iowait, &irq, &softIRQ); err != nil {
+	const format = "cpu %d %d %d %d %d %d %d"
+	if _, err := fmt.Sscanf(string(stat), format, &user, &nice, &system, &idle, &iowait, &irq, &softIRQ); err != nil {
 		return reading, fmt.Errorf("parse /proc/stat: %w", err)
 	}
 	const hundredth = 10_000_000

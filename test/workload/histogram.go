@@ -19,12 +19,18 @@ func newHistogram(ctx context.Context, envoy bool, refresh time.Duration) promet
 	histogram := prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: report.SLOMetric, Help: help,
 		// 10% apart from 4 to 100 ms.
-		Buckets: slices.Concat([]float64{0.001, 0.002}, prometheus.ExponentialBucketsRange(0.004, 0.1, 35), []float64{0.15, 0.25, 0.5, 1, 2.5}),
+		Buckets: slices.Concat(
+			[]float64{0.001, 0.002},
+			prometheus.ExponentialBucketsRange(0.004, 0.1, 35),
+			[]float64{0.15, 0.25, 0.5, 1, 2.5},
+		),
 	})
 	if envoy {
 		histogram = inMilliseconds{prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: report.EnvoyMetric, Help: help,
-			Buckets: []float64{0.5, 1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10e3, 30e3, 60e3, 300e3, 600e3, 1800e3, 3600e3},
+			Buckets: []float64{
+				0.5, 1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10e3, 30e3, 60e3, 300e3, 600e3, 1800e3, 3600e3,
+			},
 		})}
 	}
 	if refresh <= 0 {

@@ -113,7 +113,8 @@ func poissonSchedule(random *rand.Rand, phases ...phase) []time.Duration {
 	var schedule []time.Duration
 	var begin time.Duration
 	for _, p := range phases {
-		for due := begin; due < begin+p.length; due += time.Duration(random.ExpFloat64() / p.perSecond * float64(time.Second)) {
+		gap := func() time.Duration { return time.Duration(random.ExpFloat64() / p.perSecond * float64(time.Second)) }
+		for due := begin; due < begin+p.length; due += gap() {
 			schedule = append(schedule, due)
 		}
 		begin += p.length
@@ -122,7 +123,9 @@ func poissonSchedule(random *rand.Rand, phases ...phase) []time.Duration {
 }
 
 // load sends each request when it is due, whether or not earlier ones were answered. It closes c.
-func load(ctx context.Context, c client, start time.Time, schedule []time.Duration, timeout time.Duration) (report.Trace, error) {
+func load(
+	ctx context.Context, c client, start time.Time, schedule []time.Duration, timeout time.Duration,
+) (report.Trace, error) {
 	trace := report.Trace{Timeout: timeout, Due: schedule, Took: slices.Repeat([]time.Duration{timeout}, len(schedule))}
 	replies := newTally(len(schedule))
 	received := make(chan struct{})

@@ -37,10 +37,17 @@ func ask(t *testing.T, server *net.UDPConn, schedule []time.Duration, timeout ti
 }
 
 func TestPhasesFollowEachOther(t *testing.T) {
-	schedule := poissonSchedule(rand.New(rand.NewPCG(1, 2)), phase{1000, 100 * time.Second}, phase{10_000, 50 * time.Second})
+	schedule := poissonSchedule(
+		rand.New(rand.NewPCG(1, 2)),
+		phase{1000, 100 * time.Second},
+		phase{10_000, 50 * time.Second},
+	)
 	first, _ := slices.BinarySearch(schedule, 100*time.Second)
 	// The bounds are six standard deviations.
-	if second := len(schedule) - first; !slices.IsSorted(schedule) || math.Abs(float64(first-100_000)) > 1900 || math.Abs(float64(second-500_000)) > 4300 {
+	if second := len(
+		schedule,
+	) - first; !slices.IsSorted(schedule) || math.Abs(float64(first-100_000)) > 1900 ||
+		math.Abs(float64(second-500_000)) > 4300 {
 		t.Fatalf("the phases have %d and %d requests, want about 100,000 and 500,000 in order", first, second)
 	}
 }

@@ -56,6 +56,10 @@ func memoryCommand(ctx context.Context, args []string) error {
 			}
 		}()
 	}
+	return takeOrders(ctx, &held)
+}
+
+func takeOrders(ctx context.Context, held *heap) error {
 	mux := http.NewServeMux()
 	for name, do := range map[string]func(file string, size, n int) error{
 		"hold":    func(_ string, size, rate int) error { return held.resize(size, rate) },

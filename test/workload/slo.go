@@ -48,7 +48,8 @@ func sloCommand(ctx context.Context, args []string) error {
 	flags.DurationVar(&s.penalty, "penalty", 0, "how much longer for each core that the other cgroup uses")
 	flags.StringVar(&s.neighbour.file, "usage", "", "the other cgroup's cpuacct.usage or v2 cpu.stat file")
 	cause := flags.Bool("cause", true, "whether the penalty applies at the start")
-	fault := flags.String("fault", string(report.Honest), "how scrapes go wrong at the start: hang, nan, negative, huge or flood")
+	fault := flags.String("fault", string(report.Honest),
+		"how scrapes go wrong at the start: hang, nan, negative, huge or flood")
 	refresh := flags.Duration("refresh", 0, "how often the histogram takes in new requests; 0 is at once")
 	envoy := flags.Bool("envoy", false, "use Envoy's buckets of milliseconds, under a name with no unit")
 	if err := flags.Parse(args); err != nil {
@@ -116,7 +117,13 @@ func (s *service) report(ctx context.Context, out *json.Encoder) {
 		took := s.took
 		s.took = nil
 		s.mu.Unlock()
-		second := report.Second{Time: now, Requests: len(took), Cores: s.neighbour.cores(time.Second), Cause: s.cause.Load(), Scrapes: s.scrapes.Load()}
+		second := report.Second{
+			Time:     now,
+			Requests: len(took),
+			Cores:    s.neighbour.cores(time.Second),
+			Cause:    s.cause.Load(),
+			Scrapes:  s.scrapes.Load(),
+		}
 		if len(took) > 0 {
 			second.P99 = report.Summarize(took, time.Hour).P99
 		}

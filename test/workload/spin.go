@@ -23,16 +23,17 @@ func spinCommand(terminated context.Context, args []string) error {
 	threads := flags.Int("threads", runtime.NumCPU(), "how many threads spin")
 	duration := flags.Duration("for", 0, "how long to spin; 0 is until SIGTERM")
 	shutdown := flags.Duration("shutdown-cpu", 0, "CPU time to burn after SIGTERM")
-	mebibytes := flags.Int("stream", 0, "MiB of memory that each thread copies over and over, and does not compute")
-	pinned := flags.Bool("pin", false, "keep each thread on a CPU of its own")
-	job := flags.Duration("cpu", 0, "CPU time after which each thread is done; 0 is never")
-	script := flags.String("script", "", "a script's file: spin only in the turns of -side")
-	side := flags.String("side", "", "the side in the script")
+	var s spinner
+	flags.IntVar(&s.mebibytes, "stream", 0, "MiB of memory that each thread copies over and over, and does not compute")
+	flags.BoolVar(&s.pinned, "pin", false, "keep each thread on a CPU of its own")
+	flags.DurationVar(&s.job, "cpu", 0, "CPU time after which each thread is done; 0 is never")
+	flags.StringVar(&s.script, "script", "", "a script's file: spin only in the turns of -side")
+	flags.StringVar(&s.side, "side", "", "the side in the script")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if *threads < 0 || *mebibytes < 0 {
-		return fmt.Errorf("-threads is %d and -stream is %d: both must be 0 or more", *threads, *mebibytes)
+	if *threads < 0 || s.mebibytes < 0 {
+		return fmt.Errorf("-threads is %d and -stream is %d: both must be 0 or more", *threads, s.mebibytes)
 	}
 
 	ctx := terminated
@@ -44,26 +45,9 @@ func spinCommand(terminated context.Context, args []string) error {
 	runtime.GOMAXPROCS(*threads + 1) // the spare one takes signals and timers
 	var spinners sync.WaitGroup
 	for i := range *threads {
-		spinners.Go(func() {
-			work := churn
-			if *mebibytes > 0 {
-				work = streamer(*mebibytes)
-			}
-			if *script != "" {
-				work = inTurns(work, *script, report.Side(*side))
-			}
-			if *job > 0 || *pinned {
-				runtime.LockOSThread()
-			}
-			if *pinned {
-				pin(i)
-			}
-			for end := threadCPUTime() + *job; ctx.Err() == nil && (*job == 0 || threadCPUTime() < end); {
-				work()
-			}
-		})
+		spinners.Go(func() { s.run(ctx, i) })
 	}
-	if *job == 0 {
+	if s.job == 0 {
 		<-ctx.Done()
 	}
 	spinners.Wait()
@@ -71,6 +55,33 @@ func spinCommand(terminated context.Context, args []string) error {
 		burn(*shutdown)
 	}
 	return nil
+}
+
+// spinner is what each thread does. The flags describe its fields.
+type spinner struct {
+	mebibytes    int
+	pinned       bool
+	job          time.Duration
+	script, side string
+}
+
+func (s spinner) run(ctx context.Context, thread int) {
+	work := churn
+	if s.mebibytes > 0 {
+		work = streamer(s.mebibytes)
+	}
+	if s.script != "" {
+		work = inTurns(work, s.script, report.Side(s.side))
+	}
+	if s.job > 0 || s.pinned {
+		runtime.LockOSThread()
+	}
+	if s.pinned {
+		pin(thread)
+	}
+	for end := threadCPUTime() + s.job; ctx.Err() == nil && (s.job == 0 || threadCPUTime() < end); {
+		work()
+	}
 }
 
 // pin keeps the calling thread on the nth of the CPUs that it may use, if there are that many.

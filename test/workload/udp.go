@@ -59,7 +59,8 @@ func (c *udpClient) receive(answered func(sequence int, at time.Time)) {
 			time.Sleep(drainInterval)
 		} else if n == messageSize && controlSize == len(control) {
 			stamp := control[unix.CmsgLen(0):]
-			answered(int(binary.BigEndian.Uint64(reply)), time.Unix(int64(binary.NativeEndian.Uint64(stamp)), int64(binary.NativeEndian.Uint64(stamp[8:]))))
+			seconds, nanoseconds := binary.NativeEndian.Uint64(stamp), binary.NativeEndian.Uint64(stamp[8:])
+			answered(int(binary.BigEndian.Uint64(reply)), time.Unix(int64(seconds), int64(nanoseconds)))
 		}
 	}
 }

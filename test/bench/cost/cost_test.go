@@ -10,7 +10,9 @@ func TestLatencyTakesTheNearestRank(t *testing.T) {
 	for i := range 200 {
 		samples = append(samples, time.Duration(200-i))
 	}
-	for count, want := range map[int]Latency{0: {}, 1: {1, 200, 200, 200}, 3: {3, 199, 200, 200}, 200: {200, 100, 198, 200}} {
+	for count, want := range map[int]Latency{
+		0: {}, 1: {1, 200, 200, 200}, 3: {3, 199, 200, 200}, 200: {200, 100, 198, 200},
+	} {
 		if got := latencyOf(samples[:count]); got != want {
 			t.Errorf("of %d samples: got %+v, want %+v", count, got, want)
 		}

@@ -74,7 +74,9 @@ func watchIdle(r *rig.Rig) idleWatch {
 	r.Must(err)
 	w := idleWatch{r, process}
 	r.Cleanup(w.stop)
-	r.Eventually("cgroups are watched", func() error { return rig.Want(strings.HasPrefix(process.Output(), "watching"), "%s", process.Output()) })
+	r.Eventually("cgroups are watched", func() error {
+		return rig.Want(strings.HasPrefix(process.Output(), "watching"), "%s", process.Output())
+	})
 	return w
 }
 

@@ -117,7 +117,9 @@ func (s *Stage) Fill(c Case) {
 	r.Remove(dead...)
 	s.last = c
 	if s.Service == nil {
-		s.Service = r.StartHolders(rig.Holding("service", 0, fmt.Sprint("-huge=", c.Huge)).CPU(units.Core/2, 0).Memory(s.Growth()/3/units.MiB*units.MiB, 0))[0]
+		request := s.Growth() / 3 / units.MiB * units.MiB
+		service := rig.Holding("service", 0, fmt.Sprint("-huge=", c.Huge))
+		s.Service = r.StartHolders(service.CPU(units.Core/2, 0).Memory(request, 0))[0]
 	}
 	if c.Busy && s.spinner == nil {
 		s.spinner = r.Start(rig.NewPod("spinner", "spin").CPU(units.Core, 0))

@@ -45,7 +45,8 @@ func RunQueues(r *rig.Rig, rounds int) []Queue {
 	defer r.Remove(service)
 	load := func(span time.Duration) report.Latency {
 		rate := strconv.Itoa(int(serviceLoad * float64(r.CPUs) * float64(time.Second/work)))
-		got, err := report.Parse(r.Kube("exec", service.Name, "--", "workload", "load", "-target", "127.0.0.1", "-rate", rate, "-for", span.String()))
+		got, err := report.Parse(r.Kube("exec", service.Name, "--",
+			"workload", "load", "-target", "127.0.0.1", "-rate", rate, "-for", span.String()))
 		r.Must(err)
 		return got
 	}
@@ -71,7 +72,8 @@ func (q *Queue) run(r *rig.Rig, load func(time.Duration) report.Latency) Turn {
 	if q.OptedIn {
 		namespace = optedIn
 	}
-	job := rig.NewPod("", "spin", "-threads", "1", "-cpu", jobWork.String()).BE().CPU(q.Request, q.Limit).Memory(256*units.MiB, 0)
+	job := rig.NewPod("", "spin", "-threads", "1", "-cpu", jobWork.String()).BE()
+	job.CPU(q.Request, q.Limit).Memory(256*units.MiB, 0)
 	for i := range queued * r.CPUs / 2 {
 		r.Job(namespace, fmt.Sprint("job-", i), 1, job)
 	}

@@ -23,7 +23,9 @@ func SetUp(r *rig.Rig) {
 		r.Kube("create", "namespace", name)
 	}
 	for _, name := range []string{plainRanged, optedInRanged} {
-		_, err := r.Kubectl(r.Ctx, "---\n{apiVersion: v1, kind: LimitRange, metadata: {name: least}, spec: {limits: [{type: Container, min: {cpu: 10m, memory: 16Mi}}]}}",
+		const limitRange = "---\n{apiVersion: v1, kind: LimitRange, metadata: {name: least}, " +
+			"spec: {limits: [{type: Container, min: {cpu: 10m, memory: 16Mi}}]}}"
+		_, err := r.Kubectl(r.Ctx, limitRange,
 			"-n", name, "create", "-f", "-")
 		r.Must(err)
 	}
@@ -46,12 +48,15 @@ func TimeCreations(r *rig.Rig) (all []Creation) {
 		containers     int
 		plain, optedIn string
 	}{
-		{"one container", 1, plain, optedIn}, {"four containers", 4, plain, optedIn}, {"one container, under a LimitRange's minimum", 1, plainRanged, optedInRanged},
+		{"one container", 1, plain, optedIn},
+		{"four containers", 4, plain, optedIn},
+		{"one container, under a LimitRange's minimum", 1, plainRanged, optedInRanged},
 	} {
 		spec := rig.NewPod("timed").BE().CPU(500, 1000).Memory(units.GiB, units.GiB)
 		spec.Spec.SchedulerName, spec.Spec.AutomountServiceAccountToken = "none", nil
 		for _, name := range []string{"b", "c", "d"}[:c.containers-1] {
-			spec.Spec.Containers = append(spec.Spec.Containers, corev1.Container{Name: name, Image: "none", Resources: spec.Main().Resources})
+			container := corev1.Container{Name: name, Image: "none", Resources: spec.Main().Resources}
+			spec.Spec.Containers = append(spec.Spec.Containers, container)
 		}
 		create := func(namespace string) time.Duration {
 			spec.Namespace = namespace
@@ -59,7 +64,8 @@ func TimeCreations(r *rig.Rig) (all []Creation) {
 			pod, err := r.Client.CoreV1().Pods(namespace).Create(r.Ctx, spec.Pod, metav1.CreateOptions{})
 			took := time.Since(began)
 			r.Must(err)
-			r.Must(rig.Want((len(pod.Annotations) > 0) == (namespace == c.optedIn), "in %s the pod has %v", namespace, pod.Annotations))
+			rewritten := len(pod.Annotations) > 0
+			r.Must(rig.Want(rewritten == (namespace == c.optedIn), "in %s the pod has %v", namespace, pod.Annotations))
 			r.Must(r.Client.CoreV1().Pods(namespace).Delete(r.Ctx, pod.Name, metav1.DeleteOptions{}))
 			time.Sleep(10 * time.Millisecond) // The controllers' answer to one pod must not fall on the next.
 			return took

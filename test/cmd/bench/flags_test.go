@@ -31,6 +31,9 @@ func TestBadFlagsNameTheCause(t *testing.T) {
 		"-only cost -kind virtual":        "on the namespace node only",
 		"-be-request 0":                   "an amount of CPU above 0",
 		"-placements typical -loads step": "only the loads 20% and 55%",
+		"-against 3905c4d -rounds 1":      "2 or more -rounds",
+		"-turn 5s":                        "-turn 10s or more",
+		"-cost-cases idle":                `"idle" is none of [jobs reaction sleeping dense busy]`,
 		"-rounds 0":                       "-rounds and -trials must be 1 or more",
 	} {
 		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {

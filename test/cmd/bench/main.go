@@ -1,4 +1,4 @@
-// Command bench measures Gleaner and its contenders on a real node. docs/benchmarks.md explains it.
+// Command bench measures Gleaner and its contenders on a real node. test/bench/README.md explains it.
 package main
 
 import (

@@ -54,7 +54,8 @@ func setUp(r *rig.Rig) *story {
 	r.DeployFrom("placement.yaml")
 	r.Kube("create", "namespace", "batch")
 	service := r.BookOut(rig.Holding("service", 200*units.MiB))
-	service.Spec.Containers = append(service.Spec.Containers, corev1.Container{Name: "server", Image: node.WorkloadImage, Args: []string{"serve", "-work", work.String()}})
+	server := corev1.Container{Name: "server", Image: node.WorkloadImage, Args: []string{"serve", "-work", work.String()}}
+	service.Spec.Containers = append(service.Spec.Containers, server)
 	return &story{Rig: r, service: r.StartHolders(service)[0], began: time.Now()}
 }
 
@@ -110,7 +111,8 @@ func (s *story) show(args ...string) {
 
 // gleaner shows the first lines of a command.
 func (s *story) gleaner(lines int, command string) {
-	out := strings.Split(strings.TrimSpace(s.Kube("-n", rig.AgentNamespace, "exec", "ds/gleaner", "--", "gleaner", command)), "\n")
+	printed := s.Kube("-n", rig.AgentNamespace, "exec", "ds/gleaner", "--", "gleaner", command)
+	out := strings.Split(strings.TrimSpace(printed), "\n")
 	s.Logf("$ gleaner %s\n%s", command, strings.Join(out[:min(len(out), lines)], "\n"))
 }
 
@@ -119,7 +121,8 @@ func (s *story) measure(when string, span time.Duration) {
 	got, err := report.Parse(s.Kube("exec", s.service.Name, "-c", "server", "--",
 		"workload", "load", "-target", "127.0.0.1", "-rate", strconv.Itoa(rate), "-for", span.String()))
 	s.Must(err)
-	s.Logf("The service, %s: p50 %.1f ms, p99 %.1f ms, %d of %d requests lost", when, got.P50.Seconds()*1000, got.P99.Seconds()*1000, got.Lost, got.Sent)
+	s.Logf("The service, %s: p50 %.1f ms, p99 %.1f ms, %d of %d requests lost",
+		when, got.P50.Seconds()*1000, got.P99.Seconds()*1000, got.Lost, got.Sent)
 	s.Must(rig.Want(got.Lost == 0, "the service lost requests; is something else keeping this machine busy?"))
 }
 

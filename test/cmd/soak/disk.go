@@ -54,7 +54,10 @@ func (s *soak) floodDisk(*subject) {
 	s.setMode("enforce")
 	s.unloaded(func() {
 		flood := s.Start(s.disks.disk.Fio("flood", 256*units.MiB, rig.DirectWrites...))
-		stop := s.Throughout("the service can be asked", func() error { _, err := s.disks.service.Load(5 * time.Second); return err })
+		stop := s.Throughout("the service can be asked", func() error {
+			_, err := s.disks.service.Load(5 * time.Second)
+			return err
+		})
 		s.Eventually("the flood is bounded", s.disks.disk.Limited(flood, rig.WritesBounded))
 		s.Remove(flood)
 		stop()

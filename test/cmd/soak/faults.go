@@ -59,7 +59,9 @@ func (s *soak) crash(u *subject) {
 	}
 	old := u.pod.State().Main().ID
 	u.pod.Signal("KILL")
-	u.pod.Await("has a new container", func(state rig.State) bool { return state.Main().ID != "" && state.Main().ID != old })
+	u.pod.Await("has a new container", func(state rig.State) bool {
+		return state.Main().ID != "" && state.Main().ID != old
+	})
 	u.track(u.limit)
 }
 
@@ -107,7 +109,8 @@ func (s *soak) killAgent(u *subject) {
 // of the two sizes is in force.
 func (s *soak) damageLedger(*subject) {
 	s.converge()
-	s.Sh(`kill -s KILL $(cat "$1"); for f in /run/gleaner/* /run/gleaner/*/*; do [ ! -f $f ] || truncate -s 30 $f; done`, s.agentProcesses())
+	const cutLedger = `for f in /run/gleaner/* /run/gleaner/*/*; do [ ! -f $f ] || truncate -s 30 $f; done`
+	s.Sh(`kill -s KILL $(cat "$1"); `+cutLedger, s.agentProcesses())
 	s.replaceAgent()
 }
 
@@ -120,7 +123,9 @@ func (s *soak) replaceAgent() {
 // awaitNextAgent allows for the DaemonSet controller and the scheduler. After a few restarts of the API
 // server, each may wait a minute before it connects again.
 func (s *soak) awaitNextAgent() {
-	s.Within(3*time.Minute, "the next agent is scheduled", func() error { return rig.Want(len(s.AgentPods()) > 0, "it is not") })
+	s.Within(3*time.Minute, "the next agent is scheduled", func() error {
+		return rig.Want(len(s.AgentPods()) > 0, "it is not")
+	})
 	s.agent = s.Deployed()
 }
 

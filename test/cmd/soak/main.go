@@ -26,7 +26,8 @@ func main() {
 	kind := flag.String("kind", string(node.Namespace), "namespace or virtual")
 	only := flag.String("only", "", "inject only the faults whose names hold this text")
 	flag.Parse()
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(faults)), func(name string) bool { return !strings.Contains(name, *only) })
+	leftOut := func(name string) bool { return !strings.Contains(name, *only) }
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(faults)), leftOut)
 	if len(names) == 0 {
 		fmt.Fprintf(os.Stderr, "soak: no fault's name holds %q; they are %q\n", *only, slices.Sorted(maps.Keys(faults)))
 		os.Exit(2)
@@ -84,7 +85,8 @@ func (s *soak) likeItsTwin(u *subject) error {
 	if u.granted > 0 {
 		finished.Weight = s.WeightOf(u.granted)
 	}
-	if err := u.pod.Check(func(state rig.State) bool { return rig.Same(twin)(state) || rig.Same(finished)(state) }); err != nil {
+	likeItsTwin := func(state rig.State) bool { return rig.Same(twin)(state) || rig.Same(finished)(state) }
+	if err := u.pod.Check(likeItsTwin); err != nil {
 		return fmt.Errorf("%w, but its twin has %v", err, twin)
 	}
 	return nil
@@ -104,7 +106,9 @@ func (s *soak) setUp() []*rig.Pod {
 	s.agent = s.Deploy()
 	s.subjects = []*subject{
 		{spec: func() rig.Spec { return rig.NewPod("guaranteed", "spin").Guaranteed(120).With(withRoom) }},
-		{spec: func() rig.Spec { return rig.NewPod("limited", "spin").CPU(firstRequest, firstLimit).With(withRoom) }, resizable: true},
+		{resizable: true, spec: func() rig.Spec {
+			return rig.NewPod("limited", "spin").CPU(firstRequest, firstLimit).With(withRoom)
+		}},
 		{spec: func() rig.Spec { return rig.NewPod("unlimited", "spin", "-threads", "1").CPU(150, 0) }},
 		{spec: func() rig.Spec { return rig.NewPod("besteffort", "spin", "-threads", "1") }},
 	}
@@ -155,10 +159,18 @@ func (s *soak) run(duration time.Duration, names []string) {
 	for _, u := range s.subjects {
 		s.Must(s.likeItsTwin(u))
 	}
-	s.Must(cmp.Or(s.readerIsRight(false), s.disks.disk.Limited(s.disks.writer, rig.NoLimits)(), s.memory.service.Answers(), s.LedgerIsEmpty(), s.NoLedgerCopies()))
+	s.Must(cmp.Or(
+		s.readerIsRight(false),
+		s.disks.disk.Limited(s.disks.writer, rig.NoLimits)(),
+		s.memory.service.Answers(),
+		s.LedgerIsEmpty(),
+		s.NoLedgerCopies(),
+	))
 	s.Within(70*time.Second, "the burstable weight is the kubelet's", func() error { return s.BurstableWeighs(true) })
 	if !s.Failed() {
-		s.Logf("\nfaults: %v\n%d readings within limits, %d writes to HP pods; after uninstall every value is the kubelet's", counts, s.readings.Load(), len(hpWrites()))
+		s.Logf("\nfaults: %v", counts)
+		s.Logf("%d readings within limits, %d writes to HP pods; after uninstall every value is the kubelet's",
+			s.readings.Load(), len(hpWrites()))
 	}
 }
 
@@ -169,7 +181,8 @@ func (s *soak) withinLimits() error {
 		// A container that has crashed has no cgroup for a while.
 		if group, gone := s.CgroupAt(u.dir); gone == nil && u.limit > 0 && group.Period > 0 && group.Quota != 0 {
 			s.readings.Add(1)
-			err = cmp.Or(err, rig.Want(group.Limit() > 0 && group.Limit() <= u.limit, "%s has %v, with a limit of %v", u.dir, group, u.limit))
+			within := group.Limit() > 0 && group.Limit() <= u.limit
+			err = cmp.Or(err, rig.Want(within, "%s has %v, with a limit of %v", u.dir, group, u.limit))
 		}
 		u.mu.Unlock()
 	}

@@ -48,13 +48,15 @@ func (s *soak) readerShouldBeBounded() bool { return s.memory.be && s.mode != "o
 func (s *soak) readerIsRight(bounded bool) error {
 	bound, err := s.memory.reader.Bound()
 	own, twinErr := s.memory.twin.Bound()
-	return cmp.Or(err, twinErr, rig.Want(bounded && bound < s.memory.allocatable || !bounded && bound == own, "it has %v, and its twin %v", bound, own))
+	right := bounded && bound < s.memory.allocatable || !bounded && bound == own
+	return cmp.Or(err, twinErr, rig.Want(right, "it has %v, and its twin %v", bound, own))
 }
 
 func (s *soak) convergeMemory() {
 	s.Eventually("the reader's bound is right", func() error {
 		// An earlier bound may have taken so much of its cache that it needs none now.
-		if s.readerShouldBeBounded() && s.mode != "suppress" && s.MemoryTotal(s.memory.reader.Dir) < s.memory.allocatable.Share(85) {
+		if s.readerShouldBeBounded() && s.mode != "suppress" &&
+			s.MemoryTotal(s.memory.reader.Dir) < s.memory.allocatable.Share(85) {
 			s.fillCache()
 		}
 		return s.readerIsRight(s.readerShouldBeBounded())
@@ -101,7 +103,9 @@ func (s *soak) growService(u *subject) {
 	}
 	var ballast *rig.Holder
 	s.unloaded(func() {
-		ballast = s.StartHolders(rig.Holding("ballast", m.allocatable/2).BE().With(func(p rig.Spec) { p.Spec.PriorityClassName = "ballast" }))[0]
+		spec := rig.Holding("ballast", m.allocatable/2).BE()
+		spec.Spec.PriorityClassName = "ballast"
+		ballast = s.StartHolders(spec)[0]
 	})
 	ballast.AwaitHeld()
 	s.Must(m.service.Hold(m.allocatable*2/3, []units.Bytes{0, 400 * units.MiB}[s.random.IntN(2)]))

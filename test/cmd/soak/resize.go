@@ -42,9 +42,11 @@ func (s *soak) grantedResize(u *subject, around func(ask func())) {
 			pending, _ := p.Condition(corev1.PodResizePending)
 			inProgress, _ := p.Condition(corev1.PodResizeInProgress)
 			allocated := pod.Status.ContainerStatuses[0].AllocatedResources.Cpu().MilliValue()
-			done := !pending && !inProgress && pod.Status.ObservedGeneration == pod.Generation && units.Millicores(allocated) == request
+			answered := !pending && !inProgress && pod.Status.ObservedGeneration == pod.Generation
+			done := answered && units.Millicores(allocated) == request
 			group, err := s.CgroupAt(p.Dir)
-			return cmp.Or(err, rig.Want(done && group.Limit() == limit+firstLimit, "%s has %v, and %v", p.Name, group, pod.Status.Conditions))
+			applied := done && group.Limit() == limit+firstLimit
+			return cmp.Or(err, rig.Want(applied, "%s has %v, and %v", p.Name, group, pod.Status.Conditions))
 		})
 	}
 	u.pod.Await("is within its new limit", func(state rig.State) bool { return state.Main().Limit() <= limit })
