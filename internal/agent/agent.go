@@ -78,7 +78,8 @@ func Run(ctx context.Context, o Options) error {
 	if err := s.serve(background); err != nil {
 		return err
 	}
-	if s.node, err = kube.NewNode(o.Cluster, o.Node); err != nil {
+	s.node, err = kube.NewNode(o.Cluster, o.Node)
+	if err != nil {
 		return err
 	}
 	object, err := awaitNode(ctx, s.node, o.Logger)
@@ -99,7 +100,8 @@ func Run(ctx context.Context, o Options) error {
 		Killed: func(kill stats.Disruption) { s.actor.Disrupt(kill) },
 	}
 
-	if s.tracker, err = podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: first.Rules, Logger: o.Logger}); err != nil {
+	s.tracker, err = podtracker.New(o.Cluster, podtracker.Options{Node: o.Node, Rules: first.Rules, Logger: o.Logger})
+	if err != nil {
 		return err
 	}
 	go s.tracker.Run(background)
@@ -116,13 +118,14 @@ func Run(ctx context.Context, o Options) error {
 	}
 	own := o.ownDaemonSet(s.tracker.Snapshot())
 	s.server.SetReady()
-	return act(ctx, control, exit{handOver: s.handOver, withdraw: s.withdraw, expectsSuccessor: func(ctx context.Context) (bool, string) {
+	expectsSuccessor := func(ctx context.Context) (bool, string) {
 		if s.uninstalled.Err() != nil { // A namespace loses its pods before its DaemonSets.
 			return false, "the agent's namespace was deleted"
 		}
 		// The agent's pod can be missing from the first list, and after a forced deletion from the last.
 		return s.node.ExpectsSuccessor(ctx, cmp.Or(own, o.ownDaemonSet(s.tracker.Snapshot())))
-	}})
+	}
+	return act(ctx, control, exit{expectsSuccessor: expectsSuccessor, handOver: s.handOver, withdraw: s.withdraw})
 }
 
 // exit is what an agent does in the cluster as it stops: it hands over if it expects a successor, and else withdraws.
@@ -156,9 +159,11 @@ func act(ctx context.Context, control controller.Config, exit exit) error {
 	if c == nil { // This agent never acted, but its predecessor may just have left the node to it.
 		waiting, cancel := context.WithTimeout(ctx, exitLockWait)
 		defer cancel()
-		if c, err = controller.Open(waiting, control); errors.Is(err, hold.ErrLocked) {
+		c, err = controller.Open(waiting, control)
+		if errors.Is(err, hold.ErrLocked) {
 			return nil
-		} else if err == nil {
+		}
+		if err == nil {
 			defer c.Close()
 		}
 	}
@@ -168,7 +173,8 @@ func act(ctx context.Context, control controller.Config, exit exit) error {
 	if err == nil {
 		releasing, cancel := context.WithTimeout(ctx, exitRelease)
 		defer cancel()
-		if _, err = c.Release(releasing); err != nil {
+		_, err = c.Release(releasing)
+		if err != nil {
 			err = fmt.Errorf("not everything was released; run `gleaner restore` on this node: %w", err)
 		}
 	}
@@ -180,7 +186,8 @@ func awaitNode(ctx context.Context, node *kube.Node, log *slog.Logger) (object *
 	retries := wait.Backoff{Duration: time.Second, Factor: 1.2, Jitter: 1, Steps: 10}
 	var warn sync.Once
 	err = retries.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		if object, err = node.Check(ctx); !errors.Is(err, kube.ErrUnreachable) {
+		object, err = node.Check(ctx)
+		if !errors.Is(err, kube.ErrUnreachable) {
 			return true, err
 		}
 		warn.Do(func() { log.Warn("waiting for the API server", "error", err) })
@@ -199,7 +206,10 @@ func unlessStopped(ctx context.Context, err error) error {
 func (o Options) ownDaemonSet(snapshot podtracker.Snapshot) kube.DaemonSet {
 	for _, pod := range snapshot.Pods {
 		if pod.Namespace == o.PodNamespace && pod.Name == o.PodName && pod.Owner.Kind == "DaemonSet" {
-			return kube.DaemonSet{Namespace: pod.Namespace, Name: pod.Owner.Name, UID: pod.Owner.UID, Profile: os.Getenv(kube.ProfileVariable)}
+			return kube.DaemonSet{
+				Namespace: pod.Namespace, Name: pod.Owner.Name, UID: pod.Owner.UID,
+				Profile: os.Getenv(kube.ProfileVariable),
+			}
 		}
 	}
 	return kube.DaemonSet{}

@@ -69,7 +69,8 @@ type boundedConn struct {
 
 func (c *boundedConn) Read(p []byte) (int, error) {
 	n, err := c.request.Read(p)
-	if c.lines += bytes.Count(p[:n], []byte("\n")); c.lines > maxLines {
+	c.lines += bytes.Count(p[:n], []byte("\n"))
+	if c.lines > maxLines {
 		return 0, io.ErrUnexpectedEOF
 	}
 	return n, err

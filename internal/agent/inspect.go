@@ -18,7 +18,7 @@ const (
 )
 
 // meter lets /status show the pods of both classes. It reads nothing until somebody asks, and keeps its last
-// two samples. So a watcher waits only once, and any number of callers cost one pass over the cgroups in each leastWindow.
+// two samples. So a watcher waits only once, and any number of callers cost one pass over the cgroups in a leastWindow.
 type meter struct {
 	tree     *cgroups.Tree
 	snapshot func() podtracker.Snapshot
@@ -56,7 +56,9 @@ func (m *meter) measure(ctx context.Context) []stats.MeasuredPod {
 
 	var pods []stats.MeasuredPod
 	for _, spec := range m.snapshot().Pods {
-		pod := stats.MeasuredPod{Namespace: spec.Namespace, Name: spec.Name, Class: spec.Class, Rule: spec.Rule, QoS: spec.QoS}
+		pod := stats.MeasuredPod{
+			Namespace: spec.Namespace, Name: spec.Name, Class: spec.Class, Rule: spec.Rule, QoS: spec.QoS,
+		}
 		for _, c := range spec.Running() {
 			before, wasThere := m.older.readings[c.ID]
 			if now, isThere := m.newer.readings[c.ID]; wasThere && isThere {
@@ -85,6 +87,7 @@ func (m *meter) sample() sample {
 
 func (r reading) since(before reading, name string) stats.MeasuredContainer {
 	return stats.MeasuredContainer{
-		Name: name, Use: units.Rate(r.Used-before.Used, r.at.Sub(before.at)), Quota: r.Bandwidth.Limit(), Throttled: r.Since(before.Throttling),
+		Name: name, Use: units.Rate(r.Used-before.Used, r.at.Sub(before.at)),
+		Quota: r.Bandwidth.Limit(), Throttled: r.Since(before.Throttling),
 	}
 }

@@ -51,7 +51,8 @@ type services struct {
 
 // serve starts the HTTP interface, which lasts until ctx ends.
 func (s *services) serve(ctx context.Context) error {
-	if s.Influx.Logger = s.Logger; s.Influx.URL != "" || s.Influx.Dir != "" {
+	s.Influx.Logger = s.Logger
+	if s.Influx.URL != "" || s.Influx.Dir != "" {
 		s.influx = stats.NewInflux(s.Influx)
 	}
 	listener, err := net.Listen("tcp", s.Listen)
@@ -69,13 +70,20 @@ func (s *services) serve(ctx context.Context) error {
 // join connects the services to a controller, and runs them until ctx ends.
 func (s *services) join(ctx context.Context, control *controller.Config) (err error) {
 	first := s.config.Load()
-	s.actor, err = cluster.New(cluster.Options{Settings: first.Cluster, Cluster: s.Cluster, Node: s.node, Pods: s.tracker, Logger: s.Logger})
+	s.actor, err = cluster.New(cluster.Options{
+		Settings: first.Cluster, Cluster: s.Cluster, Node: s.node, Pods: s.tracker, Logger: s.Logger,
+	})
 	if err != nil {
 		return err
 	}
-	s.monitor = slo.New(slo.Options{Settings: first.SLO, Node: s.Node, Pods: s.tracker, Cluster: s.Cluster, Logger: s.Logger})
+	s.monitor = slo.New(slo.Options{
+		Settings: first.SLO, Node: s.Node, Pods: s.tracker, Cluster: s.Cluster, Logger: s.Logger,
+	})
 	s.label = modeLabel{node: s.node, log: s.Logger}
-	control.Node, control.Pods, control.Settings, control.Signal = s.Node, s.tracker, s.settings, s.signal
+	control.Node = s.Node
+	control.Pods = s.tracker
+	control.Settings = s.settings
+	control.Signal = s.signal
 	control.Report = func(record *stats.Record) {
 		s.report(record)
 		s.keepPresence(ctx, record)
@@ -101,7 +109,8 @@ func (s *services) runActor(ctx context.Context) {
 	acting, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(s.uninstalled, stop)
-	if s.actor.Run(acting); ctx.Err() == nil {
+	s.actor.Run(acting)
+	if ctx.Err() == nil {
 		s.withdrawn = s.unmark(context.WithoutCancel(ctx)) == nil
 	}
 }
@@ -169,7 +178,8 @@ func (s *services) handOver(ctx context.Context) {
 // withdraw takes the label and the offers off the Node, once the services have been told to stop.
 func (s *services) withdraw(ctx context.Context) {
 	s.stopPresence()
-	if s.acting.Wait(); s.withdrawn {
+	s.acting.Wait()
+	if s.withdrawn {
 		return
 	}
 	if err := s.unmark(ctx); err != nil {
@@ -209,7 +219,8 @@ func (l *modeLabel) override() controller.Mode {
 	if !known || text == l.text {
 		return l.mode
 	}
-	l.text, l.refused = text, ""
+	l.text = text
+	l.refused = ""
 	if mode, err := controller.ParseMode(text); err == nil || text == "" {
 		l.mode = mode
 	} else {

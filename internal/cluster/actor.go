@@ -80,7 +80,8 @@ func New(o Options) (*Actor, error) {
 	a := &Actor{
 		node: o.Node, core: core, pods: o.Pods, log: o.Logger, now: time.Now,
 		records: make(chan *stats.Record, backlog), evicted: make(chan string, killBacklog),
-		kills: make(chan stats.Disruption, killBacklog), killed: make(chan types.UID, killBacklog), removed: make(chan corev1.ObjectReference, killBacklog),
+		kills: make(chan stats.Disruption, killBacklog), killed: make(chan types.UID, killBacklog),
+		removed:  make(chan corev1.ObjectReference, killBacklog),
 		outcomes: outcomes{failing: map[string]bool{}}, events: newNotices(o.Pods), plan: NewPlanner(),
 	}
 	a.Configure(o.Settings)
@@ -112,7 +113,8 @@ func (a *Actor) State() stats.Cluster { return *a.published.Load() }
 
 // Report puts that into a record, and charges the evictions since the last to their namespaces.
 func (a *Actor) Report(record *stats.Record) {
-	for record.Cluster = a.State(); len(a.evicted) > 0; {
+	record.Cluster = a.State()
+	for len(a.evicted) > 0 {
 		record.Namespaces.Add(stats.NamespaceUse{Namespace: <-a.evicted, Evictions: 1})
 	}
 }
@@ -144,7 +146,8 @@ func (a *Actor) Run(ctx context.Context) {
 
 // step decides on a record, if there is one, and makes the cluster agree.
 func (a *Actor) step(ctx context.Context, record *stats.Record) {
-	node, s := a.view(), *a.settings.Load()
+	node := a.view()
+	s := *a.settings.Load()
 	latest := cmp.Or(record, a.plan.last.Record)
 	if node == nil || latest == nil {
 		return
@@ -172,10 +175,13 @@ func (a *Actor) step(ctx context.Context, record *stats.Record) {
 }
 
 func (a *Actor) publish(s Settings, node *corev1.Node) {
-	now, offers := a.plan.last.Time, &a.plan.offers
+	now := a.plan.last.Time
+	offers := &a.plan.offers
 	known := a.state.Capacity
-	if known == nil || now.Sub(a.measured).Abs() >= capacityEvery || known.ReclaimableMemory > offers.reclaimableMemory {
-		a.state.Capacity, a.measured = offers.capacity(node, a.pods.Snapshot().Pods), now
+	due := known == nil || now.Sub(a.measured).Abs() >= capacityEvery
+	if due || known.ReclaimableMemory > offers.reclaimableMemory {
+		a.state.Capacity = offers.capacity(node, a.pods.Snapshot().Pods)
+		a.measured = now
 	}
 	offers.report(a.plan.last, node, &a.state)
 	a.state.Open = a.plan.Open()
@@ -192,17 +198,12 @@ func (a *Actor) decide(record *stats.Record, s Settings, node *corev1.Node) {
 	flipped := a.plan.Take(record, s, node, pods)
 	t := a.plan.last
 	if flipped && !t.observing() {
-		n := notice{reason: "BEEnabled", message: "The node takes best-effort pods: " + a.plan.gate.why, normal: true}
-		if a.plan.gate.closed {
-			// A node that is merely full is doing its job.
-			n = notice{reason: "BEDisabled", message: "The node takes no more best-effort pods: " + a.plan.gate.why, normal: !t.stopped()}
-		}
-		a.log.Info("changed whether the node takes more best-effort pods", "open", !a.plan.gate.closed, "reason", a.plan.gate.why)
-		a.events.act(t.Time, n)
+		a.tellOfGate(t)
 	}
 	if a.plan.evictor.gaveUp(t) || a.plan.evictor.replacementsEvicted >= maxFruitless {
-		n := notice{reason: "EvictionStopped", message: fmt.Sprintf("%d evictions have not helped: no more until the trouble has passed", maxFruitless)}
-		if a.events.hold(t.Time, n, 0) {
+		message := fmt.Sprintf("%d evictions have not helped: no more until the trouble has passed", maxFruitless)
+		told := a.events.hold(t.Time, notice{reason: "EvictionStopped", message: message}, 0)
+		if told {
 			a.log.Warn("evictions have not helped; no more until the trouble has passed")
 		}
 	}
@@ -210,6 +211,17 @@ func (a *Actor) decide(record *stats.Record, s Settings, node *corev1.Node) {
 		a.events.read(t, *a.advice.Load())
 	}
 	a.events.forget(t.Time)
+}
+
+func (a *Actor) tellOfGate(t tick) {
+	gate := a.plan.gate
+	n := notice{reason: "BEEnabled", message: "the node takes best-effort pods: " + gate.why, normal: true}
+	if gate.closed {
+		n = notice{reason: "BEDisabled", message: "the node takes no more best-effort pods: " + gate.why}
+		n.normal = !t.stopped() // A node that is merely full is doing its job.
+	}
+	a.log.Info("changed whether the node takes more best-effort pods", "open", !gate.closed, "reason", gate.why)
+	a.events.act(t.Time, n)
 }
 
 // tick is a record, with the time since the one before.

@@ -15,8 +15,9 @@ import (
 // useKnownAfter is how long a new service must have been ready. By then its use shows in the room of either resource.
 const useKnownAfter = offerEvery
 
-// cpuOverbooking is how much batch CPU a node offers for its room. A place stands empty from one pod's end until the next
-// one runs, the offer holds only whole pods, and a pod with a limit cannot fill those gaps. The others only wait for their turn.
+// cpuOverbooking is how much batch CPU a node offers for its room. A place stands empty from one pod's end until the
+// next one runs, the offer holds only whole pods, and a pod with a limit cannot fill those gaps. The others only wait
+// for their turn.
 const cpuOverbooking units.Percent = 150
 
 // scaled returns a share of an amount.
@@ -65,10 +66,11 @@ func memorySupply(t tick) supply[units.Bytes] {
 
 func wholeMiB(b units.Bytes) units.Bytes { return b - b%units.MiB }
 
-// isNewService is true until an HP pod's use is known. One that never gets ready is taken as it is after a whole window.
+// isNewService is true until an HP pod's use is known. One that never gets ready counts as it is after a whole window.
 func isNewService(pod *podtracker.Pod, now time.Time) bool {
-	return pod.Class == podtracker.HP && !pod.Terminating && (pod.Placed.IsZero() || now.Sub(pod.Placed) < offerWindow) &&
-		(!pod.Ready || now.Sub(pod.ReadySince) < useKnownAfter)
+	recent := pod.Placed.IsZero() || now.Sub(pod.Placed) < offerWindow
+	useKnown := pod.Ready && now.Sub(pod.ReadySince) >= useKnownAfter
+	return pod.Class == podtracker.HP && !pod.Terminating && recent && !useKnown
 }
 
 // limits are what the node's own BE pods take off an offer.
@@ -83,7 +85,8 @@ type limits[T quantity] struct {
 // decide keeps the window even while the resource is off: the node's capacity is reported from it.
 func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []podtracker.Pod, l limits[T]) {
 	s := b.supply(t)
-	if b.window = b.window.add(t.Time, s); !on {
+	b.window = b.window.add(t.Time, s)
+	if !on {
 		b.offer = offer[T]{}
 		b.switchOff()
 		return
@@ -91,7 +94,8 @@ func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []pod
 	b.state = &stats.Offer[T]{Excess: l.excess}
 	for i := range pods {
 		ordinary, batch := b.requests(&pods[i])
-		if b.state.Requested += batch; isNewService(&pods[i], t.Time) {
+		b.state.Requested += batch
+		if isNewService(&pods[i], t.Time) {
 			b.state.Reserved += ordinary
 		}
 	}
@@ -109,7 +113,8 @@ func (b *batchResource[T]) decide(t tick, on bool, node *corev1.Node, pods []pod
 
 	switch {
 	case capped:
-		b.state.Why = fmt.Sprintf("a pod was taken off the node, and none takes its place for %v", l.ceilingLeft.Round(time.Second))
+		left := l.ceilingLeft.Round(time.Second)
+		b.state.Why = fmt.Sprintf("a pod was taken off the node, and none takes its place for %v", left)
 	case b.amount > 0 && !b.overdrawn:
 	case !s.measured:
 		b.state.Why = "the room cannot be measured"

@@ -20,12 +20,18 @@ func (o *offers) capacity(node *corev1.Node, pods []podtracker.Pod) *stats.Capac
 	}
 	allocatable := node.Status.Allocatable
 	c := &stats.Capacity{
-		CPU: units.Millicores(allocatable.Cpu().MilliValue()), UsedCPU: o.cpu.window.meanUse(), ReclaimableCPU: cpuRoom(o.cpu.window),
-		Memory: units.Bytes(allocatable.Memory().Value()), UsedMemory: o.memory.window.meanUse(),
-		ReclaimableMemory: min(memoryRoom(o.memory.window), o.reclaimableMemory), MemoryMeasured: len(o.memory.window) > 0,
+		CPU:            units.Millicores(allocatable.Cpu().MilliValue()),
+		UsedCPU:        o.cpu.window.meanUse(),
+		ReclaimableCPU: cpuRoom(o.cpu.window),
+
+		Memory:            units.Bytes(allocatable.Memory().Value()),
+		UsedMemory:        o.memory.window.meanUse(),
+		ReclaimableMemory: min(memoryRoom(o.memory.window), o.reclaimableMemory),
+		MemoryMeasured:    len(o.memory.window) > 0,
 	}
 	for i := range pods {
-		c.RequestedCPU, c.RequestedMemory = c.RequestedCPU+pods[i].Request, c.RequestedMemory+pods[i].MemoryRequest
+		c.RequestedCPU += pods[i].Request
+		c.RequestedMemory += pods[i].MemoryRequest
 	}
 	return c
 }

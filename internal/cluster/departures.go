@@ -9,7 +9,8 @@ import (
 	"gleaner.dev/gleaner/pkg/podtracker"
 )
 
-// followDepartures notes the pods that have begun to terminate. It forgets those that have gone, or have stayed after all.
+// followDepartures notes the pods that have begun to terminate.
+// It forgets those that have gone, or have stayed after all.
 func (e *evictor) followDepartures(now time.Time, pods []podtracker.Pod) {
 	before := *e
 	e.leaving = nil
@@ -42,7 +43,7 @@ func (e evictor) mayEvict(s Eviction, pod podtracker.Pod, now time.Time) bool {
 	return s.permits(pod) && !e.isLeaving(pod.UID, now) && !now.Before(e.refusedUntil[pod.UID])
 }
 
-// refused passes over a pod for a cooldown, and tries no other for CPU before pause is over.
+// refused passes over a pod for a cooldown, and tries no other single one before pause is over.
 func (e *evictor) refused(s Eviction, t tick, v Verdict, pause time.Duration) {
 	if e.refusedUntil == nil {
 		e.refusedUntil = map[types.UID]time.Time{}

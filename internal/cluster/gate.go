@@ -49,13 +49,15 @@ func (g gate) next(t tick) gate {
 		return g.close(t, t.Room.Short.Why)
 	case !t.Room.Measured:
 	case g.closed && !t.Room.Shrinking && !t.Room.Tight && t.Room.Left >= openAbove:
-		if g.against = g.against.add(t.elapsed); g.against.reaches(g.wait(t)) {
+		g.against = g.against.add(t.elapsed)
+		if g.against.reaches(g.wait(t)) {
 			return gate{why: "it has room again", opened: t.Time, doublings: g.doublings}
 		}
 	case g.closed:
 		g.against = g.against.add(-setback * t.elapsed)
 	case t.Room.Shrinking || t.Room.Left < closeBelow:
-		if g.against = g.against.add(t.elapsed); g.against.reaches(closeAfter) {
+		g.against = g.against.add(t.elapsed)
+		if g.against.reaches(closeAfter) {
 			return g.close(t, fmt.Sprintf("it has had no CPU to spare for %v", closeAfter))
 		}
 	default:

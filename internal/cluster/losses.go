@@ -85,5 +85,6 @@ func (l *losses) setCeiling(now time.Time, pods []podtracker.Pod) {
 func (l *losses) stands(now time.Time) bool { return now.Before(l.until) }
 
 func underPressure(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(pressureTaints, taint.Key) })
+	isPressure := func(taint corev1.Taint) bool { return slices.Contains(pressureTaints, taint.Key) }
+	return slices.ContainsFunc(node.Spec.Taints, isPressure)
 }

@@ -55,7 +55,9 @@ func podNamed(namespace, name string, uid types.UID) corev1.ObjectReference {
 }
 
 func (n notice) on(pod podtracker.Pod) notice {
-	n.about, n.class, n.rule = podNamed(pod.Namespace, pod.Name, pod.UID), pod.Class, pod.Rule
+	n.about = podNamed(pod.Namespace, pod.Name, pod.UID)
+	n.class = pod.Class
+	n.rule = pod.Rule
 	return n
 }
 
@@ -65,16 +67,22 @@ type notices struct {
 	queue                              []notice
 	actions, conditions, owners, kills *rate.Limiter
 	standing                           map[subject]*condition
-	// due holds this tick's conditions that wait for the owners' budget, and served when each namespace last had its turn.
-	due    []*condition
+	// due holds this tick's conditions that wait for the owners' budget.
+	due []*condition
+	// served holds when each namespace last had its turn.
 	served map[string]time.Time
 }
 
 func newNotices(pods Pods) notices {
 	every := func(refill time.Duration, burst int) *rate.Limiter { return rate.NewLimiter(rate.Every(refill), burst) }
 	return notices{
-		pods: pods, actions: every(eventRefill, eventBurst), conditions: every(eventRefill, eventBurst), owners: every(ownerRefill, ownerBurst),
-		kills: every(killRefill, killBurst), standing: map[subject]*condition{}, served: map[string]time.Time{},
+		pods:       pods,
+		actions:    every(eventRefill, eventBurst),
+		conditions: every(eventRefill, eventBurst),
+		owners:     every(ownerRefill, ownerBurst),
+		kills:      every(killRefill, killBurst),
+		standing:   map[subject]*condition{},
+		served:     map[string]time.Time{},
 	}
 }
 
@@ -102,7 +110,8 @@ func (n *notices) hold(now time.Time, what notice, lasted time.Duration) bool {
 
 // holdForOwner is hold for what a tenant can cause any number of. It takes effect in serveOwners.
 func (n *notices) holdForOwner(now time.Time, what notice, lasted time.Duration) {
-	if c := n.see(now, what); c.isNews(lasted) {
+	c := n.see(now, what)
+	if c.isNews(lasted) {
 		n.due = append(n.due, c)
 	}
 }
@@ -110,8 +119,9 @@ func (n *notices) holdForOwner(now time.Time, what notice, lasted time.Duration)
 // serveOwners lets the namespaces take turns, so that none can keep another's Events from being written.
 func (n *notices) serveOwners(now time.Time) {
 	for len(n.due) > 0 && n.owners.TokensAt(now) >= 1 {
+		served := func(c *condition) time.Time { return n.served[c.latest.about.Namespace] }
 		next := slices.MinFunc(n.due, func(a, b *condition) int {
-			return cmp.Or(n.served[a.latest.about.Namespace].Compare(n.served[b.latest.about.Namespace]), a.told.at.Compare(b.told.at))
+			return cmp.Or(served(a).Compare(served(b)), a.told.at.Compare(b.told.at))
 		})
 		n.tell(next, n.owners)
 		n.served[next.latest.about.Namespace] = now
@@ -129,7 +139,8 @@ func (n *notices) see(now time.Time, what notice) *condition {
 	} else if what.cause != c.latest.cause {
 		c.since = now
 	}
-	c.latest, c.last = what, now
+	c.latest = what
+	c.last = now
 	return c
 }
 
@@ -152,7 +163,8 @@ func (n *notices) tell(c *condition, from *rate.Limiter) bool {
 }
 
 func (n *notices) add(now time.Time, what notice, from *rate.Limiter) {
-	if from.AllowN(now, 1) {
+	allowed := from.AllowN(now, 1)
+	if allowed {
 		n.push(now, what)
 	}
 }
@@ -162,7 +174,8 @@ func (n *notices) push(now time.Time, what notice) notice {
 	if pod, found := n.find(what.about); found {
 		what = what.on(pod)
 	}
-	if what.at = now; what.about.Kind != "Pod" || what.about.UID != "" {
+	what.at = now
+	if what.about.Kind != "Pod" || what.about.UID != "" {
 		n.queue = append(n.queue[max(len(n.queue)+1-maxQueued, 0):], what)
 	}
 	return what

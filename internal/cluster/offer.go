@@ -14,14 +14,17 @@ const (
 	offerBand       units.Percent = 5
 	// With offerMargin, a node of TestAFleetsDay writes less often than if its memory offer could stand too high.
 	offerMargin units.Percent = 1
+	// These are shares of the time, for which other work left some room free.
+	usually, nearlyAlways units.Percent = 50, 95
 )
 
 // quantity is a resource's own unit.
 type quantity interface{ ~int64 }
 
-// supply is what one tick says of a resource: what all other work uses and leaves, and the most of that which BE work may have just now.
+// supply is what one tick says of a resource.
 type supply[T quantity] struct {
-	measured                   bool
+	measured bool
+	// Other work uses one amount and leaves another, of which BE work may have the third just now.
 	used, reclaimable, allowed T
 	// pressed is set if BE work is being stopped or killed, when an offer above allowed cannot wait for its turn.
 	pressed bool
@@ -63,15 +66,17 @@ func (w window[T]) leftFor(share units.Percent) T {
 	return rooms[int(float64(len(rooms)-1)*float64(100-share)/100)]
 }
 
-// cpuRoom is the usual room, or that of the last minute if it is less. A burst only slows BE pods for as long as it lasts,
-// so the offer need not allow for it. At the 95th percentile, Jobs with a limit left a quarter of a small node idle.
+// cpuRoom is the usual room, or that of the last minute if it is less.
+// A burst only slows BE pods for as long as it lasts, so the offer need not allow for it.
+// At the 95th percentile, Jobs with a limit left a quarter of a small node idle.
 func cpuRoom(w window[units.Millicores]) units.Millicores {
-	recent := slices.IndexFunc(w, func(s sample[units.Millicores]) bool { return w[len(w)-1].at.Sub(s.at) < offerEvery })
-	return min(w.leftFor(50), w[max(recent, 0):].leftFor(50))
+	isRecent := func(s sample[units.Millicores]) bool { return w[len(w)-1].at.Sub(s.at) < offerEvery }
+	recent := w[max(slices.IndexFunc(w, isRecent), 0):]
+	return min(w.leftFor(usually), recent.leftFor(usually))
 }
 
 // memoryRoom does allow for peaks, since each costs a BE pod its life.
-func memoryRoom(w window[units.Bytes]) units.Bytes { return w.leftFor(95) }
+func memoryRoom(w window[units.Bytes]) units.Bytes { return w.leftFor(nearlyAlways) }
 
 func (w window[T]) meanUse() (sum T) {
 	for _, s := range w {
@@ -93,22 +98,27 @@ type offer[T quantity] struct {
 
 // inherit carries on from an earlier agent's amount, until there is a minute of samples.
 func inherit[T quantity](amount, reserved, excess T, now time.Time) offer[T] {
-	return offer[T]{made: true, amount: amount, room: amount + reserved + excess, reserved: reserved, due: now.Add(offerEvery)}
+	room := amount + reserved + excess
+	return offer[T]{made: true, amount: amount, room: room, reserved: reserved, due: now.Add(offerEvery)}
 }
 
-// next takes in a tick. It looks at the room when that is due, and when a service's use is to count in place of its request.
+// next takes in a tick.
+// It looks at the room when that is due, and when a service's use is to count in place of its request.
 func (o offer[T]) next(now time.Time, s supply[T], room func() T, reserved, excess T) offer[T] {
 	first := !o.made
 	switch {
 	case o.due.IsZero():
 		o.due = now.Add(firstOfferAfter)
 	case s.pressed && o.made:
-		o.room, o.due = min(o.room, s.allowed), now.Add(offerEvery)
+		o.room = min(o.room, s.allowed)
+		o.due = now.Add(offerEvery)
 		o.resting = true
 	case !s.measured && now.Sub(o.due) < offerEvery:
 		// One reading that fails, as an agent's first can, must not cost a minute's offer.
 	case !now.Before(o.due), o.made && reserved < o.reserved && !o.resting:
-		o.made, o.room, o.due = true, min(room(), s.allowed), now.Add(offerEvery)
+		o.made = true
+		o.room = min(room(), s.allowed)
+		o.due = now.Add(offerEvery)
 		o.resting = s.pressed
 	case s.margin > 0:
 		o.room = min(o.room, s.allowed)

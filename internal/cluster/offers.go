@@ -64,7 +64,9 @@ func (o *offers) decide(t tick, s Settings, node *corev1.Node, pods []podtracker
 	o.losses.follow(t, node, pods)
 	ceilingLeft := o.losses.until.Sub(t.Time)
 	o.cpu.decide(t, s.BatchCPU, node, pods, limits[units.Millicores]{ceiling: o.losses.cpu, ceilingLeft: ceilingLeft})
-	o.memory.decide(t, s.BatchMemory, node, pods, limits[units.Bytes]{excess: wholeMiB(o.sizes.excess), ceiling: o.losses.memory, ceilingLeft: ceilingLeft})
+	o.memory.decide(t, s.BatchMemory, node, pods, limits[units.Bytes]{
+		excess: wholeMiB(o.sizes.excess), ceiling: o.losses.memory, ceilingLeft: ceilingLeft,
+	})
 	if s.BatchCPU && s.BatchMemory {
 		o.slots.decide(t, node, pods, &o.sizes, max(o.memory.amount-o.memory.state.Requested, 0))
 	} else {

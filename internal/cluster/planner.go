@@ -65,7 +65,8 @@ func (p *Planner) Evictions(s Eviction, pods []podtracker.Pod) []Verdict {
 	return p.evictor.pickToVacate(s, p.offers.vacancy, p.last.Time, pods)
 }
 
-// Evicted takes note that one of those evictions was granted. Ask for the offers again: they must not let in a successor.
+// Evicted takes note that one of those evictions was granted.
+// Ask for the offers again: they must not let in a successor.
 func (p *Planner) Evicted(s Eviction, v Verdict) {
 	p.evictor.evicted(s, p.last, v)
 	p.offers.losses.add(v.Pod.UID, p.last.Time)

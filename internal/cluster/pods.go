@@ -35,7 +35,8 @@ func (a *Actor) evict(ctx context.Context, s Eviction) {
 		return
 	}
 	for _, v := range a.plan.Evictions(s, a.pods.Snapshot().Pods) {
-		if !a.evictOne(ctx, s, v) {
+		goOn := a.evictOne(ctx, s, v)
+		if !goOn {
 			return
 		}
 	}
@@ -53,7 +54,8 @@ func (a *Actor) evictOne(ctx context.Context, s Eviction, v Verdict) bool {
 	case blocked(err):
 		a.plan.evictor.refused(s, t, v, nextTry)
 		n := notice{reason: EvictionBlocked, message: "A disruption budget keeps the pod, although " + v.Why}.on(v.Pod)
-		if a.events.hold(t.Time, n, 0) {
+		told := a.events.hold(t.Time, n, 0)
+		if told {
 			a.log.Info("a disruption budget keeps a best-effort pod", "pod", v.Pod.Namespace+"/"+v.Pod.Name, "reason", v.Why)
 		}
 		return true
@@ -112,19 +114,25 @@ func (a *Actor) postEviction(ctx context.Context, pod corev1.ObjectReference, gr
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		// A StatefulSet's next pod has the same name, and may be on another node.
-		DeleteOptions: &metav1.DeleteOptions{GracePeriodSeconds: graceSeconds, Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+		DeleteOptions: &metav1.DeleteOptions{
+			GracePeriodSeconds: graceSeconds, Preconditions: &metav1.Preconditions{UID: &pod.UID},
+		},
 	})
 	if err != nil {
 		return err
 	}
 	return a.request(ctx, evictingIn+pod.Namespace, func(ctx context.Context) error {
-		return a.core.Post().Throttle(nil).Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		return a.core.Post().Throttle(nil).Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+			SubResource("eviction").
 			SetHeader("Content-Type", runtime.ContentTypeJSON).MaxRetries(0).Body(body).Do(ctx).Error()
 	})
 }
 
 func podCondition(kind corev1.PodConditionType, reason, message string, since time.Time) corev1.PodCondition {
-	return corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: metav1.NewTime(since)}
+	return corev1.PodCondition{
+		Type: kind, Status: corev1.ConditionTrue, Reason: reason, Message: message,
+		LastTransitionTime: metav1.NewTime(since),
+	}
 }
 
 // conditionPatch is a strategic merge patch, which merges conditions by their type.
@@ -145,8 +153,9 @@ func (a *Actor) setConditions(ctx context.Context, pod corev1.ObjectReference, c
 		return err
 	}
 	return a.request(ctx, markingIn+pod.Namespace, func(ctx context.Context) error {
-		return a.core.Patch(types.StrategicMergePatchType).Throttle(nil).Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
-			SubResource("status").MaxRetries(0).Body(body).Do(ctx).Error()
+		return a.core.Patch(types.StrategicMergePatchType).Throttle(nil).
+			Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").
+			MaxRetries(0).Body(body).Do(ctx).Error()
 	})
 }
 
@@ -156,5 +165,6 @@ func replaced(err error) bool {
 	if !errors.As(err, &answer) || answer.Status().Details == nil {
 		return false
 	}
-	return slices.ContainsFunc(answer.Status().Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" })
+	isUID := func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" }
+	return slices.ContainsFunc(answer.Status().Details.Causes, isUID)
 }

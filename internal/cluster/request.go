@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -34,7 +36,8 @@ const (
 // another writer that keeps undoing them.
 type pace struct {
 	due, notBefore time.Time
-	pause          time.Duration
+	// pauses is the zero value until there has been a write.
+	pauses wait.Backoff
 }
 
 // ready reports whether to write now. An urgent write has no jitter.
@@ -42,7 +45,7 @@ func (p *pace) ready(now time.Time, needed, urgent bool) bool {
 	if !needed {
 		p.due = time.Time{}
 		if now.Sub(p.notBefore) > calm {
-			p.pause = 0
+			p.pauses = wait.Backoff{}
 		}
 		return false
 	}
@@ -57,11 +60,12 @@ func (p *pace) tried(now time.Time, err error) {
 	if denied(err) {
 		most = maxDeniedPause
 	}
-	p.pause = min(max(2*p.pause, minPause), most)
-	if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-		p.pause = max(p.pause, min(time.Duration(seconds)*time.Second, most))
+	next := min(max(p.pauses.Duration, minPause), most)
+	p.pauses = wait.Backoff{Duration: next, Factor: 2, Jitter: 0.5, Steps: math.MaxInt}
+	if seconds, asked := apierrors.SuggestsClientDelay(err); asked {
+		p.pauses.Duration = max(p.pauses.Duration, min(time.Duration(seconds)*time.Second, most))
 	}
-	p.notBefore = now.Add(p.pause + rand.N(p.pause/2))
+	p.notBefore = now.Add(p.pauses.Step())
 }
 
 // denied is true of a refusal by RBAC or by an admission policy.
@@ -71,7 +75,8 @@ func denied(err error) bool {
 
 // subjectGone is true if what a request was about has gone.
 func subjectGone(err error) bool {
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || replaced(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	namespaceEnds := apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || replaced(err) || namespaceEnds
 }
 
 // outcomes are what became of the writes, on whichever goroutine.
@@ -120,7 +125,8 @@ func (a *Actor) reportOutcomes(s Settings) {
 	o := &a.outcomes
 	o.Lock()
 	defer o.Unlock()
-	a.state.Writes, a.state.Errors = o.writes, o.errors
+	a.state.Writes = o.writes
+	a.state.Errors = o.errors
 	a.state.Denied = slices.DeleteFunc(slices.Sorted(maps.Keys(o.failing)), func(what string) bool {
 		return !o.failing[what] || !a.wants(s, what)
 	})

@@ -13,7 +13,7 @@ import (
 
 const (
 	// A pod's size is known once it has been ready for quietFor, and has not grown by growthStep in that time.
-	// Thirty short Jobs that ask for what they use end 6 s later for this wait, and would end 11 s later for twice as much.
+	// Thirty short Jobs that ask for what they use end 6 s later for this wait, and 11 s later for twice as much.
 	quietFor                 = 5 * time.Second
 	growthStep units.Percent = 2
 	// sizeWithin is how long a pod can keep others waiting while it pulls its image, or grows towards what it asked for.
@@ -23,8 +23,9 @@ const (
 	firstBatch units.Pods = 4
 )
 
-// sizes follows how much memory the node's BE pods come to hold. The scheduler binds a whole queue within milliseconds, by
-// what the pods ask for. So the node takes few pods of unknown size at a time, and more as their sizes become known.
+// sizes follows how much memory the node's BE pods come to hold.
+// The scheduler binds a whole queue within milliseconds, by what the pods ask for.
+// So the node takes few pods of unknown size at a time, and more as their sizes become known.
 type sizes struct {
 	pods  map[types.UID]*podSize
 	kinds kinds
@@ -44,8 +45,9 @@ type podSize struct {
 	ready, grew time.Time
 	peak        units.Bytes
 	known       bool
-	// holds is the most that it has held lately, and heldAt when it last came near that. The scheduler reuses a pod's place
-	// once the pod has gone. If its memory were offered as its processes exit, two pods would come for one.
+	// holds is the most that it has held lately, and heldAt when it last came near that.
+	// The scheduler reuses a pod's place once the pod has gone.
+	// If its memory were offered as its processes exit, two pods would come for one.
 	holds  units.Bytes
 	heldAt time.Time
 }

@@ -50,7 +50,9 @@ func (h *history) add(r *Record) {
 		h.runs = slices.Delete(h.runs, 0, 1)
 	}
 	run.Count++
-	run.Last, run.Lowest, run.Highest = r.Time, min(run.Lowest, r.Budget), max(run.Highest, r.Budget)
+	run.Last = r.Time
+	run.Lowest = min(run.Lowest, r.Budget)
+	run.Highest = max(run.Highest, r.Budget)
 	h.runs = append(h.runs, run)
 }
 
@@ -75,5 +77,6 @@ func (h *history) continued(r *Record) int {
 func (h *history) recent(now time.Time) []ActionRun {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.DeleteFunc(append([]ActionRun{}, h.runs...), func(run ActionRun) bool { return now.Sub(run.Last) > HistoryLength })
+	isOld := func(run ActionRun) bool { return now.Sub(run.Last) > HistoryLength }
+	return slices.DeleteFunc(append([]ActionRun{}, h.runs...), isOld)
 }

@@ -56,13 +56,17 @@ func (n *nameAges) groups(name taggedName, now time.Time) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.early == nil {
-		n.early, n.earlyTags = map[taggedName]time.Time{}, rate.NewLimiter(rate.Every(tagAge), earlyBurst)
+		n.early = map[taggedName]time.Time{}
+		n.earlyTags = rate.NewLimiter(rate.Every(tagAge), earlyBurst)
 	}
-	if _, tagged := n.early[name]; !tagged && (old || !n.earlyTags.AllowN(now, 1)) {
-		return old
+	_, early := n.early[name]
+	if !early && !old {
+		early = n.earlyTags.AllowN(now, 1)
 	}
-	n.early[name] = now
-	return true
+	if early {
+		n.early[name] = now
+	}
+	return early || old
 }
 
 // forgetUnused drops the names that are out of use. It looks once a minute.

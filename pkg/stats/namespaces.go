@@ -23,10 +23,13 @@ type NamespaceUse struct {
 
 // Plus returns the sum, under more's name.
 func (u NamespaceUse) Plus(more NamespaceUse) NamespaceUse {
-	return NamespaceUse{
-		more.Namespace, u.Used + more.Used, u.Throttled + more.Throttled, u.HeldBack + more.HeldBack, u.Memory + more.Memory,
-		u.Evictions + more.Evictions, u.Kills + more.Kills,
-	}
+	more.Used += u.Used
+	more.Throttled += u.Throttled
+	more.HeldBack += u.HeldBack
+	more.Memory += u.Memory
+	more.Evictions += u.Evictions
+	more.Kills += u.Kills
+	return more
 }
 
 // Accounts has one use for each namespace, in the order of their names.
@@ -34,7 +37,8 @@ type Accounts []NamespaceUse
 
 // Add charges a namespace. A use of nothing opens no account.
 func (a *Accounts) Add(use NamespaceUse) {
-	i, found := slices.BinarySearchFunc(*a, use.Namespace, func(u NamespaceUse, name string) int { return strings.Compare(u.Namespace, name) })
+	byName := func(u NamespaceUse, name string) int { return strings.Compare(u.Namespace, name) }
+	i, found := slices.BinarySearchFunc(*a, use.Namespace, byName)
 	if found {
 		(*a)[i] = (*a)[i].Plus(use)
 	} else if use != (NamespaceUse{Namespace: use.Namespace}) {
@@ -67,7 +71,9 @@ func (n *namespaceTotals) add(r *Record) {
 		n.totals, n.active = map[string]NamespaceUse{}, map[string]time.Time{}
 	}
 	for _, use := range r.Namespaces {
-		if _, named := n.active[use.Namespace]; named || n.makeRoom(r.Time) {
+		_, named := n.active[use.Namespace]
+		named = named || n.makeRoom(r.Time)
+		if named {
 			n.active[use.Namespace] = r.Time
 		} else {
 			use.Namespace = otherNamespaces
@@ -80,7 +86,8 @@ func (n *namespaceTotals) makeRoom(now time.Time) bool {
 	if len(n.active) < mostNamespaces {
 		return true
 	}
-	idlest := slices.MinFunc(slices.Collect(maps.Keys(n.active)), func(a, b string) int { return n.active[a].Compare(n.active[b]) })
+	byActivity := func(a, b string) int { return n.active[a].Compare(n.active[b]) }
+	idlest := slices.MinFunc(slices.Collect(maps.Keys(n.active)), byActivity)
 	if now.Sub(n.active[idlest]) < scrapedWithin {
 		return false
 	}

@@ -31,7 +31,8 @@ type Server struct {
 func NewServer(influx *Influx) *Server {
 	s := &Server{mux: http.NewServeMux(), influx: influx}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
+	registry.MustRegister(collector{s}, collectors.NewGoCollector(), process)
 	// Compressing a few kilobytes would cost a megabyte of memory. A limit on requests in flight would
 	// let that many slow clients shut out all others.
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
@@ -64,7 +65,8 @@ func (r *Record) stalled() bool { return time.Since(r.Time) > max(10*r.Interval,
 // server or for its predecessor would gain nothing from a restart.
 func (s *Server) healthz(w http.ResponseWriter, _ *http.Request) {
 	if r := s.latest.Load(); r != nil && r.stalled() {
-		http.Error(w, fmt.Sprintf("the last tick was %v ago", time.Since(r.Time).Round(time.Second)), http.StatusServiceUnavailable)
+		age := time.Since(r.Time).Round(time.Second)
+		http.Error(w, fmt.Sprintf("the last tick was %v ago", age), http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = fmt.Fprintln(w, "ok")
@@ -80,11 +82,13 @@ func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
 
 func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 	if peer, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !peer.Addr().IsLoopback() {
-		http.Error(w, "/status names pods, so it answers on loopback only: use kubectl exec or port-forward", http.StatusForbidden)
+		const refusal = "/status names pods, so it answers on loopback only: use kubectl exec or port-forward"
+		http.Error(w, refusal, http.StatusForbidden)
 		return
 	}
 	if s.latest.Load() == nil {
-		http.Error(w, "no tick yet: the agent is starting, or waiting for another agent to leave the node", http.StatusServiceUnavailable)
+		const refusal = "no tick yet: the agent is starting, or waiting for another agent to leave the node"
+		http.Error(w, refusal, http.StatusServiceUnavailable)
 		return
 	}
 	status := Status{Brief: r.URL.Query().Has("brief")}

@@ -50,6 +50,7 @@ func (s Sources) worstPods() []App {
 		}
 		return 2 // No measured slack is above 1.
 	}
-	apps := slices.SortedFunc(slices.Values(s.Apps), func(a, b App) int { return cmp.Or(byApp(a, b), cmp.Compare(slack(a), slack(b))) })
+	worstFirst := func(a, b App) int { return cmp.Or(byApp(a, b), cmp.Compare(slack(a), slack(b))) }
+	apps := slices.SortedFunc(slices.Values(s.Apps), worstFirst)
 	return slices.CompactFunc(apps, func(a, b App) bool { return byApp(a, b) == 0 })
 }

@@ -17,11 +17,11 @@ type Figures struct {
 	Problem   string `json:"problem,omitempty" influx:"memory.problem" if:"Problem" help:"What keeps the agent from protecting memory."`
 	Protected bool   `json:"-" metric:"memory_protected" help:"1 if memory can be measured, and BE pods confined and killed."`
 
-	Action     Action `json:"action" influx:"memory.action" help:"The strongest step since the tick before: none, confine, close or kill. In observe mode it is not taken."`
-	Confined   int          `json:"confinedPods" influx:"memory.confined_pods" metric:"memory_confined_pods" help:"BE pods with a bound on their memory."`
-	Kills      int64        `json:"kills" influx:"memory.kills" metric:"memory_kills_total" help:"Kills of BE pods for memory since the agent started."`
-	Freed      units.Bytes  `json:"killedBytes" influx:"memory.killed_bytes" metric:"memory_killed_bytes_total" help:"What those pods held."`
-	CacheTaken units.Bytes  `json:"cacheTakenBytes" influx:"memory.cache_taken_bytes" metric:"memory_cache_taken_bytes_total" help:"Cache that the agent has asked running services for, since it started."`
+	Action     Action      `json:"action" influx:"memory.action" help:"The strongest step since the tick before: none, confine, close or kill. In observe mode it is not taken."`
+	Confined   int         `json:"confinedPods" influx:"memory.confined_pods" metric:"memory_confined_pods" help:"BE pods with a bound on their memory."`
+	Kills      int64       `json:"kills" influx:"memory.kills" metric:"memory_kills_total" help:"Kills of BE pods for memory since the agent started."`
+	Freed      units.Bytes `json:"killedBytes" influx:"memory.killed_bytes" metric:"memory_killed_bytes_total" help:"What those pods held."`
+	CacheTaken units.Bytes `json:"cacheTakenBytes" influx:"memory.cache_taken_bytes" metric:"memory_cache_taken_bytes_total" help:"Cache that the agent has asked running services for, since it started."`
 
 	LongestGap time.Duration `json:"longestGapNanoseconds,omitempty" influx:"memory.longest_gap_ms" if:"LongestGap" help:"The longest time between two looks since the tick before, while headroom was below its minimum."`
 
@@ -46,7 +46,7 @@ const (
 	None    Action = "none"
 	Confine Action = "confine"
 	Close   Action = "close"
-	Killing    Action = "kill"
+	Killing Action = "kill"
 )
 
 // Use is the state of the node's memory.
@@ -65,7 +65,8 @@ type Use struct {
 	Reclaimable units.Bytes `json:"reclaimableBytes"`
 	// Heap is the same if all of the services' cache gave way.
 	Heap units.Bytes `json:"-"`
-	// Shortfall is what BE pods would have to give up to restore the minimum headroom. Tight is set from a little above that.
+	// Shortfall is what BE pods would have to give up to restore the minimum headroom.
+	// Tight is set from a little above that.
 	Shortfall units.Bytes `json:"shortfallBytes"`
 	Tight     bool        `json:"-"`
 }
