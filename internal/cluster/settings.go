@@ -37,7 +37,7 @@ func (s *Settings) Keys() []setting.Key {
 		setting.One("cluster.batchCPU", &s.BatchCPU, false, setting.Bool,
 			"Offers the node's idle CPU to the scheduler, as the resource `gleaner.dev/batch-cpu`."),
 		setting.One("cluster.batchMemory", &s.BatchMemory, false, setting.Bool,
-			"Offers the node's idle memory as `gleaner.dev/batch-memory`. It needs `memory.protect`. "+
+			"Offers the node's idle memory as `gleaner.dev/batch-memory`. It needs memory to be protected. "+
 				"With both offers on, the node also offers `gleaner.dev/batch-pods`."),
 		setting.One("cluster.events", &s.Events, true, setting.Bool,
 			"Writes Kubernetes Events about what the agent does and finds."),
