@@ -35,16 +35,27 @@ func TestTheMeterWaitsOnlyWithoutARecentSample(t *testing.T) {
 		// The container uses a quarter of a CPU, and is throttled in one period of five.
 		m := &meter{tree: tree, snapshot: func() podtracker.Snapshot {
 			ms := time.Since(start).Milliseconds()
-			write(filepath.Join(dir, "cpu.stat"), fmt.Sprintf("usage_usec %d\nnr_periods %d\nnr_throttled %d\n", 250*ms, ms/100, ms/500))
-			return podtracker.Snapshot{Pods: []podtracker.Pod{{
-				Name: "web", CgroupID: "1", QoS: "Guaranteed", Containers: []podtracker.Container{{Name: "main", ID: id}, {Name: "gone", ID: "b"}},
-			}}}
+			write(
+				filepath.Join(dir, "cpu.stat"),
+				fmt.Sprintf("usage_usec %d\nnr_periods %d\nnr_throttled %d\n", 250*ms, ms/100, ms/500),
+			)
+			return podtracker.Snapshot{Pods: []podtracker.Pod{
+				{
+					Name:       "web",
+					CgroupID:   "1",
+					QoS:        "Guaranteed",
+					Containers: []podtracker.Container{{Name: "main", ID: id}, {Name: "gone", ID: "b"}},
+				},
+			}}
 		}}
 		want := []stats.MeasuredContainer{{Name: "main", Use: 250, Quota: 300, Throttled: 20}}
 		for _, step := range []struct{ pause, wait time.Duration }{{0, leastWindow}, {0, 0}, {2 * time.Second, 0}, {time.Minute, leastWindow}} {
 			time.Sleep(step.pause)
 			asked := time.Now()
-			if pods := m.measure(t.Context()); len(pods) != 1 || !slices.Equal(pods[0].Containers, want) || time.Since(asked) != step.wait {
+			if pods := m.measure(
+				t.Context(),
+			); len(pods) != 1 || !slices.Equal(pods[0].Containers, want) ||
+				time.Since(asked) != step.wait {
 				t.Errorf("after %v: got %+v in %v", step.pause, pods, time.Since(asked))
 			}
 		}

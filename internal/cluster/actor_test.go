@@ -103,7 +103,8 @@ func TestWritesBackOff(t *testing.T) {
 			s := newStage(t, everything(), "", "11250")
 			s.refuse = map[string]metav1.Status{"label": c.answer}
 			tries := len(s.run(time.Hour))
-			if state := s.actor.State(); tries < 10 || tries > c.most || state.Errors != int64(tries) || !slices.Equal(state.Denied, c.denied) {
+			if state := s.actor.State(); tries < 10 || tries > c.most || state.Errors != int64(tries) ||
+				!slices.Equal(state.Denied, c.denied) {
 				t.Errorf("after %d tries the state is %+v", tries, state)
 			}
 			s.said(c.says, 1)
@@ -143,7 +144,8 @@ func TestARefusedPodIsPassedOver(t *testing.T) {
 	s.remove("hog")
 	s.expect(2*time.Minute, "evict guarded", "evict forbidden")
 	s.said("a disruption budget keeps", 1)
-	if got := s.actor.State(); got.Evictions != 1 || got.Errors != 2 || !slices.Equal(got.Denied, []string{"evict pods in batch"}) {
+	if got := s.actor.State(); got.Evictions != 1 || got.Errors != 2 ||
+		!slices.Equal(got.Denied, []string{"evict pods in batch"}) {
 		t.Errorf("the state is %+v", got)
 	}
 }

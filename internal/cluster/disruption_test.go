@@ -44,9 +44,15 @@ func (s *stage) await(count int, within time.Duration) []string {
 		defer s.mu.Unlock()
 		return slices.Clone(s.writes)
 	}
-	err := wait.PollUntilContextTimeout(s.t.Context(), time.Millisecond, within, true, func(context.Context) (bool, error) {
-		return len(writes()) >= count, nil
-	})
+	err := wait.PollUntilContextTimeout(
+		s.t.Context(),
+		time.Millisecond,
+		within,
+		true,
+		func(context.Context) (bool, error) {
+			return len(writes()) >= count, nil
+		},
+	)
 	if err != nil {
 		s.t.Fatalf("after %v the writes are %q, and not %d", within, writes(), count)
 	}
@@ -99,7 +105,8 @@ func TestAKilledPodIsNotCountedAsAnEviction(t *testing.T) {
 	s.mem.Pinned = []memstats.Victim{victim("job")}
 	s.expect(leaveWithin / 2)
 	s.expect(leaveWithin, "evict job")
-	if state := s.actor.State(); state.Evictions != 0 || state.Errors != 0 || state.Writes != 3 || len(s.actor.evicted) != 0 {
+	if state := s.actor.State(); state.Evictions != 0 || state.Errors != 0 || state.Writes != 3 ||
+		len(s.actor.evicted) != 0 {
 		t.Errorf("the state is %+v", state)
 	}
 }
@@ -170,7 +177,15 @@ func TestFiftyVictimsWaitForNoRateLimitAndNoOtherWrite(t *testing.T) {
 	limited := rest.CopyConfig(s.config)
 	limited.QPS = rest.DefaultQPS
 	limited.Wrap(func(next http.RoundTripper) http.RoundTripper { return slowServer{next} })
-	actor, err := New(Options{Settings: everything(), Cluster: limited, Node: s.actor.node, Pods: s.story, Logger: slog.New(slog.DiscardHandler)})
+	actor, err := New(
+		Options{
+			Settings: everything(),
+			Cluster:  limited,
+			Node:     s.actor.node,
+			Pods:     s.story,
+			Logger:   slog.New(slog.DiscardHandler),
+		},
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -70,7 +70,6 @@ func TestAPodThatEndsByItselfIsReplacedBelowTheCeiling(t *testing.T) {
 
 // Each cause is there whenever the node has more than three pods, and passes with the fourth.
 func TestNoCauseEvictsWithoutEnd(t *testing.T) {
-	const mostInADay = 36
 	for cause, show := range map[string]func(m *market, tooMany bool){
 		"an SLO": func(m *market, tooMany bool) {
 			m.slack(0.5, stats.Growing)
@@ -97,30 +96,33 @@ func TestNoCauseEvictsWithoutEnd(t *testing.T) {
 			}
 		},
 	} {
-		t.Run(cause, func(t *testing.T) {
-			m := newMarket(t, 110)
-			m.settings.Eviction = everything().Eviction
-			evictions, troubled := 0, 0
-			for range day {
-				show(m, len(m.pods) > 3)
-				m.serve(time.Second, 12*units.GiB)
-				if len(m.pods) > 3 {
-					troubled++
-				}
-				for _, v := range m.plan.Evictions(m.settings.Eviction, slices.Clone(m.pods)) {
-					m.plan.Evicted(m.settings.Eviction, v)
-					m.remove(v.Pod.Name)
-					evictions++
-				}
-			}
-			t.Logf("%d evictions in a day, and %d minutes of trouble", evictions, troubled/60)
-			if troubled > day/5 {
-				t.Error("the evicted pods were replaced")
-			}
-			if evictions == 0 || evictions > mostInADay || len(m.pods) < 3 {
-				t.Errorf("that is none or too many, or leaves too few pods: %d", len(m.pods))
-			}
-		})
+		t.Run(cause, func(t *testing.T) { evictForADay(t, show) })
+	}
+}
+
+func evictForADay(t *testing.T, show func(m *market, tooMany bool)) {
+	const mostInADay = 36
+	m := newMarket(t, 110)
+	m.settings.Eviction = everything().Eviction
+	evictions, troubled := 0, 0
+	for range day {
+		show(m, len(m.pods) > 3)
+		m.serve(time.Second, 12*units.GiB)
+		if len(m.pods) > 3 {
+			troubled++
+		}
+		for _, v := range m.plan.Evictions(m.settings.Eviction, slices.Clone(m.pods)) {
+			m.plan.Evicted(m.settings.Eviction, v)
+			m.remove(v.Pod.Name)
+			evictions++
+		}
+	}
+	t.Logf("%d evictions in a day, and %d minutes of trouble", evictions, troubled/60)
+	if troubled > day/5 {
+		t.Error("the evicted pods were replaced")
+	}
+	if evictions == 0 || evictions > mostInADay || len(m.pods) < 3 {
+		t.Errorf("that is none or too many, or leaves too few pods: %d", len(m.pods))
 	}
 }
 

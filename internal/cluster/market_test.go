@@ -119,6 +119,7 @@ func (m *market) fits(memory units.Bytes) bool {
 		asked.BatchMemory += m.pods[i].BatchMemory
 		asked.BatchPods += m.pods[i].BatchPods
 	}
-	return int64(asked.BatchCPU) <= m.listed(podtracker.BatchCPU) && int64(asked.BatchMemory) <= m.listed(podtracker.BatchMemory) &&
+	return int64(asked.BatchCPU) <= m.listed(podtracker.BatchCPU) &&
+		int64(asked.BatchMemory) <= m.listed(podtracker.BatchMemory) &&
 		int64(asked.BatchPods) <= m.listed(podtracker.BatchPods)
 }

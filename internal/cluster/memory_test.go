@@ -64,7 +64,8 @@ func TestEvictionTakesAsManyPodsAsCoverTheShortfall(t *testing.T) {
 
 	s.short(4*units.GiB, "elsewhere", "a", "b", "c", "d", "e")
 	s.expect(time.Second, "evict d", "mark d")
-	if mark := s.bodies["mark d"]; !strings.Contains(mark, "stayed short of memory") || !strings.Contains(mark, ConditionPrefix+memstats.KilledForMemory) {
+	if mark := s.bodies["mark d"]; !strings.Contains(mark, "stayed short of memory") ||
+		!strings.Contains(mark, ConditionPrefix+memstats.KilledForMemory) {
 		t.Errorf("the pod is told %s", mark)
 	}
 	s.record.Mode = "observe"
@@ -157,7 +158,10 @@ func TestAKillsEventSaysWhatThePodHadAskedFor(t *testing.T) {
 		s.expect(time.Second)
 		s.mem = nil
 		s.expect(soon, "event KilledForMemory uid-job")
-		if got := s.bodies["event KilledForMemory"]; !strings.HasPrefix(got, "This best-effort pod held 1024Mi, and was killed because a service grew. It had asked for "+want+". What to do: ") {
+		if got := s.bodies["event KilledForMemory"]; !strings.HasPrefix(
+			got,
+			"This best-effort pod held 1024Mi, and was killed because a service grew. It had asked for "+want+". What to do: ",
+		) {
 			t.Errorf("the Event says %q", got)
 		}
 	}

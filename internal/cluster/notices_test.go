@@ -51,7 +51,15 @@ func TestMistakesAreToldInAnyModeOnceTheyLast(t *testing.T) {
 	s.expect(time.Minute)
 
 	set("wrong")
-	s.actor.Advise([]Advice{{About: corev1.ObjectReference{Kind: "Job", Namespace: "batch", Name: "report", UID: "uid-report"}, Reason: "LabelMisplaced", Message: "on the Job"}})
+	s.actor.Advise(
+		[]Advice{
+			{
+				About:   corev1.ObjectReference{Kind: "Job", Namespace: "batch", Name: "report", UID: "uid-report"},
+				Reason:  "LabelMisplaced",
+				Message: "on the Job",
+			},
+		},
+	)
 	s.expect(30*time.Minute, "event SLOIgnored uid-web", "event SLOIgnored uid-node", "event LabelMisplaced uid-report")
 	set("")
 	s.expect(24*time.Hour, "event SLOMended uid-web")
@@ -77,18 +85,7 @@ func TestADayOfShortPodsStaysWithinTheEventBudget(t *testing.T) {
 			s.add(name, 10, func(p *podtracker.Pod) { p.Namespace, p.Rule = "data", "namespace" })
 			born[name], ends[name] = second, second+600
 		}
-		for _, pod := range slices.Clone(s.pods) {
-			if ends[pod.Name] == second {
-				s.remove(pod.Name)
-			}
-		}
-		for i := range s.record.Pods {
-			pod := &s.record.Pods[i]
-			age := second - born[pod.Name]
-			if pod.Starved, pod.Shortage = pod.Namespace == "batch" && age > 10, nil; age >= 30 && (age < 150 || pod.Namespace == "data") {
-				pod.Shortage = heldAt10m
-			}
-		}
+		agePods(s, second, born, ends)
 		now := s.tick()
 		n.read(now, nil)
 		n.forget(now.Time)
@@ -112,5 +109,23 @@ func TestADayOfShortPodsStaysWithinTheEventBudget(t *testing.T) {
 		return strings.Contains(n.message, "pods of this namespace are short of CPU there")
 	}) {
 		t.Error("no Event stands for the pods that got none")
+	}
+}
+
+// agePods ends the pods whose time has come, and has the others starve and run short as they grow older.
+func agePods(s *story, second int, born, ends map[string]int) {
+	for _, pod := range slices.Clone(s.pods) {
+		if ends[pod.Name] == second {
+			s.remove(pod.Name)
+		}
+	}
+	for i := range s.record.Pods {
+		pod := &s.record.Pods[i]
+		age := second - born[pod.Name]
+		pod.Starved = pod.Namespace == "batch" && age > 10
+		pod.Shortage = nil
+		if age >= 30 && (age < 150 || pod.Namespace == "data") {
+			pod.Shortage = heldAt10m
+		}
 	}
 }

@@ -64,7 +64,12 @@ func asking(batch units.Millicores) func(*podtracker.Pod) {
 func TestANewServiceCountsAtItsRequestUntilItsUseIsKnown(t *testing.T) {
 	s := newStage(t, Settings{BatchCPU: true}, "", "11250")
 	service := func(p *podtracker.Pod) { p.Class, p.Request = podtracker.HP, 3000 }
-	s.add("old", 0, service, func(p *podtracker.Pod) { p.Placed, p.Ready, p.ReadySince = s.now.Add(-time.Hour), true, s.now })
+	s.add(
+		"old",
+		0,
+		service,
+		func(p *podtracker.Pod) { p.Placed, p.Ready, p.ReadySince = s.now.Add(-time.Hour), true, s.now },
+	)
 	s.add("batch", 0, func(p *podtracker.Pod) { p.Request = 3000 })
 	s.expect(10*time.Minute + 50*time.Second)
 
@@ -122,7 +127,11 @@ func TestPodsMakeWayWhileServicesLeaveUnderAThirdOfWhatTheyAskFor(t *testing.T) 
 func TestCapacityIsMeasuredInObserveMode(t *testing.T) {
 	s := newStage(t, DefaultSettings(), "", "")
 	s.record.Mode = "observe"
-	s.add("service", 0, func(p *podtracker.Pod) { p.Class, p.Request, p.MemoryRequest = podtracker.HP, 9000, 90*units.GiB })
+	s.add(
+		"service",
+		0,
+		func(p *podtracker.Pod) { p.Class, p.Request, p.MemoryRequest = podtracker.HP, 9000, 90*units.GiB },
+	)
 	s.add("job", 0, asking(500))
 	s.memory(memstats.None, memstats.Use{HPWorkingSet: 30 * units.GiB, Heap: 58 * units.GiB, Reclaimable: 58 * units.GiB})
 	s.expect(5 * time.Minute)
@@ -145,7 +154,8 @@ func TestAnEvictionIsChargedToItsNamespaceOnce(t *testing.T) {
 	var record stats.Record
 	s.actor.Report(&record)
 	s.actor.Report(&record)
-	if len(record.Namespaces) != 1 || record.Namespaces[0] != (stats.NamespaceUse{Namespace: "batch", Evictions: 1}) || record.Cluster.LastEvictions[0].Name != "hog" {
+	if len(record.Namespaces) != 1 || record.Namespaces[0] != (stats.NamespaceUse{Namespace: "batch", Evictions: 1}) ||
+		record.Cluster.LastEvictions[0].Name != "hog" {
 		t.Errorf("the record has %+v and %+v", record.Namespaces, record.Cluster)
 	}
 }

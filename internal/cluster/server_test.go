@@ -101,7 +101,9 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r.URL.Path == "/api/v1/nodes" {
-		_ = out.Encode(corev1.NodeList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NodeList"}, Items: []corev1.Node{s.node}})
+		_ = out.Encode(
+			corev1.NodeList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "NodeList"}, Items: []corev1.Node{s.node}},
+		)
 		return
 	}
 	if r.Method != http.MethodGet {
@@ -145,7 +147,11 @@ func (s *stage) parse(r *http.Request) (write string, apply func()) {
 	var event corev1.Event
 	scheme := runtime.NewScheme()
 	_, _, _ = protobuf.NewSerializer(scheme, scheme).Decode(body, nil, &event)
-	return fmt.Sprintf("event %s %s", event.Reason, event.InvolvedObject.UID), func() { s.bodies["event "+event.Reason] = event.Message }
+	return fmt.Sprintf(
+		"event %s %s",
+		event.Reason,
+		event.InvolvedObject.UID,
+	), func() { s.bodies["event "+event.Reason] = event.Message }
 }
 
 // publish changes the Node as another writer would, and lets the actor see it.

@@ -43,7 +43,12 @@ func TestWhichNodesAreLeftForKarpenterToRemove(t *testing.T) {
 func TestAVacantNodeEvictsItsPlacedPodsWhereItMay(t *testing.T) {
 	m := newMarket(t, 110)
 	m.node.Labels = map[string]string{NodePoolLabel: "default"}
-	m.settings.Eviction = Eviction{Namespaces: []string{"batch"}, Cooldown: time.Minute, AfterStarvation: time.Hour, AfterViolation: time.Hour}
+	m.settings.Eviction = Eviction{
+		Namespaces:      []string{"batch"},
+		Cooldown:        time.Minute,
+		AfterStarvation: time.Hour,
+		AfterViolation:  time.Hour,
+	}
 	m.addMany("job", 2, placed(units.GiB))
 	m.add("elsewhere", 0, placed(units.GiB), func(p *podtracker.Pod) { p.Namespace = "other" })
 	expectEvictions := func(want ...string) {

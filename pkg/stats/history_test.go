@@ -15,8 +15,14 @@ import (
 
 func TestHistoryFoldsRuns(t *testing.T) {
 	actions := map[rune]Record{
-		'.': {CPU: CPU{Action: None}}, 'g': {CPU: CPU{Action: Grow}}, 'd': {CPU: CPU{Action: Disable}}, 'e': {CPU: CPU{Action: Enable}},
-		's': {CPU: CPU{Action: Shrink, Reason: "/load"}}, 'S': {CPU: CPU{Action: Shrink, Reason: "/slo"}},
+		'.': {
+			CPU: CPU{Action: None},
+		},
+		'g': {CPU: CPU{Action: Grow}},
+		'd': {CPU: CPU{Action: Disable}},
+		'e': {CPU: CPU{Action: Enable}},
+		's': {CPU: CPU{Action: Shrink, Reason: "/load"}},
+		'S': {CPU: CPU{Action: Shrink, Reason: "/slo"}},
 	}
 	// Each letter is a tick of one second, and its budget is its number.
 	for ticks, want := range map[string]string{

@@ -36,7 +36,11 @@ func TestOnlyLastingNamesAreTags(t *testing.T) {
 		if got := tags["namespace"] + "/" + tags["pod"] + "/" + tags["container"]; got != step.want {
 			t.Errorf("%s has the tags %s, not %s", step.what, got, step.want)
 		}
-		if got := strings.ReplaceAll(fields["namespace_name"]+"/"+fields["pod_name"]+"/"+fields["container_name"], `"`, ""); got != step.is {
+		if got := strings.ReplaceAll(
+			fields["namespace_name"]+"/"+fields["pod_name"]+"/"+fields["container_name"],
+			`"`,
+			"",
+		); got != step.is {
 			t.Errorf("%s has the fields %s", step.what, got)
 		}
 	}

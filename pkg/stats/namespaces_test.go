@@ -18,13 +18,7 @@ func TestMadeUpNamespacesNeitherFloodNorGetLost(t *testing.T) {
 	last, counted := map[string]float64{}, 0.0
 	for step := range steps {
 		r.Time = r.Time.Add(10 * time.Second)
-		r.Namespaces = []NamespaceUse{{Namespace: fmt.Sprint("ci-", step), Used: 1}, {Namespace: fmt.Sprint("ci-", step, "b"), Used: 1}}
-		if step%night == 0 {
-			r.Namespaces = append(r.Namespaces, NamespaceUse{Namespace: "team", Used: 1})
-			for i := range 100 { // These all come between two scrapes.
-				r.Namespaces = append(r.Namespaces, NamespaceUse{Namespace: fmt.Sprint("nightly-", step, "-", i), Used: 1})
-			}
-		}
+		r.Namespaces = madeUp(step, step%night == 0)
 		names.forgetUnused(r.Time)
 		for _, line := range r.namespaceLines(&names) {
 			words := strings.Fields(line)
@@ -43,8 +37,15 @@ func TestMadeUpNamespacesNeitherFloodNorGetLost(t *testing.T) {
 		}
 	}
 	const want = 2*steps + 7*101
-	if team := tagged["namespace_use,hostname=n,namespace=team"]; len(tagged) > earlyBurst+7*12+1 || team != 7 || len(points) != want {
-		t.Errorf("InfluxDB has %d series, %d of the team's 7 points in its own, and %d points of %d", len(tagged), team, len(points), want)
+	if team := tagged["namespace_use,hostname=n,namespace=team"]; len(tagged) > earlyBurst+7*12+1 || team != 7 ||
+		len(points) != want {
+		t.Errorf(
+			"InfluxDB has %d series, %d of the team's 7 points in its own, and %d points of %d",
+			len(tagged),
+			team,
+			len(points),
+			want,
+		)
 	}
 	var reported NamespaceUse
 	for _, use := range totals.sinceStart() {
@@ -65,13 +66,19 @@ func TestAnApplicationIsGroupedByItsName(t *testing.T) {
 	times := map[string]bool{}
 	for i, line := range r.lines()[1:] {
 		tags, fields := parseLine(t, line)
-		if times[line[strings.LastIndex(line, " "):]] = true; fmt.Sprint(tags) != "map[app:web hostname:node-1 namespace:shop]" || (fields["slack"] == "") != (i == 0) {
+		if times[line[strings.LastIndex(line, " "):]] = true; fmt.Sprint(
+			tags,
+		) != "map[app:web hostname:node-1 namespace:shop]" ||
+			(fields["slack"] == "") != (i == 0) {
 			t.Errorf("got %s", line)
 		}
 	}
 	s := NewServer(nil)
 	s.Add(r)
-	_, value, _ := strings.Cut(get(t, s, "/metrics", loopback, http.StatusOK), "\ngleaner_slo_slack_ratio{slo_app=\"web\",slo_namespace=\"shop\"} ")
+	_, value, _ := strings.Cut(
+		get(t, s, "/metrics", loopback, http.StatusOK),
+		"\ngleaner_slo_slack_ratio{slo_app=\"web\",slo_namespace=\"shop\"} ",
+	)
 	if slack, _ := strconv.ParseFloat(strings.Fields(value + " x")[0], 64); len(times) != 3 || slack != -0.25 {
 		t.Errorf("the points have %d timestamps, and the metric is %v", len(times), slack)
 	}
@@ -88,4 +95,15 @@ func TestCapacityIsWrittenOnlyWhenItIsMeasuredAnew(t *testing.T) {
 	if queued := influx.Points().Queued; queued != 20+2 || r.Cluster.Capacity == nil {
 		t.Errorf("%d points are queued", queued)
 	}
+}
+
+func madeUp(step int, night bool) Accounts {
+	uses := Accounts{{Namespace: fmt.Sprint("ci-", step), Used: 1}, {Namespace: fmt.Sprint("ci-", step, "b"), Used: 1}}
+	if night {
+		uses = append(uses, NamespaceUse{Namespace: "team", Used: 1})
+		for i := range 100 { // These all come between two scrapes.
+			uses = append(uses, NamespaceUse{Namespace: fmt.Sprint("nightly-", step, "-", i), Used: 1})
+		}
+	}
+	return uses
 }

@@ -11,9 +11,20 @@ import (
 
 func TestMetricsNameAFewPodsAndOnlyOnRequest(t *testing.T) {
 	s, r := NewServer(nil), sampleRecord(0)
-	r.Pods = []Pod{{Namespace: "batch", Name: "hungry", Use: 10, Starved: true}, {Namespace: "batch", Name: "content", Use: 5000}}
+	r.Pods = []Pod{
+		{Namespace: "batch", Name: "hungry", Use: 10, Starved: true},
+		{Namespace: "batch", Name: "content", Use: 5000},
+	}
 	for i := range 20 { // Each name is there twice.
-		r.Pods = append(r.Pods, Pod{Namespace: "batch", Name: fmt.Sprint("job-", i/2), Use: units.Millicores(100 * i), Containers: []Container{{}, {Throttled: true}}})
+		r.Pods = append(
+			r.Pods,
+			Pod{
+				Namespace:  "batch",
+				Name:       fmt.Sprint("job-", i/2),
+				Use:        units.Millicores(100 * i),
+				Containers: []Container{{}, {Throttled: true}},
+			},
+		)
 	}
 	s.Add(r)
 	if text := get(t, s, "/metrics", loopback, http.StatusOK); strings.Contains(text, `"batch"`) {
