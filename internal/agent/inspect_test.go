@@ -49,7 +49,9 @@ func TestTheMeterWaitsOnlyWithoutARecentSample(t *testing.T) {
 			}}
 		}}
 		want := []stats.MeasuredContainer{{Name: "main", Use: 250, Quota: 300, Throttled: 20}}
-		for _, step := range []struct{ pause, wait time.Duration }{{0, leastWindow}, {0, 0}, {2 * time.Second, 0}, {time.Minute, leastWindow}} {
+		for _, step := range []struct{ pause, wait time.Duration }{
+			{0, leastWindow}, {0, 0}, {2 * time.Second, 0}, {time.Minute, leastWindow},
+		} {
 			time.Sleep(step.pause)
 			asked := time.Now()
 			if pods := m.measure(

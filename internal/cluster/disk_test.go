@@ -16,8 +16,12 @@ func TestOnlyALastingBoundOnADiskIsTold(t *testing.T) {
 		lasts time.Duration
 		want  []string
 	}{
-		{held, 10 * time.Second, nil}, {&diskstats.Figures{}, time.Second, nil}, {held, time.Minute, []string{"event DiskBounded uid-job"}},
-		{&diskstats.Figures{}, 30 * time.Second, nil}, {held, time.Minute, nil}, {nil, 2 * time.Minute, []string{"event DiskFreed uid-job"}},
+		{held, 10 * time.Second, nil},
+		{&diskstats.Figures{}, time.Second, nil},
+		{held, time.Minute, []string{"event DiskBounded uid-job"}},
+		{&diskstats.Figures{}, 30 * time.Second, nil},
+		{held, time.Minute, nil},
+		{nil, 2 * time.Minute, []string{"event DiskFreed uid-job"}},
 	} {
 		s.disk = step.disk
 		s.expect(step.lasts, step.want...)

@@ -35,7 +35,10 @@ func TestWhatClosesTheGate(t *testing.T) {
 		"BE work fills it":       {func(s *story) { s.load(20, 78) }, time.Minute},
 		"steal and daemons do":   {func(s *story) { s.record.Load = &stats.Load{System: 50, Stolen: 45} }, time.Minute},
 		"busy exclusive CPUs":    {func(s *story) { s.load(92, 0); s.record.Budget = size / 2 }, never},
-		"a low ceiling":          {func(s *story) { s.load(20, 9); s.record.Feedback = stats.Feedback{Capped: true, Ceiling: size / 10} }, time.Minute},
+		"a low ceiling": {func(s *story) {
+			s.load(20, 9)
+			s.record.Feedback = stats.Feedback{Capped: true, Ceiling: size / 10}
+		}, time.Minute},
 		"the ladder cuts":        {func(s *story) { s.slack(0.1, stats.Shrinking) }, time.Minute},
 		"the ladder disables":    {func(s *story) { s.slack(-1, stats.Disabled) }, time.Second},
 		"and then hears nothing": {func(s *story) { s.record.Feedback.Held = stats.Disabled }, time.Second},

@@ -119,7 +119,8 @@ func TestPodsMakeWayWhileServicesLeaveUnderAThirdOfWhatTheyAskFor(t *testing.T) 
 	e.load(75, 20)
 	e.expect(e.settings.AfterStarvation - time.Second)
 	e.expect(time.Hour, "first", "second")
-	if want := "services need the CPU back: they leave 2000m, and the node's pods ask for 10500m of batch CPU"; e.reasons[0] != want {
+	want := "services need the CPU back: they leave 2000m, and the node's pods ask for 10500m of batch CPU"
+	if e.reasons[0] != want {
 		t.Errorf("the reason is %q", e.reasons[0])
 	}
 }

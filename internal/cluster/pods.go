@@ -144,10 +144,10 @@ type conditionPatch struct {
 	Status corev1.PodStatus `json:"status"`
 }
 
-func (a *Actor) setConditions(ctx context.Context, pod corev1.ObjectReference, conditions ...corev1.PodCondition) error {
+func (a *Actor) setConditions(ctx context.Context, pod corev1.ObjectReference, set ...corev1.PodCondition) error {
 	var patch conditionPatch
 	patch.Metadata.UID = pod.UID
-	patch.Status.Conditions = conditions
+	patch.Status.Conditions = set
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return err

@@ -10,6 +10,12 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
+type edits = []func(*podtracker.Pod)
+
+var permanent = map[string]string{NodePoolLabel: "fixed", PermanentLabel: "true"}
+
+func ending(p *podtracker.Pod) { p.Terminating = true }
+
 func ownedBy(kind string) func(*podtracker.Pod) {
 	return func(p *podtracker.Pod) { p.Owner.Kind = kind }
 }
@@ -18,16 +24,16 @@ func TestWhichNodesAreLeftForKarpenterToRemove(t *testing.T) {
 	karpenters := map[string]string{NodePoolLabel: "default"}
 	for name, c := range map[string]struct {
 		labels map[string]string
-		other  []func(*podtracker.Pod)
+		other  edits
 		want   stats.WithheldReason
 	}{
-		"a DaemonSet's pod":           {karpenters, []func(*podtracker.Pod){service, ownedBy("DaemonSet")}, stats.WithheldVacant},
-		"a static pod":                {karpenters, []func(*podtracker.Pod){service, ownedBy("Node")}, stats.WithheldVacant},
-		"a service that is ending":    {karpenters, []func(*podtracker.Pod){service, func(p *podtracker.Pod) { p.Terminating = true }}, stats.WithheldVacant},
-		"a service":                   {karpenters, []func(*podtracker.Pod){service}, ""},
+		"a DaemonSet's pod":           {karpenters, edits{service, ownedBy("DaemonSet")}, stats.WithheldVacant},
+		"a static pod":                {karpenters, edits{service, ownedBy("Node")}, stats.WithheldVacant},
+		"a service that is ending":    {karpenters, edits{service, ending}, stats.WithheldVacant},
+		"a service":                   {karpenters, edits{service}, ""},
 		"a BE pod that is not placed": {karpenters, nil, ""},
-		"no autoscaler":               {nil, []func(*podtracker.Pod){service, ownedBy("DaemonSet")}, ""},
-		"a permanent node":            {map[string]string{NodePoolLabel: "fixed", PermanentLabel: "true"}, []func(*podtracker.Pod){ownedBy("DaemonSet")}, ""},
+		"no autoscaler":               {nil, edits{service, ownedBy("DaemonSet")}, ""},
+		"a permanent node":            {permanent, edits{ownedBy("DaemonSet")}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMarket(t, 110)

@@ -26,15 +26,17 @@ func TestHistoryFoldsRuns(t *testing.T) {
 	}
 	// Each letter is a tick of one second, and its budget is its number.
 	for ticks, want := range map[string]string{
-		"...":                               "",
-		"gg..g":                             "3 grow_be 0m-4m",
-		"gsgsg":                             "2 shrink_be/load 1m-3m, 3 grow_be 0m-4m",
-		"sSs":                               "1 shrink_be/slo 1m-1m, 2 shrink_be/load 0m-2m",
-		"gdegd":                             "1 grow_be 0m-0m, 1 disable_be 1m-1m, 1 enable_be 2m-2m, 1 grow_be 3m-3m, 1 disable_be 4m-4m",
+		"...":   "",
+		"gg..g": "3 grow_be 0m-4m",
+		"gsgsg": "2 shrink_be/load 1m-3m, 3 grow_be 0m-4m",
+		"sSs":   "1 shrink_be/slo 1m-1m, 2 shrink_be/load 0m-2m",
+		"gdegd": "1 grow_be 0m-0m, 1 disable_be 1m-1m, 1 enable_be 2m-2m, " +
+			"1 grow_be 3m-3m, 1 disable_be 4m-4m",
 		"g" + strings.Repeat(".", 29) + "g": "1 grow_be 0m-0m, 1 grow_be 30m-30m",
 		"d" + strings.Repeat(".", 899):      "1 disable_be 0m-0m",
 		"d" + strings.Repeat(".", 900):      "",
-		strings.Repeat("g", 1250):           "300 grow_be 300m-599m, 300 grow_be 600m-899m, 300 grow_be 900m-1199m, 50 grow_be 1200m-1249m",
+		strings.Repeat("g", 1250): "300 grow_be 300m-599m, 300 grow_be 600m-899m, " +
+			"300 grow_be 900m-1199m, 50 grow_be 1200m-1249m",
 	} {
 		var h history
 		for i, letter := range ticks {

@@ -87,7 +87,7 @@ func sampleRecord(containers int) *Record {
 			PodCounts:     PodCounts{Held: 1, Starved: 1, NotEnforced: 1},
 			Feedback: Feedback{
 				Source:  "slo",
-				Rung:    "grow",
+				Band:    "grow",
 				App:     "shop/front",
 				QoSApp:  "shop/front",
 				Slack:   0.37512,
@@ -126,7 +126,11 @@ func TestWhatWasNotMeasuredIsLeftOut(t *testing.T) {
 			t.Errorf("with load %v: %s", load, line)
 		}
 	}
-	for feedback, want := range map[Feedback]string{{}: "", {Source: Pressure, Rung: Growing}: "rung slack", {Source: SLO, Rung: Growing, QoSApp: "promql"}: "latency rung slack"} {
+	for feedback, want := range map[Feedback]string{
+		{}:                                "",
+		{Source: Pressure, Band: Growing}: "rung slack",
+		{Source: SLO, Band: Growing, QoSApp: "promql"}: "latency rung slack",
+	} {
 		r.Feedback = feedback
 		if got := strings.Join(
 			regexp.MustCompile(`\b(latency|rung|slack)\b`).FindAllString(r.lines()[0], -1),
@@ -171,7 +175,9 @@ func parseLine(t *testing.T, line string) (tags, fields map[string]string) {
 
 // FuzzLines checks that text stays text: it ends no line, and adds no tag or field.
 func FuzzLines(f *testing.F) {
-	for _, text := range []string{"plain", "", `ends\`, `a b,c=d "e" \"`, "x\ncpu_quota cycle=1i", "42i", "true", "ünï\xff"} {
+	for _, text := range []string{
+		"plain", "", `ends\`, `a b,c=d "e" \"`, "x\ncpu_quota cycle=1i", "42i", "true", "ünï\xff",
+	} {
 		f.Add(text, 12.5)
 	}
 	f.Add("large", math.MaxFloat64)
