@@ -61,7 +61,9 @@ type node struct {
 
 func newNode(t *testing.T, folder string) *node {
 	n, mount := &node{T: t}, t.TempDir()
-	must(t, os.CopyFS(mount, fstest.MapFS{"cgroup.controllers": {}, "kubepods/cpu.weight": {}, "kubepods/poda/cpu.weight": {}}))
+	must(t, os.CopyFS(mount, fstest.MapFS{
+		"cgroup.controllers": {}, "kubepods/cpu.weight": {}, "kubepods/poda/cpu.weight": {},
+	}))
 	tree, err := cgroups.Open(mount)
 	must(t, err)
 	n.Holder, err = Open(t.Context(), t.TempDir(), tree, slog.New(slog.NewTextHandler(&n.logs, nil)))
@@ -167,7 +169,9 @@ func TestRecordsComeBackAndLeaveNothingBehind(t *testing.T) {
 	for _, folder := range []string{"", "memory"} {
 		for _, id := range []string{"1234-abcd", "../up%2F"} {
 			n := newNode(t, folder)
-			must(t, errors.Join(n.ledger.New(n.pod(id)).Begin(&sample{7}), n.ledger.New(&inventory.Pod{ID: "gone", Group: n.tree.QoS(corev1.PodQOSBurstable)}).Begin(&sample{8})))
+			must(t,
+				errors.Join(n.ledger.New(n.pod(id)).Begin(&sample{7}),
+					n.ledger.New(&inventory.Pod{ID: "gone", Group: n.tree.QoS(corev1.PodQOSBurstable)}).Begin(&sample{8})))
 			must(t, os.WriteFile(filepath.Join(n.dir, folder, scratchFile), []byte(`{"vers`), 0o600))
 			if other := (&node{T: t, ledger: Ledger[sample]{n.Holder, "disk"}, group: n.group}).load(id); other != nil {
 				t.Errorf("another part reads %+v", other)
@@ -189,7 +193,10 @@ func sealed(data string) string {
 
 func TestADamagedFileIsLostUnlessItHasACopy(t *testing.T) {
 	n, whole := newNode(t, ""), sealed(`{"Own":200}`)
-	damaged := []string{strings.Replace(whole, "200}", "201}", 1), strings.Repeat("\x00", len(whole)), "{}", sealed("null"), sealed(`{"Own":"x"}`)}
+	damaged := []string{
+		strings.Replace(whole, "200}", "201}", 1), strings.Repeat("\x00", len(whole)), "{}", sealed("null"),
+		sealed(`{"Own":"x"}`),
+	}
 	for torn := range whole {
 		damaged = append(damaged, whole[:torn])
 	}
@@ -212,7 +219,8 @@ func TestANewerFormatIsNotTakenForDamage(t *testing.T) {
 		n := newNode(t, "")
 		must(t, os.CopyFS(n.dir, fstest.MapFS{"pod-a.json": {Data: []byte(text)}, "qos.json": {Data: []byte(text)}}))
 		_, ofPods := n.ledger.Load(nil)
-		if _, ofNode := n.ledger.LoadNode("qos"); !errors.Is(ofPods, errNewerFormat) || !errors.Is(ofNode, errNewerFormat) || len(n.files()) != 2 {
+		_, ofNode := n.ledger.LoadNode("qos")
+		if !errors.Is(ofPods, errNewerFormat) || !errors.Is(ofNode, errNewerFormat) || len(n.files()) != 2 {
 			t.Errorf("%s: %v and %v, with %v left", text, ofPods, ofNode, n.files())
 		}
 	}
@@ -233,7 +241,8 @@ func TestTheLockTakesBothDirectoriesOrNeither(t *testing.T) {
 	})
 }
 
-// FuzzDecode checks that whatever loads is unchanged by another save. It also seals its input, to get past the checksum.
+// FuzzDecode checks that whatever loads is unchanged by another save. It also seals its input, to get past the
+// checksum.
 func FuzzDecode(f *testing.F) {
 	f.Add(sealed(`{"Own":7}`))
 	f.Add(`{"Own":7}`)

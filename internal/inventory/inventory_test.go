@@ -84,7 +84,8 @@ func TestCgroupsComeAndGoOnePodAtATime(t *testing.T) {
 
 func TestAPodKeepsItsSpecForAsLongAsItHasACgroup(t *testing.T) {
 	n, _ := open(t, true)
-	old, pending := podtracker.Pod{CgroupID: "old", UID: "1", Class: podtracker.BE}, podtracker.Pod{CgroupID: "pending", Class: podtracker.HP}
+	old := podtracker.Pod{CgroupID: "old", UID: "1", Class: podtracker.BE}
+	pending := podtracker.Pod{CgroupID: "pending", Class: podtracker.HP}
 	if n.SetList([]podtracker.Pod{old, pending}); n.Count(podtracker.BE) != 1 || n.Count(podtracker.HP) != 1 {
 		t.Errorf("it counts %v", n.classes)
 	}
@@ -94,7 +95,9 @@ func TestAPodKeepsItsSpecForAsLongAsItHasACgroup(t *testing.T) {
 	if n.Apply(podtracker.Event{Type: podtracker.Deleted, Pod: old}); n.Count(podtracker.BE) != 1 {
 		t.Errorf("after a static pod's mirror was made anew it counts %v", n.classes)
 	}
-	if changed, all := n.SetList(nil), n.All(); len(changed) != 2 || len(all) != 1 || all[0].Listed || all[0].Spec.Class != podtracker.BE || n.Count(podtracker.BE) != 0 {
+	changed, all := n.SetList(nil), n.All()
+	if len(changed) != 2 || len(all) != 1 || all[0].Listed || all[0].Spec.Class != podtracker.BE ||
+		n.Count(podtracker.BE) != 0 {
 		t.Errorf("an empty list changed %+v, and left %+v", changed, all)
 	}
 }

@@ -63,14 +63,18 @@ type crio struct {
 	containers map[string]*criapi.ContainerStatus
 }
 
-func (c *crio) ContainerStatus(_ context.Context, r *criapi.ContainerStatusRequest) (*criapi.ContainerStatusResponse, error) {
+func (c *crio) ContainerStatus(
+	_ context.Context, r *criapi.ContainerStatusRequest,
+) (*criapi.ContainerStatusResponse, error) {
 	if found := c.containers[r.GetContainerId()]; found != nil {
 		return &criapi.ContainerStatusResponse{Status: found}, nil
 	}
 	return nil, status.Error(codes.NotFound, "could not find container")
 }
 
-func (c *crio) UpdateContainerResources(_ context.Context, r *criapi.UpdateContainerResourcesRequest) (*criapi.UpdateContainerResourcesResponse, error) {
+func (c *crio) UpdateContainerResources(
+	_ context.Context, r *criapi.UpdateContainerResourcesRequest,
+) (*criapi.UpdateContainerResourcesResponse, error) {
 	found, sent := c.containers[r.GetContainerId()], r.GetLinux()
 	if found.GetState() != criapi.ContainerState_CONTAINER_RUNNING {
 		return nil, errors.New("container is not created or running")
@@ -95,7 +99,10 @@ func TestCRIO(t *testing.T) {
 	})
 	client, ctx := connect(t, path), t.Context()
 
-	want := ContainerState{Name: "main", Running: true, Started: time.Unix(7, 0), Bandwidth: units.Bandwidth{Quota: units.NoQuota, Period: units.DefaultPeriod}}
+	want := ContainerState{
+		Name: "main", Running: true, Started: time.Unix(7, 0),
+		Bandwidth: units.Bandwidth{Quota: units.NoQuota, Period: units.DefaultPeriod},
+	}
 	if got, err := client.Inspect(ctx, "live"); err != nil || got != want {
 		t.Errorf("got %+v (%v), want %+v", got, err, want)
 	}
@@ -103,7 +110,8 @@ func TestCRIO(t *testing.T) {
 	if got, err := client.Inspect(ctx, "live"); err != nil || got.Bandwidth != minimum {
 		t.Errorf("after the update: %+v (%v)", got, err)
 	}
-	if err := client.Update(ctx, "done", minimum); err == nil || !strings.Contains(err.Error(), "have cri-o set container done to 5ms/100ms") {
+	err := client.Update(ctx, "done", minimum)
+	if err == nil || !strings.Contains(err.Error(), "have cri-o set container done to 5ms/100ms") {
 		t.Errorf("an exited container: %v", err)
 	}
 	if got, err := client.Inspect(ctx, "done"); err != nil || !got.Exited || got.Running || !got.Immutable {

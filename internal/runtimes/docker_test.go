@@ -41,7 +41,9 @@ func newDaemon(t *testing.T, containers map[string]string) (Runtime, <-chan cont
 		answer(w, http.StatusOK, `{"Action":"start","Actor":{"ID":"a"}}`+"\n"+`{"Action":"die","Actor":{"ID":"a"}}`+"\n")
 	})
 	path := filepath.Join(shortDir(t), "docker.sock")
-	server := &httptest.Server{Listener: listen(t, path), Config: &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}}
+	server := &httptest.Server{
+		Listener: listen(t, path), Config: &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute},
+	}
 	server.Start()
 	t.Cleanup(server.Close)
 	return connect(t, path), updates
@@ -49,7 +51,8 @@ func newDaemon(t *testing.T, containers map[string]string) (Runtime, <-chan cont
 
 func TestDocker(t *testing.T) {
 	described := func(name, host string) string {
-		return `{"Config":{"Labels":{"` + nameLabel + `":"` + name + `"}},"State":{"Running":true,"StartedAt":"1970-01-01T00:00:07Z"},"HostConfig":{` + host + `}}`
+		return `{"Config":{"Labels":{"` + nameLabel + `":"` + name + `"}},` +
+			`"State":{"Running":true,"StartedAt":"1970-01-01T00:00:07Z"},"HostConfig":{` + host + `}}`
 	}
 	client, updates := newDaemon(t, map[string]string{
 		"plain": described("main", `"CpuQuota":5000`), "nano": described("main", `"NanoCpus":1000000000`),

@@ -32,23 +32,34 @@ func listen(t *testing.T, path string) net.Listener {
 }
 
 func TestSocketDiscovery(t *testing.T) {
-	const containerd, k3s, crio, docker = "/run/containerd/containerd.sock", "/run/k3s/containerd/containerd.sock", "/run/crio/crio.sock", "/run/docker.sock"
+	const containerd = "/run/containerd/containerd.sock"
+	const k3s = "/run/k3s/containerd/containerd.sock"
+	const crio = "/run/crio/crio.sock"
+	const docker = "/run/docker.sock"
 	for name, c := range map[string]struct {
 		sockets               []string
 		endpoint, nodeRuntime string
 		want                  socket
 	}{
-		"no socket":                   {},
-		"switched off":                {[]string{containerd}, None, "", socket{}},
-		"containerd":                  {[]string{containerd, docker}, "", "containerd://2.1.0", socket{"containerd", containerd}},
-		"k3s beside Docker's own":     {[]string{containerd, k3s}, "", "containerd://2.1.0-k3s1", socket{"containerd", k3s}},
-		"Docker":                      {[]string{containerd, docker}, "", "docker://28.0.1", socket{"docker", docker}},
-		"unknown runtime":             {[]string{crio}, "", "", socket{"cri-o", crio}},
-		"only another runtime's":      {[]string{docker}, "", "cri-o://1.34.0", socket{}},
-		"named, with a usual name":    {[]string{"/x/docker.sock"}, "unix://ROOT/x/docker.sock", "containerd://2", socket{"docker", "/x/docker.sock"}},
-		"named, the node's runtime":   {[]string{"/x.sock"}, "ROOT/x.sock", "containerd://2", socket{"containerd", "/x.sock"}},
-		"named, nothing else known":   {[]string{"/x.sock"}, "ROOT/x.sock", "", socket{"cri", "/x.sock"}},
-		"named, Docker's CRI adapter": {[]string{"/cri-dockerd.sock"}, "ROOT/cri-dockerd.sock", "docker://28.0.1", socket{"cri", "/cri-dockerd.sock"}},
+		"no socket":    {},
+		"switched off": {[]string{containerd}, None, "", socket{}},
+		"containerd": {
+			[]string{containerd, docker}, "", "containerd://2.1.0", socket{"containerd", containerd},
+		},
+		"k3s beside Docker's own": {[]string{containerd, k3s}, "", "containerd://2.1.0-k3s1", socket{"containerd", k3s}},
+		"Docker":                  {[]string{containerd, docker}, "", "docker://28.0.1", socket{"docker", docker}},
+		"unknown runtime":         {[]string{crio}, "", "", socket{"cri-o", crio}},
+		"only another runtime's":  {[]string{docker}, "", "cri-o://1.34.0", socket{}},
+		"named, with a usual name": {
+			[]string{"/x/docker.sock"}, "unix://ROOT/x/docker.sock", "containerd://2", socket{"docker", "/x/docker.sock"},
+		},
+		"named, the node's runtime": {
+			[]string{"/x.sock"}, "ROOT/x.sock", "containerd://2", socket{"containerd", "/x.sock"},
+		},
+		"named, nothing else known": {[]string{"/x.sock"}, "ROOT/x.sock", "", socket{"cri", "/x.sock"}},
+		"named, Docker's CRI adapter": {
+			[]string{"/cri-dockerd.sock"}, "ROOT/cri-dockerd.sock", "docker://28.0.1", socket{"cri", "/cri-dockerd.sock"},
+		},
 	} {
 		root := shortDir(t)
 		for _, path := range c.sockets {

@@ -19,7 +19,9 @@ func groupWith(t *testing.T, version Version, files map[string]string) *Group {
 	for name, content := range files {
 		put(t, content, root, "group", name)
 	}
-	g := (&Tree{Version: version, Driver: Systemd, root: root, mounts: map[Controller]string{CPU: ".", CPUAcct: ".", CPUSet: "."}}).group("group")
+	g := (&Tree{
+		Version: version, Driver: Systemd, root: root, mounts: map[Controller]string{CPU: ".", CPUAcct: ".", CPUSet: "."},
+	}).group("group")
 	t.Cleanup(g.Close)
 	return g
 }
@@ -38,7 +40,9 @@ func TestWritesAreReadBack(t *testing.T) {
 		V2: {"cpu.max": "max 100000", "cpu.weight": "100", "cpu.idle": "0"},
 	} {
 		g := groupWith(t, version, files)
-		for i, want := range []units.Bandwidth{{Quota: 409600, Period: 200000}, {Quota: 1000, Period: 5000}, {Quota: units.NoQuota, Period: 100000}} {
+		for i, want := range []units.Bandwidth{
+			{Quota: 409600, Period: 200000}, {Quota: 1000, Period: 5000}, {Quota: units.NoQuota, Period: 100000},
+		} {
 			must(t, errors.Join(g.SetBandwidth(want), g.SetWeight(Weight(i+2)), g.SetIdle(i == 1)))
 			if got, err := g.Bandwidth(); err != nil || got != want {
 				t.Errorf("%s: got %v (%v), want %v", version, got, err, want)
@@ -100,9 +104,12 @@ func TestNoPathLeadsOutOfAContainer(t *testing.T) {
 }
 
 func TestOptionalFiles(t *testing.T) {
-	v2 := groupWith(t, V2, map[string]string{"cpu.max.burst": "2000", "cpu.pressure": "some avg10=0.00 total=1500\nfull avg10=0.00 total=7"})
+	v2 := groupWith(t, V2, map[string]string{
+		"cpu.max.burst": "2000", "cpu.pressure": "some avg10=0.00 total=1500\nfull avg10=0.00 total=7",
+	})
 	v1 := groupWith(t, V1, nil)
-	if got := fmt.Sprint(v2.Burst()) + fmt.Sprint(v2.Waited()) + fmt.Sprint(v1.Burst()); got != "2000 <nil>1.5ms <nil>0 <nil>" {
+	got := fmt.Sprint(v2.Burst()) + fmt.Sprint(v2.Waited()) + fmt.Sprint(v1.Burst())
+	if got != "2000 <nil>1.5ms <nil>0 <nil>" {
 		t.Errorf("got %s", got)
 	}
 	if _, err := v1.Waited(); !errors.Is(err, errors.ErrUnsupported) {
@@ -144,7 +151,8 @@ func TestErrorsNameTheFileAndQuoteIt(t *testing.T) {
 
 func TestWeightScales(t *testing.T) {
 	for request, want := range map[units.Millicores][3]Weight{
-		0: {2, 1, 1}, 100: {102, 4, 17}, 1000: {1024, 39, 100}, 256_000: {262144, 10000, 10000}, 999_000: {262144, 10000, 10000},
+		0: {2, 1, 1}, 100: {102, 4, 17}, 1000: {1024, 39, 100}, 256_000: {262144, 10000, 10000},
+		999_000: {262144, 10000, 10000},
 	} {
 		if got := [3]Weight{Shares.Weight(request), Linear.Weight(request), Quadratic.Weight(request)}; got != want {
 			t.Errorf("%v: got %v, want %v", request, got, want)
@@ -154,7 +162,9 @@ func TestWeightScales(t *testing.T) {
 
 // FuzzFiles checks that each number a parser returns is written in the text, where it belongs.
 func FuzzFiles(f *testing.F) {
-	for _, text := range []string{"max 100000", "50000 100000", "-1", "42", "nr_periods 3\nnr_throttled 1", "some avg10=0.00 total=12\nfull total=1"} {
+	for _, text := range []string{
+		"max 100000", "50000 100000", "-1", "42", "nr_periods 3\nnr_throttled 1", "some avg10=0.00 total=12\nfull total=1",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -96,7 +96,8 @@ func TestAWriteThatOverflowsTheQueueIsNotMissed(t *testing.T) {
 	if err != nil || room > 1<<17 {
 		t.Skipf("the kernel queues %q events", text)
 	}
-	quiet, noisy := groupWith(t, V2, map[string]string{"cpu.weight": "1"}), groupWith(t, V2, map[string]string{"a": "", "b": ""})
+	quiet := groupWith(t, V2, map[string]string{"cpu.weight": "1"})
+	noisy := groupWith(t, V2, map[string]string{"a": "", "b": ""})
 	j := followed(t, quiet)
 	must(t, j.Follow(noisy))
 	wantWeight(t, quiet, "at first", 1)

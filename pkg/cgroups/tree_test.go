@@ -48,12 +48,18 @@ func TestEveryLayoutIsDetected(t *testing.T) {
 		"cgroupfs, Guaranteed": {Cgroupfs, guaranteed, "kubepods/poda-b", "ID"},
 		"cgroupfs, CRI-O":      {Cgroupfs, PodRef{"a-b", corev1.PodQOSBestEffort}, "kubepods/besteffort/poda-b", "crio-ID"},
 		"cgroupfs, nested":     {Cgroupfs, guaranteed, "docker/1/kubelet/kubepods/poda-b", "ID"},
-		"static pod":           {Systemd, PodRef{"9f86d081", corev1.PodQOSGuaranteed}, "kubepods.slice/kubepods-pod9f86d081.slice", "cri-containerd-ID.scope"},
-		"systemd, CRI-O":       {Systemd, burstable, "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-poda_b.slice", "crio-ID.scope"},
-		"systemd, Docker":      {Systemd, guaranteed, "kubepods.slice/kubepods-poda_b.slice", "docker-ID.scope"},
+		"static pod": {
+			Systemd, PodRef{"9f86d081", corev1.PodQOSGuaranteed}, "kubepods.slice/kubepods-pod9f86d081.slice",
+			"cri-containerd-ID.scope",
+		},
+		"systemd, CRI-O": {
+			Systemd, burstable, "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-poda_b.slice", "crio-ID.scope",
+		},
+		"systemd, Docker": {Systemd, guaranteed, "kubepods.slice/kubepods-poda_b.slice", "docker-ID.scope"},
 		"kind": {
 			Systemd, burstable,
-			"kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-burstable.slice/kubelet-kubepods-burstable-poda_b.slice", "cri-containerd-ID.scope",
+			"kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-burstable.slice/kubelet-kubepods-burstable-poda_b.slice",
+			"cri-containerd-ID.scope",
 		},
 	}
 	for mountName, m := range mounts {
@@ -132,7 +138,9 @@ func TestOpenSaysWhatIsMissing(t *testing.T) {
 
 // FuzzDirectoryNames checks that what is listed can be found again, and that no id leaves its parent.
 func FuzzDirectoryNames(f *testing.F) {
-	for _, name := range []string{"poda-b", "kubepods-poda_b.slice", "kubepods-poda-b.slice", "kubepods-poda", "pod", "../../x", "crio-" + containerID} {
+	for _, name := range []string{
+		"poda-b", "kubepods-poda_b.slice", "kubepods-poda-b.slice", "kubepods-poda", "pod", "../../x", "crio-" + containerID,
+	} {
 		f.Add(name, false)
 		f.Add(name, true)
 	}
@@ -146,7 +154,8 @@ func FuzzDirectoryNames(f *testing.F) {
 			t.Fatalf("the id %q leads to %s", name, dir)
 		}
 		dir := filepath.Join(parent.Dir(), "x"+name)
-		if strings.Contains(name, "/") || os.MkdirAll(dir, 0o700) != nil || os.Rename(dir, filepath.Join(parent.Dir(), name)) != nil {
+		if strings.Contains(name, "/") || os.MkdirAll(dir, 0o700) != nil ||
+			os.Rename(dir, filepath.Join(parent.Dir(), name)) != nil {
 			return // No directory can have this name.
 		}
 		refs, err := tree.Pods()
@@ -179,7 +188,9 @@ func TestAPodIsFoundForAnyController(t *testing.T) {
 		if name == "v2" {
 			put(t, "", root, "cgroup.controllers")
 		} else { // As systemd makes them.
-			must(t, errors.Join(os.Symlink("cpu,cpuacct", filepath.Join(root, "cpu")), os.Symlink("cpu,cpuacct", filepath.Join(root, "cpuacct"))))
+			must(t,
+				errors.Join(os.Symlink("cpu,cpuacct", filepath.Join(root, "cpu")),
+					os.Symlink("cpu,cpuacct", filepath.Join(root, "cpuacct"))))
 			want["hugetlb"] = "hugetlb" // It is not mounted, and must not pass for another.
 		}
 		tree, err := Open(root)

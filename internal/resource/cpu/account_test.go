@@ -16,7 +16,9 @@ func ms(n int) time.Duration { return time.Duration(n) * time.Millisecond }
 // counted sets a pod's counters, and its container's.
 func (n *node) counted(p *testPod, used, throttled time.Duration) {
 	for _, dir := range []string{p.dir, p.appDir} {
-		n.write(dir, "cpu.stat", fmt.Sprintf("usage_usec %d\nnr_periods %d\nnr_throttled %[2]d\nthrottled_usec %[2]d\n", used.Microseconds(), throttled.Microseconds()))
+		n.write(dir, "cpu.stat",
+			fmt.Sprintf("usage_usec %d\nnr_periods %d\nnr_throttled %[2]d\nthrottled_usec %[2]d\n", used.Microseconds(),
+				throttled.Microseconds()))
 	}
 }
 
@@ -88,7 +90,9 @@ func TestOnlyUseAsBEWorkUnderThisAgentIsCharged(t *testing.T) {
 func TestAShortageIsOfWhatTheAgentWithholds(t *testing.T) {
 	story(t, func(n *node) {
 		n.loop.Mode = controller.Suppress
-		hog, limited, light := n.add("a", be, bestEffort, 0, 0), n.add("b", be, burstable, 100, minimum), n.add("c", be, bestEffort, 0, 0)
+		hog := n.add("a", be, bestEffort, 0, 0)
+		limited := n.add("b", be, burstable, 100, minimum)
+		light := n.add("c", be, bestEffort, 0, 0)
 		n.start()
 		second := 0
 		run := func(seconds int) {
@@ -104,7 +108,8 @@ func TestAShortageIsOfWhatTheAgentWithholds(t *testing.T) {
 		expect(n, "the pods that are short at first", n.last.PodCounts.Short, 0)
 		run(15)
 		if expect(n, "the pods that are short", n.last.PodCounts.Short, 1); n.last.Pods[0].Shortage != nil {
-			expect(n, "the hog's shortage", *n.last.Pods[0].Shortage, stats.Shortage{Use: 200, Demand: 2000, Cause: stats.Suppressed})
+			expect(n, "the hog's shortage", *n.last.Pods[0].Shortage,
+				stats.Shortage{Use: 200, Demand: 2000, Cause: stats.Suppressed})
 		}
 		run(25) // It waits no more.
 		expect(n, "the pods that are short a little later", n.last.PodCounts.Short, 1)
@@ -114,7 +119,9 @@ func TestAShortageIsOfWhatTheAgentWithholds(t *testing.T) {
 }
 
 func TestAWaitForACPUIsAShortageUnlessTheOwnLimitExplainsIt(t *testing.T) {
-	for mode, want := range map[controller.Mode]string{controller.Enforce: "true false", controller.Observe: "false false"} {
+	for mode, want := range map[controller.Mode]string{
+		controller.Enforce: "true false", controller.Observe: "false false",
+	} {
 		story(t, func(n *node) {
 			n.loop.Mode = mode
 			waiting, limited := n.add("a", be, bestEffort, 0, 0), n.add("b", be, burstable, 10, 100)
@@ -129,7 +136,8 @@ func TestAWaitForACPUIsAShortageUnlessTheOwnLimitExplainsIt(t *testing.T) {
 				}
 				n.tick(1)
 			}
-			expect(n, "which pods are short in "+string(mode)+" mode", fmt.Sprint(n.last.Pods[0].Shortage != nil, n.last.Pods[1].Shortage != nil), want)
+			expect(n, "which pods are short in "+string(mode)+" mode",
+				fmt.Sprint(n.last.Pods[0].Shortage != nil, n.last.Pods[1].Shortage != nil), want)
 		})
 	}
 }

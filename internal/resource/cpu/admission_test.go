@@ -19,8 +19,10 @@ func TestAdmissionFollowsItsStates(t *testing.T) {
 		"a release ignores late answers":    {append(running, releaseBegun, settled, recordStale), releasing},
 		"held again during a release":       {append(running, releaseBegun, recorded), unchecked},
 		"released, and to be admitted anew": {append(running, releaseBegun, released), delayed},
-		"an exit is final":                  {append(running, processEnded, releaseBegun, released, recorded, identified), exited},
-		"the sandbox is never held":         {[]event{runtimeAsked, settled, recordStale, releaseBegun}, asked},
+		"an exit is final": {
+			append(running, processEnded, releaseBegun, released, recorded, identified), exited,
+		},
+		"the sandbox is never held": {[]event{runtimeAsked, settled, recordStale, releaseBegun}, asked},
 	} {
 		var a admission
 		for _, e := range c.events {

@@ -96,7 +96,9 @@ func TestNewSettingsTakeEffectOnHeldPods(t *testing.T) {
 func TestANewContainerHasNoDelayWhileFeedbackCapsTheBudget(t *testing.T) {
 	for slack, want := range map[stats.Slack]units.Millicores{0.9: 0, 0.25: minimum, -1: 10} {
 		story(t, func(n *node) {
-			n.config.Signal = func(time.Time) verdict.Signal { return verdict.Signal{Source: stats.SLO, Known: true, Slack: slack} }
+			n.config.Signal = func(time.Time) verdict.Signal {
+				return verdict.Signal{Source: stats.SLO, Known: true, Slack: slack}
+			}
 			n.start()
 			n.tick(10)
 			job := n.add("job", be, bestEffort, 0, 0)

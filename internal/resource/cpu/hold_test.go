@@ -203,7 +203,9 @@ func TestDriftIsRepairedAndAFightLoggedOnce(t *testing.T) {
 }
 
 func TestAPodIsJudgedByWhereItsProcessesAreAndNotByItsRuntimeClass(t *testing.T) {
-	for place, reported := range map[string]bool{"its own cgroup": false, "the pod's cgroup": true, "a cgroup of another name": true} {
+	for place, reported := range map[string]bool{
+		"its own cgroup": false, "the pod's cgroup": true, "a cgroup of another name": true,
+	} {
 		t.Run(place, func(t *testing.T) {
 			story(t, func(n *node) {
 				job := n.add("job", be, burstable, 1000, 0)

@@ -163,21 +163,29 @@ func (n *node) loseCopies() {
 }
 
 // add starts a pod whose admission delay has passed.
-func (n *node) add(name string, class podtracker.Class, qos corev1.PodQOSClass, request, limit units.Millicores) *testPod {
+func (n *node) add(
+	name string, class podtracker.Class, qos corev1.PodQOSClass, request, limit units.Millicores,
+) *testPod {
 	p := &testPod{id: fmt.Sprintf("%064x", len(n.pods.all)+1), dir: filepath.Join(n.kubepods, "pod"+name)}
 	if qos != guaranteed {
 		p.dir = filepath.Join(n.kubepods, strings.ToLower(string(qos)), "pod"+name)
 	}
 	p.appDir = filepath.Join(p.dir, "crio-"+p.id)
-	p.Pod = podtracker.Pod{Namespace: "test", Name: name, CgroupID: name, Class: class, QoS: qos, Ready: true, Request: request, Limit: limit}
-	p.app = podtracker.Container{Name: "app", Kind: podtracker.Regular, ID: p.id, Request: request, Limit: limit, Started: time.Now().Add(-time.Hour)}
+	p.Pod = podtracker.Pod{
+		Namespace: "test", Name: name, CgroupID: name, Class: class, QoS: qos, Ready: true, Request: request, Limit: limit,
+	}
+	p.app = podtracker.Container{
+		Name: "app", Kind: podtracker.Regular, ID: p.id, Request: request, Limit: limit, Started: time.Now().Add(-time.Hour),
+	}
 	n.makeCgroup(p.dir, n.scale.Weight(request), limit)
 	n.makeCgroup(p.appDir, n.scale.Weight(request), limit)
 	n.makeCgroup(filepath.Join(p.dir, "crio-f"+p.id[1:]), 1, 0)
 	n.runtime.mu.Lock()
 	n.runtime.containers[p.id] = &fakeContainer{
-		ContainerState: runtimes.ContainerState{Name: "app", Running: true, Started: p.app.Started, Bandwidth: bandwidth(limit)},
-		apply:          func(b units.Bandwidth) { n.write(p.appDir, "cpu.max", cpuMax(b)) },
+		ContainerState: runtimes.ContainerState{
+			Name: "app", Running: true, Started: p.app.Started, Bandwidth: bandwidth(limit),
+		},
+		apply: func(b units.Bandwidth) { n.write(p.appDir, "cpu.max", cpuMax(b)) },
 	}
 	n.runtime.mu.Unlock()
 	n.pods.all = append(n.pods.all, p)

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,26 +24,28 @@ func (p *pod) looksHeld(found priority) bool {
 	if found.idle || known && found.weight == lowest && p.scale.Weight(p.spec.Granted()) > lowest {
 		return true
 	}
-	inForce, scales := p.specInForce(), p.Cgroups.Scales()
-	for _, k := range p.containers {
-		limit, named := k.specLimit()
-		if known && (!named || !inForce) { // Reading the sandbox would keep its files open for good.
-			continue
-		}
-		has, err := k.group.Bandwidth()
-		limitIsKnown := known || p.Source.QoS == corev1.PodQOSBestEffort
-		belowLimit := has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period)))
-		if err == nil && limitIsKnown && belowLimit {
-			return true
-		}
-		// A container's weight may be on a steeper scale than its pod's, so only a clear gap counts.
-		if !known && found.weight == lowest {
-			if weight, err := k.group.Weight(); err == nil && weight > scales[len(scales)-1].Weight(smallRequest) {
-				return true
-			}
-		}
+	return slices.ContainsFunc(p.containers, func(k *container) bool {
+		return k.quotaLooksHeld() || !known && found.weight == lowest && k.hasMoreThanLowestWeight()
+	})
+}
+
+func (k *container) quotaLooksHeld() bool {
+	p := k.pod
+	limit, named := k.specLimit()
+	// A BestEffort pod is known to have no limits. Reading the sandbox would keep its files open for good.
+	limitIsKnown := named && p.specInForce() || !p.known() && p.Source.QoS == corev1.PodQOSBestEffort
+	if !limitIsKnown {
+		return false
 	}
-	return false
+	has, err := k.group.Bandwidth()
+	return err == nil && has.Limit() > 0 && (limit == 0 || tighter(has, limit.Per(has.Period)))
+}
+
+// hasMoreThanLowestWeight counts only a clear gap, since a container's scale may be steeper than its pod's.
+func (k *container) hasMoreThanLowestWeight() bool {
+	scales := k.pod.Cgroups.Scales()
+	weight, err := k.group.Weight()
+	return err == nil && weight > scales[len(scales)-1].Weight(smallRequest)
 }
 
 // Audit marks the pods that are held back as lost, whatever their class.

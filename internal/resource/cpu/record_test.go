@@ -15,7 +15,10 @@ import (
 // Releases 0.1.0 and 0.2.0 both wrote testdata/released, byte for byte, while they held these pods.
 // testdata/every-field has each field that 0.1.0 knew. Nodes hold such files: never write them anew.
 func (n *node) addReleasedPods() []*testPod {
-	pods := []*testPod{n.add("web", hp, burstable, 500, 2000), n.add("job", be, burstable, 1000, 1500), n.add("sweep", be, bestEffort, 0, 0), n.add("gpu", be, guaranteed, 1500, 1500)}
+	pods := []*testPod{
+		n.add("web", hp, burstable, 500, 2000), n.add("job", be, burstable, 1000, 1500), n.add("sweep", be, bestEffort, 0, 0),
+		n.add("gpu", be, guaranteed, 1500, 1500),
+	}
 	pods[3].Devices = true
 	return pods
 }
@@ -87,7 +90,8 @@ func TestEveryFieldOfFormat1IsReadAndWrittenBack(t *testing.T) {
 		want := &podRecord{
 			Namespace: "batch", Name: "job", Direct: true, Weight: 39, Request: 1000, Limit: 2000, Written: 1,
 			Containers: map[string]*containerRecord{"c0ffee": {
-				Name: "main", Own: bandwidth(2000), Limit: 2000, Guessed: true, Stored: new(bandwidth(0)), Sent: []units.Bandwidth{bandwidth(50)},
+				Name: "main", Own: bandwidth(2000), Limit: 2000, Guessed: true, Stored: new(bandwidth(0)),
+				Sent: []units.Bandwidth{bandwidth(50)},
 			}},
 		}
 		if !reflect.DeepEqual(pod.Data, want) || !maps.Equal(*qos.Data, corrections{burstable: {Own: 79, Written: 40}}) {
@@ -99,7 +103,8 @@ func TestEveryFieldOfFormat1IsReadAndWrittenBack(t *testing.T) {
 		pod.Changed()
 		qos.Changed()
 		n.must(errors.Join(pod.Save(), qos.Save()))
-		expect(n, "that the files are the same", maps.Equal(n.filesIn(n.config.StateDir), n.filesIn("testdata/every-field")), true)
+		expect(n, "that the files are the same", maps.Equal(n.filesIn(n.config.StateDir), n.filesIn("testdata/every-field")),
+			true)
 	})
 }
 
@@ -121,7 +126,10 @@ func TestANestedQuotaThatRelease020LiftedIsGivenBack(t *testing.T) {
 
 // FuzzRecord checks that whatever loads is safe to use.
 func FuzzRecord(f *testing.F) {
-	for _, text := range []string{`{"name":"job"}`, `{"containers":{"a":null}}`, `{"containers":{"a":{}}}`, `{"containers":{"a":{"own":{"quota":-1,"period":1000},"sent":[]}}}`} {
+	for _, text := range []string{
+		`{"name":"job"}`, `{"containers":{"a":null}}`, `{"containers":{"a":{}}}`,
+		`{"containers":{"a":{"own":{"quota":-1,"period":1000},"sent":[]}}}`,
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -171,7 +171,9 @@ func TestRestoreDoesNotGuessWhatNoRecordSays(t *testing.T) {
 				n.start()
 				n.loseLedger()
 				job.Class = hp
-				if _, err := n.restore(); err == nil || !strings.Contains(err.Error(), "pod job: it is held back") || strings.Contains(err.Error(), "web") {
+				_, err := n.restore()
+				if err == nil || !strings.Contains(err.Error(), "pod job: it is held back") ||
+					strings.Contains(err.Error(), "web") {
 					n.Errorf("restore returned %v, want it to name the held pod alone", err)
 				}
 				expect(n, "cpu.max", n.read(job.appDir, "cpu.max"), cpuMax(bandwidth(minimum)))
@@ -291,7 +293,8 @@ func TestOnlyOneAgentActs(t *testing.T) {
 		n.start()
 		ctx, cancel := context.WithTimeout(n.Context(), time.Second)
 		defer cancel()
-		if _, err := controller.Open(ctx, controller.Config{StateDir: n.TempDir(), Cgroups: n.tree()}); !errors.Is(err, hold.ErrLocked) {
+		_, err := controller.Open(ctx, controller.Config{StateDir: n.TempDir(), Cgroups: n.tree()})
+		if !errors.Is(err, hold.ErrLocked) {
 			n.Errorf("a second Open returned %v, want %v", err, hold.ErrLocked)
 		}
 	})

@@ -10,7 +10,9 @@ import (
 
 func TestWithoutPressureInformationAGuessBringsReliefAndOnlyItsUseProvesStarvation(t *testing.T) {
 	story(t, func(n *node) {
-		hog, probed, sleeper := n.add("hog", be, bestEffort, 0, 0), n.add("probed", be, bestEffort, 0, 0), n.add("sleeper", be, bestEffort, 0, 0)
+		hog := n.add("hog", be, bestEffort, 0, 0)
+		probed := n.add("probed", be, bestEffort, 0, 0)
+		sleeper := n.add("sleeper", be, bestEffort, 0, 0)
 		n.load.setBusy(1000)
 		n.start()
 		used := map[*testPod]int{}

@@ -23,7 +23,10 @@ type mixed struct {
 func mixedStory(t *testing.T, play func(mixed)) {
 	story(t, func(n *node) {
 		n.load.setBusy(600)
-		play(mixed{n, n.add("service", hp, guaranteed, 1600, 1600), n.add("neighbour", hp, burstable, 1600, 0), n.add("hog", be, burstable, 500, 0), map[*testPod]time.Duration{}})
+		play(mixed{
+			n, n.add("service", hp, guaranteed, 1600, 1600), n.add("neighbour", hp, burstable, 1600, 0),
+			n.add("hog", be, burstable, 500, 0), map[*testPod]time.Duration{},
+		})
 	})
 }
 

@@ -17,7 +17,9 @@ type sleepers struct {
 
 func sleepersStory(t *testing.T, play func(sleepers)) {
 	story(t, func(n *node) {
-		s := sleepers{n, []*testPod{n.add("a", be, bestEffort, 0, 0), n.add("b", be, bestEffort, 0, 0)}, map[string]time.Duration{}}
+		s := sleepers{
+			n, []*testPod{n.add("a", be, bestEffort, 0, 0), n.add("b", be, bestEffort, 0, 0)}, map[string]time.Duration{},
+		}
 		s.write(s.jobs[0].dir, "cpu.pressure", "some total=0")
 		n.start()
 		n.tick(2 * sleeperTurns) // The first job has just had its turn.

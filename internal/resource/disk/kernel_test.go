@@ -24,7 +24,8 @@ func (n *fakeNode) wantNoWrite(why string) {
 
 func TestOnlyKernelsKnownToBeSafeGetALimit(t *testing.T) {
 	safe := []string{
-		"5.4.0-216-generic", "5.10.0-35-arm64", "5.15.0-1089-azure", "6.1.0-61-cloud-amd64", "6.8.0-1031-gke", "6.9.12", "6.6.97+",
+		"5.4.0-216-generic", "5.10.0-35-arm64", "5.15.0-1089-azure", "6.1.0-61-cloud-amd64", "6.8.0-1031-gke", "6.9.12",
+		"6.6.97+",
 		"5.10.238-234.956.amzn2.x86_64", "6.1.141-165.249.amzn2023.aarch64", "6.6.92.2-2.azl3", "6.6.95-flatcar",
 		"6.12.78", "6.12.122+deb12-cloud-amd64", "6.12.80-106.156.amzn2023.x86_64", "6.17.3", "6.17.13-300.fc43.x86_64",
 		"6.18.0-rc1", "6.18.0-9-generic", "6.19.2-talos", "7.0.0-14-generic",

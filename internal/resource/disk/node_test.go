@@ -42,7 +42,8 @@ type fakeNode struct {
 func newNode(t *testing.T) *fakeNode {
 	n := &fakeNode{
 		t: t, root: t.TempDir(), settings: DefaultSettings(), now: time.Unix(1e9, 0), specs: map[string]*podtracker.Pod{},
-		rates: map[string]int{}, writes: map[string]int{"system": 1}, latency: 10 * time.Millisecond, tasks: make(chan resource.Task, 99), close: func() {},
+		rates: map[string]int{}, writes: map[string]int{"system": 1}, latency: 10 * time.Millisecond,
+		tasks: make(chan resource.Task, 99), close: func() {},
 	}
 	for _, file := range []string{"cgroup.controllers", "kubepods/cpu.weight", "kubepods/io.max", "state/x"} {
 		n.write(file, "")
@@ -88,7 +89,9 @@ func (n *fakeNode) count(seconds int) {
 	}
 	counts("kubepods", all)
 	all += n.writes["system"]
-	n.write("proc/diskstats", fmt.Sprintf("   7 0 loop0 0 0 0 0 0 0 0 0 0 0 0\n   999 0 sda 0 0 0 0 %d 0 %d %d 0 0 0\n   999 1 sda1 0 0 0 0 %[1]d 0 %d %d 0 0 0\n", all, all<<11, n.took))
+	n.write("proc/diskstats",
+		fmt.Sprintf("   7 0 loop0 0 0 0 0 0 0 0 0 0 0 0\n   999 0 sda 0 0 0 0 %d 0 %d %d 0 0 0\n"+
+			"   999 1 sda1 0 0 0 0 %[1]d 0 %d %d 0 0 0\n", all, all<<11, n.took))
 	n.write("sys/dev/block/999:1/partition", "1")
 }
 
@@ -102,8 +105,14 @@ func (n *fakeNode) open() {
 	n.must(err)
 	n.pods, err = inventory.Open(tree, true, log)
 	n.must(err)
-	opened, err := Options{Settings: func() Settings { return n.settings }, ProcMount: filepath.Join(n.root, "proc"), SysMount: filepath.Join(n.root, "sys")}.Open(
-		resource.Node{Cgroups: tree, Pods: n.pods, Holder: holder, Log: log, Post: func(task resource.Task) bool { n.tasks <- task; return true }})
+	opened, err := Options{
+		Settings: func() Settings { return n.settings }, ProcMount: filepath.Join(n.root, "proc"),
+		SysMount: filepath.Join(n.root, "sys"),
+	}.Open(
+		resource.Node{
+			Cgroups: tree, Pods: n.pods, Holder: holder, Log: log,
+			Post: func(task resource.Task) bool { n.tasks <- task; return true },
+		})
 	n.must(err)
 	n.part, n.close = opened.(*part), func() { opened.Close(); n.pods.Close(); holder.Close() }
 	n.part.timer = time.NewTimer(time.Hour) // Tests check for stalls themselves.

@@ -38,7 +38,8 @@ func TestOnlyBEPodsThatLoadTheDiskAreLimited(t *testing.T) {
 	n.start()
 	report := n.tick()
 	want := diskstats.Use{Writes: 800, HPWrites: 300, BEWrites: 500, ReadLimit: 100, WriteLimit: 100}
-	if *report.Use != want || report.Limited != 1 || len(report.Devices) != 1 || report.Devices[0].Latency != n.latency || len(report.HeldBack) != 1 {
+	if *report.Use != want || report.Limited != 1 || len(report.Devices) != 1 || report.Devices[0].Latency != n.latency ||
+		len(report.HeldBack) != 1 {
 		t.Fatalf("got %+v and %+v", report, report.Use)
 	}
 	if held := report.HeldBack[0]; held.Use != (units.DiskRate{Bytes: floor, Ops: 100}) {
@@ -70,7 +71,8 @@ func TestLimitsAreGivenBack(t *testing.T) {
 		}
 	}
 	loseCopy := func(n *fakeNode) {
-		_ = unix.Removexattr(filepath.Join(n.root, "kubepods/podbatch"), "user.gleaner.ledger.disk") // The file system may keep none.
+		// The file system may keep none.
+		_ = unix.Removexattr(filepath.Join(n.root, "kubepods/podbatch"), "user.gleaner.ledger.disk")
 	}
 	for name, cause := range map[string]func(*fakeNode){
 		"a label":      func(n *fakeNode) { n.specs["batch"].Class = podtracker.HP; n.part.Sync(n.list(), n.now) },
@@ -124,7 +126,8 @@ func TestALimitOfThePodsOwnIsNeverRaised(t *testing.T) {
 	n.write("kubepods/podbatch/io.max", "999:0 rbps=max wbps=1048576 riops=5000 wiops=max\n")
 	own := units.DiskRates{Read: units.DiskRate{Ops: 5000}, Write: units.DiskRate{Bytes: units.MiBPerSecond}}
 	n.start()
-	if n.tick(); n.limits("batch").Write != (units.DiskRate{Bytes: own.Write.Bytes, Ops: 100}) || n.limits("batch").Read.Ops != 100 {
+	n.tick()
+	if n.limits("batch").Write != (units.DiskRate{Bytes: own.Write.Bytes, Ops: 100}) || n.limits("batch").Read.Ops != 100 {
 		t.Errorf("got %+v", n.limits("batch"))
 	}
 	if n.start(); n.limits("batch") != own {
@@ -151,7 +154,8 @@ func TestAnObserverWritesNothingAndSaysWhatItWould(t *testing.T) {
 	n.start()
 	report := n.tick()
 	n.wantNoTrace("it observes")
-	if prepared, _ := os.ReadFile(filepath.Join(n.root, "kubepods/io.max")); len(prepared) > 0 || report.Devices[0].BoundBytes != floor {
+	prepared, _ := os.ReadFile(filepath.Join(n.root, "kubepods/io.max"))
+	if len(prepared) > 0 || report.Devices[0].BoundBytes != floor {
 		t.Errorf("it wrote %q, and says %+v", prepared, report)
 	}
 }
@@ -211,7 +215,9 @@ func TestACheckBetweenLooksUndoesAStall(t *testing.T) {
 }
 
 func TestAMaximumHoldsOnItsDiskAlone(t *testing.T) {
-	for device, want := range map[string]units.IOPS{"": 650, "sda": 650, "/dev/sda": 650, "999:0": 650, "sdb": 0, "sda1": 0} {
+	for device, want := range map[string]units.IOPS{
+		"": 650, "sda": 650, "/dev/sda": 650, "999:0": 650, "sdb": 0, "sda1": 0,
+	} {
 		n := newNode(t)
 		n.latency, n.settings.Device, n.settings.Maximum = 0, device, policy.Maximum{Write: 1000}
 		n.start()
@@ -227,7 +233,8 @@ func TestAPodThatGoesLeavesNothing(t *testing.T) {
 	delete(n.rates, "batch")
 	n.must(os.RemoveAll(filepath.Join(n.root, "kubepods/podbatch")))
 	n.tick()
-	if _, err := os.Stat(filepath.Join(n.root, "state/disk")); err == nil || len(n.part.pods.All) != 1 || len(n.part.be) != 0 || len(n.part.active) > 1 {
+	_, err := os.Stat(filepath.Join(n.root, "state/disk"))
+	if err == nil || len(n.part.pods.All) != 1 || len(n.part.be) != 0 || len(n.part.active) > 1 {
 		t.Errorf("%v, %+v", err, n.part)
 	}
 }

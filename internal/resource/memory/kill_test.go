@@ -27,7 +27,8 @@ func TestAKillIsFollowedToItsEnd(t *testing.T) {
 	}
 	n.use("a", cgroups.MemoryUse{})
 	m := n.tick(time.Second)
-	if len(m.NewKills) != 1 || m.NewKills[0].Held != 5000*mib || !strings.Contains(m.NewKills[0].Why, "headroom was 500Mi") || n.dying() != "" {
+	if len(m.NewKills) != 1 || m.NewKills[0].Held != 5000*mib ||
+		!strings.Contains(m.NewKills[0].Why, "headroom was 500Mi") || n.dying() != "" {
 		t.Errorf("dying are %q: %+v", n.dying(), m)
 	}
 	if m = n.tick(time.Second); len(m.NewKills) > 0 || len(m.LastKills) != 1 || m.Kills != 1 || m.Action != memstats.None {
@@ -53,7 +54,8 @@ func withVictim(t *testing.T) *fakeNode {
 func TestAKillThatFailsIsReportedAndNotCountedOnBesideAGrowingService(t *testing.T) {
 	n := withVictim(t)
 	n.answer(errors.New("the shim hangs"))
-	if m := n.tick(time.Second); n.dying() != "a" || m.Kills != 0 || m.Protected || !strings.Contains(m.Problem, "the shim hangs") {
+	m := n.tick(time.Second)
+	if n.dying() != "a" || m.Kills != 0 || m.Protected || !strings.Contains(m.Problem, "the shim hangs") {
 		t.Errorf("dying are %q: %+v", n.dying(), m)
 	}
 	n.use("c", cgroups.MemoryUse{Anon: 900 * mib})

@@ -52,7 +52,8 @@ type fakeNode struct {
 
 func newNode(t *testing.T) *fakeNode {
 	n := &fakeNode{
-		t: t, root: t.TempDir(), settings: DefaultSettings(), now: time.Unix(1e9, 0), specs: map[string]*podtracker.Pod{}, uses: map[string]cgroups.MemoryUse{},
+		t: t, root: t.TempDir(), settings: DefaultSettings(), now: time.Unix(1e9, 0), specs: map[string]*podtracker.Pod{},
+		uses:   map[string]cgroups.MemoryUse{},
 		killed: make(chan string, 9), answers: make(chan error), close: func() {},
 	}
 	for _, file := range []string{"cpu/kubepods/cpu.shares", "cpuacct/x", "state/x"} {
@@ -66,7 +67,10 @@ func newNode(t *testing.T) *fakeNode {
 
 // setMachine gives the machine so much kernel memory that cannot be dropped.
 func (n *fakeNode) setMachine(kernel units.Bytes) {
-	n.write("proc/meminfo", fmt.Sprintf("MemFree: %d kB\n", 67108864-kernel/units.KiB)+"SwapTotal: 0 kB\nSReclaimable: 0 kB\nMemTotal: 67108864 kB\nMemAvailable: 60000000 kB\nActive(anon): 0 kB\nInactive(anon): 0 kB\nUnevictable: 0 kB\nActive(file): 0 kB\nInactive(file): 0 kB\nMapped: 0 kB\n")
+	free := fmt.Sprintf("MemFree: %d kB\n", 67108864-kernel/units.KiB)
+	n.write("proc/meminfo", free+"SwapTotal: 0 kB\nSReclaimable: 0 kB\nMemTotal: 67108864 kB\n"+
+		"MemAvailable: 60000000 kB\nActive(anon): 0 kB\nInactive(anon): 0 kB\nUnevictable: 0 kB\n"+
+		"Active(file): 0 kB\nInactive(file): 0 kB\nMapped: 0 kB\n")
 }
 
 func (n *fakeNode) must(err error) {
@@ -115,7 +119,8 @@ func (n *fakeNode) use(name string, use cgroups.MemoryUse) {
 }
 
 func (n *fakeNode) writeUse(dir string, u cgroups.MemoryUse) {
-	n.write("memory/kubepods"+dir+"/memory.stat", fmt.Sprintf("total_inactive_anon %d\ntotal_shmem %d\ntotal_inactive_file %d\n", u.Anon+u.Shmem, u.Shmem, u.Cache))
+	n.write("memory/kubepods"+dir+"/memory.stat",
+		fmt.Sprintf("total_inactive_anon %d\ntotal_shmem %d\ntotal_inactive_file %d\n", u.Anon+u.Shmem, u.Shmem, u.Cache))
 	n.write("memory/kubepods"+dir+"/memory.kmem.usage_in_bytes", fmt.Sprint(int64(u.Kernel)))
 	n.write("memory/kubepods"+dir+"/memory.usage_in_bytes", fmt.Sprint(int64(u.Total())))
 }
@@ -155,9 +160,12 @@ func (n *fakeNode) open() {
 	n.must(err)
 	n.pods, err = inventory.Open(tree, true, log)
 	n.must(err)
-	object := &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceMemory: apiresource.MustParse("10000Mi")}}}
+	object := &corev1.Node{
+		Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceMemory: apiresource.MustParse("10000Mi")}},
+	}
 	opened, err := Options{
-		Settings: func() Settings { return n.settings }, Node: func() *corev1.Node { return object }, ProcMount: filepath.Join(n.root, "proc"), Runtime: n,
+		Settings: func() Settings { return n.settings }, Node: func() *corev1.Node { return object },
+		ProcMount: filepath.Join(n.root, "proc"), Runtime: n,
 		Killed: func(kill stats.Disruption) { n.told = append(n.told, kill.Pod.Name) },
 	}.Open(resource.Node{
 		Accounts: &n.accounts,

@@ -36,7 +36,8 @@ func withStreamer(t *testing.T) *fakeNode {
 func TestTheLedgerHasFormat1(t *testing.T) {
 	n := withStreamer(t)
 	text, err := os.ReadFile(filepath.Join(n.root, "state/memory/pod-a.json"))
-	if want := `"data":{"own":17179869184,"limit":17179869184}}`; err != nil || !strings.HasPrefix(string(text), `{"version":1,`) || !strings.HasSuffix(string(text), want) {
+	want := `"data":{"own":17179869184,"limit":17179869184}}`
+	if err != nil || !strings.HasPrefix(string(text), `{"version":1,`) || !strings.HasSuffix(string(text), want) {
 		t.Errorf("the record is %s: %v", text, err)
 	}
 }
@@ -66,11 +67,17 @@ func TestABoundOfRelease020IsGivenBack(t *testing.T) {
 
 func TestABoundIsGivenBack(t *testing.T) {
 	for name, do := range map[string]func(*fakeNode){
-		"at an exit":                             func(n *fakeNode) { n.part.Stop(n.now) },
-		"when switched off":                      func(n *fakeNode) { n.settings.Protect = false; n.tick(time.Second) },
-		"in observe mode":                        func(n *fakeNode) { n.observe = true; n.tick(time.Second) },
-		"to an HP pod":                           func(n *fakeNode) { n.specs["a"].Class = podtracker.HP; n.tick(time.Second) },
-		"when there is room":                     func(n *fakeNode) { n.use("a", cgroups.MemoryUse{Anon: 100 * mib}); n.tick(time.Second) },
+		"at an exit":        func(n *fakeNode) { n.part.Stop(n.now) },
+		"when switched off": func(n *fakeNode) { n.settings.Protect = false; n.tick(time.Second) },
+		"in observe mode":   func(n *fakeNode) { n.observe = true; n.tick(time.Second) },
+		"to an HP pod": func(n *fakeNode) {
+			n.specs["a"].Class = podtracker.HP
+			n.tick(time.Second)
+		},
+		"when there is room": func(n *fakeNode) {
+			n.use("a", cgroups.MemoryUse{Anon: 100 * mib})
+			n.tick(time.Second)
+		},
 		"by an agent that is off from its start": func(n *fakeNode) { n.settings.Protect = false; n.start() },
 		"by a restore with no list":              func(n *fakeNode) { n.open(); n.part.Release(n.now) },
 		"if nothing can be measured":             func(n *fakeNode) { n.write("proc/meminfo", ""); n.tick(time.Second) },
@@ -130,10 +137,12 @@ func TestAResizeChangesWhatIsGivenBack(t *testing.T) {
 func TestABoundWithNoRecordIsFound(t *testing.T) {
 	n := withStreamer(t)
 	n.must(os.RemoveAll(filepath.Join(n.root, "state/memory")))
-	_ = unix.Removexattr(filepath.Join(n.root, "cpu/kubepods/poda"), "user.gleaner.ledger.memory") // Not every file system has them.
+	// Not every file system has them.
+	_ = unix.Removexattr(filepath.Join(n.root, "cpu/kubepods/poda"), "user.gleaner.ledger.memory")
 	n.open()
 	n.part.Audit(n.now)
-	if left, mayFinish := n.part.Release(n.now); len(left) != 1 || mayFinish || !strings.Contains(left[0].Error(), "--node-name") {
+	left, mayFinish := n.part.Release(n.now)
+	if len(left) != 1 || mayFinish || !strings.Contains(left[0].Error(), "--node-name") {
 		t.Errorf("with no list, a restore says %v", left)
 	}
 	n.part.Sync(n.list(), n.now)
@@ -149,7 +158,8 @@ func TestNoBoundWithoutARecord(t *testing.T) {
 	n.start()
 	n.write("state/memory", "a file in the folder's place")
 	n.use("a", cgroups.MemoryUse{Anon: 100 * mib, Cache: 9800 * mib})
-	if m := n.tick(time.Second); m.Protected || !strings.Contains(m.Problem, "batch/a cannot be confined: write the ledger") {
+	m := n.tick(time.Second)
+	if m.Protected || !strings.Contains(m.Problem, "batch/a cannot be confined: write the ledger") {
 		t.Errorf("the report is %+v", m)
 	}
 	n.wantLimit("a", ownLimit, "with no ledger")

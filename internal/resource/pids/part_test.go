@@ -33,8 +33,10 @@ type fakeNode struct {
 func newNode(t *testing.T) *fakeNode {
 	n := &fakeNode{t: t, root: t.TempDir(), now: time.Unix(1e9, 0), specs: map[string]*podtracker.Pod{}, close: func() {}}
 	for path, text := range map[string]string{
-		"cgroup.controllers": "", "kubepods/cpu.weight": "", "state/x": "", "kubepods/pids.max": "10000", "kubepods/pids.current": "100",
-		"proc/loadavg": "0.10 0.20 0.30 2/500 7777", "proc/sys/kernel/pid_max": "4194304", "proc/sys/kernel/threads-max": "128000",
+		"cgroup.controllers": "", "kubepods/cpu.weight": "", "state/x": "", "kubepods/pids.max": "10000",
+		"kubepods/pids.current": "100",
+		"proc/loadavg":          "0.10 0.20 0.30 2/500 7777", "proc/sys/kernel/pid_max": "4194304",
+		"proc/sys/kernel/threads-max": "128000",
 	} {
 		n.write(path, text)
 	}
@@ -130,7 +132,8 @@ func TestOnlyABEPodIsLimited(t *testing.T) {
 
 func TestTheTightestOfTheNodesLimitsCounts(t *testing.T) {
 	for path, text := range map[string]string{
-		"kubepods/pids.max": "1100", "proc/sys/kernel/pid_max": "1500", "proc/sys/kernel/threads-max": "1500", "proc/loadavg": "1.00 1.00 1.00 1/127000 1",
+		"kubepods/pids.max": "1100", "proc/sys/kernel/pid_max": "1500", "proc/sys/kernel/threads-max": "1500",
+		"proc/loadavg": "1.00 1.00 1.00 1/127000 1",
 	} {
 		n := newNode(t)
 		n.write(path, text)
