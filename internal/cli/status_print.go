@@ -168,5 +168,3 @@ func noteOn(s *stats.Status) (note string) {
 	}
 	return note
 }
-
-var when = phrase.If
