@@ -26,6 +26,8 @@ func TestNamespaceNode(t *testing.T) {
 		{name: "starvation", run: evictionForStarvation, slow: true, process: true},
 		{name: "probed sleepers", run: probedSleepers, slow: true, process: true},
 		{name: "what each team got", run: whatEachTeamGot, slow: true, process: true},
+		{name: "kubelet with a custom period", run: customPeriod, slow: true, process: true},
+		{name: "odd limits", run: oddLimits, slow: true, process: true},
 		{name: "exclusive CPUs", run: exclusiveCPUs, slow: true, process: true},
 		{name: "API server outage", run: apiServerOutage, slow: true, process: true},
 		{name: "disk: a service keeps its disk", run: serviceKeepsItsDisk, process: true},

@@ -63,8 +63,6 @@ func TestCPU(t *testing.T) {
 		{name: "isolated CPUs", run: isolatedCPUs, process: true},
 		{name: "odd settings", run: oddSettings, process: true},
 		{name: "kubelet without quotas", run: kubeletWithoutQuotas, slow: true, process: true},
-		{name: "kubelet with a custom period", run: customPeriod, slow: true, process: true},
-		{name: "odd limits", run: oddLimits, slow: true, process: true},
 		{name: "deferred resize", run: deferredResize, slow: true, process: true},
 		{name: "work outside its container", run: workOutsideItsContainer, slow: true, process: true},
 		{name: "late JVM", run: lateJVM, slow: true, process: true},
@@ -222,6 +220,7 @@ func TestConfig(t *testing.T) {
 	runBeside(t, node.Options{}, []scenario{
 		{name: "Hyperpilot's config", run: hyperpilotConfig},
 		{name: "a bad config and no good one", run: noGoodConfig},
+		{name: "a part cannot start", run: partCannotStart},
 		{name: "bad flags", run: badFlags},
 		{name: "bad settings at a restart", run: badSettingsAtARestart},
 		{name: "a mistyped mode", run: mistypedMode},

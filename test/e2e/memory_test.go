@@ -94,7 +94,7 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 	dead := deadOf(stage)
 	for _, h := range dead {
 		message := awaitEvent(r, h.Name, "KilledForMemory").Message
-		expect(r, regexp.MustCompile(`held \d{3}Mi, .* headroom was -?\d+Mi, against a target of `+target.String()).
+		expect(r, regexp.MustCompile(`held \d{3}Mi, .* headroom was -?\d+Mi, against a minimum of `+target.String()).
 			MatchString(message), "the Event says %q", message)
 		end := awaitEnd(r, h.Pod)
 		// On v1 the earlier OOM of kubepods has marked every container.
@@ -102,7 +102,7 @@ func serviceOutgrowsTheNode(r *rig.Rig) {
 	}
 	r.Eventually("the node is closed", beEnabledIs(r, "false"))
 	status := squeezed(r.Kube("-n", rig.AgentNamespace, "exec", agent.Pod.Name, "--", "gleaner", "status"))
-	expect(r, strings.Contains(status, "Mi, target "+target.String()) &&
+	expect(r, strings.Contains(status, "Mi, minimum "+target.String()) &&
 		strings.Contains(status, "Killed: default/batch-"), "the status is %s", status)
 	kills := float64(len(dead))
 	expect(r, agent.Metrics().Of("memory_kills_total") == kills,
