@@ -36,7 +36,7 @@ func doctorOnASoundCluster(r *rig.Rig) {
 	} {
 		out, err := r.Run(r.Ctx, place.argv...)
 		var findings []doctor.Finding
-		if err != nil || json.Unmarshal([]byte(out), &findings) != nil || len(findings) != 22 {
+		if err != nil || json.Unmarshal([]byte(out), &findings) != nil || len(findings) != 24 {
 			r.Fatalf("%v ended with %v:\n%s", place.argv, err, out)
 		}
 		for _, f := range findings {
@@ -61,7 +61,7 @@ func doctorOnPermissions(r *rig.Rig) {
 	r.Kube("create", "role", "evict", "--verb", "create", "--resource", "pods/eviction")
 	r.Kube("create", "rolebinding", "evict", "--role", "evict", "--serviceaccount", "gleaner:gleaner")
 	await(plugin(r, "doctor", "-c", "/run/evicting.yaml"), false,
-		`^disk .*\nrbac +warn +the agent may not patch pods/status in namespace default.*\n +Fix: .*\n`+
+		`^pids .*\nrbac +warn +the agent may not patch pods/status in namespace default.*\n +Fix: .*\n`+
 			`rbac +fail +the agent may not create pods/eviction in namespace kube-public.*\n +Fix: .*\n`+
 			`rbac +warn +the agent may not patch pods/status in namespace kube-public.*\n +Fix: .*\npolicy +ok`,
 		`failed checks: rbac$`)
@@ -167,10 +167,9 @@ func doctorOnAReadOnlyAgent(r *rig.Rig) {
 	r.Kube("label", "node", r.Name, "gleaner.dev/mode=observe")
 	r.Cleanup(func() { r.Kube("label", "node", r.Name, "gleaner.dev/mode-") })
 	for _, argv := range places {
-		r.Eventually("that is enough", func() error {
-			return prints(r, argv, true, `^cgroups +ok +.*read-only`, `^runtime +ok +no runtime socket`)
-		})
+		r.Eventually("that is enough", func() error { return prints(r, argv, true, `^cgroups +ok`, `^runtime +ok`) })
 	}
+	r.Must(prints(r, inAgent(r, "doctor"), true, `^cgroups +ok +.*read-only`, `^runtime +ok +no runtime socket`))
 }
 
 // doctorOnABareNode has no agent, so any change would be the doctor's.

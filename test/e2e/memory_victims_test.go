@@ -169,7 +169,7 @@ func jobSurvivesAKill(r *rig.Rig) {
 	r.Eventually("it runs again", killed(1, ""))
 	o := ownerOf(r, "default")
 	o.sees("learns of the kill", o.gleaner("explain", strings.TrimSpace(r.Kube("get", "jobs", "-o", "name"))), true,
-		`^Killed: +\S+ ago, by gleaner: This best-effort pod held .*\n +Fix: .*retry exit code 137`)
+		`^Killed: +\S+ ago, by gleaner: this best-effort pod held .*\n +Fix: .*retry exit code 137`)
 
 	broken := run(asItIs, "no-such-command")
 	greedy := run(func(job *batchv1.Job, _ *corev1.Container) { job.Spec.BackoffLimit = new(int32(1)) },

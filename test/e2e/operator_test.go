@@ -101,7 +101,7 @@ func crashLoop(r *rig.Rig) {
 		return rig.Want(r.AgentPods()[0].Status.ContainerStatuses[0].RestartCount >= 2, "it has not")
 	})
 	stop()
-	r.Must(prints(r, plugin(r, "status"), true, `^`+r.Name+`( +-){11} +the agent crash-loops`))
+	r.Must(prints(r, plugin(r, "status"), true, `^`+r.Name+`( +-)+ +the agent crash-loops`))
 
 	r.Undeploy()
 	const marked = `^leftovers +fail +an agent has gone without cleaning up: the Node has hyperpilot.io/be-enabled.*\n` +

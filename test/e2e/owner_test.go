@@ -120,15 +120,16 @@ func ownersSlowPod(r *rig.Rig) {
 		`^Class: +BE, by the operator's rule: namespace, as the agent said`, `^Slow: .*`+short+`\n +Fix: ask the operator`))
 	lacks(r, o.gleaner("explain", hog.Name), `^Live:|^Unread:`)
 	r.Must(prints(r, plugin(r, "explain", "-n", "ci-7", "pod/"+hog.Name), true,
-		`^Class: +BE, by the operator's rule: namespace$`, `^Slow: +it `+short,
+		`^Class: +BE, by the operator's rule: namespace$`, `^Slow: +this best-effort pod `+short,
 		`^Live: +main uses \d+m of a quota of 10m.* is in suppress mode`))
 	r.Must(prints(r, plugin(r, "status", r.Name), true, `^Short: +ci-7/`+hog.Name+` `+short))
 
 	setNodeMode(r, "")
 	o.sees("sees its end", o.kubectl("describe", "pod", hog.Name), true, `Normal +CPUShortageEnded`)
-	r.Must(prints(r, o.gleaner("explain", hog.Name), true, `^Slow: .* no longer held`))
+	r.Must(prints(r, o.gleaner("explain", hog.Name), true, `^State: +no Event says`))
+	lacks(r, o.gleaner("explain", hog.Name), `^Slow:`)
 	r.Must(prints(r, o.gleaner("explain", limited.Name), true, `^Class: +BE, by its label`,
-		`^Slow: +no Event says .* own CPU limit.* is 10m$`))
+		`^State: +no Event says .* own CPU limit.* is 10m$`))
 	for _, e := range agentEvents(r) {
 		expect(r, e.InvolvedObject.Name != asleep.Name && e.InvolvedObject.Name != limited.Name,
 			"a pod that lacks nothing has the Event %v", e)
@@ -228,8 +229,9 @@ func ownersMistakes(r *rig.Rig) {
 	} {
 		o, p := map[string]owner{"shop": shop, "data": data}[pods[i].Namespace], pods[i]
 		o.sees("has the SLO's Event", o.kubectl("describe", "pod", p.Name), true, `Warning +SLOIgnored .*`+cause)
-		r.Must(prints(r, o.gleaner("explain", p.Name), true, `^Mistake: +its SLO has no effect: .*`+cause))
-		finding := `^slo +warn +an SLO has no effect: .*` + cause + `.*\(of ` + p.Namespace + "/" + p.Name + `\)\n +Fix: `
+		r.Must(prints(r, o.gleaner("explain", p.Name), true, `^Mistake: +the pod's SLO has no effect: .*`+cause))
+		finding := `^slo +warn +the pod's SLO has no effect: .*` + cause + `.*\(of ` + p.Namespace + "/" +
+			p.Name + `\)\n +Fix: `
 		r.Must(prints(r, o.gleaner("doctor"), false, finding))
 		r.Must(prints(r, plugin(r, "doctor"), true, finding))
 	}

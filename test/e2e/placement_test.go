@@ -97,7 +97,8 @@ func placementWhileObserving(r *rig.Rig) {
 	expect(r, c.RequestedMemory == c.Memory-48*units.MiB && c.UsedMemory > 0 && got.Memory.BookedNodes > 0.3,
 		"its memory is %+v", c)
 	r.Must(prints(r, plugin(r, "report"), true,
-		`^CPU: +9\d% requested`, `^Left out: +1 of 2 nodes`, `^`+r.Name+` +observe `, `^`+other+` .* no agent runs`))
+		`^CPU: +[\d.]+ of [\d.]+ cores are idle`, `^Left out: +1 of 2 nodes`, `^`+r.Name+` +observe `,
+		`^`+other+` .* no agent runs`))
 	r.Must(nodeIsUnmarked(r)())
 }
 

@@ -54,7 +54,7 @@ func readme(r *rig.Rig) {
 	uninstallOnFailure(r)
 
 	out := typeSection(r, "Install it and observe", batch.Name)
-	expect(r, regexp.MustCompile(`(?m)^`+r.Name+` `).MatchString(out), "the report does not have the node")
+	expect(r, strings.Contains(out, "cores are idle"), "there is no report")
 
 	typeSection(r, "Protect services", batch.Name)
 	r.Eventually("the pod is held back", func() error {

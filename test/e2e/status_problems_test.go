@@ -31,7 +31,7 @@ func statusOfFeedbackAndProblems(r *rig.Rig) {
 	})
 	r.Must(prints(r,
 		[]string{node.AgentPath, "doctor", "--node-name", r.Name, "--kubeconfig", r.Kubeconfig, "--config", file}, false,
-		`^agent +warn +the config is refused`, `^slo +warn +an SLO has no effect`, `failed checks: config$`))
+		`^agent +warn +the config is refused`, `^slo +warn .*the pod's SLO has no effect`, `failed checks: config$`))
 }
 
 // partCannotStart puts a file where the memory part keeps its ledger.

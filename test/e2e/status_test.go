@@ -59,7 +59,7 @@ func statusOfANode(r *rig.Rig) {
 			return prints(r, argv, true,
 				`^Node: +`+r.Name+`, in suppress mode`, `^Load: +\d+% \(HP \d+%`, `^Budget: +0m of `+r.Size().String(),
 				`^Cluster: +closed`, `^Levers: +idle class on, admission through containerd, cgroup v`,
-				`^\d+s +disable_be +1 +0m +suppress mode`,
+				`^\d+s +disable_be +1 +0m +the node is in suppress mode`,
 				`^default/`+batch.Name+` +main +BE +Burstable +[1-9]\d*m +40m +[1-9]\d*% +held`,
 				`^default/`+service.Name+` +main +HP +Guaranteed +[1-9]\d*m +50m +[1-9]\d*%$`,
 				`^gleaner/`+agent.Pod.Name+` +gleaner +HP +Burstable +\d+m +- +0%$`)
@@ -131,8 +131,8 @@ func statusOfAFleet(r *rig.Rig) {
 		r.Kube("delete", "node", "down", "left-out")
 	})
 	rows := []string{
-		`^down( +-){11} +the agent does not run: its pod is Pending$`, `^left-out( +-){11} +no agent runs on this node$`,
-		`^` + r.Name + ` +enforce +\d+% +\d+% +\d+% +\d+m +0 `,
+		`^down( +-)+ +the agent does not run: its pod is Pending$`, `^left-out( +-){11} +no agent runs on this node$`,
+		`^` + r.Name + ` +enforce +\d+% +\d+% +\d+% +\d+m +- +\S+ +0 `,
 	}
 	r.Eventually("each node has its row", func() error { return prints(r, plugin(r, "status"), true, rows...) })
 	r.Must(prints(r, []string{node.AgentPath, "status", "--kubeconfig", r.Kubeconfig}, true, rows...))
@@ -145,7 +145,7 @@ func statusOfAFleet(r *rig.Rig) {
 		`^agent +warn +no agent runs.*\(on left-out\)`))
 
 	freeze(r, agent)
-	r.Must(prints(r, plugin(r, "status", "--timeout", "1s"), true, rows[0], `^`+r.Name+`( +-){11} +no answer within 1s$`))
+	r.Must(prints(r, plugin(r, "status", "--timeout", "1s"), true, rows[0], `^`+r.Name+`( +-)+ +no answer within 1s$`))
 }
 
 // statusAsAnotherUser holds status to the permissions that the manual names.
