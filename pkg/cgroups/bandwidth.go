@@ -43,10 +43,11 @@ func (g *Group) readBandwidth() (units.Bandwidth, error) {
 }
 
 // SetBandwidth writes the group's quota and period, on both levels of a container that has two. Every
-// write refills the group's runtime, so call it only for a change.
+// write refills the group's runtime, so call it only for a change. A container must have started.
 func (g *Group) SetBandwidth(b units.Bandwidth) error {
 	inner := g.findInner()
 	if inner == nil {
+		g.innerIsKnown = true
 		return g.setBandwidth(b)
 	}
 	if g.tree.Version == V1 { // The inner quota would bound the outer one from below.

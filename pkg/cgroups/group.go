@@ -26,8 +26,10 @@ type Group struct {
 	open []openFile
 
 	// inner is set for a container whose runtime runs it in a child cgroup.
-	isContainer bool
-	inner       *Group
+	// innerIsKnown is set once there is no more need to look for that.
+	isContainer  bool
+	innerIsKnown bool
+	inner        *Group
 
 	// journal is set while one follows the group. Only then does memory hold anything.
 	journal *Journal
@@ -81,6 +83,7 @@ func (g *Group) ContainerNamed(name string) (id string, container *Group) {
 // stays usable.
 func (g *Group) Close() {
 	g.closeFiles()
+	g.innerIsKnown = false
 	if g.inner != nil {
 		g.inner.Close()
 		g.inner = nil

@@ -8,9 +8,9 @@ import (
 const innerName = "container"
 
 // findInner returns crun's child of a container's cgroup, or nil. The runtime makes it before the
-// container runs, so it is looked for only until it is found.
+// container runs, so it is looked for only until it is found, or the container is given a quota.
 func (g *Group) findInner() *Group {
-	if g.isContainer && g.inner == nil && exists(g.file(CPU, innerName)) {
+	if g.isContainer && !g.innerIsKnown && g.inner == nil && exists(g.file(CPU, innerName)) {
 		g.inner = g.tree.group(filepath.Join(g.path, innerName))
 	}
 	return g.inner
