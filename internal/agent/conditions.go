@@ -13,7 +13,7 @@ func ownConditions(r *stats.Record) []stats.Condition {
 	conditions := settingsConditions(r)
 	if r.Influx != nil && r.Influx.Problem != "" {
 		conditions = append(conditions, stats.Condition{
-			Reason: "StatsNotWritten", Severity: stats.Warning, Check: stats.CheckInfluxDB,
+			Reason: "StatsNotWritten", Severity: stats.Failure, Check: stats.CheckInfluxDB,
 			Message: "stats do not reach InfluxDB: " + r.Influx.Problem, Fix: stats.InfluxFix,
 			Event: &stats.EventRule{After: stats.Settle},
 		})

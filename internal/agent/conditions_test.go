@@ -17,7 +17,7 @@ func TestTheAgentJudgesItsOwnState(t *testing.T) {
 		"ConfigRefused warning +Event":    {Config: stats.Config{Refused: "bad"}},
 		"ConfigRefused failure +Event":    {Config: stats.Config{Refused: "bad", NoneGood: true}},
 		"ModeLabelRefused failure +Event": {Config: stats.Config{LabelRefused: "mistyped"}},
-		"StatsNotWritten warning +Event":  {Influx: &stats.InfluxState{Problem: "refused"}},
+		"StatsNotWritten failure +Event":  {Influx: &stats.InfluxState{Problem: "refused"}},
 		"SLOIgnored warning +Event":       {Sources: stats.Sources{Problems: []stats.Problem{{Cause: "no answer"}}}},
 		"PermissionDenied warning":        {Cluster: stats.Cluster{Denied: []string{"create events"}}},
 	} {

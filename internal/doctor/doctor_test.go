@@ -83,9 +83,9 @@ func TestKernelsThatLackALever(t *testing.T) {
 	for lacking, want := range map[string]string{
 		"":                      "kernel ok Linux 4.2 has quotas, the idle class and CPU pressure",
 		"kubepods/cpu.pressure": "feedback needs an SLO",
-		"kubepods/cpu.idle":     "kernel warn Linux 4.2 has no idle class",
+		"kubepods/cpu.idle":     "kernel warn the kernel has no cpu.idle",
 		"kubepods/cpu.max":      "kernel fail Linux 4.2 gives pods no CPU quota",
-		"kubepods/cpu.weight":   "cgroups fail the cgroup tree is read-only, and there is no runtime socket",
+		"kubepods/cpu.weight":   "cgroups fail the cgroup tree is read-only and there is no runtime socket",
 		"stat":                  "kernel fail cannot read the node's load",
 	} {
 		root := t.TempDir()

@@ -1,8 +1,6 @@
 package stats
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,17 +75,19 @@ type Platform struct {
 	Fallbacks []string `json:"fallbacks"`
 }
 
-// What readers look for among the fallbacks. ReadOnly starts one, and IdleUnsafe is a whole one.
+// ReadOnly is a cause that any part can give.
+const ReadOnly = "the cgroup tree is read-only"
+
+// The fallbacks.
 const (
-	ReadOnly   = "the cgroup tree is read-only"
-	IdleUnsafe = "this kubelet would take an idle pod's weight, which this kernel shows as 0, for a huge CPU request: " +
+	NothingEnforced = ReadOnly + " and there is no runtime socket: nothing can be enforced"
+	RuntimeOnly     = ReadOnly + ": no idle class, and quotas go through the runtime"
+	NoRuntimeSocket = "no runtime socket: containers are admitted by direct writes, " +
+		"which a runtime's own update undoes until the next tick"
+	NoIdleClass = "the kernel has no cpu.idle: BE pods get the minimum weight instead, and the default target falls to 70%"
+	IdleUnsafe  = "this kubelet would take an idle pod's weight, which this kernel shows as 0, for a huge CPU request: " +
 		"BE pods get the minimum weight instead, and the default target falls to 87%"
 )
-
-// Lacks reports whether a fallback starts with the given text.
-func (p Platform) Lacks(fallback string) bool {
-	return slices.ContainsFunc(p.Fallbacks, func(has string) bool { return strings.HasPrefix(has, fallback) })
-}
 
 // HasRuntime reports whether the agent has a container runtime's socket.
 func (p Platform) HasRuntime() bool { return p.Runtime != "" && p.Runtime != "none" }

@@ -9,6 +9,7 @@ import (
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/cpu/cpustats"
 	"gleaner.dev/gleaner/internal/resource/cpu/load"
+	"gleaner.dev/gleaner/internal/resource/cpu/policy"
 	"gleaner.dev/gleaner/pkg/stats"
 )
 
@@ -20,27 +21,17 @@ func checkMachine(machine resource.Machine) []stats.Condition {
 	if machine.ProcMount == "" {
 		return checkKernelRelease(machine.Kernel)
 	}
-	found := checkKernel(machine)
-	if machine.Observing { // It needs no way to change a pod's CPU.
-		return found
-	}
-	readOnly := machine.Cgroups != nil && !machine.Cgroups.Writable()
-	return append(found, cpustats.AccessConditions(!readOnly, machine.HasRuntime)...)
+	// What cannot be known without the cgroups is the business of their own check.
+	access := policy.Platform{Writable: machine.Cgroups == nil || machine.Cgroups.Writable(), Runtime: machine.HasRuntime}
+	fallbacks := access.Capabilities(false, !machine.Observing).Fallbacks
+	return append(checkKernel(machine), cpustats.FallbackConditions(fallbacks, machine.Observing)...)
 }
 
 func kernelHas(message string) stats.Condition {
 	return stats.Condition{Check: stats.CheckKernel, Severity: stats.Info, Message: message}
 }
 
-// kernelLacksIdleClass takes the subject of its sentence.
-func kernelLacksIdleClass(kernel string) stats.Condition {
-	return stats.Condition{
-		Reason: "NoIdleClass", Check: stats.CheckKernel, Severity: stats.Advice,
-		Message: kernel + " has no idle class for cgroups, so BE pods get the minimum weight instead, " +
-			"and the default utilization target falls to 70%",
-		Fix: "use Linux 5.15 or later",
-	}
-}
+var noIdleClass = cpustats.FallbackConditions([]string{stats.NoIdleClass}, false)[0]
 
 func checkKernelRelease(release string) []stats.Condition {
 	parsed, err := version.ParseGeneric(release)
@@ -48,7 +39,9 @@ func checkKernelRelease(release string) []stats.Condition {
 	case err != nil:
 		return nil
 	case parsed.LessThan(firstIdleKernel):
-		return []stats.Condition{kernelLacksIdleClass("Linux " + release + ", unless its vendor has added it,")}
+		guess := noIdleClass
+		guess.Message = "unless the vendor of Linux " + release + " has added it, " + guess.Message
+		return []stats.Condition{guess}
 	}
 	return []stats.Condition{kernelHas("Linux " + release + " is new enough for the idle class")}
 }
@@ -75,7 +68,7 @@ func checkKernel(machine resource.Machine) (found []stats.Condition) {
 		})
 	}
 	if !machine.Cgroups.HasIdle() {
-		found = append(found, kernelLacksIdleClass(kernel))
+		found = append(found, noIdleClass)
 	}
 	if len(found) > 0 {
 		return found

@@ -9,6 +9,7 @@ import (
 
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/controller"
+	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -62,7 +63,7 @@ func TestAKernelWithoutTheIdleClass(t *testing.T) {
 		expect(n, "the quota, with no delay", n.quota(job), minimum)
 		n.tick(8)
 		expect(n, "the budget", n.last.Budget, 2800)
-		const fallback = "the kernel has no cpu.idle: BE pods get the minimum weight instead"
+		const fallback = stats.NoIdleClass
 		expect(n, "the fallbacks", fmt.Sprint(n.last.Platform.Fallbacks), "["+fallback+"]")
 		expect(n, "the number of warnings", n.logged(fallback), 1)
 		n.loop.Mode = controller.Observe

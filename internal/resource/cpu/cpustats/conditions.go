@@ -77,7 +77,7 @@ func podConditions(pods []stats.Pod) (conditions []stats.Condition) {
 		}
 		if pod.Starved {
 			conditions = append(conditions, stats.Condition{
-				Reason: Starved, Pod: refOf(pod), Severity: stats.Info, Topic: stats.TopicSlow,
+				Reason: Starved, Pod: refOf(pod), Severity: stats.Info, // An owner who asks is told of the shortage that follows.
 				Message: "the node is full, and the pod gets only enough CPU for its probes",
 				Fix:     fixFor(stats.NodeBusy), Event: &stats.EventRule{},
 			})
@@ -110,46 +110,43 @@ func nodeConditions(cpu *stats.CPU, observing bool) (conditions []stats.Conditio
 			stats.Condition{Reason: "BENotTheCause", Severity: stats.Info, Message: message, Event: &stats.EventRule{}})
 	}
 	platform := cpu.Platform
-	if platform.Lacks(stats.IdleUnsafe) {
-		conditions = append(conditions, stats.Condition{
-			Reason: "IdleClassUnsafe", Severity: stats.Advice, Check: stats.CheckKernel,
-			Message: stats.IdleUnsafe, Fix: "use Linux 6.12 or later",
-		})
-	}
 	if platform.HasRuntime() && !platform.RuntimeUp {
 		conditions = append(conditions, stats.Condition{
 			Reason: "RuntimeFails", Severity: stats.Failure, Check: stats.CheckRuntime,
 			Message: "calls to " + platform.Runtime + " fail", Fix: stats.SeeLog + ", and the runtime's",
 		})
 	}
-	if !observing {
-		conditions = append(conditions, AccessConditions(!platform.Lacks(stats.ReadOnly), platform.HasRuntime())...)
-	}
-	return conditions
+	return append(conditions, FallbackConditions(platform.Fallbacks, observing)...)
 }
 
-// AccessConditions says what it costs an agent that enforces to be without writable cgroups or a runtime's socket.
-func AccessConditions(writable, hasRuntime bool) (conditions []stats.Condition) {
-	if !writable {
-		readOnly := stats.Condition{
-			Reason: "CgroupsReadOnly", Severity: stats.Advice, Check: stats.CheckCgroups,
-			Message: stats.ReadOnly + ", so there is no idle class, and quotas go through the runtime",
-			Fix:     "run the agent as root, with the host's /sys/fs/cgroup mounted writable",
+const mountCgroups = "run the agent as root, with the host's /sys/fs/cgroup mounted writable"
+
+// ofFallback has each fallback's condition, less its message.
+var ofFallback = map[string]stats.Condition{
+	stats.NothingEnforced: {
+		Reason: "NothingEnforced", Severity: stats.Failure, Check: stats.CheckCgroups, Fix: mountCgroups,
+	},
+	stats.RuntimeOnly: {Reason: "CgroupsReadOnly", Severity: stats.Advice, Check: stats.CheckCgroups, Fix: mountCgroups},
+	stats.NoRuntimeSocket: {
+		Reason: "NoRuntimeSocket", Severity: stats.Advice, Check: stats.CheckRuntime,
+		Fix: "unless that is meant, mount the directory of the runtime's socket below /host, or set --runtime-endpoint",
+	},
+	stats.NoIdleClass: {
+		Reason: "NoIdleClass", Severity: stats.Advice, Check: stats.CheckKernel, Fix: "use Linux 5.15 or later",
+	},
+	stats.IdleUnsafe: {
+		Reason: "IdleClassUnsafe", Severity: stats.Advice, Check: stats.CheckKernel, Fix: "use Linux 6.12 or later",
+	},
+}
+
+// FallbackConditions leaves out what an agent that observes can do without: it changes no pod's CPU.
+func FallbackConditions(fallbacks []string, observing bool) (conditions []stats.Condition) {
+	for _, fallback := range fallbacks {
+		c := ofFallback[fallback]
+		c.Message = fallback
+		if !observing || c.Check == stats.CheckKernel {
+			conditions = append(conditions, c)
 		}
-		if !hasRuntime {
-			readOnly.Reason = "NothingEnforced"
-			readOnly.Severity = stats.Failure
-			readOnly.Message = stats.ReadOnly + ", and there is no runtime socket: nothing can be enforced"
-		}
-		conditions = append(conditions, readOnly)
-	}
-	if !hasRuntime {
-		conditions = append(conditions, stats.Condition{
-			Reason: "NoRuntimeSocket", Severity: stats.Advice, Check: stats.CheckRuntime,
-			Message: "no runtime socket was found, so quotas are written directly, " +
-				"and a runtime's own update undoes one until the next tick",
-			Fix: "unless that is meant, mount the directory of the runtime's socket below /host, or set --runtime-endpoint",
-		})
 	}
 	return conditions
 }

@@ -2,6 +2,7 @@ package cpustats
 
 import (
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -18,7 +19,7 @@ func Report(figures *stats.CPUFigures, observing bool) stats.Report {
 		Conditions: append(nodeConditions(cpu, observing), podConditions(cpu.Pods)...),
 		Describe:   func(status *stats.Status) stats.Description { return describe(cpu, status, observing) },
 	}
-	if !observing && cpu.Platform.Lacks(stats.ReadOnly) && !cpu.Platform.HasRuntime() {
+	if !observing && slices.Contains(cpu.Platform.Fallbacks, stats.NothingEnforced) {
 		report.State = stats.Failed
 	}
 	return report

@@ -36,3 +36,20 @@ func TestTheRoomIsWhatOtherWorkAndFeedbackLeave(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryFallbackIsAConditionWithAFix(t *testing.T) {
+	all := []string{stats.NothingEnforced, stats.RuntimeOnly, stats.NoRuntimeSocket, stats.NoIdleClass, stats.IdleUnsafe}
+	figures := &stats.CPUFigures{CPU: stats.CPU{Platform: stats.Platform{Fallbacks: all}}}
+	report := Report(figures, false)
+	if len(report.Conditions) != len(all) || report.State != stats.Failed {
+		t.Fatalf("got %+v", report)
+	}
+	for _, c := range report.Conditions {
+		if c.Reason == "" || c.Check == "" || c.Fix == "" {
+			t.Errorf("got %+v", c)
+		}
+	}
+	if observer := Report(figures, true); len(observer.Conditions) != 2 || observer.State != stats.Observing {
+		t.Errorf("an observer should mind only the kernel, but reports %+v", observer)
+	}
+}

@@ -58,15 +58,15 @@ func (p Platform) Capabilities(priority, holding bool) Capabilities {
 func (c *Capabilities) fallbacks() (fallbacks []string) {
 	switch {
 	case !c.Writable && !c.Runtime:
-		fallbacks = append(fallbacks, stats.ReadOnly+" and there is no runtime socket: nothing can be enforced")
+		fallbacks = append(fallbacks, stats.NothingEnforced)
 	case !c.Writable:
-		fallbacks = append(fallbacks, stats.ReadOnly+": no idle class, and quotas go through the runtime")
+		fallbacks = append(fallbacks, stats.RuntimeOnly)
 	case !c.Runtime:
-		fallbacks = append(fallbacks, "no runtime socket: containers are admitted by direct writes")
+		fallbacks = append(fallbacks, stats.NoRuntimeSocket)
 	}
 	switch {
 	case c.Priority && !c.KernelIdle:
-		fallbacks = append(fallbacks, "the kernel has no cpu.idle: BE pods get the minimum weight instead")
+		fallbacks = append(fallbacks, stats.NoIdleClass)
 	case c.Priority && c.IdleUnsafe:
 		fallbacks = append(fallbacks, stats.IdleUnsafe)
 	}
