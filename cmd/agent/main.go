@@ -14,6 +14,7 @@ import (
 var version = "dev"
 
 func main() {
+	calmSysmon()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	code := cli.Main(ctx, version, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
