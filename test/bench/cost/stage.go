@@ -16,6 +16,8 @@ const (
 	fullNode = 110
 	// burstSize is how many pods are created at once.
 	burstSize = 55
+	// stateWithin leaves BE pods time to fill the memory on the least CPU that the agent gives them.
+	stateWithin = 3 * time.Minute
 )
 
 // stage is the node, with the pods and the agent that one case leaves to the next.
@@ -116,7 +118,7 @@ func (s *stage) turn(b build, c scenario) Turn {
 	s.Helper()
 	agent := s.daemonSet.run(b, c.config)
 	if c.holds != nil {
-		s.Eventually("the node has "+c.title, c.holds)
+		s.Within(stateWithin, "the node has "+c.title, c.holds)
 	}
 	s.daemonSet.settle()
 	written := pointsWritten(agent)
