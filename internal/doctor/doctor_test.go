@@ -67,7 +67,7 @@ func TestAClusterIsOnlyRead(t *testing.T) {
 	wantFindings(
 		t,
 		Run(t.Context(), Options{Cluster: &rest.Config{Host: server.URL}, Namespace: "gleaner", Timeout: time.Minute}),
-		"kernel warn Linux 5.4.0-1-aws",
+		"kernel warn unless the vendor of Linux 5.4.0-1-aws",
 		"(on n0, n1, n2 and 1 more)",
 		"kernel ok Linux 5.15.0",
 		"kernel skip",

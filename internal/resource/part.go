@@ -73,7 +73,8 @@ type Node struct {
 // Task runs on the loop's goroutine.
 type Task func(now time.Time)
 
-// NewTimer returns a stopped timer that posts a task. One that is on its way when the timer is stopped or reset still runs.
+// NewTimer returns a stopped timer that posts a task.
+// One that is on its way when the timer is stopped or reset still runs.
 func (n Node) NewTimer(task Task) *time.Timer {
 	timer := time.AfterFunc(time.Hour, func() { n.Post(task) })
 	timer.Stop()

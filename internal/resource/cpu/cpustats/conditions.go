@@ -147,6 +147,11 @@ func FallbackConditions(fallbacks []string, observing bool) (conditions []stats.
 		if !observing || c.Check == stats.CheckKernel {
 			conditions = append(conditions, c)
 		}
+		if fallback == stats.NothingEnforced && !observing { // Either of its causes can be mended.
+			noSocket := ofFallback[stats.NoRuntimeSocket]
+			noSocket.Message = "no runtime socket was found"
+			conditions = append(conditions, noSocket)
+		}
 	}
 	return conditions
 }

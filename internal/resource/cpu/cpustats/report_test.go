@@ -41,7 +41,7 @@ func TestEveryFallbackIsAConditionWithAFix(t *testing.T) {
 	all := []string{stats.NothingEnforced, stats.RuntimeOnly, stats.NoRuntimeSocket, stats.NoIdleClass, stats.IdleUnsafe}
 	figures := &stats.CPUFigures{CPU: stats.CPU{Platform: stats.Platform{Fallbacks: all}}}
 	report := Report(figures, false)
-	if len(report.Conditions) != len(all) || report.State != stats.Failed {
+	if len(report.Conditions) != len(all)+1 || report.State != stats.Failed {
 		t.Fatalf("got %+v", report)
 	}
 	for _, c := range report.Conditions {
