@@ -39,9 +39,7 @@ func newClusterPart(o Options) clusterPart {
 func (n *Node) report() {
 	c := &n.cluster
 	record := &stats.Record{Time: n.clock(), Mode: string(controller.Enforce), Interval: coarseTick}
-	if memory := n.reportMemory(); memory != nil {
-		record.Add(memory.Report(false))
-	}
+	record.Add(n.reportMemory().Report(false))
 	record.Add(cpustats.Report(&stats.CPUFigures{CPU: n.tickCPU()}, false))
 	n.tickDisk()
 	c.reported = n.now

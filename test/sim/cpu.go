@@ -20,8 +20,8 @@ const (
 	leastUse units.Percent = 75
 )
 
-// cpuPart drives the CPU policy. BE pods get only what services leave. The kernel with cgroup v2 has the idle class, and
-// the one with v1 has not.
+// cpuPart drives the CPU policy. BE pods get only what services leave. The kernel with cgroup v2 has the idle class,
+// and the one with v1 has not.
 type cpuPart struct {
 	settings policy.Settings
 	state    policy.State
@@ -46,7 +46,7 @@ func newCPUPart(o Options) cpuPart {
 func (n *Node) LoadCPU(load units.Percent) {
 	n.cpu.services = load.Of(n.Size.CPU())
 	n.cpu.steadySince = n.now
-	n.stir()
+	n.markChange()
 }
 
 // shareCPU gives each running BE pod what it wants, within its quota and in proportion if that is more than is left.
@@ -72,8 +72,9 @@ func (n *Node) shareCPU() (use units.Millicores) {
 		use += p.cpuUse
 	}
 	if wanted != c.wanted {
-		c.wanted, c.steadySince = wanted, n.now
-		n.stir()
+		c.wanted = wanted
+		c.steadySince = n.now
+		n.markChange()
 	}
 	if n.now-c.steadySince >= followsWithin {
 		n.judgeCPU(use)
@@ -82,7 +83,8 @@ func (n *Node) shareCPU() (use units.Millicores) {
 }
 
 func (n *Node) judgeCPU(use units.Millicores) {
-	c, slack := &n.cpu, quotaSlack.Of(n.Size.CPU())
+	c := &n.cpu
+	slack := quotaSlack.Of(n.Size.CPU())
 	room := max(c.settings.Target.Of(n.Size.CPU())-c.services, 0)
 	minimums := policy.Minimum(c.settings, n.Size.CPU(), len(c.batch)) * units.Millicores(len(c.batch))
 	if use > room+minimums+slack {
@@ -95,34 +97,69 @@ func (n *Node) judgeCPU(use units.Millicores) {
 
 // tickCPU observes one second, which is as good as any other of a coarse tick.
 func (n *Node) tickCPU() stats.CPU {
-	c, size := &n.cpu, n.Size.CPU()
+	c := &n.cpu
 	use := n.shareCPU()
-	c.seen = policy.Observation{Elapsed: tick, Node: size, Measured: true, Pool: size, Others: c.services, Pods: c.seen.Pods[:0]}
+	n.observeCPU()
+	plan := policy.Decide(c.settings, c.seen, c.state)
+	c.state = plan.State
+	for i, p := range c.batch {
+		quota := plan.Pods[i].Quotas[0]
+		cuts := quota < p.quota && n.has(QuotaCuts)
+		raises := quota > p.quota && n.has(QuotaRaises)
+		if cuts || raises {
+			p.quota = quota
+		}
+	}
+	return n.reportCPU(plan, use)
+}
+
+// observeCPU admits the new pods, and fills in the observation.
+func (n *Node) observeCPU() {
+	c := &n.cpu
+	size := n.Size.CPU()
+	c.seen = policy.Observation{
+		Elapsed: tick, Node: size, Measured: true, Pool: size, Others: c.services, Pods: c.seen.Pods[:0],
+	}
 	c.containers = append(c.containers[:0], make([]policy.Container, len(c.batch))...)
 	for i, p := range c.batch {
 		fresh := p.quota == 0
 		if fresh {
 			p.quota = policy.Minimum(c.settings, size, len(c.batch))
 		}
-		c.containers[i] = policy.Container{ID: p.object.Name, Use: p.cpuUse, Throttled: p.CPU > p.quota && p.cpuUse >= p.quota, Quota: p.quota, Fresh: fresh}
+		throttled := p.CPU > p.quota && p.cpuUse >= p.quota
+		c.containers[i] = policy.Container{
+			ID: p.object.Name, Use: p.cpuUse, Throttled: throttled, Quota: p.quota, Fresh: fresh,
+		}
 		c.seen.Pods = append(c.seen.Pods, policy.Pod{
-			ID: p.object.Name, Use: p.cpuUse, Runnable: p.cpuUse < p.CPU, Awake: p.CPU > 0, Terminating: p.object.Terminating,
-			Priority: p.object.Priority, Request: p.BatchCPU, Containers: c.containers[i : i+1],
+			ID:          p.object.Name,
+			Use:         p.cpuUse,
+			Runnable:    p.cpuUse < p.CPU,
+			Awake:       p.CPU > 0,
+			Terminating: p.object.Terminating,
+			Priority:    p.object.Priority,
+			Request:     p.BatchCPU,
+			Containers:  c.containers[i : i+1],
 		})
 	}
-	plan := policy.Decide(c.settings, c.seen, c.state)
-	c.state = plan.State
+}
 
+func (n *Node) reportCPU(plan policy.Plan, use units.Millicores) stats.CPU {
+	c := &n.cpu
+	size := n.Size.CPU()
+	load := &stats.Load{Total: (c.services + use).PercentOf(size), HP: c.services.PercentOf(size), BE: use.PercentOf(size)}
 	report := stats.CPU{
-		Target: c.settings.Target, Size: size, Pool: size, Budget: plan.Budget, Feedback: plan.Feedback, Pods: make([]stats.Pod, len(c.batch)),
-		Load: &stats.Load{Total: (c.services + use).PercentOf(size), HP: c.services.PercentOf(size), BE: use.PercentOf(size)},
+		Target:   c.settings.Target,
+		Size:     size,
+		Pool:     size,
+		Budget:   plan.Budget,
+		Feedback: plan.Feedback,
+		Load:     load,
+		Pods:     make([]stats.Pod, len(c.batch)),
 	}
 	for i, p := range c.batch {
-		quota := plan.Pods[i].Quotas[0]
-		if quota < p.quota && n.has(QuotaCuts) || quota > p.quota && n.has(QuotaRaises) {
-			p.quota = quota
+		report.Pods[i] = stats.Pod{
+			Namespace: p.object.Namespace, Name: p.object.Name, Use: p.cpuUse, Starved: plan.Pods[i].Starved,
 		}
-		report.Pods[i] = stats.Pod{Namespace: p.object.Namespace, Name: p.object.Name, Use: p.cpuUse, Starved: plan.Pods[i].Starved}
 	}
 	policy.Summarize(&report, 0)
 	return report

@@ -27,8 +27,8 @@ type days struct {
 	tmpfs    bool
 	fastest  units.Throughput
 	services []*Pod
-	// hasVisitor is set while a new service is on the node.
-	hasVisitor bool
+	// hasNewService is set while a new service is on the node.
+	hasNewService bool
 }
 
 // Live runs a node with random events for some time. Its services always fit in it, and stay within their limits.
@@ -69,22 +69,30 @@ func (d *days) growth(most units.Percent) (units.Bytes, units.Throughput) {
 	return min(d.share(most/4, most), moved(rate, longestGrowth)), rate
 }
 
-// job returns the pods of a Job that fits in some room. It asks for up to a third of the node, and holds no more than that.
+// job returns the pods of a Job that fits in some room. It asks for up to a third of the node, and holds no more than
+// that.
 func (d *days) job(room units.Bytes, slots int) []Spec {
 	if room < d.Size.Allocatable().Share(smallestJob) {
 		return nil
 	}
-	count := min([]int{1, 4, d.Size.Pods / 6, d.Size.Pods / 3}[d.random.IntN(4)], (slots+1)/2)
+	counts := []int{1, 4, d.Size.Pods / 6, d.Size.Pods / 3}
+	halfOfSlots := (slots + 1) / 2
+	count := min(counts[d.random.IntN(len(counts))], halfOfSlots)
 	asked := min(d.share(10, 33), room) / units.Bytes(count)
 	spec := Spec{
-		BatchMemory: asked, BatchCPU: max(d.Size.CPU()/64/units.Millicores(count), 1),
-		Evictable: !d.oneIn(4), Restarts: d.oneIn(4), Grace: d.between(0, 30*time.Second), Lasts: d.between(time.Hour, 8*time.Hour),
-		Heap: asked.Times(0.9 + 0.1*d.random.Float64()), Rate: min(mostThreads*faultRate, d.Size.FlatOut()/4/units.Throughput(count)),
-		CPU: d.Size.CPU() / units.Millicores(1+d.random.IntN(8)) / units.Millicores(count),
+		BatchMemory: asked,
+		BatchCPU:    max(d.Size.CPU()/64/units.Millicores(count), 1),
+		Evictable:   !d.oneIn(4),
+		Restarts:    d.oneIn(4),
+		Grace:       d.between(0, 30*time.Second),
+		Lasts:       d.between(time.Hour, 8*time.Hour),
+		Heap:        asked.Times(0.9 + 0.1*d.random.Float64()),
+		Rate:        min(mostThreads*faultRate, d.Size.FlatOut()/4/units.Throughput(count)),
+		CPU:         d.Size.CPU() / units.Millicores(1+d.random.IntN(8)) / units.Millicores(count),
 	}
 	// An offer can be more than there is, as when a pod holds more than it asked for. Growth into a shortage keeps to
 	// the stated rate.
-	if asked*units.Bytes(count) > d.unspokenFor()-d.target() {
+	if asked*units.Bytes(count) > d.leftOnceGrown()-d.target() {
 		spec.Rate = min(spec.Rate, d.fastest/units.Throughput(count))
 	} else if spec.Restarts {
 		spec.Rate = min(spec.Rate, d.Size.Stated/units.Throughput(count))
@@ -104,8 +112,8 @@ func (d *days) job(room units.Bytes, slots int) []Spec {
 	return slices.Repeat([]Spec{spec}, count)
 }
 
-// unspokenFor returns what will be left once every pod has grown to what it wants now.
-func (d *days) unspokenFor() units.Bytes {
+// leftOnceGrown returns what will be left once every pod has grown to what it wants now.
+func (d *days) leftOnceGrown() units.Bytes {
 	left := d.Size.Allocatable()
 	for _, p := range d.pods {
 		left -= p.Heap + p.Tmpfs + p.Uses
@@ -137,14 +145,14 @@ func (d *days) leak() {
 
 // newService lands on the node whatever BE pods hold, since they request no ordinary memory.
 func (d *days) newService() {
-	if d.hasVisitor {
+	if d.hasNewService {
 		return
 	}
 	amount, rate := d.growth(10)
 	lasts := d.between(10*time.Minute, 3*time.Hour)
 	d.Start(Spec{Service: true, Request: amount, Limit: amount, Heap: amount, Rate: rate, Lasts: lasts})
-	d.hasVisitor = true
-	d.After(lasts+time.Minute, func() { d.hasVisitor = false })
+	d.hasNewService = true
+	d.After(lasts+time.Minute, func() { d.hasNewService = false })
 }
 
 // scan has a service read some files twice, and never again.

@@ -25,7 +25,9 @@ func onEveryNode(t *testing.T, test func(*testing.T, Options)) {
 
 func onBothVersions(t *testing.T, size Size, test func(*testing.T, Options)) {
 	for _, version := range versions {
-		t.Run(fmt.Sprint(size, "-", version), func(t *testing.T) { test(t, Options{Size: size, Cgroups: version, Seed: *firstSeed}) })
+		t.Run(fmt.Sprint(size, "-", version), func(t *testing.T) {
+			test(t, Options{Size: size, Cgroups: version, Seed: *firstSeed})
+		})
 	}
 }
 
@@ -64,8 +66,9 @@ func TestDays(t *testing.T) {
 			o.Seed++
 		}
 		held := 100 * float64(sum.HeldByBE/o.Size.Allocatable().For(sum.Time))
-		t.Logf("%.1f days: BE pods held %.0f%% of the memory; %d placed, %d killed, %d evicted, %d evicted by the kubelet, %d killed at a bound; least free %v",
-			sum.Time.Hours()/24, held, sum.Placed, sum.Kills, sum.Evictions, sum.EvictedByKubelet, sum.KilledAtBound, sum.LeastFree)
+		t.Logf("%.1f days: BE pods held %.0f%% of the memory; %d placed, %d killed, %d evicted, "+
+			"%d evicted by the kubelet, %d killed at a bound; least free %v", sum.Time.Hours()/24, held,
+			sum.Placed, sum.Kills, sum.Evictions, sum.EvictedByKubelet, sum.KilledAtBound, sum.LeastFree)
 		// An empty or a quiet node would keep every promise.
 		if held < 33 || sum.Kills+sum.Evictions == 0 {
 			t.Error("the node was never under pressure")
@@ -86,7 +89,7 @@ func (o *Outcome) add(other Outcome) {
 
 // The stories do the same for the other promises.
 func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
-	for kind, without := range map[Breach]Lever{
+	for kind, without := range map[Breach]Protection{
 		ServiceLost:  Kills | Evictions,
 		QuotaTooHigh: QuotaCuts,
 		QuotaTooLow:  QuotaRaises,

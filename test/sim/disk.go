@@ -8,7 +8,8 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// The disk is one queue. It answers in usualLatency until BE pods write at its knee, and from there slows in proportion.
+// The disk is one queue. It answers in usualLatency until BE pods write at its knee, and from there slows in
+// proportion.
 const (
 	diskSpeed, diskKnee = 2000 * units.MiBPerSecond, 200 * units.MiBPerSecond
 	usualLatency        = 100 * time.Microsecond
@@ -34,18 +35,20 @@ type diskPart struct {
 func (n *Node) LoadDisk(on bool) {
 	n.disk.inUse = on
 	n.disk.steadySince = n.now
-	n.stir()
+	n.markChange()
 }
 
 // shareDisk lets each BE pod write within its limit, in requests of 1 MiB, and returns what they write between them.
 func (n *Node) shareDisk() (written units.Throughput) {
 	d := &n.disk
-	d.writers, d.uses = d.writers[:0], d.uses[:0]
+	d.writers = d.writers[:0]
+	d.uses = d.uses[:0]
 	var wanted, allowed units.Throughput
 	for _, p := range n.pods {
 		if p.Writes > 0 && p.runs(n.now) {
 			d.writers = append(d.writers, p)
-			p.diskUse = units.DiskRate{Bytes: p.Writes, Ops: units.IOPS(p.Writes / units.MiBPerSecond)}.Within(p.diskLimit)
+			demand := units.DiskRate{Bytes: p.Writes, Ops: units.IOPS(p.Writes / units.MiBPerSecond)}
+			p.diskUse = demand.Within(p.diskLimit)
 			d.steadySince = max(d.steadySince, p.startAt)
 			wanted += p.Writes
 			allowed += p.diskUse.Bytes
@@ -56,8 +59,9 @@ func (n *Node) shareDisk() (written units.Throughput) {
 		d.uses = append(d.uses, p.diskUse)
 	}
 	if wanted != d.wanted {
-		d.wanted, d.steadySince = wanted, n.now
-		n.stir()
+		d.wanted = wanted
+		d.steadySince = n.now
+		n.markChange()
 	}
 	return min(allowed, diskSpeed)
 }

@@ -2,5 +2,5 @@
 // scheduler. It judges them by what is true in the model, and never by their own figures.
 //
 // A [Node] is the model. A story starts pods on it, lets time pass with [Node.Run], and reads the [Outcome].
-// docs/simulation.md says what is modelled, and what is not.
+// README.md says what is modelled, and what is not.
 package sim

@@ -25,14 +25,14 @@ func (n *Node) fill(count int, sum units.Bytes, edit func(*Spec)) (pods []*Pod) 
 
 func asItIs(*Spec) {}
 
-// trial is a service's growth on a node that BE pods have filled to just above the line at which the agent kills.
-type trial struct {
+// growthCase is a service's growth on a node that BE pods have filled to just above the line at which the agent kills.
+type growthCase struct {
 	pods  int
 	tmpfs bool
 	rate  units.Throughput
 }
 
-func (c trial) run(o Options) Outcome {
+func (c growthCase) run(o Options) Outcome {
 	n := NewNode(o)
 	service := n.Start(Spec{Service: true})
 	target := n.target()
@@ -57,24 +57,25 @@ func layouts(size Size) []int { return []int{1, 8, size.Pods - slotsForServices}
 func TestServicesSurviveTheStatedGrowth(t *testing.T) {
 	onEveryNode(t, func(t *testing.T, o Options) {
 		for _, pods := range layouts(o.Size) {
-			for _, c := range []trial{
+			for _, c := range []growthCase{
 				{pods, false, o.Size.Stated}, {pods, false, o.Size.Stated / 4},
 				{pods, true, o.Size.StatedTmpfs}, {pods, true, o.Size.StatedTmpfs / 4},
 			} {
 				got := c.run(o)
-				if keepsPromises(t, got); t.Failed() {
+				keepsPromises(t, got)
+				if t.Failed() {
 					t.Fatalf("that was with %+v", c)
 				}
 			}
 		}
 		o.Without = Kills
-		breaks(t, trial{pods: o.Size.Pods / 2, rate: o.Size.Stated}.run(o), ServiceLost)
+		breaks(t, growthCase{pods: o.Size.Pods / 2, rate: o.Size.Stated}.run(o), ServiceLost)
 	})
 }
 
 // highestSurvived bisects for the rate at which the node first runs out of memory, or a service is lost, in one of
-// three trials. It tries no more than all cores can fault in.
-func highestSurvived(o Options, c trial) units.Throughput {
+// three runs. It tries no more than all cores can fault in.
+func highestSurvived(o Options, c growthCase) units.Throughput {
 	survives := func(rate units.Throughput) bool {
 		c.rate = rate
 		for o.Seed = 1; o.Seed <= 3; o.Seed++ {
@@ -102,7 +103,7 @@ func highestSurvived(o Options, c trial) units.Throughput {
 func TestTheStatedGrowthHasAMargin(t *testing.T) {
 	const margin = 1.25
 	onEveryNode(t, func(t *testing.T, o Options) {
-		for _, c := range []trial{{rate: o.Size.Stated}, {tmpfs: true, rate: o.Size.StatedTmpfs}} {
+		for _, c := range []growthCase{{rate: o.Size.Stated}, {tmpfs: true, rate: o.Size.StatedTmpfs}} {
 			var found []units.Throughput
 			for _, c.pods = range layouts(o.Size) {
 				highest := highestSurvived(o, c)
@@ -116,8 +117,8 @@ func TestTheStatedGrowthHasAMargin(t *testing.T) {
 	})
 }
 
-// realRun is the table under "Memory" in docs/benchmarks.md. The worst of its trials is what the model stands for, so
-// a rate that was flat out is the highest that was reached.
+// realRun is what the benchmark of memory measured on a node of 3 GiB with cgroup v1. The worst of its rounds is what
+// the model stands for, so a rate that was flat out is the highest that was reached.
 var realRun = []struct {
 	pods int
 	// rate is in MiB a second, and the others in MiB.
@@ -135,8 +136,8 @@ var realRun = []struct {
 func TestTheModelReproducesARealRun(t *testing.T) {
 	const (
 		growth = 1007 * units.MiB
-		// The worst of more trials would be worse, so the model gets as many as the real run had.
-		trials uint64 = 6
+		// The worst of more rounds would be worse, so the model gets as many as the real run had.
+		rounds uint64 = 6
 		// The loss may be off by one of twenty pods, and the least that was free by 3% of the node.
 		lostTolerance, freeTolerance = 135 * units.MiB, 92 * units.MiB
 	)
@@ -144,20 +145,23 @@ func TestTheModelReproducesARealRun(t *testing.T) {
 		o.Size, o.Cgroups = Sizes[0], cgroups.V1
 		n := NewNode(o)
 		service := n.Start(Spec{Service: true, Request: growth / 3})
-		n.fill(pods, map[int]units.Bytes{20: 2600, 1: 2575}[pods]*units.MiB, func(s *Spec) { s.Request, s.BatchMemory = s.Heap.Times(0.9), 0 })
+		held := map[int]units.Bytes{20: 2600, 1: 2575}[pods] * units.MiB
+		n.fill(pods, held, func(s *Spec) { s.Request, s.BatchMemory = s.Heap.Times(0.9), 0 })
 		n.Grow(service, growth, (rate * units.MiB).Over(time.Second))
 		n.Run(time.Minute)
 		return n.Outcome
 	}
 	for _, real := range realRun {
 		worst := Outcome{LeastFree: units.NoLimit}
-		for seed := range trials {
+		for seed := range rounds {
 			got := grow(real.pods, real.rate, Options{Seed: seed})
 			keepsPromises(t, got)
 			worst.Lost, worst.LeastFree = max(worst.Lost, got.Lost), min(worst.LeastFree, got.LeastFree)
 		}
-		t.Logf("%d pods, %d MiB/s: BE work lost %v (really %d), and %v was free (really %d)", real.pods, real.rate, worst.Lost, real.lost, worst.LeastFree, real.leastFree)
-		if (worst.Lost-real.lost*units.MiB).Abs() > lostTolerance || (worst.LeastFree-real.leastFree*units.MiB).Abs() > freeTolerance {
+		t.Logf("%d pods, %d MiB/s: BE work lost %v (really %d), and %v was free (really %d)",
+			real.pods, real.rate, worst.Lost, real.lost, worst.LeastFree, real.leastFree)
+		if (worst.Lost-real.lost*units.MiB).Abs() > lostTolerance ||
+			(worst.LeastFree-real.leastFree*units.MiB).Abs() > freeTolerance {
 			t.Error("that is too far from the real run")
 		}
 		plain := grow(real.pods, real.rate, Options{Without: Kills | Bounds | Reclaim | Evictions})

@@ -11,7 +11,7 @@ import (
 
 // activity is what the pods are doing with memory.
 type activity struct {
-	// moving is set if any of it calls for small strides.
+	// moving is set if any of it calls for small steps.
 	moving bool
 	// rereading is set while cache that was dropped comes back, which calls only for fine ticks.
 	rereading bool
@@ -21,30 +21,44 @@ type activity struct {
 	nextChange time.Duration
 }
 
-func (n *Node) survey() activity {
-	a := activity{moving: n.thrashing, nextChange: never}
+func (n *Node) currentActivity() activity {
+	a := activity{nextChange: never}
 	for _, p := range n.pods {
 		for _, at := range [...]time.Duration{p.startAt, p.endAt, p.unmountAt} {
 			if at > n.now {
 				a.nextChange = min(a.nextChange, at)
 			}
 		}
-		a.rereading = a.rereading || p.missing > 0 && p.runs(n.now)
-		switch {
-		case p.exits(n.now), p.unmounts(n.now), p.runs(n.now) && p.heap > p.Heap:
-			a.cpus++
-		case !p.runs(n.now):
-		case p.heap < p.Heap, p.tmpfs < p.Tmpfs:
-			a.cpus += min(float64(p.Rate)/float64(faultRate), float64(n.Size.Cores))
-		case p.unread > 0, p.cache.used+p.missing < p.Uses, p.cache.streamed < p.Streams && p.roomBelowBound() > 0:
-			a.cpus++
+		if p.missing > 0 && p.runs(n.now) {
+			a.rereading = true
 		}
+		a.cpus += n.cpusForMemory(p)
 	}
-	a.moving = a.moving || a.cpus > 0
+	a.moving = n.thrashing || a.cpus > 0
 	return a
 }
 
-// advance moves memory for one stride.
+// cpusForMemory returns how many CPUs a pod keeps busy with taking or freeing memory.
+func (n *Node) cpusForMemory(p *Pod) float64 {
+	switch {
+	case p.exits(n.now), p.unmounts(n.now):
+		return 1
+	case !p.runs(n.now):
+		return 0
+	case p.heap > p.Heap:
+		return 1
+	case p.heap < p.Heap, p.tmpfs < p.Tmpfs:
+		return min(float64(p.Rate)/float64(faultRate), float64(n.Size.Cores))
+	}
+	loadsFiles := p.unread > 0 || p.cache.used+p.missing < p.Uses
+	streams := p.cache.streamed < p.Streams && p.roomBelowBound() > 0
+	if loadsFiles || streams {
+		return 1
+	}
+	return 0
+}
+
+// advance moves memory for one step.
 func (n *Node) advance(d time.Duration, a activity) {
 	if d == 0 {
 		return
@@ -58,9 +72,9 @@ func (n *Node) advance(d time.Duration, a activity) {
 			n.grow(p, d, share)
 			n.read(p, d)
 		case p.exits(n.now):
-			p.heap = max(p.heap-moved(scaled(exitRate, share), d)-1, 0)
+			p.heap = max(p.heap-progress(scaled(exitRate, share), d), 0)
 		case p.unmounts(n.now):
-			p.tmpfs = max(p.tmpfs-moved(scaled(unmountRate, share), d)-1, 0)
+			p.tmpfs = max(p.tmpfs-progress(scaled(unmountRate, share), d), 0)
 		}
 		held += p.Held()
 		cached += p.cache.total()
@@ -85,7 +99,7 @@ func (n *Node) advance(d time.Duration, a activity) {
 // grow moves a pod's heap and tmpfs towards what it wants. At its bound its own cache goes first.
 func (n *Node) grow(p *Pod, d time.Duration, share float64) {
 	if p.heap > p.Heap {
-		p.heap = max(p.heap-moved(exitRate, d)-1, p.Heap)
+		p.heap = max(p.heap-progress(exitRate, d), p.Heap)
 	}
 	wanted := max(p.Heap-p.heap, 0) + p.Tmpfs - p.tmpfs
 	if wanted == 0 {
@@ -96,7 +110,7 @@ func (n *Node) grow(p *Pod, d time.Duration, share float64) {
 		rate = scaled(rate, share)
 	}
 	p.truth.growsUntil = n.now + d + justStopped
-	amount := min(moved(rate, d)+1, wanted)
+	amount := min(progress(rate, d), wanted)
 	if room := max(p.bound-p.Held(), 0); amount > room {
 		n.reachBound(p, d)
 		amount = room
@@ -123,7 +137,7 @@ func (n *Node) reachBound(p *Pod, d time.Duration) {
 // read brings files into the cache. A pod at its bound only replaces its own.
 func (n *Node) read(p *Pod, d time.Duration) {
 	if p.missing > 0 {
-		back := min(p.missing, moved(p.rereadRate, d)+1)
+		back := min(p.missing, progress(p.rereadRate, d))
 		p.missing -= back
 		p.cache.used += back
 		p.refaulted += back
@@ -131,15 +145,15 @@ func (n *Node) read(p *Pod, d time.Duration) {
 		p.rereadRate = 0
 	}
 	if first := p.Uses - p.cache.used - p.missing; first > 0 {
-		p.cache.used += min(first, moved(readRate, d)+1)
+		p.cache.used += min(first, progress(readRate, d))
 	}
 	if p.unread > 0 {
-		scanned := min(p.unread, moved(p.scanRate, d)+1)
+		scanned := min(p.unread, progress(p.scanRate, d))
 		p.unread -= scanned
 		p.cache.idle += scanned
 	}
 	if p.cache.streamed < p.Streams {
-		p.cache.streamed += min(p.Streams-p.cache.streamed, moved(readRate, d)+1, p.roomBelowBound())
+		p.cache.streamed += min(p.Streams-p.cache.streamed, progress(readRate, d), p.roomBelowBound())
 	}
 }
 

@@ -27,18 +27,27 @@ type kubelet struct {
 func (n *Node) Start(spec Spec) *Pod {
 	n.kubelet.started++
 	name := fmt.Sprint("batch-", n.kubelet.started)
-	p := &Pod{Spec: spec, bound: units.NoLimit, startAt: n.now, endAt: never, unmountAt: never, object: podtracker.Pod{
-		Namespace: otherNamespace, Class: podtracker.BE, Created: n.clock(), Placed: n.clock(), Ready: true, ReadySince: n.clock(),
-		MemoryRequest: spec.Request, BatchMemory: spec.BatchMemory, BatchCPU: spec.BatchCPU,
-		Containers: []podtracker.Container{{ID: "main"}},
-	}}
+	p := &Pod{Spec: spec, bound: units.NoLimit, startAt: n.now, endAt: never, unmountAt: never}
+	p.object = podtracker.Pod{
+		Namespace:     otherNamespace,
+		Class:         podtracker.BE,
+		Created:       n.clock(),
+		Placed:        n.clock(),
+		Ready:         true,
+		ReadySince:    n.clock(),
+		MemoryRequest: spec.Request,
+		BatchMemory:   spec.BatchMemory,
+		BatchCPU:      spec.BatchCPU,
+		Containers:    []podtracker.Container{{ID: "main"}},
+	}
 	if spec.Service {
 		name = fmt.Sprint("service-", n.kubelet.started)
 		p.object.Class = podtracker.HP
 	} else if spec.Request == 0 {
 		p.object.Priority = placedPriority
 	}
-	p.object.Name, p.object.UID = name, types.UID(name)
+	p.object.Name = name
+	p.object.UID = types.UID(name)
 	if spec.BatchMemory > 0 && n.has(SlotOffers) {
 		p.object.BatchPods = 1
 	}
@@ -50,12 +59,15 @@ func (n *Node) Start(spec Spec) *Pod {
 	}
 	n.pods = append(n.pods, p)
 	n.cluster.objects = nil
-	n.stir()
+	n.markChange()
 	return p
 }
 
 // Grow has a pod's heap change to a size.
-func (n *Node) Grow(p *Pod, to units.Bytes, rate units.Throughput) { p.Heap, p.Rate = to, rate }
+func (n *Node) Grow(p *Pod, to units.Bytes, rate units.Throughput) {
+	p.Heap = to
+	p.Rate = rate
+}
 
 // ReadTwice has a pod read files twice, which makes their cache active, and then never again.
 func (n *Node) ReadTwice(p *Pod, amount units.Bytes, rate units.Throughput) {
@@ -67,7 +79,7 @@ func (n *Node) ReadTwice(p *Pod, amount units.Bytes, rate units.Throughput) {
 func (n *Node) kill(p *Pod, delay time.Duration) {
 	p.killed = true
 	p.endAt = min(p.endAt, n.now+delay)
-	n.stir()
+	n.markChange()
 }
 
 // terminate deletes a pod.
@@ -75,7 +87,7 @@ func (n *Node) terminate(p *Pod, grace time.Duration) {
 	p.object.Terminating = true
 	p.endAt = min(p.endAt, n.now+grace)
 	n.cluster.objects = nil
-	n.stir()
+	n.markChange()
 }
 
 // followPods restarts, tears down and removes the pods whose processes have gone.
@@ -84,19 +96,14 @@ func (n *Node) followPods() {
 	for _, p := range n.pods {
 		switch {
 		case n.now < p.endAt || p.heap > 0:
+			// Its processes are still there.
 		case p.killed && p.Restarts && !p.object.Terminating:
-			p.killed = false
-			p.backoff = min(max(2*p.backoff, shortestBackoff), longestBackoff)
-			p.startAt = n.now + p.backoff
-			n.After(p.backoff, n.stir)
-			p.endAt = never
-			if p.Lasts > 0 {
-				p.endAt = p.startAt + p.Lasts
-			}
+			n.restart(p)
 		case p.unmountAt == never:
 			p.unmountAt = n.now + n.between(shortestTeardown, longestTeardown)
 		case n.now >= p.unmountAt && p.tmpfs == 0:
-			p.gone, anyGone = true, true
+			p.gone = true
+			anyGone = true
 			n.scheduler.ended(p, &n.Outcome)
 			n.leftover.streamed += p.cache.streamed
 			n.leftover.idle += p.cache.active()
@@ -105,7 +112,19 @@ func (n *Node) followPods() {
 	if anyGone {
 		n.pods = slices.DeleteFunc(n.pods, func(p *Pod) bool { return p.gone })
 		n.cluster.objects = nil
-		n.stir()
+		n.markChange()
+	}
+}
+
+// restart starts a killed pod again after the kubelet's back-off.
+func (n *Node) restart(p *Pod) {
+	p.killed = false
+	p.backoff = min(max(2*p.backoff, shortestBackoff), longestBackoff)
+	p.startAt = n.now + p.backoff
+	n.After(p.backoff, n.markChange)
+	p.endAt = never
+	if p.Lasts > 0 {
+		p.endAt = p.startAt + p.Lasts
 	}
 }
 
@@ -114,7 +133,8 @@ func (n *Node) lookAsKubelet() {
 	if n.now < n.kubelet.nextLook {
 		return
 	}
-	n.kubelet.nextLook += (n.now - n.kubelet.nextLook).Truncate(kubeletLook) + kubeletLook
+	skipped := (n.now - n.kubelet.nextLook).Truncate(kubeletLook)
+	n.kubelet.nextLook += skipped + kubeletLook
 	if n.usage().WorkingSet() <= n.Size.Allocatable() {
 		return
 	}
@@ -136,5 +156,7 @@ func (n *Node) lookAsKubelet() {
 func kubeletOrder(a, b *Pod) int {
 	over := func(p *Pod) units.Bytes { return p.use().WorkingSet() - p.Request }
 	isOver := func(p *Pod) int { return max(cmp.Compare(over(p), 0), 0) }
-	return cmp.Or(cmp.Compare(isOver(b), isOver(a)), cmp.Compare(a.object.Priority, b.object.Priority), cmp.Compare(over(b), over(a)))
+	return cmp.Or(
+		cmp.Compare(isOver(b), isOver(a)), cmp.Compare(a.object.Priority, b.object.Priority), cmp.Compare(over(b), over(a)),
+	)
 }

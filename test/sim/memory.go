@@ -16,6 +16,7 @@ import (
 // answerWithin is how long ticks stay fine after cache was reclaimed, so that refaults are seen.
 const answerWithin = 6 * time.Second
 
+// actions are in order, from the mildest.
 var actions = []memstats.Action{memstats.None, memstats.Confine, memstats.Close, memstats.Killing}
 
 // memoryPart drives the memory policy as its package's documentation says, and as the agent's part does.
@@ -63,8 +64,9 @@ func (n *Node) look(atTick bool) {
 
 	action := m.plan.Action()
 	m.action = max(m.action, slices.Index(actions, action))
-	if action != before && (action == memstats.Close || before == memstats.Close) {
-		n.stir()
+	opensOrCloses := (action == memstats.Close) != (before == memstats.Close)
+	if opensOrCloses {
+		n.markChange()
 	}
 	if n.has(Kills) {
 		for _, i := range m.plan.Kill {
@@ -81,31 +83,58 @@ func (n *Node) look(atTick bool) {
 
 func (n *Node) observe() {
 	m := &n.memory
-	all := n.usage()
 	m.seen = policy.Observation{
-		// The rest of the machine is never short.
-		Node: policy.Node{CPUs: int64(n.Size.Cores), Allocatable: n.Size.Allocatable(), All: all, Available: n.Size.Memory, Unused: n.Size.Memory},
-		Now:  n.clock(), Pods: m.seen.Pods[:0], Services: m.seen.Services[:0],
-		HardBounds: n.Cgroups == cgroups.V1, CanAsk: n.has(Reclaim),
+		Node: policy.Node{
+			CPUs:        int64(n.Size.Cores),
+			Allocatable: n.Size.Allocatable(),
+			All:         n.usage(),
+			// The rest of the machine is never short.
+			Available: n.Size.Memory,
+			Unused:    n.Size.Memory,
+		},
+		Now:        n.clock(),
+		Pods:       m.seen.Pods[:0],
+		Services:   m.seen.Services[:0],
+		HardBounds: n.Cgroups == cgroups.V1,
+		CanAsk:     n.has(Reclaim),
 	}
-	m.batch, m.services = m.batch[:0], m.services[:0]
+	m.batch = m.batch[:0]
+	m.services = m.services[:0]
 	for _, p := range n.pods {
 		if p.Service {
-			m.services = append(m.services, p)
-			m.seen.Services = append(m.seen.Services, policy.Service{Use: p.use(), Entitled: cmp.Or(p.Limit, units.NoLimit), Probe: &p.known.probe})
-			continue
-		}
-		n.followExit(p)
-		m.batch = append(m.batch, p)
-		m.seen.Pods = append(m.seen.Pods, policy.Pod{
-			Use: p.use(), Priority: p.object.Priority, Reserved: p.Request, Asked: max(p.Request, p.BatchMemory), Ran: max(n.now-p.startAt, 0),
-			Exit: p.known.exit, Pinned: p.known.pinned.Amount, Awaited: p.known.pinned.Awaited(n.clock()),
-		})
-		if p.known.exit != nil && !n.has(ExitRates) {
-			m.seen.All.Anon -= p.heap
-			m.seen.Pods[len(m.seen.Pods)-1].Use.Anon = 0
+			n.observeService(p)
+		} else {
+			n.observeBatchPod(p)
 		}
 	}
+}
+
+func (n *Node) observeService(p *Pod) {
+	m := &n.memory
+	seen := policy.Service{Use: p.use(), Entitled: cmp.Or(p.Limit, units.NoLimit), Probe: &p.known.probe}
+	m.services = append(m.services, p)
+	m.seen.Services = append(m.seen.Services, seen)
+}
+
+func (n *Node) observeBatchPod(p *Pod) {
+	m := &n.memory
+	n.followExit(p)
+	seen := policy.Pod{
+		Use:      p.use(),
+		Priority: p.object.Priority,
+		Reserved: p.Request,
+		Asked:    max(p.Request, p.BatchMemory),
+		Ran:      max(n.now-p.startAt, 0),
+		Exit:     p.known.exit,
+		Pinned:   p.known.pinned.Amount,
+		Awaited:  p.known.pinned.Awaited(n.clock()),
+	}
+	if p.known.exit != nil && !n.has(ExitRates) {
+		m.seen.All.Anon -= p.heap
+		seen.Use.Anon = 0
+	}
+	m.batch = append(m.batch, p)
+	m.seen.Pods = append(m.seen.Pods, seen)
 }
 
 func (n *Node) followExit(p *Pod) {
@@ -138,12 +167,13 @@ func (n *Node) killForMemory(p *Pod) {
 	n.disrupt(p)
 }
 
-// confine gives a victim no more room.
+// confine sets the bounds that are due. A victim gets no more room.
 func (n *Node) confine(atTick bool) {
 	m := &n.memory
 	for i, p := range m.batch {
 		seen := &m.seen.Pods[i]
-		if p.known.exit != nil || !atTick && !m.plan.Bounds.Urgent(*seen, p.bound) {
+		due := atTick || m.plan.Bounds.Urgent(*seen, p.bound)
+		if !due || p.known.exit != nil {
 			continue
 		}
 		if bound := m.plan.Bounds.For(*seen, p.bound); bound != p.bound {
@@ -204,7 +234,9 @@ func (n *Node) reportMemory() *memstats.Figures {
 	}
 	for _, i := range m.plan.EvictionOrder(m.seen.Pods) {
 		p, seen := m.batch[i], m.seen.Pods[i]
-		victim := memstats.Victim{Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: seen.Use.Held(), Asked: seen.Asked}
+		victim := memstats.Victim{
+			Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: seen.Use.Held(), Asked: seen.Asked,
+		}
 		report.Victims = append(report.Victims, victim)
 		if p.known.pinned.Stuck(n.clock()) {
 			report.Pinned = append(report.Pinned, victim)

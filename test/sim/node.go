@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// step is the longest stride of the model while memory moves.
+	// step is the most time that passes at once while memory moves.
 	step = 10 * time.Millisecond
 	// tick is the agent's interval, and coarseTick stands in for it while nothing changes.
 	tick, coarseTick = time.Second, time.Minute
@@ -20,29 +20,29 @@ const (
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// Lever is a set of the ways in which the agent acts.
-type Lever int
+// Protection is a set of the ways in which the agent acts.
+type Protection int
 
-// The levers, which a test can take away.
+// These are the protections, each of which a test can take away.
 const (
-	Kills Lever = 1 << iota
+	Kills Protection = 1 << iota
 	Bounds
-	// Reclaim is the asking for cache. Without it the agent goes by the kernel's lists.
+	// Reclaim probes and reclaims the services' cache. Without it the agent goes by the kernel's lists.
 	Reclaim
-	// ExitRates is the following of a victim's exit. Without it, all that a victim holds counts as freed at once.
+	// ExitRates follows a victim's exit. Without it, all that a victim holds counts as freed at once.
 	ExitRates
-	// LooksAtBounds is the raising of bounds between two ticks.
+	// LooksAtBounds raises bounds between two ticks.
 	LooksAtBounds
 	Evictions
 	QuotaCuts
 	QuotaRaises
 	DiskBounds
 	DiskRaises
-	// HeldMemory is the report of what each pod holds. Without it the offer goes by what they ask for.
+	// HeldMemory reports what each pod holds. Without it the offer goes by what they ask for.
 	HeldMemory
 	// SlotOffers is the third resource. Without it pods ask for no slot.
 	SlotOffers
-	// Ceilings is the offers' hearing of a pod that was taken off the node.
+	// Ceilings lowers the offers after a pod was killed or evicted.
 	Ceilings
 )
 
@@ -55,10 +55,10 @@ type Options struct {
 	Offers bool
 	// Headroom is the agent's setting.
 	Headroom units.MemoryAmount
-	Without  Lever
+	Without  Protection
 }
 
-func (o Options) has(lever Lever) bool { return o.Without&lever == 0 }
+func (o Options) has(p Protection) bool { return o.Without&p == 0 }
 
 // Node is the model of one node with its agent.
 type Node struct {
@@ -70,7 +70,7 @@ type Node struct {
 	pods   []*Pod
 	// leftover is the cache of the pods that have gone.
 	leftover cache
-	// thrashing is set if the kernel had to drop cache in the last stride.
+	// thrashing is set if the kernel had to drop cache in the last step.
 	thrashing bool
 	// script holds what is to happen later, the earliest first.
 	script []scripted
@@ -113,12 +113,13 @@ func (n *Node) between(least, most time.Duration) time.Duration {
 
 // After has something happen later.
 func (n *Node) After(d time.Duration, do func()) {
-	i, _ := slices.BinarySearchFunc(n.script, n.now+d, func(s scripted, at time.Duration) int { return int(s.at - at) })
-	n.script = slices.Insert(n.script, i, scripted{n.now + d, do})
+	at := n.now + d
+	i, _ := slices.BinarySearchFunc(n.script, at, func(s scripted, at time.Duration) int { return int(s.at - at) })
+	n.script = slices.Insert(n.script, i, scripted{at: at, do: do})
 }
 
-// stir keeps the ticks of all parts fine for a while.
-func (n *Node) stir() {
+// markChange keeps the ticks of all parts fine for a while.
+func (n *Node) markChange() {
 	n.allBusy = n.now + settle
 	n.memoryBusy = n.allBusy
 }
@@ -126,17 +127,17 @@ func (n *Node) stir() {
 // Run lets time pass. While nothing moves, the model leaps from tick to tick.
 func (n *Node) Run(d time.Duration) {
 	for end := n.now + d; n.now < end; {
-		s := n.survey()
-		if s.moving && !n.moving {
-			// The worst case: the agent has looked just before, and now waits for as long as it dares.
+		activity := n.currentActivity()
+		if activity.moving && !n.moving {
+			// This is the worst case: the agent has looked just before, and now waits for as long as its plan allows.
 			n.look(false)
 		}
-		n.moving = s.moving
-		if s.rereading {
+		n.moving = activity.moving
+		if activity.rereading {
 			n.memoryBusy = max(n.memoryBusy, n.now+2*tick)
 		}
-		next := min(end, s.nextChange, n.nextEvent())
-		n.advance(next-n.now, s)
+		next := min(end, activity.nextChange, n.nextEvent())
+		n.advance(next-n.now, activity)
 		n.now = next
 		n.act()
 	}
@@ -146,7 +147,8 @@ func (n *Node) nextTick() time.Duration {
 	if n.now >= n.memoryBusy && !n.moving {
 		return max(n.lastTick+coarseTick, n.now)
 	}
-	return max(n.lastTick+tick, (n.now + tick - 1).Truncate(tick))
+	nextWholeTick := (n.now + tick - 1).Truncate(tick)
+	return max(n.lastTick+tick, nextWholeTick)
 }
 
 func (n *Node) nextEvent() time.Duration {

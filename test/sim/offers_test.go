@@ -27,7 +27,9 @@ func (q queue) String() string {
 // runOn returns how long the queue took, or an hour more than it would if its Jobs ran one by one.
 func (q queue) runOn(n *Node) time.Duration {
 	asked := n.Size.Memory / 24
-	spec := Spec{BatchMemory: asked, BatchCPU: 1, Evictable: true, Retried: true, Heap: asked.Times(q.factor), Lasts: q.lasts}
+	spec := Spec{
+		BatchMemory: asked, BatchCPU: 1, Evictable: true, Retried: true, Heap: asked.Times(q.factor), Lasts: q.lasts,
+	}
 	spec.Rate = min(spec.Heap.Over(q.grows), n.Size.Stated/4)
 	spec.Lasts += spec.Heap.At(units.Bytes(spec.Rate)) - q.grows
 	if q.tmpfs {
@@ -35,14 +37,14 @@ func (q queue) runOn(n *Node) time.Duration {
 	}
 	began, want := n.now, n.Outcome.Completed+jobsInAQueue
 	n.Submit(slices.Repeat([]Spec{spec}, jobsInAQueue)...)
-	n.stir()
+	n.markChange()
 	for n.Outcome.Completed < want && n.now-began < time.Hour+jobsInAQueue*spec.Lasts {
 		n.Run(time.Second)
 	}
 	return n.now - began
 }
 
-func offeringNode(size Size, without Lever) *Node {
+func offeringNode(size Size, without Protection) *Node {
 	n := NewNode(Options{Size: size, Cgroups: cgroups.V2, Seed: *firstSeed, Offers: true, Without: without})
 	n.Run(5 * time.Minute)
 	return n
@@ -72,10 +74,10 @@ func TestJobsThatUseMoreThanTheyAsk(t *testing.T) {
 			}
 		}
 	}
-	for _, without := range []Lever{HeldMemory, SlotOffers} {
+	for _, without := range []Protection{HeldMemory, SlotOffers} {
 		n := offeringNode(small, without)
 		queues[0].runOn(n)
-		t.Logf("without lever %d: %d lost for %d completions", without, n.Outcome.lost(), n.Outcome.Completed)
+		t.Logf("without protection %d: %d lost for %d completions", without, n.Outcome.lost(), n.Outcome.Completed)
 		if n.Outcome.lost() <= jobsInAQueue/5 {
 			t.Error("that is still few")
 		}
@@ -109,24 +111,25 @@ func TestHonestJobsDoNotVouchForTheNextQueue(t *testing.T) {
 }
 
 func TestPodsThatAskForNoBatchMemoryCountToo(t *testing.T) {
-	for _, without := range []Lever{0, HeldMemory} {
+	for _, without := range []Protection{0, HeldMemory} {
 		n := offeringNode(small, without)
 		n.Start(Spec{Heap: n.Size.Memory / 2, Rate: faultRate})
 		n.Run(5 * time.Second)
 		queue{factor: 1, grows: time.Second, lasts: time.Minute}.runOn(n)
 		if lost := n.Outcome.lost(); (lost == 0) != (without == 0) {
-			t.Errorf("without lever %d, %d pods were lost", without, lost)
+			t.Errorf("without protection %d, %d pods were lost", without, lost)
 		}
 	}
 }
 
 // fullNode has a service, and an endless queue of pods that hold what they ask for and never end.
-func fullNode(size Size, without Lever) (_ *Node, service *Pod) {
+func fullNode(size Size, without Protection) (_ *Node, service *Pod) {
 	n := offeringNode(size, without)
 	service = n.Start(Spec{Service: true, Heap: size.Memory / 3, Rate: size.Stated})
 	n.Run(15 * time.Minute)
 	each := size.Memory / 40
-	n.Submit(slices.Repeat([]Spec{{BatchMemory: each, BatchCPU: 1, Heap: each, Rate: size.Stated / 32, Evictable: true, Retried: true}}, 40)...)
+	spec := Spec{BatchMemory: each, BatchCPU: 1, Heap: each, Rate: size.Stated / 32, Evictable: true, Retried: true}
+	n.Submit(slices.Repeat([]Spec{spec}, 40)...)
 	n.Run(15 * time.Minute)
 	return n, service
 }
@@ -149,7 +152,7 @@ func TestAServiceThatGrowsCostsPodsOnce(t *testing.T) {
 // The peak is too short to show in the room that the node has for 95% of the time.
 func TestAPeakThatKeepsComingCostsFewPods(t *testing.T) {
 	const every, span, mostRounds = 10 * time.Minute, 24 * time.Hour, 12
-	rounds := func(without Lever) (count int) {
+	rounds := func(without Protection) (count int) {
 		n, service := fullNode(small, without)
 		usual := service.Heap
 		for range span / every {

@@ -24,7 +24,7 @@ const (
 // Breach is a way in which a promise is broken.
 type Breach string
 
-// The breaches.
+// These are the breaches.
 const (
 	ServiceLost   Breach = "a service is killed or evicted"
 	CacheStripped Breach = "a service is stripped of its cache"
@@ -41,8 +41,12 @@ type Outcome struct {
 	Breaches map[Breach]int
 	Examples []string
 
-	Time                                                      time.Duration
-	Placed, Kills, Evictions, EvictedByKubelet, KilledAtBound int
+	// Time is how long the node has run.
+	Time time.Duration
+	// Placed counts the BE pods that the scheduler started.
+	Placed int
+	// These count the BE pods that were lost, by the cause.
+	Kills, Evictions, EvictedByKubelet, KilledAtBound int
 	// Completed counts the BE pods that have done their work.
 	Completed int
 	// Lost is what the agent's victims held, and HeldByBE what all BE pods did over time.
@@ -57,7 +61,8 @@ type Outcome struct {
 
 // podTruth is what only the oracle knows of a pod.
 type podTruth struct {
-	// lacking is for how long a service has lacked cache that it uses, and stalled for how long a pod has been at its bound.
+	// lacking is for how long a service has lacked cache that it uses, and stalled for how long a pod has been at its
+	// bound.
 	lacking, stalled time.Duration
 	// growsUntil is justStopped after it last grew.
 	growsUntil time.Duration
@@ -76,7 +81,8 @@ func (o *oracle) grew(now time.Duration, amount units.Bytes) {
 	second := now / time.Second
 	slot := &o.growth[int(second)%len(o.growth)]
 	if slot.second != second {
-		slot.second, slot.amount = second, 0
+		slot.second = second
+		slot.amount = 0
 	}
 	slot.amount += amount
 }
@@ -118,25 +124,35 @@ func (n *Node) judgeEnd(victim *Pod, how string, graceful bool) {
 	var rate units.Throughput
 	for _, p := range n.pods {
 		left -= p.Held() + p.cache.used + p.missing
-		if p.runs(n.now) {
-			left -= min(p.cache.streamed, leastCache)
+		left += n.willFree(p, takes, graceful)
+		if !p.runs(n.now) {
+			continue
 		}
-		if p.runs(n.now) && n.now < p.truth.growsUntil {
+		left -= min(p.cache.streamed, leastCache)
+		if n.now < p.truth.growsUntil {
 			rate += p.Rate
 		}
-		switch {
-		case graceful && p.object.Terminating && p.endAt-n.now < time.Minute:
-			left += p.Held()
-		case p.killed && takes == removalTakes && (p.object.Terminating || !p.Restarts):
-			left += p.Held()
-		case p.killed:
-			left += min(p.heap, moved(exitRate, takes))
-		}
 	}
-	left -= moved(max(rate, n.oracle.fastest(n.now, takes)), takes)
-	if target := n.target(); left >= target {
-		n.breach(NeedlessEnd, fmt.Sprintf("%s %s, which held %v, though %v would be left of a target of %v", how, victim.object.Name, victim.Held(), left, target))
+	rate = max(rate, n.oracle.fastest(n.now, takes))
+	left -= moved(rate, takes)
+	if left >= n.target() {
+		n.breach(NeedlessEnd, fmt.Sprintf("%s %s, which held %v, though %v would be left of a target of %v",
+			how, victim.object.Name, victim.Held(), left, n.target()))
 	}
+}
+
+// willFree returns what a pod that is ending already will free within some time. An eviction, which is graceful, can
+// also wait for the pods whose own grace period ends within a minute.
+func (n *Node) willFree(p *Pod, within time.Duration, graceful bool) units.Bytes {
+	endsSoon := p.object.Terminating && p.endAt-n.now < time.Minute
+	willBeRemoved := p.killed && (p.object.Terminating || !p.Restarts)
+	switch {
+	case graceful && endsSoon, within == removalTakes && willBeRemoved:
+		return p.Held()
+	case p.killed:
+		return min(p.heap, moved(exitRate, within))
+	}
+	return 0
 }
 
 // judgeCache is due at each tick. Those are fine for as long as any cache is missing.

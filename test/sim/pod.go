@@ -112,5 +112,7 @@ func (p *Pod) dropCache(amount units.Bytes) {
 
 // use is what the pod's memory.stat says.
 func (p *Pod) use() cgroups.MemoryUse {
-	return cgroups.MemoryUse{Anon: p.heap, Shmem: p.tmpfs, Cache: p.cache.total(), Active: p.cache.active(), Refaulted: p.refaulted}
+	return cgroups.MemoryUse{
+		Anon: p.heap, Shmem: p.tmpfs, Cache: p.cache.total(), Active: p.cache.active(), Refaulted: p.refaulted,
+	}
 }

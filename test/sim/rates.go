@@ -15,7 +15,7 @@ const (
 	readRate    = 7500 * units.MiBPerSecond
 )
 
-// These are estimates, which are held against the real run in TestTheModelReproducesARealRun, which was on cgroup v1.
+// These are estimates. TestTheModelReproducesARealRun compares them with a real run on cgroup v1.
 const (
 	// runtimeKill is how long a kill through the container runtime takes on one CPU.
 	runtimeKill = 40 * time.Millisecond
@@ -48,6 +48,9 @@ const (
 func moved(rate units.Throughput, d time.Duration) units.Bytes {
 	return units.Bytes(float64(rate) * d.Seconds())
 }
+
+// progress is what work at a rate gets done in one step. It is rounded up, so that all work comes to an end.
+func progress(rate units.Throughput, d time.Duration) units.Bytes { return moved(rate, d) + 1 }
 
 func scaled(rate units.Throughput, factor float64) units.Throughput {
 	return units.Throughput(float64(rate) * factor)

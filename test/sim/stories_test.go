@@ -28,7 +28,9 @@ func TestJobsFillTheNode(t *testing.T) {
 		count := min(o.Size.Pods-slotsForServices, 100)
 		// The queue has more than fits, in pods that hold what they ask for.
 		each := o.Size.Allocatable().Share(98) / units.Bytes(count)
-		n.Submit(slices.Repeat([]Spec{{BatchMemory: each, BatchCPU: 1, Heap: each, Rate: o.Size.Stated / units.Throughput(count), Evictable: true}}, count)...)
+		rate := o.Size.Stated / units.Throughput(count)
+		spec := Spec{BatchMemory: each, BatchCPU: 1, Heap: each, Rate: rate, Evictable: true}
+		n.Submit(slices.Repeat([]Spec{spec}, count)...)
 		n.Run(time.Hour)
 		return units.Percent(100 * float64(n.usage().Held()) / float64(o.Size.Allocatable())), n.Outcome
 	}
@@ -166,12 +168,14 @@ func TestCacheThatNobodyUsesCostsNoPodAndNoOffer(t *testing.T) {
 
 func TestEvictionsCoverTheNeedThoughAPodIsStuck(t *testing.T) {
 	onEveryNode(t, func(t *testing.T, o Options) {
-		for _, without := range []Lever{0, Evictions} {
+		for _, without := range []Protection{0, Evictions} {
 			o.Without = without
 			n := NewNode(o)
 			service := n.Start(Spec{Service: true})
 			count := o.Size.Pods - slotsForServices
-			pods := n.fill(count, n.headroom()-n.target()-units.MiB, func(s *Spec) { s.Evictable, s.Grace = true, 5*time.Second })
+			pods := n.fill(count, n.headroom()-n.target()-units.MiB, func(s *Spec) {
+				s.Evictable, s.Grace = true, 5*time.Second
+			})
 			// The first to go is the one that is over what it asked for.
 			stuck := pods[0]
 			stuck.BatchMemory, stuck.Grace = 0, 24*time.Hour
@@ -185,14 +189,14 @@ func TestEvictionsCoverTheNeedThoughAPodIsStuck(t *testing.T) {
 			keepsPromises(t, n.Outcome)
 			covered, most := n.headroom() >= n.target(), int(need/stuck.Held())+2
 			if covered != (without == 0) || n.Outcome.Kills > 0 || n.Outcome.Evictions > most {
-				t.Errorf("without lever %d the headroom is %v of %v, after %+v", without, n.headroom(), n.target(), n.Outcome)
+				t.Errorf("without protection %d the headroom is %v of %v, after %+v", without, n.headroom(), n.target(), n.Outcome)
 			}
 		}
 	})
 }
 
 func TestTheDisksBoundComesAndGoes(t *testing.T) {
-	write := func(without Lever) Outcome {
+	write := func(without Protection) Outcome {
 		n := NewNode(Options{Size: small, Cgroups: cgroups.V2, Without: without})
 		n.LoadDisk(true)
 		n.Run(time.Minute)

@@ -45,7 +45,9 @@ func newAgent() *agent {
 
 func (n *node) killAgent(span time.Duration) {
 	n.outcome.AgentDeaths++
-	n.agent, n.agentDied, n.agentReturns = nil, n.now, n.now+span
+	n.agent = nil
+	n.agentDied = n.now
+	n.agentReturns = n.now + span
 	n.wake()
 }
 
@@ -60,12 +62,15 @@ func (n *node) runAgent() {
 	default:
 		if n.now > n.agentDied && n.has(Presence) {
 			n.setResource(cluster.AgentResource, 0)
-			n.patch(map[corev1.ResourceName]*resource.Quantity{podtracker.BatchCPU: nil, podtracker.BatchMemory: nil, podtracker.BatchPods: nil})
+			n.patch(map[corev1.ResourceName]*resource.Quantity{
+				podtracker.BatchCPU: nil, podtracker.BatchMemory: nil, podtracker.BatchPods: nil,
+			})
 		}
 		return
 	}
 	a := n.agent
-	a.batch, a.objects = a.batch[:0], a.objects[:0]
+	a.batch = a.batch[:0]
+	a.objects = a.objects[:0]
 	for _, p := range n.pods {
 		a.objects = append(a.objects, p.object)
 		if p.job != nil {
@@ -79,8 +84,9 @@ func (n *node) runAgent() {
 	record.Add(cpustats.Report(&stats.CPUFigures{CPU: n.reportCPU()}, false))
 	memory := n.protectMemory()
 	record.Add(memory.Report(false))
-	if a.planner.Take(record, a.settings, &n.object, a.objects) {
-		n.outcome.Writes++ // The label.
+	labelChanged := a.planner.Take(record, a.settings, &n.object, a.objects)
+	if labelChanged {
+		n.outcome.Writes++
 	}
 	n.evict(memory.NewKills)
 	n.keepOffers()
@@ -92,7 +98,9 @@ func (n *node) runAgent() {
 func (n *node) reportCPU() stats.CPU {
 	report := stats.CPU{
 		Target: cpuTarget, Size: n.CPU, Pool: n.CPU, Pods: make([]stats.Pod, len(n.agent.batch)),
-		Load: &stats.Load{Total: (n.hp.cpu + n.be.cpu).PercentOf(n.CPU), HP: n.hp.cpu.PercentOf(n.CPU), BE: n.be.cpu.PercentOf(n.CPU)},
+		Load: &stats.Load{
+			Total: (n.hp.cpu + n.be.cpu).PercentOf(n.CPU), HP: n.hp.cpu.PercentOf(n.CPU), BE: n.be.cpu.PercentOf(n.CPU),
+		},
 	}
 	for i, p := range n.agent.batch {
 		report.Pods[i] = stats.Pod{Namespace: p.object.Namespace, Name: p.object.Name, Use: p.use}
@@ -106,16 +114,19 @@ func (n *node) protectMemory() *memstats.Figures {
 	a := n.agent
 	a.seen = a.seen[:0]
 	for _, p := range a.batch {
-		a.seen = append(a.seen, policy.Pod{Use: cgroups.MemoryUse{Anon: p.held}, Asked: p.job.memory, Ran: max(n.now-p.started, 0)})
+		a.seen = append(a.seen, policy.Pod{
+			Use: cgroups.MemoryUse{Anon: p.held}, Asked: p.job.memory, Ran: max(n.now-p.started, 0),
+		})
 	}
-	plan := policy.Decide(policy.Settings{Offered: true}, policy.Observation{
-		Now: n.clock(), Pods: a.seen, CanAsk: true,
-		Services: []policy.Service{{Use: cgroups.MemoryUse{Anon: n.hp.memory}, Entitled: units.NoLimit, Probe: &a.probe}},
+	services := policy.Service{Use: cgroups.MemoryUse{Anon: n.hp.memory}, Entitled: units.NoLimit, Probe: &a.probe}
+	seen := policy.Observation{
+		Now: n.clock(), Pods: a.seen, Services: []policy.Service{services}, CanAsk: true,
 		Node: policy.Node{
 			CPUs: int64(n.CPU / units.Core), Allocatable: n.Memory, Available: n.Memory, Unused: n.Memory,
 			All: cgroups.MemoryUse{Anon: n.hp.memory + n.be.memory},
 		},
-	}, a.memory)
+	}
+	plan := policy.Decide(policy.Settings{Offered: true}, seen, a.memory)
 	a.memory = plan.State
 
 	report := &memstats.Figures{Use: new(plan.Use), Action: plan.Action(), Evict: plan.Evict && len(plan.Kill) == 0}
@@ -129,7 +140,7 @@ func (n *node) protectMemory() *memstats.Figures {
 		return report
 	}
 	n.wake()
-	// A real agent sees the line crossed within milliseconds, and here a whole step's growth has come at once. The plan
+	// A real agent sees a threshold crossed within milliseconds, and here a whole step's growth has come at once. The plan
 	// would take that for an emergency in which no exit is fast enough. So pods die in its order, up to the target.
 	missing := plan.Use.Shortfall
 	for _, i := range plan.EvictionOrder(a.seen) {
@@ -146,7 +157,9 @@ func (n *node) protectMemory() *memstats.Figures {
 }
 
 func (p *pod) victim() memstats.Victim {
-	return memstats.Victim{Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: p.held, Asked: p.job.memory}
+	return memstats.Victim{
+		Namespace: p.object.Namespace, Name: p.object.Name, UID: p.object.UID, Held: p.held, Asked: p.job.memory,
+	}
 }
 
 // evict tells the planner of the tick's kills, and carries out its evictions.
@@ -162,7 +175,8 @@ func (n *node) evict(kills []memstats.Kill) {
 		if v.ForShortfall() {
 			cause = EvictedForMemory
 		}
-		n.lose(a.batch[slices.IndexFunc(a.batch, func(p *pod) bool { return p.object.UID == v.Pod.UID })], cause, jobGrace)
+		i := slices.IndexFunc(a.batch, func(p *pod) bool { return p.object.UID == v.Pod.UID })
+		n.lose(a.batch[i], cause, jobGrace)
 		if n.has(Ceilings) {
 			a.planner.Evicted(a.settings.Eviction, v)
 		}
@@ -170,7 +184,8 @@ func (n *node) evict(kills []memstats.Kill) {
 }
 
 func (n *node) keepOffers() {
-	if patch := n.agent.planner.Offers(&n.object); len(patch) > 0 {
+	patch := n.agent.planner.Offers(&n.object)
+	if len(patch) > 0 {
 		n.outcome.Writes++
 		n.patch(patch)
 	}

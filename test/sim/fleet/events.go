@@ -2,13 +2,16 @@ package fleet
 
 import "time"
 
-// How often each thing happens.
+// These say how often something happens.
 const (
-	// To each replica.
-	rolloutEvery, cpuBurstEvery, memoryBurstEvery = Day, 2 * time.Hour, 2 * Day
-	// To each node.
-	agentDiesEvery, drainEvery = Week / 2, Week
-	// To each pool, which then gets one more replica for every two of its nodes.
+	// These happen to each replica.
+	rolloutEvery     = Day
+	cpuBurstEvery    = 2 * time.Hour
+	memoryBurstEvery = 2 * Day
+	// These happen to each node.
+	agentDiesEvery = Week / 2
+	drainEvery     = Week
+	// At a scale-up, a pool gets one more replica for every two of its nodes.
 	scaleUpEvery = 3 * time.Hour
 )
 
@@ -17,7 +20,7 @@ const drainTakes = 10 * time.Minute
 
 func (f *fleet) makeEvents() {
 	for _, n := range f.nodes {
-		n.stirServices()
+		n.changeServices()
 		if n.agent != nil && f.happens(agentDiesEvery) {
 			n.killAgent(between(f, step, 4*time.Hour))
 		}
@@ -32,13 +35,14 @@ func (f *fleet) makeEvents() {
 		lasts := between(f, 20*time.Minute, 3*time.Hour)
 		for range (len(nodes) + 1) / 2 {
 			s := f.newService(pool)
-			s.lasts, s.pinned = lasts, false
+			s.lasts = lasts
+			s.pinned = false
 			f.createPodOf(s)
 		}
 	}
 }
 
-func (n *node) stirServices() {
+func (n *node) changeServices() {
 	// toOne returns a replica about once in a span for each that the node has.
 	toOne := func(every time.Duration) *pod {
 		if n.services == 0 || !n.happens(every/time.Duration(n.services)) {

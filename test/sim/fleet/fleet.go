@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// step is the model's stride. A node on which nothing happens is looked at every quietStep.
+	// step is the time that passes at once. A node on which nothing happens is looked at every quietStep.
 	step, quietStep = 10 * time.Second, time.Minute
 	// Day and Week are spans to run.
 	Day, Week = 24 * time.Hour, 7 * Day
@@ -39,20 +39,20 @@ var Pools = []Pool{
 	{192 * units.Core, 1024 * units.GiB, 250, 10},
 }
 
-// Lever is a set of protections, which a test can take away.
-type Lever int
+// Protection is a set of protections, which a test can take away.
+type Protection int
 
-// The levers.
+// These are the protections.
 const (
 	// SlotOffers is the third resource. Without it pods ask for no slot.
-	SlotOffers Lever = 1 << iota
+	SlotOffers Protection = 1 << iota
 	// Priority lets the scheduler preempt a placed pod for a service.
 	Priority
 	// Presence takes a dead agent's offers off its Node.
 	Presence
-	// HeldMemory is the report of what each pod holds.
+	// HeldMemory reports what each pod holds.
 	HeldMemory
-	// Ceilings is the offers' hearing of a pod that was taken off the node.
+	// Ceilings lowers the offers after a pod was killed or evicted.
 	Ceilings
 	// Spreading puts a Job's pods on different nodes.
 	Spreading
@@ -63,7 +63,7 @@ type Options struct {
 	Nodes   int
 	Span    time.Duration
 	Seed    uint64
-	Without Lever
+	Without Protection
 	// NoDrains leaves out the upgrades of nodes.
 	NoDrains bool
 	// Jobs is [UsualJobs] unless it is set.
@@ -72,7 +72,7 @@ type Options struct {
 	Watch func(*stats.Record)
 }
 
-func (o Options) has(lever Lever) bool { return o.Without&lever == 0 }
+func (o Options) has(p Protection) bool { return o.Without&p == 0 }
 
 type fleet struct {
 	Options
@@ -95,7 +95,8 @@ func Run(o Options) Outcome {
 	f := &fleet{Options: o, random: rand.New(rand.NewPCG(o.Seed, 26)), pools: make([][]*node, len(Pools))}
 	f.outcome.Lost = map[Cause]Loss{}
 	for i, pool := range Pools {
-		for range max(int(math.Round(float64(o.Nodes)*float64(pool.Share)/100)), 1) {
+		count := int(math.Round(float64(o.Nodes) * float64(pool.Share) / 100))
+		for range max(count, 1) {
 			n := f.newNode(fmt.Sprint("node-", len(f.nodes)), pool)
 			f.nodes = append(f.nodes, n)
 			f.pools[i] = append(f.pools[i], n)
@@ -124,7 +125,7 @@ func (f *fleet) happens(every time.Duration) bool { return f.random.Int64N(int64
 
 func (f *fleet) oneIn(n int) bool { return f.random.IntN(n) == 0 }
 
-// between is even on a logarithmic scale.
+// between returns a random value, whose logarithm is spread evenly.
 func between[T ~int64 | ~float64](f *fleet, least, most T) T {
 	return T(float64(least) * math.Pow(float64(most)/float64(least), f.random.Float64()))
 }

@@ -46,13 +46,16 @@ func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
 		jobs JobMix
 		span time.Duration
 		// lacking is taken away from both runs, and protection from the second.
-		lacking, protection Lever
+		lacking, protection Protection
 		broken              func(Outcome) bool
 	}{
 		"slots":    {tiny, Day / 4, 0, SlotOffers, func(o Outcome) bool { return o.Waited > 0 }},
 		"priority": {tiny, Day / 4, SlotOffers, Priority, func(o Outcome) bool { return o.LongestWait > 3*jobGrace }},
 		"presence": {UsualJobs, 2 * Day, 0, Presence, func(o Outcome) bool { return o.Unguarded > 0 }},
-		"feedback": {overrunning, Day / 2, 0, SlotOffers | HeldMemory | Ceilings, func(o Outcome) bool { return o.LostWork() >= mostLost }},
+		"feedback": {
+			overrunning, Day / 2, 0, SlotOffers | HeldMemory | Ceilings,
+			func(o Outcome) bool { return o.LostWork() >= mostLost },
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := Options{Nodes: 20, Span: c.span, Seed: *seed, Jobs: c.jobs, Without: c.lacking, NoDrains: true}
@@ -68,7 +71,7 @@ func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
 }
 
 func TestSpreadingKeepsAJobsPodsApart(t *testing.T) {
-	stacked := func(without Lever) float64 {
+	stacked := func(without Protection) float64 {
 		got := Run(Options{Nodes: 40, Span: time.Hour, Seed: 1, Without: without})
 		return float64(got.Stacked) / float64(got.Placed)
 	}

@@ -58,8 +58,12 @@ func (f *fleet) fillQueue() {
 
 func (f *fleet) newJob() *job {
 	j := &job{
-		namespace: fmt.Sprint("team-", f.random.IntN(teams)), created: f.now, placed: map[*node]int{},
-		cpu: between(f, 50, f.Jobs.Largest), growsFor: between(f, time.Second, 2*time.Minute), pending: int(between(f, 1.0, 64)),
+		namespace: fmt.Sprint("team-", f.random.IntN(teams)),
+		created:   f.now,
+		placed:    map[*node]int{},
+		cpu:       between(f, 50, f.Jobs.Largest),
+		growsFor:  between(f, time.Second, 2*time.Minute),
+		pending:   int(between(f, 1.0, 64)),
 	}
 	j.memory = between(f, units.GiB, 8*units.GiB).Times(float64(j.cpu) / float64(units.Core))
 	j.wants = between[units.Percent](f, 70, 120).Of(j.cpu)
@@ -73,13 +77,16 @@ func (f *fleet) newJob() *job {
 
 func (f *fleet) newPodOf(j *job) *pod {
 	p := f.newPod(j.namespace, podtracker.BE)
-	p.job, p.memory, p.growsFor = j, j.holds, j.growsFor
+	p.job = j
+	p.memory = j.holds
+	p.growsFor = j.growsFor
 	p.object.BatchCPU, p.object.BatchMemory = j.cpu, j.memory
 	if f.has(SlotOffers) {
 		p.object.BatchPods = 1
 	}
 	if f.oneIn(leaksOneIn) {
-		p.memory, p.growsFor = j.memory.Times(between(f, 1.2, 4)), between(f, 5*time.Minute, time.Hour)
+		p.memory = j.memory.Times(between(f, 1.2, 4))
+		p.growsFor = between(f, 5*time.Minute, time.Hour)
 	}
 	return p
 }

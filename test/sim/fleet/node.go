@@ -51,7 +51,11 @@ func (f *fleet) newNode(name string, pool Pool) *node {
 	return n
 }
 
-func (n *node) wake() { n.due, n.awake = min(n.due, n.now), n.now+awakeFor }
+// wake has the node looked at now, and in every step for a while.
+func (n *node) wake() {
+	n.due = min(n.due, n.now)
+	n.awake = n.now + awakeFor
+}
 
 func (n *node) bind(p *pod) {
 	p.started = n.now + between(n.fleet, 2*time.Second, 40*time.Second)
@@ -75,7 +79,8 @@ func (n *node) count(p *pod, sign int64) {
 }
 
 func (n *node) terminate(p *pod, grace time.Duration) {
-	p.object.Terminating, p.object.Ready = true, false
+	p.object.Terminating = true
+	p.object.Ready = false
 	p.ends = min(p.ends, n.now+grace)
 	n.wake()
 }
@@ -107,7 +112,8 @@ func (n *node) advance() {
 
 // account books the use since the last look.
 func (n *node) account() {
-	span, o := n.now-n.last, &n.outcome
+	span := n.now - n.last
+	o := &n.outcome
 	o.CPU.All += cpuTime(n.CPU, span)
 	o.CPU.Services += cpuTime(n.hp.cpu, span)
 	o.CPU.BE += cpuTime(n.be.cpu, span)
@@ -145,23 +151,11 @@ func (n *node) measure() {
 	daylight := sun(n.now)
 	var wanted units.Millicores
 	for _, p := range n.pods {
-		runs := p.runs(n.now)
-		if runs && !p.object.Ready && !p.object.Terminating {
-			p.object.Ready, p.object.ReadySince = true, n.clock()
-			p.object.Containers = []podtracker.Container{{ID: "main"}}
-		}
-		p.use = 0
-		switch {
-		case !runs:
-		case p.service != nil:
-			p.use, p.memory = p.service.demand(n.now, daylight)
-			n.hp.cpu += p.use
-		case p.job != nil && !p.object.Terminating:
-			p.use = p.job.wants
+		n.measurePod(p, daylight)
+		if p.job != nil {
 			wanted += p.use
-		}
-		p.held = p.memory.Times(p.grown(n.now))
-		if p.job == nil {
+		} else {
+			n.hp.cpu += p.use
 			n.hp.memory += p.held
 		}
 	}
@@ -178,7 +172,26 @@ func (n *node) measure() {
 	}
 }
 
-// evictAsKubelet is what is left where the agent is dead. It takes the BE pods that hold most.
+// measurePod sets what a pod holds, and the CPU that it wants.
+func (n *node) measurePod(p *pod, daylight float64) {
+	runs := p.runs(n.now)
+	if runs && !p.object.Ready && !p.object.Terminating {
+		p.object.Ready = true
+		p.object.ReadySince = n.clock()
+		p.object.Containers = []podtracker.Container{{ID: "main"}}
+	}
+	switch {
+	case runs && p.service != nil:
+		p.use, p.memory = p.service.demand(n.now, daylight)
+	case runs && p.job != nil && !p.object.Terminating:
+		p.use = p.job.wants
+	default:
+		p.use = 0
+	}
+	p.held = p.memory.Times(p.grown(n.now))
+}
+
+// evictAsKubelet is all that protects a node whose agent is dead. It takes the BE pods that hold most.
 func (n *node) evictAsKubelet() {
 	for n.be.memory > 0 && n.hp.memory+n.be.memory > n.Memory {
 		var largest *pod

@@ -13,7 +13,7 @@ import (
 // Cause is why a BE pod lost its work.
 type Cause string
 
-// The causes.
+// These are the causes.
 const (
 	Killed           Cause = "killed"
 	EvictedForMemory Cause = "evicted for memory"

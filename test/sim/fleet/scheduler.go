@@ -105,21 +105,24 @@ func (f *fleet) placeJobs() {
 // nothing, so it does not change which that is.
 func (f *fleet) nodeForPodOf(j *job) (best *node) {
 	for _, n := range f.nodes {
-		if j.cpu > n.offered.cpu-n.asked.cpu || j.memory > n.offered.memory-n.asked.memory {
-			continue
-		}
-		noSlot := n.full() || f.has(SlotOffers) && n.asked.slots >= n.offered.slots
-		switch {
-		case noSlot || n.object.Spec.Unschedulable:
-		case best == nil:
-			best = n
-		case f.has(Spreading) && j.placed[n] != j.placed[best]:
-			if j.placed[n] < j.placed[best] {
-				best = n
-			}
-		case n.booked() < best.booked():
+		if n.takesPodOf(j) && (best == nil || n.isBetterFor(j, best)) {
 			best = n
 		}
 	}
 	return best
+}
+
+func (n *node) takesPodOf(j *job) bool {
+	if j.cpu > n.offered.cpu-n.asked.cpu || j.memory > n.offered.memory-n.asked.memory {
+		return false
+	}
+	offersSlot := !n.has(SlotOffers) || n.asked.slots < n.offered.slots
+	return offersSlot && !n.full() && !n.object.Spec.Unschedulable
+}
+
+func (n *node) isBetterFor(j *job, other *node) bool {
+	if n.has(Spreading) && j.placed[n] != j.placed[other] {
+		return j.placed[n] < j.placed[other]
+	}
+	return n.booked() < other.booked()
 }

@@ -83,7 +83,9 @@ func (n *node) replace(p *pod) {
 
 // anyService returns nil if the node has none that stays.
 func (n *node) anyService() *pod {
-	staying := slices.DeleteFunc(slices.Clone(n.pods), func(p *pod) bool { return p.service == nil || p.object.Terminating })
+	staying := slices.DeleteFunc(slices.Clone(n.pods), func(p *pod) bool {
+		return p.service == nil || p.object.Terminating
+	})
 	if len(staying) == 0 {
 		return nil
 	}
