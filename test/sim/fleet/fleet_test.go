@@ -51,7 +51,7 @@ func TestPromisesBreakWithoutTheirProtection(t *testing.T) {
 	}{
 		"slots":    {tiny, Day / 4, 0, SlotOffers, func(o Outcome) bool { return o.Waited > 0 }},
 		"priority": {tiny, Day / 4, SlotOffers, Priority, func(o Outcome) bool { return o.LongestWait > 3*jobGrace }},
-		"presence": {UsualJobs, 2 * Day, 0, Presence, func(o Outcome) bool { return o.Unguarded > 0 }},
+		"presence": {UsualJobs, Day, 0, Presence, func(o Outcome) bool { return o.Unguarded > 0 }},
 		"feedback": {
 			overrunning, Day / 2, 0, SlotOffers | HeldMemory | Ceilings,
 			func(o Outcome) bool { return o.LostWork() >= mostLost },
