@@ -53,6 +53,13 @@ func TestPlacementUnderLoad(t *testing.T) {
 	})
 }
 
+// TestFleet keeps the API server and the scheduler busy.
+func TestFleet(t *testing.T) {
+	runAlone(t, node.Options{Kind: node.ControlPlane}, []scenario{
+		{name: "a burst", run: burstOnAFleet, slow: true},
+	})
+}
+
 // TestVirtualNode has only the scenarios in which cgroup v2, systemd or the guest's kernel makes a difference.
 func TestVirtualNode(t *testing.T) {
 	runAlone(t, node.Options{Kind: node.Virtual}, []scenario{

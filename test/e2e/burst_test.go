@@ -14,7 +14,7 @@ import (
 	"gleaner.dev/gleaner/test/rig"
 )
 
-// burstOnAFleet has Nodes without a kubelet, and leaves them and their pods behind, so it comes last.
+// burstOnAFleet has Nodes without a kubelet, and leaves them and their pods behind.
 func burstOnAFleet(r *rig.Rig) {
 	const nodes, burst, excess = 1000, 10_000, 100
 	installRewrite(r)

@@ -29,7 +29,6 @@ func TestControlPlane(t *testing.T) {
 			{name: "the mode's label", run: modeLabelIsChecked},
 		},
 		rewriteScenarios(),
-		[]scenario{{name: "a burst", run: burstOnAFleet, slow: true}},
 	))
 }
 

@@ -230,10 +230,10 @@ func ownersMistakes(r *rig.Rig) {
 		o, p := map[string]owner{"shop": shop, "data": data}[pods[i].Namespace], pods[i]
 		o.sees("has the SLO's Event", o.kubectl("describe", "pod", p.Name), true, `Warning +SLOIgnored .*`+cause)
 		r.Must(prints(r, o.gleaner("explain", p.Name), true, `^Mistake: +the pod's SLO has no effect: .*`+cause))
-		finding := `^slo +warn +the pod's SLO has no effect: .*` + cause + `.*\(of ` + p.Namespace + "/" +
-			p.Name + `\)\n +Fix: `
-		r.Must(prints(r, o.gleaner("doctor"), false, finding))
-		r.Must(prints(r, plugin(r, "doctor"), true, finding))
+		name := p.Namespace + "/" + p.Name
+		finding := `the pod's SLO has no effect: .*` + cause
+		r.Must(prints(r, o.gleaner("doctor"), false, `^slo +warn +`+finding+`.*\(pod `+name+`\)\n +Fix: `))
+		r.Must(prints(r, plugin(r, "doctor"), true, `^slo +warn +`+name+`: `+finding+`.*\n +Fix: `))
 	}
 	lacks(r, plugin(r, "doctor"), pods[4].Name)
 	r.Must(prints(r, plugin(r, "status", r.Name), true,
