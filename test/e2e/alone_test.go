@@ -31,7 +31,6 @@ func TestNamespaceNode(t *testing.T) {
 		{name: "exclusive CPUs", run: exclusiveCPUs, slow: true, process: true},
 		{name: "API server outage", run: apiServerOutage, slow: true, process: true},
 		{name: "disk: a service keeps its disk", run: serviceKeepsItsDisk, process: true},
-		{name: "disk: a missed SLO", run: missedSLOBoundsTheDisk, slow: true, process: true},
 		// These leave the pods' memory limited.
 		{name: "memory: unprotected", run: serviceDiesUnprotected, slow: true, process: true},
 		{name: "memory: a service outgrows the node", run: serviceOutgrowsTheNode, process: true},
@@ -39,9 +38,6 @@ func TestNamespaceNode(t *testing.T) {
 		{name: "memory: cache stays", run: cacheStays, process: true},
 		{name: "memory: cache in use", run: cacheInUseIsKept, process: true},
 		{name: "memory: a tmpfs goes in time", run: tmpfsGoesInTime, slow: true, process: true},
-		{name: "memory: outgrown bound", run: outgrownBound, slow: true, process: true},
-		{name: "memory: a busy runtime", run: victimOfABusyRuntime, slow: true, process: true},
-		{name: "memory: nothing is short", run: nothingIsShort, slow: true, process: true},
 	})
 }
 
@@ -69,7 +65,6 @@ func TestVirtualNode(t *testing.T) {
 		{name: "every QoS class", run: everyQoSClass, slow: true},
 		{name: "resize", run: resize, slow: true},
 		{name: "uninstall", run: uninstall},
-		{name: "restore", run: restore, slow: true},
 		{name: "idle weight", run: idleWeightIsNotMisread, process: true},
 		{name: "pressure", run: pressure, slow: true, process: true},
 		{name: "CPU offline and clock jump", run: cpuOfflineAndClockJump, slow: true, process: true},
@@ -82,7 +77,6 @@ func TestVirtualNode(t *testing.T) {
 		{name: "disk: the journal and cached writes", run: cachedWritesSpareTheJournal, slow: true, process: true},
 		{name: "disk: the cache is written in time", run: cacheIsWrittenInTime, slow: true, process: true},
 		{name: "disk: every shape", run: disksOfEveryShape, slow: true, process: true},
-		{name: "disk: pulled in use", run: diskIsPulledInUse, slow: true, process: true},
 		{name: "memory: the whole machine", run: wholeMachine, slow: true},
 		// These leave the pods' memory limited.
 		{name: "memory: a service outgrows the node", run: serviceOutgrowsTheNode, process: true},

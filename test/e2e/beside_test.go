@@ -39,6 +39,7 @@ func TestFaults(t *testing.T) {
 		{name: "PIDs: the kubelet's own limit", run: kubeletLimitsPIDs},
 		{name: "disk: limits are given back", run: diskLimitsAreGivenBack},
 		{name: "disk: writers share the floor", run: writersShareTheFloor, slow: true},
+		{name: "disk: a missed SLO", run: missedSLOBoundsTheDisk, slow: true},
 		{name: "disk: a fixed maximum", run: fixedMaximum, slow: true},
 	})
 }
@@ -87,6 +88,7 @@ func TestMemoryVictims(t *testing.T) {
 		{name: "sockets", run: socketsCount},
 		{name: "furthest over its request", run: furthestOverGoesFirst, slow: true},
 		{name: "a worker leaves", run: killedWorkerLeaves, slow: true},
+		{name: "a busy runtime", run: victimOfABusyRuntime, slow: true},
 		{name: "victims in order", run: victimsInOrder, slow: true},
 		{name: "stubborn victims", run: stubbornVictims, slow: true},
 		{name: "eviction", run: evictionForMemory, slow: true},
@@ -102,6 +104,8 @@ func TestMemoryRoom(t *testing.T) {
 		{name: "what has ended", run: endedPodsCacheIsNobodys, slow: true},
 		{name: "names", run: cachedNamesKillNothing, slow: true},
 		{name: "the offer", run: batchMemoryOffer, slow: true},
+		{name: "nothing is short", run: nothingIsShort, slow: true},
+		{name: "outgrown bound", run: outgrownBound, slow: true},
 		{name: "bounds are given back", run: boundsAreGivenBack, slow: true},
 		{name: "a Job uses what it reserved", run: jobUsesWhatItReserved, slow: true},
 	})

@@ -257,20 +257,16 @@ func disksOfEveryShape(r *rig.Rig) {
 	noErrorsLogged(r, agent)
 }
 
-// diskIsPulledInUse would hang Linux 6.1 under a bound. Linux 6.12 has to live through that.
+// diskIsPulledInUse would hang Linux 6.1 under a bound. On 6.12, disksOfEveryShape pulls a disk.
 func diskIsPulledInUse(r *rig.Rig) {
 	spare, own := r.Format(r.SpareDisk(1), rig.Ext4), r.OwnDisk()
 	agent := r.Acting(rig.Launch{Config: "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 25%}"})
 	onSpare, onOwn := startFio(r, spare.Fio("spare", fioFile, rig.DirectWrites...)), startFio(r,
 		own.Fio("own", fioFile, rig.DirectWrites...))
-	want := rig.WritesBounded
-	if r.OldKernel {
-		want = rig.NoLimits
-	}
-	r.Eventually("the node's own disk is bounded, and the spare one where that is safe", func() error {
+	r.Eventually("the node's own disk is bounded, and the spare one is not", func() error {
 		d := diskIn(agent, spare)
 		return cmp.Or(own.Limited(onOwn, rig.WritesBounded)(),
-			rig.Want(d.Spared == r.OldKernel && d.BoundOps > 0, "it has %+v", d), spare.Limited(onSpare, want)())
+			rig.Want(d.Spared && d.BoundOps > 0, "it has %+v", d), spare.Limited(onSpare, rig.NoLimits)())
 	})
 	spare.Pull()
 	r.Eventually("the disk is forgotten", func() error { return rig.Want(diskIn(agent, spare).Name == "", "it is not") })

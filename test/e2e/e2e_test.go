@@ -17,7 +17,7 @@ import (
 var full bool
 
 // nodesAtOnce is the default of -parallel. A node mostly waits, so two cores serve this many.
-const nodesAtOnce = "6"
+const nodesAtOnce = "8"
 
 func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", nodesAtOnce); err != nil {

@@ -20,7 +20,7 @@ func operatorsRules(r *rig.Rig) {
 		`bestEffort.namespaces: "defalt" matches no namespace(: |\n +Fix: )write default`,
 		`bestEffort.selectors: "tier=bacth" matches no pod`,
 		`bestEffort.priorityClasses: "nightly" matches no priority class`,
-		`the namespace default is in both slo.namespaces and eviction.namespaces`,
+		`[Tt]he namespace default is in both slo.namespaces and eviction.namespaces`,
 	}
 	check := func(script string) []string {
 		return []string{"sh", "-ec", `export KUBECONFIG="$2"; ` + script, "sh", node.AgentPath, r.Kubeconfig}
