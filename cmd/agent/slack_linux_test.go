@@ -18,6 +18,8 @@ import (
 
 // The test runs the real program, since the race detector's build has cgo.
 func TestSysmonHasMoreTimerSlackThanTheWorkers(t *testing.T) {
+	_, err := os.Stat("main.go") // The test itself does not link main, so go test would miss a change to it.
+	must(t, err)
 	dir := t.TempDir()
 	program := filepath.Join(dir, "gleaner")
 	kubeconfig := filepath.Join(dir, "kubeconfig")
