@@ -22,6 +22,8 @@ const (
 	busyStep    = 250 * time.Millisecond
 	busyCompute = 500 * time.Microsecond
 	busyStream  = 256 << 10
+	// Every so many steps the read is of a whole MiB. The agent limits no pod that has never loaded the disk.
+	stepsPerLargeRead = 8
 	// streamSize is more than a pod's share of the page cache.
 	streamSize = 1 << 30
 )
@@ -49,10 +51,16 @@ func busyCommand(ctx context.Context, args []string) error {
 	for files.offset < *cache*mib {
 		dieOn(files.stream())
 	}
-	for steps := time.Tick(busyStep); ctx.Err() == nil; <-steps {
+	ticks := time.Tick(busyStep)
+	for step := 0; ctx.Err() == nil; step++ {
 		burn(busyCompute)
-		_, err := files.direct.ReadAt(files.buffer[:blockSize], 0)
+		size := blockSize
+		if step%stepsPerLargeRead == 0 {
+			size = mib
+		}
+		_, err := files.direct.ReadAt(files.buffer[:size], 0)
 		dieOn(errors.Join(err, files.stream()))
+		<-ticks
 	}
 	return nil
 }
@@ -74,14 +82,14 @@ func openBusyFiles(dir string) (*busyFiles, error) {
 	if err := errors.Join(directErr, holeErr); err != nil {
 		return nil, err
 	}
-	files := &busyFiles{direct: direct, hole: hole, buffer: aligned(busyStream)}
-	_, err = direct.Write(files.buffer[:blockSize])
+	files := &busyFiles{direct: direct, hole: hole, buffer: aligned(mib)}
+	_, err = direct.Write(files.buffer)
 	// Without reading ahead, the cache grows evenly.
 	return files, errors.Join(err, hole.Truncate(streamSize), unix.Fadvise(int(hole.Fd()), 0, 0, unix.FADV_RANDOM))
 }
 
 func (f *busyFiles) stream() error {
-	_, err := f.hole.ReadAt(f.buffer, f.offset%streamSize)
+	_, err := f.hole.ReadAt(f.buffer[:busyStream], f.offset%streamSize)
 	f.offset += busyStream
 	return err
 }
