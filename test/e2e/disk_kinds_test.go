@@ -58,7 +58,7 @@ type journalStage struct {
 	harm time.Duration
 }
 
-// journalSpan outlasts the 30 s after which XFS writes its journal.
+// journalSpan gives a bounded writer several turns at the journal.
 const journalSpan = 35 * time.Second
 
 // newJournalStage shows the stall with a limit that is set by hand, to about what the agent would set.
@@ -71,12 +71,13 @@ func newJournalStage(r *rig.Rig, writes []string, limit units.Throughput) *journ
 	r.Must(err)
 	r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
 
+	// The limit comes first: after another writer, it has been seen not to stall the journal.
+	s.newWriter()
+	s.disk.SetWriteLimit(s.writer, limit)
+	byHand := longestStop(r, s.service.Pod, journalSpan, 2*stall)
 	s.newWriter()
 	plain := longestStop(r, s.service.Pod, journalSpan, journalSpan)
 	s.harm = max(2*plain, stall)
-	s.newWriter()
-	s.disk.SetWriteLimit(s.writer, limit)
-	byHand := s.longestStop(journalSpan)
 	r.Must(rig.Want(byHand > s.harm, "the service stopped for %v under a limit, and for %v without", byHand, plain))
 	s.removeWriter()
 	return s
