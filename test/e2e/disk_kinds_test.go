@@ -46,8 +46,7 @@ func longestStop(r *rig.Rig, p *rig.Pod, span, enough time.Duration) (longest ti
 	return longest
 }
 
-// journalStage has a service that syncs a log on XFS, whose journal a limit on another pod's writes stalls in every
-// run.
+// journalStage has a service that syncs a log on XFS, whose journal a limit on another pod's writes can stall.
 type journalStage struct {
 	r       *rig.Rig
 	disk    *rig.Disk
@@ -71,10 +70,10 @@ func newJournalStage(r *rig.Rig, writes []string, limit units.Throughput) *journ
 	r.Must(err)
 	r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
 
-	// The limit comes first: after another writer, it has been seen not to stall the journal.
+	// The stall comes only when the bounded pod happens to be the one that writes the journal.
 	s.newWriter()
 	s.disk.SetWriteLimit(s.writer, limit)
-	byHand := longestStop(r, s.service.Pod, journalSpan, 2*stall)
+	byHand := longestStop(r, s.service.Pod, 4*journalSpan, 2*stall)
 	s.newWriter()
 	plain := longestStop(r, s.service.Pod, journalSpan, journalSpan)
 	s.harm = max(2*plain, stall)
