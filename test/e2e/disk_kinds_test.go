@@ -70,10 +70,9 @@ func newJournalStage(r *rig.Rig, writes []string, limit units.Throughput) *journ
 	r.Must(err)
 	r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
 
-	// The stall comes only when the bounded pod happens to be the one that writes the journal.
 	s.newWriter()
 	s.disk.SetWriteLimit(s.writer, limit)
-	byHand := longestStop(r, s.service.Pod, 4*journalSpan, 2*stall)
+	byHand := longestStop(r, s.service.Pod, journalSpan, 2*stall)
 	s.newWriter()
 	plain := longestStop(r, s.service.Pod, journalSpan, journalSpan)
 	s.harm = max(2*plain, stall)
