@@ -148,9 +148,9 @@ func parseTarget(text string) (time.Duration, error) {
 	return target, nil
 }
 
-// DoubtMinutes warns of a target such as 50m, which those who know Kubernetes' quantities read as 50 ms.
+// WarnOfMinutes warns of a target such as 50m, which those who know Kubernetes' quantities read as 50 ms.
 // It returns the rest of a sentence that starts with the target's name, or "".
-func DoubtMinutes(text string) string {
+func WarnOfMinutes(text string) string {
 	number, inMinutes := strings.CutSuffix(strings.TrimSpace(text), "m")
 	minutes, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if !inMinutes || err != nil || minutes == 0 {

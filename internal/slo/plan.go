@@ -149,7 +149,7 @@ func (s Settings) planFor(pod podtracker.Pod) plan {
 		p.refusal = err.Error()
 		return p
 	}
-	if inMinutes := DoubtMinutes(pod.SLO["target"]); inMinutes != "" {
+	if inMinutes := WarnOfMinutes(pod.SLO["target"]); inMinutes != "" {
 		p.warning = podtracker.SLOPrefix + "target " + inMinutes
 	}
 	return p

@@ -34,7 +34,7 @@ func DefaultSettings() Settings { return *setting.Reset(new(Settings)) }
 func (s *Settings) Keys() []setting.Key {
 	const shortest = 100 * time.Millisecond
 	q, latency := &s.PromQL, setting.Duration(0, time.Hour)
-	latency.Doubt = DoubtMinutes
+	latency.Doubt = WarnOfMinutes
 	return []setting.Key{
 		setting.List("slo.namespaces", &s.Namespaces, nil, setting.NamespacePattern,
 			"The namespaces in which a service's SLO counts. Such a service can stop all BE work on its node. "+

@@ -78,7 +78,7 @@ func sampleRecord(containers int) *Record {
 			JustReclaimed: 1.5,
 			Target:        95,
 			Action:        "grow_be",
-			Reason:        "room below the target",
+			Reason:        "there is room for more",
 			Size:          4000,
 			Pool:          4000,
 			Budget:        1500,

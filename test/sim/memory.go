@@ -24,7 +24,7 @@ type memoryPart struct {
 	settings policy.Settings
 	seen     policy.Observation
 	plan     policy.Plan
-	asker    policy.Asker
+	chooser  policy.CacheChooser
 	// batch and services hold the pods of the last observation, in its order.
 	batch, services []*Pod
 	nextLook        time.Duration
@@ -96,7 +96,7 @@ func (n *Node) observe() {
 		Pods:       m.seen.Pods[:0],
 		Services:   m.seen.Services[:0],
 		HardBounds: n.Cgroups == cgroups.V1,
-		CanAsk:     n.has(Reclaim),
+		CanReclaim: n.has(Reclaim),
 	}
 	m.batch = m.batch[:0]
 	m.services = m.services[:0]
@@ -187,7 +187,7 @@ func (n *Node) confine(atTick bool) {
 func (n *Node) ask() {
 	m := &n.memory
 	var sum units.Bytes
-	for _, r := range m.asker.Ask(m.settings, m.seen, m.plan) {
+	for _, r := range m.chooser.Choose(m.settings, m.seen, m.plan) {
 		asked := request{amount: r.Amount}
 		if r.From >= 0 {
 			asked.from = m.services[r.From]

@@ -31,7 +31,7 @@ func (k *container) needsQuota(now time.Time) bool {
 	if k.busyAt.IsZero() || k.throttled || k.use > k.quota/2 {
 		k.busyAt = now
 	}
-	return (k.pod.plan.Short || !k.pod.priority.Left().idle) && now.Sub(k.busyAt) < busyLasts
+	return (k.pod.plan.QuotasBind || !k.pod.priority.Left().idle) && now.Sub(k.busyAt) < busyLasts
 }
 
 // hasNested reports whether a container has made cgroups that can make a runtime's update fail.

@@ -258,7 +258,7 @@ func (d *part) watch() {
 	for _, disk := range d.devices.all {
 		if !d.timerRuns && d.watches(disk) {
 			d.timerRuns = true
-			d.timer.Reset(policy.GlanceEvery)
+			d.timer.Reset(policy.CheckStallEvery)
 		}
 	}
 }
@@ -273,7 +273,7 @@ func (d *part) checkStalls(now time.Time) {
 	changed := false
 	for _, disk := range d.devices.all {
 		if bounded := disk.state.Bounded(); d.watches(disk) {
-			d.enter(disk, policy.Glance(disk.hpWrote, disk.hasNoWrite(), disk.state))
+			d.enter(disk, policy.CheckStall(disk.hpWrote, disk.hasNoWrite(), disk.state))
 			changed = changed || bounded != disk.state.Bounded()
 		}
 		disk.hpWrote = false

@@ -97,7 +97,7 @@ func (m *part) observe(now time.Time, atTick bool) error {
 	m.seen.Node, m.seen.Now = node, now
 	m.seen.HardBounds = m.sensor.v1
 	// Where there is swap, the kernel may take a service's heap in place of its cache.
-	m.seen.CanAsk = m.reclaimer.works.Load() && m.Holder.Holding() && !m.sensor.hasSwap
+	m.seen.CanReclaim = m.reclaimer.works.Load() && m.Holder.Holding() && !m.sensor.hasSwap
 	m.markDue(now, atTick)
 	m.readDue()
 	m.describeAll(now)

@@ -14,7 +14,7 @@ import (
 
 // reclaimer asks for cache. That blocks, and so runs beside the looks.
 type reclaimer struct {
-	asker policy.Asker
+	chooser policy.CacheChooser
 	// works is false where the kernel cannot, or has refused. busy is set while requests run.
 	works, busy atomic.Bool
 	// taken counts the bytes that services have given up.
@@ -26,7 +26,7 @@ func (m *part) askForCache(settings policy.Settings) {
 	if m.reclaimer.busy.Load() || slices.ContainsFunc(m.services, func(p *pod) bool { return p.unread }) {
 		return
 	}
-	requests := m.reclaimer.asker.Ask(settings, m.seen, m.plan)
+	requests := m.reclaimer.chooser.Choose(settings, m.seen, m.plan)
 	if len(requests) == 0 {
 		return
 	}

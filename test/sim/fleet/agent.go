@@ -120,7 +120,7 @@ func (n *node) protectMemory() *memstats.Figures {
 	}
 	services := policy.Service{Use: cgroups.MemoryUse{Anon: n.hp.memory}, Entitled: units.NoLimit, Probe: &a.probe}
 	seen := policy.Observation{
-		Now: n.clock(), Pods: a.seen, Services: []policy.Service{services}, CanAsk: true,
+		Now: n.clock(), Pods: a.seen, Services: []policy.Service{services}, CanReclaim: true,
 		Node: policy.Node{
 			CPUs: int64(n.CPU / units.Core), Allocatable: n.Memory, Available: n.Memory, Unused: n.Memory,
 			All: cgroups.MemoryUse{Anon: n.hp.memory + n.be.memory},

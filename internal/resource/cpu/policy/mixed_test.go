@@ -49,9 +49,9 @@ func TestQuotasBindBesideAGuaranteedServiceThatExceedsItsRequest(t *testing.T) {
 	for use, binds := range map[units.Millicores]bool{1000: false, 1700: false, 2000: true} {
 		n, guaranteed, neighbour := mixedNode()
 		n.settings.Leeway, guaranteed.Use, neighbour.Use = 30, use, 200
-		if plan, _ := n.run(10); plan.Short != binds || (n.quota(0) <= plan.Budget) != binds {
+		if plan, _ := n.run(10); plan.QuotasBind != binds || (n.quota(0) <= plan.Budget) != binds {
 			t.Errorf("at a use of %v the quota is %v of a budget of %v, and short is %v",
-				use, n.quota(0), plan.Budget, plan.Short)
+				use, n.quota(0), plan.Budget, plan.QuotasBind)
 		}
 	}
 }

@@ -100,9 +100,9 @@ type Plan struct {
 	Budget units.Millicores
 	// Cutting is set while BE work is capped or being cut hard, when no new container should run unchecked.
 	Cutting bool
-	// Short is set while quotas must bind: in suppress mode, under a ceiling from feedback, without
+	// QuotasBind is set while quotas must bind: in suppress mode, under a ceiling from feedback, without
 	// leeway, or with the load unknown. Otherwise priority alone holds BE work back.
-	Short bool
+	QuotasBind bool
 	// Waking is the quota that a sleeping container is left with, up to its limits, or 0 for its share.
 	Waking units.Millicores
 	// Pods has a decision for each of Observation.Pods, in the same order.
@@ -170,8 +170,8 @@ func Decide(settings Settings, seen Observation, previous State) Plan {
 	next.starvation = decideRelief(seen, previous.starvation, plan.Pods)
 	plan.Starving = len(next.starvation) > 0
 
-	plan.Short = plan.quotasMustBind(settings, seen)
-	if !plan.Short {
+	plan.QuotasBind = plan.quotasMustBind(settings, seen)
+	if !plan.QuotasBind {
 		plan.Waking = min(next.allowed, settings.MaxQuota.On(seen.Node))
 	}
 	next.postponedCuts = decideQuotas(settings, seen, previous.postponedCuts, plan)

@@ -182,8 +182,8 @@ func TestCPUIsShortUnlessPriorityAloneHoldsBEWorkBack(t *testing.T) {
 		n.settings.Leeway = 30
 		n.add(endless, 200)
 		c.change(n)
-		if plan, _ := n.run(2); plan.Short != c.short {
-			t.Errorf("%s: Short is %t", name, plan.Short)
+		if plan, _ := n.run(2); plan.QuotasBind != c.short {
+			t.Errorf("%s: QuotasBind is %t", name, plan.QuotasBind)
 		}
 	}
 }

@@ -34,14 +34,14 @@ type Figures struct {
 
 // Use is of disk.device, or else of all disks together.
 type Use struct {
-	Reads      units.IOPS `json:"readIOPS" influx:"blkio.total_riops" help:"All pods' reads a second."`
-	Writes     units.IOPS `json:"writeIOPS" influx:"blkio.total_wiops" help:"All pods' writes a second."`
-	HPReads    units.IOPS `json:"hpReadIOPS" influx:"blkio.hp_rd_iops" metric:"disk_iops{wclass=HP,op=read}" help:"HP pods' reads a second." family:"Pods' requests to the disks a second."`
-	HPWrites   units.IOPS `json:"hpWriteIOPS" influx:"blkio.hp_wr_iops" metric:"disk_iops{wclass=HP,op=write}" help:"HP pods' writes a second."`
-	BEReads    units.IOPS `json:"beReadIOPS" influx:"blkio.be_rd_iops" metric:"disk_iops{wclass=BE,op=read}" help:"BE pods' reads a second."`
-	BEWrites   units.IOPS `json:"beWriteIOPS" influx:"blkio.be_wr_iops" metric:"disk_iops{wclass=BE,op=write}" help:"BE pods' writes a second."`
-	ReadLimit  units.IOPSLimit  `json:"readLimitIOPS" influx:"blkio.be_rd_limit" help:"The reads a second that BE pods may make on the disks that limit them, or -1 if none does."`
-	WriteLimit units.IOPSLimit  `json:"writeLimitIOPS" influx:"blkio.be_wr_limit" help:"The same of writes."`
+	Reads      units.IOPS      `json:"readIOPS" influx:"blkio.total_riops" help:"All pods' reads a second."`
+	Writes     units.IOPS      `json:"writeIOPS" influx:"blkio.total_wiops" help:"All pods' writes a second."`
+	HPReads    units.IOPS      `json:"hpReadIOPS" influx:"blkio.hp_rd_iops" metric:"disk_iops{wclass=HP,op=read}" help:"HP pods' reads a second." family:"Pods' requests to the disks a second."`
+	HPWrites   units.IOPS      `json:"hpWriteIOPS" influx:"blkio.hp_wr_iops" metric:"disk_iops{wclass=HP,op=write}" help:"HP pods' writes a second."`
+	BEReads    units.IOPS      `json:"beReadIOPS" influx:"blkio.be_rd_iops" metric:"disk_iops{wclass=BE,op=read}" help:"BE pods' reads a second."`
+	BEWrites   units.IOPS      `json:"beWriteIOPS" influx:"blkio.be_wr_iops" metric:"disk_iops{wclass=BE,op=write}" help:"BE pods' writes a second."`
+	ReadLimit  units.IOPSLimit `json:"readLimitIOPS" influx:"blkio.be_rd_limit" help:"The reads a second that BE pods may make on the disks that limit them, or -1 if none does."`
+	WriteLimit units.IOPSLimit `json:"writeLimitIOPS" influx:"blkio.be_wr_limit" help:"The same of writes."`
 }
 
 // NewUse takes what each class does, and BE pods' limits.
@@ -49,7 +49,7 @@ func NewUse(hp, be, limits units.DiskRates) *Use {
 	return &Use{
 		Reads: hp.Read.Ops + be.Read.Ops, Writes: hp.Write.Ops + be.Write.Ops,
 		HPReads: hp.Read.Ops, HPWrites: hp.Write.Ops, BEReads: be.Read.Ops, BEWrites: be.Write.Ops,
-		ReadLimit: units.IOPSLimit(cmp.Or(limits.Read.Ops, -1)),
+		ReadLimit:  units.IOPSLimit(cmp.Or(limits.Read.Ops, -1)),
 		WriteLimit: units.IOPSLimit(cmp.Or(limits.Write.Ops, -1)),
 	}
 }
@@ -92,8 +92,8 @@ type Device struct {
 	Usual   time.Duration `json:"usualLatencyNanoseconds" influx:"disk.usual_latency" metric:"disk_usual_latency_seconds{device=.Name}" if:"Usual" help:"The same without BE load, once that is known."`
 	Wait    units.Percent `json:"hpWaitPercent" influx:"disk.hp_wait_percent" metric:"disk_hp_wait_ratio{device=.Name}" help:"The estimated share of the time for which HP pods waited for the disk, added up over their requests."`
 
-	Action     Action       `json:"action" influx:"disk.action" help:"What became of the bound: none, cut, hold, grow or undone. In observe mode it is not applied."`
-	Cause      Cause        `json:"cause,omitempty" influx:"disk.cause" if:"Cause" help:"Why there is a bound."`
+	Action     Action           `json:"action" influx:"disk.action" help:"What became of the bound: none, cut, hold, grow or undone. In observe mode it is not applied."`
+	Cause      Cause            `json:"cause,omitempty" influx:"disk.cause" if:"Cause" help:"Why there is a bound."`
 	BoundBytes units.Throughput `json:"boundBytesPerSecond,omitempty" influx:"disk.bound_bytes" metric:"disk_bound_bytes_per_second{device=.Name}" if:"BoundBytes" help:"What BE pods may read a second, and write. Only with a bound."`
 	BoundOps   units.IOPS       `json:"boundIOPS,omitempty" influx:"disk.bound_iops" metric:"disk_bound_iops{device=.Name}" if:"BoundOps" help:"The same in requests."`
 	Cached     units.Throughput `json:"cachedBytesPerSecond,omitempty" influx:"disk.be_cached_bytes" help:"The part of be_write_bytes that no bound applies to, since it went through the cache."`
@@ -108,6 +108,5 @@ type Pod struct {
 	Name      string         `json:"name"`
 	Device    string         `json:"device"`
 	Use       units.DiskRate `json:"use"`
-	Cause     Cause      `json:"cause"`
+	Cause     Cause          `json:"cause"`
 }
-

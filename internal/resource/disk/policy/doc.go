@@ -7,5 +7,5 @@
 // p99 is many times as long.
 //
 // Its caller calls [Decide] at each tick, and gives each BE pod the limits that [Split.For] returns. A bound can itself
-// stall HP pods, so between ticks the caller also calls [Glance] while the state is [State.Watching].
+// stall HP pods, so between ticks the caller also calls [CheckStall] while the state is [State.Watching].
 package policy

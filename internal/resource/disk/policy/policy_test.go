@@ -54,7 +54,7 @@ func (d *disk) run(seconds int) {
 func (d *disk) check(times int, wrote, idle bool) {
 	for range times {
 		if d.Watching() {
-			d.State = Glance(wrote, idle, d.State)
+			d.State = CheckStall(wrote, idle, d.State)
 		}
 	}
 }

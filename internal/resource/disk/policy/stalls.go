@@ -20,12 +20,12 @@ import (
 // In both cases the bound is undone, and banned for a while.
 
 const (
-	// GlanceEvery is how often [Glance] is due while the state is [State.Watching].
-	GlanceEvery = 200 * time.Millisecond
+	// CheckStallEvery is how often [CheckStall] is due while the state is [State.Watching].
+	CheckStallEvery = 200 * time.Millisecond
 	// HP pods have stopped when they would have made overdueWrites at their last rate, but have made none.
 	overdueWrites = 25
 	// That takes at least shortestSilence, and at most longestSilence.
-	shortestSilence = 2 * GlanceEvery
+	shortestSilence = 2 * CheckStallEvery
 	longestSilence  = 3 * time.Second
 	// resumeWithin is the time for HP pods to write again, once the disk has served what the bound held back.
 	resumeWithin = time.Second
@@ -86,9 +86,9 @@ func (s State) Watching() bool {
 // Banned returns for how long there will be no bound, because one stalled HP pods.
 func (s State) Banned() time.Duration { return s.stalls.banLeft }
 
-// Glance returns the state after a check between two observations. It is told whether HP pods have written since the
+// CheckStall returns the state after a check between two observations. It is told whether HP pods have written since the
 // last check, and whether the disk has no write to serve now.
-func Glance(wrote, idle bool, s State) State {
+func CheckStall(wrote, idle bool, s State) State {
 	d := &s.stalls
 	switch {
 	case !d.testing():
@@ -99,7 +99,7 @@ func Glance(wrote, idle bool, s State) State {
 			s.Action = diskstats.None
 		}
 	case !wrote:
-		d.testLeft -= GlanceEvery
+		d.testLeft -= CheckStallEvery
 	case d.resumedOnce:
 		d.ban()
 		s.lift()
@@ -120,7 +120,7 @@ func (d *stallDetector) trackSilence(wrote, idle bool) {
 		d.silence = 0
 		d.diskWasIdle = idle
 	case d.diskWasIdle:
-		d.silence += GlanceEvery
+		d.silence += CheckStallEvery
 	default: // They may be waiting for the disk itself.
 		d.diskWasIdle = idle
 	}

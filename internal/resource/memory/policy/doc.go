@@ -6,7 +6,7 @@
 //  1. It advances the [Exit] of each pod that is being killed.
 //  2. It reads the node and the pods, and calls [Decide] with the state of the last plan.
 //  3. It kills the plan's victims, and gives each BE pod the bound that [Bounds.For] returns.
-//  4. Unless it is still reclaiming, it calls [Asker.Ask], and reclaims the cache that this names.
+//  4. Unless it is still reclaiming, it calls [CacheChooser.Choose], and reclaims the cache that this names.
 //  5. It looks again after the plan's Wait, or at the next tick if that is sooner.
 //
 // Start with the table in thresholds.go, which says when a pod is confined, evicted or killed. Every threshold is a

@@ -17,8 +17,8 @@ type Observation struct {
 	Freed units.Bytes
 	// HardBounds is set where a pod that outgrows its bound is killed, and not slowed.
 	HardBounds bool
-	// CanAsk is set where the agent can reclaim cache, and the kernel counts refaults.
-	CanAsk bool
+	// CanReclaim is set where the agent can reclaim cache, and the kernel counts refaults.
+	CanReclaim bool
 }
 
 // Node is a reading of the node as a whole.
@@ -61,7 +61,7 @@ type Service struct {
 	// Entitled is how much it may come to hold: its limit, or [units.NoLimit]. For a DaemonSet's pod or a static one,
 	// which is there beside every Job, it is the request.
 	Entitled units.Bytes
-	// Probe is the pod's own for as long as it runs. [Asker.Ask] advances it.
+	// Probe is the pod's own for as long as it runs. [CacheChooser.Choose] advances it.
 	Probe *Probe
 }
 
@@ -136,7 +136,7 @@ func (f *figures) addServices(seen Observation) {
 		canTake := min(max(service.belowLimit(), 0), seen.Allocatable)
 		f.servicesCanTake = min(f.servicesCanTake+canTake, seen.Allocatable)
 	}
-	if !seen.CanAsk {
+	if !seen.CanReclaim {
 		f.cacheInUse = max(f.cacheInUse, f.cacheLikelyInUse)
 	}
 }

@@ -104,7 +104,7 @@ func (p *Plan) use(s Settings, seen Observation) memstats.Use {
 
 	// A service's cache is offered only once it has been reclaimed. Where none is, the kernel's lists stand in.
 	servicesCache := f.cacheLikelyInUse
-	if s.Offered && seen.CanAsk {
+	if s.Offered && seen.CanReclaim {
 		servicesCache = f.services.Cache
 	}
 	// An offer that is taken in full must not close the node, by either of the thresholds for that.

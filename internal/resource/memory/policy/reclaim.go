@@ -33,15 +33,15 @@ type Request struct {
 	Amount units.Bytes
 }
 
-// Asker chooses the cache to reclaim. It paces the requests that no [Probe] does. The zero value has made none.
-type Asker struct{ lastOrphaned, lastUrgent time.Time }
+// CacheChooser chooses the cache to reclaim. It paces the requests that no [Probe] does. The zero value has made none.
+type CacheChooser struct{ lastOrphaned, lastUrgent time.Time }
 
-// Ask returns the cache to reclaim now, and advances the services' probes.
-func (a *Asker) Ask(s Settings, seen Observation, plan Plan) []Request {
+// Choose returns the cache to reclaim now, and advances the services' probes.
+func (a *CacheChooser) Choose(s Settings, seen Observation, plan Plan) []Request {
 	if len(seen.Pods) == 0 && !s.Offered {
 		return nil
 	}
-	if !seen.CanAsk {
+	if !seen.CanReclaim {
 		for _, service := range seen.Services {
 			service.Probe.observeOnly(seen.Now, service.Use)
 		}
@@ -78,7 +78,7 @@ func wantedForOffer(seen Observation) units.Bytes {
 
 // fromOrphanedCache reclaims cache that belongs to no running pod. That takes from live pods below the same parent too.
 // So it keeps to the pace of a probe, at which a page that they use is used again before it is dropped.
-func (a *Asker) fromOrphanedCache(seen Observation, f figures, wanted units.Bytes) []Request {
+func (a *CacheChooser) fromOrphanedCache(seen Observation, f figures, wanted units.Bytes) []Request {
 	orphaned := seen.orphanedCache(f)
 	tooSoon := seen.Now.Sub(a.lastOrphaned) < shortestWindow
 	if wanted <= 0 || orphaned.Amount <= leastCacheLeft || tooSoon {
@@ -120,7 +120,7 @@ func fromServices(seen Observation, wanted units.Bytes, closedForCache bool) (re
 }
 
 // forTheKubelet reclaims what keeps the kubelet from evicting. It waits for no probe, since the kubelet does not.
-func (a *Asker) forTheKubelet(seen Observation, plan Plan) []Request {
+func (a *CacheChooser) forTheKubelet(seen Observation, plan Plan) []Request {
 	tooSoon := seen.Now.Sub(a.lastUrgent) < urgentEvery
 	if !plan.callsFor(reclaim) || len(seen.Pods) == 0 || tooSoon {
 		return nil

@@ -26,11 +26,11 @@ type story struct {
 	misread      units.Bytes
 	hard, canAsk bool
 
-	now   time.Time
-	freed units.Bytes
-	seen  Observation
-	plan  Plan
-	asker Asker
+	now     time.Time
+	freed   units.Bytes
+	seen    Observation
+	plan    Plan
+	chooser CacheChooser
 }
 
 func holding(size units.Bytes) Pod { return Pod{Use: cgroups.MemoryUse{Anon: size * mib}} }
@@ -68,7 +68,7 @@ func (s *story) look(after time.Duration) Plan {
 			CPUs: 4, Allocatable: s.size, All: all, DaemonCache: s.active,
 			Available: left - all.Held(), Unused: left - s.active - all.WorkingSet(),
 		},
-		Now: s.now, Pods: s.pods, Services: []Service{service}, Freed: s.freed, HardBounds: s.hard, CanAsk: s.canAsk,
+		Now: s.now, Pods: s.pods, Services: []Service{service}, Freed: s.freed, HardBounds: s.hard, CanReclaim: s.canAsk,
 	}
 	s.freed = 0
 	s.plan = Decide(s.settings, s.seen, s.plan.State)
@@ -85,7 +85,7 @@ func (s *story) settled() Plan {
 
 // ask takes what the policy asks for out of the cache, and returns how much that was.
 func (s *story) ask() (sum units.Bytes) {
-	for _, request := range s.asker.Ask(s.settings, s.seen, s.plan) {
+	for _, request := range s.chooser.Choose(s.settings, s.seen, s.plan) {
 		sum += request.Amount
 		switch request.From {
 		case EndedPods:
