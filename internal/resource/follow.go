@@ -28,7 +28,8 @@ type Pod[R any] struct {
 	failure string
 }
 
-func (p *Pod[R]) base() *Pod[R] { return p }
+// Base lets a [Follower] reach the Pod in a part's own type.
+func (p *Pod[R]) Base() *Pod[R] { return p }
 
 // Name is for the log.
 func (p *Pod[R]) Name() string { return p.Record.Name }
@@ -61,7 +62,7 @@ func KeepError(last *error, err error, log func(message string, args ...any), me
 
 // Follower keeps a P for each pod that a part wants or has in its ledger, from the creation of the pod's cgroup to
 // its end. A P embeds a [Pod]. The part fills in the fields above All, and calls [Follower.Open].
-type Follower[R any, P interface{ base() *Pod[R] }] struct {
+type Follower[R any, P interface{ Base() *Pod[R] }] struct {
 	// Folder is the part's folder of the ledger.
 	Folder string
 	// Failure is what [Pod.Note] logs.
@@ -97,7 +98,7 @@ func (f *Follower[R, P]) Open(node Node) error {
 // Close closes the pods' files. They are opened again if they are read.
 func (f *Follower[R, P]) Close() {
 	for _, p := range f.All {
-		p.base().closeGroup()
+		p.Base().closeGroup()
 	}
 }
 
@@ -105,7 +106,7 @@ func (f *Follower[R, P]) Close() {
 func (f *Follower[R, P]) Follow(source *inventory.Pod) (p P, isNew bool) {
 	wanted := f.Wants(source)
 	if known, ok := f.All[source]; ok {
-		pod := known.base()
+		pod := known.Base()
 		if source.Spec != nil {
 			pod.Record.Name = source.Name()
 		}
@@ -134,7 +135,7 @@ func (f *Follower[R, P]) drop(p P) {
 	if f.End != nil {
 		f.End(p)
 	}
-	pod := p.base()
+	pod := p.Base()
 	pod.closeGroup()
 	delete(f.All, pod.Source)
 	if !pod.Record.Exists() {
@@ -156,7 +157,7 @@ func (f *Follower[R, P]) Audit(inspect func(P)) {
 		if !followed {
 			p = f.add(source, f.ledger.New(source))
 		}
-		record := p.base().Record
+		record := p.Base().Record
 		if !record.Exists() {
 			inspect(p)
 		}
@@ -169,7 +170,7 @@ func (f *Follower[R, P]) Audit(inspect func(P)) {
 // Unreleased has an error for each pod that is still in the ledger. why, if set, speaks for a pod that has no Err.
 func (f *Follower[R, P]) Unreleased(why func(P) error) (left []error) {
 	for _, p := range f.All {
-		pod := p.base()
+		pod := p.Base()
 		if !pod.Record.Exists() {
 			continue
 		}

@@ -8,10 +8,11 @@ import (
 	"gleaner.dev/gleaner/test/bench/cost"
 )
 
-func footprintOf(agent string, resident cost.MiB, milliseconds ...time.Duration) cost.Footprint {
+func footprintOf(agent string, resident cost.MiB, milliseconds ...int) cost.Footprint {
 	f := cost.Footprint{Agent: agent}
 	for _, used := range milliseconds {
-		f.Turns = append(f.Turns, cost.Turn{Length: 10 * time.Second, CPU: used * time.Millisecond, Resident: resident})
+		cpu := time.Duration(used) * time.Millisecond
+		f.Turns = append(f.Turns, cost.Turn{Length: 10 * time.Second, CPU: cpu, Resident: resident})
 	}
 	return f
 }

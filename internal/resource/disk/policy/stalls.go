@@ -37,7 +37,8 @@ const (
 	// Pressure under a bound shows a stall if it is stallPressure above the pressure without the bound, and as far above
 	// ownWaitMargin times what the HP pods' own requests took.
 	stallPressure units.Percent = 20
-	ownWaitMargin               = 2
+
+	ownWaitMargin = 2
 )
 
 const (
@@ -86,8 +87,8 @@ func (s State) Watching() bool {
 // Banned returns for how long there will be no bound, because one stalled HP pods.
 func (s State) Banned() time.Duration { return s.stalls.banLeft }
 
-// CheckStall returns the state after a check between two observations. It is told whether HP pods have written since the
-// last check, and whether the disk has no write to serve now.
+// CheckStall returns the state after a check between two observations. It is told whether HP pods have written since
+// the last check, and whether the disk has no write to serve now.
 func CheckStall(wrote, idle bool, s State) State {
 	d := &s.stalls
 	switch {
