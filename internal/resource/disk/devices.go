@@ -47,7 +47,10 @@ type device struct {
 	state  policy.State
 	// left is BE pods' part of the operator's maximum, and limits the tighter of that and the bound in force.
 	left, limits units.DiskRates
-	split        policy.Split
+	// ofMaximum is each pod's share of left.
+	ofMaximum units.DiskRates
+	sharers   policy.Sharers
+	split     policy.Split
 	// hpWrote is set if an HP pod has since the last check for stalls.
 	hpWrote bool
 }

@@ -216,6 +216,7 @@ func (d *part) decide(disk *device, now time.Time) {
 	if hasMaximum && d.mayLimit() {
 		disk.left = d.settings.Maximum.Left(disk.seen.HP)
 	}
+	disk.ofMaximum = disk.sharers.Divide(disk.left, disk.seen.Pods)
 	d.enter(disk, policy.Decide(disk.seen, disk.state))
 }
 
@@ -242,7 +243,7 @@ func (d *part) enter(disk *device, state policy.State) {
 		state = policy.State{}
 	}
 	disk.limits = disk.left.Tighter(units.DiskRates{Read: state.Bound, Write: state.Bound})
-	disk.split = state.Split(disk.left, disk.seen.Pods)
+	disk.split = state.Split(disk.ofMaximum, disk.seen.Pods)
 }
 
 func (d *part) mayBound(disk *device) bool { return d.mayLimit() && !d.spares(disk) }

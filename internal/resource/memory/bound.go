@@ -193,6 +193,7 @@ func (p *pod) release(now time.Time) error {
 		return err
 	}
 	p.unwatchOOM()
+	p.closeContainers()
 	certain := p.renew(found)
 	if isBound(found) || certain && !p.resizing(now) {
 		if err := p.bound.GiveBack(); err != nil {

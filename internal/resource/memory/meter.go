@@ -16,6 +16,9 @@ type meter struct {
 	// found is when the part began to follow the pod. latest is its total when that was last read.
 	found, sampled time.Time
 	latest         units.Bytes
+	// containers are kept open while the pod has a bound, since it is then read again and again. They are listed anew
+	// after each change to the pod.
+	containers map[string]*cgroups.Group
 }
 
 func (m *meter) moved() units.Bytes { return (m.latest - m.total).Abs() }
@@ -40,6 +43,9 @@ func (p *pod) read() {
 	if mayHaveSwapped || (p.total-stat.Total()).Abs() > reclaimStep {
 		use = p.useOfContainers(stat)
 	}
+	if !isBound(bound) {
+		p.closeContainers()
+	}
 	p.use = p.sensor.withDroppable(use.Completed(p.total), stat.Kernel)
 	p.pinned.Amount = min(p.pinned.Amount, p.use.Shmem+p.use.Kernel)
 	p.residue = min(p.residue, p.use.Held())
@@ -50,14 +56,15 @@ func (p *pod) read() {
 
 // useOfContainers adds up their memory.stat, which is current. Only what ended containers have left is from the pod's.
 func (p *pod) useOfContainers(stat cgroups.MemoryUse) cgroups.MemoryUse {
-	groups, _ := p.Group.Containers()
-	if len(groups) == 0 {
+	if len(p.containers) == 0 {
+		p.containers, _ = p.Group.Containers()
+	}
+	if len(p.containers) == 0 {
 		return stat
 	}
 	var sum cgroups.MemoryUse
-	for _, group := range groups {
+	for _, group := range p.containers {
 		sum = sum.Plus(useOf(group))
-		group.Close()
 	}
 	rest := max(p.total-sum.Total(), 0)
 	ended := stat.Less(sum)
@@ -66,6 +73,13 @@ func (p *pod) useOfContainers(stat cgroups.MemoryUse) cgroups.MemoryUse {
 	sum = sum.Plus(cgroups.MemoryUse{Shmem: shmem, Cache: cache, Active: min(ended.Active, cache)})
 	sum.Refaulted = stat.Refaulted
 	return sum
+}
+
+func (m *meter) closeContainers() {
+	for _, group := range m.containers {
+		group.Close()
+	}
+	m.containers = nil
 }
 
 // useOf reads a container. One that has gone holds nothing.

@@ -104,6 +104,7 @@ func (m *part) Close() {
 	m.writes.Wait()
 	for _, p := range m.pods.All {
 		p.unwatchOOM()
+		p.closeContainers()
 	}
 	m.pods.Close()
 	m.sensor.close()

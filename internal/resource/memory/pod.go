@@ -73,6 +73,7 @@ func (p *pod) expendable() bool { return p.killable }
 // update takes in the inventory's spec.
 func (p *pod) update(now time.Time) {
 	p.takeSpec()
+	p.closeContainers()
 	if p.specLimit() != p.lastLimit && p.lastLimit != 0 {
 		p.resizeUntil = now.Add(resizeWindow)
 	}
@@ -129,6 +130,7 @@ func (p *pod) forget() {
 	}
 	p.endKill()
 	p.unwatchOOM()
+	p.closeContainers()
 }
 
 func (p *pod) unwatchOOM() {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
@@ -84,15 +85,28 @@ type Split struct {
 	ofMaximum units.DiskRates
 }
 
-// Split divides the bound, and what [Maximum.Left] gave, among the pods of an observation.
-func (s State) Split(left units.DiskRates, pods []units.DiskRate) (split Split) {
+// Split divides the bound among the pods of an observation. ofMaximum is from [Sharers.Divide].
+func (s State) Split(ofMaximum units.DiskRates, pods []units.DiskRate) Split {
+	split := Split{ofMaximum: ofMaximum}
 	if s.Bounded() {
 		split.ofBound = s.Share(pods)
 	}
-	shares := units.IOPS(countShares(pods))
-	split.ofMaximum.Read.Ops = atLeastPodFloor(left.Read.Ops/shares, left.Read.Ops)
-	split.ofMaximum.Write.Ops = atLeastPodFloor(left.Write.Ops/shares, left.Write.Ops)
 	return split
+}
+
+// Sharers holds how many pods loaded a disk in each of the last five observations, the latest first.
+// A pod that pauses keeps its limit. If the others got its share meanwhile, they would pass the maximum together
+// when it goes on, and every pause would cost a write to each pod's cgroup.
+type Sharers [5]int
+
+// Divide takes in an observation, and returns each pod's share of what [Maximum.Left] gave.
+func (s *Sharers) Divide(left units.DiskRates, pods []units.DiskRate) (share units.DiskRates) {
+	copy(s[1:], s[:])
+	s[0] = countShares(pods)
+	shares := units.IOPS(slices.Max(s[:]))
+	share.Read.Ops = atLeastPodFloor(left.Read.Ops/shares, left.Read.Ops)
+	share.Write.Ops = atLeastPodFloor(left.Write.Ops/shares, left.Write.Ops)
+	return share
 }
 
 // For returns a pod's limits. A pod that has never loaded the disk gets none, and so costs no write to its cgroup.

@@ -28,8 +28,8 @@ func TestAPodsLimits(t *testing.T) {
 		"free to write": {
 			wide.Split(none, two), Pod{Use: busy, FreeToWrite: true}, units.DiskRates{Read: both(20*mib, 200).Read},
 		},
-		"a maximum":           {State{}.Split(both(0, 300), two), Pod{Use: busy, FreeToWrite: true}, both(0, 150)},
-		"a maximum and bound": {wide.Split(both(0, 300), two), Pod{Use: busy}, both(20*mib, 150)},
+		"a maximum":           {State{}.Split(both(0, 150), two), Pod{Use: busy, FreeToWrite: true}, both(0, 150)},
+		"a maximum and bound": {wide.Split(both(0, 150), two), Pod{Use: busy}, both(20*mib, 150)},
 		"much in the cache": {wide.Split(none, two), Pod{Use: busy, Unwritten: 1000 * units.MiB},
 			units.DiskRates{Read: both(20*mib, 200).Read, Write: both(100*mib, 25600).Write}},
 	} {
@@ -43,6 +43,20 @@ func TestWhatIsLeftOfAMaximumIsAsInBEController(t *testing.T) {
 	for used, want := range map[units.IOPS]units.IOPS{0: 950, 300: 650, 800: 120, 990: 25, 5000: 25} {
 		if got := (Maximum{Read: 1000}).Left(both(0, used)); got != (units.DiskRates{Read: units.DiskRate{Ops: want}}) {
 			t.Errorf("beside %d: got %+v, want %d", used, got, want)
+		}
+	}
+}
+
+func TestAPodThatPausesKeepsItsShareOfAMaximum(t *testing.T) {
+	busy := units.DiskRate{Ops: 100}
+	two, one := []units.DiskRate{busy, busy}, []units.DiskRate{busy, {}}
+	var sharers Sharers
+	for i, step := range []struct {
+		pods []units.DiskRate
+		want units.IOPS
+	}{{one, 300}, {two, 150}, {one, 150}, {two, 150}, {one, 150}, {one, 150}, {one, 150}, {one, 150}, {one, 300}} {
+		if got := sharers.Divide(both(0, 300), step.pods); got != both(0, step.want) {
+			t.Errorf("after %d s each pod gets %+v, not %d", i, got, step.want)
 		}
 	}
 }
