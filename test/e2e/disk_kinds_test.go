@@ -5,18 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/pkg/units"
 	"gleaner.dev/gleaner/test/rig"
 )
-
-// syncsToo adds a job to fio's that syncs a small file, and so writes the journal from behind the pod's bound.
-var syncsToo = []string{"--name=small", "--filename=" + rig.DiskDir + "/small", "--size=16M", "--time_based",
-	"--runtime=24h",
-	"--rw=write", "--bs=4k", "--fsync=1", "--thinktime=100ms", "--fallocate=none"}
 
 func diskIn(agent *rig.Agent, disk *rig.Disk) diskstats.Device {
 	for _, d := range agent.Status().Disk.Devices {
@@ -46,67 +40,6 @@ func longestStop(r *rig.Rig, p *rig.Pod, span, enough time.Duration) (longest ti
 	return longest
 }
 
-// journalStage has a service that syncs a log on XFS, whose journal a limit on another pod's writes can stall.
-type journalStage struct {
-	r       *rig.Rig
-	disk    *rig.Disk
-	service rig.DiskService
-	writes  []string
-	writer  *rig.Pod
-	// harm is a stop of the service that the writer does not cause without a limit.
-	harm time.Duration
-}
-
-// journalSpan gives a bounded writer several turns at the journal.
-const journalSpan = 35 * time.Second
-
-// newJournalStage shows the stall with a limit that is set by hand, to about what the agent would set.
-func newJournalStage(r *rig.Rig, writes []string, limit units.Throughput) *journalStage {
-	const stall = 3 * time.Second
-	s := &journalStage{r: r, disk: r.Format(r.SpareDisk(0), rig.XFS), writes: writes}
-	s.service = s.disk.Serve(rig.LogSync)
-	address := s.service.Object().Status.PodIP
-	ask, err := r.Spawn(r.Ctx, "workload", "load", "-target", address, "-rate", "30", "-for", "20m")
-	r.Must(err)
-	r.Cleanup(func() { _ = ask.Signal(syscall.SIGKILL) })
-
-	s.newWriter()
-	s.disk.SetWriteLimit(s.writer, limit)
-	byHand := longestStop(r, s.service.Pod, journalSpan, 2*stall)
-	s.newWriter()
-	plain := longestStop(r, s.service.Pod, journalSpan, journalSpan)
-	s.harm = max(2*plain, stall)
-	r.Must(rig.Want(byHand > s.harm, "the service stopped for %v under a limit, and for %v without", byHand, plain))
-	s.removeWriter()
-	return s
-}
-
-func (s *journalStage) longestStop(span time.Duration) time.Duration {
-	return longestStop(s.r, s.service.Pod, span, s.harm)
-}
-
-// newWriter starts on a new file: to write over an old one takes little of the journal.
-func (s *journalStage) newWriter() {
-	s.removeWriter()
-	s.writer = startFio(s.r, s.disk.Fio("writer", units.GiB*5/4, slices.Concat(s.writes, syncsToo)...))
-}
-
-func (s *journalStage) removeWriter() {
-	if s.writer == nil {
-		return
-	}
-	s.disk.SetWriteLimit(s.writer, 0)
-	s.r.Remove(s.writer)
-	s.r.Sh(`rm -f "$1"/writer "$1"/small; sync -f "$1"`, s.disk.Dir)
-	s.writer = nil
-}
-
-func (s *journalStage) expectNoStall(span time.Duration) {
-	s.r.Helper()
-	longest := s.longestStop(span)
-	expect(s.r, longest < s.harm, "under the agent the service stopped for %v, and %v is harm", longest, s.harm)
-}
-
 func awaitUndone(r *rig.Rig, agent *rig.Agent) {
 	r.Helper()
 	r.Eventually("the bound is undone", func() error {
@@ -114,35 +47,45 @@ func awaitUndone(r *rig.Rig, agent *rig.Agent) {
 	})
 }
 
-func directWritesSpareTheJournal(r *rig.Rig) {
-	s := newJournalStage(r, rig.DirectWrites, 4*units.MiBPerSecond)
-	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
-	s.newWriter()
-	s.expectNoStall(journalSpan)
+// stalledWritesEndTheBound has a service wait for a lock that a BE pod holds while its bounded write goes on.
+// To the agent that looks like a stalled journal: the service stops writing, and no counter says why. A real journal
+// stalls only on some hosts, and this lock on all.
+func stalledWritesEndTheBound(r *rig.Rig) {
+	// At the least bound, one write of the whole file takes 16 s.
+	const size, harm, span = 64 * units.MiB, 8 * time.Second, 20 * time.Second
+	disk := r.Format(r.SpareDisk(0), rig.Ext4)
+	r.Sh(`dd if=/dev/zero of="$1"/shared bs=1M count=64 oflag=direct conv=fsync`, disk.Dir)
+	appender := disk.Fio("shared", size, "--rw=randwrite", "--bs=4k", "--fsync=1", "--thinktime=30ms")
+	clear(appender.Labels)
+	service := startFio(r, appender)
+	batch := startFio(r, disk.Fio("shared", size, "--rw=write", "--bs=64M", "--direct=1", "--thinktime=1s"))
+
+	disk.SetWriteLimit(batch, 4*units.MiBPerSecond)
+	byHand := longestStop(r, service, 2*span, harm)
+	disk.SetWriteLimit(batch, 0)
+	r.Must(rig.Want(byHand > harm, "under a limit that was set by hand, the service stopped for only %v", byHand))
+
+	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 50%}"})
+	longest := longestStop(r, service, span, harm)
+	expect(r, longest <= harm, "under the agent the service stopped for %v", longest)
 	awaitUndone(r, agent)
 	noErrorsLogged(r, agent)
 }
 
-func cachedWritesSpareTheJournal(r *rig.Rig) {
-	s := newJournalStage(r, rig.CachedWrites, 50*units.MiBPerSecond)
-	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay})
-	s.newWriter()
-	s.expectNoStall(journalSpan)
-	writesAreFree := s.disk.Limited(s.writer, func(l units.DiskRates) bool { return l.Write == units.DiskRate{} })
-	r.Eventually("the agent says what it leaves alone", func() error {
-		d := diskIn(agent, s.disk)
-		return cmp.Or(rig.Want(d.BoundOps > 0 && d.Cached > 0, "it has %+v", d), writesAreFree())
+// cachedWritesAreLeftAlone has the default. cacheIsWrittenInTime shows the bound that disk.cachedWrites gives.
+func cachedWritesAreLeftAlone(r *rig.Rig) {
+	disk := r.Format(r.SpareDisk(0), rig.XFS)
+	agent := r.Acting(rig.Launch{
+		Config: rig.SpareDisks + "mode: suppress\nmemory: {protect: false}\ncpu: {admissionDelay: 0s, minQuota: 50%}",
 	})
-	agent.Stop(syscall.SIGTERM)
-
-	// On request they are bounded. The stall that follows must end the bound, and the service must go on.
-	agent = r.Acting(rig.Launch{Config: rig.SpareDisks + rig.NoDelay + "\ndisk: {cachedWrites: true}"})
-	s.newWriter()
-	r.Eventually("cached writes are bounded", s.disk.Limited(s.writer, rig.WritesBounded))
-	awaitUndone(r, agent)
-	// Lifting a limit does not end the stall at once: the cache has to be written first.
-	r.Sh(`timeout -s KILL 50 sync "$1"/writer`, s.disk.Dir)
-	s.expectNoStall(10 * time.Second)
+	writer := startFio(r, disk.Fio("writer", units.GiB*5/4, rig.CachedWrites...))
+	onlyReadsAreBounded := disk.Limited(writer, func(l units.DiskRates) bool {
+		return l.Read.Ops > 0 && l.Write == units.DiskRate{}
+	})
+	r.Eventually("the agent says what it leaves alone", func() error {
+		d := diskIn(agent, disk)
+		return cmp.Or(rig.Want(d.BoundOps > 0 && d.Cached > 0, "it has %+v", d), onlyReadsAreBounded())
+	})
 	noErrorsLogged(r, agent)
 }
 

@@ -19,7 +19,8 @@ import (
 )
 
 // settleTime is how long after its first tick a new agent is left alone: its start is not its cost at work.
-const settleTime = 3 * time.Second
+// In that time the budget grows to its size, and the agent finds out which pods sleep.
+const settleTime = 15 * time.Second
 
 // build is an agent whose image is on the node.
 type build struct{ name, image string }

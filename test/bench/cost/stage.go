@@ -125,7 +125,8 @@ func (s *stage) turn(b build, c scenario) Turn {
 	turn := measure(s.Rig, s.daemonSet.pid(), c.load)
 	s.Must(rig.Want(pointsWritten(agent) > written, "%s wrote nothing to InfluxDB in its turn", b.name))
 	if c.holds != nil {
-		s.Must(c.holds())
+		// An agent may lift one pod's bound for a moment.
+		s.Within(ShortestTurn, "the node still has "+c.title, c.holds)
 	}
 	return turn
 }
