@@ -194,15 +194,20 @@ func (g *Group) PrepareDisk(device Device) error {
 
 // DiskLimited returns the cgroups that each need a limit for all of a pod to have one, as paths for [Group.Below].
 // That is the pod itself on v2, and on v1, where a limit does not pass down, all below it.
+// The caller must not change the paths.
 func (g *Group) DiskLimited() (paths []string, err error) {
 	if g.tree.Version == V2 {
 		return []string{""}, nil
 	}
-	paths, err = descendants(g.DirOf(BlkIO))
+	dir := g.DirOf(BlkIO)
+	if areAllDescendants(dir, g.diskLimited) {
+		return g.diskLimited, nil
+	}
+	g.diskLimited, err = descendants(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return paths, err
+	return g.diskLimited, err
 }
 
 // DiskWaited is [Group.Waited] for any disk. A wait for a file system's journal does not count.

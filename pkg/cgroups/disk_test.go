@@ -58,12 +58,21 @@ func TestEveryCgroupBelowAPodNeedsALimitOnV1(t *testing.T) {
 	if paths, err := pod.DiskLimited(); err != nil || len(paths) > 0 {
 		t.Errorf("a pod that has gone has %v and %v", paths, err)
 	}
-	want := []string{"app", "app/docker", "app/docker/inner", "sandbox"}
-	for _, path := range want {
-		put(t, "", pod.DirOf(BlkIO), path, "tasks")
+	expect := func(want ...string) {
+		t.Helper()
+		for _, path := range want {
+			put(t, "", pod.DirOf(BlkIO), path, "tasks")
+		}
+		paths, err := pod.DiskLimited()
+		if err != nil || !slices.Equal(slices.Sorted(slices.Values(paths)), want) {
+			t.Errorf("got %v and %v, want %v", paths, err, want)
+		}
 	}
-	paths, err := pod.DiskLimited()
-	if err != nil || !slices.Equal(slices.Sorted(slices.Values(paths)), want) {
-		t.Errorf("got %v and %v", paths, err)
+	expect("app", "app/docker", "sandbox")
+	expect("app", "app/docker", "sandbox")
+	expect("app", "app/docker", "app/docker/inner", "sandbox")
+	if err := os.RemoveAll(pod.DirOf(BlkIO) + "/sandbox"); err != nil {
+		t.Fatal(err)
 	}
+	expect("app", "app/docker", "app/docker/inner", "restarted")
 }

@@ -36,6 +36,9 @@ type Group struct {
 	watch   watchID
 	memory  memory
 
+	// diskLimited is the last answer of DiskLimited.
+	diskLimited []string
+
 	// The last cpuset read, which rarely changes and is costly to parse.
 	cpusText string
 	cpus     cpuset.CPUSet

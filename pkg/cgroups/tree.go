@@ -205,9 +205,24 @@ func subdirectories(dir string) ([]string, error) {
 	return names, err
 }
 
+// linksOfLeaf are those of a directory without children. Each child adds one, and counting costs less than a listing.
+const linksOfLeaf = 2
+
+// areAllDescendants reports whether an earlier answer of descendants still holds.
+func areAllDescendants(dir string, paths []string) bool {
+	children := 0
+	for _, path := range slices.Concat([]string{""}, paths) {
+		var info unix.Stat_t
+		if unix.Stat(dir+"/"+path, &info) != nil {
+			return false
+		}
+		children += int(info.Nlink) - linksOfLeaf
+	}
+	return children == len(paths)
+}
+
 // descendants returns the paths of all directories below dir, relative to it. It passes over those that go meanwhile.
 func descendants(dir string) ([]string, error) {
-	const linksOfLeaf = 2 // A directory has one more for each child. Counting them costs less than a listing.
 	children, err := subdirectories(dir)
 	paths := slices.Clone(children)
 	for _, child := range children {

@@ -110,14 +110,16 @@ func (m *part) markDue(now time.Time, atTick bool) {
 	short := m.plan.Action() != memstats.None
 	old := now.Sub(m.swept.at) >= sweepEvery
 	moved := (all.Held()-m.swept.use.Held()).Abs() > moveStep || (all.Cache-m.swept.use.Cache).Abs() > moveStep
-	sweep := short || old || moved
 	review := atTick || now.Sub(m.reviewed) >= reviewEvery+m.tick.Step/2
+	// While the node only confines, a pod under a bound can do no harm that the whole would not show.
+	onlyConfining := m.plan.Action() == memstats.Confine && !review
+	sweep := short && !onlyConfining || old || moved
 	// At its bound a pod's total stands still while its heap takes the place of its cache. Only the whole shows that.
 	heapMoved := (all.Held() - m.reread.use.Held()).Abs() > bounds.Room/4
 	reread := bounds.Room > 0 && heapMoved && now.Sub(m.reread.at) >= bounds.Every/2
 
 	for _, p := range m.pods.All {
-		if sweep {
+		if sweep || short && !isBound(p.bound.Left()) {
 			p.readTotal(now)
 		}
 		hasCache := p.use.Cache > reclaimStep

@@ -266,3 +266,19 @@ func TestAPlacedPodIsNotLeftWithALimitThatOnlyItsContainersHad(t *testing.T) {
 	n.part.Stop(n.now)
 	n.wantLimit("a", -1, "once it is given back") // That is how v1 is told of none.
 }
+
+// On a full node, one pod's cache can take the place of another's while the whole stands still.
+func TestAPodWithoutABoundIsReadAtEveryLookWhileOthersAreConfined(t *testing.T) {
+	n := newNode(t)
+	n.add("a", ownLimit, cgroups.MemoryUse{Anon: 100 * mib, Cache: 256 * mib})
+	n.add("b", ownLimit, cgroups.MemoryUse{Cache: 9400 * mib})
+	n.add("c", ownLimit, cgroups.MemoryUse{})
+	n.specs["b"].Class = podtracker.HP
+	n.settings.Headroom = units.MemoryAmount{Share: 50}
+	n.start()
+	n.wantLimit("c", ownLimit, "before anything runs in it")
+	n.use("b", cgroups.MemoryUse{Cache: 9099 * mib})
+	n.use("c", cgroups.MemoryUse{Anon: mib, Cache: 300 * mib})
+	n.lookAfter(100 * time.Millisecond)
+	n.wantLimit("c", 257*mib+boundMark, "once it takes the service's cache")
+}
