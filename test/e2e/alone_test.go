@@ -80,7 +80,8 @@ func TestVirtualNode(t *testing.T) {
 		{name: "memory: the whole machine", run: wholeMachine, slow: true},
 		// These leave the pods' memory limited.
 		{name: "memory: a service outgrows the node", run: serviceOutgrowsTheNode, process: true},
-		{name: "memory: cache stays", run: cacheStays, slow: true, process: true},
+		// With MGLRU, the kernel keeps this service's cache by itself, and there is no harm to show.
+		{name: "memory: cache stays", run: withMGLRU(false, cacheStays), slow: true, process: true},
 		{name: "memory: sockets", run: socketsCount, slow: true, process: true},
 		{name: "memory: outgrown bound", run: outgrownBound, slow: true, process: true},
 		{name: "memory: cache in use with MGLRU", run: withMGLRU(true, cacheInUseIsKept), slow: true, process: true},

@@ -144,7 +144,7 @@ func atRest(r *rig.Rig) {
 	expect(r, len(toPods) == 0, "pods' cgroups were written: %v", toPods)
 	expect(r, agent.Log() == log, "the agent logged: %s", strings.TrimPrefix(agent.Log(), log))
 	expect(r, increase("api_writes_total") == 0, "%v writes to the API server", increase("api_writes_total"))
-	influxHasTheFigures(r, pods[0], limit, len(specs))
+	influxHasTheFigures(r, agent, pods[0], limit, len(specs))
 
 	awaitEveryTick(r, agent, node.Database, began.Add(-5*time.Second), before.Of("ticks_total")+1)
 	rows := query(r,
@@ -175,7 +175,7 @@ func (t cpuTime) usageSince(earlier cpuTime) units.Percent {
 }
 
 // influxHasTheFigures checks the three measurements after a time in which busy ran at its limit.
-func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit units.Millicores, bePods int) {
+func influxHasTheFigures(r *rig.Rig, agent *rig.Agent, busy *rig.Pod, limit units.Millicores, bePods int) {
 	share := float64(limit.PercentOf(r.Size()))
 	near := func(row node.Row, column string, want, tolerance float64) {
 		r.Helper()
@@ -215,7 +215,8 @@ func influxHasTheFigures(r *rig.Rig, busy *rig.Pod, limit units.Millicores, bePo
 	rows = query(r, `SELECT * FROM container_cpu WHERE wclass = 'HP'`)
 	expect(r, len(rows) == 0, "HP containers were written without being asked for: %v", rows)
 
-	rows = query(r, `SELECT * FROM settings`)
+	started := agent.Pod.Object().CreationTimestamp
+	rows = query(r, fmt.Sprintf(`SELECT * FROM settings WHERE time >= %d`, started.UnixNano()))
 	expect(r, len(rows) == 1 && rows[0]["hostname"] == r.Name && rows[0]["mode"] == "enforce" &&
 		rows[0]["cpu.minQuota"] == "5%", "settings has %v", rows)
 }

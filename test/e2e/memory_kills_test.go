@@ -109,7 +109,7 @@ func furthestOverGoesFirst(r *rig.Rig) {
 	expectKills(r, agent, greedy)
 	expectAlive(r, pods...)
 	message := awaitEvent(r, greedy.Name, "KilledForMemory").Message
-	expect(r, strings.HasSuffix(message, "It had asked for 64Mi"), "the Event says %q", message)
+	expect(r, strings.Contains(message, "It had asked for 64Mi. What to do: "), "the Event says %q", message)
 }
 
 // jobUsesWhatItReserved runs beside the agent's own pod, as a Job beside a node's daemons does.

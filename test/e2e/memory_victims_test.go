@@ -113,7 +113,7 @@ func stubbornVictims(r *rig.Rig) {
 
 	pinning := inTmpfs(restarts)
 	message := awaitEvent(r, pinning.Name, "MemoryNotFreed").Message
-	expect(r, strings.Contains(message, "only evicting"), "the Event says %q", message)
+	expect(r, strings.Contains(message, "in a tmpfs. What to do: delete the pod"), "the Event says %q", message)
 	awaitMemory(r, agent, "it is reported", func(m *memstats.Figures) bool {
 		return len(m.Pinned) == 1 && m.Pinned[0].Held >= 3*tenth-units.MiB
 	})

@@ -231,9 +231,9 @@ func ownersMistakes(r *rig.Rig) {
 		o.sees("has the SLO's Event", o.kubectl("describe", "pod", p.Name), true, `Warning +SLOIgnored .*`+cause)
 		r.Must(prints(r, o.gleaner("explain", p.Name), true, `^Mistake: +the pod's SLO has no effect: .*`+cause))
 		name := p.Namespace + "/" + p.Name
-		finding := `the pod's SLO has no effect: .*` + cause
-		r.Must(prints(r, o.gleaner("doctor"), false, `^slo +warn +`+finding+`.*\(pod `+name+`\)\n +Fix: `))
-		r.Must(prints(r, plugin(r, "doctor"), true, `^slo +warn +`+name+`: `+finding+`.*\n +Fix: `))
+		finding := `^slo +warn +the pod's SLO has no effect: .*` + cause + `.*\(of ` + name + `\)\n +Fix: `
+		r.Must(prints(r, o.gleaner("doctor"), false, finding))
+		r.Must(prints(r, plugin(r, "doctor"), true, finding))
 	}
 	lacks(r, plugin(r, "doctor"), pods[4].Name)
 	r.Must(prints(r, plugin(r, "status", r.Name), true,
@@ -264,7 +264,7 @@ func podsThatDoNotRun(r *rig.Rig) {
 		"job/large": {
 			`^State: +Pending`, `^Pending: .*Insufficient cpu.*\n +Fix: lower its requests, or have its namespace labelled`,
 		},
-		"job/batch":  {`^Pending: .*Insufficient gleaner.dev/batch-cpu.*\n +Fix: .*switched the offer on`},
+		"job/batch":  {`^Pending: .*Insufficient gleaner.dev/batch-cpu.*\n +Fix: .*switched the offers on`},
 		picky.Name:   {`^Pending: .*affinity/selector.*\n +Fix: prefer the label`},
 		"job/greedy": {`^Killed: +the kernel killed container main .* own limit is 32Mi`, `^Failed: +Job has reached`},
 		"job/broken": {`^Failed: +container main exited with 1`},
