@@ -122,12 +122,10 @@ func (m *part) markDue(now time.Time, atTick bool) {
 		if sweep || short && !isBound(p.bound.Left()) {
 			p.readTotal(now)
 		}
-		hasCache := p.use.Cache > reclaimStep
 		if review {
-			p.unread = p.unread || p.moved() > units.MiB || hasCache && (short || old || p.probe.Waiting())
-			p.unchecked = p.unchecked || p.Record.Exists() || short && p.expendable()
+			p.review(short, old)
 		}
-		if reread && hasCache && p.Record.Exists() {
+		if reread && p.hasCache() && p.Record.Exists() {
 			p.unread = true
 		}
 	}
@@ -140,6 +138,15 @@ func (m *part) markDue(now time.Time, atTick bool) {
 	if reread {
 		m.reread = reading{now, all}
 	}
+}
+
+func (p *pod) hasCache() bool { return p.use.Cache > reclaimStep }
+
+// review marks a pod as due. old is set if the pods' totals had not been read for long.
+func (p *pod) review(short, old bool) {
+	cacheMatters := short || old || p.probe.Waiting()
+	p.unread = p.unread || p.moved() > units.MiB || p.hasCache() && cacheMatters
+	p.unchecked = p.unchecked || p.Record.Exists() || short && p.expendable()
 }
 
 // readDue leaves no pod for later that has moved: its change would pass for another's.
