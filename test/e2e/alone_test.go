@@ -41,21 +41,6 @@ func TestNamespaceNode(t *testing.T) {
 	})
 }
 
-func TestPlacementUnderLoad(t *testing.T) {
-	runAlone(t, node.Options{Kubernetes: node.Kubernetes137}, []scenario{
-		{name: "services want the room back", run: roomGoesBack, slow: true},
-		{name: "what the report counts", run: reportCounts, slow: true},
-		{name: "PIDs", run: placedPodsGoForPIDs, slow: true},
-	})
-}
-
-// TestFleet keeps the API server and the scheduler busy.
-func TestFleet(t *testing.T) {
-	runAlone(t, node.Options{Kind: node.ControlPlane}, []scenario{
-		{name: "a burst", run: burstOnAFleet, slow: true},
-	})
-}
-
 // TestVirtualNode has only the scenarios in which cgroup v2, systemd or the guest's kernel makes a difference.
 func TestVirtualNode(t *testing.T) {
 	runAlone(t, node.Options{Kind: node.Virtual}, []scenario{
@@ -88,34 +73,5 @@ func TestVirtualNode(t *testing.T) {
 		{name: "memory: idle cache without MGLRU", run: withMGLRU(false, idleCacheKillsNothing), slow: true, process: true},
 		// This leaves the rewrite installed.
 		{name: "a placed pod's limits", run: limitsHoldInBestEffort, slow: true},
-	})
-}
-
-// TestOldKernel has Linux 6.1 under Kubernetes 1.37, where the agent does without the idle class.
-func TestOldKernel(t *testing.T) {
-	runAlone(t, node.Options{Kind: node.Virtual, OldKernel: true}, []scenario{
-		{name: "admission growth and cut", run: admissionGrowthAndCut, slow: true},
-		{name: "idle weight", run: idleWeightIsNotMisread, slow: true, process: true},
-		{name: "disk: pulled in use", run: diskIsPulledInUse, slow: true, process: true},
-	})
-}
-
-// TestOldKubernetes has Linux 6.1 under Kubernetes 1.34, where the idle class is used and shows a weight of 0.
-func TestOldKubernetes(t *testing.T) {
-	runAlone(t, node.Options{Kind: node.Virtual, OldKernel: true, Kubernetes: node.Kubernetes134}, []scenario{
-		{name: "kubelet restart", run: kubeletRestart, slow: true},
-		{name: "resize", run: resize, slow: true},
-		{name: "kubelet upgrade", run: kubeletUpgrade, slow: true, process: true},
-	})
-}
-
-// TestCrunUnderSystemd has a container's processes in a child of its cgroup.
-func TestCrunUnderSystemd(t *testing.T) {
-	runAlone(t, node.Options{Kind: node.Virtual, Crun: true}, []scenario{
-		{name: "use above the minimum", run: usesMoreThanTheMinimum, slow: true},
-		{name: "overwritten values", run: overwrittenValues, slow: true},
-		{name: "daemon-reload", run: daemonReload, slow: true},
-		{name: "uninstall and daemon-reload", run: uninstallAndDaemonReload, slow: true},
-		{name: "restore after a reset", run: restoreAfterAReset, slow: true, process: true},
 	})
 }

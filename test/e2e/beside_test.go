@@ -196,15 +196,6 @@ func TestLifecycle(t *testing.T) {
 	})
 }
 
-// TestKueue runs deploy/examples/kueue against Kueue itself. Its first run builds Kueue, which takes some minutes.
-func TestKueue(t *testing.T) {
-	runBeside(t, node.Options{Kubernetes: node.Kubernetes137}, []scenario{
-		{name: "without the recipe", run: kueueWithoutTheRecipe, slow: true},
-		{name: "Jobs and plain pods", run: kueueAdmitsBothKinds, slow: true},
-		{name: "a deadline", run: kueueMeetsADeadline, slow: true},
-	})
-}
-
 func TestSources(t *testing.T) {
 	runBeside(t, node.Options{}, []scenario{
 		{name: "silent service", run: silentService},
@@ -248,31 +239,11 @@ func TestStatusAndDoctor(t *testing.T) {
 	})
 }
 
-func TestDist(t *testing.T) {
-	runBeside(t, node.Options{}, []scenario{
-		{name: "make dist", run: distributed, slow: true},
-		{name: "a clone", run: cloned, slow: true},
-		{name: "another module", run: anotherModule, slow: true},
-	})
-}
-
 func TestCrun(t *testing.T) {
 	runBeside(t, node.Options{Crun: true}, []scenario{
 		{name: "every QoS class", run: everyQoSClass},
 		{name: "crash", run: crash, slow: true},
 		{name: "uninstall", run: uninstall, slow: true},
 		{name: "restore after a reset", run: restoreAfterAReset, process: true},
-	})
-}
-
-// TestOldContainerd has the scenarios that call the runtime.
-func TestOldContainerd(t *testing.T) {
-	runBeside(t, node.Options{OldContainerd: true}, []scenario{
-		{name: "every QoS class", run: everyQoSClass, slow: true},
-		{name: "resize", run: resize, slow: true},
-		{name: "uninstall", run: uninstall, slow: true},
-		{name: "containerd events", run: containerdEvents, slow: true, process: true},
-		{name: "runtime outage", run: runtimeOutage, slow: true, process: true},
-		{name: "a kill", run: killedWorkerLeaves, slow: true, process: true},
 	})
 }

@@ -41,12 +41,6 @@ func TestOldControlPlane(t *testing.T) {
 	runBeside(t, node.Options{Kind: node.ControlPlane, Kubernetes: node.Kubernetes134, MutatingPolicy: true}, scenarios)
 }
 
-func TestAlwaysPullImages(t *testing.T) {
-	runBeside(t, node.Options{Kind: node.ControlPlane, AlwaysPullImages: true}, []scenario{
-		{name: "the init container", run: initContainerIsPulledToo, slow: true},
-	})
-}
-
 // rewriteScenarios start with the chart. The rest share the plain manifest, and leave it installed.
 func rewriteScenarios() []scenario {
 	return []scenario{

@@ -53,7 +53,7 @@ func runBeside(t *testing.T, options node.Options, scenarios []scenario) {
 func selected(t *testing.T, scenarios []scenario) []scenario {
 	scenarios = slices.DeleteFunc(scenarios, func(s scenario) bool { return s.slow && !full })
 	if len(scenarios) == 0 {
-		t.Skip("all of its scenarios are slow: add -tags full")
+		t.Fatal("all of its scenarios are slow, so it belongs behind the build tag full")
 	}
 	return scenarios
 }
