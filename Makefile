@@ -73,6 +73,9 @@ fuzz:
 		done; \
 	done
 
+# Each checkout has a cache of its own. A cached finding names the files of the checkout that made it, and the
+# linter reads those files to apply its exclusions.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	set -e; linter=$$(go run ./hack/cmd/tools golangci-lint); \
