@@ -29,9 +29,7 @@ type feedbackState struct {
 }
 
 // AtMinimum reports whether the verdict has left BE work no CPU to give.
-func (p Plan) AtMinimum() bool { return atMinimum(p.Feedback) }
-
-func atMinimum(feedback stats.Feedback) bool { return feedback.Capped && feedback.Ceiling == 0 }
+func (p Plan) AtMinimum() bool { return p.Feedback.AtMinimum() }
 
 // decideFeedback moves the ceiling by the verdict. allowed is what the last quotas were cut from.
 func decideFeedback(
@@ -58,7 +56,7 @@ func decideFeedback(
 func (s *feedbackState) follow(settings Settings, seen Observation, allowed units.Millicores) {
 	wasDisabled := s.Verdict() == stats.Disabled
 	use, minimums := beUse(settings, seen)
-	s.backoff.note(seen, use, s.justSteppedUp(seen.Verdict), atMinimum(s.Feedback))
+	s.backoff.note(seen, use, s.justSteppedUp(seen.Verdict), s.AtMinimum())
 	s.Band = seen.Verdict.Band
 	if wasDisabled && s.backoff.keepsDisabled() {
 		s.Band = stats.Disabled

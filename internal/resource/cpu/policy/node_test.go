@@ -54,7 +54,7 @@ func (n *node) observe() {
 }
 
 func (n *node) giveVerdict() {
-	seen := verdict.Observation{Signal: n.signal, Elapsed: n.seen.Elapsed, AtMinimum: atMinimum(n.state.feedback.Feedback)}
+	seen := verdict.Observation{Signal: n.signal, Elapsed: n.seen.Elapsed, AtMinimum: n.state.feedback.AtMinimum()}
 	n.seen.Verdict = n.judge.Decide(n.thresholds, seen)
 }
 
