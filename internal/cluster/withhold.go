@@ -24,35 +24,44 @@ type situation struct {
 	node *corev1.Node
 }
 
+// withholding returns a reason to offer nothing, or nil if it has none.
+type withholding func(situation) *stats.Withheld
+
+// withholdFor gives a fixed reason while a condition applies.
+func withholdFor(reason stats.WithheldReason, why string, applies func(situation) bool) withholding {
+	return func(s situation) *stats.Withheld {
+		if !applies(s) {
+			return nil
+		}
+		return &stats.Withheld{Reason: reason, Why: why}
+	}
+}
+
 // reasonsToWithhold says why a node offers nothing. While a row applies, all offers are off the Node.
 // The status gives the first that does.
-var reasonsToWithhold = []struct {
-	reason  stats.WithheldReason
-	why     string
-	applies func(situation) bool
-}{
-	{stats.WithheldCordoned, "the node is cordoned",
-		func(s situation) bool { return s.node.Spec.Unschedulable }},
-	{stats.WithheldVacant, vacantWhy,
-		func(s situation) bool { return s.vacancy.vacant() }},
-	{stats.WithheldStopped, "best-effort work is stopped",
-		func(s situation) bool { return s.stopped() }},
-	{"", "", // The part that is short gives the reason.
-		func(s situation) bool { return s.Room.Short != nil }},
-	{stats.WithheldKubeletEvicts, "the kubelet is short of memory, disk space or PIDs",
-		func(s situation) bool { return underPressure(s.node) }},
-	{stats.WithheldPodLost, "a pod is being taken off the node",
-		func(s situation) bool { return s.losses.pending }},
-	{stats.WithheldResting, "the node was short of a resource, or best-effort work was stopped, within the last minute",
-		func(s situation) bool { return s.cpu.offer.resting || s.memory.offer.resting }},
-	{stats.WithheldNoSlots, "the node's last pod slots are kept for services",
-		func(s situation) bool { return s.slots.exhausted() }},
-	{stats.WithheldAgentUnseen, "the kubelet does not yet see the agent",
-		func(s situation) bool { return s.needsPresence && !seesAgent(s.node) }},
-	{stats.WithheldUncordoned, "the node has just been uncordoned, and services get the first turn",
-		func(s situation) bool { return s.Time.Sub(s.lastCordoned) < servicesFirst }},
-	{stats.WithheldMeasuring, "the agent is taking its first measurements",
-		func(s situation) bool { return s.cpu.measuring() || s.memory.measuring() }},
+var reasonsToWithhold = []withholding{
+	withholdFor(stats.WithheldCordoned, "the node is cordoned",
+		func(s situation) bool { return s.node.Spec.Unschedulable }),
+	withholdFor(stats.WithheldVacant, vacantWhy,
+		func(s situation) bool { return s.vacancy.vacant() }),
+	withholdFor(stats.WithheldStopped, "best-effort work is stopped",
+		func(s situation) bool { return s.stopped() }),
+	func(s situation) *stats.Withheld { return s.Room.Short },
+	withholdFor(stats.WithheldKubeletEvicts, "the kubelet is short of memory, disk space or PIDs",
+		func(s situation) bool { return underPressure(s.node) }),
+	withholdFor(stats.WithheldPodLost, "a pod is being taken off the node",
+		func(s situation) bool { return s.losses.pending }),
+	withholdFor(stats.WithheldResting,
+		"the node was short of a resource, or best-effort work was stopped, within the last minute",
+		func(s situation) bool { return s.cpu.offer.resting || s.memory.offer.resting }),
+	withholdFor(stats.WithheldNoSlots, "the node's last pod slots are kept for services",
+		func(s situation) bool { return s.slots.exhausted() }),
+	withholdFor(stats.WithheldAgentUnseen, "the kubelet does not yet see the agent",
+		func(s situation) bool { return s.needsPresence && !seesAgent(s.node) }),
+	withholdFor(stats.WithheldUncordoned, "the node has just been uncordoned, and services get the first turn",
+		func(s situation) bool { return s.Time.Sub(s.lastCordoned) < servicesFirst }),
+	withholdFor(stats.WithheldMeasuring, "the agent is taking its first measurements",
+		func(s situation) bool { return s.cpu.measuring() || s.memory.measuring() }),
 }
 
 // withheld returns nil if the offers stand, or if none is switched on.
@@ -61,12 +70,8 @@ func (o *offers) withheld(t tick, node *corev1.Node) *stats.Withheld {
 		return nil
 	}
 	for _, row := range reasonsToWithhold {
-		switch {
-		case !row.applies(situation{t, o, node}):
-		case row.reason == "":
-			return t.Room.Short
-		default:
-			return &stats.Withheld{Reason: row.reason, Why: row.why}
+		if withheld := row(situation{t, o, node}); withheld != nil {
+			return withheld
 		}
 	}
 	return nil
