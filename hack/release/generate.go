@@ -15,8 +15,10 @@ import (
 // Generate writes every file below a repository's root that follows from the config keys or from the chart.
 func Generate(ctx context.Context, root string) error {
 	chart, reference := filepath.Join(root, "deploy/chart"), filepath.Join(root, "docs/reference")
-	keys := new(config.Default()).Keys()
-	err := rewrite(filepath.Join(chart, schemaFile), func(old string) (string, error) { return withConfig(old, keys) })
+	defaults := config.Default()
+	err := rewrite(filepath.Join(chart, schemaFile), func(old string) (string, error) {
+		return withConfig(old, defaults.KeysWithRetired())
+	})
 	if err != nil {
 		return err
 	}
@@ -28,7 +30,7 @@ func Generate(ctx context.Context, root string) error {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(reference, "config.md"), []byte(configPage(keys)), 0o644),
+		os.WriteFile(filepath.Join(reference, "config.md"), []byte(configPage(defaults.Keys())), 0o644),
 		os.WriteFile(filepath.Join(reference, "helm.md"), []byte(values), 0o644),
 		rewrite(filepath.Join(root, "deploy/restore.yaml"), func(old string) (string, error) {
 			return withChartsPolicy(ctx, old, chart)

@@ -65,14 +65,21 @@ func (c *Config) allKeys() (keys []setting.Key) {
 var sectionOrder = []string{"mode", "bestEffort", "", "slo", "promql", "feedback", "cluster", "eviction", "stats"}
 
 // Keys returns Gleaner's own keys, section by section.
-func (c *Config) Keys() []setting.Key {
+func (c *Config) Keys() []setting.Key { return c.sortedKeys(setting.Key.Own) }
+
+// KeysWithRetired also has the keys of earlier releases, which a file may still hold.
+func (c *Config) KeysWithRetired() []setting.Key {
+	return c.sortedKeys(func(key setting.Key) bool { return key.Own() || key.Retired != "" })
+}
+
+func (c *Config) sortedKeys(wanted func(setting.Key) bool) []setting.Key {
 	place := func(key setting.Key) int {
 		if i := slices.Index(sectionOrder, sectionOf(key)); i >= 0 {
 			return i
 		}
 		return slices.Index(sectionOrder, "")
 	}
-	keys := slices.DeleteFunc(c.allKeys(), func(key setting.Key) bool { return !key.Own() })
+	keys := slices.DeleteFunc(c.allKeys(), func(key setting.Key) bool { return !wanted(key) })
 	var sections []string
 	for _, key := range keys {
 		sections = append(sections, sectionOf(key))

@@ -85,6 +85,8 @@ func (r *reader) entry(name string, line int, value *yaml.Node) error {
 	switch {
 	case key.Converts != nil:
 		r.toConvert[name] = value
+	case key.Retired != "":
+		r.Warn(name + " has no effect, and can be removed: " + key.Retired)
 	case key.Ignored:
 		r.ignored = append(r.ignored, name)
 	case isSection:

@@ -11,6 +11,7 @@ import (
 
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
+	"gleaner.dev/gleaner/pkg/stats"
 )
 
 // Pod is a pod that the API server lists, or that has a cgroup. Only the inventory changes it.
@@ -29,6 +30,8 @@ type Pod struct {
 	Containers map[string]*cgroups.Group
 	// Dying is set from a kill until the pod's memory is free. No part may slow it meanwhile.
 	Dying bool
+	// Asked is how far some part wants the others to hold the pod back.
+	Asked stats.Ask
 
 	followers int
 }
@@ -57,6 +60,8 @@ type Inventory struct {
 	pods map[string]*Pod
 	// classes counts the listed pods. It is nil until there is a list.
 	classes map[podtracker.Class]int
+	// asks holds those that are in force.
+	asks stats.Asks
 	// err is why the cgroups may not be as they are known.
 	err error
 
@@ -144,6 +149,20 @@ func (n *Inventory) Apply(event podtracker.Event) []*Pod {
 func (n *Inventory) SetDying(p *Pod, dying bool) []*Pod {
 	p.Dying = dying
 	return []*Pod{p}
+}
+
+// SetAsks replaces all asks.
+func (n *Inventory) SetAsks(asks stats.Asks) (changed []*Pod) {
+	for _, ids := range []stats.Asks{n.asks, asks} {
+		for id := range ids {
+			if p := n.pods[id]; p != nil && p.Asked != asks[id] {
+				p.Asked = asks[id]
+				changed = append(changed, p)
+			}
+		}
+	}
+	n.asks = asks
+	return changed
 }
 
 func (n *Inventory) pod(id string) *Pod {

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"gleaner.dev/gleaner/pkg/units"
 )
 
 // pageSize is the most that the kernel usually returns from one read of such a file.
@@ -72,4 +75,11 @@ func Value(text []byte, key string) (value []byte, found bool) {
 		}
 	}
 	return nil, false
+}
+
+// Amount returns that of a line of /proc/meminfo, such as "Dirty:  12 kB".
+func Amount(text []byte, key string) (amount units.Bytes, found bool) {
+	value, _ := Value(text, key)
+	kib, err := strconv.ParseUint(string(bytes.TrimSuffix(value, []byte(" kB"))), 10, 64)
+	return units.Bytes(kib) * units.KiB, err == nil
 }

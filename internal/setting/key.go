@@ -28,6 +28,8 @@ type Key struct {
 	AliasOf  string
 	Ignored  bool
 	Converts map[string]Conversion
+	// Retired is set, with Ignored, for a key of an earlier release. It says why the key is needed no more.
+	Retired string
 }
 
 // Type reads and writes one kind of value.
@@ -125,6 +127,11 @@ func Alias[T any](name, of string, field *T, kind Type[T]) Key {
 
 // Ignored declares a key or section of be-controller's that is accepted with a warning, and has no effect.
 func Ignored(name string) Key { return Key{Name: name, Ignored: true} }
+
+// Retired declares a key of an earlier release that is accepted with a warning, and has no effect.
+func Retired(name, why string) Key {
+	return Key{Name: name, Ignored: true, Retired: why, Help: "It has no effect: " + why + ".", Schema: `{"deprecated": true}`}
+}
 
 // Converts declares a section of be-controller's that an agent ignores, and that `gleaner config check` translates.
 // An upgrade must not start a limit that was written for another program.

@@ -20,6 +20,9 @@ const (
 	PIDs    Controller = "pids"
 )
 
+// unified is the v2 tree that a hybrid host has beside the controllers. It has the pressure files.
+const unified Controller = "unified"
+
 // DirOf returns the group's directory in a controller's hierarchy. On v2 all controllers share one. On
 // v1 it does not exist if the controller is not mounted.
 func (g *Group) DirOf(c Controller) string {

@@ -211,6 +211,7 @@ func (g *Group) DiskLimited() (paths []string, err error) {
 }
 
 // DiskWaited is [Group.Waited] for any disk. A wait for a file system's journal does not count.
+// On v1 it needs the v2 tree of a hybrid host.
 func (g *Group) DiskWaited() (time.Duration, error) { return g.pressure("io.pressure", "some ") }
 
 // Unwritten reads what the group has written to the cache, and has yet to reach a disk.

@@ -77,17 +77,21 @@ func (g *Group) Sample() (Sample, error) {
 
 // Waited reads for how long at least one of the group's threads has waited for a CPU. Only a v2
 // tree with pressure stall information has the figure.
-func (g *Group) Waited() (time.Duration, error) { return g.pressure("cpu.pressure", "some ") }
+func (g *Group) Waited() (time.Duration, error) { return g.cpuPressure("some ") }
 
 // Stalled is like [Group.Waited], but leaves out the time for which the group's threads waited for
 // each other. It needs Linux 5.13.
-func (g *Group) Stalled() (time.Duration, error) { return g.pressure("cpu.pressure", "full ") }
+func (g *Group) Stalled() (time.Duration, error) { return g.cpuPressure("full ") }
 
-func (g *Group) pressure(file, kind string) (time.Duration, error) {
+func (g *Group) cpuPressure(kind string) (time.Duration, error) {
 	if g.tree.Version == V1 {
 		return 0, errors.ErrUnsupported
 	}
-	return parsed(g, CPU, file, func(text []byte) (time.Duration, error) { return parsePressure(text, kind) })
+	return g.pressure("cpu.pressure", kind)
+}
+
+func (g *Group) pressure(file, kind string) (time.Duration, error) {
+	return parsed(g, unified, file, func(text []byte) (time.Duration, error) { return parsePressure(text, kind) })
 }
 
 func parseThrottling(text []byte) (Throttling, error) {

@@ -108,6 +108,7 @@ func (c *Controller) Run(ctx context.Context) {
 			c.run(task)
 		}
 	}
+	c.sync(c.pods.SetAsks(nil)) // Nobody would be there to withdraw one.
 	for _, part := range c.parts {
 		c.run(part.Stop)
 	}

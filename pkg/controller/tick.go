@@ -71,6 +71,11 @@ func (c *Controller) tick(settings Settings, next resource.Tick) {
 		record.Add(c.report(part))
 	}
 	c.atMinimum = slices.ContainsFunc(record.Parts, func(r stats.Report) bool { return r.AtMinimum })
+	var asks stats.Asks
+	for _, report := range record.Parts {
+		asks = asks.With(report.Asks)
+	}
+	c.sync(c.pods.SetAsks(asks))
 	// Every part has charged this tick by now, whatever their order.
 	if next.EndsStats {
 		record.Namespaces = c.accounts

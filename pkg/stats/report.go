@@ -27,6 +27,9 @@ type Report struct {
 	// CPU is set in place of Figures by the part for CPU. The released formats have its figures among the loop's own.
 	CPU *CPUFigures `json:"-"`
 
+	// Asks is what it wants the other parts to do, until its next report.
+	Asks Asks `json:"-"`
+
 	Room Room `json:"-"`
 	// Shortfall is nil unless the part asks for pods to be evicted.
 	Shortfall *Shortfall `json:"-"`

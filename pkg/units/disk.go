@@ -15,6 +15,9 @@ const MiBPerSecond = Throughput(MiB)
 // String rounds t for people, such as to "470Mi/s".
 func (t Throughput) String() string { return Bytes(t).String() + "/s" }
 
+// In returns what t moves in some time.
+func (t Throughput) In(d time.Duration) Bytes { return Bytes(float64(t) * d.Seconds()) }
+
 // IOPS is requests to a disk a second.
 type IOPS int64
 

@@ -1,9 +1,7 @@
 package bench
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -16,170 +14,203 @@ import (
 // In a turn the service is asked without a break. It is alone at first, and then the writer starts. The
 // times are the client's, whose start the others lag by up to a second.
 const (
-	aloneUntil, writerStarts, judgedFrom, askedUntil = 6 * time.Second, 7 * time.Second, 11 * time.Second, 23 * time.Second
+	aloneUntil, writerStarts, judgedFrom = 5 * time.Second, 6 * time.Second, 16 * time.Second
 
-	diskBound      = 2
-	diskBackWithin = 15 * time.Second
+	// diskBound is the target for the p99, as a multiple of that alone.
+	diskBound = 2
+	// A request that takes longer than lostAfter is lost. The client waits for longer, to see how long a stall lasts.
+	lostAfter, clientWaits = 2 * time.Second, 8 * time.Second
 	// The quiet is measured until the writer has had no limit for freeSeconds.
-	freeSeconds, mostQuiet = 3, 18
-	diskGleaner            = "gleaner"
+	freeSeconds, mostQuiet = 3, 24
 )
 
-// DiskCase is a service beside a BE pod that writes flat out, under one contender.
-type DiskCase struct {
-	Work      rig.DiskWork `json:"work"`
-	Writes    string       `json:"writes"`
-	Contender string       `json:"contender"`
-	Turns     []DiskTurn   `json:"turns"`
+// DiskWriter is a kind of BE pod.
+type DiskWriter string
+
+// The first two are fio, flat out.
+const (
+	directWriter DiskWriter = "direct writes"
+	cachedWriter DiskWriter = "cached writes"
+	buildWriter  DiskWriter = "a build"
+)
+
+// judgedFor is longer for a build, whose files the kernel writes only after half a minute.
+func (w DiskWriter) judgedFor() time.Duration {
+	if w == buildWriter {
+		return 30 * time.Second
+	}
+	return 10 * time.Second
 }
 
-// DiskTurn is one round of it.
+// DiskResults are those of all cases.
+type DiskResults struct {
+	Cases []DiskCase `json:"cases"`
+	// Harmless is what BE pods that slow no service read under a new agent, as a share of what they read without one.
+	Harmless []float64 `json:"harmless"`
+}
+
+// DiskCase is a service beside one writer.
+type DiskCase struct {
+	Work    rig.DiskWork `json:"work"`
+	Writer  DiskWriter   `json:"writer"`
+	Plain   DiskTurn     `json:"plain"`
+	Gleaner []DiskTurn   `json:"gleaner"`
+	// Best is the most work that the writer did under a fixed limit that met the target, or 0 if none did.
+	Best WorkRate `json:"best"`
+}
+
+// WorkRate is MiB a second for fio, and files a second for a build.
+type WorkRate float64
+
+// DiskTurn is one start of the writer.
 type DiskTurn struct {
 	Alone  report.Latency `json:"alone"`
 	Beside report.Latency `json:"beside"`
-	// Lost counts from the writer's start.
-	Lost int `json:"lost"`
-	// Busy is what the disk moved while the service was judged, and Quiet in each second after it went quiet.
-	Busy  units.Throughput   `json:"busy"`
-	Quiet []units.Throughput `json:"quiet"`
+	Work   WorkRate       `json:"work"`
+	// Longest is the longest that a request took, from the writer's start.
+	Longest time.Duration `json:"longest_ns"`
+	// Quiet is what the disk moved in each second after the service went quiet. Only direct writes have it.
+	Quiet []units.Throughput `json:"quiet,omitempty"`
 }
 
-type diskContender struct {
-	name string
-	// config is nil for no agent.
-	config *string
-	// idle has fio put itself into the idle I/O class.
-	idle bool
+// diskStage is a service on its disk.
+type diskStage struct {
+	*rig.Rig
+	disk    *rig.Disk
+	service rig.DiskService
+	kind    DiskWriter
 }
 
-// diskContenders leaves out those that the node cannot tell from another: the guest has no I/O scheduler.
-func diskContenders(r *rig.Rig, cached bool) []diskContender {
-	all := []diskContender{{name: "plain"}, {name: diskGleaner, config: new("")}}
-	if cached && r.V2 {
-		return append(all, diskContender{name: "gleaner, cachedWrites", config: new("disk: {cachedWrites: true}")})
-	} else if !cached && r.Kind == node.Namespace {
-		return append(all,
-			diskContender{"idle I/O class", nil, true},
-			diskContender{"gleaner, idle I/O class", new(""), true})
-	}
-	return all
-}
-
-func measureDisk(r *rig.Rig, rounds int) (cases []DiskCase) {
+func measureDisk(r *rig.Rig, rounds int) *DiskResults {
 	r.Must(r.LoadFio(r.Ctx))
-	disk := r.Disk()
-	// The file is larger than the kernel lets the cache get ahead of the disk.
-	size := map[node.Kind]units.Bytes{node.Namespace: 6 * units.GiB, node.Virtual: units.GiB * 5 / 4}[r.Kind]
+	r.Must(r.LoadToolchain(r.Ctx))
+	results := new(DiskResults)
+	s := diskStage{Rig: r, disk: r.Disk()}
 	for _, work := range []rig.DiskWork{rig.RandomRead, rig.LogSync} {
-		service := disk.Serve(work)
-		for _, writes := range []string{"direct", "cached"} {
-			contenders, first := diskContenders(r, writes == "cached"), len(cases)
-			for _, c := range contenders {
-				cases = append(cases, DiskCase{Work: work, Writes: writes, Contender: c.name})
-			}
-			for round := range rounds {
-				for turn := range contenders {
-					i := (turn + round) % len(contenders)
-					options := map[string][]string{"direct": rig.DirectWrites, "cached": rig.CachedWrites}[writes]
-					if contenders[i].idle {
-						options = append(slices.Clip(options), "--prioclass=3")
-					}
-					c := &cases[first+i]
-					c.Turns = append(c.Turns, diskTurn(r, disk, service, disk.Fio("writer", size, options...), contenders[i].config))
-					r.Logf("%s, %s, %s: %+v", work, writes, c.Contender, c.Turns[round])
-				}
-			}
+		s.service = s.disk.Serve(work)
+		if work == rig.RandomRead {
+			results.Harmless = s.measureHarmless(rounds)
 		}
-		r.Remove(service.Pod)
+		for _, s.kind = range []DiskWriter{directWriter, cachedWriter, buildWriter} {
+			c := s.measureCase(rounds)
+			c.Work = work
+			r.Logf("%v: %+v", c, []any{c.Plain, c.Gleaner, c.Best})
+			results.Cases = append(results.Cases, c)
+		}
+		r.Remove(s.service.Pod)
 	}
-	return cases
+	return results
 }
 
-func diskTurn(r *rig.Rig, disk *rig.Disk, service rig.DiskService, spec rig.Spec, config *string) (turn DiskTurn) {
-	writer := r.Start(spec)
-	r.Eventually("the writer writes", func() error {
-		return rig.Want(disk.Speed(time.Second/2) > 20*units.MiBPerSecond, "the disk is idle")
+// measureCase has the turn without an agent, and the search, in the middle of Gleaner's turns.
+func (s diskStage) measureCase(rounds int) DiskCase {
+	c := DiskCase{Writer: s.kind}
+	for round := range rounds {
+		if round == rounds/2 {
+			writer := s.startStopped()
+			c.Plain = s.turn(writer)
+			c.Best = s.searchByHand(writer, c.Plain)
+			s.end(writer)
+		}
+		writer := s.startStopped()
+		agent := s.Acting(rig.Launch{Config: rig.SpareDisks})
+		writer.AwaitHeld()
+		turn := s.turn(writer)
+		if s.kind == directWriter {
+			turn.Quiet = s.measureQuiet(writer)
+		}
+		c.Gleaner = append(c.Gleaner, turn)
+		agent.Stop(syscall.SIGTERM)
+		s.end(writer)
+	}
+	return c
+}
+
+func (s diskStage) startStopped() *rig.Pod {
+	// The file is larger than the kernel lets the cache get ahead of the disk.
+	size := map[node.Kind]units.Bytes{node.Namespace: 6 * units.GiB, node.Virtual: units.GiB * 5 / 4}[s.Kind]
+	var spec rig.Spec
+	switch s.kind {
+	case directWriter:
+		spec = s.disk.Fio("writer", size, rig.DirectWrites...)
+	case cachedWriter:
+		spec = s.disk.Fio("writer", size, rig.CachedWrites...)
+	case buildWriter:
+		spec = s.disk.Build()
+	}
+	writer := s.Start(spec)
+	s.Eventually("the writer writes", func() error {
+		return rig.Want(s.Sh(`find "$1" -maxdepth 1 -name writer -size +0 -o -name 'build*'`, s.disk.Dir) != "", "it does not")
 	})
 	writer.Signal("STOP")
-	r.Sh(`sync -f "$1"`, disk.Dir)
-	if config != nil {
-		agent := r.Acting(rig.Launch{Config: rig.SpareDisks + *config})
-		writer.AwaitHeld()
-		defer agent.Stop(syscall.SIGTERM)
-	}
-	defer r.Remove(writer)
+	s.Sh(`sync -f "$1"`, s.disk.Dir)
+	return writer
+}
 
-	traces, dir, began := make(chan report.Trace), writer.State().Main().Dir, time.Now()
-	go func() {
-		trace, err := service.Load(askedUntil)
-		r.Must(err)
-		traces <- trace
-	}()
+func (s diskStage) end(writer *rig.Pod) {
+	writer.Signal("KILL")
+	s.Remove(writer)
+	s.Sh(`rm -rf "$1"/writer "$1"/build*; sync -f "$1"`, s.disk.Dir)
+}
+
+func (s diskStage) turn(writer *rig.Pod) (turn DiskTurn) {
+	dir, began := writer.State().Main().Dir, time.Now()
+	until := judgedFrom + s.kind.judgedFor()
+	traces := s.ask(until)
 	time.Sleep(time.Until(began.Add(writerStarts)))
-	r.SignalCgroup(dir, "CONT")
-	time.Sleep(time.Until(began.Add(judgedFrom + time.Second)))
-	turn.Busy = disk.Speed(askedUntil - judgedFrom - time.Second)
+	s.SignalCgroup(dir, "CONT")
+	time.Sleep(time.Until(began.Add(judgedFrom)))
+	turn.Work = s.work(s.kind.judgedFor())
 	trace := <-traces
+	turn.Longest = slices.Max(trace.Took)
+	trace.Timeout = lostAfter
 	turn.Alone = trace.Between(0, aloneUntil)
-	turn.Beside = trace.Between(judgedFrom, askedUntil)
-	turn.Lost = trace.Between(aloneUntil, askedUntil).Lost
-	for free := 0; free < freeSeconds && len(turn.Quiet) < mostQuiet; {
-		if disk.Limited(writer, rig.NoLimits)() == nil {
-			free++
-		}
-		turn.Quiet = append(turn.Quiet, disk.Speed(time.Second))
-	}
+	turn.Beside = trace.Between(judgedFrom, until)
 	return turn
 }
 
-func (c DiskCase) String() string { return fmt.Sprintf("%s, %s writes", c.Work, c.Writes) }
-
-func (c DiskCase) slowdown() spread {
-	return spreadOver(c.Turns, func(t DiskTurn) float64 { return float64(t.Beside.P99) / float64(t.Alone.P99) })
+func (s diskStage) ask(span time.Duration) <-chan report.Trace {
+	traces := make(chan report.Trace, 1)
+	go func() {
+		trace, err := s.service.Load(span, "-timeout", clientWaits.String())
+		defer func() { traces <- trace }()
+		s.Must(err)
+	}()
+	return traces
 }
 
-func (c DiskCase) lost() (lost int) {
-	for _, t := range c.Turns {
-		lost += t.Lost
+// work measures what the writer does for a while.
+func (s diskStage) work(span time.Duration) WorkRate {
+	if s.kind != buildWriter {
+		return WorkRate(s.disk.Speed(span)) / WorkRate(units.MiBPerSecond)
 	}
-	return lost
+	before, began := s.Unpacked(), time.Now()
+	time.Sleep(span)
+	return WorkRate(float64(s.Unpacked()-before) / time.Since(began).Seconds())
 }
 
-// back returns after how many seconds the disk moved 90% of its median in the turn's last seconds,
-// which had no limit, or 16 if the limits stayed.
-// Another turn would be no measure: a virtual disk's speed drifts by a third within minutes.
-func (c DiskCase) back() spread {
-	return spreadOver(c.Turns, func(t DiskTurn) float64 {
-		if len(t.Quiet) == mostQuiet {
-			return diskBackWithin.Seconds() + 1
+func (s diskStage) measureQuiet(writer *rig.Pod) (quiet []units.Throughput) {
+	for free := 0; free < freeSeconds && len(quiet) < mostQuiet; {
+		if s.disk.Limited(writer, rig.NoLimits)() == nil {
+			free++
 		}
-		unlimited := t.Quiet[len(t.Quiet)-freeSeconds:]
-		free := spreadOver(unlimited, func(speed units.Throughput) float64 { return float64(speed) }).median
-		return float64(1 + slices.IndexFunc(t.Quiet, func(speed units.Throughput) bool { return float64(speed) >= 0.9*free }))
-	})
+		quiet = append(quiet, s.disk.Speed(time.Second))
+	}
+	return quiet
 }
 
-func diskTables(t *tables, cases []DiskCase) {
-	t.header("Service and writer", "Contender", "p99 alone, ms", "p99 beside, ms", "× alone", "Lost",
-		"Disk moves, MiB/s", "90% is back after, s")
-	for _, c := range cases {
-		over := func(of func(DiskTurn) float64) string { return spreadOver(c.Turns, of).String() }
-		t.row(c.String(), c.Contender, over(func(t DiskTurn) float64 { return inMilliseconds(t.Alone.P99) }),
-			over(func(t DiskTurn) float64 { return inMilliseconds(t.Beside.P99) }), c.slowdown().String(), fmt.Sprint(c.lost()),
-			over(func(t DiskTurn) float64 { return float64(t.Busy) / float64(units.MiBPerSecond) }), c.back().String())
+// measureHarmless starts the agent after the readers, so that it has never seen the service alone.
+func (s diskStage) measureHarmless(rounds int) (shares []float64) {
+	const without, with = 5 * time.Second, 25 * time.Second
+	readers := s.disk.StartLightReaders()
+	for range rounds {
+		traces := s.ask(without + with)
+		plain := s.disk.ReadsOf(readers, without)
+		agent := s.Spawned(rig.Launch{Config: rig.SpareDisks})
+		shares = append(shares, float64(s.disk.ReadsOf(readers, with))/float64(plain))
+		agent.Stop(syscall.SIGTERM)
+		<-traces
 	}
-}
-
-func diskVerdicts(cases []DiskCase) (verdicts []Verdict) {
-	for _, c := range cases {
-		if subject := c.String() + ", " + c.Contender; strings.HasPrefix(c.Contender, diskGleaner) {
-			verdicts = append(verdicts,
-				Verdict{subject, fmt.Sprintf("p99 within %v ×, from 5 s after the start", diskBound),
-					c.slowdown().String() + " ×", metIf(c.slowdown().median <= diskBound)},
-				Verdict{subject, "no request lost", fmt.Sprint(c.lost()), metIf(c.lost() == 0)},
-				Verdict{subject, fmt.Sprintf("90%% of the disk is back within %v", diskBackWithin),
-					c.back().String() + " s", metIf(c.back().median <= diskBackWithin.Seconds())})
-		}
-	}
-	return verdicts
+	s.Remove(readers...)
+	return shares
 }

@@ -15,7 +15,7 @@ type Results struct {
 	Feedback    *Feedback    `json:"feedback,omitempty"`
 	Memory      *Memory      `json:"memory,omitempty"`
 	LargeMemory *LargeMemory `json:"largeMemory,omitempty"`
-	Disk        []DiskCase   `json:"disk,omitempty"`
+	Disk        *DiskResults `json:"disk,omitempty"`
 	BookedOut   *BookedOut   `json:"bookedOut,omitempty"`
 	Cost        *cost.Result `json:"cost,omitempty"`
 }

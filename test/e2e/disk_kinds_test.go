@@ -58,6 +58,10 @@ func stalledWritesEndTheBound(r *rig.Rig) {
 	appender := disk.Fio("shared", size, "--rw=randwrite", "--bs=4k", "--fsync=1", "--thinktime=30ms")
 	clear(appender.Labels)
 	service := startFio(r, appender)
+	// Another service goes on writing to the disk, and must not hide the stall.
+	other := disk.Fio("other", units.MiB, "--rw=randwrite", "--bs=4k", "--direct=1", "--thinktime=30ms")
+	clear(other.Labels)
+	startFio(r, other)
 	batch := startFio(r, disk.Fio("shared", size, "--rw=write", "--bs=64M", "--direct=1", "--thinktime=1s"))
 
 	disk.SetWriteLimit(batch, 4*units.MiBPerSecond)
@@ -69,23 +73,6 @@ func stalledWritesEndTheBound(r *rig.Rig) {
 	longest := longestStop(r, service, span, harm)
 	expect(r, longest <= harm, "under the agent the service stopped for %v", longest)
 	awaitUndone(r, agent)
-	noErrorsLogged(r, agent)
-}
-
-// cachedWritesAreLeftAlone has the default. cacheIsWrittenInTime shows the bound that disk.cachedWrites gives.
-func cachedWritesAreLeftAlone(r *rig.Rig) {
-	disk := r.Format(r.SpareDisk(0), rig.XFS)
-	agent := r.Acting(rig.Launch{
-		Config: rig.SpareDisks + "mode: suppress\nmemory: {protect: false}\ncpu: {admissionDelay: 0s, minQuota: 50%}",
-	})
-	writer := startFio(r, disk.Fio("writer", units.GiB*5/4, rig.CachedWrites...))
-	onlyReadsAreBounded := disk.Limited(writer, func(l units.DiskRates) bool {
-		return l.Read.Ops > 0 && l.Write == units.DiskRate{}
-	})
-	r.Eventually("the agent says what it leaves alone", func() error {
-		d := diskIn(agent, disk)
-		return cmp.Or(rig.Want(d.BoundOps > 0 && d.Cached > 0, "it has %+v", d), onlyReadsAreBounded())
-	})
 	noErrorsLogged(r, agent)
 }
 
@@ -120,29 +107,12 @@ func sharedFileIsNotHeldUp(r *rig.Rig) {
 	r.Must(rig.Want(plain < harm && byHand > harm,
 		"the service's pressure is %v with no limit, and %v with one", plain, byHand))
 
-	// In this mode the bound comes at the first look, before any pressure has been read.
 	agent := r.Acting(rig.Launch{Config: rig.SpareDisks + "mode: suppress\ncpu: {admissionDelay: 0s, minQuota: 50%}"})
 	awaitUndone(r, agent)
 	undone := pressure()
 	r.Logf("the service's pressure: %v with no limit, %v with one by hand, %v under the agent", plain, byHand, undone)
 	r.Must(rig.Want(undone < harm, "the agent stalls the service"))
 	noErrorsLogged(r, agent)
-}
-
-// cacheIsWrittenInTime stands for the runtime, which syncs the file system whenever it unmounts a container.
-func cacheIsWrittenInTime(r *rig.Rig) {
-	disk := r.Format(r.SpareDisk(0), rig.XFS)
-	r.Acting(rig.Launch{
-		Config: rig.SpareDisks +
-			"mode: suppress\nmemory: {protect: false}\ncpu: {admissionDelay: 0s, minQuota: 50%}\ndisk: {cachedWrites: true}",
-	})
-	writer := startFio(r, disk.Fio("writer", units.GiB*5/4, rig.CachedWrites...))
-	var unwritten units.Bytes
-	r.Eventually("the writer is bounded, with a minute's worth of the floor in the cache", func() error {
-		unwritten = r.MemoryStat(writer.Dir, "dirty", "file_dirty") + r.MemoryStat(writer.Dir, "writeback", "file_writeback")
-		return cmp.Or(disk.Limited(writer, rig.WritesBounded)(), rig.Want(unwritten > 60*4*units.MiB, "it has %v", unwritten))
-	})
-	r.Sh(`timeout -s KILL 50 sync -f "$1"`, disk.Dir)
 }
 
 // disksOfEveryShape puts a writer and a service on two mappings of one partition, and another writer on a disk of its

@@ -235,7 +235,7 @@ func diskIsExplained(r *rig.Rig) {
 	}
 	shows(plugin(r, "status", r.Name), `^Disk: +`+disk.Name+`: HP .*, bound `,
 		`^Bounded: +default/`+writer.Name+` is held to`)
-	shows(plugin(r, "doctor"), `^disk +ok +BE pods can be bounded`+r.Pick(`\. Cgroup v1 can neither`, ``))
+	shows(plugin(r, "doctor"), `^disk +ok +BE pods can be bounded`)
 	shows(plugin(r, "explain", writer.Name), `^Slow: +this best-effort pod is held to about .* because services waited`)
 	shows(ownerOf(r, "default").gleaner("explain", writer.Name),
 		`^Slow: .* ago: this best-effort pod is held to about .* on the disk `+disk.Name)

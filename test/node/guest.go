@@ -22,8 +22,9 @@ const (
 
 	guestConsole ServiceName = "qemu"
 
-	// The guest has two spare disks, which show once it loads virtio_blk. They have the speed of a small
+	// The guest has three spare disks, which show once it loads virtio_blk. They have the speed of a small
 	// cloud volume, so that requests queue for the disk and not for the emulated CPUs.
+	// The first and the last have it between them, as the volumes of one instance do.
 	spareSize  = 2 << 30
 	spareSpeed = "throttling.bps-total=125000000,throttling.iops-total=3000"
 )
@@ -152,12 +153,14 @@ func (n *Node) qemuCommand(qemu, guest tools.Installed) (remote.Command, error) 
 		"-device", "nvme,serial=root,drive=root", "-device", "virtio-scsi-pci", "-device", "scsi-hd,drive=node",
 		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + guestTap, "-device", "virtio-net-pci,netdev=net,romfile=",
 	}
-	for _, name := range []string{"spare0", "spare1"} {
+	for i, group := range []string{"shared", "apart", "shared"} {
+		name := fmt.Sprint("spare", i)
 		if err := errors.Join(writeFile(n.sandbox.path(name), ""), os.Truncate(n.sandbox.path(name), spareSize)); err != nil {
 			return remote.Command{}, err
 		}
 		argv = append(argv, "-drive",
-			fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,discard=unmap,file=%s,%s", name, onNode(name), spareSpeed),
+			fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,discard=unmap,file=%s,%s,throttling.group=%s",
+				name, onNode(name), spareSpeed, group),
 			"-device", "virtio-blk-pci,drive="+name)
 	}
 	if hasKVM() {

@@ -19,10 +19,15 @@ const (
 	WorkloadImage = "workload:dev"
 	// FioImage is [WorkloadImage] with fio added. It is there after [Node.LoadFio].
 	FioImage = "fio:dev"
+	// BuildImage is [WorkloadImage] with the archive [Toolchain]. It is there after [Node.LoadToolchain].
+	BuildImage = "build:dev"
+	Toolchain  = "/toolchain.tar"
 	// AgentImage is there after [Node.LoadAgent].
 	AgentImage = "gleaner:dev"
 	// AgentPath is where [Node.LoadAgent] puts the agent's program.
 	AgentPath = remote.Dir + "/bin/gleaner"
+	// WorkloadPath is where every node has the program of test/workload.
+	WorkloadPath = remote.Dir + "/bin/workload"
 	// DockerSocket is where Docker listens after [Node.StartDocker].
 	DockerSocket = "/run/docker.sock"
 )
@@ -94,6 +99,23 @@ func (n *Node) LoadFio(ctx context.Context) error {
 		return nil
 	}
 	return n.loadWorkloadWith(ctx, tools.Fio, FioImage)
+}
+
+// LoadToolchain loads [BuildImage], unless the node has it.
+func (n *Node) LoadToolchain(ctx context.Context) error {
+	archive := n.sandbox.path(filepath.Base(Toolchain))
+	if _, err := os.Stat(archive); err == nil {
+		return nil
+	}
+	if err := image.PackToolchain(ctx, archive); err != nil {
+		return err
+	}
+	img, err := n.workloadImage(ctx)
+	if err != nil {
+		return err
+	}
+	img.Tag, img.Files = BuildImage, append(img.Files, image.File{Path: Toolchain, From: archive})
+	return n.load(ctx, img, "build.tar")
 }
 
 func (n *Node) loadWorkloadWith(ctx context.Context, tool tools.Tool, tag string) error {

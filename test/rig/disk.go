@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,11 +53,11 @@ func (r *Rig) OwnDisk() *Disk {
 	r.Helper()
 	dir := map[node.Kind]string{node.Namespace: node.ScratchDir, node.Virtual: "/var/scratch"}[r.Kind]
 	r.Sh(`mkdir -p "$1"`, dir)
-	r.Cleanup(func() { r.Sh(`rm -f "$1"/*`, dir) })
+	r.Cleanup(func() { r.Sh(`rm -rf "$1"/*`, dir) })
 	return r.diskAt(dir)
 }
 
-// SpareDisk returns the path of one of a virtual node's two spare disks.
+// SpareDisk returns the path of one of a virtual node's three spare disks. The first and the last share one cap.
 func (r *Rig) SpareDisk(index int) string {
 	r.Helper()
 	return "/dev/" +
@@ -71,7 +72,7 @@ func (r *Rig) Format(device string, kind FileSystem) *Disk {
 		Ext4: "mkfs.ext4 -qF -E lazy_itable_init=0,lazy_journal_init=0", XFS: "mkfs.xfs -qf",
 	}[kind]
 	r.Sh(mkfs+` "$1"; mkdir -p "$2"; mount "$1" "$2"`, device, dir)
-	r.Cleanup(func() { r.Sh(`rm -f "$1"/* || :; umount -l "$1"`, dir) }) // The disk may have been pulled.
+	r.Cleanup(func() { r.Sh(`rm -rf "$1"/* || :; umount -l "$1"`, dir) }) // The disk may have been pulled.
 	return r.diskAt(dir)
 }
 
@@ -125,15 +126,29 @@ func (d *Disk) ServeWith(work DiskWork, request units.Millicores) DiskService {
 	return DiskService{p}
 }
 
-// Load sends the service requests for a while, from within its pod. An emulated node gets fewer.
-func (s DiskService) Load(span time.Duration) (trace report.Trace, err error) {
-	rate := map[node.Kind]string{node.Namespace: "300", node.Virtual: "50"}[s.r.Kind]
-	out, err := s.r.Kubectl(s.r.Ctx, "", "exec", s.Name, "--", "workload", "load", "-target", "127.0.0.1", "-rate", rate,
-		"-for", span.String(), "-trace")
+// Load sends the service requests for a while, from within its pod. The flags are those of `workload load`.
+func (s DiskService) Load(span time.Duration, flags ...string) (trace report.Trace, err error) {
+	exec := []string{"exec", s.Name, "--", "workload"}
+	out, err := s.r.Kubectl(s.r.Ctx, "", slices.Concat(exec, s.r.loadArgs(span), flags, []string{"-trace"})...)
 	if err != nil {
 		return trace, err
 	}
 	return trace, json.Unmarshal([]byte(out), &trace)
+}
+
+// LoadDaemon is [DiskService.Load] for a `workload serve` that runs outside pods.
+func (d *Disk) LoadDaemon(span time.Duration) (report.Latency, error) {
+	out, err := d.r.Run(d.r.Ctx, append([]string{node.WorkloadPath}, d.r.loadArgs(span)...)...)
+	if err != nil {
+		return report.Latency{}, err
+	}
+	return report.Parse(out)
+}
+
+// loadArgs gives an emulated node fewer requests.
+func (r *Rig) loadArgs(span time.Duration) []string {
+	rate := map[node.Kind]string{node.Namespace: "300", node.Virtual: "50"}[r.Kind]
+	return []string{"load", "-target", "127.0.0.1", "-rate", rate, "-for", span.String()}
 }
 
 // Fio returns a BE pod that runs a job of fio without end, on a file of its own. The node needs [node.Node.LoadFio].

@@ -177,8 +177,9 @@ func (s Spec) InMemory() Spec {
 }
 
 func (s Spec) mount(dir string, source corev1.VolumeSource) Spec {
-	s.Spec.Volumes = append(s.Spec.Volumes, corev1.Volume{Name: dir[1:], VolumeSource: source})
-	s.Main().VolumeMounts = append(s.Main().VolumeMounts, corev1.VolumeMount{Name: dir[1:], MountPath: dir})
+	name := path.Base(dir)
+	s.Spec.Volumes = append(s.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	s.Main().VolumeMounts = append(s.Main().VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir})
 	s.Main().SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64(0))}
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"gleaner.dev/gleaner/internal/congestion"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/units"
 )
@@ -14,16 +15,23 @@ const (
 	diskSpeed, diskKnee = 2000 * units.MiBPerSecond, 200 * units.MiBPerSecond
 	usualLatency        = 100 * time.Microsecond
 	// serviceReads is what services ask of it while they use it.
-	serviceReads units.IOPS = 900
+	serviceReads = 900
 	// mostSlowdown is how many times as long as usual their requests may take, once the bound has followed a change.
 	mostSlowdown = 3
+	// longestStep is how long they may take longer, when the policy tries a higher bound.
+	longestStep = 2 * time.Second
 )
 
-// diskPart drives the disk policy.
+// diskPart drives the disk policy beside the others. Package disks tries it on many more disks and loads.
 type diskPart struct {
-	state   policy.State
+	policy  congestion.Policy
+	queue   congestion.Queue
+	service congestion.Service
+	sharers policy.Sharers
 	writers []*Pod
-	uses    []units.DiskRate
+	loads   []congestion.Load
+	// slowFor is how long services' requests have been too slow.
+	slowFor time.Duration
 
 	// inUse is set while services read. steadySince is when that, or what BE pods want, last changed.
 	inUse       bool
@@ -42,7 +50,7 @@ func (n *Node) LoadDisk(on bool) {
 func (n *Node) shareDisk() (written units.Throughput) {
 	d := &n.disk
 	d.writers = d.writers[:0]
-	d.uses = d.uses[:0]
+	d.loads = d.loads[:0]
 	var wanted, allowed units.Throughput
 	for _, p := range n.pods {
 		if p.Writes > 0 && p.runs(n.now) {
@@ -56,7 +64,7 @@ func (n *Node) shareDisk() (written units.Throughput) {
 	}
 	for _, p := range d.writers {
 		p.diskUse = p.diskUse.Times(min(float64(diskSpeed)/float64(allowed), 1))
-		d.uses = append(d.uses, p.diskUse)
+		d.loads = append(d.loads, policy.LoadOf(units.DiskRates{Write: p.diskUse}))
 	}
 	if wanted != d.wanted {
 		d.wanted = wanted
@@ -73,17 +81,13 @@ func (n *Node) tickDisk() {
 	if n.now-d.steadySince >= followsWithin {
 		n.judgeDisk(written, latency)
 	}
-	seen := policy.Observation{Elapsed: tick, Latency: latency, Moved: written, Pods: d.uses}
-	if d.inUse {
-		seen.HP.Read.Ops = serviceReads
-	}
-	d.state = policy.Decide(seen, d.state)
+	split := d.decide(latency)
 	if !n.has(DiskBounds) {
 		return
 	}
-	split := d.state.Split(units.DiskRates{}, d.uses)
 	for _, p := range d.writers {
-		limit := split.For(policy.Pod{Use: p.diskUse, Limited: p.diskLimit != units.DiskRate{}}).Write
+		use := units.DiskRates{Write: p.diskUse}
+		limit := split.For(policy.Pod{Use: use, Limited: p.diskLimit != units.DiskRate{}}).Write
 		if !n.has(DiskRaises) {
 			limit = limit.Tighter(p.diskLimit)
 		}
@@ -91,9 +95,31 @@ func (n *Node) tickDisk() {
 	}
 }
 
+func (d *diskPart) decide(latency time.Duration) policy.Split {
+	before := policy.NewSplit(d.queue.Bound, units.DiskRates{}, &d.sharers)
+	d.queue.Use = congestion.Use{}
+	for i, p := range d.writers {
+		d.queue.Load += d.loads[i]
+		d.queue.Pressing = d.queue.Pressing || before.HoldsBack(policy.Pod{Use: units.DiskRates{Write: p.diskUse}})
+	}
+	seen := congestion.Observation{Elapsed: tick, Queues: []*congestion.Queue{&d.queue}}
+	if d.inUse {
+		d.service.Queues = seen.Queues
+		d.service.Wait = congestion.Wait{Requests: serviceReads, Share: units.Percent(100 * serviceReads * latency.Seconds())}
+		seen.Services = []*congestion.Service{&d.service}
+	}
+	d.sharers.Observe(d.loads)
+	d.policy.Decide(seen)
+	return policy.NewSplit(d.queue.Bound, units.DiskRates{}, &d.sharers)
+}
+
 func (n *Node) judgeDisk(written units.Throughput, latency time.Duration) {
 	d := &n.disk
-	if d.inUse && latency > mostSlowdown*usualLatency {
+	d.slowFor += tick
+	if !d.inUse || latency <= mostSlowdown*usualLatency {
+		d.slowFor = 0
+	}
+	if d.slowFor > longestStep {
 		n.breach(DiskTooSlow, fmt.Sprintf("services' requests take %v, while BE pods write %v", latency, written))
 	}
 	if could := min(d.wanted, diskSpeed); !d.inUse && written < could {

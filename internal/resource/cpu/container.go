@@ -97,6 +97,12 @@ func (k *container) limit() units.Millicores {
 	return units.Tightest(limit, k.pod.ceiling)
 }
 
+// slowed reports whether another part's ask holds the container below its quota. It then needs no more of the budget.
+func (k *container) slowed() bool {
+	asked := k.pod.Source.Asked.CPU
+	return asked > 0 && asked < k.quota
+}
+
 // pooled is true of a running container that competes for the shared CPUs.
 func (k *container) pooled() bool { return k.running() && !k.exclusive }
 

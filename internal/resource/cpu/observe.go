@@ -232,7 +232,7 @@ func (o *observer) add(p *pod) {
 		}
 		o.containers = append(o.containers, k)
 		o.observed = append(o.observed, policy.Container{
-			ID: k.id, Use: k.use, Throttled: k.throttled, Limit: k.limit(), Quota: k.quota,
+			ID: k.id, Use: k.use, Throttled: k.throttled && !k.slowed(), Limit: k.limit(), Quota: k.quota,
 			Fresh: p.tick.Cycle < k.freshUntil,
 		})
 	}

@@ -80,7 +80,7 @@ func (k *container) hold(now time.Time) error {
 
 func (k *container) writeQuota(found units.Bandwidth, now time.Time) error {
 	limit := k.limit()
-	quota := units.Tightest(k.quota, limit)
+	quota := units.Tightest(units.Tightest(k.quota, limit), k.pod.Source.Asked.CPU)
 	if found == quota.Per(policy.PeriodOf(quota, k.pod.settings.Policy.Period)) && (limit == 0 || found.Limit() <= limit) {
 		return nil
 	}

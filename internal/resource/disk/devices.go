@@ -3,13 +3,13 @@ package disk
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/prometheus/procfs/blockdevice"
 
+	"gleaner.dev/gleaner/internal/congestion"
 	"gleaner.dev/gleaner/internal/kernelfile"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
@@ -22,43 +22,57 @@ const sectorSize = 512
 type device struct {
 	number cgroups.Device
 	name   string
-	// whole is false for a partition. stacked is set if its requests go on to other disks, as with device-mapper.
-	whole, stacked bool
+	// whole is false for a partition. below holds the disks that its requests go on to, as with device-mapper.
+	whole bool
+	below []cgroups.Device
 	// sysDir is its folder in sysfs.
 	sysDir string
+	// queue is nil for a partition.
+	queue *queue
 
 	// counted and took are of the requests that have ended, and ended and justTook of those since the look before.
-	// took is in milliseconds, and wraps within hours on a disk with a long queue.
 	counted, ended cgroups.DiskUse
-	took           uint32
-	justTook       time.Duration
+	took, justTook durations
 	listed         bool
 	// unexplained is what all pods have asked for, less what the pods that were read have.
 	unexplained units.Requests
+	// checked is of the writes that had ended at the last check for stalls.
+	checked writeCounts
 
 	// preparing is set until the kernel is ready to limit the disk, and prepared from then.
 	preparing, prepared bool
-	// used is when a BE pod last did, and be what they did between the last two looks.
-	used time.Time
-	be   units.DiskRates
-	// cached is the part of be that the bound leaves alone.
-	cached units.Throughput
-	seen   policy.Observation
-	state  policy.State
+	// used is when a BE pod last did. be and hp are what each class did between the last two looks.
+	used   time.Time
+	be, hp units.DiskRates
+	hpWait units.Percent
+	// usual is its latency while BE pods leave it alone. It is only reported.
+	usual time.Duration
+	// backlog is the part of be that the bound leaves alone, and stuck when some of that last did not get smaller.
+	backlog units.Throughput
+	stuck   time.Time
 	// left is BE pods' part of the operator's maximum, and limits the tighter of that and the bound in force.
 	left, limits units.DiskRates
-	// ofMaximum is each pod's share of left.
-	ofMaximum units.DiskRates
-	sharers   policy.Sharers
-	split     policy.Split
-	// hpWrote is set if an HP pod has since the last check for stalls.
-	hpWrote bool
+	split        policy.Split
 }
+
+// milliseconds wraps within hours on a disk with a long queue. The difference of two readings stays right.
+type milliseconds uint32
+
+func (m milliseconds) each(requests units.Requests) time.Duration {
+	return time.Duration(m) * time.Millisecond / time.Duration(max(requests, 1))
+}
+
+// durations is how long the requests in each direction have taken together.
+type durations struct{ reads, writes milliseconds }
 
 // devices follows the node's block devices.
 type devices struct {
 	options Options
 	all     map[cgroups.Device]*device
+	// queues begins with the oldest.
+	queues []*queue
+	// changed is set until the queues have been brought in line with all.
+	changed bool
 	// stats is what diskstats held when it had this text.
 	diskstats kernelfile.File
 	text      []byte
@@ -73,6 +87,7 @@ func newDevices(o Options) devices {
 func (ds *devices) close() {
 	ds.diskstats.Close()
 	clear(ds.all)
+	ds.queues = nil
 }
 
 // read reports whether any disk has ended a request since the last reading.
@@ -89,8 +104,13 @@ func (ds *devices) read() (moved bool, err error) {
 	for number, d := range ds.all {
 		if !d.listed {
 			delete(ds.all, number)
+			ds.changed = true
 		}
 		d.listed = false
+	}
+	if ds.changed {
+		ds.regroup()
+		ds.changed = false
 	}
 	return moved, nil
 }
@@ -115,7 +135,7 @@ func (ds *devices) refresh() error {
 
 func (ds *devices) note(stat blockdevice.Diskstats) *device {
 	number := deviceNumber(stat.MajorNumber, stat.MinorNumber)
-	took := uint32(stat.ReadTicks + stat.WriteTicks)
+	took := durations{milliseconds(stat.ReadTicks), milliseconds(stat.WriteTicks)}
 	counted := cgroups.DiskUse{
 		Read:    units.Bytes(stat.ReadSectors * sectorSize),
 		Written: units.Bytes(stat.WriteSectors * sectorSize),
@@ -128,9 +148,10 @@ func (ds *devices) note(stat blockdevice.Diskstats) *device {
 		d = ds.describe(number, stat.DeviceName)
 		d.counted, d.took = counted, took
 		ds.all[number] = d
+		ds.changed = true
 	}
 	d.ended = counted.Since(d.counted)
-	d.justTook = time.Duration(took-d.took) * time.Millisecond
+	d.justTook = durations{took.reads - d.took.reads, took.writes - d.took.writes}
 	d.counted, d.took = counted, took
 	d.listed = true
 	return d
@@ -142,32 +163,51 @@ func deviceNumber(major, minor uint32) cgroups.Device {
 
 func (ds *devices) describe(number cgroups.Device, name string) *device {
 	dir := filepath.Join(ds.options.SysMount, "dev/block", string(number))
-	return &device{number: number, name: name, sysDir: dir, whole: !isPartition(dir), stacked: len(slavesOf(dir)) > 0}
+	d := &device{number: number, name: name, sysDir: dir, whole: !isPartition(dir)}
+	if d.whole {
+		d.below = disksBelow(dir)
+		d.queue = new(queue)
+		ds.queues = append(ds.queues, d.queue)
+	}
+	return d
 }
 
-func isPartition(sysDir string) bool {
-	_, err := os.Stat(filepath.Join(sysDir, "partition"))
-	return err == nil
+// beginObservation clears what the last look has added up.
+func (ds *devices) beginObservation(elapsed time.Duration) {
+	for _, q := range ds.queues {
+		q.Use = congestion.Use{}
+		q.loads, q.unwritten = q.loads[:0], 0
+		for _, d := range q.devices {
+			d.be, d.hp = units.DiskRates{}, units.DiskRates{}
+			d.hpWait, d.backlog = 0, 0
+			q.fastest = max(q.fastest, d.ended.Written.Over(elapsed))
+		}
+	}
 }
 
-// slavesOf returns the folders of the devices that one passes its requests on to.
-func slavesOf(sysDir string) []string {
-	slaves, _ := filepath.Glob(filepath.Join(sysDir, "slaves", "*")) // No device's name makes a bad pattern.
-	return slaves
+// inUse reports whether BE pods have lately used any disk.
+func (ds *devices) inUse(now time.Time) bool {
+	for _, d := range ds.all {
+		if d.inUse(now) {
+			return true
+		}
+	}
+	return false
 }
+
+func (d *device) inUse(now time.Time) bool { return now.Sub(d.used) < inUseFor }
 
 func (d *device) isNamed(text string) bool {
 	return text == string(d.number) || strings.TrimPrefix(text, "/dev/") == d.name
 }
 
-// hasNoWrite reports whether no write is queued or being served. Where sysfs does not say, none is.
-func (d *device) hasNoWrite() bool {
-	var reading, writing int
-	text, _ := os.ReadFile(filepath.Join(d.sysDir, "inflight"))
-	_, _ = fmt.Sscan(string(text), &reading, &writing)
-	return writing == 0
+func (d *device) latency() time.Duration {
+	return (d.justTook.reads + d.justTook.writes).each(d.ended.Reads + d.ended.Writes)
 }
 
-func (d *device) latency() time.Duration {
-	return d.justTook / time.Duration(max(d.ended.Reads+d.ended.Writes, 1))
+// waitOf estimates the share of the time for which some use waits. With requests in parallel it can be above 100%.
+func (d *device) waitOf(use units.DiskRates) units.Percent {
+	reading := time.Duration(use.Read.Ops) * d.justTook.reads.each(d.ended.Reads)
+	writing := time.Duration(use.Write.Ops) * d.justTook.writes.each(d.ended.Writes)
+	return 100 * units.Percent((reading + writing).Seconds())
 }

@@ -35,25 +35,20 @@ func (d *part) limit(p *pod) {
 	}
 }
 
-func (d *part) freeToWrite(p *pod) bool { return p.cached && !d.settings.CachedWrites }
+func (d *part) mayHold(p *pod) bool {
+	return d.Holder.Holding() && p.Source.Is(podtracker.BE) && !p.Source.Dying
+}
 
 func (d *part) limitsFor(p *pod) (all map[cgroups.Device]units.DiskRates) {
-	if !d.Holder.Holding() || !p.Source.Is(podtracker.BE) || p.Source.Dying {
+	if !d.mayHold(p) {
 		return nil
 	}
-	for number, use := range p.use {
+	for number := range p.use {
 		disk := d.devices.all[number]
 		if disk == nil || !disk.prepared {
 			continue
 		}
-		_, limited := p.limits[number]
-		limits := disk.split.For(policy.Pod{
-			Use:         use.Both(),
-			Unwritten:   p.unwritten,
-			Limited:     limited,
-			FreeToWrite: d.freeToWrite(p),
-			Terminating: p.Source.Spec.Terminating,
-		})
+		limits := disk.split.For(p.describe(number))
 		if limits != (units.DiskRates{}) {
 			if all == nil {
 				all = map[cgroups.Device]units.DiskRates{}
@@ -62,4 +57,12 @@ func (d *part) limitsFor(p *pod) (all map[cgroups.Device]units.DiskRates) {
 		}
 	}
 	return all
+}
+
+func (p *pod) describe(number cgroups.Device) policy.Pod {
+	_, limited := p.limits[number]
+	return policy.Pod{
+		Use: p.use[number], Unwritten: p.unwritten, WriteSize: p.cache.WriteSize,
+		Limited: limited, Terminating: p.Source.Spec.Terminating,
+	}
 }

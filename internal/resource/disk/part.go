@@ -2,18 +2,19 @@ package disk
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"gleaner.dev/gleaner/internal/congestion"
 	"gleaner.dev/gleaner/internal/inventory"
 	"gleaner.dev/gleaner/internal/resource"
 	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
-	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
-	"gleaner.dev/gleaner/pkg/units"
 )
 
 const (
@@ -37,14 +38,22 @@ type part struct {
 	pods       resource.Follower[podRecord, *pod]
 	be, active map[*pod]bool
 	devices    devices
-	kubepods   *cgroups.Group
+	daemons    daemons
+	// services holds those that the last look has observed.
+	services []*service
+	policy   congestion.Policy
+	cache    nodeCache
+	// asks is what the last report has asked of the other parts.
+	asks     stats.Asks
+	kubepods *cgroups.Group
 	// safeKernel is set if the kernel is known to survive a disk's first limit.
 	safeKernel bool
 	// own is nil, unless only these disks are safe to bound.
 	own map[cgroups.Device]bool
 	// counted is the last reading of kubepods, or nil before the first.
 	counted map[cgroups.Device]cgroups.DiskUse
-	looked  time.Time
+	// looked is the time of the last look, and began that of the first.
+	looked, began time.Time
 	// timerRuns is set while timer runs.
 	timer     *time.Timer
 	timerRuns bool
@@ -62,13 +71,14 @@ func (o Options) Open(node resource.Node) (resource.Part, error) {
 		be:       map[*pod]bool{},
 		active:   map[*pod]bool{},
 		devices:  newDevices(o),
+		cache:    newNodeCache(o),
 		kubepods: node.Cgroups.QoS(corev1.PodQOSGuaranteed),
 	}
 	d.pods = resource.Follower[podRecord, *pod]{
 		Folder:  "disk",
 		Failure: "cannot change a pod's disk limits; trying again every second",
 		Wants:   func(source *inventory.Pod) bool { return d.settings.Protect && source.Group != nil },
-		New:     func(followed *resource.Pod[podRecord]) *pod { return &pod{Pod: followed} },
+		New:     d.newPod,
 		End:     d.forget,
 	}
 	if err := d.pods.Open(node); err != nil {
@@ -91,7 +101,11 @@ func (d *part) Close() {
 	d.timer.Stop()
 	d.timerRuns = false
 	d.counted = nil
+	d.services = nil
+	d.policy = congestion.Policy{}
 	d.devices.close()
+	d.daemons.pause()
+	d.cache.meminfo.Close()
 	d.kubepods.Close()
 	d.pods.Close()
 	for p := range d.be {
@@ -120,14 +134,17 @@ func (d *part) Tick(tick resource.Tick) stats.Report {
 	if !d.settings.Protect {
 		return diskstats.Off
 	}
-	return d.report().Report(!d.Holder.Holding())
+	report := d.report().Report(!d.Holder.Holding())
+	d.asks = d.wantedAsks()
+	report.Asks = d.asks
+	return report
 }
 
 // advance puts the settings in force, and looks if it is time.
 func (d *part) advance(tick resource.Tick) {
 	d.tick = tick
 	d.set(d.options.Settings(), tick.Now)
-	d.Urgent(tick.Now)
+	d.lookIfDue(tick.Now)
 }
 
 func (d *part) set(settings Settings, now time.Time) {
@@ -136,16 +153,21 @@ func (d *part) set(settings Settings, now time.Time) {
 	if switched {
 		d.Close()
 		d.err = nil
+		d.began = now
 		d.Sync(d.Pods.All(), now)
 	}
 }
 
-// Urgent does its work itself, and so needs no tick.
+// Urgent does its work itself, and needs a tick only to ask something of another part.
 func (d *part) Urgent(now time.Time) bool {
+	d.lookIfDue(now)
+	return !maps.Equal(d.asks, d.wantedAsks())
+}
+
+func (d *part) lookIfDue(now time.Time) {
 	if now.Sub(d.looked) >= lookEvery-d.tick.Step/2 {
 		d.look(now)
 	}
-	return false
 }
 
 // Stop gives every limit back, even to a successor: nobody would be there to undo one that blocks a journal.
@@ -182,6 +204,7 @@ func (d *part) forget(p *pod) {
 	p.closeLimited()
 	delete(d.be, p)
 	delete(d.active, p)
+	d.services = slices.DeleteFunc(d.services, func(s *service) bool { return s == &p.service })
 }
 
 // look observes, decides and applies. What cannot be measured is not limited.
@@ -194,94 +217,8 @@ func (d *part) look(now time.Time) {
 			d.Close()
 		}
 		d.observe(now, elapsed)
-		for _, disk := range d.devices.all {
-			d.decide(disk, now)
-		}
+		d.decide(now, elapsed)
 	}
 	d.limitAll()
-	d.watch()
-}
-
-func (d *part) decide(disk *device, now time.Time) {
-	if !disk.whole {
-		return
-	}
-	inUse := now.Sub(disk.used) < inUseFor
-	if inUse || d.Cgroups.Version == cgroups.V1 && len(d.be) > 0 { // v1 may not show a disk's use before.
-		d.prepare(disk)
-	}
-	disk.seen.Suppress = d.tick.Suppress && inUse
-	disk.left = units.DiskRates{}
-	hasMaximum := disk.isNamed(d.settings.Device) || d.settings.Device == "" && inUse
-	if hasMaximum && d.mayLimit() {
-		disk.left = d.settings.Maximum.Left(disk.seen.HP)
-	}
-	disk.ofMaximum = disk.sharers.Divide(disk.left, disk.seen.Pods)
-	d.enter(disk, policy.Decide(disk.seen, disk.state))
-}
-
-func (d *part) prepare(disk *device) {
-	if disk.preparing || disk.prepared || !d.writable || !d.mayLimit() {
-		return
-	}
-	disk.preparing = d.Holder.PrepareDisk(disk.number, func() {
-		d.Post(func(time.Time) {
-			disk.preparing, disk.prepared = false, true
-			d.limitAll()
-			d.watch()
-		})
-	})
-}
-
-func (d *part) enter(disk *device, state policy.State) {
-	if state.Banned() > disk.state.Banned() {
-		d.undone++
-		d.Log.Warn("a bound on BE pods made HP pods wait longer, and is undone", "disk", disk.name, "for", state.Banned())
-	}
-	disk.state = state
-	if !d.mayBound(disk) {
-		state = policy.State{}
-	}
-	disk.limits = disk.left.Tighter(units.DiskRates{Read: state.Bound, Write: state.Bound})
-	disk.split = state.Split(disk.ofMaximum, disk.seen.Pods)
-}
-
-func (d *part) mayBound(disk *device) bool { return d.mayLimit() && !d.spares(disk) }
-
-// watches is false of a bound that is not applied, and so can do no harm.
-func (d *part) watches(disk *device) bool {
-	applied := d.Holder.Holding() && disk.prepared && d.mayBound(disk)
-	return disk.state.Watching() && (applied || !disk.state.Bounded())
-}
-
-// watch sets the time of the next check for stalls, if any disk needs one.
-func (d *part) watch() {
-	for _, disk := range d.devices.all {
-		if !d.timerRuns && d.watches(disk) {
-			d.timerRuns = true
-			d.timer.Reset(policy.CheckStallEvery)
-		}
-	}
-}
-
-// checkStalls looks for HP pods that a bound has stalled.
-func (d *part) checkStalls(now time.Time) {
-	for p := range d.active {
-		if p.Source.Is(podtracker.HP) {
-			d.count(p, now)
-		}
-	}
-	changed := false
-	for _, disk := range d.devices.all {
-		if bounded := disk.state.Bounded(); d.watches(disk) {
-			d.enter(disk, policy.CheckStall(disk.hpWrote, disk.hasNoWrite(), disk.state))
-			changed = changed || bounded != disk.state.Bounded()
-		}
-		disk.hpWrote = false
-	}
-	d.timerRuns = false
-	if changed {
-		d.limitAll()
-	}
 	d.watch()
 }

@@ -47,6 +47,10 @@ const rereadEvery = 10
 type pod struct {
 	*resource.Pod[podRecord]
 	meter
+	// service is for an HP pod, and writing and containers for a BE pod.
+	service service
+	writing
+	containers containers
 	// limits is what it was last given.
 	limits map[cgroups.Device]units.DiskRates
 	// limited has an entry for each place in the record. holds counts the calls of hold.
@@ -58,6 +62,21 @@ type pod struct {
 type limitedGroup struct {
 	hold.Value[units.DiskRates]
 	group *cgroups.Group
+}
+
+func (d *part) newPod(followed *resource.Pod[podRecord]) *pod {
+	p := &pod{Pod: followed, meter: meter{group: followed.Group}}
+	p.onCount = func(number cgroups.Device, more cgroups.DiskUse) { d.explain(p, number, more) }
+	p.service.meter = &p.meter
+	return p
+}
+
+// rest ends the measuring of a pod that has stopped using the disks. It keeps what has been learnt of a service.
+func (p *pod) rest() {
+	p.discard()
+	p.writing = writing{}
+	p.containers = containers{}
+	p.Group.Close()
 }
 
 func (p *pod) isHeld() bool { return p.Record.Exists() }
@@ -115,7 +134,7 @@ func (p *pod) hold(limits map[cgroups.Device]units.DiskRates, pods *inventory.In
 		for device, limit := range limits {
 			at := place{path, device}
 			pods.CacheDisk(p.at(at).group, p.holds%rereadEvery == 0)
-			err = cmp.Or(err, hold.UnlessGone(p.holdAt(at, limit)))
+			err = cmp.Or(err, hold.UnlessGone(p.holdAt(at, p.containers.sharers.Divide(limit))))
 		}
 	}
 	err = cmp.Or(err, p.giveBackUnless(func(at place) bool {

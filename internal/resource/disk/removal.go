@@ -1,8 +1,6 @@
 package disk
 
 import (
-	"bytes"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,23 +21,10 @@ var ownFiles = []string{"/", "/proc/self/exe", "/etc/hosts", "/etc/hostname"}
 // ownDisks returns the disks that hold ownFiles, and all those below them.
 func (o Options) ownDisks() map[cgroups.Device]bool {
 	own := map[cgroups.Device]bool{}
-	var add func(dir string)
-	add = func(dir string) {
-		dir, err := filepath.EvalSymlinks(dir)
-		if err != nil { // The file system is on no disk.
-			return
-		}
-		if isPartition(dir) {
-			dir = filepath.Dir(dir)
-		}
-		number, _ := os.ReadFile(filepath.Join(dir, "dev"))
-		own[cgroups.Device(bytes.TrimSpace(number))] = true
-		for _, slave := range slavesOf(dir) {
-			add(slave)
-		}
-	}
 	for _, file := range ownFiles {
-		add(filepath.Join(o.SysMount, "dev/block", string(deviceOf(file))))
+		for _, number := range withDisksBelow(filepath.Join(o.SysMount, "dev/block", string(deviceOf(file)))) {
+			own[number] = true
+		}
 	}
 	return own
 }

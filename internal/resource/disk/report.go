@@ -8,15 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	"gleaner.dev/gleaner/internal/congestion"
 	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
+	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/stats"
 	"gleaner.dev/gleaner/pkg/units"
 )
-
-// nearLimit is the share of a limit from which a pod is said to be held back by it.
-const nearLimit = 0.5
 
 func (d *part) report() *diskstats.Figures {
 	r := &diskstats.Figures{
@@ -35,14 +34,17 @@ func (d *part) report() *diskstats.Figures {
 	}
 	var hp, be, limits units.DiskRates
 	for _, disk := range d.devices.all {
+		if !disk.whole {
+			continue
+		}
 		// A request to a stacked device is counted again below it.
-		if disk.isNamed(d.settings.Device) || d.settings.Device == "" && !disk.stacked {
-			hp = hp.Plus(disk.seen.HP)
+		if disk.isNamed(d.settings.Device) || d.settings.Device == "" && len(disk.below) == 0 {
+			hp = hp.Plus(disk.hp)
 			be = be.Plus(disk.be)
 			limits = limits.Plus(disk.limits)
 		}
-		if d.looked.Sub(disk.used) < inUseFor || disk.state.Bounded() {
-			r.Devices = append(r.Devices, disk.describe(d.spares(disk)))
+		if disk.inUse(d.looked) || disk.queue.Bounded() {
+			r.Devices = append(r.Devices, d.describe(disk))
 		}
 	}
 	r.Use = diskstats.NewUse(hp, be, limits)
@@ -63,26 +65,51 @@ func (d *part) report() *diskstats.Figures {
 	return r
 }
 
-func (d *device) describe(spared bool) diskstats.Device {
-	return diskstats.Device{
-		Name: d.name, Number: string(d.number), Action: d.state.Action, Cause: d.state.Cause, Banned: d.state.Banned(),
-		HPRead: d.seen.HP.Read.Bytes, HPWrite: d.seen.HP.Write.Bytes, HPOps: d.seen.HP.Both().Ops,
-		BERead: d.be.Read.Bytes, BEWrite: d.be.Write.Bytes, BEOps: d.be.Both().Ops,
-		Latency: d.seen.Latency, Usual: d.state.Usual, Wait: d.seen.Wait(),
-		Cached: d.cached, Spared: spared, BoundBytes: d.state.Bound.Bytes, BoundOps: d.state.Bound.Ops,
+func (d *part) describe(disk *device) diskstats.Device {
+	q := disk.queue
+	bound := policy.RateOf(q.inForce())
+	described := diskstats.Device{
+		Name: disk.name, Number: string(disk.number),
+		HPRead: disk.hp.Read.Bytes, HPWrite: disk.hp.Write.Bytes, HPOps: disk.hp.Both().Ops,
+		BERead: disk.be.Read.Bytes, BEWrite: disk.be.Write.Bytes, BEOps: disk.be.Both().Ops,
+		Latency: disk.latency(), Usual: disk.usual, Wait: disk.hpWait,
+		Action: cmp.Or(diskstats.Action(q.Action), diskstats.None), Cause: d.cause(q),
+		BoundBytes: bound.Bytes, BoundOps: bound.Ops, Banned: q.ban.Left,
+		Cached: disk.backlog, Stuck: d.looked.Sub(disk.stuck) < inUseFor, Spared: d.spares(disk),
 	}
+	if q.ban.Left > 0 {
+		described.Action, described.Cause = diskstats.Undone, ""
+	}
+	return described
+}
+
+func (d *part) cause(q *queue) diskstats.Cause {
+	switch {
+	case q.Cause == congestion.Waited && d.daemons.has(q.Witness()):
+		return diskstats.DaemonsWaited
+	case q.Cause == congestion.Waited:
+		return diskstats.Waited
+	case q.Cause == congestion.SLO:
+		return diskstats.SLO
+	case q.Cause == congestion.Suppressed:
+		return diskstats.Suppressed
+	}
+	return ""
 }
 
 // heldBack lists the disks on which a pod is near a limit. Just after a cut, its use is still from before.
 func (d *part) heldBack(p *pod) (pods []diskstats.Pod) {
 	for number, limits := range p.limits {
 		use, disk := p.use[number], d.devices.all[number]
-		near := use.Read.Reaches(limits.Read.Times(nearLimit)) || use.Write.Reaches(limits.Write.Times(nearLimit))
-		if disk != nil && p.Source.Is(podtracker.BE) && near {
+		if disk == nil || !p.Source.Is(podtracker.BE) {
+			continue
+		}
+		heldByCache := p.cache.Ask != stats.Ask{} && policy.Presses(use, disk.split.OfBound)
+		if heldByCache || policy.Presses(use, limits) {
 			pods = append(pods, diskstats.Pod{
 				Namespace: p.Source.Spec.Namespace, Name: p.Source.Spec.Name, Device: disk.name,
 				Use:   use.Read.Within(limits.Read).Plus(use.Write.Within(limits.Write)),
-				Cause: cmp.Or(disk.state.Cause, diskstats.Maximum),
+				Cause: cmp.Or(d.cause(disk.queue), diskstats.Maximum), Cached: heldByCache,
 			})
 		}
 	}

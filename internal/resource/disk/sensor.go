@@ -11,51 +11,23 @@ import (
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// Most pods use no disk most of the time. A look reads those that have within activeFor or are
-// limited, and all the others once those leave maxUnexplained of kubepods' requests unexplained.
-const (
-	activeFor                     = 5 * time.Second
-	maxUnexplained units.Requests = 8
-)
+// Most pods use no disk most of the time. A look reads those that are active or limited, and all the others once
+// those leave maxUnexplained of kubepods' requests unexplained.
+const maxUnexplained units.Requests = 8
 
-// meter is the side of a pod that measures.
-type meter struct {
-	// counted is the last reading, pending what has been counted since the last look, and use the rates up to that look.
-	counted, pending map[cgroups.Device]cgroups.DiskUse
-	use              map[cgroups.Device]units.DiskRates
-	moved            time.Time
-	// waited is the kernel's count at the last look, if hasWaited is set. pressure is 0 without hasPressure.
-	waited                 time.Duration
-	pressure               units.Percent
-	hasWaited, hasPressure bool
-	// cached is set once unwritten has been much.
-	unwritten units.Bytes
-	cached    bool
-}
-
-// count reads a pod's counters. One whose cgroup cannot be read is about to be forgotten.
+// count reads a pod's counters.
 func (d *part) count(p *pod, now time.Time) {
-	counted, err := p.Group.DiskUse()
-	if err != nil {
-		return
-	}
-	for number, use := range counted {
-		more, disk := use.Since(p.counted[number]), d.devices.all[number]
-		if disk == nil || more == (cgroups.DiskUse{}) {
-			continue
-		}
-		if p.pending == nil {
-			p.pending = map[cgroups.Device]cgroups.DiskUse{}
-		}
-		p.pending[number] = p.pending[number].Plus(more)
-		p.moved = now
-		d.active[p] = true
-		disk.unexplained -= more.Reads + more.Writes
-		disk.hpWrote = disk.hpWrote || more.Writes > 0 && p.Source.Is(podtracker.HP)
-	}
-	p.counted = counted
+	p.count(now)
 	if !d.active[p] {
 		p.Group.Close()
+	}
+}
+
+// explain takes in requests that a pod has made.
+func (d *part) explain(p *pod, number cgroups.Device, more cgroups.DiskUse) {
+	d.active[p] = true
+	if disk := d.devices.all[number]; disk != nil {
+		disk.unexplained -= more.Reads + more.Writes
 	}
 }
 
@@ -87,10 +59,13 @@ func (d *part) countAll(now time.Time) error {
 	}
 	if d.counted == nil { // This is the first reading, and what it shows is long past.
 		for _, p := range d.pods.All {
-			p.pending, p.moved = nil, time.Time{}
+			clear(p.pending)
 		}
 	}
 	d.counted = counted
+	if d.devices.inUse(now) {
+		d.daemons.count(d.Cgroups, now)
+	}
 	return nil
 }
 
@@ -104,71 +79,86 @@ func (d *part) explained() bool {
 	return d.counted != nil
 }
 
-// observe turns the counts since the last look into each disk's observation.
+// observe turns the counts since the last look into what each disk, BE pod and service has done.
 func (d *part) observe(now time.Time, elapsed time.Duration) {
-	for _, disk := range d.devices.all {
-		disk.be, disk.cached = units.DiskRates{}, 0
-		disk.seen = policy.Observation{
-			Elapsed: elapsed, Latency: disk.latency(), Moved: (disk.ended.Read + disk.ended.Written).Over(elapsed),
-			Pods: disk.seen.Pods[:0], Band: d.tick.Verdict.InForce(), Recovering: d.tick.Verdict.Recovering,
-		}
-	}
-	unknown := map[*device]bool{}
+	d.devices.beginObservation(elapsed)
+	d.readCaches(now, elapsed)
+	clear(d.services)
+	d.services = d.services[:0]
 	for p := range d.active {
 		if now.Sub(p.moved) > activeFor && len(p.limits) == 0 {
 			delete(d.active, p)
-			p.meter = meter{counted: p.counted}
-			p.Group.Close()
+			p.rest()
 			continue
 		}
-		p.measure(elapsed, len(d.be) > 0)
-		for number, use := range p.use {
-			switch disk := d.devices.all[number]; {
-			case disk == nil:
-			case p.Source.Is(podtracker.BE):
-				disk.used = now
-				disk.be = disk.be.Plus(use)
-				disk.seen.Pods = append(disk.seen.Pods, use.Both())
-				disk.seen.Unwritten += p.unwritten
-				if d.freeToWrite(p) {
-					disk.cached += use.Write.Bytes
-				}
-			case p.Source.Is(podtracker.HP):
-				unknown[disk] = unknown[disk] || !p.hasPressure
-				disk.seen.HP = disk.seen.HP.Plus(use)
-				disk.seen.Pressure = max(disk.seen.Pressure, p.pressure)
-				disk.seen.HasPressure = !unknown[disk]
-			}
+		p.measure(elapsed)
+		switch {
+		case p.Source.Is(podtracker.BE):
+			d.observeBE(p, now, elapsed)
+		case p.Source.Is(podtracker.HP):
+			d.observeHP(p, elapsed)
+		}
+	}
+	for _, q := range d.devices.queues {
+		q.Load *= q.partServed(elapsed)
+	}
+	d.observeDaemons(now, elapsed)
+}
+
+func (d *part) observeBE(p *pod, now time.Time, elapsed time.Duration) {
+	for number, use := range p.use {
+		if disk := d.devices.all[number]; disk != nil {
+			disk.used = now
+			disk.be = disk.be.Plus(use)
+		}
+	}
+	p.busiest(&d.devices, func(disk *device, use units.DiskRates) {
+		q := disk.queue
+		q.loads = append(q.loads, policy.LoadOf(use))
+		q.Load += policy.LoadOf(use)
+		q.Pressing = q.Pressing || disk.split.HoldsBack(p.describe(disk.number))
+		q.Draining = q.Draining || p.cache.Draining
+		q.unwritten += p.unwritten
+	})
+	p.observeContainers(now, elapsed)
+}
+
+func (d *part) observeHP(p *pod, elapsed time.Duration) {
+	for number, use := range p.use {
+		if disk := d.devices.all[number]; disk != nil {
+			disk.hp = disk.hp.Plus(use)
+		}
+	}
+	if len(d.be) == 0 {
+		p.service.hasWaited = false
+		return
+	}
+	d.observeService(&p.service, elapsed)
+	for number := range p.use {
+		if disk := d.devices.all[number]; disk != nil && p.service.hasBeenObserved {
+			disk.hpWait += p.service.Share
 		}
 	}
 }
 
-// measure keeps a disk in use, at a rate of 0, for as long as the pod is active.
-func (p *pod) measure(elapsed time.Duration, besideBE bool) {
-	if p.use == nil {
-		p.use = map[cgroups.Device]units.DiskRates{}
-	}
-	for number := range p.use {
-		p.use[number] = units.DiskRates{}
-	}
-	for number, more := range p.pending {
-		p.use[number] = more.Over(elapsed)
-	}
-	clear(p.pending)
-	p.unwritten = 0
-	p.pressure, p.hasPressure = 0, false
-	if p.Source.Is(podtracker.BE) {
-		p.unwritten, _ = p.Group.Unwritten() // One that has gone has nothing.
-		p.cached = p.cached || p.unwritten > policy.CachedAbove
-	}
-	if !besideBE || !p.Source.Is(podtracker.HP) {
-		p.hasWaited = false
+func (d *part) observeDaemons(now time.Time, elapsed time.Duration) {
+	if !d.devices.inUse(now) {
+		d.daemons.pause()
 		return
 	}
-	waited, err := p.Group.DiskWaited()
-	p.hasPressure = p.hasWaited && err == nil
-	if p.hasPressure {
-		p.pressure = 100 * units.Percent(waited-p.waited) / units.Percent(elapsed)
+	for _, s := range d.daemons.all {
+		if now.Sub(s.moved) > activeFor {
+			s.discard()
+			continue
+		}
+		s.measure(elapsed)
+		d.observeService(s, elapsed)
 	}
-	p.waited, p.hasWaited = waited, err == nil
+}
+
+func (d *part) observeService(s *service, elapsed time.Duration) {
+	s.seen, s.hasBeenObserved = s.observe(&d.devices, elapsed)
+	if s.hasBeenObserved {
+		d.services = append(d.services, s)
+	}
 }

@@ -14,9 +14,7 @@ import (
 // Settings are the operator's choices.
 type Settings struct {
 	Protect bool
-	// CachedWrites extends the bound to pods that write through the cache, where it can stall a journal for seconds.
-	CachedWrites bool
-	// RemovableDisks extends it to the disks whose removal would then hang Linux 6.1.
+	// RemovableDisks extends the bound to the disks whose removal would then hang Linux 6.1.
 	RemovableDisks bool
 	// PatchedKernel vouches for a kernel that is not known to survive a disk's first limit.
 	PatchedKernel bool
@@ -32,10 +30,8 @@ func DefaultSettings() Settings { return *setting.Reset(new(Settings)) }
 func (s *Settings) Keys() []setting.Key {
 	return []setting.Key{
 		setting.One("disk.protect", &s.Protect, true, setting.Bool,
-			"Limits BE pods' use of a disk while services wait for that disk."),
-		setting.One("disk.cachedWrites", &s.CachedWrites, false, setting.Bool,
-			"Also limits pods that write through the page cache, on cgroup v2. "+
-				"Such a limit can stall the file system's journal, and services with it."),
+			"Limits BE pods' use of a disk while that makes services or the node's daemons wait."),
+		setting.Retired("disk.cachedWrites", "writes through the cache are always bounded"),
 		setting.One("disk.removableDisks", &s.RemovableDisks, false, setting.Bool,
 			"On Linux 6.1 with cgroup v2, also sets limits on disks other than the node's own. "+
 				"That kernel hangs if a disk is removed while it has a limit."),

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/internal/hold"
+	"gleaner.dev/gleaner/internal/resource/memory/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
 	"gleaner.dev/gleaner/pkg/units"
@@ -107,6 +108,9 @@ func (p *pod) wantedBound(now time.Time) units.Bytes {
 		return most
 	}
 	want := p.plan.Bounds.For(p.describe(now), has)
+	if p.cacheAsked > 0 && !p.sensor.v1 {
+		want = min(want, policy.BoundForCache(p.use.Held(), p.cacheAsked, has))
+	}
 	if want == units.NoLimit {
 		return want
 	}

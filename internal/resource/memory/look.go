@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"slices"
 	"time"
 
 	"gleaner.dev/gleaner/internal/resource"
@@ -33,6 +34,8 @@ type looks struct {
 	// reread is the same for those whose heap can grow unseen.
 	swept, reread reading
 	reviewed      time.Time
+	// asksRead is when the pods whose cache another part has asked for were last marked as due.
+	asksRead time.Time
 	// err is why the last look failed.
 	err error
 }
@@ -65,13 +68,18 @@ func (m *part) look(now time.Time, atTick bool) {
 	backlog := m.confineSome(now)
 	if err == nil {
 		m.askForCache(settings)
+		m.trimCaches()
 	}
 
+	wait := m.plan.Wait
+	if slices.ContainsFunc(m.expendable, (*pod).hasAsk) {
+		wait = min(wait, policy.LongestStall)
+	}
 	switch {
 	case backlog:
 		m.timer.Reset(backlogPause)
-	case err == nil && len(m.expendable) > 0 && m.plan.Wait < m.tick.Interval:
-		m.timer.Reset(m.plan.Wait - m.clock().Sub(now))
+	case err == nil && len(m.expendable) > 0 && wait < m.tick.Interval:
+		m.timer.Reset(wait - m.clock().Sub(now))
 	default:
 		m.timer.Stop()
 	}
@@ -99,6 +107,7 @@ func (m *part) observe(now time.Time, atTick bool) error {
 	// Where there is swap, the kernel may take a service's heap in place of its cache.
 	m.seen.CanReclaim = m.reclaimer.works.Load() && m.Holder.Holding() && !m.sensor.hasSwap
 	m.markDue(now, atTick)
+	m.markAsked(now)
 	m.readDue()
 	m.describeAll(now)
 	return nil

@@ -130,7 +130,14 @@ func (m *part) Sync(changed []*inventory.Pod, now time.Time) {
 
 func (m *part) sync(source *inventory.Pod, now time.Time) {
 	p := m.follow(source, now)
-	if p != nil && p.Record.Exists() {
+	if p == nil {
+		return
+	}
+	if p.hasAsk() && m.active {
+		p.read()
+		m.timer.Reset(0)
+	}
+	if p.Record.Exists() {
 		p.confine(now)
 	}
 }

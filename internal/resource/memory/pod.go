@@ -32,6 +32,9 @@ type pod struct {
 	// oom is set while the pod has a bound that can kill it, and oomAt to that bound once it has.
 	oom   *cgroups.OOMWatch
 	oomAt units.Bytes
+	// cacheAsked is the most cache that another part wants it to have. trimmedTo is the least that it has had since
+	// it was last trimmed for that.
+	cacheAsked, trimmedTo units.Bytes
 	// lastLimit is the last that the spec showed, and resizeUntil when a change to it stops counting as a resize.
 	lastLimit   units.Bytes
 	resizeUntil time.Time
@@ -83,6 +86,7 @@ func (p *pod) update(now time.Time) {
 func (p *pod) takeSpec() {
 	spec := p.Source.Spec
 	p.spec, p.qos = spec, p.Source.QoS
+	p.cacheAsked = p.Source.Asked.Cache
 	if spec == nil {
 		p.claims = claims{entitled: units.NoLimit}
 		return

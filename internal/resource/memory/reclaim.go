@@ -17,6 +17,8 @@ type reclaimer struct {
 	chooser policy.CacheChooser
 	// works is false where the kernel cannot, or has refused. busy is set while requests run.
 	works, busy atomic.Bool
+	// trimming is set while BE pods' cache is dropped for another part.
+	trimming atomic.Bool
 	// taken counts the bytes that services have given up.
 	taken atomic.Int64
 }

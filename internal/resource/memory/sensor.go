@@ -1,12 +1,10 @@
 package memory
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -105,12 +103,11 @@ func (s *sensor) machine() (machine, error) {
 	}
 	sum := func(keys ...string) (sum units.Bytes) {
 		for _, key := range keys {
-			value, _ := kernelfile.Value(text, key)
-			kib, unparsed := strconv.ParseUint(string(bytes.TrimSuffix(value, []byte(" kB"))), 10, 64)
-			if unparsed != nil {
+			amount, found := kernelfile.Amount(text, key)
+			if !found {
 				err = fmt.Errorf("%s lacks lines that every kernel has, such as %q", s.meminfo.Path, key)
 			}
-			sum += units.Bytes(kib) * units.KiB
+			sum += amount
 		}
 		return sum
 	}

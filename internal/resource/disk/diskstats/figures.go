@@ -71,10 +71,11 @@ type Cause string
 
 // The causes.
 const (
-	Waited     Cause = "services waited for that disk"
-	SLO        Cause = "a service is short of its SLO"
-	Suppressed Cause = "the node is in suppress mode"
-	Maximum    Cause = "the operator has set a maximum for that disk"
+	Waited        Cause = "services waited for that disk"
+	DaemonsWaited Cause = "the node's daemons waited for that disk"
+	SLO           Cause = "a service is short of its SLO"
+	Suppressed    Cause = "the node is in suppress mode"
+	Maximum       Cause = "the operator has set a maximum for that disk"
 )
 
 // Device is one disk over the last second.
@@ -90,14 +91,16 @@ type Device struct {
 
 	Latency time.Duration `json:"latencyNanoseconds" influx:"disk.latency" metric:"disk_latency_seconds{device=.Name}" help:"The mean time that a request to the disk took."`
 	Usual   time.Duration `json:"usualLatencyNanoseconds" influx:"disk.usual_latency" metric:"disk_usual_latency_seconds{device=.Name}" if:"Usual" help:"The same without BE load, once that is known."`
-	Wait    units.Percent `json:"hpWaitPercent" influx:"disk.hp_wait_percent" metric:"disk_hp_wait_ratio{device=.Name}" help:"The estimated share of the time for which HP pods waited for the disk, added up over their requests."`
+	Wait    units.Percent `json:"hpWaitPercent" influx:"disk.hp_wait_percent" metric:"disk_hp_wait_ratio{device=.Name}" help:"The share of the time for which HP pods that use the disk waited, added up over the pods."`
 
 	Action     Action           `json:"action" influx:"disk.action" help:"What became of the bound: none, cut, hold, grow or undone. In observe mode it is not applied."`
 	Cause      Cause            `json:"cause,omitempty" influx:"disk.cause" if:"Cause" help:"Why there is a bound."`
 	BoundBytes units.Throughput `json:"boundBytesPerSecond,omitempty" influx:"disk.bound_bytes" metric:"disk_bound_bytes_per_second{device=.Name}" if:"BoundBytes" help:"What BE pods may read a second, and write. Only with a bound."`
 	BoundOps   units.IOPS       `json:"boundIOPS,omitempty" influx:"disk.bound_iops" metric:"disk_bound_iops{device=.Name}" if:"BoundOps" help:"The same in requests."`
-	Cached     units.Throughput `json:"cachedBytesPerSecond,omitempty" influx:"disk.be_cached_bytes" help:"The part of be_write_bytes that no bound applies to, since it went through the cache."`
+	Cached     units.Throughput `json:"cachedBytesPerSecond,omitempty" influx:"disk.be_cached_bytes" help:"The part of be_write_bytes that no bound applies to, since it is a backlog in the cache."`
 	Spared     bool             `json:"spared,omitempty" influx:"disk.spared" help:"1 if the bound is not applied, because this kernel would hang if the disk were removed under it."`
+	// Stuck is set if a pod's backlog has lately stayed large under a bound.
+	Stuck bool `json:"-"`
 	// Banned is for how long there will be no bound, because one did harm.
 	Banned time.Duration `json:"bannedNanoseconds,omitempty"`
 }
@@ -109,4 +112,6 @@ type Pod struct {
 	Device    string         `json:"device"`
 	Use       units.DiskRate `json:"use"`
 	Cause     Cause          `json:"cause"`
+	// Cached is set if it writes through the cache, and is held back in other resources for that.
+	Cached bool `json:"cached,omitempty"`
 }

@@ -99,11 +99,11 @@ func (d Device) condition() (stats.Condition, bool) {
 		c.Message = "services have waited for the disk " + d.Name +
 			", which gets no bound, because Linux 6.1 hangs if a disk is removed under one"
 		c.Fix = "use another kernel, or set disk.removableDisks if no disk is ever detached in use"
-	case wanted && d.Cached > 0:
+	case d.Stuck:
 		c.Reason = "DiskCachedWrites"
 		c.Message = "services have waited for the disk " + d.Name +
-			", which BE pods write to through the cache, where no bound applies"
-		c.Fix = "have those pods write directly or to a disk of their own, or see docs/disk.md on disk.cachedWrites"
+			", and what BE pods write to it through the cache could not be held back"
+		c.Fix = "keep memory.protect on, and see docs/disk.md on writes through the cache"
 	}
 	return c, c.Reason != ""
 }
@@ -112,17 +112,14 @@ func (p Pod) ref() stats.PodRef { return stats.PodRef{Namespace: p.Namespace, Na
 
 // String is a predicate, whose subject is the pod.
 func (p Pod) String() string {
-	return fmt.Sprintf("is held to about %v on the disk %s, because %s", p.Use, p.Device, p.Cause)
+	return fmt.Sprintf("is held to about %v on the disk %s, because %s", p.Use, p.Device, p.Cause) +
+		phrase.If(p.Cached, ". It writes through the cache, so its cache is kept small too")
 }
 
 func (f *Figures) describe(observing bool) (d stats.Description) {
 	d.Summary = "BE pods can be bounded"
 	if observing {
 		d.Summary = "the disks are only measured, in observe mode"
-	}
-	if f.V1 { // What it lacks is no fault of the node's.
-		d.Summary += ". Cgroup v1 can neither count nor bound what they write through the cache, " +
-			"and has no pressure to tell who waits: that takes v2"
 	}
 	switch {
 	case f.Use == nil:
@@ -154,6 +151,6 @@ func (d Device) describe(onlyMeasured bool) string {
 		phrase.If(d.Latency > 0, fmt.Sprintf("latency %v%s", d.Latency.Round(precision), usual)),
 		phrase.If(wanted, phrase.If(onlyMeasured || d.Spared, "would ")+bound),
 		phrase.If(d.Spared, "no bound without disk.removableDisks on this kernel"),
-		phrase.If(wanted && d.Cached > 0 && !d.Spared, fmt.Sprintf("but not the %v written through the cache", d.Cached)),
+		phrase.If(wanted && d.Cached > 0 && !d.Spared, fmt.Sprintf("but not the %v of a backlog in the cache", d.Cached)),
 		phrase.If(d.Banned > 0, fmt.Sprintf("no bound for %v: the last one made services wait longer", banned)))
 }

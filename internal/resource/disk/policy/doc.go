@@ -1,11 +1,8 @@
-// Package policy decides how much of one disk best-effort (BE) pods may use. It reads and writes nothing.
+// Package policy holds the decisions that are particular to disks. It reads and writes nothing.
 //
-// It is told no speed. It learns how long the disk's requests take while BE pods leave it alone, which is the usual
-// latency. When requests take much longer while high-priority (HP) pods make some, it cuts the BE pods' bound, and then
-// lets that grow again in steps. The latency is the mean over the requests of both classes, and so rises with the time
-// for which BE pods occupy the disk. That decides the services' tail latency: their own mean barely moves until their
-// p99 is many times as long.
+// Package congestion decides how much of a disk best-effort (BE) pods may use. This one does the rest:
 //
-// Its caller calls [Decide] at each tick, and gives each BE pod the limits that [Split.For] returns. A bound can itself
-// stall HP pods, so between ticks the caller also calls [CheckStall] while the state is [State.Watching].
+//   - It turns that bound, and the operator's maximum, into each pod's limits (limits.go, maximum.go).
+//   - It holds back pods that write through the cache, for which a limit is not enough (cache.go).
+//   - It finds out whether a bound stalls the services that it is meant to protect (stalls.go).
 package policy

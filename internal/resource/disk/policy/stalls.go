@@ -3,202 +3,208 @@ package policy
 import (
 	"time"
 
-	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
-// A bound can stall the HP pods that it is meant to protect, in two ways.
+// A bound can stall the services that it is meant to protect, in two ways.
 //
 // A file system's journal can need a request that waits behind a BE pod's bound. Every fsync then waits too, and no
-// counter shows it: HP pods merely stop writing, as if they had nothing to do. Under a fixed limit on XFS, a service
-// stood still for 7.5 s in this way. So the bound is lifted when they stop, as a test. If that brings them back, it is
-// put on again, since they may only have paused. If it happens a second time, the bound was the cause.
+// counter shows it: a service merely stops writing, as if it had nothing to do. Under a fixed limit on XFS, one
+// stood still for 7.5 s in this way. So the bound is lifted when one stops, as a test. If that brings it back, the bound
+// is put on again, since it may only have paused. If it then stops for twice as long, the bound was the cause.
 //
-// HP pods can also need a page that a BE pod has asked for first, as when both read one file. That shows in their
+// A service can also need a page that a BE pod has asked for first, as when both read one file. That shows in its
 // io.pressure: a service waited 6% of the time with no limit, and 68% under a fixed one.
 //
 // In both cases the bound is undone, and banned for a while.
 
 const (
-	// CheckStallEvery is how often [CheckStall] is due while the state is [State.Watching].
+	// CheckStallEvery is how often [Stall.Check] is due while [Stall.Watching].
 	CheckStallEvery = 200 * time.Millisecond
-	// HP pods have stopped when they would have made overdueWrites at their last rate, but have made none.
+	// A service has stopped when it would have made overdueWrites at its last rate, but has made none.
 	overdueWrites = 25
 	// That takes at least shortestSilence, and at most longestSilence.
 	shortestSilence = 2 * CheckStallEvery
 	longestSilence  = 3 * time.Second
-	// resumeWithin is the time for HP pods to write again, once the disk has served what the bound held back.
+	// resumeWithin is the time for it to write again, once the disk has served what the bound held back.
 	resumeWithin = time.Second
-	// alwaysWaiting is the wait of HP pods that would write more if they could.
-	alwaysWaiting units.Percent = 100
+	// mostlyWaiting is the wait of a service that would write more if it could.
+	mostlyWaiting units.Percent = 50
+	// leastWait tells a service that waits for its writes from one that only writes to the cache.
+	leastWait units.Percent = 0.1
+	// SteadyAfter is for how long a service must have written before a silence means anything. A test harms the other
+	// services, so that time doubles with each test that finds nothing.
+	SteadyAfter = 3 * time.Second
 )
 
 const (
 	// Pressure under a bound shows a stall if it is stallPressure above the pressure without the bound, and as far above
-	// ownWaitMargin times what the HP pods' own requests took.
+	// inDiskMargin times what the service's requests took in the disk, for stalledAfter.
 	stallPressure units.Percent = 20
 
-	ownWaitMargin = 2
+	inDiskMargin = 2
+	stalledAfter = 1500 * time.Millisecond
 )
 
 const (
 	// A ban doubles with each stall, from shortestBan to longestBan.
 	shortestBan = 30 * time.Second
 	longestBan  = 32 * time.Minute
-	// Earlier stalls are forgotten once a bound has stood for so long.
+	// Earlier stalls and pauses are forgotten once a bound has stood for so long.
 	forgetAfter = time.Minute
 )
 
-// stallDetector finds out whether the bound stalls HP pods.
-type stallDetector struct {
-	// writeRate is that of HP pods before any silence.
+// Served is what a service has done since the last observation.
+type Served struct {
+	Elapsed time.Duration
+	// Bounded is set if BE pods were held back on a disk that it uses.
+	Bounded bool
+	// Congested is set if such a disk was so slow that this explains any wait.
+	Congested bool
+	Writes    units.IOPS
+	// Wait is the share of the time for which it waited, and InDisk the same by the disks' mean latency.
+	Wait, InDisk units.Percent
+	// Writeback is how long its disks would take to write what BE pods have in the cache.
+	Writeback time.Duration
+}
+
+// Stall finds out whether a bound stalls one service. The zero value knows nothing of it.
+type Stall struct {
+	bounded   bool
+	writeback time.Duration
+	// writeRate is the service's before any silence, and steadyFor how long it has written without a break.
 	writeRate units.IOPS
-	// silence is how long they have not written, counted from when the disk had no write to serve.
-	silence time.Duration
-	// diskWasIdle is set if the disk has had no write to serve since they last wrote.
-	diskWasIdle bool
-
-	// testLeft is what is left of a test, in which the bound is lifted to see whether HP pods resume their writes.
+	steadyFor time.Duration
+	// vainTests counts those after which it stayed silent.
+	vainTests int
+	// silence is how long it has not written, counted from when its disks were quick.
+	silence      time.Duration
+	diskWasQuick bool
+	// pause is how long the last silence was that a test ended, and calmFor how long a bound has stood since.
+	pause, calmFor time.Duration
+	// testLeft is what is left of a test.
 	testLeft time.Duration
-	// testedBound is the bound that was lifted.
-	testedBound units.DiskRate
-	// resumedOnce is set if they have resumed in an earlier test.
-	resumedOnce bool
-	// writeback is how long the disk would take to write what BE pods have in the cache, at peakThroughput.
-	writeback      time.Duration
-	peakThroughput units.Throughput
 
-	// baseline is the HP pods' pressure just before the bound. It means nothing without hasBaseline.
+	// baseline is its wait without a bound, and pressedFor how long it has waited far more than that under one.
 	baseline    units.Percent
 	hasBaseline bool
+	pressedFor  time.Duration
+}
 
-	// banLeft is what is left of lastBan.
-	banLeft, lastBan time.Duration
-	// boundedFor is how long a bound has stood since the last sign of a stall.
+// Testing reports whether the bounds on the service's disks must be lifted for now.
+func (s *Stall) Testing() bool { return s.testLeft > 0 || s.pressedFor >= stalledAfter }
+
+// Watching reports whether a bound could stall the service's writes, or may just have done so.
+func (s *Stall) Watching() bool {
+	steady := s.steadyFor+CheckStallEvery >= SteadyAfter<<s.vainTests
+	return s.bounded && steady || s.testLeft > 0
+}
+
+// Observe reports whether the service's wait shows that a bound stalls it. If it has never been seen without a
+// bound, that cannot be told, and a test comes first.
+func (s *Stall) Observe(seen Served) (stalled bool) {
+	s.followWrites(seen)
+	s.bounded, s.writeback = seen.Bounded, seen.Writeback
+	if !seen.Bounded {
+		s.baseline, s.hasBaseline = seen.Wait, true
+		s.pressedFor = 0
+		return false
+	}
+	s.calmFor += seen.Elapsed
+	if s.calmFor >= forgetAfter {
+		s.pause = 0
+	}
+	s.pressedFor += seen.Elapsed
+	if seen.Congested || seen.Wait <= max(s.baseline, inDiskMargin*seen.InDisk)+stallPressure {
+		s.pressedFor = 0
+	}
+	stalled = s.hasBaseline && s.pressedFor >= stalledAfter
+	if stalled {
+		s.pressedFor = 0
+	}
+	return stalled
+}
+
+func (s *Stall) followWrites(seen Served) {
+	switch mayBeStalled := s.Watching() && (s.testLeft > 0 || s.silence > 0 || seen.Writes == 0); {
+	case mayBeStalled:
+		// The rate from before stands.
+	case seen.Writes == 0 || seen.Wait < leastWait:
+		s.steadyFor, s.silence = 0, 0
+	case seen.Wait >= mostlyWaiting:
+		s.steadyFor += seen.Elapsed
+		s.writeRate = max(seen.Writes, units.Requests(overdueWrites).Over(shortestSilence)+1)
+	default:
+		s.steadyFor += seen.Elapsed
+		s.writeRate = seen.Writes
+	}
+}
+
+// Check is told whether the service has written since the last check, and whether its disks have served writes
+// quickly. It reports whether the bound has stalled the service.
+func (s *Stall) Check(wrote, diskIsQuick bool) (stalled bool) {
+	switch {
+	case s.testLeft > 0:
+		return s.goOnTesting(wrote)
+	case wrote:
+		s.silence = 0
+		s.diskWasQuick = diskIsQuick
+	case s.diskWasQuick && diskIsQuick:
+		s.silence += CheckStallEvery
+	default: // It may be waiting for the disk itself.
+		s.diskWasQuick = diskIsQuick
+	}
+	untilOverdue := overdueWrites * time.Second / time.Duration(max(s.writeRate, 1))
+	if s.silence >= max(min(untilOverdue, longestSilence), shortestSilence, 2*s.pause) {
+		s.testLeft = resumeWithin + s.writeback
+	}
+	return false
+}
+
+func (s *Stall) goOnTesting(wrote bool) (stalled bool) {
+	s.silence += CheckStallEvery
+	s.testLeft -= CheckStallEvery
+	switch {
+	case wrote && s.pause > 0:
+		stalled = true
+	case wrote: // It may only have paused.
+		s.pause, s.calmFor = s.silence, 0
+	case s.testLeft > 0:
+		return false
+	default:
+		const mostVainTests = 6
+		s.vainTests = min(s.vainTests+1, mostVainTests)
+		s.steadyFor = 0
+	}
+	s.testLeft, s.silence = 0, 0
+	return stalled
+}
+
+// Ban keeps the bound off a disk on which it has stalled a service. The zero value is none.
+type Ban struct {
+	// Left is what is left of last.
+	Left, last time.Duration
 	boundedFor time.Duration
 }
 
-// Watching reports whether the bound could stall HP pods, or may just have done so.
-func (s State) Watching() bool {
-	couldStall := s.Bounded() && s.stalls.writeRate > 0
-	return couldStall || s.stalls.testing()
-}
-
-// Banned returns for how long there will be no bound, because one stalled HP pods.
-func (s State) Banned() time.Duration { return s.stalls.banLeft }
-
-// CheckStall returns the state after a check between two observations. It is told whether HP pods have written since
-// the last check, and whether the disk has no write to serve now.
-func CheckStall(wrote, idle bool, s State) State {
-	d := &s.stalls
-	switch {
-	case !d.testing():
-		d.trackSilence(wrote, idle)
-		if d.silence >= d.allowedSilence() {
-			d.beginTest(s.Bound)
-			s.Bound = units.DiskRate{}
-			s.Action = diskstats.None
-		}
-	case !wrote:
-		d.testLeft -= CheckStallEvery
-	case d.resumedOnce:
-		d.ban()
-		s.lift()
-	default: // They may only have paused.
-		d.testLeft = 0
-		d.resumedOnce = true
-		d.boundedFor = 0
-		s.setCutBound(d.testedBound)
-	}
-	return s
-}
-
-func (d *stallDetector) testing() bool { return d.testLeft > 0 }
-
-func (d *stallDetector) trackSilence(wrote, idle bool) {
-	switch {
-	case wrote:
-		d.silence = 0
-		d.diskWasIdle = idle
-	case d.diskWasIdle:
-		d.silence += CheckStallEvery
-	default: // They may be waiting for the disk itself.
-		d.diskWasIdle = idle
-	}
-}
-
-// allowedSilence returns how long HP pods may go without a write before they count as stopped.
-func (d *stallDetector) allowedSilence() time.Duration {
-	untilOverdue := overdueWrites * time.Second / time.Duration(max(d.writeRate, 1))
-	return min(max(untilOverdue, shortestSilence), longestSilence)
-}
-
-func (d *stallDetector) forgetSilence() {
-	d.silence = 0
-	d.diskWasIdle = false
-}
-
-func (d *stallDetector) beginTest(bound units.DiskRate) {
-	d.testLeft = resumeWithin + d.writeback
-	d.testedBound = bound
-	d.forgetSilence()
-}
-
-func (d *stallDetector) ban() {
-	d.lastBan = min(max(2*d.lastBan, shortestBan), longestBan)
-	d.banLeft = d.lastBan
-	d.testLeft = 0
-	d.boundedFor = 0
-}
-
-// observe takes in an observation, and bans the bound if the HP pods' pressure shows a stall. If the bound is older
-// than their first reading of pressure, that cannot be told. It then asks for one observation without the bound.
-func (d *stallDetector) observe(seen Observation, bounded, diskIsSlow bool) (needsBaseline bool) {
-	d.banLeft = max(d.banLeft-seen.Elapsed, 0)
-	d.trackWriteback(seen)
-	d.trackWriteRate(seen, bounded)
-	if !bounded {
-		d.baseline = seen.Pressure
-		d.hasBaseline = seen.HasPressure
-		d.forgetSilence()
+// Begin does nothing while there is a ban, and reports whether it has begun one.
+func (b *Ban) Begin() bool {
+	if b.Left > 0 {
 		return false
 	}
-
-	d.boundedFor += seen.Elapsed
-	if d.boundedFor >= forgetAfter {
-		d.lastBan = 0
-		d.resumedOnce = false
-	}
-
-	// HP pods that are under pressure while the disk is quick may be waiting for something behind the bound.
-	explained := max(d.baseline, ownWaitMargin*seen.Wait())
-	stalled := !diskIsSlow && seen.HasPressure && seen.Pressure > explained+stallPressure
-	if stalled && d.hasBaseline {
-		d.ban()
-	}
-	return stalled && !d.hasBaseline
+	b.last = min(max(2*b.last, shortestBan), longestBan)
+	b.Left = b.last
+	b.boundedFor = 0
+	return true
 }
 
-func (d *stallDetector) trackWriteback(seen Observation) {
-	d.peakThroughput = max(d.peakThroughput, seen.Moved, 1)
-	seconds := min(float64(seen.Unwritten)/float64(d.peakThroughput), writtenWithin.Seconds())
-	d.writeback = time.Duration(seconds * float64(time.Second))
-}
-
-func (d *stallDetector) trackWriteRate(seen Observation, bounded bool) {
-	rate := seen.HP.Write.Ops
-	mayBeStalled := d.testing() || d.silence > 0 || bounded && rate == 0
-	switch {
-	case mayBeStalled:
-		// The rate from before stands.
-	case seen.waitAt(time.Second) == 0:
-		// Nobody waits for what the kernel writes back, and that comes in bursts, so a silence would mean nothing.
-		d.writeRate = 0
-	case rate > 0 && seen.Wait() >= alwaysWaiting:
-		// They make no pause of their own, so they get a rate that is well above the one for the shortest silence.
-		neverPausing := units.Requests(2 * overdueWrites).Over(shortestSilence)
-		d.writeRate = max(rate, neverPausing)
-	default:
-		d.writeRate = rate
+// Advance lets time pass.
+func (b *Ban) Advance(elapsed time.Duration, bounded bool) {
+	b.Left = max(b.Left-elapsed, 0)
+	if bounded {
+		b.boundedFor += elapsed
+	}
+	if b.boundedFor >= forgetAfter {
+		b.last = 0
 	}
 }

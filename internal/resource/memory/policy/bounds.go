@@ -12,8 +12,8 @@ const (
 	leastRoom = 32 * units.MiB
 	// leastHardRoom is the same where a bound kills. It is what a pod can fault in between two looks.
 	leastHardRoom = 256 * units.MiB
-	// longestStall is how long a pod may wait at a bound that only slows it.
-	longestStall = 100 * time.Millisecond
+	// LongestStall is how long a pod may wait at a bound that only slows it.
+	LongestStall = 100 * time.Millisecond
 )
 
 // Each change of a bound is a write to a cgroup, so a bound that is nearly right stays as it is.
@@ -81,7 +81,7 @@ func boundsFor(seen Observation, f figures, budget units.Bytes) Bounds {
 	// The next look comes when a heap can have taken half of the room, which leaves time to raise its bound.
 	b.Every = timeToFill(b.Room/2, seen.faultRate())
 	if !seen.HardBounds {
-		b.Every = max(b.Every, longestStall)
+		b.Every = max(b.Every, LongestStall)
 	}
 	return b
 }
@@ -144,6 +144,15 @@ func (b Bounds) For(pod Pod, has units.Bytes) units.Bytes {
 		return has
 	}
 	return want
+}
+
+// BoundForCache returns the bound that leaves a pod so much cache. It is the one that it has, if that is near enough.
+// The caller must read the pod again every [LongestStall].
+func BoundForCache(held, cache, has units.Bytes) units.Bytes {
+	if (held + cache - has).Abs() <= cache.Times(toleranceOfCacheShare) {
+		return has
+	}
+	return held + cache
 }
 
 // exactlyFor returns the bound that a pod should have, and how far off it may be.

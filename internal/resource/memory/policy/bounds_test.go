@@ -90,7 +90,7 @@ func TestOnlyRoomThatLastsRaisesABound(t *testing.T) {
 
 func TestLooksFollowTheLeastRoomUnderABound(t *testing.T) {
 	streamers := slices.Repeat([]Pod{{Use: cgroups.MemoryUse{Anon: 100 * mib, Cache: 200 * mib}}}, 150)
-	for hard, want := range map[bool]time.Duration{true: 16 * time.Millisecond, false: longestStall} {
+	for hard, want := range map[bool]time.Duration{true: 16 * time.Millisecond, false: LongestStall} {
 		s := story{size: 512 * gib, hp: cgroups.MemoryUse{Cache: 460 * gib}, pods: streamers, hard: hard}
 		if plan := s.settled(); plan.Wait > want || plan.Bounds.Room > leastHardRoom || plan.Bounds.Room == 0 {
 			t.Errorf("with hard bounds %v, the wait is %v for a room of %v", hard, plan.Wait, plan.Bounds.Room)

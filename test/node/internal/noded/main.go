@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"syscall"
 
 	"gleaner.dev/gleaner/test/node/internal/remote"
 )
@@ -36,7 +37,20 @@ func run(args []string) error {
 		if err != nil {
 			return err
 		}
+		if err := keepTimestampsOn(); err != nil {
+			return err
+		}
 		return remote.Serve(listener)
 	}
 	return errors.New("this program is started by package test/node, not by hand")
+}
+
+// keepTimestampsOn leaves a socket open that asks for them. The kernel patches its own code when the first such socket
+// comes and the last one goes, as with each run of a load. Under emulation that has crashed the guest.
+func keepTimestampsOn() error {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_DGRAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	return syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_TIMESTAMPNS, 1)
 }
