@@ -22,7 +22,7 @@ func (t DiskTurn) slowdown() float64 { return float64(t.Beside.P99) / float64(t.
 
 func (t DiskTurn) longest() float64 { return inMilliseconds(t.Longest) }
 
-func lostIn(turns []DiskTurn) (lost int) {
+func lostRequests(turns []DiskTurn) (lost int) {
 	for _, t := range turns {
 		lost += t.Beside.Lost
 	}
@@ -47,7 +47,7 @@ func diskTables(t *tables, results *DiskResults) {
 		row := func(contender string, turns ...DiskTurn) {
 			over := func(of func(DiskTurn) float64) string { return spreadOver(turns, of).String() }
 			t.row(c.String(), contender, over(func(t DiskTurn) float64 { return inMilliseconds(t.Alone.P99) }),
-				over(DiskTurn.slowdown), fmt.Sprint(lostIn(turns)), over(DiskTurn.longest),
+				over(DiskTurn.slowdown), fmt.Sprint(lostRequests(turns)), over(DiskTurn.longest),
 				over(func(t DiskTurn) float64 { return float64(t.Work) }))
 		}
 		row("plain", c.Plain)
@@ -76,7 +76,7 @@ func (c DiskCase) verdicts() (verdicts []Verdict) {
 	slowdown := spreadOver(c.Gleaner, DiskTurn.slowdown)
 	add(fmt.Sprintf("p99 within %v ×, from 10 s after the start", diskBound), slowdown.String()+" ×",
 		slowdown.median <= diskBound)
-	add("no request lost", fmt.Sprint(lostIn(c.Gleaner)), lostIn(c.Gleaner) == 0)
+	add("no request lost", fmt.Sprint(lostRequests(c.Gleaner)), lostRequests(c.Gleaner) == 0)
 	if c.Best > 0 {
 		ofBest := spreadOver(c.Gleaner, func(t DiskTurn) float64 { return float64(t.Work / c.Best) })
 		add("70% of the work under the best fixed limit", ofBest.String(), ofBest.median >= leastOfBest)

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"gleaner.dev/gleaner/test/node"
+	"gleaner.dev/gleaner/test/rig"
 )
 
 // The nodes of this file run one after the other, on a machine that is otherwise idle. A scenario belongs here only if

@@ -40,6 +40,10 @@ const (
 	// whose writes are larger than largeWrite gets only that, and at least leastRequests in case smaller ones follow.
 	largeWrite               = 256 * units.KiB
 	leastRequests units.IOPS = 4
+	// All the bytes of such a request are counted with its first piece. So the size is a mean over some seconds, and no
+	// more than the kernel's usual piece.
+	sizeFades    = 0.8
+	largestPiece = 1280 * units.KiB
 )
 
 const (
@@ -96,6 +100,8 @@ type Cache struct {
 
 	left      time.Duration
 	unwritten units.Bytes
+	// written is a sum of its last writes, which fades.
+	written units.DiskRate
 	// least is the smallest that its present backlog has been, and sinceLeast how long ago that was.
 	least      units.Bytes
 	sinceLeast time.Duration
@@ -103,6 +109,7 @@ type Cache struct {
 
 // Observe sets what to ask for.
 func (c *Cache) Observe(seen Writing) {
+	c.written = c.written.Times(sizeFades).Plus(seen.Written)
 	growth := seen.Unwritten - c.unwritten
 	dirtied := seen.Written.Bytes + growth.Over(seen.Elapsed)
 	piledUp := seen.Unwritten > cacheOf(seen.Share)/2 || seen.V1 && seen.Unwritten > FlushEvery
@@ -112,7 +119,7 @@ func (c *Cache) Observe(seen Writing) {
 		c.left = heldFor
 	}
 	if seen.Share == 0 || c.left <= 0 {
-		*c = Cache{unwritten: seen.Unwritten}
+		*c = Cache{unwritten: seen.Unwritten, written: c.written}
 		return
 	}
 	c.followBacklog(seen)
@@ -123,9 +130,7 @@ func (c *Cache) Observe(seen Writing) {
 		return
 	}
 	c.Ask = stats.Ask{Cache: cacheOf(seen.Share)}
-	if seen.Written.Ops >= leastRequests-1 {
-		c.followSize(units.Bytes(seen.Written.Bytes) / units.Bytes(seen.Written.Ops))
-	}
+	c.WriteSize = min(units.Bytes(c.written.Bytes)/units.Bytes(max(c.written.Ops, 1)), largestPiece)
 }
 
 // followBacklog counts the observation in which a backlog ends as draining too.
@@ -140,14 +145,6 @@ func (c *Cache) followBacklog(seen Writing) {
 	}
 	c.Draining = (hadBacklog || c.least > 0) && c.sinceLeast < takesHoldIn
 	c.Stuck = c.sinceLeast >= takesHoldIn
-}
-
-// followSize keeps the largest of a run of large sizes, since a limit that goes by a smaller one lets too much through.
-func (c *Cache) followSize(size units.Bytes) {
-	if size < largeWrite/4 {
-		c.WriteSize = size
-	}
-	c.WriteSize = max(c.WriteSize, size)
 }
 
 // cpuFor returns the quota at which the pod writes its share, if it writes in proportion to its CPU.
