@@ -20,7 +20,7 @@ func (s scope) disk() []panel {
 	return []panel{use, {
 		title: "Worst disk latency", unit: "ms", empty: empty,
 		about: "The mean time of a request, and its usual time without BE load. " +
-			"At twice the usual time, BE pods make way for services.",
+			"It includes BE pods' own requests, so a high one need not mean that services wait.",
 		influx: []query{{"latency", s.overTime(`max("latency")`)}, {"usual", s.overTime(`max("usual_latency")`)}},
 		prom: []query{
 			{"latency", "1000 * max(" + s.metric("disk_latency_seconds", "") + ")"},

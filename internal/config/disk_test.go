@@ -45,3 +45,13 @@ func TestAnAmbiguousDiskKeyIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTheRetiredKeyForCachedWritesLoads(t *testing.T) {
+	for _, text := range []string{"disk: {cachedWrites: true}", "disk.cachedWrites: no", "disk:\n  cachedWrites:"} {
+		got := parse(t, text)
+		warned := len(got.Warnings) == 1 && strings.Contains(got.Warnings[0], "disk.cachedWrites has no effect")
+		if !warned || got.String() != new(Default()).String() {
+			t.Errorf("%s: got %v, with %q", text, got, got.Warnings)
+		}
+	}
+}

@@ -201,6 +201,7 @@ func TestTheDisksBoundComesAndGoes(t *testing.T) {
 		n.LoadDisk(true)
 		n.Run(time.Minute)
 		n.fill(4, units.GiB, func(s *Spec) { s.Writes = diskSpeed })
+		n.Run(time.Minute)
 		n.LoadDisk(false)
 		n.Run(2 * time.Minute)
 		return n.Outcome

@@ -72,7 +72,7 @@ func TestAnUnsafeKernelIsMeasuredAndNeverWrittenTo(t *testing.T) {
 		n.tick()
 		report := n.tick()
 		want := diskstats.Use{Writes: 800, HPWrites: 300, BEWrites: 500, ReadLimit: -1, WriteLimit: -1}
-		if *report.Use != want || report.Problem != diskstats.KernelUnsafe || report.Devices[0].BoundBytes != floor {
+		if *report.Use != want || report.Problem != diskstats.KernelUnsafe {
 			t.Errorf("%s: got %+v and %+v", name, report, report.Use)
 		}
 		n.part.Audit(n.now)

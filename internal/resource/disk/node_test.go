@@ -24,6 +24,7 @@ type fakeNode struct {
 	root     string
 	settings Settings
 	observe  bool
+	suppress bool
 	verdict  verdict.Verdict
 	now      time.Time
 	specs    map[string]*podtracker.Pod
@@ -138,7 +139,8 @@ func (n *fakeNode) tick() *diskstats.Figures {
 	n.count(1)
 	n.now = n.now.Add(time.Second)
 	n.part.Holder.Advance(n.observe)
-	figures, _ := n.part.Tick(resource.Tick{Now: n.now, Verdict: n.verdict}).Figures.(*diskstats.Figures)
+	tick := resource.Tick{Now: n.now, Verdict: n.verdict, Suppress: n.suppress}
+	figures, _ := n.part.Tick(tick).Figures.(*diskstats.Figures)
 	for _, disk := range n.part.devices.all {
 		if disk.preparing {
 			(<-n.tasks)(n.now)

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -49,7 +50,10 @@ func TestOnlyBEPodsThatLoadTheDiskAreLimited(t *testing.T) {
 	n.wantWrites("asleep", 0, "it uses no disk")
 	n.rates["asleep"] = 9
 	n.tick()
-	n.wantWrites("asleep", floor/2, "it has woken")
+	n.wantWrites("asleep", floor, "it has woken, and uses little")
+	n.rates["asleep"] = 500
+	n.suppress, n.now = true, n.now.Add(time.Minute)
+	n.tick()
 	n.wantWrites("batch", floor/2, "it shares")
 }
 
@@ -151,31 +155,70 @@ func TestNothingIsLimitedThatCannotBeRecorded(t *testing.T) {
 func TestAnObserverWritesNothingAndSaysWhatItWould(t *testing.T) {
 	n := newNode(t)
 	n.observe = true
+	n.rates["batch"], n.latency = 0, 100*time.Microsecond
 	n.start()
+	n.tick()
+	n.tick()
+	n.rates["batch"], n.latency = 500, 10*time.Millisecond
 	report := n.tick()
 	n.wantNoTrace("it observes")
 	prepared, _ := os.ReadFile(filepath.Join(n.root, "kubepods/io.max"))
-	if len(prepared) > 0 || report.Devices[0].BoundBytes != floor {
+	if len(prepared) > 0 || report.Devices[0].BoundBytes != floor || n.part.asks != nil {
 		t.Errorf("it wrote %q, and says %+v", prepared, report)
 	}
 }
 
-func TestCachedWritesAreBoundedOnlyOnRequest(t *testing.T) {
+func TestABacklogIsLeftToDrainWhileTheCacheIsMadeSmall(t *testing.T) {
 	n := boundedNode(t)
 	unwritten := func(amount units.Bytes) {
 		n.write("kubepods/podbatch/memory.stat", fmt.Sprintf("file_dirty %d\nfile_writeback %[1]d\n", amount/2))
 	}
-	for _, amount := range []units.Bytes{500 * units.MiB, 0} {
-		unwritten(amount)
-		if report := n.tick(); report.Devices[0].Cached != 500*units.MiBPerSecond || n.limits("batch").Read.Ops != 100 {
-			t.Errorf("got %+v, with %+v", report, n.limits("batch"))
-		}
-		n.wantWrites("batch", 0, "it writes through the cache")
-	}
-	n.settings.CachedWrites = true
 	unwritten(500 * units.MiB)
+	report := n.tick()
+	asks := stats.Asks{"batch": {Cache: 32 * units.MiB}}
+	if report.Devices[0].Cached != 500*units.MiBPerSecond || !maps.Equal(n.part.asks, asks) {
+		t.Errorf("got %+v, and it asks for %v", report, n.part.asks)
+	}
+	if got := n.limits("batch"); got.Read.Ops != 100 || got.Write != (units.DiskRate{}) {
+		t.Errorf("with a backlog it has %+v", got)
+	}
+	unwritten(20 * units.MiB)
 	n.tick()
-	n.wantWrites("batch", 50*units.MiBPerSecond, "it must be written in time")
+	if got := n.limits("batch").Write; got != (units.DiskRate{Ops: 4}) {
+		t.Errorf("without one it has %+v", got)
+	}
+	n.specs["batch"].Terminating = true
+	if n.tick(); n.part.asks != nil {
+		t.Errorf("for a pod that is ending it asks for %v", n.part.asks)
+	}
+}
+
+func TestABacklogThatStaysIsReported(t *testing.T) {
+	n := boundedNode(t)
+	n.write("kubepods/podbatch/memory.stat", "file_dirty 999999999\nfile_writeback 0\n")
+	for range 9 {
+		n.tick()
+	}
+	conditions := n.tick().Report(false).Conditions
+	if len(conditions) != 1 || conditions[0].Reason != "DiskCachedWrites" {
+		t.Errorf("got %+v", conditions)
+	}
+}
+
+func TestTheNodesDaemonsCountAsAService(t *testing.T) {
+	n := newNode(t)
+	n.rates["service"] = 0
+	n.start()
+	for writes := range 3 {
+		n.wantWrites("batch", 0, "nobody is known to wait")
+		n.write("system.slice/io.stat", fmt.Sprintf("999:0 wbytes=1 wios=%d\n", 1+writes*10))
+		n.write("system.slice/io.pressure", fmt.Sprintf("some avg10=0.00 total=%d\n", writes*900_000))
+		n.tick()
+	}
+	n.wantWrites("batch", floor, "they wait")
+	if cause := n.part.report().Devices[0].Cause; cause != diskstats.DaemonsWaited {
+		t.Errorf("the cause is %q", cause)
+	}
 }
 
 func TestServicesThatDoNotWaitNeedNoBound(t *testing.T) {
@@ -191,22 +234,31 @@ func TestServicesThatDoNotWaitNeedNoBound(t *testing.T) {
 	n.wantWrites("batch", floor, "it misses its SLO")
 }
 
-func TestACheckBetweenLooksUndoesAStall(t *testing.T) {
-	n := boundedNode(t)
+func TestAServiceThatWritesHidesNoOthersStall(t *testing.T) {
+	n := newNode(t)
+	n.add("other", podtracker.HP, 300)
+	n.suppress = true
+	n.start()
+	for range 5 {
+		n.tick()
+	}
+	check := func(times int) {
+		for range times {
+			n.count(1)
+			n.part.checkStalls(n.now)
+		}
+	}
 	for stalls := range int64(2) {
 		n.wantWrites("batch", floor, "before a stall")
-		n.write("sys/dev/block/999:0/inflight", "0 3\n")
-		for range 9 {
-			n.part.checkStalls(n.now)
-		}
+		n.rates["service"] = 0
+		n.write("sys/dev/block/999:0/stat", "0 0 0 0 0 0 0 0 3")
+		check(9)
 		n.wantWrites("batch", floor, "the disk is busy")
-		n.write("sys/dev/block/999:0/inflight", "3 0\n")
-		for range 3 {
-			n.part.checkStalls(n.now)
-		}
+		n.write("sys/dev/block/999:0/stat", "0 0 0 0 0 0 0 0 0")
+		check(3 + 4*int(stalls))
 		n.wantNoTrace("the service has stopped")
-		n.count(1)
-		if n.part.checkStalls(n.now); n.part.report().Undone != stalls {
+		n.rates["service"] = 300
+		if check(1); n.part.report().Undone != stalls {
 			t.Fatalf("got %+v", n.part.report())
 		}
 	}

@@ -1,37 +1,52 @@
 package policy
 
 import (
+	"slices"
 	"testing"
 
+	"gleaner.dev/gleaner/internal/congestion"
 	"gleaner.dev/gleaner/pkg/units"
 )
+
+const mib = units.MiBPerSecond
 
 func both(bytes units.Throughput, ops units.IOPS) units.DiskRates {
 	return units.DiskRates{Read: units.DiskRate{Bytes: bytes, Ops: ops}, Write: units.DiskRate{Bytes: bytes, Ops: ops}}
 }
 
+func sharing(loads ...congestion.Load) *Sharers {
+	var s Sharers
+	s.Observe(loads)
+	return &s
+}
+
 func TestAPodsLimits(t *testing.T) {
-	busy, trickle := units.DiskRate{Bytes: 9 * mib, Ops: 9}, units.DiskRate{Bytes: 4096, Ops: 1}
-	two, many := []units.DiskRate{busy, busy, trickle}, []units.DiskRate{busy, busy, busy, busy, busy, busy, busy, busy}
-	wide, none := State{Bound: units.DiskRate{Bytes: 40 * mib, Ops: 400}}, units.DiskRates{}
+	busy, trickle, none := both(9*mib, 9), both(4096, 1), units.DiskRates{}
+	two, many := sharing(2, 2, 0.01), sharing(slices.Repeat([]congestion.Load{2}, 200)...)
+	wide := NewSplit(10, none, two)
+	writes := func(limit units.DiskRate) units.DiskRates {
+		return units.DiskRates{Read: both(20*mib, 500).Read, Write: limit}
+	}
 	for name, c := range map[string]struct {
 		split Split
 		pod   Pod
 		want  units.DiskRates
 	}{
-		"no bound":             {State{}.Split(none, two), Pod{Use: busy, Unwritten: units.GiB, Terminating: true}, none},
-		"a share":              {wide.Split(none, two), Pod{Use: busy}, both(20*mib, 200)},
-		"a trickle":            {wide.Split(none, two), Pod{Use: trickle}, none},
-		"a pause":              {wide.Split(none, two), Pod{Limited: true}, both(20*mib, 200)},
-		"the floor of one pod": {State{Bound: Floor}.Split(none, many), Pod{Use: busy}, both(mib, 25)},
-		"shutting down":        {State{Bound: Floor}.Split(none, many), Pod{Use: busy, Terminating: true}, both(4*mib, 100)},
-		"free to write": {
-			wide.Split(none, two), Pod{Use: busy, FreeToWrite: true}, units.DiskRates{Read: both(20*mib, 200).Read},
+		"no bound":             {NewSplit(0, none, two), Pod{Use: busy, Unwritten: units.GiB, Terminating: true}, none},
+		"a share":              {wide, Pod{Use: busy}, both(20*mib, 500)},
+		"a trickle":            {wide, Pod{Use: trickle}, none},
+		"a pause":              {wide, Pod{Limited: true}, both(20*mib, 500)},
+		"the floor of one pod": {NewSplit(1, none, many), Pod{Use: busy}, both(4*mib/20, 5)},
+		"shutting down":        {NewSplit(1, none, many), Pod{Use: busy, Terminating: true}, both(4*mib, 100)},
+		"a maximum":            {NewSplit(0, both(0, 300), two), Pod{Use: busy}, both(0, 150)},
+		"a maximum and bound":  {NewSplit(10, both(0, 300), two), Pod{Use: busy}, both(20*mib, 150)},
+		"a backlog":            {wide, Pod{Use: busy, Unwritten: units.GiB}, writes(units.DiskRate{})},
+		"many small files": {
+			wide, Pod{Use: busy, Unwritten: 50 * units.MiB}, writes(units.DiskRate{Bytes: 20 * mib, Ops: 2560}),
 		},
-		"a maximum":           {State{}.Split(both(0, 150), two), Pod{Use: busy, FreeToWrite: true}, both(0, 150)},
-		"a maximum and bound": {wide.Split(both(0, 150), two), Pod{Use: busy}, both(20*mib, 150)},
-		"much in the cache": {wide.Split(none, two), Pod{Use: busy, Unwritten: 1000 * units.MiB},
-			units.DiskRates{Read: both(20*mib, 200).Read, Write: both(100*mib, 25600).Write}},
+		"large writes": {
+			wide, Pod{Use: busy, Unwritten: 50 * units.MiB, WriteSize: units.MiB}, writes(units.DiskRate{Ops: 20}),
+		},
 	} {
 		if got := c.split.For(c.pod); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
@@ -47,15 +62,22 @@ func TestWhatIsLeftOfAMaximumIsAsInBEController(t *testing.T) {
 	}
 }
 
-func TestAPodThatPausesKeepsItsShareOfAMaximum(t *testing.T) {
-	busy := units.DiskRate{Ops: 100}
-	two, one := []units.DiskRate{busy, busy}, []units.DiskRate{busy, {}}
+func TestLightPodsLeaveTheirPartToABusyOne(t *testing.T) {
+	loads := append(slices.Repeat([]congestion.Load{2.5}, 10), 100)
+	if got := sharing(loads...).Divide(both(0, 1250)); got != both(0, 1000) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAPodThatPausesKeepsItsShare(t *testing.T) {
+	two, one := []congestion.Load{1, 1}, []congestion.Load{1, 0}
 	var sharers Sharers
 	for i, step := range []struct {
-		pods []units.DiskRate
-		want units.IOPS
+		loads []congestion.Load
+		want  units.IOPS
 	}{{one, 300}, {two, 150}, {one, 150}, {two, 150}, {one, 150}, {one, 150}, {one, 150}, {one, 150}, {one, 300}} {
-		if got := sharers.Divide(both(0, 300), step.pods); got != both(0, step.want) {
+		sharers.Observe(step.loads)
+		if got := sharers.Divide(both(0, 300)); got != both(0, step.want) {
 			t.Errorf("after %d s each pod gets %+v, not %d", i, got, step.want)
 		}
 	}
