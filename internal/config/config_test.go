@@ -291,12 +291,13 @@ func TestAConfigOfEachReleaseMeansTheSame(t *testing.T) {
 		loaded, err := Load(path)
 		must(t, err)
 		now := slices.Collect(strings.Lines(loaded.String()))
+		const retired = "cachedWrites"
 		for line := range strings.Lines(string(text)) {
-			if !slices.Contains(now, line) {
+			if !slices.Contains(now, line) && !strings.Contains(line, retired) {
 				t.Errorf("%s: %q is lost in\n%s", name, line, &loaded)
 			}
 		}
-		if len(loaded.Warnings) > 0 {
+		if slices.ContainsFunc(loaded.Warnings, func(warning string) bool { return !strings.Contains(warning, retired) }) {
 			t.Errorf("%s warns: %q", name, loaded.Warnings)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func unwrittenOf(r *rig.Rig, p *rig.Pod) units.Bytes {
-	return r.MemoryStat(p.Dir, "total_dirty", "file_dirty") + r.MemoryStat(p.Dir, "total_writeback", "file_writeback")
+	return r.MemoryStat(p.Dir, "dirty", "file_dirty") + r.MemoryStat(p.Dir, "writeback", "file_writeback")
 }
 
 // startCachedWriter waits until it has far more unwritten than the agent would let it have.
