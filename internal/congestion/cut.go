@@ -64,7 +64,7 @@ func (p *Policy) suspect(seen Observation) (begun bool) {
 }
 
 func (p *Policy) newCut(harmed *Service) *cut {
-	harm, known := harmed.Harm()
+	harm, known := harmed.latestHarm()
 	return &cut{witness: newWitness(harmed, p.now), known: known, harm: harm, harmedFor: 1, settling: true}
 }
 

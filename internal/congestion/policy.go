@@ -113,7 +113,7 @@ func (q *Queue) cutForSLO(band stats.Band) {
 func (q *Queue) estimate(services []*Service) {
 	q.lift()
 	for _, s := range services {
-		harm, known := s.Harm()
+		harm, known := s.latestHarm()
 		if known && harm > clearHarm && q.loaded() && slices.Contains(s.Queues, q) {
 			q.cutTo(point{q.Load, harm}.tolerable(), Waited)
 		}

@@ -66,8 +66,8 @@ type Service struct {
 	doubt     doubt
 }
 
-// Harm returns that of the last observation, and whether the service's usual wait is known.
-func (s *Service) Harm() (Harm, bool) { return s.harm(s.usual), s.known }
+// latestHarm returns that of the last observation, and whether the service's usual wait is known.
+func (s *Service) latestHarm() (Harm, bool) { return s.harm(s.usual), s.known }
 
 func (s *Service) observe(now, elapsed time.Duration, learns bool) {
 	s.observed = now

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gleaner.dev/gleaner/pkg/units"
+	"gleaner.dev/gleaner/test/bench/cost"
 	"gleaner.dev/gleaner/test/node"
 	"gleaner.dev/gleaner/test/rig"
 	"gleaner.dev/gleaner/test/workload/report"
@@ -69,6 +70,8 @@ type DiskTurn struct {
 	Work   WorkRate       `json:"work"`
 	// Longest is the longest that a request took, from the writer's start.
 	Longest time.Duration `json:"longest_ns"`
+	// Agent is the CPU that the agent used over the turn.
+	Agent units.Millicores `json:"agent_millicores,omitempty"`
 	// Quiet is what the disk moved in each second after the service went quiet. Only direct writes have it.
 	Quiet []units.Throughput `json:"quiet,omitempty"`
 }
@@ -115,7 +118,9 @@ func (s diskStage) measureCase(rounds int) DiskCase {
 		writer := s.startStopped()
 		agent := s.Acting(rig.Launch{Config: rig.SpareDisks})
 		writer.AwaitHeld()
+		before, began := cost.CPUTime(s.Rig, agent.Process.PID), time.Now()
 		turn := s.turn(writer)
+		turn.Agent = units.Rate(cost.CPUTime(s.Rig, agent.Process.PID)-before, time.Since(began))
 		if s.kind == directWriter {
 			turn.Quiet = s.measureQuiet(writer)
 		}

@@ -42,17 +42,19 @@ func (t DiskTurn) back() float64 {
 }
 
 func diskTables(t *tables, results *DiskResults) {
-	t.header("Service and writer", "Contender", "p99 alone, ms", "× alone", "Lost", "Longest, ms", "MiB or files a second")
+	t.header("Service and writer", "Contender", "p99 alone, ms", "× alone", "Lost", "Longest, ms",
+		"MiB or files a second", "The agent, millicores")
 	for _, c := range results.Cases {
 		row := func(contender string, turns ...DiskTurn) {
 			over := func(of func(DiskTurn) float64) string { return spreadOver(turns, of).String() }
 			t.row(c.String(), contender, over(func(t DiskTurn) float64 { return inMilliseconds(t.Alone.P99) }),
 				over(DiskTurn.slowdown), fmt.Sprint(lostRequests(turns)), over(DiskTurn.longest),
-				over(func(t DiskTurn) float64 { return float64(t.Work) }))
+				over(func(t DiskTurn) float64 { return float64(t.Work) }),
+				over(func(t DiskTurn) float64 { return float64(t.Agent) }))
 		}
 		row("plain", c.Plain)
 		row("gleaner", c.Gleaner...)
-		t.row(c.String(), "the best fixed limit", "", "", "", "", short(float64(c.Best)))
+		t.row(c.String(), "the best fixed limit", "", "", "", "", short(float64(c.Best)), "")
 	}
 }
 

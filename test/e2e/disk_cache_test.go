@@ -55,12 +55,11 @@ func cachedWritesAreHeldBack(r *rig.Rig) {
 	})
 	noErrorsLogged(r, agent)
 
-	// On v1 the writer's CPU is slowed far below the minimum quota, and nobody would be there to raise it.
 	agent.Stop(syscall.SIGTERM)
 	bound, err := writer.Bound()
 	left := writer.State().Main()
 	r.Must(cmp.Or(err, disk.Limited(writer, rig.NoLimits)(),
-		rig.Want(bound == units.NoLimit && left.Limit() >= r.Minimum(), "it is left with %v and %v", bound, left),
+		rig.Want(bound == units.NoLimit && left.Limit() == 0, "it is left with %v and %v", bound, left),
 		rig.Want(left.Dir == own.Main().Dir, "the writer has restarted")))
 }
 

@@ -109,7 +109,7 @@ func (d *part) shareOutWriteback(now time.Time) {
 		writeback := disk.ended.Since(d.charged(number))
 		for p := range d.active {
 			own := p.before + p.unwritten
-			if own == 0 || writeback.Written == 0 {
+			if own == 0 || writeback.Written == 0 || !p.Source.Is(podtracker.BE) {
 				continue
 			}
 			part := float64(own) / float64(max(all, own))

@@ -74,6 +74,7 @@ func (d *part) newPod(followed *resource.Pod[podRecord]) *pod {
 // rest ends the measuring of a pod that has stopped using the disks. It keeps what has been learnt of a service.
 func (p *pod) rest() {
 	p.discard()
+	p.service.stall.Rest()
 	p.writing = writing{}
 	p.containers = containers{}
 	p.Group.Close()

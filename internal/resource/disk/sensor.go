@@ -149,6 +149,7 @@ func (d *part) observeDaemons(now time.Time, elapsed time.Duration) {
 	for _, s := range d.daemons.all {
 		if now.Sub(s.moved) > activeFor {
 			s.discard()
+			s.stall.Rest()
 			continue
 		}
 		s.measure(elapsed)

@@ -97,6 +97,7 @@ func (ds *daemons) pause() {
 		s.group.Close()
 		*s.meter = meter{group: s.group}
 		s.hasWaited = false
+		s.stall.Rest()
 	}
 }
 

@@ -112,6 +112,15 @@ func readThreads(r *rig.Rig, pid int) map[string]schedstat {
 	return threads
 }
 
+// CPUTime returns what the threads of a process on the node have used.
+func CPUTime(r *rig.Rig, pid int) (sum time.Duration) {
+	r.Helper()
+	for _, thread := range readThreads(r, pid) {
+		sum += thread.ran
+	}
+	return sum
+}
+
 // parseMemory finds a line of /proc/PID/status, such as "VmRSS:   30720 kB".
 func parseMemory(status, key string) (MiB, error) {
 	_, rest, _ := strings.Cut(status, "\n"+key+":")

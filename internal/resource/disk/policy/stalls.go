@@ -100,11 +100,14 @@ func (s *Stall) Watching() bool {
 	return s.bounded && steady || s.testLeft > 0
 }
 
+// Rest is for a service that will not be observed until it uses a disk again.
+func (s *Stall) Rest() { *s = Stall{vainTests: s.vainTests, baseline: s.baseline, hasBaseline: s.hasBaseline} }
+
 // Observe reports whether the service's wait shows that a bound stalls it. If it has never been seen without a
 // bound, that cannot be told, and a test comes first.
 func (s *Stall) Observe(seen Served) (stalled bool) {
-	s.followWrites(seen)
 	s.bounded, s.writeback = seen.Bounded, seen.Writeback
+	s.followWrites(seen)
 	if !seen.Bounded {
 		s.baseline, s.hasBaseline = seen.Wait, true
 		s.pressedFor = 0
