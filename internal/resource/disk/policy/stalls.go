@@ -26,8 +26,9 @@ const (
 	// That takes at least shortestSilence, and at most longestSilence.
 	shortestSilence = 2 * CheckStallEvery
 	longestSilence  = 3 * time.Second
-	// resumeWithin is the time for it to write again, once the disk has served what the bound held back.
-	resumeWithin = time.Second
+	// A test lifts the bound for liftFor, beyond the time that BE pods' cache needs. The service then has resumeWithin
+	// more to write again, since what the bound held back is now in its way.
+	liftFor, resumeWithin = time.Second, 2 * time.Second
 	// mostlyWaiting is the wait of a service that would write more if it could.
 	mostlyWaiting units.Percent = 50
 	// leastWait tells a service that waits for its writes from one that only writes to the cache.
@@ -92,7 +93,7 @@ type Stall struct {
 }
 
 // Testing reports whether the bounds on the service's disks must be lifted for now.
-func (s *Stall) Testing() bool { return s.testLeft > 0 || s.pressedFor >= stalledAfter }
+func (s *Stall) Testing() bool { return s.testLeft > resumeWithin || s.pressedFor >= stalledAfter }
 
 // Watching reports whether a bound could stall the service's writes, or may just have done so.
 func (s *Stall) Watching() bool {
@@ -159,7 +160,7 @@ func (s *Stall) Check(wrote, diskIsQuick bool) (stalled bool) {
 	}
 	untilOverdue := overdueWrites * time.Second / time.Duration(max(s.writeRate, 1))
 	if s.silence >= max(min(untilOverdue, longestSilence), shortestSilence, 2*s.pause) {
-		s.testLeft = resumeWithin + s.writeback
+		s.testLeft = s.writeback + liftFor + resumeWithin
 	}
 	return false
 }

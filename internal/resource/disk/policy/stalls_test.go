@@ -74,7 +74,7 @@ func TestOnlyASecondAndLongerSilenceIsAStall(t *testing.T) {
 func TestAServiceThatStaysSilentMustWriteForLongerNextTime(t *testing.T) {
 	s := steady(300, 3, 3)
 	untilTest(s, true)
-	for s.Testing() {
+	for s.Watching() {
 		if s.Check(false, true) {
 			t.Fatal("it is a stall")
 		}
