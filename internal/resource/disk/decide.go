@@ -15,8 +15,7 @@ func (d *part) decide(now time.Time, elapsed time.Duration) {
 	d.observeStalls(elapsed)
 	seen := congestion.Observation{
 		Elapsed: elapsed, Band: d.tick.Verdict.InForce(), Recovering: d.tick.Verdict.Recovering,
-		// A stall shows only in a service whose writes were seen before it.
-		Suppress: d.tick.Suppress && now.Sub(d.began) >= policy.SteadyAfter,
+		Suppress: d.tick.Suppress,
 	}
 	testing := false
 	for _, q := range d.devices.queues {

@@ -52,8 +52,7 @@ type part struct {
 	own map[cgroups.Device]bool
 	// counted is the last reading of kubepods, or nil before the first.
 	counted map[cgroups.Device]cgroups.DiskUse
-	// looked is the time of the last look, and began that of the first.
-	looked, began time.Time
+	looked  time.Time
 	// timerRuns is set while timer runs.
 	timer     *time.Timer
 	timerRuns bool
@@ -153,7 +152,6 @@ func (d *part) set(settings Settings, now time.Time) {
 	if switched {
 		d.Close()
 		d.err = nil
-		d.began = now
 		d.Sync(d.Pods.All(), now)
 	}
 }

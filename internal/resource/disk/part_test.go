@@ -52,7 +52,7 @@ func TestOnlyBEPodsThatLoadTheDiskAreLimited(t *testing.T) {
 	n.tick()
 	n.wantWrites("asleep", floor, "it has woken, and uses little")
 	n.rates["asleep"] = 500
-	n.suppress, n.now = true, n.now.Add(time.Minute)
+	n.suppress = true
 	n.tick()
 	n.wantWrites("batch", floor/2, "it shares")
 }

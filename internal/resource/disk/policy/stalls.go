@@ -33,9 +33,9 @@ const (
 	mostlyWaiting units.Percent = 50
 	// leastWait tells a service that waits for its writes from one that only writes to the cache.
 	leastWait units.Percent = 0.1
-	// SteadyAfter is for how long a service must have written before a silence means anything. A test harms the other
+	// steadyAfter is for how long a service must have written before a silence means anything. A test harms the other
 	// services, so that time doubles with each test that finds nothing.
-	SteadyAfter = 3 * time.Second
+	steadyAfter = 3 * time.Second
 )
 
 const (
@@ -97,16 +97,23 @@ func (s *Stall) Testing() bool { return s.testLeft > resumeWithin || s.pressedFo
 
 // Watching reports whether a bound could stall the service's writes, or may just have done so.
 func (s *Stall) Watching() bool {
-	steady := s.steadyFor+CheckStallEvery >= SteadyAfter<<s.vainTests
+	steady := s.steadyFor+CheckStallEvery >= steadyAfter<<s.vainTests
 	return s.bounded && steady || s.testLeft > 0
 }
 
 // Rest is for a service that will not be observed until it uses a disk again.
-func (s *Stall) Rest() { *s = Stall{vainTests: s.vainTests, baseline: s.baseline, hasBaseline: s.hasBaseline} }
+func (s *Stall) Rest() {
+	*s = Stall{vainTests: s.vainTests, baseline: s.baseline, hasBaseline: s.hasBaseline}
+}
 
 // Observe reports whether the service's wait shows that a bound stalls it. If it has never been seen without a
 // bound, that cannot be told, and a test comes first.
 func (s *Stall) Observe(seen Served) (stalled bool) {
+	// A silence that begins with a bound is suspect, however briefly the service has been seen to write.
+	isBusy := s.steadyFor > 0 && s.untilOverdue() < longestSilence
+	if seen.Bounded && !s.bounded && isBusy {
+		s.steadyFor = max(s.steadyFor, steadyAfter)
+	}
 	s.bounded, s.writeback = seen.Bounded, seen.Writeback
 	s.followWrites(seen)
 	if !seen.Bounded {
@@ -158,11 +165,14 @@ func (s *Stall) Check(wrote, diskIsQuick bool) (stalled bool) {
 	default: // It may be waiting for the disk itself.
 		s.diskWasQuick = diskIsQuick
 	}
-	untilOverdue := overdueWrites * time.Second / time.Duration(max(s.writeRate, 1))
-	if s.silence >= max(min(untilOverdue, longestSilence), shortestSilence, 2*s.pause) {
+	if s.silence >= max(min(s.untilOverdue(), longestSilence), shortestSilence, 2*s.pause) {
 		s.testLeft = s.writeback + liftFor + resumeWithin
 	}
 	return false
+}
+
+func (s *Stall) untilOverdue() time.Duration {
+	return overdueWrites * time.Second / time.Duration(max(s.writeRate, 1))
 }
 
 func (s *Stall) goOnTesting(wrote bool) (stalled bool) {

@@ -50,9 +50,7 @@ func TestWhichSilencesAreTested(t *testing.T) {
 
 func TestAStallFromTheFirstSecondOfABoundIsTested(t *testing.T) {
 	s := new(Stall)
-	for range 3 {
-		s.Observe(Served{Elapsed: time.Second, Writes: 300, Wait: 3})
-	}
+	s.Observe(Served{Elapsed: time.Second, Writes: 300, Wait: 3})
 	s.Observe(Served{Elapsed: time.Second, Bounded: true})
 	if untilTest(s, true) == 0 {
 		t.Error("it is not")
