@@ -130,7 +130,8 @@ func Ignored(name string) Key { return Key{Name: name, Ignored: true} }
 
 // Retired declares a key of an earlier release that is accepted with a warning, and has no effect.
 func Retired(name, why string) Key {
-	return Key{Name: name, Ignored: true, Retired: why, Help: "It has no effect: " + why + ".", Schema: `{"deprecated": true}`}
+	help := "It has no effect: " + why + "."
+	return Key{Name: name, Ignored: true, Retired: why, Help: help, Schema: `{"deprecated": true}`}
 }
 
 // Converts declares a section of be-controller's that an agent ignores, and that `gleaner config check` translates.

@@ -137,7 +137,7 @@ func (s diskStage) startStopped() *rig.Pod {
 	var spec rig.Spec
 	switch s.kind {
 	case directWriter:
-		spec = s.disk.Fio("writer", size, rig.DirectWrites...)
+		spec = s.disk.Fio("writer", units.GiB, rig.DirectWrites...)
 	case cachedWriter:
 		spec = s.disk.Fio("writer", size, rig.CachedWrites...)
 	case buildWriter:
@@ -145,25 +145,33 @@ func (s diskStage) startStopped() *rig.Pod {
 	}
 	writer := s.Start(spec)
 	s.Eventually("the writer writes", func() error {
-		return rig.Want(s.Sh(`find "$1" -maxdepth 1 -name writer -size +0 -o -name 'build*'`, s.disk.Dir) != "", "it does not")
+		found := s.Sh(`find "$1" -maxdepth 1 -name writer -size +0 -o -name 'build*'`, s.disk.Dir)
+		return rig.Want(found != "", "it does not")
 	})
-	writer.Signal("STOP")
+	s.signal(writer, "STOP")
 	s.Sh(`sync -f "$1"`, s.disk.Dir)
 	return writer
 }
 
+// signal reaches the processes that a build starts meanwhile, and passes over those that end.
+func (s diskStage) signal(writer *rig.Pod, name string) {
+	s.Sh(`for _ in 1 2; do kill -s $1 $(cat "$2"/*/cgroup.procs) || :; done 2>/dev/null`, name, writer.Dir)
+}
+
 func (s diskStage) end(writer *rig.Pod) {
-	writer.Signal("KILL")
+	s.signal(writer, "STOP")
+	writer.Delete()
+	s.signal(writer, "KILL")
 	s.Remove(writer)
 	s.Sh(`rm -rf "$1"/writer "$1"/build*; sync -f "$1"`, s.disk.Dir)
 }
 
 func (s diskStage) turn(writer *rig.Pod) (turn DiskTurn) {
-	dir, began := writer.State().Main().Dir, time.Now()
+	began := time.Now()
 	until := judgedFrom + s.kind.judgedFor()
 	traces := s.ask(until)
 	time.Sleep(time.Until(began.Add(writerStarts)))
-	s.SignalCgroup(dir, "CONT")
+	s.signal(writer, "CONT")
 	time.Sleep(time.Until(began.Add(judgedFrom)))
 	turn.Work = s.work(s.kind.judgedFor())
 	trace := <-traces

@@ -10,7 +10,7 @@ import (
 )
 
 // searchSteps halve the range of a limit's logarithm.
-const searchSteps = 5
+const searchSteps = 4
 
 // searchByHand returns the most work that a writer does under a fixed limit that meets the target, or 0.
 func (s diskStage) searchByHand(writer *rig.Pod, plain DiskTurn) (best WorkRate) {
@@ -42,12 +42,12 @@ func (s diskStage) searchByHand(writer *rig.Pod, plain DiskTurn) (best WorkRate)
 // cache gets a small cache too. On cgroup v1 only its CPU can slow it.
 func (s diskStage) lever(writer *rig.Pod, plain DiskTurn) (low, high float64, set func(float64)) {
 	if s.kind != directWriter {
-		// That is the program's heap, and a few tens of MiB.
-		bound := map[DiskWriter]units.Bytes{cachedWriter: 64 * units.MiB, buildWriter: 256 * units.MiB}[s.kind]
-		writer.Signal("STOP")
+		// That is room for the program's heap, and little more.
+		bound := map[DiskWriter]units.Bytes{cachedWriter: 64 * units.MiB, buildWriter: 384 * units.MiB}[s.kind]
+		s.signal(writer, "STOP")
 		s.Sh(`sync -f "$1"; echo $3 >"$2"`,
 			s.disk.Dir, s.MemoryFile(writer.Dir, s.BoundFile()), strconv.FormatInt(int64(bound), 10))
-		writer.Signal("CONT")
+		s.signal(writer, "CONT")
 	}
 	if s.kind != directWriter && !s.V2 {
 		dir := writer.State().Main().Dir

@@ -58,7 +58,9 @@ func floorOf(disk *Disk, count int, size units.Bytes) float64 {
 	return disk.share(pod.rate(min(floor.Bytes, units.Throughput(floor.Ops)*units.Throughput(size))))
 }
 
-func eachCase(t *testing.T, run func(t *testing.T, speed units.DiskRate, count int, size units.Bytes, agentFirst bool)) {
+type caseTest func(t *testing.T, speed units.DiskRate, count int, size units.Bytes, agentFirst bool)
+
+func eachCase(t *testing.T, run caseTest) {
 	for _, speed := range speeds {
 		for _, count := range counts {
 			for _, size := range []units.Bytes{4 * units.KiB, 128 * units.KiB} {

@@ -9,8 +9,8 @@ import (
 )
 
 // A limit does not hold a pod that writes through the cache. The kernel lets gigabytes pile up, and then writes them in
-// large bursts. Whatever needs one of those pages waits for the whole backlog: a journal, a sync, or the runtime when it
-// unmounts a container. So the backlog is kept small, by asking the other parts for two things.
+// large bursts. Whatever needs one of those pages waits for the whole backlog: a journal, a sync, or the runtime when
+// it unmounts a container. So the backlog is kept small, by asking the other parts for two things.
 //
 // The pod's cache is kept small, which has the kernel write early. On cgroup v2 the kernel then paces the pod by its
 // limit. On v1 no limit applies to what the kernel writes back, so the pod's CPU is slowed until it keeps to its share.
@@ -27,6 +27,9 @@ const (
 	// leastCPU is the kernel's least quota in the usual period. A longer period would stop a pod for longer, and it may
 	// hold a lock of the file system's meanwhile.
 	leastCPU units.Millicores = 10
+	// On v1 nothing spreads what the kernel writes back, and such bursts slow more of a service's requests. At its
+	// whole share, a writer left a p99 of 3.4 times the usual. So it gets only this much.
+	partOnV1 = 0.6
 	// mostCPUGrowth limits a step up, since a pod that computes now may write again in a moment.
 	mostCPUGrowth = 4
 )
@@ -147,10 +150,10 @@ func (c *Cache) followBacklog(seen Writing) {
 	c.Stuck = c.sinceLeast >= takesHoldIn
 }
 
-// cpuFor returns the quota at which the pod writes its share, if it writes in proportion to its CPU.
+// cpuFor returns the quota at which the pod writes its part, if it writes in proportion to its CPU.
 func (c *Cache) cpuFor(seen Writing, dirtied units.Throughput) units.Millicores {
 	had := cmp.Or(c.Ask.CPU, max(seen.CPU, leastCPU))
 	used := max(min(seen.CPU, had), leastCPU)
-	inProportion := float64(used) * float64(seen.Share) / float64(max(dirtied, 1))
+	inProportion := partOnV1 * float64(used) * float64(seen.Share) / float64(max(dirtied, 1))
 	return max(units.Millicores(min(inProportion, mostCPUGrowth*float64(used))), leastCPU)
 }

@@ -10,8 +10,8 @@ import (
 //
 // A file system's journal can need a request that waits behind a BE pod's bound. Every fsync then waits too, and no
 // counter shows it: a service merely stops writing, as if it had nothing to do. Under a fixed limit on XFS, one
-// stood still for 7.5 s in this way. So the bound is lifted when one stops, as a test. If that brings it back, the bound
-// is put on again, since it may only have paused. If it then stops for twice as long, the bound was the cause.
+// stood still for 7.5 s in this way. So the bound is lifted when one stops, as a test. If that brings it back, the
+// bound is put on again, since it may only have paused. If it then stops for twice as long, the bound was the cause.
 //
 // A service can also need a page that a BE pod has asked for first, as when both read one file. That shows in its
 // io.pressure: a service waited 6% of the time with no limit, and 68% under a fixed one.

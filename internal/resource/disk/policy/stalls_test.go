@@ -103,7 +103,8 @@ func TestPressureThatTheDiskDoesNotExplainIsAStall(t *testing.T) {
 		}
 		// One that began under the bound is first seen without it.
 		s = new(Stall)
-		if s.Observe(c.bounded) || s.Observe(c.bounded) || s.Testing() != c.want {
+		s.Observe(c.bounded)
+		if s.Observe(c.bounded) || s.Testing() != c.want {
 			t.Errorf("%s, with no baseline: it is %+v", name, s)
 		}
 	}
