@@ -51,8 +51,10 @@ func (s diskStage) lever(writer *rig.Pod, plain DiskTurn) (low, high float64, se
 	}
 	if s.kind != directWriter && !s.V2 {
 		dir := writer.State().Main().Dir
-		return 10, 1000, func(millicores float64) {
-			s.Must(s.SetQuota(dir, units.Millicores(millicores).Per(units.DefaultPeriod).Quota))
+		const period = 250_000 // In the usual one, the kernel takes no quota below 10m.
+		s.Sh(`echo $2 >"$1"/cpu.cfs_period_us`, dir, strconv.Itoa(period))
+		return 4, 200, func(millicores float64) {
+			s.Must(s.SetQuota(dir, units.Millicores(millicores).Per(period).Quota))
 		}
 	}
 	high = 125 // That is the speed of the guest's volumes.

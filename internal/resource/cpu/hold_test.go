@@ -241,7 +241,7 @@ func TestAnotherPartsAskGoesBelowTheMinimumQuota(t *testing.T) {
 		n.loop.Mode = controller.Suppress
 		n.start()
 		n.tick(1)
-		for _, step := range []struct{ asked, want units.Millicores }{{10, 10}, {2000, minimum}, {40, 40}, {0, minimum}} {
+		for _, step := range []struct{ asked, want units.Millicores }{{4, 4}, {2000, minimum}, {40, 40}, {0, minimum}} {
 			n.part.Sync(n.part.Pods.SetAsks(stats.Asks{job.CgroupID: {CPU: step.asked}}), time.Now())
 			expect(n, "the quota", n.quota(job), step.want)
 		}

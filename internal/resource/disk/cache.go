@@ -101,23 +101,35 @@ func (d *part) findWriters(now time.Time, elapsed time.Duration) (found units.By
 
 // shareOutWriteback charges each disk's writes that are no cgroup's to BE pods, by their part of all that is unwritten.
 func (d *part) shareOutWriteback(now time.Time) {
-	all := d.cache.before + d.cache.unwritten
+	var ofPods units.Bytes
+	for p := range d.active {
+		ofPods += p.cacheWeight()
+	}
+	all := max(d.cache.before+d.cache.unwritten, ofPods)
 	for number, disk := range d.devices.all {
 		if !disk.whole || disk.ended.Written == 0 {
 			continue
 		}
 		writeback := disk.ended.Since(d.charged(number))
 		for p := range d.active {
-			own := p.before + p.unwritten
-			if own == 0 || writeback.Written == 0 || !p.Source.Is(podtracker.BE) {
+			if p.cacheWeight() == 0 || writeback.Written == 0 {
 				continue
 			}
-			part := float64(own) / float64(max(all, own))
+			part := float64(p.cacheWeight()) / float64(all)
 			p.add(number, cgroups.DiskUse{
 				Written: writeback.Written.Times(part), Writes: units.Requests(float64(writeback.Writes) * part),
 			}, now)
 		}
 	}
+}
+
+// cacheWeight is what a BE pod had unwritten at the last two looks. A pod whose cache is trimmed can have filled and
+// emptied it between them.
+func (p *pod) cacheWeight() units.Bytes {
+	if !p.Source.Is(podtracker.BE) {
+		return 0
+	}
+	return max(p.before+p.unwritten, p.cache.Ask.Cache)
 }
 
 // charged returns what the cgroups' own counters have shown on a disk since the last look.

@@ -66,9 +66,3 @@ func (p *pod) describe(number cgroups.Device) policy.Pod {
 		Limited: limited, Terminating: p.Source.Spec.Terminating,
 	}
 }
-
-// pressesOn reports whether the pod is held back by its share of a disk's bound, or by the CPU that stands for that.
-func (p *pod) pressesOn(disk *device) bool {
-	slowed := p.cache.Ask.CPU > 0 && p.cpu > p.cache.Ask.CPU/2
-	return slowed || disk.split.HoldsBack(p.describe(disk.number))
-}

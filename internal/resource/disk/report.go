@@ -104,7 +104,7 @@ func (d *part) heldBack(p *pod) (pods []diskstats.Pod) {
 		if disk == nil || !p.Source.Is(podtracker.BE) {
 			continue
 		}
-		heldByCache := p.cache.Ask != stats.Ask{} && p.pressesOn(disk)
+		heldByCache := p.cache.Ask != stats.Ask{} && policy.Presses(use, disk.split.OfBound)
 		if heldByCache || policy.Presses(use, limits) {
 			pods = append(pods, diskstats.Pod{
 				Namespace: p.Source.Spec.Namespace, Name: p.Source.Spec.Name, Device: disk.name,

@@ -116,7 +116,7 @@ func (d *part) observeBE(p *pod, now time.Time, elapsed time.Duration) {
 		q := disk.queue
 		q.loads = append(q.loads, policy.LoadOf(use))
 		q.Load += policy.LoadOf(use)
-		q.Pressing = q.Pressing || p.pressesOn(disk)
+		q.Pressing = q.Pressing || disk.split.HoldsBack(p.describe(disk.number))
 		q.Draining = q.Draining || p.cache.Draining
 		q.unwritten += p.unwritten
 	})

@@ -24,14 +24,12 @@ const (
 	backlogAbove = 2
 	// FlushEvery is how much a pod may write to the cache on v1 before the kernel is made to write it.
 	FlushEvery = 16 * units.MiB
-	// leastCPU is the kernel's least quota in the usual period. A longer period would stop a pod for longer, and it may
-	// hold a lock of the file system's meanwhile.
-	leastCPU units.Millicores = 10
-	// On v1 nothing spreads what the kernel writes back, and such bursts slow more of a service's requests. At its
-	// whole share, a writer left a p99 of 3.4 times the usual. So it gets only this much.
-	partOnV1 = 0.6
-	// mostCPUGrowth limits a step up, since a pod that computes now may write again in a moment.
-	mostCPUGrowth = 4
+	// leastCPU is the kernel's least quota in each quarter of a second. A writer has filled 65 MiB a second with 10m.
+	// Less still would stop a pod for too long at a time, and it may hold a lock of the file system's meanwhile.
+	leastCPU units.Millicores = 4
+	// mostCPUGrowth limits a step up that no larger share calls for. A pod that computes, or waits for its next quota,
+	// may write again in a moment.
+	mostCPUGrowth = 1.5
 )
 
 const (
@@ -103,6 +101,8 @@ type Cache struct {
 
 	left      time.Duration
 	unwritten units.Bytes
+	// share is the one that Ask.CPU is for.
+	share units.Throughput
 	// written is a sum of its last writes, which fades.
 	written units.DiskRate
 	// least is the smallest that its present backlog has been, and sinceLeast how long ago that was.
@@ -130,6 +130,7 @@ func (c *Cache) Observe(seen Writing) {
 
 	if seen.V1 {
 		c.Ask = stats.Ask{Cache: FlushEvery, CPU: c.cpuFor(seen, dirtied)}
+		c.share = seen.Share
 		return
 	}
 	c.Ask = stats.Ask{Cache: cacheOf(seen.Share)}
@@ -150,10 +151,11 @@ func (c *Cache) followBacklog(seen Writing) {
 	c.Stuck = c.sinceLeast >= takesHoldIn
 }
 
-// cpuFor returns the quota at which the pod writes its part, if it writes in proportion to its CPU.
+// cpuFor returns the quota at which the pod writes its share, if it writes in proportion to its CPU.
 func (c *Cache) cpuFor(seen Writing, dirtied units.Throughput) units.Millicores {
 	had := cmp.Or(c.Ask.CPU, max(seen.CPU, leastCPU))
 	used := max(min(seen.CPU, had), leastCPU)
-	inProportion := partOnV1 * float64(used) * float64(seen.Share) / float64(max(dirtied, 1))
-	return max(units.Millicores(min(inProportion, mostCPUGrowth*float64(used))), leastCPU)
+	inProportion := float64(used) * float64(seen.Share) / float64(max(dirtied, 1))
+	growth := max(mostCPUGrowth, float64(seen.Share)/float64(cmp.Or(c.share, seen.Share)))
+	return max(units.Millicores(min(inProportion, growth*float64(used))), leastCPU)
 }

@@ -47,7 +47,7 @@ func TestABacklogDrainsForAsLongAsItGetsSmaller(t *testing.T) {
 
 func TestOnV1TheCPUIsSlowedUntilThePodKeepsToItsShare(t *testing.T) {
 	const perMillicore = 2 * mib
-	for share, want := range map[units.Throughput]units.Millicores{4 * mib: 10, 100 * mib: 30, 1000 * mib: 300} {
+	for share, want := range map[units.Throughput]units.Millicores{4 * mib: 4, 100 * mib: 50, 1000 * mib: 500} {
 		var c Cache
 		cpu := units.Core
 		for range 5 {
