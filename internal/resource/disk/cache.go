@@ -1,10 +1,8 @@
 package disk
 
 import (
-	"path/filepath"
 	"time"
 
-	"gleaner.dev/gleaner/internal/kernelfile"
 	"gleaner.dev/gleaner/internal/resource/disk/policy"
 	"gleaner.dev/gleaner/pkg/cgroups"
 	"gleaner.dev/gleaner/pkg/podtracker"
@@ -22,27 +20,6 @@ type writing struct {
 	cache policy.Cache
 }
 
-// nodeCache follows what the whole node has unwritten. Only cgroup v1 needs it, which counts what the kernel writes
-// back for no cgroup.
-type nodeCache struct {
-	meminfo           kernelfile.File
-	unwritten, before units.Bytes
-	// elsewhere is the least that was outside the active BE pods, since all BE pods were last read.
-	elsewhere units.Bytes
-}
-
-func newNodeCache(o Options) nodeCache {
-	return nodeCache{meminfo: kernelfile.File{Path: filepath.Join(o.ProcMount, "meminfo")}}
-}
-
-// read takes a file that cannot be read for an empty cache.
-func (c *nodeCache) read() {
-	text, _ := c.meminfo.Read()
-	dirty, _ := kernelfile.Amount(text, "Dirty:")
-	writeback, _ := kernelfile.Amount(text, "Writeback:")
-	c.before, c.unwritten = c.unwritten, dirty+writeback
-}
-
 // readCaches reads what the active BE pods have unwritten. On v1 it also finds out who is behind the kernel's writes.
 func (d *part) readCaches(now time.Time, elapsed time.Duration) {
 	var inActive units.Bytes
@@ -52,17 +29,9 @@ func (d *part) readCaches(now time.Time, elapsed time.Duration) {
 			inActive += p.unwritten
 		}
 	}
-	if d.Cgroups.Version != cgroups.V1 || len(d.be) == 0 || d.err != nil {
-		return
+	if d.Cgroups.Version == cgroups.V1 && len(d.be) > 0 && d.err == nil {
+		d.traceWriteback(inActive, now, elapsed)
 	}
-	d.cache.read()
-	elsewhere := d.cache.unwritten - inActive
-	if elsewhere > d.cache.elsewhere+policy.FlushEvery {
-		elsewhere -= d.findWriters(now, elapsed)
-		d.cache.elsewhere = elsewhere
-	}
-	d.cache.elsewhere = max(min(d.cache.elsewhere, elsewhere), 0)
-	d.shareOutWriteback(now)
 }
 
 func (d *part) readCache(p *pod, now time.Time, elapsed time.Duration) {
@@ -80,67 +49,6 @@ func (d *part) readCache(p *pod, now time.Time, elapsed time.Duration) {
 	if before != 0 {
 		p.cpu = units.Rate(p.usage-before, elapsed)
 	}
-}
-
-// findWriters makes the BE pods active that have written only to the cache, and returns how much that is.
-func (d *part) findWriters(now time.Time, elapsed time.Duration) (found units.Bytes) {
-	for p := range d.be {
-		if d.active[p] || p.Group == nil || !p.Source.Is(podtracker.BE) {
-			continue
-		}
-		d.readCache(p, now, elapsed)
-		if p.moved.Equal(now) {
-			d.active[p] = true
-			found += p.unwritten
-		} else {
-			p.rest()
-		}
-	}
-	return found
-}
-
-// shareOutWriteback charges each disk's writes that are no cgroup's to BE pods, by their part of all that is unwritten.
-func (d *part) shareOutWriteback(now time.Time) {
-	var ofPods units.Bytes
-	for p := range d.active {
-		ofPods += p.cacheWeight()
-	}
-	all := max(d.cache.before+d.cache.unwritten, ofPods)
-	for number, disk := range d.devices.all {
-		if !disk.whole || disk.ended.Written == 0 {
-			continue
-		}
-		writeback := disk.ended.Since(d.charged(number))
-		for p := range d.active {
-			if p.cacheWeight() == 0 || writeback.Written == 0 {
-				continue
-			}
-			part := float64(p.cacheWeight()) / float64(all)
-			p.add(number, cgroups.DiskUse{
-				Written: writeback.Written.Times(part), Writes: units.Requests(float64(writeback.Writes) * part),
-			}, now)
-		}
-	}
-}
-
-// cacheWeight is what a BE pod had unwritten at the last two looks. A pod whose cache is trimmed can have filled and
-// emptied it between them.
-func (p *pod) cacheWeight() units.Bytes {
-	if !p.Source.Is(podtracker.BE) {
-		return 0
-	}
-	return max(p.before+p.unwritten, p.cache.Ask.Cache)
-}
-
-// charged returns what the cgroups' own counters have shown on a disk since the last look.
-func (d *part) charged(number cgroups.Device) (sum cgroups.DiskUse) {
-	for p := range d.active {
-		sum = sum.Plus(p.pending[number])
-	}
-	for _, s := range d.daemons.all {
-		sum = sum.Plus(s.pending[number])
-	}
-	return sum
 }
 
 // holdCaches decides what to ask of the other parts for each BE pod, from its share of the disks that it writes to.

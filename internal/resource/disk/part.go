@@ -104,7 +104,7 @@ func (d *part) Close() {
 	d.policy = congestion.Policy{}
 	d.devices.close()
 	d.daemons.pause()
-	d.cache.meminfo.Close()
+	d.cache.vmstat.Close()
 	d.kubepods.Close()
 	d.pods.Close()
 	for p := range d.be {
