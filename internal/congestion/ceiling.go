@@ -26,6 +26,9 @@ const (
 // such steps slow less than one request in a hundred.
 const shortestRest, longestRest = 30 * time.Second, 5 * time.Minute
 
+// On a queue of the first kind, that step starts far below the harmful load, and a wrong ceiling costs BE pods most.
+const longestRestInTurn = 100 * time.Second
+
 // point is the harm that a load did.
 type point struct {
 	load Load
@@ -52,16 +55,16 @@ type ceiling struct {
 	until   time.Duration
 }
 
-// ceilingBelow returns the bound that avoids some harm.
-func (q *Queue) ceilingBelow(harmful point) Load {
+// ceilingBelow returns the bound that avoids some harm, and for how long to keep it.
+func (q *Queue) ceilingBelow(harmful point) (bound Load, rest time.Duration) {
 	// Harm that was not clear may have been anything below that.
 	harmless := point{q.harmless, clearHarm / 2}
 	if harmful.steeplyAbove(harmless) || q.worst.steeplyAbove(harmful) {
-		return harmful.load * belowCap
+		return harmful.load * belowCap, harmful.rest()
 	}
-	return harmful.tolerable()
+	return harmful.tolerable(), min(harmful.rest(), longestRestInTurn)
 }
 
-func (q *Queue) setCeiling(bound Load, harmful point, w witness, now time.Duration) {
-	q.ceiling = ceiling{bound: max(bound, Floor), witness: w, until: now + harmful.rest()}
+func (q *Queue) setCeiling(bound Load, w witness, until time.Duration) {
+	q.ceiling = ceiling{bound: max(bound, Floor), witness: w, until: until}
 }

@@ -205,7 +205,7 @@ func (p *Policy) keepCut() {
 	p.cut = nil
 	if c.harmedFor >= lastingHarm && len(c.queues) == 1 {
 		q := c.queues[0]
-		q.setCeiling(tighter(q.suspected*belowCap, q.ceiling.bound), q.worst, c.witness, p.now)
+		q.setCeiling(tighter(q.suspected*belowCap, q.ceiling.bound), c.witness, p.now+q.worst.rest())
 		p.believe(c.witness.service)
 	}
 	p.raise(c.queues)

@@ -105,6 +105,21 @@ func TestOneBadSecondLeavesNoCeiling(t *testing.T) {
 	s.want(0, 0, "it has not happened again")
 }
 
+func TestABurstThatGetsPastTheBoundSetsNoCeiling(t *testing.T) {
+	for _, burst := range []Load{0.6, 900} {
+		s := newStory(t, capped)
+		s.run(5)
+		s.wanted = 1000
+		s.run(2)
+		s.want(30, 50, "the first step has been taken")
+		s.queue.Load = burst
+		s.service.Share *= 20
+		s.policy.Decide(s.seen)
+		s.run(20)
+		s.want(650, 900, "it was only a burst")
+	}
+}
+
 func TestTheBoundGoesWithTheServicesRequests(t *testing.T) {
 	s := newStory(t, inTurn)
 	s.wanted = 1000

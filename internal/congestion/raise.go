@@ -26,14 +26,15 @@ func (p *Policy) judgeRaise(seen Observation) (harmed bool) {
 	q.harmed = harm > p.byChance
 	// One second can be that much worse than usual by chance, so only twice that counts at once.
 	certain := harm > 2*p.byChance || q.harmed && harmedBefore
-	if !certain || !q.loaded() || q.Unbounded {
+	if !certain || !q.followsStep() || q.Unbounded {
 		return false
 	}
 	harmful := point{q.Load, harm}
-	bound := min(q.ceilingBelow(harmful), q.Bound*belowCap)
+	bound, rest := q.ceilingBelow(harmful)
+	bound = min(bound, q.Bound*belowCap)
 	p.cut, p.raised = p.newCut(service), nil
 	p.cut.takenHold = true
-	q.setCeiling(bound, harmful, p.cut.witness, p.now)
+	q.setCeiling(bound, p.cut.witness, p.now+rest)
 	q.safe = q.harmless
 	p.cut.add(q)
 	q.note(harmful)
@@ -43,6 +44,13 @@ func (p *Policy) judgeRaise(seen Observation) (harmed bool) {
 	}
 	p.believe(service)
 	return true
+}
+
+// followsStep reports whether the load is what the last step has allowed. Harm from a burst that has got past the
+// bound, or has ended already, says nothing of that step.
+func (q *Queue) followsStep() bool {
+	const mostBeyondBound = 1.5
+	return q.Load > q.harmless && q.Load <= mostBeyondBound*q.Bound
 }
 
 // harm returns that of the worse off of the queue's two witnesses.
