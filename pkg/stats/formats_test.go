@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"gleaner.dev/gleaner/internal/congestion"
 	"gleaner.dev/gleaner/internal/parts"
 	"gleaner.dev/gleaner/internal/resource/cpu/cpustats"
 	"gleaner.dev/gleaner/internal/resource/disk/diskstats"
@@ -35,7 +36,7 @@ func withParts(containers int) *stats.Record {
 		Devices: []diskstats.Device{{
 			Name: "sda", Number: "8:0", HPRead: 1 << 10, HPWrite: 2 << 10, BERead: 3 << 20, BEWrite: 4 << 20,
 			HPOps: 30, BEOps: 70, Latency: time.Millisecond, Usual: time.Millisecond / 2, Wait: 3,
-			Action: diskstats.Hold, Cause: diskstats.Waited, BoundBytes: 8 << 20, BoundOps: 200, Cached: 1 << 20,
+			Action: congestion.Hold, Cause: diskstats.Waited, BoundBytes: 8 << 20, BoundOps: 200, Cached: 1 << 20,
 		}},
 		HeldBack: []diskstats.Pod{{
 			Namespace: "batch-processing", Name: "job", Device: "sda",

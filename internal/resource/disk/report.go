@@ -73,7 +73,7 @@ func (d *part) describe(disk *device) diskstats.Device {
 		HPRead: disk.hp.Read.Bytes, HPWrite: disk.hp.Write.Bytes, HPOps: disk.hp.Both().Ops,
 		BERead: disk.be.Read.Bytes, BEWrite: disk.be.Write.Bytes, BEOps: disk.be.Both().Ops,
 		Latency: disk.latency(), Usual: disk.usual, Wait: disk.hpWait,
-		Action: cmp.Or(diskstats.Action(q.Action), diskstats.None), Cause: d.cause(q),
+		Action: cmp.Or(q.Action, congestion.None), Cause: d.cause(q),
 		BoundBytes: bound.Bytes, BoundOps: bound.Ops, Banned: q.ban.Left,
 		Cached: disk.backlog, Stuck: d.looked.Sub(disk.stuck) < inUseFor, Spared: d.spares(disk),
 	}

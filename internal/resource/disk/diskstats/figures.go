@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"gleaner.dev/gleaner/internal/congestion"
 	"gleaner.dev/gleaner/pkg/units"
 )
 
@@ -54,17 +55,8 @@ func NewUse(hp, be, limits units.DiskRates) *Use {
 	}
 }
 
-// Action is what a look did to a disk's bound.
-type Action string
-
-// The actions. With the first and the last there is no bound.
-const (
-	None   Action = "none"
-	Cut    Action = "cut"
-	Hold   Action = "hold"
-	Grow   Action = "grow"
-	Undone Action = "undone"
-)
+// Undone is the action while there is no bound, because one has stalled a service.
+const Undone congestion.Action = "undone"
 
 // Cause is a clause that says why BE pods are limited on a disk.
 type Cause string
@@ -93,12 +85,12 @@ type Device struct {
 	Usual   time.Duration `json:"usualLatencyNanoseconds" influx:"disk.usual_latency" metric:"disk_usual_latency_seconds{device=.Name}" if:"Usual" help:"The same without BE load, once that is known."`
 	Wait    units.Percent `json:"hpWaitPercent" influx:"disk.hp_wait_percent" metric:"disk_hp_wait_ratio{device=.Name}" help:"The share of the time for which HP pods that use the disk waited, added up over the pods."`
 
-	Action     Action           `json:"action" influx:"disk.action" help:"What became of the bound: none, cut, hold, grow or undone. In observe mode it is not applied."`
-	Cause      Cause            `json:"cause,omitempty" influx:"disk.cause" if:"Cause" help:"Why there is a bound."`
-	BoundBytes units.Throughput `json:"boundBytesPerSecond,omitempty" influx:"disk.bound_bytes" metric:"disk_bound_bytes_per_second{device=.Name}" if:"BoundBytes" help:"What BE pods may read a second, and write. Only with a bound."`
-	BoundOps   units.IOPS       `json:"boundIOPS,omitempty" influx:"disk.bound_iops" metric:"disk_bound_iops{device=.Name}" if:"BoundOps" help:"The same in requests."`
-	Cached     units.Throughput `json:"cachedBytesPerSecond,omitempty" influx:"disk.be_cached_bytes" help:"The part of be_write_bytes that no bound applies to, since it is a backlog in the cache."`
-	Spared     bool             `json:"spared,omitempty" influx:"disk.spared" help:"1 if the bound is not applied, because this kernel would hang if the disk were removed under it."`
+	Action     congestion.Action `json:"action" influx:"disk.action" help:"What became of the bound: none, cut, hold, grow or undone. In observe mode it is not applied."`
+	Cause      Cause             `json:"cause,omitempty" influx:"disk.cause" if:"Cause" help:"Why there is a bound."`
+	BoundBytes units.Throughput  `json:"boundBytesPerSecond,omitempty" influx:"disk.bound_bytes" metric:"disk_bound_bytes_per_second{device=.Name}" if:"BoundBytes" help:"What BE pods may read a second, and write. Only with a bound."`
+	BoundOps   units.IOPS        `json:"boundIOPS,omitempty" influx:"disk.bound_iops" metric:"disk_bound_iops{device=.Name}" if:"BoundOps" help:"The same in requests."`
+	Cached     units.Throughput  `json:"cachedBytesPerSecond,omitempty" influx:"disk.be_cached_bytes" help:"The part of be_write_bytes that no bound applies to, since it is a backlog in the cache."`
+	Spared     bool              `json:"spared,omitempty" influx:"disk.spared" help:"1 if the bound is not applied, because this kernel would hang if the disk were removed under it."`
 	// Stuck is set if a pod's backlog has lately stayed large under a bound.
 	Stuck bool `json:"-"`
 	// Banned is for how long there will be no bound, because one did harm.
